@@ -118,6 +118,13 @@ def whole_number(value: Any, name: str, least: int, most: int, why: str = "") ->
     return operator.index(value)
 
 
+def flag(value: Any, name: str) -> bool:
+    """Return `value` if it is True, False, 1 or 0. Python would take "False" as true."""
+    if not (isinstance(value, int | np.integer | np.bool_) and value in (0, 1)):
+        raise InputError(f"{name} is {value!r:.60}. Choose True or False.")
+    return bool(value)
+
+
 def row_weights(weights: Any, n: int, first_row: int = 0) -> Array:
     w = real_array(weights, "list of weights").astype(np.float64, copy=False)
     if w.shape != (n,):
