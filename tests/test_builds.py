@@ -15,6 +15,7 @@ KERNEL_TESTS = ["steps", "eigh", "top_eigenpairs", "pca", "accuracy", "streams",
 MODES = {
     "bounds checks": {"NUMBA_BOUNDSCHECK": "1"},
     "no AVX-512": {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"},
+    "no FMA": {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""},
 }
 
 

@@ -133,6 +133,8 @@ _lanewise(math.copysign, 2, _named("copysign"))
 
 #: x·y + z, rounded once where the processor can.
 fma = _operation(3, _named("fmuladd"))
+#: x·y + z, rounded once on every processor. Without the instruction, it is a slow library call.
+exact_fma = _operation(3, _named("fma"))
 #: where(mask, yes, no)
 where = _operation(3, ir.IRBuilder.select)
 maximum = _operation(2, _maximum)

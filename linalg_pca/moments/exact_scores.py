@@ -9,7 +9,7 @@ from linalg_pca.foundations.results import Array
 from linalg_pca.foundations.tables import is_sparse
 from linalg_pca.machine.access import entry, load_part, store_part
 from linalg_pca.machine.compiling import inline, kernel, step
-from linalg_pca.machine.lanes import W, fma, zeros
+from linalg_pca.machine.lanes import W, exact_fma, fma, zeros
 from linalg_pca.machine.native import job
 from linalg_pca.machine.rows import ceil_div
 from linalg_pca.machine.threads import share
@@ -49,8 +49,9 @@ def _score_rows(
                 z, z_lost = _two_sum(cell, -entry(origin, (i, j)))
                 w = load_part(axes, (j, first))
                 term = z * w
-                high, lost = _two_sum(high, term)
-                low += lost + fma(z_lost, w, fma(z, w, -term))
+                product_lost = exact_fma(z, w, -term)
+                high, sum_lost = _two_sum(high, term)
+                low += sum_lost + fma(z_lost, w, product_lost)
             store_part(y, (i, first), high + low)
 
 
