@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from linalg_pca import gallery
+from linalg_pca.foundations.results import EPS
 from linalg_pca.jacobi import cholesky, householder
 from linalg_pca.jacobi.divide import conquer
 from linalg_pca.jacobi.one_sided import orthogonalise
@@ -52,10 +53,17 @@ def test_cholesky_factors_a_semidefinite_matrix(n, rows, panel, rng):
     lengths = np.sqrt(a.diagonal())[order]
     assert rank >= min(n, rows)
     assert not np.tril(r[:rank], -1).any()
-    assert (
-        np.abs((r[:rank].T @ r[:rank] - a[np.ix_(order, order)]) / lengths / lengths[:, None]).max()
-        < 1e-9
-    )
+    # What is left unfactored completes A, to within rounding on the scale of each row.
+    rest = np.zeros((n, n))
+    rest[rank:, rank:] = r[rank:, rank:]
+    scales = np.outer(lengths, lengths)
+    errors = (r[:rank].T @ r[:rank] + rest - a[np.ix_(order, order)]) / scales
+    assert np.abs(np.triu(errors)).max() <= (n + 2) * EPS
+    # It stops only when no pivot stands clear of its rounding, and uses none that does not.
+    noise = 2 * np.sqrt(n) * EPS
+    assert (rest.diagonal() <= (noise + n * EPS) * lengths**2).all()
+    assert (r.diagonal()[:rank] ** 2 > noise / 2 * lengths[:rank] ** 2).all()
+    assert np.abs(np.triu(rest) / scales).max() < 1e-9
 
 
 @given(st.integers(2, 200), st.sampled_from([1, 2, 16, 64]), randoms)
@@ -103,3 +111,13 @@ def test_gram_schmidt_replaces_rows_that_hold_nothing_new(n, rank, rng):
     assert_orthonormal(np.vstack([basis, block]))
     assert_allclose(factor @ factor.T, given_rows @ given_rows.T, rtol=0, atol=1e-13)
     assert_allclose(given_rows @ block.T @ block, given_rows, rtol=0, atol=1e-13)
+
+
+def test_gram_schmidt_keeps_the_row_that_follows_one_within_the_basis():
+    basis = np.eye(8)[:2]
+    noise = 1e-16 * np.array([1, 0, 1e-15, 0, 0, 0, 0, 0])
+    real = np.array([0, 0, 1.0, 1, 0, 0, 0, 0])
+    block = np.array([noise, real])
+    orthonormalise(block, basis, np.random.default_rng(0))
+    assert_orthonormal(np.vstack([basis, block]))
+    assert_allclose(real @ block.T @ block, real, rtol=0, atol=1e-14)

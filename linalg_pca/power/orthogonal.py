@@ -15,6 +15,10 @@ from linalg_pca.machine.threads import share
 
 _STRETCH = 512
 _MOST_TRIES = 12
+# Removing an overlap this small changes lengths and angles by its square, which is below rounding.
+_HARMLESS_OVERLAP = 1e-9
+# What is left of a unit row after a projection is only rounding, if it is shorter than this.
+_LOST = 1e-14
 
 
 def project_out(block: Array, basis: Array) -> Array:
@@ -30,19 +34,23 @@ def orthonormalise(block: Array, basis: Array, random: np.random.Generator) -> A
     Returns a triangular L whose rows have the lengths and angles of those that came. A row that
     holds nothing new is replaced by a random one.
     """
-    factor = _among_themselves(block, random)
+    factor = _among_themselves(block, random, shortest=0.0)
     for _ in range(_MOST_TRIES):
-        if np.abs(project_out(block, basis)).sum(axis=1).max() < 1e-9:
+        overlaps = project_out(block, basis)
+        if np.abs(overlaps).sum(axis=1).max() < _HARMLESS_OVERLAP:
             return factor
-        lengths = _among_themselves(block, random).diagonal()
-        if lengths.min() > 0.5:
+        lengths = _among_themselves(block, random, shortest=_LOST).diagonal()
+        if lengths.min() > 0.5:  # Little has cancelled, so the rows are still orthogonal to it.
             return factor
-        lost = lengths < 1e-14
-        block[lost] = random.uniform(-1, 1, block[lost].shape)
     raise ConvergenceError("No new direction was found. Please report this matrix.")
 
 
-def _among_themselves(block: Array, random: np.random.Generator) -> Array:
+def _among_themselves(block: Array, random: np.random.Generator, shortest: float) -> Array:
+    """Make the rows orthonormal by repeated Gram-Schmidt, and return L, where block was L·block.
+
+    A row with no more than `shortest` left of it is replaced at once. Replacing it afterwards
+    would lose the parts that later rows have along it, and the block would no longer span them.
+    """
     factor = np.zeros((len(block), len(block)))
     for j, row in enumerate(block):
         length = 1.0
@@ -50,11 +58,14 @@ def _among_themselves(block: Array, random: np.random.Generator) -> Array:
             along = project_out(row[None], block[:j])[0] if j else factor[0, :0]
             factor[j, :j] += length * along
             left = _normalise(row)
+            is_lost = not left or 0 < length * left < shortest
             length *= left
-            if 4 * left * left > sum(x * x for x in along.tolist()):  # Little has cancelled.
+            little_has_cancelled = 4 * left * left > sum(x * x for x in along.tolist())
+            if little_has_cancelled and not is_lost:
                 break
-            if not left or attempt > 1:
-                row[:], length = random.uniform(-1, 1, len(row)), 0.0
+            if is_lost or attempt > 1:
+                row[:] = random.uniform(-1, 1, len(row))
+                length = 0.0
         factor[j, j] = length
     return factor
 
