@@ -10,7 +10,7 @@ import scipy.linalg
 import scipy.sparse.linalg
 
 import linalg_pca as lp
-from linalg_pca import textbook
+from linalg_pca import textbook, verify
 
 # These show NumPy as the labelled reference in a comparison.
 COMPARISONS = {"verify/pairs.py", "verify/components.py", "plots/convergence.py", "cli/contest.py"}
@@ -72,8 +72,13 @@ def test_it_runs_with_lapack_disabled(no_lapack):
     model = lp.PCA("mle", whiten=True).fit(x)
     assert np.isfinite([model.score(x), model.get_precision().sum()]).all()
     fit = lp.pca(np.where(rng.random((500, 5)) < 0.01, np.nan, x[:, :5]), 2, missing="impute")
-    assert all([lp.varimax(fit), lp.diagnose(fit, x[:, :5]), lp.parallel_analysis(fit)])
-    assert lp.ica(x[:, :3]).project(x[:, :3]).shape == (500, 3)
+    assert verify.orthonormality(lp.varimax(fit).rotation) < 1e-12
+    # The mean T² of the fitted rows is the number of components, but for the imputed cells.
+    assert lp.diagnose(fit, x[:, :5]).t2.mean() == pytest.approx(2, rel=0.05)
+    two_factors = np.repeat(x[:, :2], 3, axis=1) + 0.02 * rng.standard_normal((500, 6))
+    assert lp.parallel_analysis(lp.pca(two_factors, standardize=True)).n_components == 2
+    sources = lp.ica(x[:, :3]).project(x[:, :3])
+    assert (np.abs(np.corrcoef(sources.T, x[:, :3].T)[:3, 3:]).max(axis=0) > 0.98).all()
 
 
 def test_no_source_file_names_a_solver_of_anothers():
