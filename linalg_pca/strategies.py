@@ -13,7 +13,7 @@ array([[0., 1.],
 
 import numpy as np
 
-from linalg_pca.foundations.checks import whole_number
+from linalg_pca.foundations.checks import flag, whole_number
 from linalg_pca.foundations.results import Array
 from linalg_pca.gallery import compose, reflections
 
@@ -63,6 +63,8 @@ def spectra(
     max_exponent : int
         The whole is multiplied by a power of ten up to this, in either direction.
     """
+    positive = flag(positive, "positive")
+    separated = flag(separated, "separated")
     scale, n = draw(_scales(max_exponent)), draw(st.integers(min_size, max_size))
     if separated:
         steps = draw(arrays(float, n, elements=st.sampled_from([2, 1.25, 1.5, 4])))
@@ -123,6 +125,7 @@ def tables(
 
     With `separated`, its non-zero variances are `separated` as in `spectra`.
     """
+    separated = flag(separated, "separated")
     scale = draw(_scales(max_exponent))
     offset = draw(st.sampled_from([0, max_offset]) | st.integers(-max_offset, max_offset))
     rows, columns = draw(st.integers(2, max_rows)), draw(st.integers(1, max_columns))

@@ -197,12 +197,48 @@ def test_a_tie_between_loadings_goes_to_the_first(b, sign):
     assert (lp.eigh([[1, sign * b], [sign * b, 1]]).eigenvectors[0] > 0).all()
 
 
-@pytest.mark.parametrize(
-    ("module", "limit", "n"), [(stacks, "MOST_SWEEPS", 9), (one_sided, "MOST_ROUNDS", 40)]
-)
-def test_reaching_a_limit_raises_with_the_partial_result(monkeypatch, module, limit, n):
-    monkeypatch.setattr(module, limit, 1)
-    a = gallery.with_spectrum(np.geomspace(1, 1e-9, n))
+@either_path
+@pytest.mark.filterwarnings("ignore:the matrix subclass:PendingDeprecationWarning")
+def test_a_numpy_matrix_gets_a_matrix_of_eigenvectors(n):
+    a = symmetric(n).view(np.matrix)
+    values, vectors = lp.eigh(a)
+    assert (type(values), type(vectors)) == (np.ndarray, np.matrix)
+    assert_allclose(vectors * np.diag(values) * vectors.T, a, atol=1e-12)
+
+
+def unfinished_pairs(a):
     with pytest.raises(lp.ConvergenceError) as caught:
         lp.eigh(a)
-    assert caught.value.partial.eigenvalues.sum() == pytest.approx(a.trace())
+    return caught.value.partial
+
+
+def test_running_out_of_sweeps_raises_with_the_rayleigh_quotients_so_far(monkeypatch):
+    monkeypatch.setattr(stacks, "MOST_SWEEPS", 1)
+    a = symmetric(300, 9)
+    values, vectors = unfinished_pairs(a)
+    assert_allclose(vectors.mT @ vectors, np.broadcast_to(np.eye(9), a.shape), atol=1e-14)
+    assert_allclose(np.einsum("mik,mij,mjk->mk", vectors, a, vectors), values, atol=1e-13)
+
+
+def test_a_bad_entry_is_reported_though_an_earlier_matrix_did_not_converge(monkeypatch):
+    monkeypatch.setattr(stacks, "MOST_SWEEPS", 1)
+    a = symmetric(300, 9)
+    a[-1, 0, 0] = np.nan
+    with pytest.raises(lp.InputError, match=r"nan at \[299, 0, 0\]"):
+        lp.eigh(a)
+
+
+@pytest.mark.parametrize("kind", ["definite", "indefinite", "singular", "with a row apart"])
+def test_running_out_of_rounds_raises_with_the_pairs_of_every_matrix(monkeypatch, kind):
+    monkeypatch.setattr(one_sided, "MOST_ROUNDS", 0)
+    # Matrices that no other test solves, so that stale memory cannot hold their answers.
+    rng = np.random.default_rng(list(kind.encode()))
+    spectra = rng.uniform(-1 if kind == "indefinite" else 1, 2, (2, 40))
+    if kind == "singular":
+        spectra[:, :9] = 0
+    a = np.array([gallery.with_spectrum(spectrum, rng) for spectrum in spectra])
+    if kind == "with a row apart":
+        a[:, 0, 1:] = a[:, 1:, 0] = 0
+    values, vectors = unfinished_pairs(a)
+    assert_allclose(vectors.mT @ vectors, [np.eye(40)] * 2, atol=1e-9)
+    assert_allclose(a @ vectors, vectors * values[:, None], atol=1e-9)

@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import linalg_pca as lp
 from linalg_pca.jacobi.stacks import rotate_stack
+from linalg_pca.machine.survey import LOWER_ONLY
 from linalg_pca.machine.threads import enlist, thread_limit
 
 TABLE = np.random.default_rng(0).standard_normal((3000, 200))
@@ -98,7 +99,7 @@ def test_ctrl_c_stops_a_kernel_midway_and_leaves_the_threads_usable():
         enlist(np.inf)
         signal.setitimer(signal.ITIMER_REAL, 0.05)
         with pytest.raises(KeyboardInterrupt):
-            rotate_stack(stack, values, np.empty((count, 0, 32)), 1.0)
+            rotate_stack(stack, values, np.empty((count, 0, 32)), LOWER_ONLY)
     finally:
         signal.signal(signal.SIGALRM, previous)
     assert 0 < values.any(axis=1).sum() < count

@@ -1,5 +1,7 @@
 """`top_eigenpairs` misses nothing, and says so when it has not converged."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +12,8 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import linalg_pca as lp
 from linalg_pca import gallery, verify
+from linalg_pca.foundations.conventions import signs
+from linalg_pca.power import basis
 
 FORMS = [np.asarray, np.asfortranarray, sparse.csr_array, sparse.coo_matrix, aslinearoperator]
 
@@ -27,9 +31,8 @@ def check(a, k, form=np.asarray, **options):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_the_gallery_is_solved_in_every_form(form):
-    for name, a, _ in gallery.matrices([90]):
-        if name != "graded, shuffled" or form is np.asarray:
-            check(a, 6, form)
+    for case in gallery.matrices([90]):
+        check(case.matrix, 6, form)
 
 
 @given(
@@ -82,6 +85,52 @@ def test_a_misleading_start_costs_only_time():
     check(a, 3, start=np.zeros(200))
 
 
+@pytest.mark.parametrize("seed", range(25))
+def test_a_start_within_a_small_invariant_subspace_gives_the_same_pairs(seed):
+    block = gallery.matrix("random", 5, seed).matrix
+    copies, k = np.eye(3 + seed), 2 + seed % 3
+    a = np.kron(copies, block)
+    eigenvectors = np.kron(copies, np.linalg.eigh(block).eigenvectors)
+    check(a, k, start=eigenvectors[:, :k])
+    check(a, k, start=np.eye(len(a), k))
+
+
+def second_difference(v):
+    return -np.diff(v, 2, prepend=0, append=0)
+
+
+def into_its_argument(v):
+    v[:] = second_difference(v)
+    return v
+
+
+def into_one_buffer(v, buffer=np.empty(50)):  # noqa: B008
+    buffer[:] = second_difference(v)
+    return buffer
+
+
+@pytest.mark.parametrize(
+    "matvec",
+    [
+        second_difference,
+        into_its_argument,
+        into_one_buffer,
+        lambda v: second_difference(v).tolist(),
+        lambda v: second_difference(v)[:, None],
+    ],
+)
+@pytest.mark.parametrize("kind", [LinearOperator, SimpleNamespace])
+def test_an_operator_needs_only_a_shape_and_a_product_with_flat_vectors(kind, matvec):
+    found = lp.top_eigenpairs(kind(shape=(50, 50), matvec=matvec), 2)
+    assert_allclose(found.eigenvalues, 2 + 2 * np.cos(np.pi * np.array([1, 2]) / 51), rtol=1e-12)
+
+
+@pytest.mark.parametrize("parts", [{"matvec": np.diff, "shape": (9, 9)}, {"matvec": np.copy}])
+def test_an_operator_of_the_wrong_shape_is_refused(parts):
+    with pytest.raises(lp.InputError, match="has shape"):
+        lp.top_eigenpairs(SimpleNamespace(**parts), 1)
+
+
 def test_products_are_counted_and_the_bits_repeat():
     a, seen = gallery.matrix("random", 300).matrix, []
     counting = LinearOperator(a.shape, lambda x: seen.append(x) or a @ x, dtype=float)
@@ -100,6 +149,27 @@ def test_running_out_of_products_raises_with_the_best_so_far():
         lp.top_eigenpairs(sparse.diags_array(np.linspace(0, 1, 5000)), 2, max_products=50)
     assert caught.value.partial.residuals.min() > 1e-10
     assert 0.9 < caught.value.partial.eigenvalues[0] < 1
+
+
+def test_a_partial_result_has_the_signs_and_type_of_a_whole_one():
+    a = gallery.matrix("random", 300).matrix.astype(np.float32)
+    with pytest.raises(lp.ConvergenceError) as caught:
+        lp.top_eigenpairs(a, 8, max_products=20)
+    values, vectors = caught.value.partial
+    assert (values.dtype, vectors.dtype) == (np.float32, np.float32)
+    assert (signs(vectors) == 1).all()
+    errors = np.linalg.norm(a @ vectors - vectors * values, axis=0)
+    assert_allclose(caught.value.partial.residuals, errors, rtol=1e-4)
+
+
+def test_the_partial_result_of_an_inner_step_is_not_passed_on(monkeypatch):
+    def give_up(h, triangle):
+        raise lp.ConvergenceError("No luck.", np.linalg.eigh(h))
+
+    monkeypatch.setattr(basis, "eigh", give_up)
+    with pytest.raises(lp.ConvergenceError, match="No luck") as caught:
+        lp.top_eigenpairs(gallery.matrix("random", 300).matrix, 2)
+    assert caught.value.partial.eigenvectors.shape == (300, 0)
 
 
 def test_inexact_products_are_not_passed_off_as_converged():

@@ -15,6 +15,7 @@ from linalg_pca.machine.compiling import inline, kernel, step
 from linalg_pca.machine.native import job
 from linalg_pca.machine.products import multiply
 from linalg_pca.machine.rows import ceil_div, fill, rotate, scale, sort_order
+from linalg_pca.machine.survey import LOWER_ONLY
 from linalg_pca.machine.threads import share
 
 LEAF = 8
@@ -31,7 +32,7 @@ def conquer(d: Array, e: Array, room: Array) -> Array:
     leaves, vectors = np.zeros((count, LEAF, LEAF)), np.empty((count, LEAF, LEAF))
     values = np.empty((count, LEAF))
     _divide(d, e, leaves)
-    rotate_stack(leaves, values, vectors, 1.0)
+    rotate_stack(leaves, values, vectors, LOWER_ONLY)
     _merge_all(d, e, values, vectors, room, np.empty((4, n)), np.empty((4, n), np.intp))
     return room[0, :n, :n]
 

@@ -13,6 +13,7 @@ import math
 import numpy as np
 
 from linalg_pca.foundations.conventions import SIGN_TOLERANCE
+from linalg_pca.foundations.errors import ConvergenceError
 from linalg_pca.foundations.results import EPS, Array
 from linalg_pca.jacobi import cholesky
 from linalg_pca.jacobi.one_sided import orthogonalise, polish
@@ -34,8 +35,11 @@ def within_range(a: Array, largest: float) -> bool:
     return not ((diagonal > 0) & (diagonal < largest * 1e-165 * 1e-165)).any()
 
 
-def solve_large(a: Array, largest: float, values: Array, vectors: Array) -> None:
-    """Solve the lower triangle of A into `values`, and into the rows of `vectors` if it has any."""
+def solve_large(a: Array, largest: float, values: Array, vectors: Array) -> bool:
+    """Solve the lower triangle of A into `values`, and into the rows of `vectors` if it has any.
+
+    Returns whether Jacobi's test was met. If not, the pairs are written as they stand.
+    """
     n = len(a)
     room, unit, sums = squares(5, n), unit_for(largest), np.empty(n)
     r, x, indices = room[0, :n, :n], room[4, :n, :n], np.empty((3, n), np.intp)
@@ -56,12 +60,23 @@ def solve_large(a: Array, largest: float, values: Array, vectors: Array) -> None
         # Until each entry of a vector is right on the scale of its own row.
         for _ in range(math.ceil(decades / 16.5)):
             polish(rows, room)
-    orthogonalise(rows, room, None, not len(vectors))
+    converged = _try_to_orthogonalise(rows, room, lengths_only=not len(vectors))
     if rank < n:
         x[rank:] = 0
         if len(vectors):
             _add_null_space(x, rank, room)
+            converged &= _try_to_orthogonalise(x, room, lengths_only=False)
     _write(x, indices, rank, shift, sign / unit, values, vectors, sums)
+    return converged
+
+
+def _try_to_orthogonalise(x: Array, room: Array, lengths_only: bool) -> bool:
+    """Return whether it converged. Either way XᵀX is unchanged, so the rows are worth writing."""
+    try:
+        orthogonalise(x, room, None, lengths_only)
+    except ConvergenceError:
+        return False
+    return True
 
 
 @kernel
@@ -95,7 +110,7 @@ def _is_rounding(rest: Array, norm: float, n: int) -> bool:
 
 
 def _add_null_space(x: Array, rank: int, room: Array) -> None:
-    """Fill the rows beyond the rank with very short vectors, orthogonal to the others."""
+    """Fill the rows beyond the rank with very short vectors, nearly orthogonal to the others."""
     n, lengths = len(x), np.sqrt(squared_lengths(x[:rank]))
     u, projector, order = room[1, :rank, :n], room[2, :n, :n], np.empty(n, np.intp)
     np.divide(x[:rank], lengths[:, None], out=u)
@@ -105,7 +120,6 @@ def _add_null_space(x: Array, rank: int, room: Array) -> None:
     cholesky.factor(projector, order, room[0], cholesky.PANEL)
     short = EPS * lengths.min() * 2.0 ** np.linspace(0, -20, n - rank)
     np.multiply(projector[: n - rank].take(order.argsort(), axis=1), short[:, None], out=x[rank:])
-    orthogonalise(x, room)
 
 
 def _factor_shifted(
@@ -125,13 +139,14 @@ def _factor_shifted(
     return sign, shift
 
 
-def _solve_apart(a: Array, largest: float, coupled: Array, values: Array, vectors: Array) -> None:
+def _solve_apart(a: Array, largest: float, coupled: Array, values: Array, vectors: Array) -> bool:
     """A row with nothing off the diagonal is an exact eigenpair, so solve the others alone."""
     n, inner = len(a), np.flatnonzero(coupled)
     found = np.concatenate([np.empty(len(inner)), a.diagonal()[~coupled]])
     part = vectors[: len(inner), : len(inner)]
+    converged = True
     if len(inner):
-        solve_large(a[np.ix_(inner, inner)], largest, found[: len(inner)], part)
+        converged = solve_large(a[np.ix_(inner, inner)], largest, found[: len(inner)], part)
     order = found.argsort(kind="stable")
     values[:] = found[order]
     if len(vectors):
@@ -139,6 +154,7 @@ def _solve_apart(a: Array, largest: float, coupled: Array, values: Array, vector
         vectors[:] = 0
         vectors[np.ix_(place[: len(inner)], inner)] = part
         vectors[place[len(inner) : n], ~coupled] = 1
+    return converged
 
 
 @kernel

@@ -65,7 +65,7 @@ def orthogonalise(
                 return _again(x, failed, room, lengths_only)
         if turn and worst < max(n, 32) * EPS:  # The test may be seeing its own rounding errors.
             slack *= 2
-    raise ConvergenceError("Jacobi's rounds reached their limit. Please report this input.", x)
+    raise ConvergenceError("Jacobi's rounds reached their limit. Please report this input.")
 
 
 def polish(x: Array, room: Array) -> None:

@@ -1,16 +1,18 @@
 """`eigh` and `eigvalsh`: NumPy's interface to Jacobi's method."""
 
+import math
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.checks import asymmetry_limit, float_type, square_matrices
+from linalg_pca.foundations import checks
 from linalg_pca.foundations.errors import ConvergenceError, InputError
 from linalg_pca.foundations.memory import require_room
 from linalg_pca.foundations.results import Array, EighResult
-from linalg_pca.jacobi.stacks import BAD_INPUT, SMALL, rotate_stack
-from linalg_pca.machine.survey import largest_entry, name_the_fault
+from linalg_pca.foundations.symmetry import asymmetry_limit, symmetric_part
+from linalg_pca.jacobi.stacks import DOUBTFUL_INPUT, SMALL, SOLVED, rotate_stack
+from linalg_pca.machine.survey import LOWER_ONLY, survey_matrix
 from linalg_pca.machine.threads import enlist
 
 
@@ -25,7 +27,8 @@ def eigh(a: Any, UPLO: str | None = None, *, precondition: bool = True) -> EighR
     a : (..., n, n) array
         One matrix, or a stack. float32 is solved in float64, and the results are rounded.
     UPLO : {"L", "U"}, optional
-        Read this triangle alone. Without it, a matrix that is not symmetric is an error.
+        Read this triangle alone. Without it, asymmetry beyond rounding is an error, and
+        (A + Aᵀ)/2 is solved.
     precondition : bool
         False runs rotations alone at every size. That is slow for large matrices.
 
@@ -33,12 +36,14 @@ def eigh(a: Any, UPLO: str | None = None, *, precondition: bool = True) -> EighR
     -------
     eigenvalues : (..., n) array
     eigenvectors : (..., n, n) array
-        In columns. The first of a column's largest entries is positive.
+        In columns. The first of a column's largest entries is positive. As in NumPy, they are
+        an ``np.matrix`` if `a` is one.
 
     Raises
     ------
     InputError, ConvergenceError
-        Both are a ``numpy.linalg.LinAlgError``.
+        Both are a ``numpy.linalg.LinAlgError``. The latter's ``partial`` holds all the pairs, as
+        they stood when the iteration ended.
 
     Examples
     --------
@@ -58,53 +63,88 @@ def eigvalsh(a: Any, UPLO: str | None = None, *, precondition: bool = True) -> A
     return _solve(a, UPLO, precondition, with_vectors=False).eigenvalues
 
 
-def _solve(data: Any, triangle: str | None, precondition: bool, with_vectors: bool) -> EighResult:
-    a = square_matrices(data)
-    if triangle is not None:
-        if not isinstance(triangle, str) or triangle not in ("L", "U", "l", "u"):
-            raise InputError(
-                f"UPLO is {triangle!r:.30}. Choose 'L' or 'U'. There is no second matrix."
-            )
-        a = a.mT if triangle in "Uu" else a
-    n, dtype = a.shape[-1], float_type(a.dtype)
+def _solve(data: Any, uplo: Any, precondition: bool, with_vectors: bool) -> EighResult:
+    a = checks.square_matrices(data)
+    triangle = _triangle(uplo)
+    precondition = checks.flag(precondition, "precondition")
+    n = a.shape[-1]
     if n > SMALL:
         require_room(7 * n * n + a.size, f"Solving order {n:,}", "Use top_eigenpairs.")
-    a, values = a.astype(dtype, copy=False), np.empty(a.shape[:-1], dtype)
+
+    dtype = checks.float_type(a.dtype)
+    values = np.empty(a.shape[:-1], dtype)
     # Each eigenvector is contiguous, as the solvers make them.
     rows = np.empty((*a.shape[:-2], n if with_vectors else 0, n), dtype)
-    result = EighResult(values, rows.mT)
-    try:
-        if n > SMALL and precondition:
-            _solve_each(a, triangle, values, rows)
-        elif a.size:
-            _rotate(a, triangle, values, rows)
-    except ConvergenceError as error:
-        raise ConvergenceError(str(error), result) from None
+    if not a.size:
+        converged = True
+    elif n > SMALL and precondition:
+        converged = _solve_each(a, triangle, values, rows)
+    else:
+        converged = _rotate(a, triangle, values, rows)
+
+    vectors = rows.mT.view(type(data)) if isinstance(data, np.matrix) else rows.mT
+    result = EighResult(values, vectors)
+    if not converged:
+        message = "Jacobi's method reached its limit of sweeps. Please report this matrix."
+        raise ConvergenceError(message, result)
     return result
 
 
-def _rotate(a: Array, triangle: str | None, values: Array, rows: Array) -> None:
-    n, limit = a.shape[-1], asymmetry_limit(a.dtype) if triangle is None else 1.0
-    stack = a.reshape(-1, n, n)
+def _triangle(uplo: Any) -> str | None:
+    if uplo is None:
+        return None
+    if not isinstance(uplo, str) or uplo not in ("L", "U", "l", "u"):
+        raise InputError(f"UPLO is {uplo!r:.30}. Choose 'L' or 'U'. There is no second matrix.")
+    return uplo.upper()
+
+
+def _as_read(a: Array, triangle: str | None) -> tuple[Array, float]:
+    """Return A as the kernels read it, with the chosen triangle below, and its asymmetry limit."""
+    floats = a.astype(checks.float_type(a.dtype), copy=False)
+    if triangle is None:
+        return floats, asymmetry_limit(a.dtype)
+    return (floats.mT if triangle == "U" else floats), LOWER_ONLY
+
+
+def _settle_doubt(a: Array, triangle: str | None, place: tuple[int, ...] = ()) -> None:
+    """Raise the error that the kernels' quick test suspected, unless it was only rounding."""
+    if triangle is None:
+        checks.require_symmetric(a, place)
+    else:
+        checks.require_finite(np.triu(a) if triangle == "U" else np.tril(a), place)
+
+
+def _rotate(a: Array, triangle: str | None, values: Array, rows: Array) -> bool:
+    """Solve a stack by rotations alone. Return whether every matrix converged."""
+    n = a.shape[-1]
+    floats, limit = _as_read(a, triangle)
+    stack = floats.reshape(-1, n, n)
+    values = values.reshape(-1, n)
     vectors = rows.reshape(len(stack), rows.shape[-2], n)
     if len(stack) > 1:
         enlist(40 * stack.size * n)
-    failure, index = rotate_stack(stack, values.reshape(-1, n), vectors, limit)
-    if failure == BAD_INPUT:
-        place = tuple(map(int, np.unravel_index(index, a.shape[:-2])))
-        name_the_fault(stack[index], triangle, place)
-    if failure:
-        raise ConvergenceError("Jacobi's sweeps reached their limit. Please report this matrix.")
+    outcome = rotate_stack(stack, values, vectors, limit)
+    if outcome == DOUBTFUL_INPUT:
+        _settle_doubt(a, triangle)
+        outcome = rotate_stack(symmetric_part(stack), values, vectors, LOWER_ONLY)
+    return outcome == SOLVED
 
 
-def _solve_each(a: Array, triangle: str | None, values: Array, rows: Array) -> None:
+def _solve_each(a: Array, triangle: str | None, values: Array, rows: Array) -> bool:
+    """Solve a stack by preconditioned Jacobi. Return whether every matrix converged."""
     import linalg_pca.jacobi.large as large  # Users of small matrices are spared the import.
 
+    converged = True
     for place in product(*map(range, a.shape[:-2])):
-        matrix = a[place]
+        matrix, limit = _as_read(a[place], triangle)
         enlist(len(matrix) ** 3)
-        largest = largest_entry(matrix, triangle, place)
+        largest, asymmetry = survey_matrix(matrix, limit)
+        if math.isnan(asymmetry):
+            _settle_doubt(a[place], triangle, place)
+        if asymmetry != 0:
+            matrix = symmetric_part(matrix)
         if large.within_range(matrix, largest):
-            large.solve_large(matrix, largest, values[place], rows[place])
+            converged &= large.solve_large(matrix, largest, values[place], rows[place])
         else:
-            _rotate(matrix, triangle, values[place], rows[place])
+            converged &= _rotate(matrix, "L", values[place], rows[place])
+    return converged

@@ -20,11 +20,12 @@ from linalg_pca.machine.compiling import inline, kernel, step
 from linalg_pca.machine.lanes import W, fma, inverse_binade, maximum, splat, total, where, zeros
 from linalg_pca.machine.native import job
 from linalg_pca.machine.rows import ceil_div, fill
-from linalg_pca.machine.survey import survey
+from linalg_pca.machine.survey import LOWER_ONLY, survey
 from linalg_pca.machine.threads import share
 
 MOST_SWEEPS = 60
-BAD_INPUT, UNCONVERGED = 1, 2
+#: How a stack fared. A later outcome overrides an earlier one.
+SOLVED, UNCONVERGED, DOUBTFUL_INPUT = range(3)
 # Up to this size, a group's work fits on the stack and in the level-2 cache.
 SMALL = 32
 _ROOM = (MATRIX + 2 * SMALL) * (SMALL + 6) * W
@@ -34,15 +35,17 @@ _RANK, _FACTOR, _INDEX = PIVOT, ANGLES, ANGLES + 1
 _NO_ROOM = np.empty(0)
 
 
-def rotate_stack(stack: Array, values: Array, vectors: Array, limit: float) -> tuple[int, int]:
+def rotate_stack(stack: Array, values: Array, vectors: Array, limit: float) -> int:
     """Solve each matrix into `values`, and into the rows of `vectors` if it has any.
 
-    Returns (0, 0), or the first failure and the index of its matrix. `limit` is for `survey`.
+    Returns the outcome. Every result is written, unless `survey`, with this `limit`, doubts a
+    matrix.
     """
     count, n = values.shape
     room = _NO_ROOM if n <= SMALL else padded((MATRIX + 2 * n) * (n + 4 * W + 2))
-    failures = np.empty((1 if n > SMALL else min(256, -(-count // _MOST_LANES)), 2), np.intp)
-    return _solve_stack(stack, values, vectors, limit, MOST_SWEEPS, room, failures)
+    parts = 1 if n > SMALL else min(256, -(-count // _MOST_LANES))
+    outcomes = np.empty(parts, np.intp)
+    return _solve_stack(stack, values, vectors, limit, MOST_SWEEPS, room, outcomes)
 
 
 @kernel
@@ -53,14 +56,14 @@ def _solve_stack(
     limit: float,
     most_sweeps: int,
     room: Array,
-    failures: Array,
-) -> tuple[int, int]:
-    arguments = (stack, values, vectors, limit, most_sweeps, room, failures)
-    share(job(_solve_part, arguments), len(failures), 40 * stack.size * stack.shape[1])
-    for part in range(len(failures)):
-        if failures[part, 0]:
-            return failures[part, 0], failures[part, 1]
-    return 0, 0
+    outcomes: Array,
+) -> int:
+    arguments = (stack, values, vectors, limit, most_sweeps, room, outcomes)
+    share(job(_solve_part, arguments), len(outcomes), 40 * stack.size * stack.shape[1])
+    outcome = SOLVED
+    for part in range(len(outcomes)):
+        outcome = max(outcome, outcomes[part])
+    return outcome
 
 
 @step
@@ -72,10 +75,10 @@ def _solve_part(
     limit: float,
     most_sweeps: int,
     room: Array,
-    failures: Array,
+    outcomes: Array,
 ) -> None:
     count, n = values.shape
-    each = ceil_div(count, len(failures) * W) * W
+    each = ceil_div(count, len(outcomes) * W) * W
     start, stop = part * each, min(part * each + each, count)
     # Tiny matrices have few pairs to a round, so more of them must hide each other's delays.
     lanes = W * (8 if n < 4 else 4 if n < 7 else 2 if n < 11 else 1)
@@ -83,16 +86,15 @@ def _solve_part(
     half = ceil_div((n // 2 + 1) * group, W) * W + W
     work = as_matrix(room if n > SMALL else on_stack(1, _ROOM)[0], MATRIX + 2 * n, 2 * half)
     units = on_stack(1, _MOST_LANES)[0]
-    failures[part, 0] = 0
+    outcomes[part] = SOLVED
     for first in range(start, stop, group):
         last = min(first + group, stop)
-        good = _read(work, units, stack[first:last], group, limit)
-        if good < last - first:
-            failures[part, 0], failures[part, 1] = BAD_INPUT, first + good
+        if not _read(work, units, stack[first:last], group, limit):
+            outcomes[part] = DOUBTFUL_INPUT
             return
         sweeps = diagonalise(work, n, group, vectors.shape[1] > 0, most_sweeps)
         if sweeps > most_sweeps:
-            failures[part, 0], failures[part, 1] = UNCONVERGED, first
+            outcomes[part] = UNCONVERGED
         _rank(work, n, group, sweeps)
         if vectors.shape[1]:
             _orient(work, n, group)
@@ -100,16 +102,16 @@ def _solve_part(
 
 
 @step
-def _read(work: Array, units: Array, stack: Array, group: int, limit: float) -> int:
-    """Lay the lower triangles side by side, with V = I. Return how many were good."""
+def _read(work: Array, units: Array, stack: Array, group: int, limit: float) -> bool:
+    """Lay the matrices' symmetric parts side by side, with V = I. Return False at a doubt."""
     n = stack.shape[1]
     for i in range(len(work)):
         if not ANGLES <= i < MATRIX:
             fill(work[i], 0.0)
     for m in range(len(stack)):
         largest, asymmetry = survey(stack[m], (0, n), (0, n), limit)
-        if not asymmetry <= limit * largest:
-            return m
+        if math.isnan(asymmetry):
+            return False
         # Near the top of the range, nothing overflows and the small entries have the most room.
         units[m] = 2.0**1000 * total(inverse_binade(zeros(1) + max(min(largest, 2.0**1022), 1.0)))
     for j in range(n):
@@ -118,8 +120,11 @@ def _read(work: Array, units: Array, stack: Array, group: int, limit: float) -> 
         for i in range(j + 1):
             row = work[DIAGONAL if i == j else MATRIX + i, at:]
             for m in range(len(stack)):
-                row[m] = entry(stack, (m, j, i)) * entry(units, m)
-    return len(stack)
+                lower = np.float64(entry(stack, (m, j, i)))
+                upper = lower if limit == LOWER_ONLY else entry(stack, (m, i, j))
+                # Rounded as in `symmetric_part`, so that a doubtful neighbour changes no bits.
+                row[m] = (lower + (upper - lower) / 2) * entry(units, m)
+    return True
 
 
 @inline

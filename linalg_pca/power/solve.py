@@ -1,6 +1,7 @@
 """`top_eigenpairs`: when to stop the iteration, and how to be sure that no pair was missed."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from linalg_pca.foundations.conventions import signs
 from linalg_pca.foundations.errors import ConvergenceError, InputError
 from linalg_pca.foundations.results import EPS, Array, TopEigenpairs
 from linalg_pca.machine.products import squared_lengths
-from linalg_pca.power.lanczos import lanczos_steps
+from linalg_pca.power.lanczos import Ritz, lanczos_steps
 from linalg_pca.power.operators import Operator, as_operator
 
 # Rounding leaves residuals of this many ε‖A‖.
@@ -25,11 +26,15 @@ def top_eigenpairs(
 ) -> TopEigenpairs:
     """Return the k algebraically largest eigenpairs of a real symmetric matrix, largest first.
 
+    So 1 comes before −9. SciPy's ``eigsh`` does that with ``which="LA"``, but by default it takes
+    the largest in magnitude. The two agree for a positive semidefinite matrix.
+
     Every copy of a repeated eigenvalue is found, and the same input gives the same bits.
 
     Parameters
     ----------
     a : (n, n) array, SciPy sparse matrix or LinearOperator
+        Any object with a `shape` and a `matvec` will do. It is given vectors of shape (n,).
     k : int
         From 1 to n.
     tol : float
@@ -48,7 +53,7 @@ def top_eigenpairs(
     Raises
     ------
     ConvergenceError
-        Its ``partial`` is the best result so far.
+        Its ``partial`` is a `TopEigenpairs` of the best pairs so far, with their residuals.
 
     Examples
     --------
@@ -63,14 +68,19 @@ def top_eigenpairs(
     if max_products is not None:
         whole_number(max_products, "max_products", 1, 2**62)
     guesses = None if start is None else _guesses(start, operator.n)
-    found = largest_pairs(
-        operator,
-        k,
-        tol,
-        guesses=guesses,
-        most_products=max_products,
-        patience=min(_PATIENCE, max_products or _PATIENCE),
-    )
+    patience = min(_PATIENCE, max_products or _PATIENCE)
+    try:
+        found = largest_pairs(
+            operator, k, tol, guesses=guesses, most_products=max_products, patience=patience
+        )
+    except ConvergenceError as error:
+        error.partial = _by_convention(error.partial, dtype)
+        raise
+    return _by_convention(found, dtype)
+
+
+def _by_convention(found: TopEigenpairs, dtype: Any) -> TopEigenpairs:
+    """Return the pairs with the conventional signs, in the type of the results."""
     vectors = (found.eigenvectors * signs(found.eigenvectors)).astype(dtype, copy=False)
     return replace(found, eigenvalues=found.eigenvalues.astype(dtype), eigenvectors=vectors)
 
@@ -152,7 +162,7 @@ class _Search:
         deflated = np.vstack([deflated, self.rows])
         bar = (self.values + 2 * self.allowed(self.values))[-1] if self.runs else -math.inf
         k, spent = min(self.k, self.a.n - len(deflated)), self.products
-        for ritz in lanczos_steps(self.a, k, start, deflated, self.random):
+        for ritz in self.steps(k, start, deflated):
             self.norm = max(self.norm, ritz.values[0], -ritz.values[-1])
             self.products = spent + ritz.products
             wanted = int((ritz.values[:k] > bar).sum())
@@ -170,6 +180,12 @@ class _Search:
         self.values, self.runs = values[best], self.runs + 1
         if not done:
             self.fail(f"{self.products:,} products did not reach tol. Raise tol or max_products.")
+
+    def steps(self, k: int, start: Array, deflated: Array) -> Iterator[Ritz]:
+        try:
+            yield from lanczos_steps(self.a, k, start, deflated, self.random)
+        except ConvergenceError as error:  # An inner step's `partial` holds no pairs of A.
+            raise ConvergenceError(str(error), self.result()) from error
 
     def has_copies(self, width: int) -> bool:
         """Return whether a value above the k-th has as many near copies as a block can find."""

@@ -159,7 +159,7 @@ def _check_options(deflation: str, tol: float, max_iterations: int) -> None:
     whole_number(max_iterations, "max_iterations", 1, 10**9)
     if deflation not in DEFLATIONS:
         raise InputError(f"deflation is {deflation!r}. Choose 'projection' or 'hotelling'.")
-    if not 0 < tol < 1:
+    if not (isinstance(tol, float | np.floating) and 0 < tol < 1):
         raise InputError(f"tol is {tol!r}. Choose a number between 0 and 1, such as 1e-12.")
 
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from linalg_pca.foundations.checks import whole_number
 from linalg_pca.foundations.errors import ConvergenceError, InputError
 from linalg_pca.foundations.results import Array, EighResult
 from linalg_pca.textbook.pivots import ORDERS, Pivot, needs_rotation
@@ -40,7 +41,7 @@ def sweeps(a: Array, v: Array, order: str, max_sweeps: int) -> Iterator[tuple[in
     """Rotate A and V in place, and yield the sweep, pivot and angle after each rotation."""
     if order not in ORDERS:
         raise InputError(f"order is {order!r}. Choose one of {', '.join(map(repr, ORDERS))}.")
-    for sweep in range(1, max_sweeps + 1):
+    for sweep in range(1, whole_number(max_sweeps, "max_sweeps", 0, 10**9) + 1):
         if is_diagonal(a):
             return
         for p, q in ORDERS[order](a):

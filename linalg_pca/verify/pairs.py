@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.checks import real_array, symmetric_matrix
+from linalg_pca.foundations.checks import flag, real_array, symmetric_matrix
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import EPS, Array, EighResult
+from linalg_pca.foundations.sparse_structure import require_sound_structure
+from linalg_pca.foundations.tables import is_sparse
 from linalg_pca.verify.measures import (
     SLACK,
     epsilon,
@@ -26,6 +28,7 @@ def eigenpairs(a: Any, values: Any, vectors: Any, *, tol: float = 0, top: bool =
     Parameters
     ----------
     a : (n, n) array or sparse matrix
+        If rounding has left it asymmetric, the limits grow by that asymmetry.
     values : (k,) array
     vectors : (n, k) array
     tol : float
@@ -40,7 +43,11 @@ def eigenpairs(a: Any, values: Any, vectors: Any, *, tol: float = 0, top: bool =
     >>> eigenpairs(np.diag([3.0, 2.0]), [2.0], [[0.0], [1.0]])
     <FAILED: eigenvalues 3.3e-01 > 2.2e-14; subspaces 3.3e-01 > 4.4e-14; optimality 3.3e-01 > ...>
     """
-    a = symmetric_matrix(a.toarray() if hasattr(a, "toarray") else a)
+    top = flag(top, "top")
+    if is_sparse(a):
+        require_sound_structure(a)
+    given = real_array(a.toarray() if hasattr(a, "toarray") else a, "matrix")
+    a = symmetric_matrix(given)
     try:
         values, vectors = well_formed(len(a), values, vectors)
     except InputError as error:
@@ -51,7 +58,10 @@ def eigenpairs(a: Any, values: Any, vectors: Any, *, tol: float = 0, top: bool =
     norm = largest(reference.eigenvalues) or 1
     # Subnormal eigenvalues are rounded more coarsely than ε says.
     grain = np.ldexp(float(np.spacing(values.dtype.type(0))), -exponent) / norm
-    limit = SLACK * len(a) * epsilon(values, vectors) + grain + tol
+    # A solver may read either triangle. The largest row sum bounds the norm of that difference.
+    skew = np.ldexp(given.astype(np.float64), -exponent) - a
+    ambiguity = largest(np.abs(skew).sum(axis=1)) / norm
+    limit = SLACK * len(a) * epsilon(values, vectors) + grain + ambiguity + tol
     with np.errstate(all="ignore"):  # A wild answer may overflow here, and then it fails.
         values = np.ldexp(values[order].astype(np.float64), -exponent) / norm
         exact = EighResult(reference.eigenvalues[::-1] / norm, reference.eigenvectors[:, ::-1])
