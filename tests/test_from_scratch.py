@@ -1,6 +1,7 @@
 """The product uses no one else's decomposition or solver."""
 
 import ast
+import re
 import sys
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from linalg_pca import textbook, verify
 
 # These show NumPy as the labelled reference in a comparison.
 COMPARISONS = {"verify/pairs.py", "verify/components.py", "plots/convergence.py", "cli/contest.py"}
+THE_ERROR_ALONE = "from numpy.linalg import LinAlgError"
 
 
 @pytest.fixture
@@ -88,7 +90,8 @@ def test_no_source_file_names_a_solver_of_anothers():
     for path in package.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Attribute | ast.Import | ast.ImportFrom):
-                words = set(ast.unparse(node).replace(".", " ").split())
-                if words & {"linalg", "decomposition", "polyfit"} and "LinAlgError" not in words:
+                code = ast.unparse(node)
+                words = set(re.findall(r"\w+", code))
+                if words & {"linalg", "decomposition", "polyfit"} and code != THE_ERROR_ALONE:
                     naming.add(path.relative_to(package).as_posix())
     assert naming == COMPARISONS
