@@ -1,26 +1,67 @@
 """`PCA`: scikit-learn's estimator interface, as a shell over `pca`."""
 
 import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, validate_data
 
 from linalg_pca.analysis import gaussian, projection
-from linalg_pca.analysis.pca import analyse
+from linalg_pca.analysis.pca import Analysis, Settings, analyse
 from linalg_pca.analysis.result import PCAResult
-from linalg_pca.foundations.checks import real_array
+from linalg_pca.foundations.checks import flag
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import Array
-from linalg_pca.foundations.tables import as_table, is_dask, is_frame
+from linalg_pca.moments.backlog import Backlog
 from linalg_pca.moments.mergeable import Moments
 from linalg_pca.moments.roots import Root
-from linalg_pca.moments.second_pass import Spectrum
-from linalg_pca.moments.streams import comes_in_chunks, moments_of_chunks
+from linalg_pca.tables.adapters import as_table, open_source
+from linalg_pca.tables.adapters.frames import is_frame
+from linalg_pca.tables.adapters.lazy import DaskSource, is_dask
+from linalg_pca.tables.table import Names, Source, Table
 
+#: A fit with up to this many numbers in all its axes keeps them, so that partial_fit can follow.
+MOST_KEPT = 2**20
 _SVD_SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
+
+
+@dataclass
+class _Pending:
+    """Rows, and the settings that they were added under. They are solved when first needed."""
+
+    moments: Moments
+    settings: Settings
+
+    @cached_property
+    def fit(self) -> PCAResult:
+        k, n = self.settings.n_components, self.moments.n_rows
+        if n < max(2, k if isinstance(k, int) and k <= self.moments.n_columns else 0):
+            raise NotFittedError(f"There are too few rows so far: n_samples = {n}. Add more.")
+        return analyse(self.moments, self.settings).fit
+
+
+@dataclass
+class _Solved:
+    """A fit, and all its components if they were found and are small."""
+
+    fit: PCAResult
+    whole: Analysis | None
+
+    @property
+    def moments(self) -> Moments:
+        if self.whole is None:
+            raise InputError(
+                "fit found too few components to go on from. Use partial_fit for every chunk."
+            )
+        fit, spectrum, exponent, description = self.whole
+        lengths = np.sqrt(spectrum.variances * (fit.weight - fit.ddof))
+        rows = np.ldexp(lengths[:, None] * spectrum.axes, exponent) * fit.scale
+        return Moments(description, Root(fit.weight, fit.origin, fit.remainder, (rows,)), Backlog())
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -31,7 +72,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     n_components, standardize, ddof, solver
         As for `pca`.
     whiten : bool
-        Scale the scores to unit variance. A component without variance gets scores of zero.
+        Scale the scores to unit variance. A component that is only rounding gets scores of zero.
     copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
         Accepted so that existing calls run. They have no effect: the table is never modified, and
         every route is exact and deterministic.
@@ -48,8 +89,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     array([0.9])
     """
 
-    _result: PCAResult | list[PCAResult]
-    _moments: Moments
+    _state: _Pending | _Solved
 
     def __init__(
         self,
@@ -82,69 +122,78 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> "PCA":
         """Fit anything that `pca` takes, and forget any earlier rows."""
-        self.__dict__.pop("_moments", None)
-        self.__dict__.pop("_result", None)
-        if isinstance(X, Moments) or comes_in_chunks(X):
-            moments = X if isinstance(X, Moments) else moments_of_chunks(X, None, "raise")
-            self._result, self._moments = self._solve(moments)[0], moments
-            self._set_columns(moments.n_columns, moments.names)
-        else:
-            self._result, spectrum, exponent = self._solve(self._checked(X, reset=True))
-            is_whole = self._result.dropped_variances is not None and spectrum.axes.size < 2**20
-            self._whole = (spectrum, exponent) if is_whole else None  # For partial_fit.
+        self.__dict__.pop("_state", None)
+        settings = self._settings()
+        rows = X if isinstance(X, Moments) else self._source(X, reset=True)
+        if isinstance(rows, Table):
+            found = analyse(rows, settings)
+            is_whole = found.fit.dropped_variances is not None
+            is_small = found.spectrum.axes.size < MOST_KEPT
+            self._state = _Solved(found.fit, found if is_whole and is_small else None)
+            return self
+        moments = rows if isinstance(rows, Moments) else Moments.of(rows)
+        state = _Pending(moments, settings)
+        state.fit = analyse(moments, settings).fit
+        self._state = state
+        self._set_columns(moments.n_columns, moments.names)
         return self
 
     def partial_fit(self, X: Any, y: Any = None) -> "PCA":
         """Add a chunk of any size. The components are solved for when they are next needed."""
-        earlier = self._moments_so_far()
-        if is_dask(X):
-            moments = moments_of_chunks(X, None, "raise")
-            if earlier is None:
-                self._set_columns(moments.n_columns, moments.names)
-        elif earlier is not None and getattr(X, "shape", None) == (0, earlier.n_columns):
-            return self
+        settings = self._settings()
+        if not self.__sklearn_is_fitted__():
+            moments = Moments.of(self._source(X, reset=True))
+            self._set_columns(moments.n_columns, moments.names)
         else:
-            x = self._checked(X, reset=earlier is None)
-            moments = Moments.of(x, first_row=earlier.n_rows if earlier else 0)
-        self._moments = moments if earlier is None else earlier + moments
-        # Filled in on demand, in place, because reading a result must not change the estimator.
-        self._result = []
+            earlier = self._state.moments
+            if getattr(X, "shape", None) == (0, earlier.n_columns):
+                return self
+            moments = earlier + Moments.of(self._source(X, reset=False), first_row=earlier.n_rows)
+        self._state = _Pending(moments, settings)
         return self
 
-    def _moments_so_far(self) -> Moments | None:
-        if "_moments" in vars(self) or not self.__sklearn_is_fitted__():
-            return vars(self).get("_moments")
-        fit = self.result_
-        if self._whole is None:
-            raise InputError(
-                "fit found too few components to go on from. Use partial_fit for every chunk."
-            )
-        (spectrum, exponent), divisor = self._whole, fit.weight - fit.ddof
-        rows = np.ldexp(np.sqrt(spectrum.variances * divisor)[:, None] * spectrum.axes, exponent)
-        root = Root(fit.weight, fit.origin, fit.remainder, (rows * fit.scale,))
-        return Moments(fit.n_rows, fit.weight, root, fit.axes.dtype.type, fit.feature_names)
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fit the table, and return its scores."""
+        if isinstance(X, Iterator):
+            X = as_table(X)  # It can be read only once.
+        return self.fit(X).transform(X)
 
-    def _solve(self, table: Any) -> tuple[PCAResult, Spectrum, int]:
+    def _settings(self) -> Settings:
         if self.svd_solver not in _SVD_SOLVERS:
             raise InputError(f"svd_solver is {self.svd_solver!r}. Leave it out, or use `solver`.")
-        return analyse(table, self.n_components, self.standardize, self.ddof, self.solver)
+        flag(self.whiten, "whiten")
+        return Settings(self.n_components, self.standardize, self.ddof, self.solver).checked()
 
-    def _checked(self, X: Any, reset: bool) -> Any:
-        """Return X as `pca` takes it. NaN is looked for later, in the same pass as the work."""
-        if isinstance(X, np.ma.MaskedArray):  # scikit-learn would drop the mask.
-            X = real_array(X, "table")
-        if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiu":
-            # scikit-learn's validation takes longer than a small fit.
-            if reset:
-                self._set_columns(X.shape[1], None)
-            if X.shape[1] == self.n_features_in_ and "feature_names_in_" not in vars(self):
-                return X
-        if is_frame(X):
+    def _source(self, X: Any, reset: bool) -> Source:
+        """Return the rows, with scikit-learn's own checks of their names and number of columns."""
+        if is_frame(X) and not is_dask(X) and hasattr(X, "shape"):
+            # Unlike `pca`, it wants the columns of a frame in memory in their fitted order.
             validate_data(self, X, reset=reset, skip_check_array=True)
-            return X if "feature_names_in_" in vars(self) else as_table(X)[0]
-        return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
+        names = None if reset else self._names
+        try:
+            source = open_source(X, names)
+        except InputError:
+            if type(X) is np.ndarray:  # Its users' code may look for its wording.
+                check_array(X, ensure_all_finite=False)
+            raise
+        if not isinstance(source, Table):
+            return source
+        if source.frame is None and not source.values.shape[0] * source.values.shape[1]:
+            check_array(source.values, accept_sparse=True)
+        if source.library == "pandas" and self._names is None:
+            return replace(source, names=None)  # Labels that are not strings do not count.
+        if reset:
+            self._set_columns(source.n_columns, source.names)
+        elif source.n_columns != self.n_features_in_ or (names and not source.names):
+            validate_data(self, source.values, reset=False, skip_check_array=True)
+        return source
 
-    def _set_columns(self, d: int, names: Any) -> None:
+    @property
+    def _names(self) -> Names:
+        names = vars(self).get("feature_names_in_")
+        return None if names is None else tuple(names)
+
+    def _set_columns(self, d: int, names: Names) -> None:
         self.n_features_in_ = d
         self.__dict__.pop("feature_names_in_", None)
         if names:
@@ -152,29 +201,21 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """Return the scores. Those of a Dask collection are lazy."""
-        fit, factors = self.result_, None
-        if self.whiten:
-            deviations = fit.standard_deviations.astype(np.float64)
-            factors = (deviations > 0) / np.where(deviations > 0, deviations, 1)
-        if is_dask(X):
-            return projection.project(fit, X, factors)
-        if comes_in_chunks(X):
-            if not (scores := list(projection.project(fit, X, factors))):
-                raise InputError("There are no chunks. An iterator can be read only once.")
-            return np.vstack(scores)
-        return projection.scores_of(fit, self._checked(X, reset=False), factors)
+        fit = self.result_
+        scores = partial(projection.scores_of, fit)
+        return _mapped(self._source(X, reset=False), scores, fit.component_names)
 
-    def inverse_transform(self, X: Any) -> Array:
+    def inverse_transform(self, X: Any) -> Any:
         """Return the rows that these scores stand for."""
         fit = self.result_
-        factors = fit.standard_deviations.astype(np.float64) if self.whiten else None
-        if np.ndim(X) == 1:
-            return projection.rows_of(fit, np.reshape(X, (1, -1)), factors)[0]
-        return projection.rows_of(fit, X, factors)
+        if _is_one_row(X):
+            return self.inverse_transform(np.reshape(X, (1, -1)))[0]
+        return _mapped(open_source(X), partial(projection.rows_of, fit), fit.variable_names)
 
     def score_samples(self, X: Any) -> Array:
         """Return each row's log-likelihood under probabilistic PCA, whitened or not."""
-        return gaussian.log_likelihoods(self.result_, self._checked(X, reset=False))
+        of_block = partial(gaussian.log_likelihoods, self.result_)
+        return np.concatenate(self._source(X, reset=False).gather(of_block))
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean log-likelihood of the rows."""
@@ -182,24 +223,19 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def get_covariance(self) -> Array:
         """Return the covariance of the probabilistic model, in the table's units."""
-        return gaussian.covariance(self.result_, inverse=False)
+        return gaussian.covariance(self.result_)
 
     def get_precision(self) -> Array:
         """Return the inverse of that covariance, or its pseudo-inverse if it is singular."""
-        return gaussian.covariance(self.result_, inverse=True)
+        return gaussian.precision(self.result_)
 
     @property
     def result_(self) -> PCAResult:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("This PCA instance is not fitted yet. Call fit or partial_fit.")
-        if not isinstance(self._result, list):
-            return self._result
-        if not self._result:
-            k, n = self.n_components, self._moments.n_rows
-            if n < max(2, k if isinstance(k, int) and k <= self.n_features_in_ else 0):
-                raise NotFittedError(f"There are too few rows so far: n_samples = {n}. Add more.")
-            self._result.append(self._solve(self._moments)[0])
-        return self._result[0]
+        # As in scikit-learn, `whiten` takes effect without a new fit.
+        self._state.fit = self._state.fit._with_whitening(flag(self.whiten, "whiten"))
+        return self._state.fit
 
     components_ = property(lambda self: self.result_.axes.T)
     explained_variance_ = property(lambda self: self.result_.variances)
@@ -213,7 +249,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     @property
     def n_samples_seen_(self) -> int:
-        return int(self._moments.n_rows if "_moments" in vars(self) else self.n_samples_)
+        state = vars(self).get("_state")
+        return int(state.moments.n_rows if isinstance(state, _Pending) else self.n_samples_)
 
     @property
     def singular_values_(self) -> Array:
@@ -221,10 +258,25 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return fit.standard_deviations * math.sqrt(fit.weight - fit.ddof)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_result" in vars(self)
+        return "_state" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _is_one_row(scores: Any) -> bool:
+    if isinstance(scores, list | tuple):
+        return all(map(np.isscalar, scores))
+    return getattr(scores, "ndim", None) == 1
+
+
+def _mapped(source: Source, function: Callable[[Table], Array], names: list[str]) -> Any:
+    """Return one array, as scikit-learn does, unless the rows are in Dask."""
+    if isinstance(source, Table):
+        return function(source)
+    if isinstance(source, DaskSource):
+        return source.map_rows(function, names)
+    return np.vstack(source.gather(function))

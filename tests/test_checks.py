@@ -14,7 +14,7 @@ from scipy import sparse
 import linalg_pca as lp
 from linalg_pca import gallery, textbook, verify
 from linalg_pca.foundations.checks import flag, real_array
-from linalg_pca.machine.sparse import compressed_rows
+from linalg_pca.foundations.sparse import compressed_rows
 
 
 class Indexable:
@@ -117,7 +117,6 @@ def test_duplicate_entries_combine_as_in_toarray(form, dtype):
     assert_array_equal(rows.data, a.toarray().diagonal())
     assert rows.dtype == (np.float32 if dtype is np.float32 else np.float64)
     assert a.nnz == 4
-    assert compressed_rows(rows) is rows
 
 
 @pytest.mark.parametrize("form", ["csr", "csc", "bsr", "coo", "dia", "lil", "dok"])

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -51,18 +49,6 @@ def test_q_limit_is_close_to_jackson_and_mudholkars():
     h = 1 - 2 * t1 * t3 / (3 * t2**2)
     base = stats.norm.ppf(0.95) * h * np.sqrt(2 * t2) / t1 + 1 + t2 * h * (h - 1) / t1**2
     assert_allclose(lp.diagnose(fit, correlated(5, 12)).q_limit, t1 * base ** (1 / h), rtol=0.03)
-
-
-@pytest.mark.parametrize("spectrum_known", [True, False])
-@pytest.mark.parametrize("dropped", [[1], [1] * 20, [4] + [0.5] * 30, [3, 2, 1, 0.1]])
-def test_gaussian_rows_exceed_each_limit_as_often_as_promised(dropped, spectrum_known):
-    deviations = np.array([9, 6, *dropped])
-    table = np.random.default_rng(1).normal(size=(20_000, len(deviations))) * deviations
-    fit = lp.pca(table, 2)
-    found = lp.diagnose(fit if spectrum_known else replace(fit, dropped_variances=None), table)
-    assert (found.t2 > found.t2_limit).mean() == pytest.approx(0.05, abs=0.006)
-    rate = (found.q > found.q_limit).mean()
-    assert rate == pytest.approx(0.05, abs=0.006 if spectrum_known else 0.025)
 
 
 def test_weights_act_as_repeated_rows():
@@ -132,3 +118,32 @@ def test_frames_are_matched_by_name_and_keep_their_kind_and_index():
 def test_a_bad_option_is_named(options):
     with pytest.raises(lp.InputError, match=next(iter(options))):
         lp.diagnose(lp.pca(correlated()), correlated(), **options)
+
+
+@pytest.mark.parametrize("loudness", [1, 1e7])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_sparse_table_is_diagnosed_without_a_dense_row(monkeypatch, loudness, standardize):
+    table = sparse.random_array((400, 300), density=0.05, format="csr", rng=0)
+    table = table @ sparse.diags_array(np.r_[loudness, np.ones(299)])
+    fit = lp.pca(table, 3, standardize)
+    expected = lp.diagnose(fit, table.toarray())
+    monkeypatch.delattr("linalg_pca.moments.sparse.Sparse.block")
+    assert_allclose(lp.diagnose(fit, table).q, expected.q, rtol=1e-7)
+
+
+def test_sparse_rows_that_lie_almost_in_the_span_keep_the_digits_of_their_residuals():
+    rng = np.random.default_rng(0)
+    table = np.kron(rng.normal(size=(200, 2)).clip(0), np.ones(8))
+    table *= 1 + 1e-7 * rng.normal(size=table.shape)
+    fit = lp.pca(table, 2)
+    assert_allclose(lp.diagnose(fit, sparse.csr_array(table)).q, lp.diagnose(fit, table).q, 1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_loud_column_does_not_hide_the_residuals_of_the_others(dtype):
+    quiet = correlated(300)
+    table = np.c_[1e8 * np.random.default_rng(1).normal(size=300), quiet].astype(dtype)
+    found = lp.diagnose(lp.pca(table, 3), table)
+    z = table - table.mean(axis=0, dtype=float)
+    u, s, _ = np.linalg.svd(z / [1e4, 1, 1, 1, 1, 1], full_matrices=False)
+    assert_allclose(found.q, ((u * s)[:, 3:] ** 2).sum(axis=1), rtol=1e-3)

@@ -151,3 +151,15 @@ def test_the_model_holds_in_any_units():
     )
     x = np.c_[IRIS, 3 * IRIS[:, 0]]
     assert_allclose(lp.PCA(standardize=True).fit(x).score(x), lp.PCA().fit(x).score(x))
+
+
+@pytest.mark.parametrize("change", [{"n_components": 3}, {"standardize": True}, {"ddof": 0}])
+def test_new_parameters_leave_a_partial_fit_as_it_was(change):
+    model = lp.PCA(2).partial_fit(IRIS).set_params(**change)
+    assert_allclose(model.explained_variance_, lp.pca(IRIS, 2).variances)
+
+
+def test_whiten_takes_effect_without_a_new_fit_as_in_scikit_learn():
+    model = lp.PCA(2).fit(IRIS).set_params(whiten=True)
+    assert_allclose(model.transform(IRIS).std(axis=0, ddof=1), 1)
+    assert_allclose(model.result_.project(IRIS), model.transform(IRIS))

@@ -1,5 +1,5 @@
 import json
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +11,16 @@ from sklearn.datasets import load_iris
 import linalg_pca as lp
 from tests.awkward import NAMES, awkward_tables, correlated
 
-SAVED = Path(__file__).parent / "data" / "iris-format-1.npz"
+DATA = Path(__file__).parent / "data"
+SAVED = DATA / "iris-format-1.npz"
 
 
 def assert_survives(fit, path):
     lp.save(fit, path)
     loaded = lp.load(path)
-    for name, value in vars(fit).items():
-        assert_array_equal(getattr(loaded, name), value, strict=isinstance(value, np.ndarray))
+    for field in fields(fit):
+        value = getattr(fit, field.name)
+        assert_array_equal(getattr(loaded, field.name), value, strict=type(value) is np.ndarray)
     assert loaded.feature_names == fit.feature_names
 
 
@@ -42,7 +44,7 @@ def test_a_file_in_format_1_still_projects():
 @pytest.mark.parametrize(
     ("header", "arrays", "cause"),
     [
-        ({"version": 2}, {}, "format 2.*Upgrade"),
+        ({"version": 3}, {}, "format 3.*Upgrade"),
         ({"format": "other"}, {}, "not a saved model"),
         ({"standardized": "yes"}, {}, "standardized"),
         ({"feature_names": ["a"]}, {}, "4 columns"),
@@ -66,16 +68,72 @@ def test_an_altered_file_is_refused_with_its_fault(header, arrays, cause, tmp_pa
         lp.load(tmp_path / "bad.npz")
 
 
-def test_no_damaged_byte_gives_a_different_fit_or_a_traceback(tmp_path):
-    good, path, refused = SAVED.read_bytes(), tmp_path / "bad.npz", 0
-    expected = lp.load(SAVED).project(np.eye(4))
-    for place in range(0, len(good), 7):
-        path.write_bytes(good[:place] + bytes([good[place] ^ 0x55]) + good[place + 1 :])
+def everything(fit):
+    return [np.asarray(getattr(fit, field.name)).tolist() for field in fields(fit)]
+
+
+@pytest.mark.parametrize("saved", [SAVED, DATA / "iris-format-2.npz"], ids=["1", "2"])
+def test_no_flipped_bit_gives_a_different_fit_or_a_traceback(saved, tmp_path):
+    good, path, refused = saved.read_bytes(), tmp_path / "bad.npz", 0
+    expected = everything(lp.load(saved))
+    directory = good.index(b"PK\x01\x02")  # No checksum covers it, so every byte is tried.
+    for place in [*range(0, directory, 7), *range(directory, len(good))]:
+        path.write_bytes(good[:place] + bytes([good[place] ^ 1 << place % 8]) + good[place + 1 :])
         try:
-            assert_array_equal(lp.load(path).project(np.eye(4)), expected)
+            assert everything(lp.load(path)) == expected
         except lp.InputError:
             refused += 1
-    assert refused > 200
+    assert refused > 400
+
+
+def test_damage_to_the_header_of_a_long_array_is_found_before_it_is_parsed(tmp_path):
+    path = tmp_path / "model.npz"
+    lp.save(lp.pca(correlated(50, 400)), path)
+    good = path.read_bytes()
+    start = good.index(b"NUMPY", good.index(b"axes.npy"))
+    for place in range(start, start + 80):
+        path.write_bytes(good[:place] + bytes([good[place] ^ 2]) + good[place + 1 :])
+        with pytest.raises(lp.InputError, match="damaged"):
+            lp.load(path)
+
+
+def test_whitening_survives_saving(tmp_path):
+    table = correlated()
+    model = lp.PCA(3, whiten=True).fit(table)
+    lp.save(model.result_, tmp_path / "model.npz")
+    loaded = lp.load(tmp_path / "model.npz")
+    assert_array_equal(loaded.project(table), model.transform(table))
+    assert_allclose(loaded.project(table).std(axis=0, ddof=1), 1)
+    scores = model.transform(table)
+    assert_array_equal(loaded.reconstruct(scores), model.inverse_transform(scores))
+
+
+def test_a_file_in_format_2_keeps_its_scores_and_limits():
+    iris = load_iris(as_frame=True).data
+    weights = np.linspace(0, 1, 150)
+    fit = lp.pca(iris, 2, standardize=True, whiten=True, weights=weights)
+    loaded = lp.load(DATA / "iris-format-2.npz")
+    assert_allclose(loaded.project(iris), fit.project(iris), atol=1e-12)
+    assert_allclose(lp.diagnose(loaded, iris).q_limit, lp.diagnose(fit, iris).q_limit)
+
+
+def test_format_1_gets_the_limits_of_a_new_fit_and_saves_again_whole(tmp_path):
+    iris = load_iris(as_frame=True).data
+    old, new = (lp.diagnose(fit, iris) for fit in (lp.load(SAVED), lp.pca(iris, 2, True)))
+    assert_allclose([old.t2_limit, old.q_limit], [new.t2_limit, new.q_limit])
+    assert_survives(lp.load(SAVED), tmp_path / "again.npz")
+
+
+@pytest.mark.parametrize("new_rows", [False, True])
+def test_format_1_without_its_dropped_variances_gets_a_safe_limit_that_is_fixed(new_rows):
+    iris = load_iris().data
+    old = lp.load(DATA / "iris-format-1-by-power.npz")
+    assert old.dropped_variances is None
+    assert_allclose(old.project(iris), lp.pca(iris, 1).project(iris), atol=1e-9)
+    limits = {lp.diagnose(old, rows, new_rows=new_rows).q_limit for rows in (iris, 9 * iris[:40])}
+    exact = lp.diagnose(lp.pca(iris, 1), iris, new_rows=new_rows).q_limit
+    assert len(limits) == 1
+    assert exact <= limits.pop() < 1.5 * exact
 
 
 @pytest.mark.parametrize("content", [b"", b"a,b\n1,2\n", SAVED.read_bytes()[:900]], ids=len)

@@ -41,7 +41,7 @@ def test_dropped_variances_count_too_and_without_them_a_short_fit_is_refused():
 
 
 def test_a_trillion_rows_are_simulated_without_being_made():
-    fit = replace(lp.pca(correlated(), standardize=True), n_rows=10**12, weight=1e12)
+    fit = replace(lp.pca(correlated(), standardize=True), n_rows=10**12, sample_size=1e12)
     assert_allclose(lp.parallel_analysis(fit).thresholds, 1 / 5, rtol=1e-5)
 
 
@@ -63,3 +63,23 @@ def test_no_component_without_variance_is_chosen(table):
 def test_a_table_in_place_of_a_fit_is_refused():
     with pytest.raises(lp.InputError, match="takes a fit"):
         lp.parallel_analysis(correlated())
+
+
+def test_rows_of_weight_zero_take_no_part():
+    table = np.random.default_rng(0).normal(size=(2000, 12))
+    weighted = lp.pca(table, standardize=True, weights=np.arange(2000) < 100)
+    found = lp.parallel_analysis(weighted)
+    assert found.n_components == 0
+    alone = lp.parallel_analysis(lp.pca(table[:100], standardize=True))
+    assert_allclose(found.thresholds, alone.thresholds)
+
+
+@pytest.mark.parametrize("shape", [(300, 8), (20, 60)])
+@pytest.mark.parametrize("draw", ["ones", "random", "exponential", "lognormal"])
+def test_noise_gets_a_component_once_in_twenty_times_whatever_its_weights(shape, draw):
+    rng = np.random.default_rng(0)
+    weights = np.ones(shape[0]) if draw == "ones" else getattr(rng, draw)(size=shape[0])
+    options = {"standardize": True, "weights": weights / weights.sum(), "ddof": 0}
+    fits = [lp.pca(rng.normal(size=shape), **options) for _ in range(600)]
+    threshold = lp.parallel_analysis(fits[0], draws=600).thresholds[0]
+    assert 0.02 < np.mean([fit.ratios[0] > threshold for fit in fits]) < 0.09

@@ -216,3 +216,43 @@ def test_the_table_is_not_copied(table):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < (table.data.nbytes if sparse.issparse(table) else table.nbytes) / 2
+
+
+@pytest.mark.parametrize("value", ["none", "False", None, 2])
+@pytest.mark.parametrize("option", ["standardize", "whiten"])
+def test_only_true_and_false_are_flags(option, value):
+    with pytest.raises(lp.InputError, match=f"{option} is .*True or False"):
+        lp.pca(np.eye(3), **{option: value})
+    for method in lp.PCA.fit, lp.PCA.partial_fit:
+        with pytest.raises(lp.InputError, match=f"{option} is .*True or False"):
+            method(lp.PCA(**{option: value}), np.eye(3))
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, lambda table: [table[:2], table[2:]]])
+def test_dropping_every_row_names_the_column_at_fault(form):
+    table = pd.DataFrame({"a": [1, 2, 3, 4], "empty": np.nan, "b": [1, np.nan, 2, 2]})
+    with pytest.raises(lp.InputError, match=r"column 'empty' \(4\), 'b' \(1\)"):
+        lp.pca(form(table), missing="drop")
+
+
+def test_a_gap_in_a_row_to_project_gets_a_remedy_that_works():
+    table = falling(30, 3)
+    row = np.array([[1, np.nan, 0]])
+    fit = lp.pca(table, 2, missing="impute")
+    with pytest.raises(lp.InputError, match=r"row 0, column 1.*`impute` of these rows together"):
+        fit.project(row)
+    assert np.isfinite(fit.project(lp.impute(np.vstack([row, table]))[:1])).all()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("options", [{"standardize": True}, {"whiten": True}])
+def test_subnormal_values_get_the_scores_of_ordinary_ones(form, options):
+    x = falling(30, 3)
+    fit = lp.pca(form(x * 1e-310), **options)
+    assert_allclose(fit.project(form(x * 1e-310)), lp.pca(x, **options).project(x), atol=1e-10)
+
+
+@pytest.mark.parametrize("shares", [np.ones(80), np.r_[np.ones(80), np.zeros(900)]])
+def test_mle_takes_equal_shares_as_no_weights(shares):
+    x = np.random.default_rng(0).normal(size=(len(shares), 12)) * np.repeat([4, 1], [4, 8])
+    assert lp.pca(x, "mle", ddof=0, weights=shares / 80).n_components == 4

@@ -3,6 +3,7 @@
 import os
 import pickle
 import tracemalloc
+from functools import reduce
 
 import dask.array as da
 import dask.dataframe as dd
@@ -150,3 +151,27 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answer(tmp_path):
     assert marker.exists()
     assert (shaken.variances == calm.variances).all()
     assert_same(shaken, lp.pca(x))
+
+
+@pytest.mark.parametrize("interface", ["pca", "partial_fit"])
+def test_sparse_chunks_stay_sparse(interface):
+    table = sparse.random_array((3000, 20_000), density=5e-4, format="csr", rng=0)
+    table = table @ sparse.diags_array(1 / np.arange(1, 20_001) ** 0.5)
+    expected = lp.pca(table, 2).variances
+    chunks = [table[top : top + 500] for top in range(0, 3000, 500)]
+    tracemalloc.start()
+    if interface == "pca":
+        variances = lp.pca(chunks, 2).variances
+    else:
+        variances = reduce(lp.PCA.partial_fit, chunks, lp.PCA(2)).explained_variance_
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(variances, expected, rtol=1e-11)
+    assert peak < 8 * 3000 * 20_000 / 8
+
+
+def test_many_short_sparse_chunks_mix_with_dense_ones():
+    x = mixed(1500, 40) * (mixed(1500, 40, seed=1) > 0.8)
+    chunks = [sparse.csr_array(row[None]) for row in x[:700]] + [x[700:710], x[710:]]
+    assert_same(lp.pca(chunks[:-1]), lp.pca(x[:710]))
+    assert_same(lp.pca(chunks), lp.pca(x))

@@ -37,10 +37,10 @@ def most_likely_count(variances: Array, d: int, n: float) -> int:
 
     The noise of that model cannot be zero, so a table without full rank gets its rank.
     """
-    rank = int(np.count_nonzero(variances))
+    rank = len(np.trim_zeros(variances, "b"))
     if len(variances) < d:
         raise InputError("'mle' needs at least as many rows as columns. Use parallel_analysis.")
-    if rank < d or d == 1:
+    if not variances.all() or d == 1:
         return max(rank, 1)
     logs, k = np.log(variances), np.arange(1, d)
     noise = variances[::-1].cumsum()[::-1][1:] / (d - k)

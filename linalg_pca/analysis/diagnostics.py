@@ -1,18 +1,26 @@
 """How well the components describe each row, and which rows are unusual."""
 
-import math
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.analysis.frames import labelled_frame
 from linalg_pca.analysis.labels import row_weights
-from linalg_pca.analysis.limits import probability, q_limit, t2_limit
-from linalg_pca.analysis.projection import squared_residuals
-from linalg_pca.analysis.result import PCAResult
+from linalg_pca.analysis.limits import control_limits, probability
+from linalg_pca.analysis.projection import score_unit
+from linalg_pca.analysis.residuals import split
+from linalg_pca.analysis.result import PCAResult, require_fit
+from linalg_pca.foundations.checks import flag
 from linalg_pca.foundations.results import Array
-from linalg_pca.foundations.tables import as_table, frame_library
+from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.adapters.frames import labelled_frame
+from linalg_pca.tables.table import Table, joined_index
+
+#: A fit without a residual is judged by the components that hold this share of the variance.
+MAIN_SHARE = 0.8
+#: With fewer rows to a component than this, single rows get components of their own.
+ROWS_TO_A_COMPONENT = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -26,7 +34,7 @@ class Diagnostics:
     cos2 : (n, k) array
         The share of each row's squared distance from the mean that each component explains.
     t2 : (n,) array
-        Hotelling's T² = Σ yᵢ²/λᵢ, over the components that have variance.
+        Hotelling's T² = Σ yᵢ²/λᵢ, over the components that are more than rounding.
     distances : (n,) array
         ‖x − x̂‖ in the scaled units: how far each row lies from those components.
     t2_limit, distance_limit : float
@@ -85,11 +93,12 @@ def diagnose(
     Parameters
     ----------
     fit : PCAResult
-    table : array, sparse matrix or data frame
+    table : array, data frame, sparse matrix, iterable of chunks or Dask collection
     confidence : float
-        The level of the two control limits.
+        The level of the two control limits, which depend on the fit and not on these rows.
     new_rows : bool
-        Whether the rows took no part in the fit. They then get a wider limit for T².
+        Whether the rows took no part in the fit. A fit is closer to its own rows than to others,
+        so the limits differ.
     weights : (n,) array, optional
         The weights that the rows were fitted with. Only the contributions depend on them.
 
@@ -102,42 +111,57 @@ def diagnose(
     array([7])
     """
     confidence = probability(confidence, "confidence")
-    rows, _ = as_table(table, fit.feature_names)
-    fit, unit = _without_noise(fit), score_unit(fit)
-    scores, q = _scores_and_residuals(fit, rows)
-    sigma = fit.standard_deviations.astype(np.float64) / unit
-    squares = scores**2
-    lengths = (squares.sum(axis=1) + q)[:, None]
-    q = q + squares[:, fit.rank :].sum(axis=1)  # The model allows no move along these axes.
-    if not fit.residual_deviation:
-        q[np.sqrt(q) <= _rounding(fit, np.sqrt(lengths[:, 0]))] = 0
-    squares[:, fit.rank :] = 0
-    standard = np.divide(scores, sigma, out=np.zeros_like(scores), where=sigma > 0) ** 2
+    limits = control_limits(require_fit(fit), confidence, flag(new_rows, "new_rows"))
+    blocks = open_source(table, fit.feature_names).gather(partial(measure, fit))
+    terms = np.concatenate([block.t2_terms for block in blocks])
+    index = joined_index([block.index for block in blocks])
+    shares = row_weights(weights, len(terms)) / (fit.weight - fit.ddof)
     return Diagnostics(
-        contributions=standard * row_weights(weights, len(q))[:, None] / (fit.weight - fit.ddof),
-        cos2=np.divide(squares, lengths, out=squares, where=lengths > 0),
-        t2=standard.sum(axis=1),
-        distances=unit * np.sqrt(q),
-        t2_limit=t2_limit(fit, confidence, new_rows),
-        distance_limit=fit.residual_deviation * math.sqrt(q_limit(fit, confidence, q)),
+        contributions=terms * shares[:, None],
+        cos2=np.concatenate([block.cos2 for block in blocks]),
+        t2=terms.sum(axis=1),
+        distances=np.concatenate([block.distances for block in blocks]),
+        t2_limit=limits.t2,
+        distance_limit=limits.distance,
         confidence=confidence,
-        frame_library=frame_library(table) or fit.frame_library,
-        index=table.index if hasattr(table, "iloc") else range(len(q)),
+        frame_library=blocks[0].library or fit.frame_library,
+        index=range(len(terms)) if index is None else index,
     )
 
 
-def score_unit(fit: PCAResult) -> float:
-    """Return a power of two near σ₁. Scores in this unit can be squared at any scale."""
-    return math.ldexp(0.5, math.frexp(fit.standard_deviations[0])[1])
+class Measures(NamedTuple):
+    """One block of rows. `t2_terms` holds each yᵢ²/λᵢ."""
+
+    t2_terms: Array
+    cos2: Array
+    distances: Array
+    library: str | None
+    index: Any
+
+
+def measure(fit: PCAResult, table: Table) -> Measures:
+    unit = score_unit(fit)
+    rows = split(fit, table)
+    q = rows.residuals + rows.strays
+    squares = rows.scores**2
+    lengths = (squares.sum(axis=1) + q)[:, None]
+    return Measures(
+        t2_terms=(rows.scores / (fit._score_divisors / unit)) ** 2,
+        cos2=np.divide(squares, lengths, out=squares, where=lengths > 0),
+        distances=unit * np.sqrt(q),
+        library=table.library,
+        index=table.index,
+    )
 
 
 def with_residual(fit: PCAResult) -> PCAResult:
-    """Return the fit, cut to 80% of the variance if it keeps all and so leaves Q nothing."""
-    if fit.residual_deviation or fit.rank < 2:
+    """Return the fit, cut to its main components if it keeps all and so leaves Q nothing."""
+    rank = int(fit._is_signal.sum())
+    if fit._has_residual or rank < 2:
         return fit
-    enough = 1 + int((fit.cumulative_ratios < 0.8).sum())
-    # With fewer than ten rows to a component, single rows get components of their own.
-    return fit.leading(min(enough, fit.rank - 1, max(2, fit.n_rows // 10)))
+    enough = 1 + int((fit.cumulative_ratios < MAIN_SHARE).sum())
+    supported = max(2, int(fit.sample_size // ROWS_TO_A_COMPONENT))
+    return fit.leading(min(enough, rank - 1, supported))
 
 
 def excess(distances: Array, limits: Any) -> Array:
@@ -145,33 +169,3 @@ def excess(distances: Array, limits: Any) -> Array:
     with np.errstate(divide="ignore"):
         times = np.divide(distances, limits, out=np.zeros_like(distances), where=distances > 0)
     return times.max(axis=1)
-
-
-def _without_noise(fit: PCAResult) -> PCAResult:
-    """Return the fit with zero for any variance that the rounding of its axes would swamp."""
-    noise = 16 * float(np.finfo(fit.axes.dtype).eps)
-    sigma = fit.standard_deviations
-    clear = np.logical_and.accumulate(sigma > (noise * fit.scaled_deviations) @ np.abs(fit.axes))
-    fit = replace(fit, standard_deviations=sigma * clear)
-    if clear.all() and fit.residual_deviation > noise * float(sigma[0]):
-        return fit
-    return replace(fit, residual_variance=0.0)
-
-
-def _scores_and_residuals(fit: PCAResult, rows: Any) -> tuple[Array, Array]:
-    """Return the scores and their squared residuals, in `score_unit`."""
-    rescaled = replace(
-        fit,
-        axes=fit.axes.astype(np.float64),
-        standardized=True,
-        column_deviations=fit.scale * score_unit(fit),
-    )
-    return rescaled.project(rows), squared_residuals(rescaled, rows)
-
-
-def _rounding(fit: PCAResult, lengths: Array) -> Array:
-    """Return the distance from the components that rounding alone could give rows this long."""
-    eps = float(np.finfo(fit.axes.dtype).eps)
-    varying = fit.column_deviations > 0
-    offset = np.abs(fit.origin[varying] / fit.scale[varying]).sum() / score_unit(fit)
-    return math.sqrt(eps) * (lengths + (fit.rank > 0)) + 4 * eps * offset

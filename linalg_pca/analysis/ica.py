@@ -14,13 +14,15 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.analysis.pca import pca
+from linalg_pca.analysis.projection import divided_scores, mixed_rows
 from linalg_pca.analysis.result import PCAResult
 from linalg_pca.foundations.checks import whole_number
 from linalg_pca.foundations.conventions import signs
 from linalg_pca.foundations.errors import ConvergenceError, InputError
 from linalg_pca.foundations.results import EPS, Array
-from linalg_pca.foundations.tables import as_table, frame_like
 from linalg_pca.jacobi.solve import eigh
+from linalg_pca.tables.adapters import as_table, open_source
+from linalg_pca.tables.table import Table
 
 # A block of this many numbers and its tanh stay in the cache together.
 BLOCK = 2**15
@@ -38,7 +40,8 @@ class ICAResult:
     ----------
     whitening : PCAResult
     rotation : (k, k) array
-        Orthogonal. Its columns turn whitened scores into sources.
+        Orthonormal columns, which turn whitened scores into sources. A component that is only
+        rounding, if one is kept, has a row of zeros.
     iterations : int
     """
 
@@ -50,7 +53,7 @@ class ICAResult:
         self.rotation.setflags(write=False)
 
     def __repr__(self) -> str:
-        d, k = self.whitening.axes.shape
+        d, k = self.mixing.shape
         return f"<ICA: {k} sources of {d} columns, in {self.iterations} iterations>"
 
     @property
@@ -61,23 +64,22 @@ class ICAResult:
     @property
     def unmixing(self) -> Array:
         """The (d, k) matrix with s = unmixingᵀ(x − mean)."""
-        return (self.whitening.axes / self.whitening.standard_deviations) @ self.rotation
+        return (self.whitening.axes / self.whitening._score_divisors) @ self.rotation
 
     def project(self, table: Any) -> Any:
         """Return the sources of each row. A data frame gives a frame of the same kind."""
-        scores = self.whitening.project(as_table(table, self.whitening.feature_names)[0])
-        turn = self.rotation / self.whitening.standard_deviations[:, None]
-        names = [f"IC{i + 1}" for i in range(len(turn))]
-        return frame_like(table, scores @ turn.astype(scores.dtype), names)
+        fit = self.whitening
+        sources = partial(divided_scores, fit, divisors=fit._score_divisors, turn=self.rotation)
+        return open_source(table, fit.feature_names).map_rows(sources, self._names)
 
     def reconstruct(self, sources: Any) -> Any:
         """Return the rows that these sources stand for. Zero a source to remove it."""
-        s, _ = as_table(sources)
-        if s.shape[1] != len(self.rotation):
-            raise InputError(f"There are {s.shape[1]} sources. Pass all {len(self.rotation)}.")
-        scores = s @ (self.rotation.T * self.whitening.standard_deviations)
-        names = self.whitening.component_names
-        return self.whitening.reconstruct(frame_like(sources, scores, names))
+        rows = partial(mixed_rows, self.whitening, mixing=self.mixing, names=self._names)
+        return open_source(sources).map_rows(rows, self.whitening.variable_names)
+
+    @property
+    def _names(self) -> list[str]:
+        return [f"IC{i + 1}" for i in range(self.rotation.shape[1])]
 
 
 def ica(
@@ -93,9 +95,11 @@ def ica(
 
     Parameters
     ----------
-    table : (N, d) array, data frame or sparse matrix
+    table : (N, d) array, data frame, sparse matrix, iterable of chunks or Dask collection
+        The iteration needs all the rows in memory.
     n_components : int, optional
-        By default, the table's rank. At most one of the sources may be Gaussian.
+        By default, the table's rank, without what is only the rounding of its stored values.
+        At most one of the sources may be Gaussian.
     method : {"symmetric", "deflation"}
         Find all the sources at once, or one after another.
     tol : float
@@ -122,12 +126,16 @@ def ica(
     if not 1e-10 <= tol < 1:
         raise InputError(f"tol is {tol!r}. Choose a number from 1e-10 to below 1.")
     max_iterations = whole_number(max_iterations, "max_iterations", 1, 10**9)
+    table = as_table(table)
     whitening = _whitening(table, n_components)
-    k = whitening.n_components
+    is_signal = whitening._is_signal
+    k = int(is_signal.sum())
     step = partial(_newton_step, _white_blocks(table, whitening))
     start = np.random.default_rng(seed).standard_normal((k, k))
     w, iterations, change = METHODS[method](step, start, tol, max_iterations)
-    result = ICAResult(whitening, _in_order(_decorrelated(w).T, whitening), iterations)
+    rotation = np.zeros((len(is_signal), k))
+    rotation[is_signal] = _decorrelated(w).T
+    result = ICAResult(whitening, _in_order(rotation, whitening), iterations)
     if not change <= tol:
         raise ConvergenceError(
             f"ICA still moved by {change:.1e} after {max_iterations} iterations. Some sources may "
@@ -137,28 +145,35 @@ def ica(
     return result
 
 
-def _whitening(table: Any, n_components: int | None) -> PCAResult:
+def _whitening(table: Table, n_components: int | None) -> PCAResult:
     fit = pca(table, n_components)
-    if not fit.rank:
+    signal = np.flatnonzero(fit._is_signal)
+    if not len(signal):
         raise InputError("The table has no variance, so it has no sources. Check its columns.")
-    if fit.rank == fit.n_components:
-        return fit
     if n_components is None:
-        return pca(table, fit.rank)
-    raise InputError(
-        f"n_components is {n_components}, but the table's rank is {fit.rank}. Lower it."
-    )
+        return fit.leading(signal[-1] + 1)
+    if len(signal) == fit.n_components:
+        return fit
+    # Components that are only rounding can lie above others, in a column of large values.
+    whole = pca(table)
+    signal = np.flatnonzero(whole._is_signal)
+    if len(signal) < fit.n_components:
+        raise InputError(
+            f"n_components is {n_components}, but the table's rank is {len(signal)}. Lower it."
+        )
+    return whole.leading(signal[fit.n_components - 1] + 1)
 
 
-def _white_blocks(table: Any, whitening: PCAResult) -> list[Array]:
+def _white_blocks(table: Table, whitening: PCAResult) -> list[Array]:
     """Return the whitened scores, a component to a row, in blocks of observations.
 
     They are float32, for a faster tanh. Its rounding is far below the sampling error, 1/√N.
     """
-    scores = whitening.project(as_table(table)[0])
-    rows, deviations = max(BLOCK // scores.shape[1], 512), whitening.standard_deviations[:, None]
+    signal = np.eye(whitening.n_components)[:, whitening._is_signal]
+    scores = divided_scores(whitening, table, whitening._score_divisors, signal)
+    rows = max(BLOCK // scores.shape[1], 512)
     pieces = (scores[i : i + rows].T for i in range(0, len(scores), rows))
-    return [np.divide(y, deviations, out=np.empty(y.shape, np.float32)) for y in pieces]
+    return [piece.astype(np.float32, order="C") for piece in pieces]
 
 
 def _newton_step(blocks: list[Array], w: Array) -> Array:

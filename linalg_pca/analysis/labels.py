@@ -9,9 +9,9 @@ from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import Array
 
 
-def row_names(table: Any) -> Any:
+def row_names(index: Any) -> Any:
     """Return a pandas frame's index, unless it only numbers the rows."""
-    return table.index if hasattr(table, "iloc") and table.index.dtype.kind not in "iu" else None
+    return None if index is None or index.dtype.kind in "iu" else index
 
 
 def per_row(values: Any, n_rows: int, name: str) -> Array | None:

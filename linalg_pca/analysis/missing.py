@@ -17,7 +17,9 @@ from linalg_pca.analysis.result import PCAResult
 from linalg_pca.foundations.checks import float_type
 from linalg_pca.foundations.errors import ConvergenceError, InputError
 from linalg_pca.foundations.results import EPS, Array
-from linalg_pca.foundations.tables import Names, as_table, frame_like, is_sparse
+from linalg_pca.foundations.sparse import is_sparse
+from linalg_pca.tables.adapters import as_table
+from linalg_pca.tables.table import Names
 
 TOLERANCE = 1e-7  # Of a cell's last change, in standard deviations of its column.
 MOST_ROUNDS = 1000
@@ -56,7 +58,8 @@ def impute(
     >>> lp.impute([[1, 2], [2, 4], [3, np.nan], [4, 8], [7, 14]], 1)[2].round(4)
     array([3., 6.])
     """
-    values, names = as_table(table)
+    table = as_table(table)
+    values, names = table.values, table.names
     _require_imputable(values, names)
     completed = values.astype(float_type(values.dtype))
     if (missing := np.isnan(completed)).any():
@@ -65,7 +68,7 @@ def impute(
         np.copyto(x, np.nanmean(x, axis=0), where=missing)
         filling = _Filling(x, missing, row_weights(weights, len(x)), standardize)
         np.copyto(completed, centre + _complete(filling, n_components) * unit, where=missing)
-    return frame_like(table, completed, table.columns if hasattr(table, "iloc") else names or ())
+    return table.like(completed, names or ())
 
 
 def _require_imputable(values: Any, names: Names) -> None:

@@ -5,12 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from linalg_pca.analysis.limits import probability
-from linalg_pca.analysis.result import PCAResult
+from linalg_pca.analysis.result import PCAResult, require_fit
 from linalg_pca.foundations.checks import whole_number
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.memory import require_room
 from linalg_pca.foundations.results import Array
 from linalg_pca.jacobi.solve import eigvalsh
+from linalg_pca.tables.weights import Profile
+
+#: Of rows with unequal weights, the heaviest are drawn one by one: about this many, and two for
+#: each column. The others matter only through their effective number.
+HEAVY_ROWS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +40,8 @@ def parallel_analysis(
 ) -> ParallelAnalysis:
     """Choose the number of components by comparing the fit with simulated noise.
 
-    The noise has the table's size and column variances, and independent Gaussian columns. No
-    rows are read or made, so the cost does not grow with their number.
+    The noise has the table's size, weights and column variances, and independent Gaussian
+    columns. No rows are read, so the cost does not grow with their number.
 
     Parameters
     ----------
@@ -55,8 +60,7 @@ def parallel_analysis(
     >>> lp.parallel_analysis(lp.pca(load_wine().data, standardize=True)).n_components
     3
     """
-    if not isinstance(fit, PCAResult):
-        raise InputError("Parallel analysis takes a fit. Pass pca(table, standardize=True).")
+    require_fit(fit)
     confidence = probability(confidence, "confidence")
     draws = whole_number(draws, "draws", 1, 10**6)
     ratios = _known_ratios(fit)
@@ -66,7 +70,8 @@ def parallel_analysis(
         noise = np.quantile([_noise_ratios(fit, rng) for _ in range(draws)], confidence, axis=0)
         thresholds[: len(noise)] = noise[: len(ratios)]
     above = ratios > thresholds + 16 * np.finfo(fit.ratios.dtype).eps
-    if above.all() and fit.residual_deviation:
+    above[: fit.n_components] &= fit._is_signal
+    if above.all() and fit._has_residual:
         raise InputError(
             f"All {len(ratios)} fitted components beat noise, and later ones may too. Fit more."
         )
@@ -83,10 +88,32 @@ def _known_ratios(fit: PCAResult) -> Array:
 def _noise_ratios(fit: PCAResult, rng: np.random.Generator) -> Array:
     """Return the ratios of one table of noise, largest first."""
     deviations = fit.scaled_deviations[fit.column_deviations > 0]
-    r = _triangular_factor(max(1, round(fit.sample_size) - 1), len(deviations), rng)
+    if fit._uneven_weights is None:
+        r = _triangular_factor(max(1, round(fit.sample_size) - 1), len(deviations), rng)
+    else:
+        r = _weighted_factor(fit._uneven_weights, len(deviations), rng)
     r *= deviations / deviations.max() / np.sqrt((r * r).sum(axis=0))
-    values = eigvalsh(r @ r.T, UPLO="L")[::-1].clip(0)
+    values = eigvalsh(r @ r.T if len(r) <= r.shape[1] else r.T @ r, UPLO="L")[::-1].clip(0)
     return values / values.sum()
+
+
+def _weighted_factor(weights: Profile, d: int, rng: np.random.Generator) -> Array:
+    """Draw a few rows with the scatter of weighted noise. One heavy row can make a component."""
+    shares, counts = weights.shares[::-1], weights.counts[::-1]
+    heavy_counts = np.diff(np.minimum(counts.cumsum(), HEAVY_ROWS + 2 * d), prepend=0).astype(int)
+    group_shares = shares.repeat(heavy_counts)
+    require_room(3 * len(group_shares) * d, "Parallel analysis", "Use the scree plot.")
+    means = rng.standard_normal((len(group_shares), d))
+    within = np.empty((0, d))
+    light_counts = counts - heavy_counts
+    if light_counts.any():  # They form one more group, which has a mean and a scatter about it.
+        share = light_counts @ shares
+        n = share**2 / (light_counts @ shares**2)
+        group_shares = np.append(group_shares, share)
+        means = np.vstack([means, rng.standard_normal(d) / np.sqrt(n)])
+        within = _triangular_factor(round(n) - 1, d, rng) * np.sqrt(share / n)
+    between = (means - group_shares @ means) * np.sqrt(group_shares)[:, None]
+    return np.vstack([between, within])
 
 
 def _triangular_factor(n: int, d: int, rng: np.random.Generator) -> Array:

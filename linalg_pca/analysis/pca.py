@@ -1,20 +1,48 @@
 """`pca`: a table in, its principal components out."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from linalg_pca.analysis.concentration import concentration_beyond, concentration_of
 from linalg_pca.analysis.count import count_for, most_likely_count, wanted
 from linalg_pca.analysis.result import PCAResult
-from linalg_pca.analysis.routes import decompose, rest_of
+from linalg_pca.analysis.routes import Solution, decompose, rest_of
 from linalg_pca.analysis.solvers import solver_name
+from linalg_pca.foundations.checks import flag
 from linalg_pca.foundations.conventions import signs
 from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.tables import is_sparse
-from linalg_pca.moments.intake import take_in
-from linalg_pca.moments.mergeable import Moments, divisor_of
+from linalg_pca.moments.centred import Centred
+from linalg_pca.moments.intake import centred
+from linalg_pca.moments.mergeable import Moments
 from linalg_pca.moments.second_pass import Spectrum
-from linalg_pca.moments.streams import comes_in_chunks, moments_of_chunks
+from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.description import Description, rows_to_fit
+from linalg_pca.tables.table import Table
+
+
+class Settings(NamedTuple):
+    """The options of `pca` that do not bear on reading the rows."""
+
+    n_components: Any
+    standardize: bool
+    ddof: float
+    solver: Any
+
+    def checked(self) -> "Settings":
+        """Refuse a bad option before a long stream is read."""
+        solver_name(self.solver)
+        return self._replace(standardize=flag(self.standardize, "standardize"))
+
+
+class Analysis(NamedTuple):
+    """A fit, and all the components that were found for it, in float64 and units of 2^exponent."""
+
+    fit: PCAResult
+    spectrum: Spectrum
+    exponent: int
+    description: Description
 
 
 def pca(
@@ -26,6 +54,7 @@ def pca(
     *,
     weights: Any = None,
     missing: str = "raise",
+    whiten: bool = False,
 ) -> PCAResult:
     """Return the principal components of a table whose rows are observations.
 
@@ -36,7 +65,8 @@ def pca(
     n_components : int, float, "mle" or None
         A count; the fraction of the variance to reach; Minka's estimate; or all.
     standardize : bool
-        Divide each column by its standard deviation. A constant column is left at zero.
+        Divide each column by its standard deviation. One that is constant, but for the rounding of
+        its stored values, is left at zero.
     ddof : float
         The divisor is N − ddof, for both the scaling and the variances.
     solver : str or function
@@ -46,6 +76,8 @@ def pca(
         How many times each row counts. N is then their sum.
     missing : {"raise", "drop", "impute"}
         What to do about NaN and masked cells: see `impute` for the last.
+    whiten : bool
+        Give the scores unit variance. A component that is only rounding gets scores of zero.
 
     Returns
     -------
@@ -60,74 +92,96 @@ def pca(
     >>> fit.axes[:, 0].round(4)
     array([0.7071, 0.7071])
     """
-    return analyse(table, n_components, standardize, ddof, solver, weights, missing)[0]
+    settings = Settings(n_components, standardize, ddof, solver).checked()
+    whiten = flag(whiten, "whiten")
+    return analyse(table, settings, weights, missing).fit._with_whitening(whiten)
 
 
-def analyse(
-    table: Any,
-    n_components: Any,
-    standardize: bool,
-    ddof: float,
-    solver: Any,
-    weights: Any = None,
-    missing: str = "raise",
-) -> tuple[PCAResult, Spectrum, int]:
-    """Return the result; all the components found, in float64; and the exponent of their unit."""
-    solver_name(solver)  # Before a long stream is read.
-    if not isinstance(table, Moments) and comes_in_chunks(table):
-        table, weights = moments_of_chunks(table, weights, missing), None
-    if isinstance(table, Moments):
+def analyse(data: Any, settings: Settings, weights: Any = None, missing: str = "raise") -> Analysis:
+    rows, description = _rows(data, settings, weights, missing)
+    rows.epsilon = description.epsilon
+    divisor = description.divisor(settings.ddof)
+    most = min(description.tally.n_counted, rows.d)
+    goal = wanted(settings.n_components, most)
+    solution = decompose(rows, divisor, settings.standardize, goal, settings.solver)
+
+    variances = solution.spectrum.variances[:most]
+    k = min(count_for(goal, variances, float(rows.variances.sum())), len(variances))
+    fit = _result(rows, description, settings, solution, k)
+    if isinstance(settings.n_components, str):
+        fit = fit.leading(most_likely_count(variances * fit._is_signal, rows.d, fit.sample_size))
+    return Analysis(fit, solution.spectrum, rows.exponent, description)
+
+
+def _rows(data: Any, settings: Settings, weights: Any, missing: str) -> tuple[Centred, Description]:
+    """Return the rows to fit or, for a stream, a few rows with the same mean and scatter."""
+    if isinstance(data, Moments):
         if weights is not None:
             raise InputError("Moments are weighted already. Pass the weights to Moments.of.")
-        (rows, root), dtype, library = table.as_table(), table.dtype, table.frame_library
-        n, weight, names = table.n_rows, table.weight, table.names
-    else:
-        if missing == "impute" and not is_sparse(table):
-            from linalg_pca.analysis.missing import impute
+        return data._as_centred(), data._description
+    table = open_source(data)
+    if not isinstance(table, Table):
+        return _rows(Moments.of(table, weights, missing=missing), settings, None, missing)
+    if missing == "impute" and not table.is_sparse:
+        from linalg_pca.analysis.missing import impute
 
-            table = impute(table, n_components, standardize=standardize, weights=weights)
-            missing = "raise"
-        rows, dtype, library = take_in(table, weights, missing)
-        n, weight, names, root = rows.n, rows.weight, rows.names, None
+        options = {"standardize": settings.standardize, "weights": weights}
+        table = replace(table, values=impute(table.values, settings.n_components, **options))
+        missing = "raise"
+    table, weights, description = rows_to_fit(table, weights, missing)
+    return centred(table, weights), description
 
-    divisor, most = divisor_of(n, weight, ddof), min(n, rows.d)
-    goal = wanted(n_components, most)
-    solution = decompose(rows, divisor, standardize, goal, solver)
-    spectrum, total = solution.spectrum, float(rows.variances.sum())
+
+def _result(
+    rows: Centred, description: Description, settings: Settings, solution: Solution, k: int
+) -> PCAResult:
+    """Cut the solution to k components, and give it the table's units and type."""
+    spectrum, tally, dtype = solution.spectrum, description.tally, description.dtype
+    most = min(tally.n_counted, rows.d)
     variances = spectrum.variances[:most]
-    k = min(count_for(goal, variances, total), len(variances))
-    if isinstance(n_components, str):
-        k = most_likely_count(variances, rows.d, weight)
+    found_all = len(variances) == most
+    residual = rest_of(rows, spectrum, k) if k < most else 0.0
+    if not residual:
+        concentration = 1.0
+    elif found_all:
+        concentration = concentration_of(variances[k:])
+    else:
+        concentration = concentration_beyond(rows, variances[:k], spectrum.axes[:k], residual)
 
-    axes, rest = spectrum.axes[:k].T, rest_of(rows, spectrum, k)
+    axes = spectrum.axes[:k].T
     axes = axes * signs(axes)
-    origin, remainder = (root.origin, root.remainder) if root else rows.mean()
-    deviations, ratios = np.sqrt(variances[:k]), variances[:k] / (total or 1)
+    deviations = np.sqrt(variances[:k])
+    ratios = variances[:k] / (float(rows.variances.sum()) or 1)
     if rows.exponent or dtype is np.float32:
         # Axes and ratios fit the type even where variances do not.
         with np.errstate(over="ignore", under="ignore"):
-            rest = float(np.ldexp(rest, 2 * rows.exponent))
+            residual = float(np.ldexp(residual, 2 * rows.exponent))
             variances = np.ldexp(variances, 2 * rows.exponent).astype(dtype, copy=False)
             deviations = np.ldexp(deviations, rows.exponent).astype(dtype, copy=False)
-            ratios, axes = ratios.astype(dtype, copy=False), axes.astype(dtype, copy=False)
-    fit = PCAResult(
+            ratios = ratios.astype(dtype, copy=False)
+            axes = axes.astype(dtype, copy=False)
+    origin, remainder = rows.mean()
+    return PCAResult(
         variances=variances[:k],
         standard_deviations=deviations,
         axes=axes,
         ratios=ratios,
-        residual_variance=rest,
-        dropped_variances=variances[k:] if len(variances) == most else None,
+        residual_variance=residual,
+        dropped_variances=variances[k:] if found_all else None,
         origin=origin,
         remainder=remainder,
         column_deviations=rows.deviations,
-        standardized=bool(standardize),
-        n_rows=n,
-        weight=weight,
-        ddof=ddof,
-        feature_names=names,
-        frame_library=library,
+        standardized=settings.standardize,
+        n_rows=tally.n_rows,
+        weight=tally.total,
+        sample_size=tally.sample_size,
+        ddof=settings.ddof,
+        feature_names=description.names,
+        frame_library=description.library,
         route=solution.route,
         solver=solution.solver,
         refined=spectrum.refined,
+        _epsilon=description.epsilon,
+        _concentration=concentration,
+        _uneven_weights=tally.uneven,
     )
-    return fit, spectrum, rows.exponent

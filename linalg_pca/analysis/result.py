@@ -2,13 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from linalg_pca.foundations import rounding
 from linalg_pca.foundations.checks import whole_number
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import Array
+from linalg_pca.tables.adapters.frames import labelled_frame
+from linalg_pca.tables.weights import Profile
 
 _BY_VARIABLE = ("axes", "correlations", "contributions", "cos2")
 
@@ -38,6 +42,9 @@ class PCAResult:
         How many rows were fitted.
     weight : float
         Their summed weight, which is `n_rows` without weights. The divisor is ``weight - ddof``.
+    sample_size : float
+        How many observations the rows stand for: `weight` if all weights are whole numbers, and
+        otherwise Kish's effective size, (Σw)²/Σw².
     ddof : float
     feature_names : tuple of str, or None
     frame_library : str or None
@@ -62,12 +69,20 @@ class PCAResult:
     standardized: bool
     n_rows: int
     weight: float
+    sample_size: float
     ddof: float
     feature_names: tuple[str, ...] | None
     frame_library: str | None
     route: str
     solver: str
     refined: bool
+    #: The relative spacing of the types that the columns were stored in.
+    _epsilon: Array | float
+    #: θ₂/θ₁² of the dropped variances, for the Q limit.
+    _concentration: float
+    _uneven_weights: Profile | None
+    #: What whitening divides each score by: σ, or infinity for a component that is only rounding.
+    _whitening: Array | None = None
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -92,9 +107,9 @@ class PCAResult:
         return list(self.feature_names or (f"x{j}" for j in range(len(self.axes))))
 
     @property
-    def sample_size(self) -> float:
-        """How many observations the rows stand for. Small weights do not make them fewer."""
-        return max(self.weight, self.n_rows)
+    def whitened(self) -> bool:
+        """Whether `project` gives the scores unit variance, and `reconstruct` expects it."""
+        return self._whitening is not None
 
     @property
     def rank(self) -> int:
@@ -130,8 +145,8 @@ class PCAResult:
             return math.sqrt(self.residual_variance)
         first = float(self.standard_deviations[0])
         left = 1 - float(self.ratios.sum(dtype=np.float64))
-        rounding = len(self.axes) * 8 * float(np.finfo(self.ratios.dtype).eps)
-        return first * math.sqrt(left / float(self.ratios[0])) if left > rounding else 0.0
+        noise = len(self.axes) * 8 * float(np.finfo(self.ratios.dtype).eps)
+        return first * math.sqrt(left / float(self.ratios[0])) if left > noise else 0.0
 
     @property
     def squares_are_safe(self) -> bool:
@@ -142,10 +157,8 @@ class PCAResult:
     @property
     def correlations(self) -> Array:
         """(d, k): each variable's correlation with each score. Zero if either is constant."""
-        deviations = self.scaled_deviations[:, None]
         loadings = self.axes * self.standard_deviations.astype(np.float64)
-        r = np.divide(loadings, deviations, out=np.zeros_like(loadings), where=deviations > 0)
-        return r.clip(-1, 1).astype(self.axes.dtype)
+        return (loadings / self._column_divisors[:, None]).clip(-1, 1).astype(self.axes.dtype)
 
     @property
     def cos2(self) -> Array:
@@ -171,7 +184,56 @@ class PCAResult:
             ratios=self.ratios[:k],
             residual_variance=residual,
             dropped_variances=None if dropped is None else np.concatenate([cut, dropped]),
+            _concentration=self._concentration_after(k),
+            _whitening=None if self._whitening is None else self._whitening[:k],
         )
+
+    def _concentration_after(self, k: int) -> float:
+        deviations = np.append(self.standard_deviations[k:], np.float64(self.residual_deviation))
+        if not deviations.any():
+            return 1.0
+        parts = (deviations / deviations.max()) ** 2
+        theta2 = np.square(parts[:-1]).sum() + self._concentration * parts[-1] ** 2
+        return float(theta2 / parts.sum() ** 2)
+
+    @cached_property
+    def _column_rounding(self) -> Array:
+        """The largest deviation that rounding could give each column, after scaling."""
+        mean = self.origin + self.remainder
+        return rounding.column_rounding(mean, self.column_deviations, self._epsilon) / self.scale
+
+    @cached_property
+    def _component_rounding(self) -> Array:
+        return rounding.component_rounding(self.axes, self._column_rounding, self.scaled_deviations)
+
+    @cached_property
+    def _residual_rounding(self) -> float:
+        return rounding.residual_rounding(self.axes, self._column_rounding, self.scaled_deviations)
+
+    @property
+    def _is_signal(self) -> Array:
+        """Whether each component varies by more than the rounding of the stored values."""
+        return self.standard_deviations > self._component_rounding
+
+    @property
+    def _has_residual(self) -> bool:
+        return self.residual_deviation > self._residual_rounding
+
+    @property
+    def _score_divisors(self) -> Array:
+        """σ, or infinity where that is only rounding, so that dividing by it gives zero."""
+        return np.where(self._is_signal, self.standard_deviations.astype(np.float64), np.inf)
+
+    @property
+    def _column_divisors(self) -> Array:
+        """The same for the deviations of the scaled columns."""
+        deviations = self.scaled_deviations
+        return np.where(deviations > self._column_rounding, deviations, np.inf)
+
+    def _with_whitening(self, whiten: bool) -> "PCAResult":
+        if whiten == self.whitened:
+            return self
+        return replace(self, _whitening=self._score_divisors if whiten else None)
 
     def to_frame(self, what: str = "variances", *, library: str | None = None) -> Any:
         """Return a result as a labelled data frame of the kind that was fitted.
@@ -183,8 +245,6 @@ class PCAResult:
         library : {"pandas", "polars", "pyarrow"}, optional
             Another kind of frame. For a fitted array the default is pandas, if installed.
         """
-        from linalg_pca.analysis.frames import labelled_frame
-
         library = library or self.frame_library
         if what == "variances":
             names = ("standard_deviation", "variance", "ratio", "cumulative_ratio")
@@ -218,8 +278,8 @@ class PCAResult:
     def project(self, table: Any) -> Any:
         """Return the scores y = Wᵀ(x − mean)/scale of each row.
 
-        A data frame's columns are matched by name, and its scores are a frame of the same kind.
-        A Dask collection is projected lazily.
+        A whitened fit divides each by its standard deviation. A data frame's columns are matched
+        by name, and its scores are a frame of the same kind. Chunks and Dask are projected lazily.
         """
         from linalg_pca.analysis.projection import project
 
@@ -233,8 +293,17 @@ class PCAResult:
 
     def reconstruction_error(self, table: Any = None) -> float:
         """Return Σ‖(x − x̂)/scale‖² over the rows of `table`, or over the fitted rows."""
-        from linalg_pca.analysis.projection import squared_residuals
+        from linalg_pca.analysis.residuals import reconstruction_error
 
         if table is None:
             return (self.weight - self.ddof) * self.residual_variance
-        return float(squared_residuals(self, table).sum())
+        return reconstruction_error(self, table)
+
+
+def require_fit(fit: Any) -> PCAResult:
+    if not isinstance(fit, PCAResult):
+        raise InputError(
+            f"This function takes a fit, not a {type(fit).__name__}. "
+            "Pass pca(table), or an estimator's result_."
+        )
+    return fit

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from linalg_pca.analysis.frames import labelled_frame
-from linalg_pca.analysis.projection import scores_of
-from linalg_pca.analysis.result import PCAResult
+from linalg_pca.analysis.projection import divided_scores
+from linalg_pca.analysis.result import PCAResult, require_fit
 from linalg_pca.analysis.summary import Grid, grid_html, grid_text, variable_grid
+from linalg_pca.foundations.checks import flag
 from linalg_pca.foundations.conventions import signs
 from linalg_pca.foundations.errors import ConvergenceError
 from linalg_pca.foundations.results import Array
-from linalg_pca.foundations.tables import frame_like
+from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.adapters.frames import labelled_frame
 
 TOLERANCE = 1e-10
 MOST_SWEEPS = 5000
@@ -27,7 +29,7 @@ class Varimax:
     ----------
     fit : PCAResult
     rotation : (k, k) array
-        R: orthogonal. It leaves components with no variance as they are.
+        R: orthogonal. It leaves components that are zero or only rounding as they are.
     """
 
     fit: PCAResult
@@ -49,10 +51,9 @@ class Varimax:
 
     def project(self, table: Any) -> Any:
         """Return the rotated scores, which are uncorrelated and have unit variance."""
-        scores = scores_of(self.fit, table)
-        sigma = self.fit.standard_deviations
-        standard = np.divide(scores, sigma, out=np.zeros_like(scores), where=sigma > 0)
-        return frame_like(table, standard @ self.rotation, self.component_names)
+        fit = self.fit
+        rotated = partial(divided_scores, fit, divisors=fit._score_divisors, turn=self.rotation)
+        return open_source(table, fit.feature_names).map_rows(rotated, self.component_names)
 
     def to_frame(self, *, library: str | None = None) -> Any:
         """Return the loadings as a labelled data frame of the kind that was fitted."""
@@ -67,8 +68,7 @@ class Varimax:
         return grid_html(self._grid())
 
     def _grid(self) -> Grid:
-        deviations = self.fit.scaled_deviations[:, None]
-        correlations = self.loadings / np.where(deviations > 0, deviations, np.inf)
+        correlations = self.loadings / self.fit._column_divisors[:, None]
         grid = variable_grid(self.fit, "Correlations after varimax", correlations)
         names = self.component_names[: len(grid.header) - 1]
         ratios = ["(ratio)", *(f"{ratio:.4f}" for ratio in self.ratios[: len(names)])]
@@ -92,13 +92,14 @@ def varimax(fit: PCAResult, *, normalize: bool = True) -> Varimax:
     >>> lp.varimax(lp.pca(load_wine().data, 2, standardize=True)).ratios.round(2)
     array([0.36, 0.2 ])
     """
-    rank, rotation = fit.rank, np.eye(fit.n_components)
-    if rank > 1:
-        sigma = fit.standard_deviations[:rank].astype(np.float64)
-        loadings = fit.axes[:, :rank] * (sigma / sigma[0])
+    normalize = flag(normalize, "normalize")
+    rotation = np.eye(require_fit(fit).n_components)
+    if len(turned := np.flatnonzero(fit._is_signal)) > 1:
+        sigma = fit.standard_deviations[turned].astype(np.float64)
+        loadings = fit.axes[:, turned] * (sigma / sigma[0])
         turn = _maximise(_unit_rows(fit, loadings) if normalize else loadings)
         turn = turn[:, np.argsort(-((loadings @ turn) ** 2).sum(axis=0), kind="stable")]
-        rotation[:rank, :rank] = turn * signs(loadings @ turn)
+        rotation[np.ix_(turned, turned)] = turn * signs(loadings @ turn)
     return Varimax(fit, rotation.astype(fit.axes.dtype))
 
 

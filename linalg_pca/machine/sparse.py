@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.checks import float_type, real_array
 from linalg_pca.foundations.results import Array
-from linalg_pca.foundations.sparse_structure import require_sound_structure
 from linalg_pca.machine.access import entry, load, load_part, padded, store, store_part
 from linalg_pca.machine.compiling import inline, kernel, step
 from linalg_pca.machine.lanes import W, fma, zeros
@@ -16,30 +14,6 @@ from linalg_pca.machine.threads import enlist, share
 
 #: The row starts, column indices and values of a CSR matrix.
 Rows = tuple[Array, Array, Array]
-# The attribute that marks a result of `compressed_rows`. SciPy passes it on to no other matrix.
-_CHECKED = "_linalg_pca_checked"
-
-
-def compressed_rows(matrix: Any) -> Any:
-    """Return a SciPy matrix as checked CSR, in floats, with the values of its `toarray()`.
-
-    It is copied only if needed, and a result of this function is returned as it is.
-    """
-    from scipy.sparse import csr_array
-
-    if getattr(matrix, _CHECKED, False):
-        return matrix
-    require_sound_structure(matrix)
-    real_array(np.empty(0, matrix.dtype), "matrix")
-    # A new object, so that SciPy looks for duplicates afresh and the caller's is not marked.
-    rows = csr_array(matrix.tocsr())
-    if not rows.has_canonical_format:
-        rows = rows.copy()
-        rows.sum_duplicates()  # In the matrix's own type, where True and True make True.
-    values = rows.data.astype(float_type(rows.dtype), copy=False)
-    rows = csr_array((values, rows.indices, rows.indptr), rows.shape)
-    setattr(rows, _CHECKED, True)
-    return rows
 
 
 def first_not_finite(matrix: Any) -> tuple[int, int, float] | None:

@@ -10,19 +10,29 @@ import numpy as np
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.memory import require_room
 from linalg_pca.foundations.results import Array
-from linalg_pca.foundations.tables import Names
+from linalg_pca.foundations.rounding import columns_that_vary
 from linalg_pca.machine.access import padded
 from linalg_pca.machine.compiling import kernel
 from linalg_pca.machine.products import ADD, UPPER, multiply
 from linalg_pca.machine.rows import mirror
 from linalg_pca.machine.threads import enlist
-from linalg_pca.moments.exact_scores import exact_scores
+from linalg_pca.moments.exact_scores import exact_scores, two_sum
 from linalg_pca.moments.scatter import plain_frame, upper_scatter
 from linalg_pca.moments.tiles import ORIGIN, REACH, REMAINDER, SCALE, SQUARES, SUM, UNIT
+from linalg_pca.tables.table import Table
 
 NO_WEIGHTS = np.empty(0)
 _SETTLED, _OUT_OF_RANGE, _OFF_CENTRE = range(3)
 _FEWER = "Ask for fewer components, so that power iteration can find them."
+_BEFORE_FITTING = (
+    "Fill it in, drop the row, or call pca with missing='drop' or, in memory, missing='impute'."
+)
+_BEFORE_SCORING = (
+    "A row's scores need all its cells. Drop the row, or fill the gap: with the fit's mean, or by "
+    "`impute` of these rows together with complete ones."
+)
+#: A divisor below this has no reciprocal in float64, so its column is first multiplied by `_LIFT`.
+_TINY_DIVISOR, _LIFT = 1e-290, 2.0**100
 
 
 class Centred(ABC):
@@ -38,17 +48,32 @@ class Centred(ABC):
         Each column's standard deviation, in its own units.
     exponent : int
         Z is the centred table over 2^exponent. That is 0 unless squares would leave the range.
+    known_mean : (origin, remainder) or None
+        Set if the rows are centred already, as those of a scatter's square root are.
+    epsilon : float or (d,) array
+        The spacing of the stored values. Standardising takes what is within it as constant.
+    formed : array or None
+        ZᵀZ or ZZᵀ, once either has been formed.
     """
 
-    def __init__(
-        self, x: Any, weights: Array | None = None, names: Names = None, first_row: int = 0
-    ) -> None:
-        self.x, self.weights, self.names, self.first_row = x, weights, names, first_row
-        self.n, self.d = x.shape
+    def __init__(self, table: Table, weights: Array | None = None) -> None:
+        self.table = table
+        self.x = table.values
+        self.weights = weights
+        self.n, self.d = self.x.shape
         self.roots = NO_WEIGHTS if weights is None else np.sqrt(weights)
         self.weight = float(self.n if weights is None else weights.sum())
         self.frame = plain_frame(self.d)
-        self.exponent, self.is_centred, self._in_units = 0, False, False
+        self.exponent = 0
+        self.known_mean: tuple[Array, Array] | None = None
+        self.epsilon: Array | float = 0.0
+        self.formed: Array | None = None
+        self._in_units = False
+        self._remedy_for_gap = _BEFORE_FITTING
+
+    @property
+    def is_centred(self) -> bool:
+        return self.known_mean is not None
 
     def measure(self, divisor: float, standardize: bool, with_covariance: bool) -> Any:
         """Find the mean and the scale in one pass, and return ZᵀZ from it too, if asked.
@@ -73,15 +98,32 @@ class Centred(ABC):
         self._choose_scale(notes[SQUARES], divisor, standardize)
         if with_covariance:
             _finish(scatter, self.frame, self.weight)
+            self.formed = scatter
         return scatter
 
-    def place(self, origin: Array, remainder: Array, scale: Array | float) -> None:
-        """Take a known mean and scale instead of measuring them."""
-        self.frame[ORIGIN], self.frame[REMAINDER], self.frame[SCALE] = origin, remainder, scale
+    def place(self, origin: Array, remainder: Array, divisors: Array | float) -> None:
+        """Take a known mean and scale instead of measuring them. Z is (x − mean)/divisors."""
+        self._remedy_for_gap = _BEFORE_SCORING
+        if self.table.base is not None:
+            origin = origin - self.table.base
+        if np.min(divisors) < _TINY_DIVISOR:
+            self._in_units = True
+            unit = self.frame[UNIT] = np.where(divisors < _TINY_DIVISOR, _LIFT, 1)
+            origin, remainder, divisors = origin * unit, remainder * unit, divisors * unit
+        self.frame[ORIGIN] = origin
+        self.frame[REMAINDER] = remainder
+        self.frame[SCALE] = 1 / divisors
 
     def mean(self) -> tuple[Array, Array]:
         """Return the mean in the table's units, as an origin and a remainder."""
-        return self.frame[ORIGIN] / self.frame[UNIT], self.frame[REMAINDER] / self.frame[UNIT]
+        if self.known_mean is not None:
+            return self.known_mean
+        origin = self.frame[ORIGIN] / self.frame[UNIT]
+        remainder = self.frame[REMAINDER] / self.frame[UNIT]
+        if self.table.base is None:
+            return origin, remainder
+        origin, lost = two_sum(self.table.base, origin)
+        return origin, remainder + lost
 
     def _choose_units(self) -> None:
         self.require_finite()
@@ -93,8 +135,10 @@ class Centred(ABC):
         deviations, scale = np.sqrt(squares / divisor), self.frame[SCALE]
         self.deviations = deviations / self.frame[UNIT] if self._in_units else deviations
         if standardize:
-            scale[:] = 1 / np.where(squares > 0, np.sqrt(squares), 1)
-            self.variances = (squares > 0).astype(np.float64)
+            varies = columns_that_vary(np.add(*self.mean()), self.deviations, self.epsilon)
+            scale[:] = varies / np.where(varies, np.sqrt(squares), 1)
+            self.deviations = self.deviations * varies
+            self.variances = varies.astype(np.float64)
             return
         scale[:] = 1 / math.sqrt(divisor)
         if self._in_units:
@@ -107,11 +151,11 @@ class Centred(ABC):
     def require_finite(self) -> None:
         if found := self._first_not_finite():
             i, j, value = found
-            place = f"row {self.first_row + i}, column {self.names[j] if self.names else j!r}"
+            names = self.table.names
+            place = f"row {self.table.first_row + i}, column {names[j] if names else j!r}"
             if math.isnan(value):
                 raise InputError(
-                    f"The table has a missing value (NaN) at {place}. Fill it in, drop the row, "
-                    "or fit with missing='drop' or missing='impute'."
+                    f"The table has a missing value (NaN) at {place}. {self._remedy_for_gap}"
                 )
             raise InputError(f"The table holds {value} at {place}. Replace it, or drop the row.")
 
@@ -125,6 +169,7 @@ class Centred(ABC):
             z = self.block(slice(0, self.n), slice(left, left + width), room)
             multiply(gram, z, z.T, 1.0, ADD | UPPER)
         mirror(gram)
+        self.formed = gram
         return gram
 
     def covariance_of_scores(self, axes: Array, exactly: bool) -> Array:

@@ -4,12 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.checks import float_type
 from linalg_pca.foundations.results import Array
 from linalg_pca.machine.access import padded
 from linalg_pca.machine.threads import enlist
 from linalg_pca.moments.centred import Centred
-from linalg_pca.moments.exact_scores import two_sum
 from linalg_pca.moments.scatter import upper_scatter
 from linalg_pca.moments.tiles import (
     ORIGIN,
@@ -24,26 +22,6 @@ _NO_NOTES, _NO_OFFSET = np.empty((0, 0)), np.empty(0)
 
 
 class Dense(Centred):
-    def __init__(self, x: Array, *args: Any) -> None:
-        if x.dtype == np.bool_:
-            x = x.view(np.uint8)
-        elif x.dtype.char in "eg" or not x.dtype.isnative:  # Types that kernels cannot read.
-            x = x.astype(float_type(x.dtype))
-        self.base = None
-        if x.dtype.kind != "f" and x.itemsize == 8 and x.size and (abs(_typical(x)) > 2**52).any():
-            x, self.base = _less_base(x)
-        super().__init__(x, *args)
-
-    def place(self, origin: Array, remainder: Array, scale: Array | float) -> None:
-        super().place(origin if self.base is None else origin - self.base, remainder, scale)
-
-    def mean(self) -> tuple[Array, Array]:
-        origin, remainder = super().mean()
-        if self.base is None:
-            return origin, remainder
-        origin, lost = two_sum(self.base, origin)
-        return origin, remainder + lost
-
     def block(self, rows: slice, columns: slice, room: Array) -> Array:
         x = self.x[rows, columns]
         centre_block(room, x, self.frame[:, columns], self.roots[rows], _NO_NOTES)
@@ -90,17 +68,3 @@ class Dense(Centred):
                 i, j = divmod(int(finite.argmin()), self.d)
                 return rows.start + i, j, float(self.x[rows][i, j])
         return None
-
-
-def _typical(x: Array) -> Array:
-    """Return each column's median over a few rows, as an integer."""
-    sample = np.sort(x[:: len(x) // 16 + 1], axis=0)
-    return sample[len(sample) // 2]
-
-
-def _less_base(x: Array) -> tuple[Array, Array]:
-    """Shift integers that a float would round, such as times in nanoseconds, while still exact."""
-    if (x.max(axis=0).astype(float) - x.min(axis=0) > 9e18).any():  # The differences would wrap.
-        return x, np.zeros(x.shape[1])
-    base = _typical(x) >> 11 << 11
-    return (x - base).view(np.int64), base.astype(np.float64)

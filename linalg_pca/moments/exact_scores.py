@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.foundations.results import Array
-from linalg_pca.foundations.tables import is_sparse
+from linalg_pca.foundations.sparse import is_sparse
 from linalg_pca.machine.access import entry, load_part, store_part
 from linalg_pca.machine.compiling import inline, kernel, step
 from linalg_pca.machine.lanes import W, exact_fma, fma, zeros

@@ -1,28 +1,39 @@
 """`Moments`: all that PCA needs of some rows, in a form that merges."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from linalg_pca.foundations.checks import float_type, real_array, symmetric_matrix
 from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array
-from linalg_pca.foundations.tables import Names, column_positions
+from linalg_pca.foundations.results import EPS, Array
+from linalg_pca.moments.backlog import Backlog, most_waiting, stored_numbers
 from linalg_pca.moments.centred import Centred
-from linalg_pca.moments.dense import Dense
-from linalg_pca.moments.intake import column_names, take_in
-from linalg_pca.moments.roots import Root, few_rows
+from linalg_pca.moments.intake import centred
+from linalg_pca.moments.roots import Root
 from linalg_pca.moments.second_pass import descending
+from linalg_pca.moments.streams import merged_blocks
+from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.description import Description, rows_to_fit
+from linalg_pca.tables.table import (
+    Names,
+    Table,
+    column_names,
+    column_positions,
+    require_same_width,
+)
+from linalg_pca.tables.weights import Tally
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Moments:
     """The weight, mean and scatter of some rows. ``a + b`` merges two, and `pca` fits from one.
 
-    Make them with `of` or `from_covariance`. They can be pickled, to send between processes. Small
-    chunks wait inside as they came, up to max(2d, 512) rows, so moments do not hide their rows.
+    Make them with `of` or `from_covariance`. They can be pickled, to send between processes. Rows
+    wait inside as they came while that takes less memory, so moments do not hide their rows.
 
     Attributes
     ----------
@@ -42,14 +53,9 @@ class Moments:
            [3., 3.]])
     """
 
-    n_rows: int
-    weight: float
-    root: Root = field(repr=False)
-    dtype: Any = field(repr=False)
-    names: Names = field(default=None, repr=False)
-    frame_library: str | None = field(default=None, repr=False)
-    #: Blocks of rows that `root` does not hold yet, each with its weights as a last column.
-    waiting: tuple[Array, ...] = field(default=(), repr=False)
+    _description: Description
+    _root: Root
+    _backlog: Backlog
 
     @classmethod
     def of(
@@ -61,24 +67,13 @@ class Moments:
         missing: str = "raise",
         first_row: int = 0,
     ) -> "Moments":
-        """Return the moments of an array, data frame or sparse matrix, of any number of rows.
+        """Return the moments of any table that `pca` takes, of any number of rows.
 
         `names` names an array's columns. `missing` is "raise" or "drop". Errors count rows from
         `first_row`.
         """
-        rows, dtype, library = take_in(table, weights, missing, names, first_row)
-        waiting: tuple[Array, ...] = ()
-        if isinstance(rows, Dense) and rows.base is None and rows.n <= few_rows(rows.d):
-            rows.require_finite()
-            root = Root(0.0, np.zeros(rows.d), np.zeros(rows.d), ())
-            waiting = (
-                np.column_stack(
-                    [rows.x, np.ones(rows.n) if rows.weights is None else rows.weights]
-                ),
-            )
-        else:
-            root = Root.of(rows)
-        return cls(rows.n, rows.weight, root, dtype, rows.names, library, waiting if rows.n else ())
+        of_block = partial(_of_block, names=names, missing=missing, skipped=first_row)
+        return merged_blocks(open_source(table), of_block, weights)
 
     @classmethod
     def from_covariance(
@@ -99,90 +94,99 @@ class Moments:
             raise InputError("The covariance is empty. Pass one of at least one column.")
         if not isinstance(n_rows, int | np.integer):
             raise InputError(f"n_rows is {n_rows!r}. Pass the number of rows, as an int.")
+        tally = Tally.of(int(n_rows))
+        description = Description(tally, EPS, dtype, _given_names(labels, len(s)))
         factor = _square_root(s, float(np.finfo(dtype).eps))
-        factor *= math.sqrt(divisor_of(int(n_rows), float(n_rows), ddof))
-        root = Root(float(n_rows), origin, np.zeros(len(s)), (factor,))
-        return cls(int(n_rows), float(n_rows), root, dtype, column_names(labels, len(s)))
+        factor *= math.sqrt(description.divisor(ddof))
+        return cls(description, Root(tally.total, origin, np.zeros(len(s)), (factor,)), Backlog())
+
+    @property
+    def n_rows(self) -> int:
+        return self._description.tally.n_rows
 
     @property
     def n_columns(self) -> int:
-        return len(self.root.origin)
+        return len(self._root.origin)
+
+    @property
+    def weight(self) -> float:
+        return self._description.tally.total
+
+    @property
+    def names(self) -> Names:
+        return self._description.names
 
     @property
     def mean(self) -> Array:
-        root = self._settled()
-        return root.origin + root.remainder
+        if not self.weight:
+            return np.zeros(self.n_columns)
+        rows = self._as_centred()
+        rows.measure(1.0, False, with_covariance=False)
+        return np.add(*rows.mean())
 
     @property
     def scatter(self) -> Array:
         """Σ w(x − mean)(x − mean)ᵀ"""
-        table = self._settled().as_table()
-        return np.ldexp(table.measure(1.0, False, with_covariance=True), 2 * table.exponent)
+        rows = self._as_centred()
+        return np.ldexp(rows.measure(1.0, False, with_covariance=True), 2 * rows.exponent)
 
     def covariance(self, ddof: float = 1) -> Array:
-        return self.scatter / divisor_of(self.n_rows, self.weight, ddof)
+        return self.scatter / self._description.divisor(ddof)
+
+    def __repr__(self) -> str:
+        return f"Moments(n_rows={self.n_rows}, weight={self.weight})"
 
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
             return NotImplemented
         other = other._matched_to(self)
-        merged = Moments(
-            self.n_rows + other.n_rows,
-            self.weight + other.weight,
-            self.root + other.root,
-            np.result_type(self.dtype, other.dtype).type,
-            self.names or other.names,
-            self.frame_library or other.frame_library,
-            self.waiting + other.waiting,
-        )
-        if sum(map(len, merged.waiting)) <= few_rows(self.n_columns):
+        description = self._description + other._description
+        merged = Moments(description, self._root + other._root, self._backlog + other._backlog)
+        if merged._backlog.size <= most_waiting(self.n_columns):
             return merged
-        return replace(merged, root=merged._settled(), waiting=())
+        return Moments(description, merged._root_of_all(), Backlog())
 
     def __radd__(self, other: Any) -> "Moments":
         return self if other == 0 else NotImplemented  # For sum().
 
-    def as_table(self) -> tuple[Centred, Root | None]:
-        """Return a table with this scatter, and the root that has its mean unless it has itself."""
-        if self.waiting and not self.root.weight:
-            return self._waiting_rows(), None
-        root = self._settled()
-        return root.as_table(least_rows=min(self.n_rows, self.n_columns)), root
+    def _as_centred(self) -> Centred:
+        """Return a table with this mean and scatter: the rows themselves, if they all wait."""
+        if self.weight and not self._root.weight:
+            return self._backlog.as_centred()
+        return self._root_of_all().as_table(least_rows=max(min(self.n_rows, self.n_columns), 1))
 
-    def _settled(self) -> Root:
-        return self.root + Root.of(self._waiting_rows()) if self.waiting else self.root
-
-    def _waiting_rows(self) -> Centred:
-        rows = np.vstack(self.waiting)
-        return Dense(rows[:, :-1], None if (rows[:, -1] == 1).all() else rows[:, -1])
+    def _root_of_all(self) -> Root:
+        if not self._backlog.blocks:
+            return self._root
+        return self._root + Root.of(self._backlog.as_centred())
 
     def _matched_to(self, other: "Moments") -> "Moments":
-        if self.n_columns != other.n_columns:
-            raise InputError(
-                f"A chunk has {self.n_columns} columns, and the rows before it {other.n_columns}. "
-                "Give every chunk the same columns."
-            )
+        require_same_width(self.n_columns, other.n_columns)
         if not (self.names and other.names) or self.names == other.names:
             return self
         at = column_positions(self.names, other.names)
-        waiting = tuple(rows[:, [*at, -1]] for rows in self.waiting)
-        return replace(self, names=other.names, root=self.root.columns(at), waiting=waiting)
+        return Moments(
+            self._description.columns(at), self._root.columns(at), self._backlog.columns(at)
+        )
 
 
-def divisor_of(n_rows: int, weight: float, ddof: float) -> float:
-    if not (isinstance(ddof, int | float | np.number) and 0 <= ddof < math.inf):
-        raise InputError(f"ddof is {ddof!r}. Choose 1 for the divisor N − 1, or 0 for N.")
-    if n_rows < 2 or n_rows <= ddof:
-        raise InputError(
-            f"The table has too few rows: n_samples = {n_rows}. "
-            f"Pass at least 2, and more than ddof = {ddof:g}."
-        )
-    if weight - ddof <= 1e-9 * weight or weight < 1e-30:
-        raise InputError(
-            f"The weights add up to {weight:.6g}, which is too little. They count rows: "
-            "scale them up, or pass ddof=0 for weights that are shares."
-        )
-    return float(weight - ddof)
+def _of_block(table: Table, weights: Any, names: Any, missing: str, skipped: int) -> Moments:
+    names = _given_names(names, table.n_columns) or table.names
+    table = replace(table, names=names, first_row=table.first_row + skipped)
+    table, weights, description = rows_to_fit(table, weights, missing)
+    rows = centred(table, weights)
+    if table.base is not None or stored_numbers(table) > most_waiting(rows.d):
+        return Moments(description, Root.of(rows), Backlog())
+    rows.require_finite()
+    no_rows = Root(0.0, np.zeros(rows.d), np.zeros(rows.d), ())
+    return Moments(description, no_rows, Backlog.of(table, weights))
+
+
+def _given_names(labels: Any, d: int) -> Names:
+    names = None if labels is None else column_names(labels)
+    if names is not None and len(names) != d:
+        raise InputError(f"There are {d} columns. Give each one name of its own.")
+    return names
 
 
 def _square_root(s: Array, eps: float) -> Array:

@@ -12,12 +12,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linalg_pca.foundations.memory import require_room
-from linalg_pca.foundations.results import Array
+from linalg_pca.foundations.results import EPS, Array
 from linalg_pca.machine.access import padded
 from linalg_pca.moments.centred import Centred
 from linalg_pca.moments.dense import Dense
 from linalg_pca.moments.exact_scores import two_sum
 from linalg_pca.moments.second_pass import diagonalised, resolve
+from linalg_pca.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +53,9 @@ class Root:
         """Return F as a table that is centred already."""
         d, height = len(self.origin), sum(map(len, self.blocks))
         require_room(2 * max(height, least_rows) * d, f"The moments of {d:,} columns", "Use fewer.")
-        table = Dense(np.vstack([*self.blocks, np.zeros((max(least_rows - height, 0), d))]))
-        table.is_centred = True
+        padding = np.zeros((max(least_rows - height, 0), d))
+        table = Dense(Table(np.vstack([*self.blocks, padding]), EPS))
+        table.known_mean = (self.origin, self.remainder)
         return table
 
     def columns(self, at: list[int]) -> "Root":
@@ -69,6 +71,7 @@ def few_rows(d: int) -> int:
 def _reduced(rows: Centred) -> Array:
     """Return few rows with the scatter of these."""
     if rows.n <= few_rows(rows.d):
+        require_room(4 * rows.n * rows.d, f"The moments of {rows.d:,} columns", "Use fewer.")
         rows.measure(1.0, False, with_covariance=False)
         return np.ldexp(rows.block(slice(None), slice(None), padded(rows.n, rows.d)), rows.exponent)
     # Standardised, so that rounding is small beside each column and not just beside the largest.

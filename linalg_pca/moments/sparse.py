@@ -14,7 +14,6 @@ from linalg_pca.foundations.results import Array
 from linalg_pca.machine.access import padded
 from linalg_pca.machine.lanes import W
 from linalg_pca.machine.sparse import (
-    compressed_rows,
     first_not_finite,
     in_lanes,
     parts_of,
@@ -24,22 +23,23 @@ from linalg_pca.machine.threads import enlist
 from linalg_pca.moments.centred import Centred
 from linalg_pca.moments.sparse_passes import HEIGHT, PANEL, add_scatter, spread_rows, take_notes
 from linalg_pca.moments.tiles import ORIGIN, REACH, REMAINDER, SCALE, SQUARES, UNIT
+from linalg_pca.tables.table import Table
 
 
 class Sparse(Centred):
     """`shifted` is x·unit − origin. For most tables, that is x itself."""
 
-    def __init__(self, x: Any, *args: Any) -> None:
-        super().__init__(compressed_rows(x), *args)
+    def __init__(self, table: Table, weights: Array | None = None) -> None:
+        super().__init__(table, weights)
         self.shifted = self.x
 
-    def place(self, origin: Array, remainder: Array, scale: Array | float) -> None:
-        super().place(origin, remainder, scale)
+    def place(self, origin: Array, remainder: Array, divisors: Array | float) -> None:
+        super().place(origin, remainder, divisors)
         if origin.any():  # A dense fit gives every column an origin. Only full ones can keep it.
             is_full = 2 * np.bincount(self.x.indices, minlength=self.d) > self.n
-            self.frame[REMAINDER] += origin * ~is_full
+            self.frame[REMAINDER] += self.frame[ORIGIN] * ~is_full
             self.frame[ORIGIN] *= is_full
-            self._shift()
+        self._shift()
 
     def _shift(self) -> None:
         self.__dict__.pop("_by_columns", None)

@@ -1,7 +1,7 @@
-"""The moments of rows that come in chunks, from an iterable or from Dask."""
+"""A summary of each block of a source, merged into one, with every block read once."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -9,86 +9,61 @@ import numpy as np
 
 from linalg_pca.foundations.checks import real_array
 from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.tables import is_dask, is_frame, is_sparse
-from linalg_pca.moments.mergeable import Moments
+from linalg_pca.tables.adapters.lazy import DaskSource
+from linalg_pca.tables.table import Result, Source, Table
 
-_BRANCHES = 8
-
-
-def comes_in_chunks(table: Any) -> bool:
-    if isinstance(table, list | tuple):
-        return bool(table) and len(getattr(table[0], "shape", ())) == 2
-    if isinstance(table, np.ndarray | str | bytes | dict) or is_sparse(table) or is_frame(table):
-        return False
-    return is_dask(table) or (isinstance(table, Iterable) and not hasattr(table, "__array__"))
+#: Each task of Dask's tree merges this many summaries. Fewer would add tasks, and more memory.
+BRANCHES = 8
 
 
-def moments_of_chunks(chunks: Any, weights: Any, missing: str) -> Moments:
-    """Read the chunks once. `weights` has one number for each row of them all."""
-    if is_dask(chunks):
-        return _moments_on_dask(chunks, weights, missing)
-    weights = None if weights is None else np.atleast_1d(real_array(weights, "list of weights"))
-    moments, first_row = None, 0
-    for chunk in chunks:
-        stop = first_row + (np.shape(chunk) or (0,))[0]
-        mine = None if weights is None else weights[first_row:stop]
-        new = Moments.of(chunk, mine, missing=missing, first_row=first_row)
-        moments, first_row = new if moments is None else moments + new, stop
-    if moments is None:
-        raise InputError("There are no chunks. If this iterator was read already, make a new one.")
-    if weights is not None and len(weights) != first_row:
-        raise InputError(
-            f"There are {len(weights)} weights for {first_row} rows. Pass one for each."
-        )
-    return moments
+def merged_blocks(
+    source: Source, summarise: Callable[[Table, Any], Result], weights: Any
+) -> Result:
+    """Return the sum of ``summarise(block, its weights)``. There is one weight for each row."""
+    if isinstance(source, Table):
+        return summarise(source, weights)
+    if isinstance(source, DaskSource):
+        return _as_a_tree(source, summarise, weights)
+    return _in_turn(source, summarise, weights)
 
 
-def _moments_on_dask(table: Any, weights: Any, missing: str) -> Moments:
-    """Take each block's moments where it lies, and merge them as a tree."""
-    import dask
-    import dask.array
-
-    blocks = (
-        np.ravel(whole_rows(table).to_delayed()) if is_dask_array(table) else table.to_delayed()
-    )
-    heights = table.chunks[0] if is_dask_array(table) else [np.nan] * len(blocks)
-    is_known = not np.isnan(heights).any()
-    starts = np.cumsum([0, *heights[:-1]]).tolist() if is_known else [0] * len(blocks)
-    shares = [None] * len(blocks)
+def _in_turn(source: Source, summarise: Callable[[Table, Any], Any], weights: Any) -> Any:
     if weights is not None:
-        if not is_known or np.shape(weights) != (sum(heights),):
-            raise InputError(
-                "Weights need a Dask array with known chunk sizes, and one number for each row. "
-                "Use to_dask_array(lengths=True)."
-            )
-        shares = dask.array.asarray(weights).rechunk((heights,)).to_delayed()
-    of, merge = dask.delayed(_of_block, pure=False), dask.delayed(_merge, pure=False)
-    places = zip(blocks, shares, starts, strict=True)
-    level = [of(*place, missing, None if is_known else i) for i, place in enumerate(places)]
+        weights = np.atleast_1d(real_array(weights, "list of weights"))
+    total, n_rows = None, 0
+    for block in source.blocks():
+        n_rows += block.n_rows
+        part = summarise(block, None if weights is None else weights[block.first_row : n_rows])
+        total = part if total is None else total + part
+    if weights is not None and len(weights) != n_rows:
+        raise InputError(f"There are {len(weights)} weights for {n_rows} rows. Pass one for each.")
+    return total
+
+
+def _as_a_tree(source: DaskSource, summarise: Callable[[Table, Any], Any], weights: Any) -> Any:
+    """The tree is fixed by the chunking, so a lost worker changes no bit of the answer."""
+    import dask
+
+    if weights is None:
+        level = source.delayed(lambda block: summarise(block, None))
+    else:
+        level = source.delayed(summarise, _by_block(weights, source.heights))
+    merge = dask.delayed(_sum, pure=False)
     while len(level) > 1:
-        level = [merge(*level[i : i + _BRANCHES]) for i in range(0, len(level), _BRANCHES)]
+        level = [merge(*level[i : i + BRANCHES]) for i in range(0, len(level), BRANCHES)]
     return level[0].compute()
 
 
-def _of_block(block: Any, weights: Any, start: int, missing: str, partition: int | None) -> Moments:
-    try:
-        return Moments.of(block, weights, missing=missing, first_row=start)
-    except InputError as error:
-        if partition is None:
-            raise
-        raise InputError(f"In partition {partition}: {error}") from None
+def _by_block(weights: Any, heights: tuple[int, ...] | None) -> Any:
+    import dask.array
+
+    if heights is None or np.shape(weights) != (sum(heights),):
+        raise InputError(
+            "Weights need a Dask array with known chunk sizes, and one number for each row. "
+            "Use to_dask_array(lengths=True)."
+        )
+    return dask.array.asarray(weights).rechunk((heights,)).to_delayed()
 
 
-def _merge(*parts: Moments) -> Moments:
+def _sum(*parts: Any) -> Any:
     return reduce(operator.add, parts)
-
-
-def is_dask_array(table: Any) -> bool:
-    return not hasattr(table, "map_partitions")
-
-
-def whole_rows(array: Any) -> Any:
-    """Return a Dask array whose blocks span all the columns."""
-    if array.ndim != 2:
-        raise InputError(f"The table has shape {array.shape}. Pass rows by columns.")
-    return array if array.numblocks[1] == 1 else array.rechunk({1: -1})

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from linalg_pca.analysis.result import PCAResult
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import Array
-from linalg_pca.foundations.tables import as_table, is_sparse
 from linalg_pca.plots.canvas import axes
 from linalg_pca.plots.text import lettered
+from linalg_pca.tables.adapters import as_table
 
 NAMES = ("x₁", "x₂")
 
@@ -47,10 +47,10 @@ class Cloud:
 def _fitted(table: Any) -> tuple[PCAResult, Array]:
     from linalg_pca.analysis.pca import pca
 
-    x, _ = as_table(table)
-    if x.shape[1] != 2:
-        raise InputError(f"The table has {x.shape[1]} columns, but a plane has two. Choose two.")
-    return pca(table), (x.toarray() if is_sparse(x) else x).astype(np.float64)
+    table = as_table(table)
+    if table.n_columns != 2:
+        raise InputError(f"The table has {table.n_columns} columns. Choose two, for a plane.")
+    return pca(table), table.less(0.0)
 
 
 def principal_axis(table: Any, ax: Axes | None = None) -> Axes:

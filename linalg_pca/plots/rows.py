@@ -9,12 +9,14 @@ from matplotlib.transforms import Bbox
 
 from linalg_pca.analysis.diagnostics import diagnose, excess, with_residual
 from linalg_pca.analysis.labels import per_row, row_names
-from linalg_pca.analysis.projection import scores_of
+from linalg_pca.analysis.projection import plain_scores
 from linalg_pca.analysis.result import PCAResult
 from linalg_pca.foundations.results import Array
 from linalg_pca.plots.plane import RED, caption, name_plane, plain_unit, plane, prepared, settle
 from linalg_pca.plots.points import Points, draw_points, name_points, thinned
 from linalg_pca.plots.variables import draw_arrows
+from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.table import joined_index
 
 # Up to this many rows are all named, room permitting. Of more, only the farthest few.
 FEW_ROWS, MOST_NAMES = 60, 10
@@ -34,7 +36,7 @@ def scores(
     Parameters
     ----------
     fit : PCAResult
-    table : array, sparse matrix or data frame
+    table : array, data frame, sparse matrix, iterable of chunks or Dask collection
         Of more than 10,000 rows, a sample and the extremes are drawn.
     color : sequence, optional
         A group or a number for each row.
@@ -82,7 +84,8 @@ def outlier_map(
     """
     fit = with_residual(fit)
     found = diagnose(fit, table, confidence=confidence, new_rows=new_rows)
-    points = _points(np.column_stack([np.sqrt(found.t2), found.distances]), table, color, labels)
+    xy = np.column_stack([np.sqrt(found.t2), found.distances])
+    points = _points(xy, None if isinstance(found.index, range) else found.index, color, labels)
     limits = math.sqrt(found.t2_limit), found.distance_limit
     return draw_outliers(prepared(ax), fit, points, limits, confidence)
 
@@ -131,11 +134,15 @@ def draw_outliers(
 def _projected(
     fit: PCAResult, table: Any, color: Any, labels: Any, components: tuple[int, int]
 ) -> Points:
-    return _points(plane(fit, scores_of(fit, table), components), table, color, labels)
+    blocks = open_source(table, fit.feature_names).gather(
+        lambda block: (plane(fit, plain_scores(fit, block), components), block.index)
+    )
+    xy, indexes = zip(*blocks, strict=True)
+    return _points(np.vstack(xy), joined_index(list(indexes)), color, labels)
 
 
-def _points(xy: Array, table: Any, color: Any, labels: Any) -> Points:
-    labels = row_names(table) if labels is None else labels
+def _points(xy: Array, index: Any, color: Any, labels: Any) -> Points:
+    labels = row_names(index) if labels is None else labels
     return thinned(xy, per_row(labels, len(xy), "labels"), per_row(color, len(xy), "color"))
 
 

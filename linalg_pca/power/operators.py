@@ -10,10 +10,10 @@ import numpy as np
 from linalg_pca.foundations import checks, symmetry
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import EPS, Array
-from linalg_pca.foundations.tables import is_sparse
+from linalg_pca.foundations.sparse import compressed_rows, is_sparse
 from linalg_pca.machine.access import padded
 from linalg_pca.machine.lanes import W
-from linalg_pca.machine.sparse import compressed_rows, first_not_finite, sparse_product
+from linalg_pca.machine.sparse import first_not_finite, sparse_product
 from linalg_pca.machine.survey import survey_matrix
 from linalg_pca.machine.symmetric import MOST_PARTS, multiply_interleaved
 from linalg_pca.machine.threads import enlist

@@ -1,6 +1,6 @@
 """The report's input, whole or in chunks, as a stream of small blocks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +8,13 @@ import numpy as np
 from linalg_pca.analysis.labels import per_row, row_names, row_weights
 from linalg_pca.analysis.result import PCAResult
 from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.tables import as_table, is_frame, is_sparse
+from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.adapters.chunks import Chunks
 
+#: A block has at most this many numbers and rows, which bounds the memory of a pass.
 BLOCK_NUMBERS, BLOCK_ROWS = 2**19, 2**15
+#: Shorter blocks would be mostly overhead, however wide they are.
+LEAST_ROWS = 64
 
 
 class Rows(NamedTuple):
@@ -21,45 +25,54 @@ class Rows(NamedTuple):
     color: Any = None
     weights: Any = None
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of the values, so that a list of `Rows` is seen to be a list of chunks."""
+        return np.shape(self.values)
+
 
 def blocks(fit: PCAResult, whole: Rows) -> Iterator[Rows]:
-    """Yield the rows in bounded blocks. Their labels, colours and weights come as arrays."""
-    if _is_one_table(whole.values):
-        yield from _split(fit, whole)
+    """Yield bounded blocks. Their values come as a `Table`, and the rest as arrays."""
+    source = open_source(whole.values, fit.feature_names)
+    if not isinstance(source, Chunks):
+        yield from _split(fit, whole._replace(values=source))
         return
     if any(column is not None for column in whole[1:]):
         raise InputError(
             "The labels, colours and weights of chunks travel with them. "
             "Yield report.Rows(values, labels, color, weights)."
         )
-    for chunk in whole.values:
+    for chunk in source.chunks:
         yield from _split(fit, chunk if isinstance(chunk, Rows) else Rows(chunk))
 
 
-def _is_one_table(table: Any) -> bool:
-    if isinstance(table, list | tuple) and table:
-        return not isinstance(table[0], Rows) and np.ndim(table[0]) < 2
-    return hasattr(table, "shape") or is_frame(table) or not isinstance(table, Iterable)
-
-
 def _split(fit: PCAResult, chunk: Rows) -> Iterator[Rows]:
-    values = chunk.values if is_frame(chunk.values) else as_table(chunk.values)[0]
-    values, n = values.tocsr() if is_sparse(values) else values, values.shape[0]
-    labels = row_names(values) if chunk.labels is None else chunk.labels
-    beside = {"labels": labels, "color": chunk.color, "weights": chunk.weights}
+    beside = {"labels": chunk.labels, "color": chunk.color, "weights": chunk.weights}
+    step = min(BLOCK_ROWS, max(LEAST_ROWS, BLOCK_NUMBERS // len(fit.axes)))
+    n_rows = 0
+    for table in open_source(chunk.values, fit.feature_names).blocks():
+        names = row_names(table.index)
+        for top in range(0, table.n_rows, step):
+            block = table.rows(slice(top, top + step))
+            labels, color, weights = (
+                _part(column, n_rows, block.n_rows, name) for name, column in beside.items()
+            )
+            if labels is None:
+                labels = _part(names, top, block.n_rows, "labels")
+            n_rows += block.n_rows
+            yield Rows(block, labels, color, row_weights(weights, block.n_rows))
     for name, column in beside.items():
-        if column is not None and len(column) != n:
-            raise InputError(f"{name} has length {len(column)}. Give one for each of {n} rows.")
-    step = min(BLOCK_ROWS, max(64, BLOCK_NUMBERS // len(fit.axes)))
-    for start in range(0, n, step):
-        rows, size = slice(start, start + step), min(step, n - start)
-        labels, color, weights = (
-            None if column is None else per_row(_part(column, rows), size, name)
-            for name, column in beside.items()
-        )
-        numbers, _ = as_table(_part(values, rows), fit.feature_names)
-        yield Rows(numbers, labels, color, row_weights(weights, size))
+        if column is not None and len(column) != n_rows:
+            raise _wrong_length(column, name)
 
 
-def _part(column: Any, rows: slice) -> Any:
-    return getattr(column, "iloc", column)[rows]
+def _part(column: Any, top: int, size: int, name: str) -> Any:
+    if column is None:
+        return None
+    if len(column) < top + size:
+        raise _wrong_length(column, name)
+    return per_row(getattr(column, "iloc", column)[top : top + size], size, name)
+
+
+def _wrong_length(column: Any, name: str) -> InputError:
+    return InputError(f"{name} has length {len(column)}. Give one for each of the table's rows.")

@@ -38,7 +38,7 @@ def page(
     Parameters
     ----------
     fit : PCAResult
-    table : array, data frame, or iterable of chunks
+    table : array, data frame, sparse matrix, iterable of chunks or Dask collection
         The fitted rows. A chunk is an array, a frame, or ``Rows(values, labels, color, weights)``.
     labels, color, weights : sequences, optional
         A name, a group or number to colour by, and the fitted weight of each row of a whole table.

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linalg_pca.analysis.diagnostics import diagnose, excess, score_unit, with_residual
+from linalg_pca.analysis.diagnostics import excess, measure, with_residual
+from linalg_pca.analysis.limits import control_limits
+from linalg_pca.analysis.projection import plain_scores, score_unit
 from linalg_pca.analysis.result import PCAResult
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import Array
@@ -57,7 +59,10 @@ def survey(fit: PCAResult, blocks: Iterable[Rows]) -> Survey:
     rng = np.random.default_rng(0)
     nothing, no_pairs = np.empty(0), np.empty((0, 2))
     empty = Sample(nothing, no_pairs, no_pairs, nothing.astype(object), nothing.astype(object))
-    found = Survey(with_residual(fit), empty, (0, 0), np.zeros((fit.n_components,) * 2))
+    model = with_residual(fit)
+    t2_limit, distance_limit = control_limits(model, CONFIDENCE, new_rows=False)
+    limits = math.sqrt(t2_limit), distance_limit
+    found = Survey(model, empty, limits, np.zeros((fit.n_components,) * 2))
     for block in blocks:
         _add(found, fit, block, rng)
     if not math.isclose(found.weight, fit.weight, rel_tol=1e-6):
@@ -69,11 +74,9 @@ def survey(fit: PCAResult, blocks: Iterable[Rows]) -> Survey:
 
 
 def _add(found: Survey, fit: PCAResult, block: Rows, rng: np.random.Generator) -> None:
-    y = np.asarray(fit.project(block.values), np.float64)
-    measures = diagnose(found.model, block.values, confidence=CONFIDENCE)
-    distances = np.column_stack([np.sqrt(measures.t2), measures.distances])
-    if not found.n_rows:
-        found.limits = math.sqrt(measures.t2_limit), measures.distance_limit
+    y = plain_scores(fit, block.values).astype(np.float64)
+    measures = measure(found.model, block.values)
+    distances = np.column_stack([np.sqrt(measures.t2_terms.sum(axis=1)), measures.distances])
     numbers = np.arange(len(y)) + found.n_rows + 1
     labels, color = (numbers if column is None else column for column in block[1:3])
     pair = np.column_stack([y[:, :2], np.zeros(len(y))])[:, :2]

@@ -8,7 +8,9 @@ from linalg_pca.foundations.checks import real_array
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.memory import require_room
 from linalg_pca.foundations.results import EPS, Array, EighResult
-from linalg_pca.foundations.tables import as_table, is_sparse
+from linalg_pca.foundations.rounding import columns_that_vary
+from linalg_pca.tables.adapters import as_table
+from linalg_pca.tables.table import Table
 from linalg_pca.verify.measures import SLACK, epsilon, exponent_of, largest
 from linalg_pca.verify.pairs import agreement, definition, highest, well_formed
 from linalg_pca.verify.report import Check, Report
@@ -32,6 +34,7 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     tol : float, optional
         Added to the limits. By default 1e-10 for a fit by power iteration, and otherwise 0.
     """
+    table = as_table(table, fit.feature_names)
     x, weights = _rows(table, fit, weights)
     try:
         deviations, w = well_formed(x.shape[1], fit.standard_deviations, fit.axes)
@@ -40,7 +43,7 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     if tol is None:
         tol = POWER_TOL if "power" in fit.solver else 0
     limit = SLACK * (len(w) * epsilon(w) + np.sqrt(len(x)) * EPS) + tol
-    x, checks = _centred(x, weights, fit, limit)
+    x, checks = _centred(x, weights, table, fit, limit)
     x *= np.sqrt(weights / (weights.sum() - fit.ddof))[:, None]  # Now S = XᵀX.
     exponent = exponent_of(x)
     x = np.ldexp(x, -exponent)
@@ -55,9 +58,9 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     return Report(tuple(checks))
 
 
-def _rows(table: Any, fit: Any, weights: Any) -> tuple[Array, Array]:
-    """Return the rows that count, as a dense float64 copy, and their weights."""
-    x, _ = as_table(table, fit.feature_names)
+def _rows(table: Table, fit: Any, weights: Any) -> tuple[Array, Array]:
+    """Return the rows that count, less the table's base, as a float64 copy, and their weights."""
+    x = table.values
     require_room(6 * x.shape[0] * x.shape[1], "Verifying this table", "Fit and verify a sample.")
     weights = np.ones(x.shape[0]) if weights is None else real_array(weights, "weights") * 1.0
     if x.shape != (*weights.shape, len(fit.origin)) or not np.isclose(weights.sum(), fit.weight):
@@ -65,13 +68,19 @@ def _rows(table: Any, fit: Any, weights: Any) -> tuple[Array, Array]:
             f"The table has shape {x.shape}, but the fit has {len(fit.origin)} columns and rows "
             f"of total weight {fit.weight:g}. Pass the table and the weights that were fitted."
         )
-    x = (x.toarray() if is_sparse(x) else x)[weights > 0].astype(np.float64)
+    x = table.rows(weights > 0).less(_base(table))
     if not np.isfinite(x).all():
         raise InputError("The table holds NaN or infinity. Pass the rows that were fitted.")
     return x, weights[weights > 0].astype(np.float64)
 
 
-def _centred(x: Array, weights: Array, fit: Any, limit: float) -> tuple[Array, list[Check]]:
+def _base(table: Table) -> Array | float:
+    return 0.0 if table.base is None else table.base
+
+
+def _centred(
+    x: Array, weights: Array, table: Table, fit: Any, limit: float
+) -> tuple[Array, list[Check]]:
     """Centre and scale the rows, and check the fit's mean and deviations on the way."""
     origin = x[weights.argmax()]
     x = x - origin  # Exact where the offset is large, so the rest keeps its digits.
@@ -79,7 +88,11 @@ def _centred(x: Array, weights: Array, fit: Any, limit: float) -> tuple[Array, l
     x -= remainder
     reach = _or_one(np.abs(x).max(axis=0))
     deviations = reach * np.sqrt(weights @ (x / reach) ** 2 / (weights.sum() - fit.ddof))
-    shift = (fit.origin - origin) + (fit.remainder - remainder)
+    if fit.standardized:
+        varies = columns_that_vary(_base(table) + origin + remainder, deviations, table.epsilon)
+        x *= varies
+        deviations *= varies
+    shift = (fit.origin - _base(table) - origin) + (fit.remainder - remainder)
     checks = [
         Check("mean", largest(shift / (reach + np.abs(fit.remainder))), limit),
         Check("scale", largest((fit.column_deviations - deviations) / _or_one(deviations)), limit),

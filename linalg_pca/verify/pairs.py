@@ -7,8 +7,7 @@ import numpy as np
 from linalg_pca.foundations.checks import flag, real_array, symmetric_matrix
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import EPS, Array, EighResult
-from linalg_pca.foundations.sparse_structure import require_sound_structure
-from linalg_pca.foundations.tables import is_sparse
+from linalg_pca.foundations.sparse import is_sparse, require_sound_structure
 from linalg_pca.verify.measures import (
     SLACK,
     epsilon,

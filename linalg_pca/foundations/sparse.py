@@ -1,15 +1,36 @@
-"""Checks on the index arrays of a SciPy sparse matrix.
+"""A SciPy sparse matrix as CSR, after checks on its index arrays.
 
 SciPy trusts them, and so do the kernels. A wrong index would read or write outside an array.
 """
 
+import sys
 from itertools import chain
 from typing import Any, NoReturn
 
 import numpy as np
 
+from linalg_pca.foundations.checks import float_type, real_array
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import Array
+
+
+def is_sparse(data: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")  # Not loaded means not sparse, and saves the import.
+    return sparse is not None and sparse.issparse(data)
+
+
+def compressed_rows(matrix: Any, what: str = "matrix") -> Any:
+    """Return checked CSR, in floats, with the values of `toarray()`. It copies only if needed."""
+    from scipy.sparse import csr_array
+
+    require_sound_structure(matrix)
+    real_array(np.empty(0, matrix.dtype), what)
+    rows = csr_array(matrix.tocsr())  # A new object, so that SciPy looks for duplicates afresh.
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()  # In the matrix's own type, where True and True make True.
+    values = rows.data.astype(float_type(rows.dtype), copy=False)
+    return csr_array((values, rows.indices, rows.indptr), rows.shape)
 
 
 def require_sound_structure(matrix: Any) -> None:

@@ -1,0 +1,1 @@
+"""Any kind of table as one `Table`, and what a fit needs to know of its rows."""

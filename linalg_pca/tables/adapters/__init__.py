@@ -1,0 +1,53 @@
+"""The one way in. Every public function that takes a table gets it from here.
+
+A new kind of input gets a file in this folder, which makes a `Table` or another `Source` of it,
+and a line in `open_source`.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.foundations.sparse import is_sparse
+from linalg_pca.tables.adapters.arrays import from_array, from_sparse
+from linalg_pca.tables.adapters.chunks import Chunks, comes_in_chunks
+from linalg_pca.tables.adapters.frames import from_frame, is_frame
+from linalg_pca.tables.adapters.labelled import from_labelled_array, is_labelled_array
+from linalg_pca.tables.adapters.lazy import DaskArray, DaskFrame, is_dask, is_dask_frame
+from linalg_pca.tables.table import Names, Source, Table, stacked
+
+
+def open_source(data: Any, expected: Names = None) -> Source:
+    """Return a caller's rows as a `Source`. Nothing that is lazy is read yet.
+
+    Columns that have names are matched to the `expected` ones, and any others are left out.
+    """
+    if type(data) is np.ndarray:  # First, since a call on one row takes only microseconds.
+        return from_array(data)
+    if isinstance(data, Table):
+        return data.matched(expected)
+    if isinstance(data, Chunks | DaskArray | DaskFrame):
+        return data
+    if is_sparse(data):
+        return from_sparse(data)
+    if is_labelled_array(data):
+        return from_labelled_array(data, expected)
+    if is_dask(data):
+        return DaskFrame(data, expected) if is_dask_frame(data) else DaskArray(data)
+    if is_frame(data):
+        return from_frame(data, expected)
+    if comes_in_chunks(data):
+        return Chunks(data, expected, as_table)
+    return from_array(data)
+
+
+def as_table(data: Any, expected: Names = None) -> Table:
+    """Return all of a caller's rows in memory, for work that cannot be done block by block."""
+    source = open_source(data, expected)
+    return source if isinstance(source, Table) else stacked(source.gather(_copied))
+
+
+def _copied(block: Table) -> Table:
+    """A reader may fill one buffer again and again."""
+    return replace(block, values=block.values.copy())

@@ -1,0 +1,59 @@
+"""Arrays, nested lists and sparse matrices as a `Table`."""
+
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.foundations.checks import float_type, real_array
+from linalg_pca.foundations.errors import InputError
+from linalg_pca.foundations.results import Array
+from linalg_pca.foundations.rounding import storage_epsilon
+from linalg_pca.foundations.sparse import compressed_rows
+from linalg_pca.tables.adapters.integers import keep_large_integers
+from linalg_pca.tables.table import Table
+
+
+def from_array(data: Any) -> Table:
+    """Return the table of anything that NumPy takes for an array. It copies only if needed."""
+    values = real_array(data, "table")
+    require_rows_by_columns(values.shape)
+    is_masked = isinstance(data, np.ma.MaskedArray)
+    stored = data.dtype if is_masked and data.dtype != object else values.dtype
+    table = Table(readable(values), storage_epsilon(stored))
+    if values is data and values.dtype.kind == "f":
+        return table
+    return keep_large_integers(table, lambda j: _stored_column(data, values, j))
+
+
+def from_sparse(matrix: Any) -> Table:
+    return Table(compressed_rows(matrix, "table"), storage_epsilon(matrix.dtype))
+
+
+def require_rows_by_columns(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise InputError(
+            f"The table has shape {shape}, but must be rows by columns. "
+            "Use reshape(-1, 1) for one column, or reshape(1, -1) for one row."
+        )
+
+
+def readable(values: Array) -> Array:
+    """Return the values in a type that kernels can read."""
+    if values.dtype == np.bool_:
+        return values.view(np.uint8)
+    if values.dtype.type in (np.float16, np.longdouble):
+        return values.astype(float_type(values.dtype))
+    if not values.dtype.isnative:
+        return values.astype(values.dtype.newbyteorder("="))
+    return values
+
+
+def _stored_column(data: Any, values: Array, j: int) -> Array:
+    """Return the known cells of a column in their own type, which `values` may have lost."""
+    if values.dtype.kind != "f":
+        return values[:, j]
+    known = np.flatnonzero(~np.isnan(values[:, j]))
+    if isinstance(data, list | tuple):
+        return np.array([data[i][j] for i in known])
+    cells = np.asarray(data)[known, j]
+    return np.array(cells.tolist()) if cells.dtype == object else cells

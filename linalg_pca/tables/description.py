@@ -1,0 +1,124 @@
+"""What a fit must know of its rows, beside their numbers."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.foundations.checks import float_type, row_weights
+from linalg_pca.foundations.errors import InputError
+from linalg_pca.foundations.results import Array
+from linalg_pca.tables.table import Names, Table
+from linalg_pca.tables.weights import Tally
+
+#: A divisor below this share of the weight is the rounding of weights that were meant to sum to 1.
+LEAST_DIVISOR = 1e-9
+#: Smaller weights would take the weighted squares out of range.
+LEAST_WEIGHT = 1e-30
+
+
+@dataclass(eq=False, slots=True)
+class Description:
+    """The rows' weights, and the columns' names and types.
+
+    Attributes
+    ----------
+    tally : Tally
+    epsilon : float or (d,) array
+        The relative spacing of the types that the columns were stored in.
+    dtype : float32 or float64
+        The type of the results.
+    names : tuple of str, or None
+    library : str or None
+        The kind of data frame, if the rows came in one.
+    gaps : 0 or (d,) array
+        Each column's missing cells, in the rows that were left out for them.
+    """
+
+    tally: Tally
+    epsilon: Array | float
+    dtype: Any
+    names: Names = None
+    library: str | None = None
+    gaps: Array | int = 0
+
+    def __add__(self, other: "Description") -> "Description":
+        return Description(
+            tally=self.tally + other.tally,
+            epsilon=np.maximum(self.epsilon, other.epsilon),
+            dtype=np.result_type(self.dtype, other.dtype).type,
+            names=self.names or other.names,
+            library=self.library or other.library,
+            gaps=self.gaps + other.gaps,
+        )
+
+    def columns(self, positions: list[int]) -> "Description":
+        def chosen(by_column: Any) -> Any:
+            return by_column[positions] if np.ndim(by_column) else by_column
+
+        names = self.names and tuple(self.names[j] for j in positions)
+        return replace(self, names=names, epsilon=chosen(self.epsilon), gaps=chosen(self.gaps))
+
+    def divisor(self, ddof: float) -> float:
+        """Return N − ddof, or say why these rows have no covariance."""
+        n_rows, weight = self.tally.n_rows, self.tally.total
+        if not (isinstance(ddof, int | float | np.number) and 0 <= ddof < math.inf):
+            raise InputError(f"ddof is {ddof!r}. Choose 1 for the divisor N − 1, or 0 for N.")
+        if n_rows < 2 or n_rows <= ddof:
+            raise InputError(
+                f"The table has too few rows: n_samples = {n_rows}. "
+                + (self._emptiest_columns() or f"Pass at least 2, and more than ddof = {ddof:g}.")
+            )
+        if weight - ddof <= LEAST_DIVISOR * weight or weight < LEAST_WEIGHT:
+            raise InputError(
+                f"The weights add up to {weight:.6g}, which is too little. They count rows: "
+                "scale them up, or pass ddof=0 for weights that are shares."
+            )
+        return float(weight - ddof)
+
+    def _emptiest_columns(self) -> str:
+        gaps = np.atleast_1d(self.gaps)
+        worst = [int(j) for j in np.argsort(-gaps, kind="stable")[:5] if gaps[j]]
+        listed = ", ".join(f"{self.names[j] if self.names else j!r} ({gaps[j]:,})" for j in worst)
+        return listed and f"The others have gaps, most in column {listed}. Leave such columns out."
+
+
+def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, Description]:
+    """Return the rows that the rule for missing values keeps, their weights, and a description."""
+    if not table.n_columns:
+        raise InputError(
+            f"The table has no columns: its shape is {table.values.shape}. Pass at least one."
+        )
+    if missing not in ("raise", "drop"):
+        raise InputError(
+            f"missing is {missing!r}. Choose 'raise', 'drop' or, "
+            "for a dense table in memory, 'impute'."
+        )
+    if weights is not None:
+        weights = row_weights(weights, table.n_rows, table.first_row)
+    library = table.library
+    gaps: Array | int = 0
+    if missing == "drop" and (incomplete := _incomplete_rows(table)).any():
+        gaps = _gaps_by_column(table.rows(incomplete))
+        table = table.rows(~incomplete)
+        weights = None if weights is None else weights[~incomplete]
+    tally = Tally.of(table.n_rows, weights)
+    dtype = float_type(table.values.dtype)
+    return table, weights, Description(tally, table.epsilon, dtype, table.names, library, gaps)
+
+
+def _incomplete_rows(table: Table) -> Array:
+    x = table.values
+    if not table.is_sparse:
+        return np.isnan(x.min(axis=1))
+    incomplete = np.full(table.n_rows, False)
+    incomplete[x.indptr.searchsorted(np.flatnonzero(np.isnan(x.data)), side="right") - 1] = True
+    return incomplete
+
+
+def _gaps_by_column(table: Table) -> Array:
+    x = table.values
+    if table.is_sparse:
+        return np.bincount(x.indices[np.isnan(x.data)], minlength=table.n_columns)
+    return np.isnan(x).sum(axis=0)
