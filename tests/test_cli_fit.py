@@ -4,9 +4,11 @@ import csv
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -144,7 +146,7 @@ def test_awkward_names_stay_text_everywhere(printed):
     text = printed(
         "fit", "t.csv", "--encoding", "utf-8", "--loadings", "l.csv", "--report", "r.html"
     )
-    assert all(name in text for name in names[:4])
+    assert all(name in text for name in [*names[:4], r'a"b\x1b[2J'])
     assert "\x1b" not in text
     assert "<script>" not in Path("r.html").read_text(encoding="utf-8")
     with Path("l.csv").open(newline="") as file:
@@ -169,6 +171,11 @@ FAULTS = {
     "t.csv --scores s.csv --report nowhere/r.html": "Cannot write nowhere/r.html",
     "t.csv --report .": "is a folder",
     "t.csv --report r.pdf": "End it with .html",
+    "t.csv --totals drop": "'drop' is not one of",
+    "empty.csv --columns a,b": "no values in 'b'",
+    "empty.csv --columns b": "no values in 'b'",
+    "t*.csv --scores t.csv": "would overwrite an input",
+    ". --scores s.parquet": "would join an input folder",
     "one.csv": "1 complete row",
     "gaps.csv --scores s.csv": "2 of 3 rows are incomplete, with gaps in 'b' (2)",
 }
@@ -178,6 +185,7 @@ FAULTS = {
 def test_a_fault_is_one_line_and_changes_no_file(line, capsys):
     os.link("t.csv", "link.csv")
     Path("one.csv").write_text("a,b\n1,2\n")
+    Path("empty.csv").write_text("a,b\n1,\n2,\n4,NA\n")
     Path("gaps.csv").write_text("a,b\n1,\n2,5\n4,NA\n")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert main(["fit", *line.split()]) != 0
@@ -188,9 +196,11 @@ def test_a_fault_is_one_line_and_changes_no_file(line, capsys):
 
 
 def test_an_unforeseen_failure_is_no_traceback_either(monkeypatch, capsys):
-    monkeypatch.setattr(lp, "pca", lambda *_, **__: {}["two\nlines"])
+    monkeypatch.setattr(lp, "pca", Mock(side_effect=RuntimeError("two\nlines")))
     assert main(["fit", "t.csv"]) == 1
-    assert capsys.readouterr().err.count("\n") == 1
+    error = capsys.readouterr().err
+    assert error.startswith("Error: RuntimeError")
+    assert error.count("\n") == 1
 
 
 def test_the_demo_fits_the_wines_and_its_report_needs_no_matplotlib(printed, monkeypatch):
@@ -203,6 +213,56 @@ def test_the_demo_fits_the_wines_and_its_report_needs_no_matplotlib(printed, mon
 def test_help_and_version_are_printed(printed):
     assert all(name in printed() for name in ("demo", "fit", "project", "verify", "compare"))
     assert printed("--version") == f"linalg-pca {lp.__version__}\n"
+
+
+@pytest.mark.parametrize("command", [[], ["demo"], ["fit"], ["project"], ["verify"], ["compare"]])
+def test_help_shows_no_value_after_a_flag(printed, command):
+    text = printed(*command, "--help")
+    assert "--help" in text
+    assert "bool" not in text.lower()
+
+
+SAVING = [sys.executable, "-m", "linalg_pca", "fit", "t.csv", "--json", "--save", "m.npz"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_result_that_cannot_be_printed_leaves_no_file():
+    with Path("/dev/full").open("w") as full:
+        run = subprocess.run(SAVING, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert run.returncode == 1
+    assert run.stderr.endswith("Error: standard output: No space left on device\n")
+    assert list(Path().iterdir()) == [Path("t.csv")]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows reports a closed pipe otherwise")
+def test_a_reader_that_stops_early_does_not_cost_the_files():
+    with subprocess.Popen(SAVING, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0
+    assert lp.load("m.npz").n_rows == 60
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has none of these signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGQUIT"])
+@pytest.mark.parametrize("ignored", [False, True])
+def test_a_signal_in_mid_write_leaves_no_file_unless_it_is_ignored(name, ignored, monkeypatch):
+    number = getattr(signal, name)
+
+    def interrupted(*_):
+        assert signal.getsignal(number) != signal.SIG_DFL  # Or it would end the tests.
+        signal.raise_signal(number)
+
+    monkeypatch.setattr(lp, "save", interrupted)
+    arguments = ["fit", "t.csv", "--scores", "s.csv", "--save", "m.npz"]
+    previous = signal.signal(number, signal.SIG_IGN if ignored else signal.SIG_DFL)
+    try:
+        status = main(arguments)
+    except SystemExit as ending:
+        status = ending.code
+    finally:
+        signal.signal(number, previous)
+    assert status == (0 if ignored else 128 + number)
+    assert len(list(Path().iterdir())) == (3 if ignored else 1)
 
 
 def test_a_small_fit_loads_no_heavy_library():

@@ -3,6 +3,9 @@
 import csv
 import datetime
 import decimal
+import subprocess
+import sys
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -13,6 +16,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import linalg_pca as lp
+from linalg_pca.files.matrix import read_matrix
 from linalg_pca.files.whole import written_whole
 from linalg_pca.files.writing import table_writer
 
@@ -43,6 +47,63 @@ def test_the_index_that_pandas_saves_is_a_label(tmp_path):
     frame = pd.DataFrame(VALUES[:3], columns=list("abc"), index=pd.Index([9, 4, 6], name="key"))
     frame.to_parquet(tmp_path / "t.parquet")
     assert lp.read_table(tmp_path / "t.parquet").labels == {"key": ["9", "4", "6"]}
+
+
+def test_periods_and_durations_are_labels_with_or_without_pandas_loaded(tmp_path):
+    periods = {unit: pd.period_range("2020-11-30", periods=3, freq=unit) for unit in "YQMD"}
+    frame = pd.DataFrame(periods).assign(wait=pd.to_timedelta([5, 61, 90], "s"), a=VALUES[:3, 0])
+    path = tmp_path / "t.parquet"
+    frame.to_parquet(path)
+    expected = {unit: list(map(str, column)) for unit, column in periods.items()}
+    expected["wait"] = ["0:00:05", "0:01:01", "0:01:30"]
+    assert lp.read_table(path).labels == expected
+    script = "import sys, linalg_pca as lp; print(lp.read_table(sys.argv[1]).labels)"
+    alone = subprocess.check_output([sys.executable, "-c", script, path], text=True)
+    assert alone.strip() == str(expected)
+    assert np.diff(lp.read_table(path, columns="M").numbers[:, 0]).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("code", ["-999.9", "9.96921e36"])
+def test_a_code_for_gaps_is_matched_in_the_stored_type(tmp_path, dtype, code):
+    array = np.array([[1.5, float(code)], [2, 3], [-999.8, 4]], dtype)
+    np.save(tmp_path / "t.npy", array)
+    pd.DataFrame(array, columns=["a", "b"]).to_parquet(tmp_path / "t.parquet")
+    for path in tmp_path.iterdir():
+        assert np.argwhere(np.isnan(lp.read_table(path, na=code).numbers)).tolist() == [[0, 1]]
+
+
+def test_stored_integers_that_rounding_would_blur_are_refused(tmp_path):
+    array = np.column_stack([17 * 10**17 + 37 * np.arange(300), np.arange(300) % 7])
+    np.save(tmp_path / "t.npy", array)
+    pd.DataFrame(array, columns=["t", "a"]).to_parquet(tmp_path / "t.parquet")
+    for path in tmp_path.iterdir():
+        with pytest.raises(lp.InputError, match="rounded to multiples of 256"):
+            lp.read_table(path)
+    pd.DataFrame(array * 1.0, columns=["t", "a"]).to_parquet(tmp_path / "t.parquet")
+    assert_array_equal(lp.read_table(tmp_path / "t.parquet").numbers, array * 1.0)
+
+
+def test_a_folder_or_a_pattern_stands_for_its_files_in_order(tmp_path):
+    for i in range(12):
+        part = pd.DataFrame(VALUES[2 * i : 2 * i + 2], columns=list("abc"))
+        part.to_parquet(tmp_path / f"part.{i}.parquet")
+    for name in ("_SUCCESS", ".part.0.parquet", "README"):
+        (tmp_path / name).write_text("not a part")
+    assert_array_equal(lp.read_table(tmp_path).numbers, VALUES[:24])
+    assert_array_equal(lp.read_table(tmp_path / "part*.parquet").numbers, VALUES[:24])
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(lp.InputError, match="deleted rows"):
+        lp.read_table(tmp_path)
+
+
+def test_the_columns_that_partition_a_folder_are_labels(tmp_path):
+    frame = pd.DataFrame(VALUES[:4], columns=list("abc")).assign(year=[2020, 2020, 2021, 2021])
+    frame.to_parquet(tmp_path, partition_cols=["year"], index=False)
+    table = lp.read_table(tmp_path)
+    assert_array_equal(table.numbers, VALUES[:4])
+    assert table.labels == {"year": ["2020", "2020", "2021", "2021"]}
+    assert_array_equal(lp.read_table(tmp_path, columns="a,year").numbers, frame[["a", "year"]])
 
 
 def test_a_bad_parquet_cell_is_named_by_row(tmp_path):
@@ -89,6 +150,52 @@ def test_a_sheet_with_a_cell_in_the_far_corner_is_refused(tmp_path):
         lp.read_table(tmp_path / "t.xlsx")
 
 
+def test_formats_and_other_sheets_do_not_count_towards_a_sheets_size(tmp_path):
+    path = save_workbook(tmp_path / "t.xlsx", data=[["a", "b"], [1, 5], [7, 2]], other=[])
+    book = openpyxl.load_workbook(path)
+    book["data"]["Z1048576"].number_format = "0.00"
+    book["other"]["A1"] = book["other"]["Z1048576"] = 1
+    book.save(path)
+    assert lp.read_table(path).numbers.tolist() == [[1, 5], [7, 2]]
+
+
+def test_hidden_rows_and_columns_of_a_sheet_are_read(tmp_path):
+    path = save_workbook(tmp_path / "t.xlsx", data=[["a", "b"], [1, 5], [7, 2]])
+    book = openpyxl.load_workbook(path)
+    book["data"].row_dimensions[2].hidden = True
+    book["data"].column_dimensions["B"].hidden = True
+    book.save(path)
+    assert lp.read_table(path).numbers.tolist() == [[1, 5], [7, 2]]
+
+
+def test_an_archive_is_refused_by_the_name_of_its_format(tmp_path):
+    np.savez(tmp_path / "t.npz", VALUES)
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.writestr("t.csv", "a,b\n1,2\n")
+    for name, message in [("t.npz", r"is a NumPy \.npz"), ("t.zip", "is a zip archive")]:
+        with pytest.raises(lp.InputError, match=message):
+            lp.read_table(tmp_path / name)
+
+
+def matrix_market(folder, entry, field="real"):
+    path = folder / "a.mtx"
+    path.write_text(f"%%MatrixMarket matrix coordinate {field} symmetric\n% d\n1 1 1\n1 1 {entry}")
+    return read_matrix(path)
+
+
+@pytest.mark.parametrize(
+    ("entry", "field"), [("1.5D+03", "real"), ("1.5d3", "real"), ("1.5e3", "integer")]
+)
+def test_a_matrix_market_entry_is_read_to_its_end(tmp_path, entry, field):
+    assert matrix_market(tmp_path, entry, field).tolist() == [[1500]]
+
+
+@pytest.mark.parametrize("entry", ["1,5", "1.5+03", "1.5x", "1 500"])
+def test_a_matrix_market_entry_that_is_no_number_is_refused(tmp_path, entry):
+    with pytest.raises(lp.InputError, match="Cannot read"):
+        matrix_market(tmp_path, entry)
+
+
 @pytest.mark.parametrize("array", [VALUES, np.asfortranarray(VALUES), VALUES > 0, np.eye(3, 2)])
 def test_an_array_is_read_whole(tmp_path, array):
     np.save(tmp_path / "t.npy", array)
@@ -109,7 +216,7 @@ def test_a_damaged_file_is_named(tmp_path, start):
         lp.read_table(tmp_path / "broken")
 
 
-def test_a_missing_file_or_a_folder_is_named(tmp_path):
+def test_a_missing_file_or_an_empty_folder_is_named(tmp_path):
     for path in (tmp_path / "absent.csv", tmp_path):
         with pytest.raises(lp.InputError, match=path.name):
             lp.read_table(path)

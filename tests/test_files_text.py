@@ -68,6 +68,23 @@ SAVED = {
     "extremes first": CLEAN + "Min,4.75,310,-0.25\nMax,30,15400,2\nStd. Dev.,11.4,7311,1.1\n",
     "described": CLEAN + "count,4,4,4\nmean,13.6,4447,0.8\nstd,11.4,7311,1.1\n50%,9.9,1040,0.8\n",
     "footnote": CLEAN + "\nSource: the census\n",
+    "total first": f"{HEADER}\nTotal,54.5,17790,3.375\n{BODY}",
+    "the whole country first": f"{HEADER}\n全国,54.5,17790,3.375\n{BODY}",
+    "the world last": CLEAN + "World,54.5,17790,3.375\n",
+    "total in the middle": CLEAN.replace("Cole", "Total,54.5,17790,3.375\nCole"),
+    "total beside a rate": CLEAN + "Total,54.5,17790,0.84\n",
+    "total of more than is shown": CLEAN + "Total,154.5,97790,13.375\n",
+    "padded footnotes": CLEAN + ",,,\n,,,\nLast Updated: 01/02/2024,,,\nAll rights reserved,,,\n",
+    "caption and number": CLEAN + "Rows exported:,4,,\n",
+    "legend": CLEAN + ",,,\nSpecial value,,,\n:,not available,,\np,provisional\n",
+    "legend at once": CLEAN + ":,not available,,\n",
+    "groups below": f"{HEADER}\nLabel,KO,KO,WT\n{BODY}",
+    "one group below": f"{HEADER}\nClass,KO,KO,KO\n{BODY}",
+    "numbered groups below": f"{HEADER}\nGroup,1,1,1\n{BODY}",
+    "GEO's comments": '!Title,"A "b" c"\n\n!Taxon,9606,9606,9606\n!begin\n' + CLEAN + "!end\n",
+    "long comments": "# a; b; 1; 2\n" * 300 + CLEAN + "# rows,4\n",
+    "comment as wide as the table": "# Towns, areas, heads, and rain\n" + CLEAN,
+    "utf-32": CLEAN.encode("utf-32"),
     "fenced": f"```csv\n{CLEAN}```\n",
     "aligned": """\
 town       area  people    rain
@@ -107,6 +124,23 @@ REFUSED = {
     "mostly one word": ("a,b\n1,low\n2,low\n4,low\n3,7\n5,8\n", "column 'b' holds 'low'"),
     "units": ("a,b\n1,2 kg\n3,5 kg\n", "Row 2, column 'b' holds '2 kg'"),
     "percentages": ("a,b\n1,2%\n3,5%\n", "holds '2%'"),
+    "prices": ("a,b\n1,$2.50\n3,($5.10)\n4,-$1\n", "holds '.2.50'"),
+    "many mixed units": (
+        "a,b\n" + "".join(f"1.5,{i}.5{'KM'[i % 2]}\n" for i in range(20)),
+        "holds '0.5K'",
+    ),
+    "stray words of two kinds": (f"{HEADER}\nZed,ND,ND,BDL\n{BODY}", "Row 2.*'ND'"),
+    "a company called Total": (CLEAN.replace("Dunn", "Total"), "Row 5 .*its label.*--totals"),
+    "a grade called Average": (CLEAN + "Average,21,11000,1.2\n", "Row 6 .*its label.*--totals"),
+    "a sum of another name": (CLEAN + "Shire,54.5,17790,3.375\n", "Row 6 .*values alone.*--totals"),
+    "subtotals": (
+        "k,a,b\nw,1,2\nx,2,2\nSubtotal,3,4\ny,9,8\nz,7,7\nSubtotal,16,15\n",
+        "Row 4 .*--totals",
+    ),
+    "JSON": ('[{"a": 1, "b": 2},\n{"a": 3, "b": 5}]', "is JSON"),
+    "JSON lines, packed": (gzip.compress(b'{"a": 1}\n{"a": 3}\n'), "is JSON"),
+    "HTML": ("\n<!DOCTYPE html>\n<table><tr><td>1,2</td></tr></table>", "is HTML"),
+    "utf-16 without its mark": (CLEAN.encode("utf-16-le"), "--encoding utf-16-le"),
     "dash": (CLEAN.replace("880", "-"), "holds '-'.*--na"),
     "underscore": (CLEAN.replace("880", "8_80"), "holds '8_80'"),
     "power": (CLEAN.replace("880", "10²"), "holds '10²'"),
@@ -218,6 +252,21 @@ def test_a_table_printed_by_r_is_read_by_its_gutters(read):
         ("date", [20200101, 20200102, 20200105], "dates"),
         ("day", ["2020-01-01", "2020-01-02", "01.03.2020"], "text"),
         ("class", ["1st", "2nd", "3rd"], "text"),
+        ("FID", [1, 1, 2], "identifier"),
+        ("IID", [1001, 1002, 1007], "identifier"),
+        ("SUBJID", [1001, 1002, 1007], "identifier"),
+        ("family", [135, "136A", 137], "identifier"),
+        ("patient", range(1, 13), "row numbers"),
+        ("age", ["21-49", "50+", "50+"], "text"),
+        ("month", ["2002 Jan", "2003 Jan", "2004 Jan"], "text"),
+        ("size", ["<=3cm", ">3cm", "<=3cm"], "text"),
+        ("state", ["1_Good", "2_Fair", "3_Poor"], "text"),
+        ("treat", ["6-MP", "control", "6-MP"], "text"),
+        ("race", ["100m", "200m", "1mile"], "text"),
+        ("meal", ["10am", "11am", "8am"], "text"),
+        ("dose", range(1, 13), None),
+        ("patient", [0, 1, 1], None),
+        ("ACID", [3, 1, 2], None),
         ("acid", [3, 1, 2], None),
         ("NO", [1.5, 2.5, 2], None),
         ("ID", [1.5, 2.25, 2], None),
@@ -244,10 +293,93 @@ def test_repeated_names_are_told_apart(read):
     assert read("a,a,a (2)\n1,5,2\n7,3,9\n").names == ("a", "a (2)", "a (2) (2)")
 
 
-def test_a_row_of_sums_is_skipped_even_without_a_name(read):
-    table = read("a,b\n1,2\n5,1\n2,7\n4,4\n3,9\n15,23\n")
-    assert len(table.numbers) == 5
-    assert "Skipped row 7" in table.notes[0]
+@pytest.mark.parametrize(
+    ("name", "cells"), [("moisture", range(1, 13)), ("mass", ["0012", "0450", "1200"])]
+)
+def test_a_column_that_only_its_values_mark_as_labels_is_asked_about(read, name, cells):
+    text = "\n".join([f"{name},a", *(f"{cell},{i % 4}.5" for i, cell in enumerate(cells))])
+    with pytest.raises(lp.InputError, match=f"Column '{name}' .*--label.*--columns"):
+        read(text)
+    assert read(text, labels=name).names == ("a",)
+    assert_array_equal(read(text, columns=[name, "a"]).numbers[:, 0], list(map(int, cells)))
+
+
+def test_a_count_that_follows_a_measurement_is_one_too(read):
+    text = "a,moisture\n" + "".join(f"{i % 4}.5,{i}\n" for i in range(12))
+    assert read(text).names == ("a", "moisture")
+
+
+def test_the_totals_option_decides_on_a_row_of_sums_without_a_name(read):
+    text = "a,b\n1,2\n5,1\n2,7\n4,4\n3,9\n15,23\n"
+    with pytest.raises(lp.InputError, match=r"Row 7 .*--totals skip .*--totals keep"):
+        read(text)
+    assert len(read(text, totals="keep").numbers) == 6
+    skipped = read(text, totals="skip")
+    assert len(skipped.numbers) == 5
+    assert "Skipped row 7" in skipped.notes[0]
+    with pytest.raises(lp.InputError, match="Choose 'skip' or 'keep'"):
+        read(text, totals="drop")
+
+
+def test_small_counts_that_add_up_by_chance_are_data(read):
+    table = read("k,a,b\nA,1,0\nB,0,1\nC,1,1\nD,0,0\nE,1,0\nF,3,2\n")
+    assert (table.labels["k"], table.notes) == (list("ABCDEF"), ())
+
+
+def test_a_total_is_known_by_a_name_that_follows_its_code(read):
+    rows = "".join(f"R{i},{row}\n" for i, row in enumerate(["全国,54.5,17790,3.375", *ROWS]))
+    table = read(f"code,{HEADER}\n{rows}")
+    assert_array_equal(table.numbers, NUMBERS)
+    assert "Skipped row 2" in table.notes[0]
+
+
+@pytest.mark.parametrize("name", ["World", "Total fat", "全国"])
+def test_a_row_whose_name_only_may_be_a_total_is_data_unless_it_sums(read, name):
+    assert_array_equal(read(CLEAN.replace("Cole", name)).numbers, NUMBERS)
+
+
+def test_a_last_row_of_gaps_is_no_footnote(read):
+    for row in ("Zed,,,\n", "\nZed,NA,NA,NA\n"):
+        assert read(CLEAN + row).labels["town"][-1] == "Zed"
+
+
+def test_repeated_groups_of_any_name_are_a_further_header(read):
+    table = read("gene,a,b,c,d\nDiet,fat,fat,lean,lean\nx,1,5,2,8\ny,7,2,4,4\n")
+    assert (table.names, table.labels) == (tuple("abcd"), {"gene": ["x", "y"]})
+    assert "Skipped row 2" in table.notes[0]
+
+
+@pytest.mark.parametrize("name", ["PAR1", "BZh", "[mm]", "<5 years", "{a}"])
+def test_a_first_name_is_not_taken_for_another_format(read, name):
+    assert read(f"{name},b\n1,5\n7,2\n").names == (name, "b")
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding"),
+    [
+        ("Größe;Gewicht;Höhe", "cp1252"),
+        ("año;tamaño;peso", "cp1252"),
+        ("długość;wysokość;waga", "cp1250"),
+        ("рост;вес;возраст", "cp1251"),
+        ("ύψος;βάρος;ηλικία", "cp1253"),
+        ("①身長;体重;年齢", "cp932"),
+        ("身高;体重;年龄", "gbk"),
+        ("키;몸무게;나이", "cp949"),
+    ],
+)
+def test_a_short_header_above_many_numbers_keeps_its_letters(read, header, encoding):
+    text = header + "\n1.5;20;3.25\n2.5;7;1.75" * 150
+    assert read(text.encode(encoding)).names == tuple(header.split(";"))
+
+
+def test_integers_are_refused_where_rounding_would_blur_their_spread(read):
+    def times(step):
+        return "t,a\n" + "".join(f"{17 * 10**17 + 1 + step * i},{i % 3}\n" for i in range(20))
+
+    with pytest.raises(lp.InputError, match=r"Column 't' .* multiples of 256.*Subtract 17"):
+        read(times(500))
+    assert read(times(10**9)).numbers[:, 0].std() == pytest.approx(1e9 * np.arange(20).std())
+    assert read(times(0)).numbers[:, 0].std() == 0
 
 
 def test_a_category_called_total_is_data(read):

@@ -54,6 +54,11 @@ class Census:
             yield batch
 
     def require_most_rows(self) -> None:
+        if empty := list(compress(self.names, (self.gaps == self.rows) & (self.gaps > 0))):
+            raise InputError(
+                f"There are no values in {listed(empty)}, so no row is complete. "
+                "Leave such columns out with --exclude."
+            )
         dropped, rows = self.incomplete - self.blank, self.rows - self.blank
         if 2 * dropped > rows:
             raise InputError(

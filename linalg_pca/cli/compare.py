@@ -29,7 +29,7 @@ def compare(
 ) -> None:
     """Show each solver's time, residual and orthogonality."""
     from linalg_pca.cli.contest import SOLVERS, measure, sample
-    from linalg_pca.cli.terminal import announcing_compilation
+    from linalg_pca.cli.terminal import announcing_compilation, show
     from linalg_pca.files.matrix import read_matrix
     from linalg_pca.files.whole import written_whole
 
@@ -42,7 +42,7 @@ def compare(
         for a in matrices:
             rows += (latest := [measure(*entry, a, budget) for entry in solvers.items()])
             _show(latest)
-        print("residual: largest |Av - λv| / |A|.  orthogonality: largest entry of |VᵀV - I|.")
+        show("residual: largest |Av - λv| / |A|.  orthogonality: largest entry of |VᵀV - I|.")
         if plot:
             draw(rows).savefig(draft)
 

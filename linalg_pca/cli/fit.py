@@ -37,12 +37,15 @@ def fit(
         bool, typer.Option("--standardize", help="Scale each column to unit variance.")
     ] = False,
     ddof: Annotated[int, typer.Option(min=0, metavar="N", help="Divide by rows − N.")] = 1,
-    solver: Annotated[Solver, typer.Option(help="The eigensolver.")] = Solver.AUTO,
+    solver: Annotated[
+        Solver, typer.Option(metavar="NAME", help=f"The eigensolver: {', '.join(Solver)}.")
+    ] = Solver.AUTO,
     weights: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Count each row this many times.")
     ] = None,
     missing: Annotated[
-        Missing, typer.Option(help="Leave incomplete rows out, or fill their gaps.")
+        Missing,
+        typer.Option(metavar="drop|impute", help="Leave incomplete rows out, or fill their gaps."),
     ] = Missing.DROP,
     varimax: Annotated[bool, typer.Option("--varimax", help="Also rotate the components.")] = False,
     as_json: options.Json = False,
@@ -67,6 +70,7 @@ def fit(
     na: options.Na = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    totals: options.Totals = None,
 ) -> None:
     """Find the principal components of a table, in one file or many."""
     from linalg_pca.cli.fitting import Method, run
@@ -84,6 +88,7 @@ def fit(
         na=na or (),
         encoding=encoding,
         sheet=sheet,
+        totals=totals,
     )
     method = Method(
         components=_count(components),

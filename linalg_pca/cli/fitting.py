@@ -11,7 +11,7 @@ from linalg_pca.analysis.result import PCAResult
 from linalg_pca.analysis.summary import counted, printable
 from linalg_pca.cli import outputs
 from linalg_pca.cli.census import Census, complete_rows, only
-from linalg_pca.cli.terminal import announcing_compilation, with_progress
+from linalg_pca.cli.terminal import announcing_compilation, show, with_progress
 from linalg_pca.files.source import Options
 from linalg_pca.files.stream import Batch, TableStream, joined, open_table
 from linalg_pca.foundations.checks import whole_number
@@ -69,14 +69,15 @@ def run(
         if drafts.report:
             from linalg_pca.cli.reporting import write_report
 
-            name = Path(table.files[0].name).name + " and others" * (len(files) > 1)
+            name = Path(table.files[0].name).name + " and others" * (len(table.files) > 1)
             write_report(drafts.report, fit, table, rows("Reporting"), name, color, notes)
-    if as_json:
-        print(outputs.as_json(fit, rotated, census, notes))
-    else:
-        written = [f"Wrote {path}." for path in targets if path]
-        account = "\n".join(map(printable, notes + written))
-        print(*filter(None, [account, fit.summary(), rotated and repr(rotated)]), sep="\n\n")
+        if as_json:
+            show(outputs.as_json(fit, rotated, census, notes))
+        else:
+            written = [f"Wrote {path}." for path in targets if path]
+            account = "\n".join(map(printable, notes + written))
+            rotation = [repr(rotated)] if rotated else []
+            show("\n\n".join([account, fit.summary(), *rotation]))
 
 
 def _fitted(batches: Iterable[Batch], census: Census, method: Method) -> PCAResult:

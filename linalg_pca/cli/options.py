@@ -1,11 +1,17 @@
 """The options that `fit`, `project` and `demo` share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 READING, OUTPUTS = "Reading the file", "Outputs"
+
+
+class Fate(StrEnum):
+    SKIP = "skip"
+    KEEP = "keep"
 
 
 def _reading(*names: str, metavar: str, help: str, **more: Any) -> Any:
@@ -20,7 +26,7 @@ Files = Annotated[
     list[str],
     typer.Argument(
         metavar="FILE",
-        help="CSV or other text, gzip, Parquet, a workbook, .npy, or - for standard input.",
+        help="CSV or other text, gzip, Parquet (or its folder), a workbook, .npy, or - for a pipe.",
     ),
 ]
 Columns = Annotated[
@@ -38,6 +44,9 @@ Na = Annotated[
 ]
 Encoding = Annotated[str | None, _reading(metavar="NAME", help="Such as utf-8, cp1252 or cp932.")]
 Sheet = Annotated[str | None, _reading(metavar="NAME", help="The workbook's sheet.")]
+Totals = Annotated[
+    Fate | None, _reading(metavar="skip|keep", help="Decide on rows that look like totals.")
+]
 
 Report = Annotated[Path | None, output("Write one web page with the tables and plots.")]
 Json = Annotated[

@@ -11,6 +11,7 @@ import numpy as np
 
 from linalg_pca.analysis.result import PCAResult
 from linalg_pca.cli.census import Census, complete_rows
+from linalg_pca.files.paths import matches
 from linalg_pca.files.stream import Batch, TableStream
 from linalg_pca.files.whole import written_whole
 from linalg_pca.foundations.errors import InputError
@@ -44,12 +45,16 @@ class Targets(NamedTuple):
 @contextmanager
 def drafts(targets: Targets, inputs: Sequence[str]) -> Iterator[Targets]:
     """Yield files to write, which all take their targets' places only if the block succeeds."""
+    inputs = [name for pattern in inputs for name in matches(pattern)]
     taken = {_identity(0 if name == "-" else name): "an input" for name in inputs}
     for option, path in targets._asdict().items():
         if path is None:
             continue
         if other := taken.get(_identity(path)):
             raise InputError(f"--{option} {path} would overwrite {other}. Choose another name.")
+        in_an_input = any(_identity(folder) in taken for folder in path.absolute().parents)
+        if in_an_input and path.suffix.lower() in (".parquet", ".pq"):
+            raise InputError(f"--{option} {path} would join an input folder. Write it elsewhere.")
         suffixes, in_words = SUFFIXES[option]
         if path.suffix.lower() not in suffixes and not path.is_dir():
             raise InputError(f"--{option} cannot write {path}. End it with {in_words}.")

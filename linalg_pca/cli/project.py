@@ -22,6 +22,7 @@ def project(
     na: options.Na = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    totals: options.Totals = None,
 ) -> None:
     """Compute the scores of new rows with a saved model, matching columns by name."""
     from linalg_pca.cli.projecting import run
@@ -36,5 +37,6 @@ def project(
         na=na or (),
         encoding=encoding,
         sheet=sheet,
+        totals=totals,
     )
     run(model, files, reading, scores)

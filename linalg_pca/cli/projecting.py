@@ -25,7 +25,7 @@ def run(model: Path, files: Sequence[str], reading: Options, scores: Path | None
         else:
             targets = outputs.drafts(outputs.Targets(scores), [str(model), *files])
             draft = stack.enter_context(targets).scores or Path()
-        table = stack.enter_context(open_table(files, reading, fit.feature_names))
+        table = stack.enter_context(open_table(files, reading, fit.feature_names or ()))
         if len(table.roles.used) != len(fit.axes):
             raise InputError(
                 f"The model has {len(fit.axes)} unnamed columns, and the table has "

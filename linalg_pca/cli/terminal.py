@@ -1,5 +1,6 @@
-"""What the command says while it works. All of it goes to standard error."""
+"""What the command says: its result on standard output, and all else on standard error."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
@@ -13,6 +14,17 @@ if TYPE_CHECKING:
 
 def say(line: str) -> None:
     print(printable(line), file=sys.stderr)
+
+
+def show(result: str) -> None:
+    """Print at once, so that a failure comes while the output files can still be withdrawn."""
+    try:
+        print(result, flush=True)
+    except OSError as error:
+        # Or Python would fail again at exit, on what is left in the buffer.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # A reader such as `head` has had enough.
+            raise OSError(error.errno, error.strerror, "standard output") from error
 
 
 def announcing_compilation() -> AbstractContextManager[Any]:

@@ -11,8 +11,8 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import chardet
 import numpy as np
+from chardetng_py import EncodingDetector
 
 from linalg_pca.files import source
 from linalg_pca.foundations.errors import InputError
@@ -26,9 +26,16 @@ LONGEST_LINE = 32 << 20
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
 }
+# The detector follows the web's Encoding Standard, where a byte-order mark is read before it,
+# and where these names stand for Windows' supersets.
+_BYTE_ORDER_MARKS = {
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
+_SUPERSETS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
 
 
 class Block(NamedTuple):
@@ -42,7 +49,7 @@ class Block(NamedTuple):
 
 
 def _unpacked(file: IO[bytes]) -> Iterator[bytes]:
-    magic = file.read(6)
+    magic = file.read(max(map(len, _UNPACKERS)))
     file.seek(0)
     stream = next((open_(file) for m, open_ in _UNPACKERS.items() if magic.startswith(m)), file)
     try:
@@ -57,17 +64,26 @@ def _unpacked(file: IO[bytes]) -> Iterator[bytes]:
         raise InputError(f"The file is damaged or cut short ({error}). Copy it again.") from error
 
 
-def guess_encoding(path: Path) -> str:
+def first_bytes(path: Path) -> bytes:
+    """Return the start of the file, unpacked."""
     with path.open("rb") as file:
-        head = next(_unpacked(file))
-    era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(head, encoding_era=era, max_bytes=len(head) + 1)["encoding"]
-    if found is None:
+        return next(_unpacked(file))
+
+
+def guess_encoding(path: Path) -> str:
+    head = first_bytes(path)
+    for encoding, marks in _BYTE_ORDER_MARKS.items():
+        if head.startswith(marks):
+            return encoding
+    if b"\0" in head:
         raise InputError(
             "The file holds control characters, and is not Parquet, a workbook or .npy. "
-            "Save it as CSV, or pass --encoding if it is text."
+            "Save it as CSV, or name its encoding if it is text, as in --encoding utf-16-le."
         )
-    return "utf-8" if found == "ascii" else found  # Other letters may follow.
+    detector = EncodingDetector()
+    detector.feed(head, last=len(head) < HEAD_BYTES)  # A longer file may be cut inside a letter.
+    found = detector.guess(tld=None, allow_utf8=True)
+    return _SUPERSETS.get(found, found)
 
 
 def blocks(path: Path, encoding: str) -> Generator[Block, None, None]:

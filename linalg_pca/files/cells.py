@@ -25,11 +25,15 @@ _GROUPED = {
 }
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _BARE = {mark: re.compile(rf"[-+0-9eE {mark}]*") for mark in ".,"}
-# "$12", "<0.5", "(3)", "12%", "12 kg" and "inf", but not the labels "1st" and "3A".
-_DECORATED = re.compile(
-    r"[-+(<>≤≥~$€£¥₹='\"\s]*(?P<number>[\d.,]*\d)(?!(?:st|nd|rd|th|[A-Z])$)\s?[^\d\s]{0,8}"
-    r"|[+-]?(?i:inf|infinity)"
+# "$12", "<0.5", "(3)", "12%" and "12 kg", but not "1st", "3A", "2002 Jan", "50+" or "1_Good".
+_AMOUNT = re.compile(
+    r"(?!\d+(st|nd|rd|th|[A-Z])$|.*(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|\d ?[ap]m$))"
+    r"[-+(='\"\s]*(?P<bound>[<>≤≥]=?)?[~\s]*(?P<currency>[A-Z]{0,2}[$€£¥₹])?[-+(\s]*"
+    r"(?P<number>[\d.,]*\d)\s?(?P<unit>(?![-+_.:])[^\d\s]{0,8}?)[)\"]?"
 )
+_INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+# Categories are few: this many at most, or in a long column the square root of its length.
+MOST_CATEGORIES = 12
 
 
 def is_gap(cell: str, gaps: frozenset[str] = GAPS) -> bool:
@@ -52,22 +56,40 @@ def value(cell: str, mark: str, grouped: bool = True) -> float | None:
     return float(cell.replace(",", "."))
 
 
-def any_value(cell: str) -> float | None:
+def any_value(cell: str, likely: str = ".") -> float | None:
     """Return the cell's number under either decimal mark, for telling numbers from words."""
-    number = value(cell, ".")
-    return value(cell, ",") if number is None else number
+    number = value(cell, likely)
+    return value(cell, OTHER_MARK[likely]) if number is None else number
 
 
 def is_number(cell: str) -> bool:
     return any_value(cell) is not None
 
 
-def is_meant_as_number(cell: str) -> bool:
+def is_amount(cell: str) -> bool:
     """Return whether the cell is a number, or one with a unit, a bound or a currency sign."""
-    if is_number(cell):
+    if is_number(cell) or _INFINITE.fullmatch(cell):
         return True
-    match = _DECORATED.fullmatch(cell)
-    return match is not None and (match["number"] is None or is_number(match["number"]))
+    match = _AMOUNT.fullmatch(cell)
+    return match is not None and is_number(match["number"])
+
+
+def are_measurements(cells: Sequence[str]) -> bool:
+    """Return whether cells are meant as numbers, so that any other text among them is a fault.
+
+    One word that is repeated, such as "absent", does not outweigh many different numbers.
+    Without a plain number, bounds ("<=3cm") and a few mixed units ("100m", "1mile") are categories.
+    """
+    kinds = set(cells)
+    amounts = set(filter(is_amount, kinds))
+    if 2 * len(amounts) < len(kinds) and 2 * sum(cell in amounts for cell in cells) < len(cells):
+        return False
+    if any(map(is_number, amounts)):
+        return True
+    exact = [match for match in map(_AMOUNT.fullmatch, amounts) if match and not match["bound"]]
+    units = {match.group("currency", "unit") for match in exact}
+    categories = 1 if len(units) == 1 else max(MOST_CATEGORIES, math.sqrt(len(cells)))
+    return len(exact) > categories
 
 
 def bare_values(cells: Sequence[str], mark: str = ".") -> Array | None:
@@ -96,6 +118,15 @@ class Notation:
     def read(self, cell: str) -> float | None:
         """Return the cell's number, NaN for a gap, and None for anything else."""
         return math.nan if is_gap(cell, self.gaps) else value(cell, self.mark, self.grouped)
+
+    def codes(self) -> list[float]:
+        """Return the numbers that the user declared to be gaps, such as -999 or inf."""
+        declared = self.gaps - GAPS
+        numbers = [
+            float(gap) if _INFINITE.fullmatch(gap) else any_value(gap, self.mark)
+            for gap in declared
+        ]
+        return [number for number in numbers if number is not None]
 
 
 def proven_mark(columns: Iterable[Sequence[str]]) -> str | None:

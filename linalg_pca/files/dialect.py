@@ -8,8 +8,8 @@ from itertools import islice
 
 import numpy as np
 
-from linalg_pca.files.cells import is_gap, is_meant_as_number, is_number
-from linalg_pca.files.layout import JUDGED_COLUMNS, TOP_ROWS, Row, usual_width
+from linalg_pca.files.cells import is_amount, is_gap, is_number
+from linalg_pca.files.rows import JUDGED_COLUMNS, TOP_ROWS, Row, usual_width
 from linalg_pca.foundations.errors import InputError
 
 # The rarer a character is inside a cell, the earlier it is tried. A space stands for any run.
@@ -82,7 +82,7 @@ def _share_of_numbers(rows: list[Row]) -> float:
 def _aligned(lines: list[str]) -> Dialect | None:
     """Find columns by the gutters between them, which lets cells hold spaces or be blank."""
     paragraph = max(re.split(r"\n\s*\n", "".join(lines).expandtabs()), key=len).splitlines()
-    data = [line for line in paragraph if any(map(is_meant_as_number, line.split()[-2:]))]
+    data = [line for line in paragraph if any(map(is_amount, line.split()[-2:]))]
     data = data[len(data) > 1 and data[0] is paragraph[0] :]
     if not data or '"' in "".join(data):
         return None

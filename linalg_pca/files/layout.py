@@ -1,35 +1,24 @@
-"""Where the table lies among rows of text: below titles and headers, above totals and notes."""
+"""Where the table lies among rows of text: below comments, titles and headers, above footnotes."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import filterfalse, pairwise, takewhile
+from itertools import filterfalse, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
-from linalg_pca.files.cells import any_value, is_gap, is_meant_as_number, is_number
-from linalg_pca.files.source import Options, Piece, Request
+from linalg_pca.files.cells import is_amount, is_gap, is_number
+from linalg_pca.files.rows import JUDGED_COLUMNS, TOP_ROWS, Row, usual_width, values_of
+from linalg_pca.files.source import Options
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import Array
 
-# Headers are looked for in this many rows, and judged by this many columns.
-TOP_ROWS = 200
-JUDGED_COLUMNS = 100
-
-_SUMMARY = re.compile(
-    r"(?:grand |sub-?)?(?:totals?|totale|sum|summe|gesamt|somme|mean|average|итого|合計|总计|合计)"
-    r"|avg|mittelwert|moyenne|平均値?|median|count|variance|minimum|maximum"
-    r"|st(?:andar)?d?[._ ]*(?:dev(?:iation)?|err(?:or)?)|标准差|標準偏差"
-)
-# Max and SD may be a person and a state, so these are statistics only in the company of others.
-_SHORT_STATISTIC = re.compile(r"s\.?d|std|sem?|var|cv|n|min|max|range|q[13]|(?:25|50|75)%")
-
-
-class Row(NamedTuple):
-    number: int
-    cells: list[str]
+# "#1" and "%fat" are names, so those marks need a space, or a second mark, after them.
+_COMMENT = re.compile(r'"?!|//|[#%][#% ]|\s*$')
+# A footnote begins with a symbol, or with a caption such as "Last updated:".
+_FOOTNOTE = re.compile(r"\W|.*:(\s|$)")
+_FURTHER_HEADER = re.compile(r"(?i)\W*(units?|label|class|group|condition|treatment|batch)\W*")
 
 
 class Layout(NamedTuple):
@@ -40,39 +29,44 @@ class Layout(NamedTuple):
     first: int
 
 
-def usual_width(rows: Sequence[Row]) -> int:
-    """Return the length of the rows that hold most of the cells."""
-    counts = Counter(len(row.cells) for row in rows if any(row.cells))
-    return max(counts, key=lambda width: (width * counts[width], width), default=0)
+def first_row(lines: Sequence[str], options: Options, notes: list[str]) -> int:
+    """Return the number of the first row to parse: comments need not follow the table's syntax."""
+    if options.header:
+        return options.header
+    comments = list(takewhile(_COMMENT.match, lines))
+    # The last two may be names and units, as numpy.savetxt writes them.
+    if any(line.startswith(("#", "%")) for line in comments[-2:]):
+        comments = comments[:-2]
+    if "".join(comments).strip():
+        notes.append(f"Skipped {_span(1, len(comments))} above the data: comments.")
+    return len(comments) + 1
 
 
 def find_layout(rows: Sequence[Row], options: Options, notes: list[str]) -> Layout:
-    """Find the header among a file's first rows, and note what is skipped."""
+    """Find the header among the rows from `first_row` on, and note what is skipped."""
     filled = [row for row in rows if any(row.cells)]
-    if options.header:
-        filled = [row for row in filled if row.number >= options.header]
-        if not filled or filled[0].number != options.header:
-            raise InputError(f"Row {options.header} is empty. Give --header the row of names.")
+    if options.header and not (filled and filled[0].number == options.header):
+        raise InputError(f"Row {options.header} is empty. Give --header the row of names.")
     if not filled:
         raise InputError("The file is empty. Save or export it again.")
     width = usual_width(filled[1:] or filled)
     if options.header is None:
-        header, first = _find_header(filled[:TOP_ROWS], width, options.gaps)
+        header, first = _find_header(filled[:TOP_ROWS], width, options.gaps, notes)
     else:
-        header, first = (filled[0] if options.header else None), options.header + 1
+        header = filled[0] if options.header else None
+        first = options.header + 1
     if skipped := [row.number for row in filled if row.number < first and row is not header]:
-        notes.append(f"Skipped {_listed(skipped)} above the data: titles or further headers.")
+        span = _span(skipped[0], skipped[-1])
+        notes.append(f"Skipped {span} above the data: titles or further headers.")
     if header is None:
         notes.append(f"There is no header, so the columns are named V1 to V{width}.")
         return Layout(None, width, first)
-    if options.header is None and 2 * sum(map(is_number, header.cells[:9])) > min(width, 9):
-        notes.append(f"Took the numbers in row {header.number} as names (--header 0 does not).")
     names = _fitted_names(header, [row for row in filled if row.number >= first], width)
     return Layout(names, len(names), first)
 
 
-def _listed(numbers: Sequence[int]) -> str:
-    return f"row {numbers[0]}" if len(numbers) == 1 else f"rows {numbers[0]} to {numbers[-1]}"
+def _span(first: int, last: int) -> str:
+    return f"row {first}" if first == last else f"rows {first} to {last}"
 
 
 class _Judge(NamedTuple):
@@ -90,26 +84,35 @@ class _Judge(NamedTuple):
         return list(filter(is_number, filled)), list(filterfalse(is_number, filled))
 
     def is_data(self, row: Row) -> bool:
-        return len(row.cells) == self.width and 2 * len(self.split(row)[0]) >= len(self.numeric)
+        numbers, _ = self.split(row)
+        full = len(row.cells) == self.width and 2 * len(numbers) >= len(self.numeric)
+        return full and not _FURTHER_HEADER.fullmatch(row.cells[0])
 
     def is_names(self, row: Row) -> bool:
-        numbers, words = map(len, self.split(row))
-        wide = 2 * words >= len(self.numeric) and 2 * len(row.cells) >= self.width
-        return words > numbers and wide
+        numbers, words = self.split(row)
+        wide = 2 * len(words) >= len(self.numeric) and 2 * len(row.cells) >= self.width
+        return wide and len(words) > len(numbers)
 
     def continues(self, header: Row, row: Row) -> bool:
-        """Return whether a row below a header holds more names or units, and not stray words."""
+        """Return whether a row below a header holds names, groups or units, and not stray words."""
         numbers, words = self.split(row)
+        if _FURTHER_HEADER.fullmatch(row.cells[0]):  # Groups may be numbered, and then repeat.
+            return 2 * len(set(numbers)) <= len(numbers)
         if self.is_names(row) and _distinct(row) > _distinct(header):
             return True
-        labels = [cell for j, cell in enumerate(row.cells[:3]) if j not in self.numeric]
-        unlabelled = not any(c[:1].isalnum() and not c.lower().startswith("unit") for c in labels)
-        varied = len(set(words)) >= max(2, 0.9 * len(self.numeric))
-        units = unlabelled and len(words) >= (1 if labels else 2)
-        return not numbers and (varied or units)
+        if numbers or not words:
+            return False
+        label = "" if 0 in self.numeric else row.cells[0]
+        if not label[:1].isalnum():  # Units have no label. One word alone may be a slip.
+            return len(words) > 1 or 0 not in self.numeric
+        repeats = Counter(filterfalse(is_amount, words)).values()
+        names = len(repeats) >= 0.9 * len(self.numeric)
+        return len(repeats) > 1 and (names or min(repeats) > 1)
 
 
-def _find_header(rows: list[Row], width: int, gaps: frozenset[str]) -> tuple[Row | None, int]:
+def _find_header(
+    rows: list[Row], width: int, gaps: frozenset[str], notes: list[str]
+) -> tuple[Row | None, int]:
     """Return the row of names, if there is one, and the number of the first row of data."""
     full = [row for row in rows if len(row.cells) == width] or rows[-1:]
     numeric = _numeric_columns(full[len(full) // 2 :], gaps)
@@ -124,8 +127,9 @@ def _find_header(rows: list[Row], width: int, gaps: frozenset[str]) -> tuple[Row
             headers = [row] if after_title else [*headers, row]
     if headers:
         return _most_telling(headers), headers[-1].number + 1
-    data = [row for row in rows[len(above) :] if len(row.cells) == width]
+    data = [row for row in full if row not in above or _FURTHER_HEADER.fullmatch(row.cells[0])]
     if data and _numbers_are_names(data, numeric):
+        notes.append(f"Took the numbers in row {data[0].number} as names (--header 0 does not).")
         return data[0], data[0].number + 1
     # Rows with many gaps may come before the first full one. A title has no number and no "NA".
     early = (row for row in full if any(row.cells[j] for j in numeric if j) or judge.split(row)[0])
@@ -148,19 +152,21 @@ def _distinct(row: Row) -> int:
 
 
 def _most_telling(headers: list[Row]) -> Row:
-    """Prefer names to groups and units, which repeat, and to codes, which hold digits."""
+    """Prefer names to groups and units, which repeat, to comments, and to codes with digits."""
 
-    def is_codes(row: Row) -> bool:
-        return 2 * sum(re.search(r"\d", cell) is not None for cell in row.cells) > len(row.cells)
+    def is_comment_or_codes(row: Row) -> bool:
+        codes = [cell for cell in row.cells if re.search(r"\d", cell)]
+        return row.cells[0].startswith("# ") or 2 * len(codes) > len(row.cells)
 
+    named = [row for row in headers if not _FURTHER_HEADER.fullmatch(row.cells[0])]
+    headers = [headers[0], *named]
     most = max(map(_distinct, headers))
-    return min((row for row in headers if _distinct(row) >= 0.9 * most), key=is_codes)
+    return min((row for row in headers if _distinct(row) >= 0.9 * most), key=is_comment_or_codes)
 
 
 def _numbers_are_names(rows: list[Row], numeric: list[int]) -> bool:
     """Return whether the first row holds names such as years or wavelengths; raise if unclear."""
-    table = np.array([[any_value(row.cells[j]) for j in numeric] for row in rows], dtype=float)
-    table[np.isinf(table)] = np.nan
+    table = values_of(rows, numeric)
     known = ~np.isnan(table[0])
     first, rest = table[0, known], table[1:, known]
     if len(first) < 2 or not len(rest):
@@ -168,6 +174,7 @@ def _numbers_are_names(rows: list[Row], numeric: list[int]) -> bool:
     series = _is_series(first, rest) and not _is_series(rest[0], rest)
     apart = _stands_apart(first, rest)
     marked = not known.all() or not rows[0].cells[0]
+    # Whole numbers fall into even steps by chance more readily than fractions do.
     long = len(first) >= (5 if (rest % 1 > 0).any() else 10)
     if series + apart + marked >= 2 or (series and (long or _are_years(first))):
         return True
@@ -184,19 +191,20 @@ def _are_years(values: Array) -> bool:
 
 
 def _is_series(values: Array, rest: Array) -> bool:
-    steps = [b - a for a, b in pairwise(values.tolist())]
+    steps = np.diff(values)
     if _are_years(values):
-        return min(steps) > 0 or max(steps) < 0
+        return bool((steps > 0).all() or (steps < 0).all())
     if len(values) == 2:  # The names that pandas gives, unless the data are counts too.
         return values.tolist() == [0, 1] and bool((rest % 1 > 0).any())
-    return all(abs(step - steps[0]) < 0.1 * abs(steps[0]) for step in steps)
+    return bool((abs(steps - steps[0]) < 0.1 * abs(steps[0])).all())
 
 
 def _stands_apart(first: Array, rest: Array) -> bool:
     """Return whether nearly every value lies far outside its column. Few rows prove less."""
-    low, high = np.fmin.reduce(rest) / 4, np.fmax.reduce(rest) / 4  # Quarters cannot overflow.
-    distance = np.maximum(low - first / 4, first / 4 - high) / (1 if len(rest) >= 10 else 20)
-    return len(rest) >= 3 and bool((distance > high - low).mean() > 0.8)
+    low, high = np.fmin.reduce(rest), np.fmax.reduce(rest)
+    margin = (high - low) * (1 if len(rest) >= 10 else 20)
+    outside = (first < low - margin) | (first > high + margin)
+    return len(rest) >= 3 and bool(outside.mean() > 0.8)
 
 
 def _fitted_names(header: Row, data: list[Row], width: int) -> list[str]:
@@ -216,78 +224,25 @@ def _fitted_names(header: Row, data: list[Row], width: int) -> list[str]:
     )
 
 
-def body(
-    rows: Sequence[Row], layout: Layout, last: bool, notes: list[str], top: Sequence[Row] = ()
-) -> list[Row]:
-    """Return the rows of data. The `last` rows of a file may end in totals and footnotes.
-
-    `top` holds the file's first rows of data, if these are later ones.
-    """
-    rows = [row for row in rows if row.number >= layout.first and row.cells not in ([], [""])]
-    end = _statistics_start(rows, layout.width, top) if last else len(rows)
-    while last and rows and (len(rows) > end or _is_note(rows[-1], layout.width) or _is_sum(rows)):
-        number, cells = rows.pop()
-        if any(cells):
-            text = next(filter(None, cells))
-            notes.append(f"Skipped row {number} ({text!r:.40}): a total or a note below the data.")
-    return rows
+def body(rows: Sequence[Row], layout: Layout, last: bool, notes: list[str]) -> list[Row]:
+    """Return the rows below the header, less the footnotes if they are a file's `last` rows."""
+    rows = [row for row in rows if row.number >= layout.first]
+    end = _footnotes_start(rows, layout.width) if last else len(rows)
+    notes += [f"Skipped row {row}: a note below the data." for row in rows[end:] if any(row.cells)]
+    return [row for row in rows[:end] if row.cells not in ([], [""])]
 
 
-def _is_note(row: Row, width: int) -> bool:
-    """A text alone is a note if its row is short or it reads like one. Else it is a row's label."""
-    text = row.cells[0]
-    if any(row.cells[1:]) or (text and (is_meant_as_number(text) or is_gap(text))):
-        return False
-    return not text or len(row.cells) < width or re.match(r"[#*`]|\w+: ", text) is not None
-
-
-def _statistics_start(rows: Sequence[Row], width: int, top: Sequence[Row]) -> int:
-    """Return the index from which the rows are called Total, Mean, SD and the like."""
-    names: dict[int, str] = {}
+def _footnotes_start(rows: Sequence[Row], width: int) -> int:
+    """Footnotes hold no value. They begin at an empty row, or at one that is written as a note."""
+    start = len(rows)
     for i in reversed(range(len(rows))):
-        if _is_note(rows[i], width):
-            continue
-        j, text = next((j, cell) for j, cell in enumerate(rows[i].cells) if cell)
-        name = text.lower().rstrip(" :.")
-        if not (_SUMMARY.fullmatch(name) or _SHORT_STATISTIC.fullmatch(name)):
+        cells = rows[i].cells
+        filled = list(filter(None, cells))
+        lead = filled[0] if filled else ""
+        sparse = len(cells) != width or 2 * len(filled) <= width
+        captioned = sparse and (_COMMENT.match(lead) or re.search(r"\w:$", lead))  # Or empty.
+        if not captioned and (any(map(is_amount, filled)) or is_gap(filled[-1])):
             break
-        if any(row.cells[j : j + 1] == [text] for row in (*top, *rows[:i])):
-            break  # It is a category, which other rows share.
-        names[i] = name
-    paired = {"min", "max"} if {"min", "max"} <= set(names.values()) else set()
-    sure = (i for i, name in names.items() if _SUMMARY.fullmatch(name) or name in paired)
-    start = min(sure, default=len(rows))
-    return start if start or top else len(rows)  # With no rows to summarise, they are the data.
-
-
-def _is_sum(rows: Sequence[Row]) -> bool:
-    """Return whether the last row sums the rows above."""
-    *above, last = rows
-    filled = [(j, cell) for j, cell in enumerate(last.cells) if cell]
-
-    def sums(j: int, total: float) -> bool:
-        parts = [any_value(row.cells[j]) or 0 for row in above if j < len(row.cells)]
-        return math.isclose(sum(parts), total, rel_tol=1e-4) and total not in parts
-
-    totals = [(j, total) for j, cell in filled if (total := any_value(cell))]
-    return len(above) >= 5 and len(totals) >= 2 and all(sums(*total) for total in totals)
-
-
-def columns_of(rows: Sequence[Row], width: int) -> list[Sequence[str]]:
-    """Return the cells column by column, and refuse a row of another length."""
-    table = [row.cells if len(row.cells) == width else _squared(row, width) for row in rows]
-    return list(zip(*table, strict=True)) or [()] * width
-
-
-def _squared(row: Row, width: int) -> list[str]:
-    if any(row.cells[width:]) or (len(row.cells) < width and any(row.cells)):
-        raise InputError(
-            f"Row {row.number} has {len(row.cells)} cells, but the table has {width} columns. "
-            "Mend the row: look for a lost or extra separator, or a file that was cut short."
-        )
-    return (row.cells + [""] * width)[:width]
-
-
-def piece_of(rows: Sequence[Row], width: int, request: Request, done: float) -> Piece:
-    rows = [row for row in rows if request.keep_empty_rows or any(row.cells)]
-    return Piece(dict(enumerate(columns_of(rows, width))), [row.number for row in rows], done)
+        if captioned or _FOOTNOTE.match(lead) or (len(filled) == 1 and len(cells) < width):
+            start = i
+    return start

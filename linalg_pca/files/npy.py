@@ -10,6 +10,9 @@ from linalg_pca.files.source import Options, Piece, Request, Source
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import Array
 
+# The type of an array settles its columns' roles, so a small sample serves.
+SAMPLE_CELLS = 2000
+
 
 def _mapped(path: Path) -> Array:
     try:
@@ -37,5 +40,5 @@ def open_npy(path: Path, options: Options) -> Source:
             text = {j: (rows[:, j] * 1).astype(str).tolist() for j in request.text}
             yield Piece(columns | text, range(start + 1, end + 1), end / n_rows)
 
-    sample = (_mapped(path)[:1] * 1).T.astype(str).tolist()
+    sample = (_mapped(path)[: max(2, SAMPLE_CELLS // max(1, width))] * 1).T.astype(str).tolist()
     return Source(names=None, sample=sample, pieces=pieces, typed=frozenset(range(width)))

@@ -48,19 +48,20 @@ def piece_numbers(
 ) -> Array:
     """Return these columns of the piece as float64, with NaN for gaps."""
     columns = np.empty((len(positions), len(piece.rows)))
+    codes = notation.codes()
     for out, j in zip(columns, positions, strict=True):
         column = piece.columns[j]
         if not isinstance(column, np.ndarray):
             column = _parsed(column, notation, piece.rows, names[j])
         out[:] = column
-    for code in notation.gaps - cells.GAPS:  # A code such as -999, however it is written.
-        if (number := cells.value(code, notation.mark)) is not None:
-            columns[columns == number] = np.nan
+        for code in codes:  # Compared in the column's own type: float32 has its own -999.9.
+            with np.errstate(over="ignore"):
+                out[column == code] = np.nan
     if np.isinf(columns).any():
         i, k = np.argwhere(np.isinf(columns.T))[0]
         raise InputError(
             f"Row {piece.rows[i]}, column {names[positions[k]]!r} is infinite or too large. "
-            "Correct it, or empty the cell."
+            "Correct it, or declare it missing with --na."
         )
     return columns.T
 

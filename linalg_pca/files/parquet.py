@@ -1,5 +1,6 @@
 """A Parquet file, read in batches however large its row groups are."""
 
+import json
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ from linalg_pca.foundations.results import Array
 
 SAMPLE_CELLS = 200_000
 _NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean)
+# pandas counts these periods from 1970, as NumPy counts the units that they map to.
+_PERIOD_UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "s": "s"}
 
 
 @contextmanager
@@ -32,7 +35,12 @@ def open_parquet(path: Path, options: Options) -> Source:
         schema, n_rows = file.schema_arrow, file.metadata.num_rows
         names, width = schema.names, max(1, len(schema))
         top = next(file.iter_batches(max(20, SAMPLE_CELLS // width), use_threads=False), None)
-    sample = [[]] * len(schema) if top is None else [_cells(column) for column in top.columns]
+    periods = _periods(schema)
+
+    def cells(j: int, column: pa.Array) -> list[str]:
+        return _period_cells(column, periods[j]) if j in periods else _cells(column)
+
+    sample = [[] if top is None else cells(j, top.column(j)) for j in range(len(schema))]
 
     def pieces(request: Request) -> Generator[Piece, None, None]:
         first, text = 1, set(request.text)
@@ -45,7 +53,7 @@ def open_parquet(path: Path, options: Options) -> Source:
             for batch in file.iter_batches(step, columns=chosen):
                 found = batch.columns if plain else [batch.column(j) for j in wanted]
                 columns = {
-                    j: _cells(column) if j in text else _numbers(column)
+                    j: cells(j, column) if j in text else _numbers(column)
                     for j, column in zip(wanted, found, strict=True)
                 }
                 end = first + len(batch)
@@ -53,25 +61,57 @@ def open_parquet(path: Path, options: Options) -> Source:
                 first = end
 
     index = (schema.pandas_metadata or {}).get("index_columns", [])
+    times = [j for j, kind in enumerate(schema.types) if j in periods or pa.types.is_duration(kind)]
+    labels = dict.fromkeys(times, "text")
+    labels |= {j: "row names" for j, name in enumerate(names) if name in index}
     floats = frozenset(j for j, kind in enumerate(schema.types) if pa.types.is_floating(kind))
-    return Source(
-        names=names,
-        sample=sample,
-        pieces=pieces,
-        typed=floats,
-        index=frozenset(j for j, name in enumerate(names) if name in index),
-    )
+    return Source(names=names, sample=sample, pieces=pieces, typed=floats, labels=labels)
+
+
+def _periods(schema: pa.Schema) -> dict[int, str]:
+    """Return the frequency of each column of pandas periods, which are stored as integers."""
+    found = {}
+    for j, field in enumerate(schema):
+        metadata = field.metadata or {}
+        if getattr(field.type, "extension_name", None) == "pandas.period":  # pandas is loaded.
+            found[j] = field.type.freq
+        elif metadata.get(b"ARROW:extension:name") == b"pandas.period":
+            found[j] = json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
+    return found
+
+
+def _period_cells(column: pa.Array, frequency: str) -> list[str]:
+    unit = frequency.partition("-")[0]
+
+    def spelled(count: int) -> str:
+        if unit == "Q":
+            return f"{1970 + count // 4}Q{count % 4 + 1}"
+        if unit in _PERIOD_UNITS:
+            return str(np.array(count, f"datetime64[{_PERIOD_UNITS[unit]}]"))
+        return f"{frequency} {count}"
+
+    counts = getattr(column, "storage", column).to_pylist()
+    return ["" if count is None else spelled(count) for count in counts]
 
 
 def _numbers(column: pa.Array) -> Array | list[str]:
+    column = getattr(column, "storage", column)
+    if pa.types.is_duration(column.type):
+        column = column.cast(pa.int64())
     if not any(is_kind(column.type) for is_kind in _NUMERIC):
         return _cells(column)
     # Through a tensor, because `to_numpy` imports pandas, which takes a second.
     batch = pa.RecordBatch.from_arrays([column.cast(pa.float64(), safe=False)], ["x"])
-    return np.asarray(batch.to_tensor(null_to_nan=True))[:, 0]
+    numbers = np.asarray(batch.to_tensor(null_to_nan=True))[:, 0]
+    if pa.types.is_floating(column.type):  # A code for gaps is matched in the stored type.
+        return numbers.astype(f"float{column.type.bit_width}", copy=False)
+    return numbers
 
 
 def _cells(column: pa.Array) -> list[str]:
-    with suppress(pa.ArrowException):  # Lists, records and raw bytes have no cast to text.
-        column = column.cast(pa.string())
+    if pa.types.is_duration(column.type):  # Arrow would spell a bare count, and Python has no ns.
+        column = column.cast(pa.duration("us"), safe=False)
+    else:
+        with suppress(pa.ArrowException):  # Lists, records and raw bytes have no cast to text.
+            column = column.cast(pa.string())
     return ["" if cell is None else str(cell).strip() for cell in column.to_pylist()]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from linalg_pca.files.cells import bare_values, is_gap, is_meant_as_number
+from linalg_pca.files.cells import are_measurements, bare_values, is_gap, is_number
 from linalg_pca.files.source import Options, Source
 from linalg_pca.foundations.errors import InputError
 
@@ -15,8 +15,18 @@ EMPTY = "empty"
 COUNTED_ROWS = 10
 
 _ROW_NAMES = re.compile(r"row[._ ]?names?|unnamed: 0(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
-_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*)|.*[a-z]I[Dd]")
+# What a row may stand for. Alone, such a name could also head a count or a yes-or-no column.
+_ITEM = (
+    "(u?subj(ect)?|pat(ient)?|participant|respondent|person|individual|student|child|family|user"
+    "|customer|employee|animal|sample|specimen|obs(ervation)?|case|record|item|object|trial|run"
+    "|plot|site|station|study|pair|game)"
+)
+_IDENTIFIER = re.compile(
+    rf"(?i:(.*[\W_])?([fipsu]|uu)?id|id[\W_].*|{_ITEM}[\W_]?(id|n[or]\.?))|.*[a-z]I[Dd]"
+)
 _SERIAL = re.compile(r"#|№|n[or]\.?|index|idx|row|obs|case|(.*[\W_])?(no|nr)\.", re.IGNORECASE)
+_KEY = re.compile(rf"(?i){_ITEM}|n|id.*|.*(no|nr|num|number|code|key|rank|zip|plz|fips|phone)")
+_QUANTITY = re.compile(r"(?i)(t|x|time|age|day|week|month|year|dose|depth|count)([\W_].*)?")
 _DATE = re.compile(r"(.*[\W_])?(date|datetime|timestamp)", re.IGNORECASE)
 
 
@@ -68,6 +78,7 @@ def assign_roles(source: Source, options: Options, fitted: Sequence[str] | None 
             continue
         reason = told.get(name) or _why_not_measured(source, j, options.gaps)
         if reason is None and not chosen:
+            _refuse_unclear(source, j, name, leading=not used)
             used[name] = None
         elif chosen and reason in (None, EMPTY):
             set_aside[name] = "not in the model" if fitted else "not chosen"
@@ -78,50 +89,53 @@ def assign_roles(source: Source, options: Options, fitted: Sequence[str] | None 
 
 
 def _why_not_measured(source: Source, j: int, gaps: frozenset[str]) -> str | None:
-    name = None if source.names is None else source.names[j]
-    cells = source.sample[j]
-    if (
-        j in source.index
-        or _ROW_NAMES.fullmatch(name or "")
-        or (name == "" and j == 0 and any(cells))
-    ):
-        return "row names"
+    """Return why a column is set aside. One of numbers is so only if its name and values agree."""
+    if j in source.labels:
+        return source.labels[j]
     if source.names is None and j in source.typed:
         return None
+    name = f"V{j + 1}" if source.names is None else source.names[j]
+    cells = source.sample[j]
+    if _ROW_NAMES.fullmatch(name) or (name == "" and j == 0 and any(cells)):
+        return "row names"
     if bare_values(cells) is None:
         cells = [cell for cell in cells if not is_gap(cell, gaps)]
         if not cells:
             return EMPTY
-        if not _meant_as_numbers(cells):
+        if not are_measurements(cells):
             return "text"
-    if _IDENTIFIER.fullmatch(name or "") and not any(re.search(r"[.,]\d*[1-9]", c) for c in cells):
-        return "identifier"
-    if j in source.typed or not all(cell.isdecimal() and len(cell) < 100 for cell in cells):
+    coded = re.fullmatch(_ITEM, name.lower()) and not all(map(is_number, cells))  # 135, 136A
+    if coded or _IDENTIFIER.fullmatch(name):
+        return None if any(re.search(r"[.,]\d*[1-9]", cell) for cell in cells) else "identifier"
+    if j in source.typed or not all(map(str.isdecimal, cells)):
         return None
-    return _kind_of_whole_numbers(name, cells)
-
-
-def _meant_as_numbers(cells: Sequence[str]) -> bool:
-    """Return whether numbers are the rule, so that any word among them is a fault.
-
-    One word that is repeated, such as "absent", does not outweigh many different numbers.
-    """
-    kinds = set(cells)
-    numbers = set(filter(is_meant_as_number, kinds))
-    return 2 * len(numbers) >= len(kinds) or 2 * sum(c in numbers for c in cells) >= len(cells)
-
-
-def _kind_of_whole_numbers(name: str | None, cells: Sequence[str]) -> str | None:
-    start = int(cells[0])
-    counts = start <= 1 and all(int(cell) == i for i, cell in enumerate(cells, start))
-    serial = name == "" or _SERIAL.fullmatch(name or "")
-    if (counts and len(cells) >= COUNTED_ROWS) or (serial and len(set(cells)) == len(cells)):
+    serial = (name == "" or _SERIAL.fullmatch(name)) and len(set(cells)) == len(cells)
+    if serial or (_KEY.fullmatch(name) and _counts_up(cells)):
         return "row numbers"
-    if _DATE.fullmatch(name or "") and min(map(len, cells)) >= 5:
+    if _DATE.fullmatch(name) and min(map(len, cells)) >= len("yymdd"):
         return "dates"
-    if any(len(cell) > 3 and cell[0] == "0" for cell in cells):
-        return "codes with leading zeros"
-    return None
+    return "codes with leading zeros" if _KEY.fullmatch(name) and _are_padded(cells) else None
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    start = 0 if "0" in cells[:1] else 1
+    return len(cells) >= COUNTED_ROWS and all(c == str(i) for i, c in enumerate(cells, start))
+
+
+def _are_padded(cells: Sequence[str]) -> bool:
+    whole = all(map(str.isdecimal, filter(None, cells)))
+    return whole and any(len(cell) > 3 and cell[0] == "0" for cell in cells)
+
+
+def _refuse_unclear(source: Source, j: int, name: str, leading: bool) -> None:
+    """Ask about a column whose values alone look like labels. Row numbers lead the measurements."""
+    cells = () if j in source.typed else source.sample[j]
+    counter = leading and _counts_up(cells) and not _QUANTITY.fullmatch(name)
+    if counter or _are_padded(cells):
+        raise InputError(
+            f"Column {name!r:.60} holds {listed(cells[:3])}, …, which could be labels or "
+            "measurements. Set it aside with --label, or list it in --columns to use it."
+        )
 
 
 def resolve(requests: Sequence[str], names: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from linalg_pca.files.cells import GAPS, Notation
+from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import Array
 
 # A file is read in pieces of about this many bytes, so memory does not grow with its rows.
@@ -25,6 +26,11 @@ class Options:
     na: Sequence[str] = ()
     encoding: str | None = None
     sheet: str | None = None
+    totals: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.totals not in (None, "skip", "keep"):
+            raise InputError(f"totals is {self.totals!r}. Choose 'skip' or 'keep'.")
 
     @property
     def gaps(self) -> frozenset[str]:
@@ -62,8 +68,10 @@ class Source:
         None if the file has no header.
     sample : sequence of columns
     pieces : callable
-    typed, index : sets of positions
-        The columns that the file itself declares to be measurements, and to be its row index.
+    typed : set of positions
+        The columns that the file itself declares to be measurements.
+    labels : mapping
+        The positions of those that it declares to be something else, and what they are.
     marks : str
         The decimal marks that are usual in such a file, the likeliest first.
     certain_mark : str or None
@@ -76,7 +84,7 @@ class Source:
     sample: Sequence[Sequence[str]]
     pieces: Callable[[Request], Generator[Piece, None, None]]
     typed: frozenset[int] = frozenset()
-    index: frozenset[int] = frozenset()
+    labels: Mapping[int, str] = field(default_factory=dict)
     marks: str = "."
     certain_mark: str | None = None
     notes: list[str] = field(default_factory=list)

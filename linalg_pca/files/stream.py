@@ -1,39 +1,22 @@
 """One table in one or more files, read in batches as often as needed."""
 
-import os
-import shutil
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from importlib import import_module
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from linalg_pca.files.cells import Notation, is_number
+from linalg_pca.files.formats import open_source
 from linalg_pca.files.numbers import find_notation, piece_numbers
+from linalg_pca.files.paths import File, PathLike, blaming, files_of, matches
 from linalg_pca.files.roles import EMPTY, assign_roles, column_names, listed
+from linalg_pca.files.rounding import RoundedIntegers
 from linalg_pca.files.source import Options, Piece, Request, Source
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.memory import require_room
 from linalg_pca.foundations.results import Array
-
-PathLike = str | os.PathLike[str]
-
-# A format is known by its first bytes, not its suffix. Each reader is imported only when needed.
-_FORMATS = {
-    b"PAR1": "parquet",
-    b"\x93NUMPY": "npy",
-    b"PK\x03\x04": "workbook",
-    b"\xd0\xcf\x11\xe0": "workbook",
-}
-
-
-class File(NamedTuple):
-    name: str
-    path: Path
 
 
 class Batch(NamedTuple):
@@ -53,13 +36,14 @@ class TableStream:
         self, files: Sequence[File], options: Options, fitted: Sequence[str] | None = None
     ) -> None:
         self.files, self.options = files, options
+        self._for_a_model = fitted is not None
         self._notes: dict[str, list[str]] = {}
         for file in files:
-            with _blaming(file):
-                self._first, self._source = file, _open(file.path, options)
+            with blaming(file.name):
+                self._first, self._source = file, _open(file, options)
             if self._source.sample and self._source.sample[0]:
                 break
-        with _blaming(file):
+        with blaming(file.name):
             if not (self._source.sample and self._source.sample[0]):
                 raise InputError("There are no rows of data. Check the export, or --header.")
             self.roles = assign_roles(self._source, options, fitted)
@@ -84,13 +68,18 @@ class TableStream:
     def batches(self, labels: bool = False) -> Iterator[Batch]:
         """Read every row. Labels cost time, so they come only if asked for."""
         sizes = np.array([file.path.stat().st_size for file in self.files], float)
+        # A model's rows are measured against the spread that it was fitted to, not their own.
+        rounded = RoundedIntegers(self._source, [] if self._for_a_model else self.roles.used)
         for i, file in enumerate(self.files):
-            with _blaming(file):
-                source = self._source if file is self._first else _open(file.path, self.options)
+            with blaming(file.name):
+                source = self._source if file is self._first else _open(file, self.options)
                 self._notes[file.name] = source.notes
                 for batch in self._read(source, self.roles.labels if labels else []):
                     done = (sizes[:i].sum() + batch.done * sizes[i]) / sizes.sum()
+                    rounded.watch(batch.numbers)
                     yield batch._replace(done=float(done))
+        with blaming(self._first.name):
+            rounded.require_negligible()
 
     def in_memory(self, remedy: str) -> list[Batch]:
         """Return all the batches with their labels, or refuse as soon as they prove too many."""
@@ -162,28 +151,32 @@ def _weights(weights: Array, piece: Piece, name: str) -> Array:
     return weights
 
 
-def _open(path: Path, options: Options) -> Source:
-    with path.open("rb") as file:
-        magic = file.read(8)
-    kind = next((kind for start, kind in _FORMATS.items() if magic.startswith(start)), "text")
-    source: Source = getattr(import_module(f"linalg_pca.files.{kind}"), f"open_{kind}")(
-        path, options
-    )
+def _open(file: File, options: Options) -> Source:
+    source = open_source(file.path, options)
+    for name, value in file.partition:
+        if source.names is not None and name not in source.names:
+            source = _with_label(source, name, value)
     return source
 
 
-@contextmanager
-def _blaming(file: File) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{file.name}: {error}") from error
-    except OSError as error:
-        raise InputError(
-            f"{file.name}: {error.strerror}. Check the name and its access."
-        ) from error
-    except UnicodeError as error:
-        raise InputError(f"{file.name}: {error}. Name its encoding with --encoding.") from error
+def _with_label(source: Source, name: str, value: str) -> Source:
+    """Return the source with one more column, which holds this value in every row."""
+    added = len(source.sample)
+
+    def pieces(request: Request) -> Generator[Piece, None, None]:
+        numbers = [j for j in request.numbers if j != added]
+        text = [j for j in request.text if j != added]
+        with closing(source.pieces(request._replace(numbers=numbers, text=text))) as stored:
+            for piece in stored:
+                yield piece._replace(columns={**piece.columns, added: [value] * len(piece.rows)})
+
+    return replace(
+        source,
+        names=[*(source.names or ()), name],
+        sample=[*source.sample, [value] * len(source.sample[0])],
+        pieces=pieces,
+        labels={**source.labels, added: "folder names"},
+    )
 
 
 @contextmanager
@@ -194,20 +187,6 @@ def open_table(
     if not paths:
         raise InputError("No file was given. Name at least one.")
     with ExitStack() as stack:
-        yield TableStream([_rereadable(path, stack) for path in paths], options, fitted)
-
-
-def _rereadable(path: PathLike, stack: ExitStack) -> File:
-    """Return the file itself, or a temporary copy of a pipe, which can be read only once."""
-    piped = path == "-"
-    file = File("standard input" if piped else os.fspath(path), Path(path))
-    with _blaming(file):
-        if not piped and file.path.is_file():
-            return file
-        pipe = sys.stdin.buffer if piped else stack.enter_context(file.path.open("rb"))
-        if pipe.isatty() or not (piped or file.path.is_fifo()):
-            raise InputError("It is a terminal or a device. Name a file, or pipe one in.")
-        copy = Path(stack.enter_context(TemporaryDirectory())) / "table"
-        with copy.open("wb") as target:
-            shutil.copyfileobj(pipe, target)
-    return file._replace(path=copy)
+        names = [name for path in paths for name in matches(path)]
+        files = [file for name in names for file in files_of(name, stack)]
+        yield TableStream(files, options, fitted)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from linalg_pca.files.paths import PathLike
 from linalg_pca.files.source import Options
-from linalg_pca.files.stream import PathLike, joined, open_table
+from linalg_pca.files.stream import joined, open_table
 from linalg_pca.foundations.results import Array
 
 if TYPE_CHECKING:
@@ -64,13 +65,15 @@ def read_table(
     na: str | Sequence[str] = (),
     encoding: str | None = None,
     sheet: str | None = None,
+    totals: str | None = None,
 ) -> Table:
     """Read delimited text, Parquet, a workbook or ``.npy`` into memory.
 
     Parameters
     ----------
     path : path, or sequence of paths
-        Several files must have the same columns, in any order.
+        Several files must have the same columns, in any order. A folder stands for the
+        Parquet files in it.
     columns, exclude, labels : str or sequence of str
         The only columns to use, columns to leave out, and columns to keep as labels.
         ``"first:last"`` is a range.
@@ -82,6 +85,9 @@ def read_table(
         Found from the file unless given.
     na : str or sequence of str
         Further words or numbers that mean "missing".
+    totals : "skip" or "keep"
+        What to do with rows that look like totals or statistics of the others. By default they
+        are skipped where label and values agree, and are an error where they do not.
 
     Returns
     -------
@@ -111,6 +117,7 @@ def read_table(
         na=_several(na),
         encoding=encoding,
         sheet=sheet,
+        totals=totals,
     )
     with open_table([path] if isinstance(path, str | os.PathLike) else path, options) as stream:
         batches = stream.in_memory("Use the command, which streams it.")

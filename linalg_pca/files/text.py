@@ -12,8 +12,10 @@ from pathlib import Path
 from linalg_pca.files.blocks import Block, blocks, guess_encoding
 from linalg_pca.files.cells import is_gap
 from linalg_pca.files.dialect import Dialect, find_dialect
-from linalg_pca.files.layout import Row, body, columns_of, find_layout, piece_of
+from linalg_pca.files.layout import body, find_layout, first_row
+from linalg_pca.files.rows import Row, columns_of, piece_of
 from linalg_pca.files.source import Options, Piece, Request, Source
+from linalg_pca.files.totals import without_totals
 from linalg_pca.foundations.errors import InputError
 
 # Blocks in flight. Polars has threads of its own, so a few keep every core busy.
@@ -36,19 +38,23 @@ class _TextFile:
     """A file's encoding, dialect and layout, all found from its first block."""
 
     def __init__(self, path: Path, options: Options) -> None:
-        self.path, self.notes = path, list[str]()
+        self.path = path
+        self.totals = options.totals
+        self.notes: list[str] = []
         self.encoding = _known(options.encoding or guess_encoding(path))
         if not options.encoding and self.encoding != "utf-8":
             self.notes.append(f"Guessed the encoding {self.encoding} (--encoding overrides).")
         with closing(blocks(path, self.encoding)) as every_block:
             head = next(every_block)
-        first = options.header or 1
-        text = "".join(list(io.StringIO(_decoded(head, self.encoding), newline=None))[first - 1 :])
+        lines = list(io.StringIO(_decoded(head, self.encoding), newline=None))
+        first = first_row(lines, options, self.notes)
+        text = "".join(lines[first - 1 :])
         given = options.delimiter
         self.dialect = Dialect(_one_character(given)) if given else find_dialect(text)
         rows = self.dialect.rows(text, first)
         self.layout = find_layout(rows, options, self.notes)
-        self.top = body(rows, self.layout, head.last, self.notes)
+        rows = body(rows, self.layout, head.last, self.notes)
+        self.top = without_totals(rows, self.totals, self.notes, head.last)
         # Polars takes one spelling of a gap, so it is told the one that was met last.
         self.gap = "NA"
 
@@ -68,7 +74,9 @@ class _TextFile:
         rows = self.top
         if block.first > 1:
             rows = self.dialect.rows(_decoded(block, self.encoding), block.first)
-            rows = body(rows, self.layout, block.last, self.notes, self.top)
+            rows = body(rows, self.layout, block.last, self.notes)
+            if block.last:
+                rows = without_totals(rows, self.totals, self.notes, last=True, top=self.top)
             self.gap = _spelling_of_gaps(rows, request) or self.gap
         return piece_of(rows, self.layout.width, request, block.done)
 
