@@ -62,6 +62,8 @@ def test_a_model_without_names_takes_the_columns_in_order(expected, capsys):
     assert "3 unnamed columns" in capsys.readouterr().err
     assert main(["project", "bare.npz", "new.csv", "--exclude", "d", "--scores", "s.csv"]) == 0
     assert_allclose(pd.read_csv("s.csv"), expected)
+    assert main(["project", "bare.npz", "new.csv", "--columns", "a:c", "--scores", "t.csv"]) == 0
+    assert_allclose(pd.read_csv("t.csv"), expected)
 
 
 @pytest.mark.parametrize(
@@ -70,6 +72,7 @@ def test_a_model_without_names_takes_the_columns_in_order(expected, capsys):
         ("model.npz new.csv --scores s.csv", "new.csv: There is no column 'b'"),
         ("model.npz old.csv --scores old.csv", "would overwrite an input"),
         ("model.npz old.csv --scores model.npz", "would overwrite an input"),
+        ("model.npz old.csv --columns a", "names its own columns"),
         ("old.csv model.npz", "old.csv is not"),
     ],
 )

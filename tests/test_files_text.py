@@ -141,6 +141,7 @@ REFUSED = {
     "JSON lines, packed": (gzip.compress(b'{"a": 1}\n{"a": 3}\n'), "is JSON"),
     "HTML": ("\n<!DOCTYPE html>\n<table><tr><td>1,2</td></tr></table>", "is HTML"),
     "utf-16 without its mark": (CLEAN.encode("utf-16-le"), "--encoding utf-16-le"),
+    "one open class": (CLEAN.replace("880", "880+"), "Row 3, column 'people'"),
     "dash": (CLEAN.replace("880", "-"), "holds '-'.*--na"),
     "underscore": (CLEAN.replace("880", "8_80"), "holds '8_80'"),
     "power": (CLEAN.replace("880", "10²"), "holds '10²'"),
@@ -263,7 +264,10 @@ def test_a_table_printed_by_r_is_read_by_its_gutters(read):
         ("state", ["1_Good", "2_Fair", "3_Poor"], "text"),
         ("treat", ["6-MP", "control", "6-MP"], "text"),
         ("race", ["100m", "200m", "1mile"], "text"),
+        ("race", ["100m", "200m", "Marathon"], "text"),
         ("meal", ["10am", "11am", "8am"], "text"),
+        ("children", [0, 1, "2+"] * 2, "text"),
+        ("pid", [3, 3, 7], None),
         ("dose", range(1, 13), None),
         ("patient", [0, 1, 1], None),
         ("ACID", [3, 1, 2], None),
@@ -336,6 +340,12 @@ def test_a_total_is_known_by_a_name_that_follows_its_code(read):
 @pytest.mark.parametrize("name", ["World", "Total fat", "全国"])
 def test_a_row_whose_name_only_may_be_a_total_is_data_unless_it_sums(read, name):
     assert_array_equal(read(CLEAN.replace("Cole", name)).numbers, NUMBERS)
+
+
+def test_a_sum_of_two_small_rows_is_skipped_if_its_label_agrees(read):
+    text = "k,a,b\nMen,1,2\nWomen,4,1\nAll,5,3\n"
+    assert read(text).labels["k"] == ["Men", "Women"]
+    assert read(text.replace("All", "Children")).labels["k"] == ["Men", "Women", "Children"]
 
 
 def test_a_last_row_of_gaps_is_no_footnote(read):

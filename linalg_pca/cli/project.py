@@ -14,6 +14,7 @@ def project(
     scores: Annotated[
         Path | None, options.output("Write .csv or .parquet, in place of printing CSV.")
     ] = None,
+    columns: options.Columns = None,
     exclude: options.Exclude = None,
     label: options.Label = None,
     header: options.Header = None,
@@ -29,6 +30,7 @@ def project(
     from linalg_pca.files.source import Options
 
     reading = Options(
+        columns=columns or (),
         exclude=exclude or (),
         labels=label or (),
         header=header,

@@ -10,7 +10,7 @@ import linalg_pca as lp
 from linalg_pca.analysis.summary import printable
 from linalg_pca.cli import outputs
 from linalg_pca.cli.census import Census
-from linalg_pca.cli.terminal import announcing_compilation, say, with_progress
+from linalg_pca.cli.terminal import announcing_compilation, printing, say, with_progress
 from linalg_pca.files.source import Options
 from linalg_pca.files.stream import open_table
 from linalg_pca.foundations.errors import InputError
@@ -18,9 +18,11 @@ from linalg_pca.foundations.errors import InputError
 
 def run(model: Path, files: Sequence[str], reading: Options, scores: Path | None) -> None:
     fit = lp.load(model)
-    printing = scores is None or str(scores) == "-"
+    if reading.columns and fit.feature_names:
+        raise InputError("The model names its own columns. Leave --columns out.")
+    to_stdout = scores is None or str(scores) == "-"
     with ExitStack() as stack:
-        if printing:  # Through a file, so that a late fault leaves nothing half printed.
+        if to_stdout:  # Through a file, so that a late fault leaves nothing half printed.
             draft = Path(stack.enter_context(TemporaryDirectory()), "scores.csv")
         else:
             targets = outputs.drafts(outputs.Targets(scores), [str(model), *files])
@@ -35,17 +37,16 @@ def run(model: Path, files: Sequence[str], reading: Options, scores: Path | None
         batches = census.counting(with_progress(table.batches(labels=True), "Projecting"))
         with announcing_compilation():
             outputs.write_scores(draft, fit, None, table, batches)
-        if printing:
+        if to_stdout:
             _print(draft)
-    for line in census.account("No scores for") + [f"Wrote {scores}."] * (not printing):
+    for line in census.account("No scores for") + [f"Wrote {scores}."] * (not to_stdout):
         say(line)
 
 
 def _print(path: Path) -> None:
-    with path.open("rb") as file:
+    with path.open("rb") as file, printing():
         if sys.stdout.isatty():
             for line in file:
                 print(printable(line.decode().removesuffix("\n")))
         else:
             sys.stdout.buffer.writelines(iter(lambda: file.read(1 << 20), b""))
-            sys.stdout.buffer.flush()

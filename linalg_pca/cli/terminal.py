@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from linalg_pca.analysis.summary import printable
@@ -16,15 +16,22 @@ def say(line: str) -> None:
     print(printable(line), file=sys.stderr)
 
 
-def show(result: str) -> None:
-    """Print at once, so that a failure comes while the output files can still be withdrawn."""
+@contextmanager
+def printing() -> Iterator[None]:
+    """Flush what the block prints, so that it fails while output files can still be withdrawn."""
     try:
-        print(result, flush=True)
+        yield
+        sys.stdout.flush()
     except OSError as error:
         # Or Python would fail again at exit, on what is left in the buffer.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):  # A reader such as `head` has had enough.
             raise OSError(error.errno, error.strerror, "standard output") from error
+
+
+def show(result: str) -> None:
+    with printing():
+        print(result)
 
 
 def announcing_compilation() -> AbstractContextManager[Any]:

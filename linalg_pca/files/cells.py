@@ -31,6 +31,7 @@ _AMOUNT = re.compile(
     r"[-+(='\"\s]*(?P<bound>[<>≤≥]=?)?[~\s]*(?P<currency>[A-Z]{0,2}[$€£¥₹])?[-+(\s]*"
     r"(?P<number>[\d.,]*\d)\s?(?P<unit>(?![-+_.:])[^\d\s]{0,8}?)[)\"]?"
 )
+_OPEN_CLASS = re.compile(r"\d+\+")
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 # Categories are few: this many at most, or in a long column the square root of its length.
 MOST_CATEGORIES = 12
@@ -78,18 +79,19 @@ def are_measurements(cells: Sequence[str]) -> bool:
     """Return whether cells are meant as numbers, so that any other text among them is a fault.
 
     One word that is repeated, such as "absent", does not outweigh many different numbers.
-    Without a plain number, bounds ("<=3cm") and a few mixed units ("100m", "1mile") are categories.
+    Bounds alone ("<=3cm"), a few mixed units ("100m", "1mile") and "0, 1, 2+" are categories.
     """
     kinds = set(cells)
     amounts = set(filter(is_amount, kinds))
     if 2 * len(amounts) < len(kinds) and 2 * sum(cell in amounts for cell in cells) < len(cells):
         return False
+    few = max(MOST_CATEGORIES, math.sqrt(len(cells)))
     if any(map(is_number, amounts)):
-        return True
+        repeated = len(kinds) <= min(few, len(cells) / 2)
+        return not (repeated and any(map(_OPEN_CLASS.fullmatch, kinds)))
     exact = [match for match in map(_AMOUNT.fullmatch, amounts) if match and not match["bound"]]
     units = {match.group("currency", "unit") for match in exact}
-    categories = 1 if len(units) == 1 else max(MOST_CATEGORIES, math.sqrt(len(cells)))
-    return len(exact) > categories
+    return len(exact) > (1 if len(units) == 1 and amounts == kinds else few)
 
 
 def bare_values(cells: Sequence[str], mark: str = ".") -> Array | None:

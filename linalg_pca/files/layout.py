@@ -18,7 +18,17 @@ from linalg_pca.foundations.results import Array
 _COMMENT = re.compile(r'"?!|//|[#%][#% ]|\s*$')
 # A footnote begins with a symbol, or with a caption such as "Last updated:".
 _FOOTNOTE = re.compile(r"\W|.*:(\s|$)")
-_FURTHER_HEADER = re.compile(r"(?i)\W*(units?|label|class|group|condition|treatment|batch)\W*")
+_FURTHER_HEADER = re.compile(r"(?i)\W*(units?|label|class|group|batch)\W*")
+
+# Names are nearly all different, though a few may repeat.
+NEARLY_ALL = 0.9
+# Wavelengths are printed rounded, so their steps may differ by this share.
+STEP_TOLERANCE = 0.1
+# A row stands apart if this share of it lies over a column's range beyond that column. The range of
+# a few rows understates the spread, so they get a wider margin.
+SHARE_APART = 0.8
+FEW_ROWS = 10
+MARGIN_OF_FEW_ROWS = 20
 
 
 class Layout(NamedTuple):
@@ -97,7 +107,8 @@ class _Judge(NamedTuple):
         """Return whether a row below a header holds names, groups or units, and not stray words."""
         numbers, words = self.split(row)
         if _FURTHER_HEADER.fullmatch(row.cells[0]):  # Groups may be numbered, and then repeat.
-            return 2 * len(set(numbers)) <= len(numbers)
+            numbered = all(map(str.isdecimal, numbers)) and len(set(numbers)) < len(numbers)
+            return numbered or not numbers
         if self.is_names(row) and _distinct(row) > _distinct(header):
             return True
         if numbers or not words:
@@ -106,7 +117,7 @@ class _Judge(NamedTuple):
         if not label[:1].isalnum():  # Units have no label. One word alone may be a slip.
             return len(words) > 1 or 0 not in self.numeric
         repeats = Counter(filterfalse(is_amount, words)).values()
-        names = len(repeats) >= 0.9 * len(self.numeric)
+        names = len(repeats) >= NEARLY_ALL * len(self.numeric)
         return len(repeats) > 1 and (names or min(repeats) > 1)
 
 
@@ -161,7 +172,8 @@ def _most_telling(headers: list[Row]) -> Row:
     named = [row for row in headers if not _FURTHER_HEADER.fullmatch(row.cells[0])]
     headers = [headers[0], *named]
     most = max(map(_distinct, headers))
-    return min((row for row in headers if _distinct(row) >= 0.9 * most), key=is_comment_or_codes)
+    varied = [row for row in headers if _distinct(row) >= NEARLY_ALL * most]
+    return min(varied, key=is_comment_or_codes)
 
 
 def _numbers_are_names(rows: list[Row], numeric: list[int]) -> bool:
@@ -196,15 +208,15 @@ def _is_series(values: Array, rest: Array) -> bool:
         return bool((steps > 0).all() or (steps < 0).all())
     if len(values) == 2:  # The names that pandas gives, unless the data are counts too.
         return values.tolist() == [0, 1] and bool((rest % 1 > 0).any())
-    return bool((abs(steps - steps[0]) < 0.1 * abs(steps[0])).all())
+    return bool((abs(steps - steps[0]) < STEP_TOLERANCE * abs(steps[0])).all())
 
 
 def _stands_apart(first: Array, rest: Array) -> bool:
-    """Return whether nearly every value lies far outside its column. Few rows prove less."""
+    """Return whether nearly every value lies far outside its column."""
     low, high = np.fmin.reduce(rest), np.fmax.reduce(rest)
-    margin = (high - low) * (1 if len(rest) >= 10 else 20)
+    margin = (high - low) * (MARGIN_OF_FEW_ROWS if len(rest) < FEW_ROWS else 1)
     outside = (first < low - margin) | (first > high + margin)
-    return len(rest) >= 3 and bool(outside.mean() > 0.8)
+    return len(rest) >= 3 and bool(outside.mean() > SHARE_APART)
 
 
 def _fitted_names(header: Row, data: list[Row], width: int) -> list[str]:
@@ -240,7 +252,7 @@ def _footnotes_start(rows: Sequence[Row], width: int) -> int:
         filled = list(filter(None, cells))
         lead = filled[0] if filled else ""
         sparse = len(cells) != width or 2 * len(filled) <= width
-        captioned = sparse and (_COMMENT.match(lead) or re.search(r"\w:$", lead))  # Or empty.
+        captioned = not filled or (sparse and (_COMMENT.match(lead) or re.search(r"\w:$", lead)))
         if not captioned and (any(map(is_amount, filled)) or is_gap(filled[-1])):
             break
         if captioned or _FOOTNOTE.match(lead) or (len(filled) == 1 and len(cells) < width):

@@ -22,10 +22,15 @@ _ITEM = (
     "|plot|site|station|study|pair|game)"
 )
 _IDENTIFIER = re.compile(
-    rf"(?i:(.*[\W_])?([fipsu]|uu)?id|id[\W_].*|{_ITEM}[\W_]?(id|n[or]\.?))|.*[a-z]I[Dd]"
+    rf"(?i:(.*[\W_])?(f|i|u|uu)?id|id[\W_].*|{_ITEM}[\W_]?(id|n[or]\.?))|.*[a-z]I[Dd]"
 )
-_SERIAL = re.compile(r"#|№|n[or]\.?|index|idx|row|obs|case|(.*[\W_])?(no|nr)\.", re.IGNORECASE)
-_KEY = re.compile(rf"(?i){_ITEM}|n|id.*|.*(no|nr|num|number|code|key|rank|zip|plz|fips|phone)")
+_SERIAL = re.compile(
+    r"#|№|n[or]\.?|index|idx|[ps]id|row|obs|case|(.*[\W_])?(no|nr)\.", re.IGNORECASE
+)
+# Names that agree with values which count up or are padded, and names that speak against it.
+_KEY = re.compile(
+    rf"(?i){_ITEM}|n|id.*|.*(no|nr|num|number|code|key|rank|zip|plz|fips|phone|(?-i:ID))"
+)
 _QUANTITY = re.compile(r"(?i)(t|x|time|age|day|week|month|year|dose|depth|count)([\W_].*)?")
 _DATE = re.compile(r"(.*[\W_])?(date|datetime|timestamp)", re.IGNORECASE)
 
@@ -123,7 +128,7 @@ def _counts_up(cells: Sequence[str]) -> bool:
 
 
 def _are_padded(cells: Sequence[str]) -> bool:
-    whole = all(map(str.isdecimal, filter(None, cells)))
+    whole = all(cell.isdecimal() or is_gap(cell) for cell in cells)
     return whole and any(len(cell) > 3 and cell[0] == "0" for cell in cells)
 
 

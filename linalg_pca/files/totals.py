@@ -32,6 +32,8 @@ ROUNDING_OF_SUMS = 0.001
 # With fewer parts, or a smaller sum, a row of data often equals the sum by chance.
 FEWEST_PARTS = 4
 SMALLEST_SUM = 10
+# A long file cannot be added up in advance. A row that outweighs this many is rarely data.
+LEADING_ROWS = 2000
 
 
 def without_totals(
@@ -41,7 +43,9 @@ def without_totals(
 
     A long file is judged in two parts: its first rows, and its `last` ones with those on `top`.
     """
-    filled = [row for row in (*top, *rows) if any(row.cells)]
+    whole = last and not top
+    in_view = [*top[:LEADING_ROWS], *rows] if last else rows[:LEADING_ROWS]
+    filled = [row for row in in_view if any(row.cells)]
     if choice == "keep" or not (rows and filled):
         return rows
     labels = list(map(_label, filled))
@@ -50,10 +54,9 @@ def without_totals(
     data = np.delete(values, named, axis=0)
     if not len(data):  # With no rows to summarise, the statistics are the data.
         return rows
-    whole = last and not top
     totals = [i for i in named if _TOTAL.fullmatch(labels[i])]
     statistics = [i for i in named if i not in totals]
-    sums = _unnamed_sums(values, named, whole)
+    sums = _other_sums(values, labels, named, whole)
 
     agreed = [i for i in totals if _is_total(values[i], data)]
     agreed += [i for i in sums if _MAYBE_TOTAL.fullmatch(labels[i])]
@@ -73,9 +76,12 @@ def without_totals(
 
 def _label(row: Row) -> str:
     """Return the row's first cell, or else the name of a total that follows a code."""
-    cells = [cell.lower().rstrip(" :.") for cell in islice(filter(None, row.cells), 2)]
-    second = cells[-1]
-    return second if _TOTAL.fullmatch(second) or _MAYBE_TOTAL.fullmatch(second) else cells[0]
+    first, *others = islice(filter(None, row.cells), 2)
+    for cell in others:
+        name = cell.lower().rstrip(" :.")
+        if name[:1].isalpha() and (_TOTAL.fullmatch(name) or _MAYBE_TOTAL.fullmatch(name)):
+            return name
+    return first.lower().rstrip(" :.")
 
 
 def _named_rows(labels: Sequence[str], last: bool) -> list[int]:
@@ -92,18 +98,22 @@ def _named_rows(labels: Sequence[str], last: bool) -> list[int]:
     return sorted(named)
 
 
-def _unnamed_sums(values: Array, named: list[int], whole: bool) -> list[int]:
-    """Return the one other row, if any, that sums the rest in two columns and in half of all."""
+def _other_sums(values: Array, labels: Sequence[str], named: list[int], whole: bool) -> list[int]:
+    """Return the row, if there is just one, that sums the rest in half of its columns."""
     data = np.nan_to_num(values)
     data[named] = 0
     rest = data.sum(axis=0) - data
     if whole:
-        equal = np.isclose(data, rest, rtol=ROUNDING_OF_SUMS, atol=0)
+        equal = np.isclose(data, rest, rtol=ROUNDING_OF_SUMS, atol=0) & (data != 0)
     else:  # Part of a table can only show that a row outweighs it.
         equal = (data > rest) & (data >= 0).all(axis=0)
-    equal &= (abs(data) >= SMALLEST_SUM) & (np.count_nonzero(data, axis=0) > FEWEST_PARTS)
+    telling = equal & (abs(data) >= SMALLEST_SUM) & (np.count_nonzero(data, axis=0) > FEWEST_PARTS)
     needed = np.maximum(2, np.count_nonzero(data, axis=1) / 2)
-    found = np.flatnonzero(equal.sum(axis=1) >= needed).tolist()
+    found = [
+        i
+        for i in np.flatnonzero(equal.sum(axis=1) >= needed).tolist()
+        if _MAYBE_TOTAL.fullmatch(labels[i]) or telling[i].sum() >= needed[i]
+    ]
     return found if len(found) == 1 else []  # Two equal outliers each equal the rest.
 
 

@@ -18,6 +18,7 @@ from linalg_pca.foundations.errors import InputError, TooLargeError
 # A sheet cannot be streamed: its whole rectangle is held in memory, empty cells included.
 MOST_CELLS = 20_000_000
 MOST_BYTES = 1 << 30
+_STATED_CORNER = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
 # The column and row of a cell of xlsx that has content, and not just a format.
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]+)(\d+)"[^>]*(?<!/)>\s*<(?!/)')
 
@@ -98,11 +99,15 @@ def _part_of_sheet(archive: zipfile.ZipFile, name: str) -> str | None:
 
 
 def _extent(xml: IO[bytes]) -> int:
-    """Return the number of cells from A1 to the last row and column that have content."""
+    """Return a bound on the cells from A1 to the last row and column that have content."""
     height = 0
     columns: set[bytes] = set()
     overlap = b""  # So that a tag which two chunks share is seen whole.
     while chunk := xml.read(1 << 20):
+        if stated := _STATED_CORNER.search(chunk, 0, 4096):
+            bound = _column_number(stated[1]) * int(stated[2])
+            if bound <= MOST_CELLS:  # The usual case, which needs no search.
+                return bound
         if found := _FILLED_CELL.findall(overlap + chunk):
             letters, rows = zip(*found, strict=True)
             columns.update(letters)
