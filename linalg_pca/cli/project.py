@@ -14,6 +14,7 @@ def project(
     scores: Annotated[
         Path | None, options.output("Write .csv or .parquet, in place of printing CSV.")
     ] = None,
+    columns: options.Columns = None,
     exclude: options.Exclude = None,
     label: options.Label = None,
     header: options.Header = None,
@@ -22,12 +23,14 @@ def project(
     na: options.Na = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    totals: options.Totals = None,
 ) -> None:
     """Compute the scores of new rows with a saved model, matching columns by name."""
     from linalg_pca.cli.projecting import run
     from linalg_pca.files.source import Options
 
     reading = Options(
+        columns=columns or (),
         exclude=exclude or (),
         labels=label or (),
         header=header,
@@ -36,5 +39,6 @@ def project(
         na=na or (),
         encoding=encoding,
         sheet=sheet,
+        totals=totals,
     )
     run(model, files, reading, scores)

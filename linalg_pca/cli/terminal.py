@@ -1,8 +1,9 @@
-"""What the command says while it works. All of it goes to standard error."""
+"""What the command says: its result on standard output, and all else on standard error."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from linalg_pca.analysis.summary import printable
@@ -13,6 +14,24 @@ if TYPE_CHECKING:
 
 def say(line: str) -> None:
     print(printable(line), file=sys.stderr)
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    """Flush what the block prints, so that it fails while output files can still be withdrawn."""
+    try:
+        yield
+        sys.stdout.flush()
+    except OSError as error:
+        # Or Python would fail again at exit, on what is left in the buffer.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # A reader such as `head` has had enough.
+            raise OSError(error.errno, error.strerror, "standard output") from error
+
+
+def show(result: str) -> None:
+    with printing():
+        print(result)
 
 
 def announcing_compilation() -> AbstractContextManager[Any]:
