@@ -1,5 +1,7 @@
 """Nothing divides by a variance that is only the rounding of the stored values."""
 
+import json
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from scipy import sparse
 
 import linalg_pca as lp
 from linalg_pca import verify
+from linalg_pca.cli import main
 from tests.awkward import correlated
 
 FORMS = {
@@ -140,3 +143,17 @@ def test_mle_does_not_count_rounding():
 def test_a_column_of_rounding_correlates_with_nothing():
     table = np.c_[correlated(), jittered(0.3, 60, np.float64)]
     assert not lp.pca(table).correlations[5].any()
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".npy"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_file_is_judged_in_the_type_that_it_stores(suffix, dtype, tmp_path, capsys):
+    table = np.c_[correlated(d=2).astype(dtype), jittered(0.3, 60, dtype)]
+    path = tmp_path / f"table{suffix}"
+    if suffix == ".npy":
+        np.save(path, table)
+    else:
+        pd.DataFrame(table, columns=list("abc")).to_parquet(path)
+    assert lp.pca(lp.read_table(path).frame, standardize=True).rank == 2
+    assert main(["fit", str(path), "--standardize", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["rank"] == 2

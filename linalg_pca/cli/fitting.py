@@ -120,7 +120,8 @@ def _reduced(batches: Iterable[Batch], width: int) -> "tuple[lp.Moments | None, 
 def _imputed(table: TableStream, method: Method, remarks: list[str]) -> list[Batch]:
     """Return the table with its gaps filled, but for rows that have no value or no weight."""
     batches = table.in_memory("Imputing needs it whole; --missing drop streams it.")
-    numbers, weights = joined(batches)
+    whole, weights = joined(batches)
+    numbers = whole.values
     gaps = np.isnan(numbers)
     known = ~gaps.all(axis=1) & (True if weights is None else ~np.isnan(weights))
     if len(empty := np.flatnonzero(gaps[known].all(axis=0))):

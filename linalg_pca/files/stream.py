@@ -16,13 +16,19 @@ from linalg_pca.files.rounding import RoundedIntegers
 from linalg_pca.files.source import Options, Piece, Request, Source
 from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.memory import require_room
-from linalg_pca.foundations.results import Array
+from linalg_pca.foundations.results import EPS, Array
+from linalg_pca.foundations.rounding import storage_epsilon
+from linalg_pca.tables.table import Table, stacked
 
 
 class Batch(NamedTuple):
-    """Consecutive rows with NaN in gaps, their numbers in the file, and the share read so far."""
+    """Consecutive rows with NaN in gaps, their numbers in the file, and the share read so far.
+
+    `epsilon` is the relative spacing of the type that the file stores each column in.
+    """
 
     numbers: Array
+    epsilon: Array
     weights: Array | None
     labels: dict[str, list[str]]
     rows: Sequence[int]
@@ -106,7 +112,9 @@ class TableStream:
                 numbers = piece_numbers(piece, measured, names, notation)
                 weights = _weights(numbers[:, -1], piece, roles.weights) if roles.weights else None
                 found = {name: list(piece.columns[position[name]]) for name in labels}
-                yield Batch(numbers[:, : len(roles.used)], weights, found, piece.rows, piece.done)
+                d = len(roles.used)
+                epsilon = np.array([_epsilon(piece.columns[j]) for j in measured[:d]])
+                yield Batch(numbers[:, :d], epsilon, weights, found, piece.rows, piece.done)
 
     def _require_same_columns(self, names: Sequence[str]) -> None:
         expected = column_names(self._source)
@@ -121,13 +129,16 @@ class TableStream:
             )
 
 
-def joined(batches: Sequence[Batch]) -> tuple[Array, Array | None]:
-    """Return the numbers and the weights of the batches, each as one array."""
-    if len(batches) == 1:
-        return batches[0].numbers, batches[0].weights
+def joined(batches: Sequence[Batch]) -> tuple[Table, Array | None]:
+    """Return the batches as one table, and their weights."""
+    table = stacked([Table(batch.numbers, batch.epsilon) for batch in batches])
     weights = [batch.weights for batch in batches if batch.weights is not None]
-    numbers = np.concatenate([batch.numbers for batch in batches])
-    return numbers, np.concatenate(weights) if weights else None
+    return table, np.concatenate(weights) if weights else None
+
+
+def _epsilon(column: Array | Sequence[str]) -> float:
+    """Text and integers have been rounded to float64."""
+    return max(storage_epsilon(column.dtype), EPS) if isinstance(column, np.ndarray) else EPS
 
 
 def _require_no_numbers(piece: Piece, j: int, name: str, notation: Notation) -> None:

@@ -3,7 +3,9 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from linalg_pca.files.paths import PathLike
 from linalg_pca.files.source import Options
@@ -39,13 +41,20 @@ class Table:
     labels: dict[str, list[str]]
     set_aside: dict[str, str]
     notes: tuple[str, ...]
+    _epsilon: Array | float
 
     @property
     def frame(self) -> "pl.DataFrame":
-        """The measurements as a Polars data frame, which keeps their names through `pca`."""
+        """The measurements as a Polars data frame, which keeps their names through `pca`.
+
+        A column that the file stores in a narrow float type keeps it, so its rounding is known.
+        """
         import polars as pl
 
-        return pl.DataFrame(self.numbers, schema=self.names, orient="row")
+        narrow = {np.finfo(np.float16).eps: pl.Float16, np.finfo(np.float32).eps: pl.Float32}
+        epsilons = zip(self.names, np.broadcast_to(self._epsilon, len(self.names)), strict=True)
+        types: Any = {name: narrow[epsilon] for name, epsilon in epsilons if epsilon in narrow}
+        return pl.DataFrame(self.numbers, schema=self.names, orient="row").cast(types)
 
     def __repr__(self) -> str:
         rows, columns = self.numbers.shape
@@ -121,14 +130,15 @@ def read_table(
     )
     with open_table([path] if isinstance(path, str | os.PathLike) else path, options) as stream:
         batches = stream.in_memory("Use the command, which streams it.")
-    roles, (numbers, row_weights) = stream.roles, joined(batches)
+    roles, (table, row_weights) = stream.roles, joined(batches)
     return Table(
-        numbers=numbers,
+        numbers=table.values,
         names=tuple(roles.used),
         weights=row_weights,
         labels={name: [cell for b in batches for cell in b.labels[name]] for name in roles.labels},
         set_aside=roles.set_aside,
         notes=tuple(stream.notes),
+        _epsilon=table.epsilon,
     )
 
 

@@ -14,8 +14,8 @@ from linalg_pca.foundations.errors import InputError
 from linalg_pca.foundations.results import Array
 
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
-# Where an AnnData, the gallery's cases and scikit-learn's data sets keep their numbers.
-_HOLDERS = ("X", "matrix", "table", "data")
+# Where an AnnData, the gallery's cases, `read_table` and scikit-learn's data sets keep numbers.
+_HOLDERS = ("X", "matrix", "table", "frame", "data")
 _MOST_DIMENSIONS = 64  # NumPy's own limit.
 # `float` would take these, and misread them.
 _NOT_REAL = (str, bytes, complex, np.complexfloating, np.datetime64, np.timedelta64)
