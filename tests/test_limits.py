@@ -162,3 +162,13 @@ def test_very_few_rows_get_limits_that_are_numbers(n, k, weighted):
     table = np.random.default_rng(0).normal(size=(n, 6))
     fit = lp.pca(table, k, ddof=0, weights=0.1 ** np.arange(n) if weighted else None)
     assert (limits(fit, table) >= 0).all()
+
+
+@pytest.mark.parametrize("shape", [(30, 500), (60, 400)], ids=str)
+def test_a_fit_that_leaves_out_a_factor_keeps_within_the_wider_range(shape):
+    assert_allclose(alarm_rates("factors", shape, k=2), 0.06, atol=0.05)
+
+
+@pytest.mark.parametrize("kind", ["factors", "noise"])
+def test_very_unequal_weights_on_a_wide_table_keep_within_the_widest_range(kind):
+    assert alarm_rates(kind, (60, 400), lambda rng, n: rng.exponential(size=n)).max() < 0.16
