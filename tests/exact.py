@@ -1,7 +1,7 @@
 """Reference values from arithmetic of some hundreds of digits."""
 
 import numpy as np
-from flint import arb, arb_mat, ctx
+from flint import arb, arb_mat, ctx, fmpz_mat
 
 
 def _eigenvalues(matrix):
@@ -30,6 +30,10 @@ def variances(table, standardize=False, bits=800):
         found = _eigenvalues((z * z.transpose() if d <= n else z.transpose() * z) / (n - 1))[::-1]
         noise = abs(found[0]) * arb(2) ** (100 - bits)
         return np.array([float(value) if value > noise else 0.0 for value in found])
+
+
+def rank(whole_numbers):
+    return fmpz_mat(whole_numbers.tolist()).rank()
 
 
 def relative_errors(found, true):

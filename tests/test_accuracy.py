@@ -1,6 +1,7 @@
 """Every variance is right, through every interface, where the usual libraries are wrong."""
 
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,12 @@ from scipy import sparse
 import linalg_pca as lp
 from linalg_pca import gallery, verify
 from linalg_pca.analysis import routes
+from linalg_pca.analysis.solvers import NAMES
 from linalg_pca.foundations.results import EPS
 from tests import exact
 
 B = np.tile([[2.0, 1], [-2, -1], [1, 2], [-1, -2]], (5, 1))
+NETCDF_FILL = 9.969209968386869e36
 randoms = st.integers(0, 2**32).map(np.random.default_rng)
 
 
@@ -94,6 +97,12 @@ def test_auto_moves_on_when_power_iteration_cannot_resolve(by_products, x, data)
         patch.setattr(routes, "FEW", 1)
         patch.setattr(routes, "_products_worth", lambda *_: 10**4 * by_products)
         assert_promise(x, lp.pca(x, data.draw(st.integers(1, min(x.shape)))))
+
+
+@pytest.mark.parametrize("shape", [(50, 8), (8, 50)])
+def test_power_iteration_does_not_refuse_what_it_can_resolve(shape):
+    x = np.random.default_rng(0).standard_normal(shape) * np.geomspace(1, 1e4, shape[1]) + 1e9
+    assert_promise(x, lp.pca(x, 7, solver="power"))
 
 
 def test_power_iteration_refuses_what_it_cannot_resolve():
@@ -178,29 +187,152 @@ def test_a_poor_guess_at_the_mean_costs_no_digits():
     assert_allclose(lp.pca(x).variances, exact.variances(x), rtol=2e-15)
 
 
-@every_interface
-def test_integers_beyond_the_reach_of_floats_keep_their_differences(fit):
-    if fit is not INTERFACES["sparse"]:
-        x = B.astype(np.int64) + 1_800_000_000_123_456_789
-        result = fit(x, None, False)
-        assert_allclose(result.variances, [90 / 19, 10 / 19], rtol=1e-12)
-        assert_allclose(result.project(x), lp.pca(B).project(B), atol=1e-12)
+@pytest.mark.parametrize("interface", [name for name in INTERFACES if name != "sparse"])
+def test_dense_integers_beyond_the_reach_of_floats_keep_their_differences(interface):
+    x = B.astype(np.int64) + 1_800_000_000_123_456_789
+    result = INTERFACES[interface](x, None, False)
+    assert_allclose(result.variances, [90 / 19, 10 / 19], rtol=1e-12)
+    assert_allclose(result.project(x), lp.pca(B).project(B), atol=1e-12)
+
+
+def test_sparse_integers_beyond_the_reach_of_floats_are_rounded_and_no_more():
+    x = 1000 * B.astype(np.int64) + 1_800_000_000_123_456_789
+    assert_allclose(lp.pca(sparse.csr_array(x)).variances, exact.variances(x * 1.0), rtol=1e-12)
 
 
 @every_interface
 @given(st.integers(2, 40), st.integers(1, 30), st.integers(0, 8), st.booleans(), randoms)
 def test_the_rank_is_reported_and_the_rest_is_exactly_zero(fit, n, d, rank, standardize, rng):
-    rank = min(rank, n - 1, d)
-    x = (
-        rng.standard_normal((n, rank))
-        @ rng.standard_normal((rank, d))
-        * 10 ** rng.uniform(-3, 3, d)
-    )
-    x -= x[0] if n < 9 else 0  # A few rows can lie far from the origin beside their spread.
-    result = fit(x, None, standardize)
-    assert result.rank == rank or (n < 9 and result.rank >= rank)
-    assert not result.variances[result.rank :].any()
+    # Whole numbers in units that are powers of two are stored exactly, so the rank is exact too.
+    whole = rng.integers(-99, 100, (n, rank)) @ rng.integers(-99, 100, (rank, d))
+    true_rank = exact.rank(whole - whole[0])
+    result = fit(whole * 2.0 ** rng.integers(-10, 11, d), None, standardize)
+    assert (result.variances[:true_rank] > 0).all()
+    assert not result.variances[true_rank:].any()
+    assert result.rank == true_rank
     assert verify.orthonormality(result.axes) < 1e-13
+
+
+@every_interface
+@given(st.integers(9, 40), st.integers(1, 30), st.integers(0, 8), st.booleans(), randoms)
+def test_the_rounding_of_a_product_adds_nothing_to_its_rank(fit, n, d, rank, standardize, rng):
+    x = rng.standard_normal((n, rank)) @ rng.standard_normal((rank, d))
+    assert fit(x * 10 ** rng.uniform(-3, 3, d), None, standardize).rank == min(rank, d)
+
+
+@pytest.mark.parametrize("solver", [*NAMES, np.linalg.eigh])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array, lp.Moments.of])
+@pytest.mark.parametrize(("n", "d", "rank"), [(30, 5, 5), (8, 8, 7), (6, 20, 5), (700, 6, 2)])
+def test_the_residual_variance_is_zero_when_nothing_is_dropped(n, d, rank, store, solver):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((n, rank)) @ rng.standard_normal((rank, d))
+    for k, standardize in itertools.product([rank, None], [False, True]):
+        assert lp.pca(store(x), k, standardize, solver=solver).residual_variance == 0
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("shape", [(700, 400), (350, 900)])
+def test_iterated_axes_leave_no_residual_variance_of_their_own(shape, store):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((shape[0], 3)) @ rng.standard_normal((3, shape[1]))
+    result = lp.pca(store(x), 3)
+    assert result.solver == "power"
+    assert result.residual_variance == 0
+
+
+def test_a_naive_solver_leaves_no_residual_variance_beyond_the_rows():
+    x = np.random.default_rng(0).standard_normal((8, 8)) * np.geomspace(1, 1e8, 8)
+    assert lp.pca(x, 7, solver="textbook-power").residual_variance == 0
+
+
+@pytest.mark.parametrize("solver", NAMES)
+@pytest.mark.parametrize("shape", [(40, 6), (7, 30)])
+def test_a_fraction_equal_to_a_cumulative_ratio_is_reached_by_that_component(shape, solver):
+    x = np.random.default_rng(0).standard_normal(shape)
+    for k, fraction in enumerate(lp.pca(x).cumulative_ratios[:5], 1):
+        assert lp.pca(x, fraction, solver=solver).n_components == k
+        assert lp.pca(x, fraction + 1e-12, solver=solver).n_components == k + 1
+    assert lp.pca(B, 0.9, solver=solver).n_components == 1
+
+
+def assert_exact_variances_and_scores(x):
+    result = lp.pca(x)
+    true = exact.variances(x, bits=1000)
+    assert exact.relative_errors(result.variances, true).max() < 1e-11
+    assert_allclose(result.project(x).var(axis=0, ddof=1)[true > 0], true[true > 0], rtol=1e-10)
+
+
+@pytest.mark.parametrize("fill", [1e16, 1e20, NETCDF_FILL])
+@pytest.mark.parametrize("shape", [(60, 12), (70, 40), (20, 50)])
+def test_fill_values_in_rows_of_their_own_cost_nothing(shape, fill):
+    x = 10 + np.random.default_rng(0).standard_normal(shape)
+    x[range(8), range(8)] = fill
+    x[9, 0] = fill
+    assert_exact_variances_and_scores(x)
+    assert_exact_variances_and_scores(np.c_[x, x[:, 0], x[:, -1]])
+
+
+@every_interface
+@pytest.mark.parametrize("fill", [1e20, NETCDF_FILL])
+@pytest.mark.parametrize("shape", [(60, 6), (70, 40), (20, 50)])
+@pytest.mark.parametrize("place", [np.s_[3], np.s_[3, 2:4], np.s_[3:15]])
+def test_fill_values_that_hide_the_other_rows_are_named(fit, place, shape, fill):
+    x = 10 + np.random.default_rng(0).standard_normal(shape)
+    x[place] = fill
+    with pytest.raises(lp.InputError, match=re.escape(f"{fill:.3g} at row 3")):
+        fit(x, None, False)
+
+
+def test_standardising_is_refused_only_where_fill_values_still_hide_a_component():
+    x = 10 + np.random.default_rng(0).standard_normal((20, 50))
+    x[3, 2:4] = NETCDF_FILL
+    assert_promise(x, lp.pca(x, None, True), standardize=True)
+    with pytest.raises(lp.InputError, match="row 3"):
+        lp.pca(x[:, :10], None, True)
+
+
+def test_a_row_of_fill_values_hides_neither_the_dropped_variance_nor_anything_without_weight():
+    x = np.r_[B, [[NETCDF_FILL, NETCDF_FILL]]]
+    with pytest.raises(lp.InputError, match="row 20"):
+        lp.pca(x, 1)
+    assert lp.pca(x[:, [0, 1, 1]], weights=np.arange(21) < 20).rank == 2
+
+
+def test_tiny_probabilities_are_not_taken_for_rows_beside_fill_values():
+    odds = np.exp(30 * np.random.default_rng(0).standard_normal((200, 5)))
+    assert lp.pca(odds / odds.sum(axis=1, keepdims=True)).rank == 4
+
+
+@pytest.mark.parametrize("shape", [(60, 6), (70, 40)])
+def test_a_row_a_trillion_times_the_others_leaves_a_tall_table_eleven_digits(shape):
+    x = 10 + np.random.default_rng(0).standard_normal(shape)
+    x[3] = 1e12
+    assert exact.relative_errors(lp.pca(x).variances, exact.variances(x)).max() < 1e-11
+
+
+def graded_table(shape, decades, redundant, seed=0):
+    """Whole numbers in units that are powers of two, so that redundant columns are exactly so."""
+    rng = np.random.default_rng(seed)
+    whole = rng.integers(-999, 1000, shape)
+    for j in redundant:
+        whole[:, j] = 3 * whole[:, j - 1] + whole[:, j - 2]
+    units = 2.0 ** np.linspace(0, -decades * np.log2(10), shape[1]).round()
+    return rng.permutation(whole * units, axis=1)
+
+
+@pytest.mark.parametrize("decades", [24, 40, 100])
+@pytest.mark.parametrize(
+    ("shape", "redundant"), [((60, 44), []), ((60, 44), [2, 7, 15]), ((20, 50), []), ((36, 45), [])]
+)
+def test_units_far_apart_spoil_neither_variances_nor_scores(shape, redundant, decades):
+    assert_exact_variances_and_scores(graded_table(shape, decades, redundant))
+
+
+def test_a_wide_table_whose_redundant_columns_drown_the_smallest_says_so():
+    x = graded_table((30, 40), 80, [2, 7])
+    with pytest.raises(lp.ConvergenceError, match="redundant columns"):
+        lp.pca(x)
+    assert_allclose(lp.pca(x, 3).variances, exact.variances(x)[:3], rtol=1e-11)
 
 
 @pytest.mark.parametrize("shape", [(600, 60), (2000, 300), (100, 2000)])

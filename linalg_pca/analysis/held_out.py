@@ -11,8 +11,8 @@ from linalg_pca.analysis.ppca import KnownCells
 from linalg_pca.foundations.results import Array
 
 FOLDS = 10
-# Folds are tried until this many cells have been hidden, which fixes an error to a few per cent.
-ENOUGH_HIDDEN = 1000
+# Folds are tried until this many cells have been hidden, which is enough to rank the counts.
+ENOUGH_HIDDEN = 500
 # A sample of the rows will do, if it has this many, and this many known cells in a typical column.
 SAMPLE_ROWS = 2000
 SAMPLE_COLUMN_CELLS = 500
@@ -54,7 +54,7 @@ def error_curve(cells: KnownCells) -> Iterator[tuple[int, float]]:
     sample = _sample(cells)
     folds = _folds(sample)
     models = [ppca.column_means(fold.training) for fold in folds]
-    for k in _candidates(*sample.values.shape):
+    for k in _candidates(sample.highest_rank):
         error = 0.0
         for i, fold in enumerate(folds):
             models[i] = ppca.refit(fold.training, models[i], k)
@@ -101,9 +101,9 @@ def _folds(cells: KnownCells) -> list[Fold]:
     return folds
 
 
-def _candidates(n: int, d: int) -> Iterator[int]:
+def _candidates(highest_rank: int) -> Iterator[int]:
     """Yield 0, 1, 2, ... while something is left for noise, and from 10 on in steps of a fifth."""
     k = 0
-    while k == 0 or k < min(n - 1, d):
+    while k == 0 or k < highest_rank:
         yield k
         k += max(1, k // 5)

@@ -35,8 +35,8 @@ def impute(
     table : array, masked array or data frame
         NaN, null and masked cells are missing. The others are returned unchanged.
     n_components : int, fraction or None
-        The most components to predict from. For None, a fraction, or more than the known cells
-        determine (such as all), it is the number that best predicts some known cells.
+        The most components to predict from. For None, a fraction, or all of them, it is the number
+        that best predicts some known cells.
     standardize : bool
         Predict from standardised columns. That is done anyway if one column dominates the rest,
         unless the table's own units predict some known cells better.
@@ -68,11 +68,11 @@ def _require_imputable(values: Any, names: Names) -> None:
     if np.isinf(values).any():
         place = np.argwhere(np.isinf(values))[0].tolist()
         raise InputError(f"The table holds infinity at {place}. Make it NaN to have it imputed.")
-    _require_a_value_in_each_column(values, names, "")
+    _require_a_value_in_each_column(~np.isnan(values), names, "")
 
 
-def _require_a_value_in_each_column(values: Array, names: Names, where: str) -> None:
-    empty = np.flatnonzero(np.isnan(values).all(axis=0))
+def _require_a_value_in_each_column(known: Array, names: Names, where: str) -> None:
+    empty = np.flatnonzero(~known.any(axis=0))
     if len(empty):
         name = names[empty[0]] if names else int(empty[0])
         raise InputError(f"Column {name!r} has no values{where} to impute from. Leave it out.")
@@ -84,19 +84,18 @@ def _fill(table: Array, names: Names, n_components: Any, standardize: bool, weig
     if not weights.any():
         raise InputError("Every weight is zero. Give some rows a weight, to impute from them.")
     gaps = np.isnan(table)
-    is_evidence = (weights > 0) & ~gaps.all(axis=1)
-    evidence = table[is_evidence].astype(np.float64, copy=False)
-    _require_a_value_in_each_column(evidence, names, " in rows of positive weight")
+    known = ~gaps & (weights > 0)[:, None]
+    _require_a_value_in_each_column(known, names, " in rows of positive weight")
 
     # A constant column predicts itself. In the model, it would pass for one without noise.
-    highest = np.nanmax(evidence, axis=0)
-    varies = np.nanmin(evidence, axis=0) < highest
+    highest = table.max(axis=0, where=known, initial=-np.inf)
+    varies = table.min(axis=0, where=known, initial=np.inf) < highest
     np.copyto(table, highest, where=gaps & ~varies)
 
-    for columns in _linked_groups(~np.isnan(evidence) & varies):
+    for columns in _linked_groups(known & varies):
         if not gaps[:, columns].any():
             continue
-        rows = is_evidence & ~gaps[:, columns].all(axis=1)
+        rows = known[:, columns].any(axis=1)
         values = table[np.ix_(rows, columns)].astype(np.float64, copy=False)
         counts = _observation_counts(weights[rows])
         model, centre, unit = _fitted(values, counts, n_components, standardize)
@@ -152,7 +151,7 @@ def _fitted(
     unit = deviations if standardize or is_dominated else common_unit
     cells = ppca.KnownCells((values - centre) / unit, counts)
 
-    if isinstance(n_components, Integral) and cells.determine(int(n_components)):
+    if isinstance(n_components, Integral) and int(n_components) < cells.highest_rank:
         k = int(n_components)
     else:
         k = best_count(cells)

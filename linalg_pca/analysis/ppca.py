@@ -27,13 +27,14 @@ LEAST_NOISE = 1e-8
 # Where the known cells explain less than this share of a score's variance, its component is dying.
 LEAST_RELIABILITY = 1e-3
 # The search adds this many spare components for each wanted one, times the share of gaps.
-SPARE_COMPONENTS = 2
+SPARES_PER_COMPONENT = 2
+MOST_SPARES = 5
 # New components start with this share of the noise so far, or they would be shrunk before they fit.
 STARTING_NOISE = 0.01
 # An attempt that lowers the noise by less than this share has found the same model again.
 LEAST_PROGRESS = 0.05
 # These suffice to tell one model from another.
-ROUGH_TOLERANCE = 1e-3
+ROUGH_TOLERANCE = 2e-3
 ROUGH_ROUNDS = 100
 # The temporaries of a slab of rows hold about this many numbers each.
 SLAB_SIZE = 2**20
@@ -65,11 +66,11 @@ class KnownCells:
     def column_deviations(self) -> Array:
         return np.sqrt(self.column_squares / self.column_counts)
 
-    def determine(self, k: int) -> bool:
-        """Return whether the cells outnumber the unknowns of a k-dimensional plane."""
-        spare_cells = np.maximum(self.known.sum(axis=1) - k, 0)  # k cells fix a row's scores.
-        unknowns = (k + 1) * (self.values.shape[1] - k)
-        return bool(0 < unknowns < spare_cells.sum())
+    @property
+    def highest_rank(self) -> int:
+        """That many components would fit any table exactly, and leave nothing for the noise."""
+        n, d = self.values.shape
+        return min(n - 1, d)
 
 
 @dataclass(frozen=True)
@@ -148,9 +149,9 @@ def search(cells: KnownCells, k: int) -> Model:
 
 def refit(cells: KnownCells, model: Model, k: int) -> Model:
     """Add components from the residuals, more than are wanted, fit roughly, and cut back to k."""
-    n, d = cells.values.shape
-    spare = math.ceil(SPARE_COMPONENTS * k * (1 - cells.known.mean()))
-    widened = min(k + spare, n - 1, d)
+    gap_share = 1 - cells.known.mean()
+    spare = min(math.ceil(SPARES_PER_COMPONENT * k * gap_share), MOST_SPARES)
+    widened = min(k + spare, cells.highest_rank)
     if widened <= model.n_components:
         return model
     model, _ = settle(cells, _extended(cells, model, widened), ROUGH_TOLERANCE, ROUGH_ROUNDS)
@@ -186,7 +187,9 @@ def _extended(cells: KnownCells, model: Model, k: int) -> Model:
     return Model(Gaussians(means, covariances), max(STARTING_NOISE * model.noise, LEAST_NOISE))
 
 
-def settle(cells: KnownCells, model: Model, tolerance: float, most_rounds: int) -> tuple[Model, bool]:
+def settle(
+    cells: KnownCells, model: Model, tolerance: float, most_rounds: int
+) -> tuple[Model, bool]:
     """Improve the model until its coefficients move by under `tolerance`, and say whether they do.
 
     The move is a root mean square over the columns, each in its own deviations. Plain rounds crawl
@@ -219,10 +222,18 @@ def settle(cells: KnownCells, model: Model, tolerance: float, most_rounds: int) 
 
 def _without_rotation(change: Array, model: Model) -> Array:
     """Remove the part that only turns the loadings. Nothing resists it, so momentum would spin."""
-    coefficients = model.columns.means
-    within_span = model.prior_precision() @ product(coefficients.T, change) / len(coefficients)
-    within_span[:, 0] = 0
-    return change - product(coefficients, (within_span - within_span.T) / 2)
+    if model.n_components < 2:
+        return change
+    # The nearest turn is WK, for the antisymmetric K that solves WᵀWK + KWᵀW = WᵀΔ − ΔᵀW.
+    # In the eigenvectors of WᵀW, each entry of K has an equation of its own.
+    loadings = model.columns.means[:, 1:]
+    gram = descending(product(loadings.T, loadings))
+    principal = product(loadings, gram.axes.T)
+    overlaps = product(product(principal.T, change[:, 1:]), gram.axes.T)
+    lengths = np.maximum(gram.variances, LEAST_NOISE)
+    angles = (overlaps - overlaps.T) / np.add.outer(lengths, lengths)
+    turn = product(principal, product(angles, gram.axes))
+    return np.column_stack([change[:, 0], change[:, 1:] - turn])
 
 
 @dataclass

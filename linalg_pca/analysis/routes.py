@@ -12,18 +12,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linalg_pca.analysis import tall, wide
+from linalg_pca.analysis.count import count_for
 from linalg_pca.analysis.leading import has_faint_columns, leading_of_table
 from linalg_pca.analysis.solvers import solver_name
 from linalg_pca.foundations.errors import ConvergenceError
 from linalg_pca.foundations.memory import fits, require_room
+from linalg_pca.foundations.results import Array
+from linalg_pca.machine.products import product, squared_lengths
 from linalg_pca.moments.centred import Centred
 from linalg_pca.moments.dense import Dense
-from linalg_pca.moments.second_pass import Spectrum, zero_level
+from linalg_pca.moments.far_cells import require_nothing_hidden
+from linalg_pca.moments.second_pass import Spectrum, decades_spanned, spreads, zero_level
 
 # Power iteration beats a whole solve for up to this share of the pairs, from this order up.
 FEW, LARGE = 1 / 12, 300
 # Beside a column with more than this share of the largest variance, ε² of that is negligible.
 _FAINT = 1e-20
+# The total less the leading variances has too few digits left below this share of the total.
+_CANCELLED = 1e-9
+# Scores in twice the precision resolve redundant columns whose deviations span this many powers of
+# ten. Beyond that, the components must account for all but this share of each column's variance.
+_SAFE_DECADES = 18
+_MOST_LOST = 1e-9
 
 
 class Solution(NamedTuple):
@@ -37,10 +47,53 @@ class Solution(NamedTuple):
 def decompose(
     table: Centred, divisor: float, standardize: bool, goal: int | float, solver: Any
 ) -> Solution:
-    """Measure the table, and find at least the components that `goal` asks for.
+    """Measure the table, and find at least the components that `goal` asks for."""
+    try:
+        solution = _by_cheapest_route(table, divisor, standardize, goal, solver)
+    except ConvergenceError:
+        require_nothing_hidden(table)  # If far cells are the cause, the error should say so.
+        raise
+    found = solution.spectrum
+    k = count_for(goal, found.variances, float(table.variances.sum()))
+    if _reaches_rounding(table, found, k):
+        require_nothing_hidden(table)
+        if solution.solver == "jacobi":
+            _require_no_column_lost(table, found, k)
+    return solution
 
-    Power iteration is tried first where it is cheaper. It raises if it cannot resolve a variance.
+
+def _reaches_rounding(table: Centred, found: Spectrum, k: int) -> bool:
+    """Return whether one of the first k variances, or the sum of the rest, is tiny."""
+    total = float(table.variances.sum())
+    leading = found.variances[: min(k, _highest_rank(table) - 1)]
+    return bool(total - leading.sum() < _CANCELLED * total)
+
+
+def _require_no_column_lost(table: Centred, found: Spectrum, k: int) -> None:
+    """Raise if small components were lost in the rounding of large, redundant columns.
+
+    A column's variance is the sum of its parts in all the components, so a loss shows there.
     """
+    decades = decades_spanned(table.variances)
+    if decades <= _SAFE_DECADES or len(found.variances) < _highest_rank(table):
+        return
+    accounted = np.einsum("i,ij,ij->j", found.variances, found.axes, found.axes)
+    # A loss far below the first dropped variance changes nothing that is reported.
+    first_dropped = found.variances[k] if k < len(found.variances) else 0.0
+    allowed = _MOST_LOST * np.maximum(table.variances, first_dropped)
+    if (table.variances - accounted > allowed).any():
+        raise ConvergenceError(
+            f"The columns' deviations are 1e{decades:.0f} apart, and the rounding of large, "
+            "redundant columns hides the smallest components. Standardise, leave the redundant "
+            "columns out, or ask for fewer components.",
+            found,
+        )
+
+
+def _by_cheapest_route(
+    table: Centred, divisor: float, standardize: bool, goal: int | float, solver: Any
+) -> Solution:
+    """Try power iteration first where it is cheaper. It raises if it cannot resolve a variance."""
     name, is_tall, order = solver_name(solver), table.n >= table.d, min(table.n, table.d)
     route, methods = ("covariance", tall) if is_tall else ("gram", wide)
     must_iterate = name == "power" or (name == "auto" and not fits(8 * order**2))
@@ -124,15 +177,44 @@ def _product_work(table: Centred) -> float:
 
 def rest_of(table: Centred, spectrum: Spectrum, k: int) -> float:
     """Return the summed variance of all components after the first k."""
-    variances, total = spectrum.variances, float(table.variances.sum())
-    rest = spectrum.rest
-    if len(variances) == min(table.n, table.d):
-        rest = 0.0
-    elif rest is None:
-        rest = total - float(variances.sum())
-        if rest < 1e-9 * total:  # The subtraction has cancelled, so measure what is left.
-            by_column = sum(np.einsum("ij,ij->j", z, z) for z in table.residuals(spectrum.axes))
-            scales = table.variances if has_faint_columns(table, _FAINT) else total
-            is_rounding = by_column <= zero_level(table.d) ** 2 * scales
-            rest = float(np.where(is_rounding, 0, by_column).sum())
-    return rest + float(variances[k:].sum()) if k < len(variances) else rest
+    return float(spectrum.variances[k:].sum()) + _variance_not_found(table, spectrum)
+
+
+def _variance_not_found(table: Centred, found: Spectrum) -> float:
+    if len(found.variances) >= _highest_rank(table):
+        return 0.0
+    if found.rest is not None:
+        return found.rest
+    total = float(table.variances.sum())
+    difference = total - float(found.variances.sum())
+    if difference >= _CANCELLED * total:
+        return difference
+    by_column = _residual_variances(table, found.axes)
+    scales = table.variances if has_faint_columns(table, _FAINT) else total
+    is_rounding = by_column <= zero_level(table.d) ** 2 * scales
+    return float(by_column[~is_rounding].sum())
+
+
+def _highest_rank(table: Centred) -> int:
+    """Rows of weight zero add no component, and centring takes one away."""
+    rows = table.n if table.weights is None else int(np.count_nonzero(table.weights))
+    return min(rows if table.is_centred else rows - 1, table.d)
+
+
+def _residual_variances(table: Centred, axes: Array) -> Array:
+    """Return each column's variance off these axes, less what their scores explain of it.
+
+    An iterated axis is slightly tilted, which leaves a multiple of its scores in the residuals.
+    """
+    variances = np.zeros(table.d)
+    score_variances = np.zeros(len(axes))
+    covariances = np.zeros(axes.shape)
+    for rows, residuals in zip(table.slabs(table.d), table.residuals(axes), strict=True):
+        scores = table.scores(axes.T, rows)
+        variances += squared_lengths(residuals.T)
+        score_variances += squared_lengths(scores.T)
+        covariances += product(scores.T, residuals)
+    # The scores on an axis without variance are rounding, and explain nothing.
+    is_real = score_variances > zero_level(table.d) ** 2 * spreads(axes, table.variances)
+    explained = covariances[is_real] / np.sqrt(score_variances[is_real, None])
+    return variances - squared_lengths(explained.T)

@@ -21,7 +21,9 @@ from linalg_pca.moments.exact_scores import exact_combination
 from linalg_pca.moments.second_pass import (
     Spectrum,
     descending,
+    in_order,
     needs_exact_scores,
+    reorthogonalise,
     spreads,
     zero_level,
 )
@@ -43,7 +45,9 @@ def _from_all(table: Centred, found: Spectrum, goal: int | float) -> Spectrum:
     """Use only the wanted eigenvectors, unless the last is too small to be told from the others."""
     values = found.variances
     k = min(count_for(goal, values, float(table.variances.sum())), len(values))
-    return _from_rows(table, found.axes[: k if values[k - 1] >= REACH * values[0] else None])
+    if values[k - 1] >= REACH * values[0]:
+        return _from_rows(table, found.axes[:k])
+    return _from_rows(table, found.axes)
 
 
 def _from_rows(table: Centred, u: Array) -> Spectrum:
@@ -67,11 +71,10 @@ def _orthogonalised(table: Centred, y: Array) -> Spectrum:
     orthogonalise(y, drop=drop_noise)
     variances = squared_lengths(y)
     y /= np.sqrt(np.where(variances > 0, variances, 1))[:, None]
-    variances[variances <= floor * spreads(y, table.variances)] = 0
-    order = np.argsort(-variances, kind="stable")
-    if (np.diff(order) < 0).any():
-        variances, y = variances[order], y[order]
-    return Spectrum(variances, y)
+    found = in_order(Spectrum(variances, y))
+    reorthogonalise(found.axes, table.variances)
+    found.variances[found.variances <= floor * spreads(found.axes, table.variances)] = 0
+    return in_order(found)
 
 
 def _complete(y: Array, rank: int) -> None:
@@ -80,7 +83,9 @@ def _complete(y: Array, rank: int) -> None:
     # keep the long ones from turning among themselves.
     lengths = 2.0 ** np.linspace(0, -20, len(y))[:, None]
     lengths[rank:] *= EPS**2
+    found = y[:rank].copy()
     y[rank:] = np.random.default_rng(0).uniform(-1, 1, y[rank:].shape)
     y *= lengths
     orthogonalise(y)
     y /= np.sqrt(squared_lengths(y))[:, None]
+    y[:rank] = found  # Even a turn by ε² would spoil their loadings on the smallest columns.

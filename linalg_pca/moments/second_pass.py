@@ -7,13 +7,14 @@ scores on the axes found are nearly uncorrelated, though, so their own covarianc
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from linalg_pca.foundations.errors import ConvergenceError
 from linalg_pca.foundations.results import EPS, Array
 from linalg_pca.jacobi.solve import eigh
+from linalg_pca.jacobi.stacks import SMALL
 from linalg_pca.machine.products import product
 from linalg_pca.moments.centred import Centred
 
@@ -21,8 +22,20 @@ from linalg_pca.moments.centred import Centred
 RESOLVED = 1000.0
 #: The error of a variance is under this many times its spread.
 ROUNDING = 64 * EPS
-_NEAR_ZERO, _SAME_SCALE, _FAR_SMALLER = 1e-12, 1e-11, 1e-18
+# A variance under this share of its spread may be nothing but the covariance's rounding.
+_NEAR_ZERO = 1e-12
+# Such variances are settled together if their spreads are within this factor,
+_SAME_SCALE = 1e-11
+# and along with every component above this share of the largest of those spreads.
+_FAR_SMALLER = 1e-18
+# The axis of a zero can mix with a column whose variance is under this share of the largest spread.
+_TINY_COLUMN = 1e-6
 _MOST_PASSES = 12
+# Across this many powers of ten, ε of a large component adds under 1e-15 to a small one's variance.
+_HARMLESS_DECADES = 8
+_DECADES_PER_PASS = 15
+# A leak of this share of a variance is well within the promised 1e-11.
+_NEGLIGIBLE_LEAK = 1e-14
 
 
 @dataclass
@@ -49,19 +62,55 @@ def descending(symmetric: Array) -> Spectrum:
     return Spectrum(values[::-1], vectors.T[::-1])
 
 
+def in_order(found: Spectrum) -> Spectrum:
+    """Return the components with the largest first. Nothing is copied if they are so already."""
+    if (np.diff(found.variances) <= 0).all():
+        return found
+    order = np.argsort(-found.variances, kind="stable")
+    return replace(found, variances=found.variances[order], axes=found.axes[order])
+
+
+def decades_spanned(column_variances: Array) -> float:
+    """Return how many powers of ten the deviations of the varying columns span."""
+    varying = column_variances[column_variances > 0]
+    return float(np.ptp(np.log10(varying))) / 2 if len(varying) else 0.0
+
+
+def reorthogonalise(axes: Array, column_variances: Array) -> None:
+    """Take out of each axis, in place, what it holds of those before it.
+
+    An axis that passes Jacobi's test can still hold ε of a far larger component, which then swamps
+    its scores. Each pass of Gram–Schmidt shrinks that by about ε again.
+    """
+    decades = decades_spanned(column_variances)
+    if decades <= _HARMLESS_DECADES:
+        return
+    for _ in range(math.ceil(decades / _DECADES_PER_PASS)):
+        overlaps = np.tril(product(axes, axes.T), -1)
+        axes -= product(overlaps, axes)
+
+
 def diagonalised(covariance: Array) -> tuple[Spectrum, Array]:
     """Return the eigenpairs of a covariance, and their spreads."""
-    diagonal, found = covariance.diagonal(), descending(covariance)
-    sizes = spreads(found.axes, diagonal)
-    if (_NEAR_ZERO * sizes > found.variances).any() and (diagonal < 1e-6 * sizes.max()).any():
-        # A variance that rounds to nothing lets its axis mix with those of any tiny columns. A
-        # slight ridge holds them apart, and moves each eigenvalue by that share of its spread.
-        found = descending(covariance + np.diag(ROUNDING * diagonal))
-        sizes = spreads(found.axes, diagonal)
-        variances = found.variances - ROUNDING * sizes
-        order = np.argsort(-variances, kind="stable")
-        found, sizes = Spectrum(variances[order], found.axes[order]), sizes[order]
-    return found, sizes
+    diagonal = covariance.diagonal()
+    found, sizes = _with_spreads(covariance, diagonal)
+    has_zeros = (_NEAR_ZERO * sizes > found.variances).any()
+    if not (has_zeros and (diagonal < _TINY_COLUMN * sizes.max()).any()):
+        return found, sizes
+
+    # A variance that rounds to nothing lets its axis mix with those of any tiny columns. A slight
+    # ridge holds them apart, and moves each eigenvalue by that share of its spread.
+    found, sizes = _with_spreads(covariance + np.diag(ROUNDING * diagonal), diagonal)
+    variances = found.variances - ROUNDING * sizes
+    order = np.argsort(-variances, kind="stable")
+    return Spectrum(variances[order], found.axes[order]), sizes[order]
+
+
+def _with_spreads(covariance: Array, column_variances: Array) -> tuple[Spectrum, Array]:
+    found = descending(covariance)
+    if len(covariance) > SMALL:  # Up to that order, rotations alone leave the axes pure.
+        reorthogonalise(found.axes, column_variances)
+    return found, spreads(found.axes, column_variances)
 
 
 def resolve(table: Centred, found: Spectrum, noise: Array) -> Spectrum:
@@ -69,18 +118,22 @@ def resolve(table: Centred, found: Spectrum, noise: Array) -> Spectrum:
     pending = noise > RESOLVED * found.variances
     if not pending.any():
         return found
-    variances, axes = found.variances.copy(), found.axes.copy()
+    variances = found.variances.copy()
+    axes = found.axes.copy()
+    has_remnant = False
 
     def settle(chosen: Array) -> None:
-        part = _rotate_until_resolved(table, axes[chosen], exactly=False)
-        if (tiny := needs_exact_scores(table, part)).any():
-            again = _rotate_until_resolved(table, part.axes[tiny], exactly=True)
-            part.variances[tiny], part.axes[tiny] = again.variances, again.axes
-        variances[chosen], axes[chosen] = part.variances, part.axes
+        nonlocal has_remnant
+        # Once a near-zero has proved real, its rounded scores would drown the components below it.
+        part = _resolved(table, axes[chosen], exactly=has_remnant)
+        has_remnant |= bool(needs_exact_scores(table, part).any())
+        variances[chosen] = part.variances
+        axes[chosen] = part.axes
 
     # The zeros come first, from the largest scale down. Each must shed the little that it holds of
     # larger components, but its rounding errors would drown far smaller ones.
-    maybe_zero, is_open = pending & (_NEAR_ZERO * noise > variances), np.full(len(noise), True)
+    maybe_zero = pending & (_NEAR_ZERO * noise > variances)
+    is_open = np.full(len(noise), True)
     while maybe_zero.any():
         top = noise[maybe_zero].max()
         tier = maybe_zero & (noise >= _SAME_SCALE * top)
@@ -92,8 +145,21 @@ def resolve(table: Centred, found: Spectrum, noise: Array) -> Spectrum:
         pending = is_open & (is_open & ~chosen & (noise > 0)).any()
     if pending.any():
         settle(pending)
-    order = np.argsort(-variances, kind="stable")
-    return Spectrum(variances[order], axes[order], refined=True)
+    return in_order(Spectrum(variances, axes, refined=True))
+
+
+def _resolved(table: Centred, axes: Array, exactly: bool) -> Spectrum:
+    """Return the components within these axes, with exact scores for any that need them."""
+    found = _rotate_until_resolved(table, axes, exactly)
+    tiny = needs_exact_scores(table, found)
+    if tiny.any() and not exactly:
+        # A rounded axis holds ε of every other. Rotating the two together takes that out.
+        leaks = EPS**2 * found.variances > _NEGLIGIBLE_LEAK * found.variances[tiny].min()
+        redone = tiny | leaks
+        again = _rotate_until_resolved(table, found.axes[redone], exactly=True)
+        found.variances[redone] = again.variances
+        found.axes[redone] = again.axes
+    return found
 
 
 def needs_exact_scores(table: Centred, found: Spectrum) -> Array:
