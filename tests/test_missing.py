@@ -34,12 +34,12 @@ def error(found, truth, table):
     return np.sqrt(np.mean((found - truth)[np.isnan(table)] ** 2))
 
 
-def maximum_likelihood(table, k, rounds=200):
+def maximum_likelihood(table, k):
     """Tipping and Bishop's EM for probabilistic PCA, over the known cells."""
     known, x = ~np.isnan(table), np.nan_to_num(table)
     loadings = np.random.default_rng(0).normal(size=(x.shape[1], k))
     mean, noise = np.nanmean(table, axis=0), 1.0
-    for _ in range(rounds):
+    for _ in range(200):
         grams = np.einsum("ij,ja,jb->iab", known, loadings, loadings, optimize=True)
         inverses = np.linalg.inv(grams + noise * np.eye(k))
         z = np.c_[np.einsum("iab,ib->ia", inverses, known * (x - mean) @ loadings), np.ones(len(x))]
@@ -90,7 +90,7 @@ def test_columns_with_few_known_cells_are_not_overfitted():
 
 def test_with_many_rows_the_predictions_are_those_of_maximum_likelihood():
     table = with_gaps(factors(2000, 10, noise=0.5)[0], 0.3)
-    assert_allclose(lp.impute(table, 3), maximum_likelihood(table, 3, 600), atol=0.02)
+    assert error(lp.impute(table, 3), maximum_likelihood(table, 3), table) < 0.01
 
 
 def test_weak_components_are_not_lost_beside_strong_ones():
@@ -200,6 +200,12 @@ def test_weights_that_are_shares_have_no_scale():
     found = lp.impute(table, 3, weights=weights / weights.sum())
     assert_allclose(found, lp.impute(table, 3, weights=1000 * weights), atol=1e-9)
     assert error(found, truth, table) < 1.1 * error(lp.impute(table, 3), truth, table)
+
+
+def test_shares_that_amount_to_one_row_give_cells_within_the_tables_range():
+    table = with_gaps(correlated(5, 12), 0.4)
+    found = lp.impute(table, weights=[0.9, 1e-3, 1e-5, 1e-7, 1e-9])
+    assert np.abs(found).max() <= np.nanmax(np.abs(table))
 
 
 def test_weights_that_leave_nothing_to_impute_from_are_named():

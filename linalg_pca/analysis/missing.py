@@ -107,7 +107,7 @@ def _fill(table: Array, names: Names, n_components: Any, standardize: bool, weig
 
 def _linked_groups(known: Array) -> Iterator[Array]:
     """Yield a mask for each group of columns that rows link. No group says anything of another."""
-    left = known.any(axis=0)
+    left = np.asarray(known.any(axis=0))
     while left.any():
         group = np.zeros_like(left)
         reached = np.arange(len(left)) == left.argmax()
@@ -153,14 +153,17 @@ def _fitted(
 
     if isinstance(n_components, Integral) and int(n_components) < cells.highest_rank:
         k = int(n_components)
+        ranks_to_try = [k]
     else:
         k = best_count(cells)
+        # The caller chose no count, so one that does not settle gives way to half as many.
+        ranks_to_try = [k // 2**halvings for halvings in range(k.bit_length() + 1)]
 
     if is_dominated and not standardize:
         unstandardised = ppca.KnownCells((values - centre) / common_unit, counts)
         if standardised_error(unstandardised, k) < standardised_error(cells, k):
             cells, unit = unstandardised, common_unit
-    return _settled(cells, k), centre, unit
+    return _first_settled(cells, ranks_to_try), centre, unit
 
 
 def _common_unit(deviations: Array) -> Array:
@@ -170,11 +173,12 @@ def _common_unit(deviations: Array) -> Array:
     return np.minimum(NARROWEST * root_mean_square, deviations) / NARROWEST
 
 
-def _settled(cells: ppca.KnownCells, k: int) -> ppca.Model:
-    model, settled = ppca.settle(cells, ppca.search(cells, k), TOLERANCE, MOST_ROUNDS)
-    if not settled:
-        raise ConvergenceError(
-            f"Imputation with {k} components did not settle in {MOST_ROUNDS} rounds. "
-            "Use fewer components, or leave out the emptiest columns."
-        )
-    return model
+def _first_settled(cells: ppca.KnownCells, ranks_to_try: list[int]) -> ppca.Model:
+    for k in ranks_to_try:
+        model, settled = ppca.settle(cells, ppca.search(cells, k), TOLERANCE, MOST_ROUNDS)
+        if settled:
+            return model
+    raise ConvergenceError(
+        f"Imputation with {k} components did not settle in {MOST_ROUNDS} rounds. "
+        "Use fewer components, or leave out the emptiest columns."
+    )

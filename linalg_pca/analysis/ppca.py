@@ -24,6 +24,8 @@ from linalg_pca.moments.second_pass import descending
 # A row with fewer known cells than components is solved with errors of ε/σ². This floor on σ², for
 # columns of variance near 1, balances those errors against the shrinking that it causes.
 LEAST_NOISE = 1e-8
+# The noise is at most the columns' whole variance. With tiny counts, its estimate would diverge.
+MOST_NOISE = 1.0
 # Where the known cells explain less than this share of a score's variance, its component is dying.
 LEAST_RELIABILITY = 1e-3
 # The search adds this many spare components for each wanted one, times the share of gaps.
@@ -44,7 +46,7 @@ SLAB_SIZE = 2**20
 class KnownCells:
     """A table with NaN in its gaps, and how many observations each row stands for.
 
-    Its columns are roughly centred, with variances near 1 on average. Each has a known cell.
+    Its columns are roughly centred, with variances that average 1. Each has a known cell.
     """
 
     values: Array
@@ -282,7 +284,8 @@ def _noise(cells: KnownCells, columns: Gaussians, sums: _ScoreSums) -> float:
     # That charges σ² for each score and each coefficient. But k(k + 1) of them only choose a basis
     # and an origin for the scores, and a small table would take their charge for noise.
     k = sums.explained[1:, 1:].trace()
-    return max(residual_squares / (cells.column_counts.sum() + k * (k + 1)), LEAST_NOISE)
+    noise = residual_squares / (cells.column_counts.sum() + k * (k + 1))
+    return min(max(noise, LEAST_NOISE), MOST_NOISE)
 
 
 def _standard_basis(sums: _ScoreSums) -> Array:
