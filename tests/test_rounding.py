@@ -157,3 +157,10 @@ def test_a_file_is_judged_in_the_type_that_it_stores(suffix, dtype, tmp_path, ca
     assert lp.pca(lp.read_table(path).frame, standardize=True).rank == 2
     assert main(["fit", str(path), "--standardize", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["rank"] == 2
+
+
+def test_a_column_of_rounding_has_no_say_in_imputation():
+    gappy = correlated()
+    gappy[::7, 0] = np.nan
+    filled = lp.impute(np.c_[gappy, jittered(0.3, 60, np.float64)], 2, standardize=True)
+    assert_allclose(filled[:, :5], lp.impute(gappy, 2, standardize=True))

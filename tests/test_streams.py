@@ -175,3 +175,13 @@ def test_many_short_sparse_chunks_mix_with_dense_ones():
     chunks = [sparse.csr_array(row[None]) for row in x[:700]] + [x[700:710], x[710:]]
     assert_same(lp.pca(chunks[:-1]), lp.pca(x[:710]))
     assert_same(lp.pca(chunks), lp.pca(x))
+
+
+@pytest.mark.parametrize(
+    ("rows", "place"), [([2950], "row 2950"), ([3000], "a chunk"), (slice(1000, 2000), "a chunk")]
+)
+def test_rows_of_fill_values_do_not_silently_hide_the_others(rows, place):
+    x = mixed(3001, 4)
+    x[rows] = 9.97e36
+    with pytest.raises(lp.InputError, match=f"9.97e\\+36 .*{place}.*fill values"):
+        lp.pca(np.split(x, [1000, 2000, 3000]))

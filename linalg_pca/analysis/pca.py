@@ -1,6 +1,5 @@
 """`pca`: a table in, its principal components out."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,10 +122,9 @@ def _rows(data: Any, settings: Settings, weights: Any, missing: str) -> tuple[Ce
     if not isinstance(table, Table):
         return _rows(Moments.of(table, weights, missing=missing), settings, None, missing)
     if missing == "impute" and not table.is_sparse:
-        from linalg_pca.analysis.missing import impute
+        from linalg_pca.analysis.missing import imputed
 
-        options = {"standardize": settings.standardize, "weights": weights}
-        table = replace(table, values=impute(table.values, settings.n_components, **options))
+        table = imputed(table, settings.n_components, settings.standardize, weights)
         missing = "raise"
     table, weights, description = rows_to_fit(table, weights, missing)
     return centred(table, weights), description

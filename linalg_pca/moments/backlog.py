@@ -26,7 +26,7 @@ class Backlog:
     def of(cls, table: Table, weights: Array | None) -> "Backlog":
         if not table.n_rows:
             return cls()
-        block = Table(table.values.copy(), table.epsilon)
+        block = replace(table, values=table.values.copy(), frame=None)
         weights = np.ones(table.n_rows) if weights is None else weights.copy()
         return cls((block,), (weights,), stored_numbers(table))
 

@@ -17,8 +17,12 @@ from linalg_pca.machine.access import padded
 from linalg_pca.moments.centred import Centred
 from linalg_pca.moments.dense import Dense
 from linalg_pca.moments.exact_scores import two_sum
+from linalg_pca.moments.far_cells import far_cells_error, require_nothing_hidden
 from linalg_pca.moments.second_pass import diagonalised, resolve
 from linalg_pca.tables.table import Table
+
+#: Rows this many times larger than others, in two columns, leave no digit of the others' variance.
+HIDING_RATIO = 1e14
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +44,7 @@ class Root:
         heavy, light = (self, other) if self.weight >= other.weight else (other, self)
         if not light.weight:
             return heavy
+        _require_neither_hidden(heavy, light)
         weight = heavy.weight + light.weight
         gap = (light.origin - heavy.origin) + (light.remainder - heavy.remainder)
         origin, remainder = two_sum(heavy.origin, heavy.remainder + gap * (light.weight / weight))
@@ -63,6 +68,23 @@ class Root:
         return Root(self.weight, self.origin[at], self.remainder[at], blocks)
 
 
+def _require_neither_hidden(one: Root, other: Root) -> None:
+    """Refuse a chunk of nothing but fill values, which looks harmless until it meets others."""
+    for near, far in ((one, other), (other, one)):
+        far_sizes = np.abs(far.origin) / HIDING_RATIO
+        if np.count_nonzero(far_sizes > np.abs(near.origin)) < 2:
+            continue
+        near_deviations, far_deviations = _rough_deviations(near), _rough_deviations(far)
+        is_hidden = (near_deviations > 0) & (far_sizes > near_deviations + np.abs(near.origin))
+        if len(columns := np.flatnonzero(is_hidden & (far_sizes > far_deviations))) >= 2:
+            raise far_cells_error(far.origin[columns[0]], f"in column {columns[0]} of a chunk")
+
+
+def _rough_deviations(root: Root) -> Array:
+    sizes = [np.abs(block).max(axis=0, initial=0) for block in root.blocks]
+    return np.max(sizes, axis=0) / math.sqrt(root.weight)
+
+
 def few_rows(d: int) -> int:
     """Return how many rows are not worth reducing, which costs about 10d³ and a rounding."""
     return max(2 * d, 512)
@@ -73,8 +95,11 @@ def _reduced(rows: Centred) -> Array:
     if rows.n <= few_rows(rows.d):
         require_room(4 * rows.n * rows.d, f"The moments of {rows.d:,} columns", "Use fewer.")
         rows.measure(1.0, False, with_covariance=False)
+        require_nothing_hidden(rows)
         return np.ldexp(rows.block(slice(None), slice(None), padded(rows.n, rows.d)), rows.exponent)
     # Standardised, so that rounding is small beside each column and not just beside the largest.
-    found = resolve(rows, *diagonalised(rows.measure(1.0, True, with_covariance=True)))
+    correlations = rows.measure(1.0, True, with_covariance=True)
+    require_nothing_hidden(rows)
+    found = resolve(rows, *diagonalised(correlations))
     kept = found.variances > 0
     return np.sqrt(found.variances[kept, None]) * found.axes[kept] * rows.deviations

@@ -33,10 +33,12 @@ class Source(Protocol):
 class Frame:
     """All that is needed to give results back in the caller's kind of frame.
 
-    `library` is "pandas", "polars" or "pyarrow". Only pandas has an `index`.
+    `library` is "pandas", "polars" or "pyarrow". `labels` name its columns, in their own type.
+    Only pandas has an `index`.
     """
 
     library: str
+    labels: Any
     index: Any = None
 
     def like(self, values: Array, names: Sequence[str]) -> Any:
@@ -185,8 +187,8 @@ def stacked(blocks: Sequence[Table]) -> Table:
     for block in blocks:
         np.maximum(epsilon, block.epsilon, out=epsilon)
     index = joined_index([block.index for block in blocks])
-    frame = first.frame and Frame(first.frame.library, index)
-    return Table(values, epsilon, names, base, frame)
+    frame = first.frame and replace(first.frame, index=index)
+    return Table(values, epsilon, names, base, frame, first.first_row)
 
 
 def joined_index(indexes: list[Any]) -> Any:

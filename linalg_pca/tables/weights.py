@@ -1,5 +1,6 @@
 """How many observations some weighted rows stand for, in a form that merges."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,8 +40,8 @@ class Tally:
     ----------
     n_rows, n_counted : int
         All the rows, and those of them whose weight is not zero.
-    total, squares : float
-        Σw and Σw².
+    total, length : float
+        Σw and √Σw².
     are_counts : bool
         Whether every weight is a whole number.
     profile : Profile or None
@@ -50,20 +51,21 @@ class Tally:
     n_rows: int
     n_counted: int
     total: float
-    squares: float
+    length: float
     are_counts: bool = True
     profile: Profile | None = None
 
     @classmethod
     def of(cls, n_rows: int, weights: Array | None = None) -> "Tally":
         if weights is None:
-            return cls(n_rows, n_rows, float(n_rows), float(n_rows))
+            return cls(n_rows, n_rows, float(n_rows), math.sqrt(n_rows))
         positive = weights[weights > 0]
+        largest = float(positive.max(initial=0))
         return cls(
             n_rows=n_rows,
             n_counted=len(positive),
             total=float(weights.sum()),
-            squares=float(np.square(positive).sum()),
+            length=largest * math.sqrt(np.square(positive / largest).sum()),
             are_counts=bool((positive == np.floor(positive)).all()),
             profile=Profile.of(positive),
         )
@@ -77,7 +79,7 @@ class Tally:
             n_rows=self.n_rows + other.n_rows,
             n_counted=self.n_counted + other.n_counted,
             total=self.total + other.total,
-            squares=self.squares + other.squares,
+            length=math.hypot(self.length, other.length),
             are_counts=self.are_counts and other.are_counts,
             profile=profile,
         )
@@ -88,7 +90,7 @@ class Tally:
     @property
     def sample_size(self) -> float:
         """Whole weights count rows. Others only rank them, and Kish's (Σw)²/Σw² is their worth."""
-        return self.total if self.are_counts else self.total / self.squares * self.total
+        return self.total if self.are_counts else (self.total / self.length) ** 2
 
     @property
     def uneven(self) -> Profile | None:

@@ -35,7 +35,7 @@ def _from_pandas(frame: Any, expected: Names) -> Table:
     if expected not in (None, names):
         frame = frame.iloc[:, column_positions(names, expected or ())]
         names = expected or ()
-    origin = Frame("pandas", frame.index)
+    origin = Frame("pandas", frame.columns, frame.index)
     dtypes = frame.dtypes.tolist()
     kinds = set(dtypes)
     if kinds and all(getattr(kind, "fill_value", None) == 0 for kind in kinds):
@@ -96,7 +96,7 @@ def _through_narwhals(native: Any, expected: Names) -> Table:
     values = frame.to_numpy() if names else np.empty((len(frame), 0))
     if values.dtype == object:  # Decimals, or booleans among numbers.
         values = frame.select(narwhals.all().cast(narwhals.Float64)).to_numpy()
-    origin = Frame(narwhals.get_native_namespace(frame).__name__)
+    origin = Frame(narwhals.get_native_namespace(frame).__name__, names)
     table = Table(readable(values), _epsilons(dtypes), names, frame=origin)
     return keep_large_integers(table, lambda j: frame[:, j].drop_nulls().to_numpy())
 
