@@ -2,14 +2,18 @@
 
 import hashlib
 import re
+import sys
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import caching
 from numba.core.registry import cpu_target
+
+# A kernel sees only its module's globals, so only imports at the top level can reach it. Each name
+# after `import` may be a module too. Ruff forbids relative imports, which this would miss.
+_IMPORT = re.compile(r"^(?:from|import) (linalg_pca[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
 
 
 def disk_cache(function: Any, signature: Any) -> Any:
@@ -29,7 +33,7 @@ class _Cache(caching.FunctionCache):
     def __init__(self, function: Any, signature: Any) -> None:
         super().__init__(function)
         target = cpu_target.target_context.codegen().magic_tuple()
-        sources = sorted(_sources(function.__module__, set()).items())
+        sources = sorted(source_digests(function.__module__).items())
         key = (signature, target, numba.__version__, numba.config.BOUNDSCHECK, sources)
         digest = hashlib.sha256(repr(key).encode()).hexdigest()[:20]
         name = f"{self._impl.filename_base}-{digest}"
@@ -44,20 +48,25 @@ class _Cache(caching.FunctionCache):
             super().save_overload(sig, data)
 
 
-def _sources(module: str, seen: set[str]) -> dict[str, str]:
-    """Return the digests of a module and of every module of ours that it imports."""
-    seen.add(module)
-    digest, imports = _read(module)
-    found = {module: digest}
-    for name in imports:
-        if name not in seen:
-            found |= _sources(name, seen)
-    return found
+def source_digests(module: str) -> dict[str, str]:
+    """Return the digests of a module and of all of ours that it imports, however indirectly."""
+    digests: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        if name not in digests:
+            digests[name], imported = _read(name)
+            waiting += imported
+    return digests
 
 
 @cache
-def _read(module: str) -> tuple[str, list[str]]:
-    path = Path(__file__).parents[2].joinpath(*module.split(".")).with_suffix(".py")
-    text = path.read_text(encoding="utf-8")
-    imports = re.findall(r"^from (linalg_pca\.\w+\.\w+) import", text, re.MULTILINE)
-    return hashlib.sha256(text.encode()).hexdigest(), imports
+def _read(name: str) -> tuple[str, list[str]]:
+    """Return a module's digest, and the modules of ours that it imports."""
+    module: Any = sys.modules[name]
+    text = module.__loader__.get_data(module.__file__).decode().replace("\r\n", "\n")
+    candidates = []
+    for origin, members in _IMPORT.findall(text):
+        candidates += [origin, *(f"{origin}.{word}" for word in re.findall(r"\w+", members))]
+    imported = [candidate for candidate in candidates if candidate in sys.modules]
+    return hashlib.sha256(text.encode()).hexdigest(), imported
