@@ -4,47 +4,47 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from linalg_pca.analysis.diagnostics import diagnose as diagnose
-    from linalg_pca.analysis.ica import ica as ica
-    from linalg_pca.analysis.missing import impute as impute
-    from linalg_pca.analysis.parallel import parallel_analysis as parallel_analysis
-    from linalg_pca.analysis.pca import pca as pca
-    from linalg_pca.analysis.result import PCAResult as PCAResult
-    from linalg_pca.analysis.varimax import varimax as varimax
+    from linalg_pca.core.errors import ConvergenceError as ConvergenceError
+    from linalg_pca.core.errors import InputError as InputError
+    from linalg_pca.core.errors import TooLargeError as TooLargeError
+    from linalg_pca.eigen.full import eigh as eigh
+    from linalg_pca.eigen.full import eigvalsh as eigvalsh
+    from linalg_pca.eigen.top import top_eigenpairs as top_eigenpairs
     from linalg_pca.estimator import PCA as PCA
-    from linalg_pca.files.table import read_table as read_table
-    from linalg_pca.foundations.errors import ConvergenceError as ConvergenceError
-    from linalg_pca.foundations.errors import InputError as InputError
-    from linalg_pca.foundations.errors import TooLargeError as TooLargeError
-    from linalg_pca.jacobi.solve import eigh as eigh
-    from linalg_pca.jacobi.solve import eigvalsh as eigvalsh
-    from linalg_pca.models import load as load
-    from linalg_pca.models import save as save
-    from linalg_pca.moments.mergeable import Moments as Moments
-    from linalg_pca.power.solve import top_eigenpairs as top_eigenpairs
+    from linalg_pca.fit.pca import pca as pca
+    from linalg_pca.fit.result import PCAResult as PCAResult
+    from linalg_pca.io.models import load as load
+    from linalg_pca.io.models import save as save
+    from linalg_pca.io.table import read_table as read_table
+    from linalg_pca.stats.diagnostics import diagnose as diagnose
+    from linalg_pca.stats.ica import ica as ica
+    from linalg_pca.stats.impute import impute as impute
+    from linalg_pca.stats.parallel import parallel_analysis as parallel_analysis
+    from linalg_pca.stats.varimax import varimax as varimax
+    from linalg_pca.tables.moments.mergeable import Moments as Moments
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `import linalg_pca` loads nothing heavy.
 _HOMES = {
-    "ConvergenceError": "foundations.errors",
-    "InputError": "foundations.errors",
-    "Moments": "moments.mergeable",
+    "ConvergenceError": "core.errors",
+    "InputError": "core.errors",
+    "Moments": "tables.moments.mergeable",
     "PCA": "estimator",
-    "PCAResult": "analysis.result",
-    "TooLargeError": "foundations.errors",
-    "diagnose": "analysis.diagnostics",
-    "eigh": "jacobi.solve",
-    "eigvalsh": "jacobi.solve",
-    "ica": "analysis.ica",
-    "impute": "analysis.missing",
-    "load": "models",
-    "parallel_analysis": "analysis.parallel",
-    "pca": "analysis.pca",
-    "read_table": "files.table",
-    "save": "models",
-    "top_eigenpairs": "power.solve",
-    "varimax": "analysis.varimax",
+    "PCAResult": "fit.result",
+    "TooLargeError": "core.errors",
+    "diagnose": "stats.diagnostics",
+    "eigh": "eigen.full",
+    "eigvalsh": "eigen.full",
+    "ica": "stats.ica",
+    "impute": "stats.impute",
+    "load": "io.models",
+    "parallel_analysis": "stats.parallel",
+    "pca": "fit.pca",
+    "read_table": "io.table",
+    "save": "io.models",
+    "top_eigenpairs": "eigen.top",
+    "varimax": "stats.varimax",
 }
 _MODULES = ("gallery", "plots", "report", "strategies", "textbook", "verify")
 __all__ = list(_HOMES)

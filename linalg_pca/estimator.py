@@ -11,18 +11,18 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_array, validate_data
 
-from linalg_pca.analysis import gaussian, projection
-from linalg_pca.analysis.pca import Analysis, Settings, analyse
-from linalg_pca.analysis.result import PCAResult
-from linalg_pca.foundations.checks import flag
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array
-from linalg_pca.moments.backlog import Backlog
-from linalg_pca.moments.mergeable import Moments
-from linalg_pca.moments.roots import Root
+from linalg_pca.core.checks import flag
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.fit import gaussian, projection
+from linalg_pca.fit.analysis import Analysis, Settings, analyse
+from linalg_pca.fit.result import PCAResult
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.adapters.frames import is_frame
 from linalg_pca.tables.adapters.lazy import DaskSource, is_dask
+from linalg_pca.tables.moments.backlog import Backlog
+from linalg_pca.tables.moments.mergeable import Moments
+from linalg_pca.tables.moments.roots import Root
 from linalg_pca.tables.table import Names, Source, Table
 
 #: A fit with up to this many numbers in all its axes keeps them, so that partial_fit can follow.

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.foundations.checks import symmetric_matrix, whole_number
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.memory import require_room
-from linalg_pca.foundations.results import EPS, Array
+from linalg_pca.core.checks import symmetric_matrix, whole_number
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import EPS, Array
 
 Random = np.random.Generator
 MAX_EXACT = 24

@@ -13,8 +13,8 @@ array([[0., 1.],
 
 import numpy as np
 
-from linalg_pca.foundations.checks import flag, whole_number
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.checks import flag, whole_number
+from linalg_pca.core.results import Array
 from linalg_pca.gallery import compose, reflections
 
 try:

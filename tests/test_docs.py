@@ -48,7 +48,7 @@ def test_every_public_name_is_in_the_reference():
             r"\w+", " ".join(re.findall("`.*?`", (DOCS / "reference.md").read_text("utf-8")))
         )
     )
-    names = {*dir(lp), *dir(lp.PCAResult), *lp.PCAResult.__annotations__}
+    names = {*dir(lp), *dir(lp.PCAResult), *lp.PCAResult.__dataclass_fields__}
     for module in lp.plots, lp.report, lp.textbook, lp.verify:
         names |= set(module.__all__)
     for module in lp.gallery, lp.strategies:

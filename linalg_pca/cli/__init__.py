@@ -84,7 +84,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _in_words(error: Exception) -> str:
-    from linalg_pca.foundations.errors import ConvergenceError, InputError
+    from linalg_pca.core.errors import ConvergenceError, InputError
 
     if isinstance(error, InputError | ConvergenceError):
         return str(error)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.analysis.summary import counted
-from linalg_pca.files.roles import listed
-from linalg_pca.files.stream import Batch, TableStream
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.fit.summary import counted
+from linalg_pca.io.roles import listed
+from linalg_pca.io.stream import Batch, TableStream
 
 # Enough to list in full the columns of any table that a person reads across.
 MOST_NAMES = 30

@@ -30,14 +30,14 @@ def compare(
     """Show each solver's time, residual and orthogonality."""
     from linalg_pca.cli.contest import SOLVERS, measure, sample
     from linalg_pca.cli.terminal import announcing_compilation, show
-    from linalg_pca.files.matrix import read_matrix
-    from linalg_pca.files.whole import written_whole
+    from linalg_pca.io.atomic import atomic_write
+    from linalg_pca.io.matrix import read_matrix
 
     solvers = SOLVERS | {name: load_solver(name) for name in solver or ()}
     matrices = [read_matrix(matrix_file)] if matrix_file else map(sample, _orders(sizes))
     with announcing_compilation(), ExitStack() as stack:
         if plot:  # A picture that cannot be written should fail before the wait, not after.
-            draw, draft = _painter(plot), stack.enter_context(written_whole(plot))
+            draw, draft = _painter(plot), stack.enter_context(atomic_write(plot))
         rows = []
         for a in matrices:
             rows += (latest := [measure(*entry, a, budget) for entry in solvers.items()])
@@ -48,8 +48,8 @@ def compare(
 
 
 def _orders(sizes: str) -> list[int]:
-    from linalg_pca.foundations.errors import InputError
-    from linalg_pca.foundations.memory import require_room
+    from linalg_pca.core.errors import InputError
+    from linalg_pca.core.memory import require_room
 
     words = sizes.replace(",", " ").split()
     if not words or not all(word.isdecimal() and 0 < float(word) < 1e9 for word in words):
@@ -60,7 +60,7 @@ def _orders(sizes: str) -> list[int]:
 
 
 def _painter(path: Path) -> Any:
-    from linalg_pca.foundations.errors import InputError
+    from linalg_pca.core.errors import InputError
 
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"Cannot draw {path.name!r}. End the name with .png, .svg or .pdf.")
@@ -75,7 +75,7 @@ def _show(rows: "list[Measurement]") -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from linalg_pca.analysis.summary import printable
+    from linalg_pca.fit.summary import printable
 
     figures = (Column(name, justify="right") for name in HEADINGS)
     table = Table(Column(f"n = {rows[0].n}", overflow="fold"), *figures, box=None)

@@ -8,10 +8,10 @@ import numpy as np
 
 from linalg_pca import textbook, verify
 from linalg_pca.cli.outside import Overdue, Solver, within
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array
-from linalg_pca.jacobi.solve import eigh
-from linalg_pca.power.solve import top_eigenpairs
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.eigen.full import eigh
+from linalg_pca.eigen.top import top_eigenpairs
 from linalg_pca.verify.trial import answer
 
 TOP = 3

@@ -75,7 +75,7 @@ def fit(
     """Find the principal components of a table, in one file or many."""
     from linalg_pca.cli.fitting import Method, run
     from linalg_pca.cli.outputs import Targets
-    from linalg_pca.files.source import Options
+    from linalg_pca.io.source import Options
 
     reading = Options(
         columns=columns or (),

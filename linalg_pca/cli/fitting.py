@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 
 import linalg_pca as lp
-from linalg_pca.analysis.result import PCAResult
-from linalg_pca.analysis.summary import counted, printable
 from linalg_pca.cli import outputs
 from linalg_pca.cli.census import Census, complete_rows, only
 from linalg_pca.cli.terminal import announcing_compilation, show, with_progress
-from linalg_pca.files.source import Options
-from linalg_pca.files.stream import Batch, TableStream, joined, open_table
-from linalg_pca.foundations.checks import whole_number
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.memory import require_room
+from linalg_pca.core.checks import whole_number
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import require_room
+from linalg_pca.fit.result import PCAResult
+from linalg_pca.fit.summary import counted, printable
+from linalg_pca.io.source import Options
+from linalg_pca.io.stream import Batch, TableStream, joined, open_table
 
 # A table up to this many cells is fitted as one array, and a longer one through its moments.
 HELD_CELLS = 1 << 20

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.analysis.result import PCAResult
 from linalg_pca.cli.census import Census, complete_rows
-from linalg_pca.files.paths import matches
-from linalg_pca.files.stream import Batch, TableStream
-from linalg_pca.files.whole import written_whole
-from linalg_pca.foundations.errors import InputError
+from linalg_pca.core.errors import InputError
+from linalg_pca.fit.result import PCAResult
+from linalg_pca.io.atomic import atomic_write
+from linalg_pca.io.paths import matches
+from linalg_pca.io.stream import Batch, TableStream
 
 if TYPE_CHECKING:
-    from linalg_pca.analysis.varimax import Varimax
+    from linalg_pca.stats.varimax import Varimax
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
 # Or `fit --report a.csv b.csv`, with --report taken for a flag, would destroy a.csv.
@@ -60,7 +60,7 @@ def drafts(targets: Targets, inputs: Sequence[str]) -> Iterator[Targets]:
             raise InputError(f"--{option} cannot write {path}. End it with {in_words}.")
         taken[_identity(path)] = f"the output of --{option}"
     with ExitStack() as stack:
-        yield Targets(*(path and stack.enter_context(written_whole(path)) for path in targets))
+        yield Targets(*(path and stack.enter_context(atomic_write(path)) for path in targets))
 
 
 def _identity(file: int | str | Path) -> object:
@@ -83,7 +83,7 @@ def write_scores(
     batches: Iterable[Batch],
 ) -> None:
     """Write a row for every row read. An incomplete one keeps its place, with empty scores."""
-    from linalg_pca.files.writing import table_writer
+    from linalg_pca.io.writing import table_writer
 
     names = _component_names(fit, rotated)
     with table_writer(path, table.roles.labels, names) as write:
@@ -98,7 +98,7 @@ def write_scores(
 
 
 def write_loadings(path: Path, fit: PCAResult, rotated: "Varimax | None") -> None:
-    from linalg_pca.files.writing import table_writer
+    from linalg_pca.io.writing import table_writer
 
     with table_writer(path, ["variable"], _component_names(fit, rotated)) as write:
         numbers = np.hstack([fit.axes, rotated.loadings]) if rotated else fit.axes

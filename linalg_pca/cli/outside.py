@@ -22,7 +22,7 @@ class Overdue(BaseException):
 
 def load_solver(name: str) -> Solver:
     """Return the function named MODULE:FUNCTION or FILE.py:FUNCTION."""
-    from linalg_pca.foundations.errors import InputError
+    from linalg_pca.core.errors import InputError
 
     module, _, function = name.rpartition(":")
     if not (module and function):

@@ -27,7 +27,7 @@ def project(
 ) -> None:
     """Compute the scores of new rows with a saved model, matching columns by name."""
     from linalg_pca.cli.projecting import run
-    from linalg_pca.files.source import Options
+    from linalg_pca.io.source import Options
 
     reading = Options(
         columns=columns or (),

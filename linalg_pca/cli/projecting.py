@@ -7,13 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import linalg_pca as lp
-from linalg_pca.analysis.summary import printable
 from linalg_pca.cli import outputs
 from linalg_pca.cli.census import Census
 from linalg_pca.cli.terminal import announcing_compilation, printing, say, with_progress
-from linalg_pca.files.source import Options
-from linalg_pca.files.stream import open_table
-from linalg_pca.foundations.errors import InputError
+from linalg_pca.core.errors import InputError
+from linalg_pca.fit.summary import printable
+from linalg_pca.io.source import Options
+from linalg_pca.io.stream import open_table
 
 
 def run(model: Path, files: Sequence[str], reading: Options, scores: Path | None) -> None:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from linalg_pca.analysis.result import PCAResult
 from linalg_pca.cli.census import complete_rows, only
 from linalg_pca.cli.terminal import say
-from linalg_pca.files.cells import any_value, is_gap
-from linalg_pca.files.roles import Roles, resolve
-from linalg_pca.files.stream import Batch, TableStream
+from linalg_pca.fit.result import PCAResult
+from linalg_pca.io.cells import any_value, is_gap
+from linalg_pca.io.roles import Roles, resolve
+from linalg_pca.io.stream import Batch, TableStream
 from linalg_pca.report import Rows, page
 
 # A label with more different numbers than this is a quantity, and one with fewer is a class code.

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from linalg_pca.analysis.summary import printable
+from linalg_pca.fit.summary import printable
 
 if TYPE_CHECKING:
-    from linalg_pca.files.stream import Batch
+    from linalg_pca.io.stream import Batch
 
 
 def say(line: str) -> None:
@@ -35,7 +35,7 @@ def show(result: str) -> None:
 
 
 def announcing_compilation() -> AbstractContextManager[Any]:
-    from linalg_pca.machine.compiling import announcing
+    from linalg_pca.runtime.jit import announcing
 
     return announcing(
         lambda: say("Compiling the kernels that this job needs. Later runs reuse them.")

@@ -25,7 +25,7 @@ def verify(
 ) -> None:
     """Test an eigensolver on hard and random matrices. Exits with 1 if it fails."""
     from linalg_pca.cli.terminal import announcing_compilation
-    from linalg_pca.foundations.errors import InputError
+    from linalg_pca.core.errors import InputError
     from linalg_pca.verify import trial
 
     solve = within(timeout, load_solver(solver))
@@ -65,7 +65,7 @@ def _show(result: "Trial") -> None:
 
 
 def _fail(a: Any, reason: str) -> None:
-    from linalg_pca.analysis.summary import printable
+    from linalg_pca.fit.summary import printable
 
     rows = ",\n     ".join(map(str, a.tolist()))
     plain = "\n".join(map(printable, reason.split("\n")))

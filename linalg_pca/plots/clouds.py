@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from linalg_pca.analysis.result import PCAResult
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.fit.result import PCAResult
 from linalg_pca.plots.canvas import axes
 from linalg_pca.plots.text import lettered
 from linalg_pca.tables.adapters import as_table
@@ -45,7 +45,7 @@ class Cloud:
 
 
 def _fitted(table: Any) -> tuple[PCAResult, Array]:
-    from linalg_pca.analysis.pca import pca
+    from linalg_pca.fit.pca import pca
 
     table = as_table(table)
     if table.n_columns != 2:

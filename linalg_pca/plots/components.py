@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from linalg_pca.analysis.result import PCAResult
+from linalg_pca.fit.result import PCAResult
 from linalg_pca.plots.plane import BLUE, INK, RED, caption, prepared
 
 MOST_BARS = 40

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from linalg_pca import gallery, textbook, verify
-from linalg_pca.foundations.checks import symmetric_matrix
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import EPS, Array
+from linalg_pca.core.checks import symmetric_matrix
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import EPS, Array
 from linalg_pca.plots.canvas import axes
 from linalg_pca.textbook.pivots import ORDERS
 from linalg_pca.textbook.power import DEFLATIONS
@@ -94,7 +94,7 @@ def correct_digits(a: Any, ax: Axes | None = None, *, exact: Array | None = None
     exact : (n,) array, optional
         The true eigenvalues. Up to n = 24 they can be left to `gallery.exact_eigenvalues`.
     """
-    from linalg_pca.jacobi.solve import eigvalsh
+    from linalg_pca.eigen.full import eigvalsh
 
     a = symmetric_matrix(a)
     exact = gallery.exact_eigenvalues(a) if exact is None else exact

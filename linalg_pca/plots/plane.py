@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from linalg_pca.analysis.result import PCAResult
-from linalg_pca.foundations.checks import whole_number
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.checks import whole_number
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.fit.result import PCAResult
 from linalg_pca.plots.canvas import axes
 
 BLUE, RED, GREY, INK = "#3274a8", "#b5322a", "#b0b5ba", "#333333"

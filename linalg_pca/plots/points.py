@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.results import Array
 from linalg_pca.plots.plane import BLUE, GREY, INK
 from linalg_pca.plots.text import dot_boxes, lettered, place_labels
 

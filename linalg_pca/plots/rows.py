@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
-from linalg_pca.analysis.diagnostics import diagnose, excess, with_residual
-from linalg_pca.analysis.labels import per_row, row_names
-from linalg_pca.analysis.projection import plain_scores
-from linalg_pca.analysis.result import PCAResult
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.results import Array
+from linalg_pca.fit.projection import plain_scores
+from linalg_pca.fit.result import PCAResult
 from linalg_pca.plots.plane import RED, caption, name_plane, plain_unit, plane, prepared, settle
 from linalg_pca.plots.points import Points, draw_points, name_points, thinned
 from linalg_pca.plots.variables import draw_arrows
+from linalg_pca.stats.diagnostics import diagnose, excess, with_residual
+from linalg_pca.stats.labels import per_row, row_names
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.table import joined_index
 

@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.ft2font import FT2Font
 from matplotlib.transforms import Bbox
 
-from linalg_pca.analysis.summary import shortened, width
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.results import Array
+from linalg_pca.fit.summary import shortened, width
 
 SIZE = 8.5
 CELLS = 24

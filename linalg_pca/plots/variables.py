@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 from matplotlib.transforms import Bbox
 
-from linalg_pca.analysis.result import PCAResult
-from linalg_pca.analysis.summary import leading_variables
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.results import Array
+from linalg_pca.fit.result import PCAResult
+from linalg_pca.fit.summary import leading_variables
 from linalg_pca.plots.plane import GREY, INK, RED, caption, name_plane, plane, prepared, settle
 from linalg_pca.plots.text import dot_boxes, lettered, place_labels
 

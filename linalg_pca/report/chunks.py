@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.analysis.labels import per_row, row_names, row_weights
-from linalg_pca.analysis.result import PCAResult
-from linalg_pca.foundations.errors import InputError
+from linalg_pca.core.checks import weights_or_ones
+from linalg_pca.core.errors import InputError
+from linalg_pca.fit.result import PCAResult
+from linalg_pca.stats.labels import per_row, row_names
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.chunks import Chunks
 
@@ -60,7 +61,7 @@ def _split(fit: PCAResult, chunk: Rows) -> Iterator[Rows]:
             if labels is None:
                 labels = _part(names, top, block.n_rows, "labels")
             n_rows += block.n_rows
-            yield Rows(block, labels, color, row_weights(weights, block.n_rows))
+            yield Rows(block, labels, color, weights_or_ones(weights, block.n_rows))
     for name, column in beside.items():
         if column is not None and len(column) != n_rows:
             raise _wrong_length(column, name)

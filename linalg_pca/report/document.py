@@ -11,11 +11,11 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from linalg_pca import __version__, verify
-from linalg_pca.analysis import summary
-from linalg_pca.analysis.diagnostics import excess
-from linalg_pca.analysis.result import PCAResult
+from linalg_pca.fit import summary
+from linalg_pca.fit.result import PCAResult
 from linalg_pca.report.chunks import Rows, blocks
 from linalg_pca.report.survey import CONFIDENCE, Survey, survey
+from linalg_pca.stats.diagnostics import excess
 
 MOST_OUTLIERS, NAME_WIDTH = 10, 60
 

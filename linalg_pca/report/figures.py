@@ -10,7 +10,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from linalg_pca.analysis.result import PCAResult
+from linalg_pca.fit.result import PCAResult
 from linalg_pca.plots.components import scree
 from linalg_pca.plots.plane import SIZE, prepared
 from linalg_pca.plots.points import Points

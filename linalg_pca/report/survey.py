@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linalg_pca.analysis.diagnostics import excess, measure, with_residual
-from linalg_pca.analysis.limits import control_limits
-from linalg_pca.analysis.projection import plain_scores, score_unit
-from linalg_pca.analysis.result import PCAResult
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.fit.projection import plain_scores, score_unit
+from linalg_pca.fit.result import PCAResult
 from linalg_pca.report.chunks import Rows
+from linalg_pca.stats.diagnostics import excess, measure, with_residual
+from linalg_pca.stats.limits import control_limits
 
 SAMPLE, EXTREMES, CONFIDENCE = 5000, 25, 0.95
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.checks import float_type, row_weights
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.checks import float_type, row_weights
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
 from linalg_pca.tables.table import Names, Table
 from linalg_pca.tables.weights import Tally
 

@@ -8,9 +8,9 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.memory import require_room
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import Array
 
 Names = tuple[str, ...] | None
 Result = TypeVar("Result")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.results import Array
 
 #: Weights are grouped by their exponent and the next two bits: four classes to a doubling.
 CLASS_SHIFT = 50

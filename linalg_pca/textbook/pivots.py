@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from linalg_pca.foundations.results import EPS, Array
+from linalg_pca.core.results import EPS, Array
 
 Pivot = tuple[int, int]
 

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.foundations.checks import real_array, whole_number
-from linalg_pca.foundations.errors import ConvergenceError, InputError
-from linalg_pca.foundations.results import Array, EighResult
+from linalg_pca.core.checks import real_array, whole_number
+from linalg_pca.core.errors import ConvergenceError, InputError
+from linalg_pca.core.results import Array, EighResult
 from linalg_pca.textbook.scaling import in_order, scaled, unscaled
 
 

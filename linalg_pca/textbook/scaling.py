@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.checks import symmetric_matrix
-from linalg_pca.foundations.conventions import signs
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array, EighResult
+from linalg_pca.core.checks import symmetric_matrix
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array, EighResult
+from linalg_pca.core.scaling import exponent_of
+from linalg_pca.core.signs import signs
 
 
 def scaled(data: Any, top: int) -> tuple[Array, int]:
     """Return B and e with A = B·2ᵉ, where the largest entry of B is just under 2**top."""
     a = symmetric_matrix(data)
-    exponent = int(np.frexp(np.abs(a).max(initial=0))[1]) - top
+    exponent = exponent_of(np.abs(a).max(initial=0)) - top
     return np.ldexp(a, -exponent), exponent
 
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.checks import real_array
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.memory import require_room
-from linalg_pca.foundations.results import EPS, Array, EighResult
-from linalg_pca.foundations.rounding import columns_that_vary
+from linalg_pca.core.checks import real_array
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import EPS, Array, EighResult
+from linalg_pca.core.rounding import columns_that_vary
 from linalg_pca.tables.adapters import as_table
 from linalg_pca.tables.table import Table
-from linalg_pca.verify.measures import SLACK, epsilon, exponent_of, largest
+from linalg_pca.verify.measures import SLACK, epsilon, largest, top_exponent
 from linalg_pca.verify.pairs import agreement, definition, highest, well_formed
 from linalg_pca.verify.report import Check, Report
 
@@ -45,7 +45,7 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     limit = SLACK * (len(w) * epsilon(w) + np.sqrt(len(x)) * EPS) + tol
     x, checks = _centred(x, weights, table, fit, limit)
     x *= np.sqrt(weights / (weights.sum() - fit.ddof))[:, None]  # Now S = XᵀX.
-    exponent = exponent_of(x)
+    exponent = top_exponent(x)
     x = np.ldexp(x, -exponent)
     _, singular, axes = np.linalg.svd(x, full_matrices=False)  # The reference: LAPACK.
     norm = singular[0] or 1

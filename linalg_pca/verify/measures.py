@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.results import EPS, Array
+from linalg_pca.core.results import EPS, Array
+from linalg_pca.core.scaling import exponent_of
 
 # A backward stable solver errs by a small multiple of nε‖A‖. This is the multiple allowed.
 SLACK = 50
@@ -18,9 +19,9 @@ def longest_column(x: Array) -> float:
     return largest(np.sqrt(np.einsum("ij,ij->j", x, x)))
 
 
-def exponent_of(x: Array) -> int:
+def top_exponent(x: Array) -> int:
     """Return the e for which x/2ᵉ is just under 1, so that its squares stay in range."""
-    return int(np.frexp(largest(x))[1])
+    return int(exponent_of(largest(x)))
 
 
 def epsilon(*results: Array) -> float:
@@ -64,7 +65,7 @@ def residual(a: Any, values: Any, vectors: Any) -> float:
     0.25
     """
     a, values, v = (np.asarray(x, dtype=np.float64) for x in (a, values, vectors))
-    a, values = np.ldexp(a, -exponent_of(a)), np.ldexp(values, -exponent_of(a))
+    a, values = np.ldexp(a, -top_exponent(a)), np.ldexp(values, -top_exponent(a))
     return longest_column(a @ v - v * values) / (max(largest(values), longest_column(a)) or 1)
 
 

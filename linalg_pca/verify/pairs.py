@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.checks import flag, real_array, symmetric_matrix
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import EPS, Array, EighResult
-from linalg_pca.foundations.sparse import is_sparse, require_sound_structure
+from linalg_pca.core.checks import flag, real_array, symmetric_matrix
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import EPS, Array, EighResult
+from linalg_pca.core.sparse import is_sparse, require_sound_structure
 from linalg_pca.verify.measures import (
     SLACK,
     epsilon,
-    exponent_of,
     largest,
     longest_column,
     orthonormality,
+    top_exponent,
 )
 from linalg_pca.verify.report import Check, Report
 
@@ -51,7 +51,7 @@ def eigenpairs(a: Any, values: Any, vectors: Any, *, tol: float = 0, top: bool =
         values, vectors = well_formed(len(a), values, vectors)
     except InputError as error:
         return Report(fault=str(error))
-    exponent, order = exponent_of(a), np.argsort(values)[::-1]
+    exponent, order = top_exponent(a), np.argsort(values)[::-1]
     a = np.ldexp(a, -exponent)
     reference = np.linalg.eigh(a)  # The reference: LAPACK, through NumPy.
     norm = largest(reference.eigenvalues) or 1

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linalg_pca import gallery
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array, EighResult
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array, EighResult
 from linalg_pca.verify.measures import correct_digits, largest
 from linalg_pca.verify.pairs import eigenpairs, well_formed
 from linalg_pca.verify.report import Report

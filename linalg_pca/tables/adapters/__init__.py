@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.sparse import is_sparse
+from linalg_pca.core.sparse import is_sparse
 from linalg_pca.tables.adapters.arrays import from_array, from_sparse
 from linalg_pca.tables.adapters.chunks import Chunks, comes_in_chunks
 from linalg_pca.tables.adapters.frames import from_frame, is_frame

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.checks import float_type, real_array
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array
-from linalg_pca.foundations.rounding import storage_epsilon
-from linalg_pca.foundations.sparse import compressed_rows
+from linalg_pca.core.checks import float_type, real_array
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.core.rounding import storage_epsilon
+from linalg_pca.core.sparse import compressed_rows
 from linalg_pca.tables.adapters.integers import keep_large_integers
 from linalg_pca.tables.table import Table
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.checks import real_array
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array
-from linalg_pca.foundations.rounding import storage_epsilon
+from linalg_pca.core.checks import real_array
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.core.rounding import storage_epsilon
 from linalg_pca.tables.adapters.arrays import from_sparse, readable
 from linalg_pca.tables.adapters.integers import keep_large_integers
 from linalg_pca.tables.table import Frame, Names, Table, column_names, column_positions

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from linalg_pca.foundations.results import Array
+from linalg_pca.core.results import Array
 from linalg_pca.tables.table import Table
 
 #: From here up, a float64 has no fraction left to hold a mean in.

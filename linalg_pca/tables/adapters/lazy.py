@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.foundations.errors import InputError
-from linalg_pca.foundations.results import Array
-from linalg_pca.foundations.sparse import is_sparse
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.core.sparse import is_sparse
 from linalg_pca.tables.adapters.arrays import from_array, from_sparse, require_rows_by_columns
 from linalg_pca.tables.adapters.frames import from_frame
 from linalg_pca.tables.table import Names, Result, Table

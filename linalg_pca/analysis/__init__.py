@@ -1,1 +1,0 @@
-"""Components from moments, and what an analyst reads from them."""

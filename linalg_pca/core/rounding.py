@@ -1,0 +1,56 @@
+"""The one rule that tells variance from the rounding of the stored values.
+
+A variance is always reported as it is stored. But dividing by one that is only rounding would blow
+noise up into signal. So standardising, whitening, ICA, T² and the likelihood all ask here first.
+
+Deviations and rounding levels in one call share their units, which may be the scaled ones.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.results import EPS, Array
+
+#: Storing a value errs by about 0.3ε of it. A value that was computed, such as a sum of shares,
+#: has been rounded several times, and errs by up to about ε.
+ROUNDINGS = 4
+#: One row's rounding stays within this many times the level, even if that level is all used.
+ROW_MARGIN = 6
+
+
+def storage_epsilon(dtype: Any) -> float:
+    """Return the relative spacing of the values of a type. Integers are stored exactly."""
+    return max(float(np.finfo(dtype).eps), EPS) if dtype.kind == "f" else 0.0
+
+
+def column_rounding(mean: Array, deviations: Array, epsilon: Array | float) -> Array:
+    """Return the largest deviation that rounding alone could give each column."""
+    of_offset = epsilon * mean
+    of_spread = np.maximum(epsilon, EPS) * deviations  # Even integers are worked on in float64.
+    return ROUNDINGS * np.hypot(of_offset, of_spread)
+
+
+def columns_that_vary(mean: Array, deviations: Array, epsilon: Array | float) -> Array:
+    """Return whether each column varies by more than its rounding."""
+    return deviations > column_rounding(mean, deviations, epsilon)
+
+
+def component_rounding(axes: Array, rounding: Array, deviations: Array) -> Array:
+    """Return the largest deviation that rounding alone could give the scores on each axis."""
+    terms = axes * _present(rounding, deviations)[:, None]
+    independent = np.hypot.reduce(terms, axis=0, initial=0)
+    shared = np.abs(terms.sum(axis=0))  # One error in a whole row, as from subtracting its mean.
+    return np.maximum(independent, shared)
+
+
+def residual_rounding(axes: Array, rounding: Array, deviations: Array) -> float:
+    """Return the largest deviation that rounding alone could leave outside the span of the axes."""
+    inside = np.einsum("jk,jk->j", axes, axes, dtype=np.float64)
+    outside = np.maximum(1 - inside, np.finfo(axes.dtype).eps)
+    return float(np.hypot.reduce(_present(rounding, deviations) * np.sqrt(outside)))
+
+
+def _present(rounding: Array, deviations: Array) -> Array:
+    """A column holds no more rounding than it has deviation. The 2 is a margin for sampling."""
+    return np.minimum(rounding / 2, deviations) * 2

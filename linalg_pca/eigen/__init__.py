@@ -1,0 +1,1 @@
+"""The tuned eigensolvers: a matrix in, eigenpairs out."""

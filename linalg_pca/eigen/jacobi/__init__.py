@@ -1,0 +1,1 @@
+"""Jacobi's method: the rotation and its test, sweeps, stacks, and the one-sided form."""

@@ -1,0 +1,1 @@
+"""Block Lanczos: power iteration that keeps its iterates."""

@@ -1,0 +1,1 @@
+"""Cholesky's and Householder's reductions, and divide and conquer."""

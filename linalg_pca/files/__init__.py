@@ -1,1 +1,0 @@
-"""Tables in files: reading them as people save them, and writing results."""

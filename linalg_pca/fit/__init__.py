@@ -1,0 +1,1 @@
+"""From a table to its components: choose a route, solve, refine, cut."""

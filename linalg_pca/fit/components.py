@@ -1,0 +1,196 @@
+"""The numbers that a fit consists of. Projection, residuals and the summary build on these."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from linalg_pca.core import rounding
+from linalg_pca.core.checks import whole_number
+from linalg_pca.core.results import Array
+from linalg_pca.tables.weights import Profile
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Components:
+    """The numbers of a fit, and what follows from them. `PCAResult` describes each field."""
+
+    variances: Array
+    standard_deviations: Array
+    axes: Array
+    ratios: Array
+    residual_variance: float
+    dropped_variances: Array | None
+    origin: Array
+    remainder: Array
+    column_deviations: Array
+    standardized: bool
+    n_rows: int
+    weight: float
+    sample_size: float
+    ddof: float
+    feature_names: tuple[str, ...] | None
+    frame_library: str | None
+    route: str
+    solver: str
+    refined: bool
+    #: The relative spacing of the types that the columns were stored in.
+    _epsilon: Array | float
+    #: θ₂/θ₁² of the dropped variances, for the Q limit.
+    _concentration: float
+    _uneven_weights: Profile | None
+    #: What whitening divides each score by: σ, or infinity for a component that is only rounding.
+    _whitening: Array | None = None
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if type(value) is np.ndarray:
+                value.setflags(write=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__post_init__()  # Unpickled arrays are writable.
+
+    @property
+    def n_components(self) -> int:
+        return len(self.variances)
+
+    @property
+    def component_names(self) -> list[str]:
+        return [f"PC{i + 1}" for i in range(self.n_components)]
+
+    @property
+    def variable_names(self) -> list[str]:
+        """The columns' names, or x0, x1, ... if they had none."""
+        return list(self.feature_names or (f"x{j}" for j in range(len(self.axes))))
+
+    @property
+    def whitened(self) -> bool:
+        """Whether `project` gives the scores unit variance, and `reconstruct` expects it."""
+        return self._whitening is not None
+
+    @property
+    def rank(self) -> int:
+        """How many kept components have any variance: the table's rank, if k reaches it."""
+        return int(np.count_nonzero(self.standard_deviations))
+
+    @property
+    def cumulative_ratios(self) -> Array:
+        return np.minimum(self.ratios.cumsum(dtype=np.float64), 1).astype(self.ratios.dtype)
+
+    @property
+    def total_variance(self) -> float:
+        return float(self.variances.sum(dtype=np.float64)) + self.residual_variance
+
+    @property
+    def mean(self) -> Array:
+        return (self.origin + self.remainder).astype(self.axes.dtype)
+
+    @property
+    def scale(self) -> Array:
+        """What each centred column is divided by: 1 unless it is standardised and varies."""
+        return np.where(self.standardized & (self.column_deviations > 0), self.column_deviations, 1)
+
+    @property
+    def scaled_deviations(self) -> Array:
+        """The standard deviation of each column after scaling."""
+        return self.column_deviations / self.scale
+
+    @property
+    def residual_deviation(self) -> float:
+        """The root of `residual_variance`, which is right even where that over- or underflows."""
+        if self.rank == 0 or self.squares_are_safe:
+            return math.sqrt(self.residual_variance)
+        first = float(self.standard_deviations[0])
+        left = 1 - float(self.ratios.sum(dtype=np.float64))
+        noise = len(self.axes) * 8 * float(np.finfo(self.ratios.dtype).eps)
+        return first * math.sqrt(left / float(self.ratios[0])) if left > noise else 0.0
+
+    @property
+    def squares_are_safe(self) -> bool:
+        """Whether the variances lie well inside the range of their floating-point type."""
+        limits = np.finfo(self.variances.dtype)
+        return bool(limits.tiny / limits.eps < self.variances[0] < limits.max * limits.eps)
+
+    @property
+    def correlations(self) -> Array:
+        """(d, k): each variable's correlation with each score. Zero if either is constant."""
+        loadings = self.axes * self.standard_deviations.astype(np.float64)
+        return (loadings / self._column_divisors[:, None]).clip(-1, 1).astype(self.axes.dtype)
+
+    @property
+    def cos2(self) -> Array:
+        """(d, k): the share of each variable's variance that each component explains."""
+        return self.correlations**2
+
+    @property
+    def contributions(self) -> Array:
+        """(d, k): each variable's share of each component. A column with variance sums to 1."""
+        return self.axes**2 * (self.standard_deviations > 0)
+
+    def leading(self, n_components: int) -> Self:
+        """Return the same fit with only its first components, without solving again."""
+        k = whole_number(n_components, "n_components", 1, self.n_components)
+        cut, dropped = self.variances[k:], self.dropped_variances
+        with np.errstate(over="ignore"):
+            residual = self.residual_variance + float(cut.sum(dtype=np.float64))
+        return replace(
+            self,
+            variances=self.variances[:k],
+            standard_deviations=self.standard_deviations[:k],
+            axes=self.axes[:, :k],
+            ratios=self.ratios[:k],
+            residual_variance=residual,
+            dropped_variances=None if dropped is None else np.concatenate([cut, dropped]),
+            _concentration=self._concentration_after(k),
+            _whitening=None if self._whitening is None else self._whitening[:k],
+        )
+
+    def _concentration_after(self, k: int) -> float:
+        deviations = np.append(self.standard_deviations[k:], np.float64(self.residual_deviation))
+        if not deviations.any():
+            return 1.0
+        parts = (deviations / deviations.max()) ** 2
+        theta2 = np.square(parts[:-1]).sum() + self._concentration * parts[-1] ** 2
+        return float(theta2 / parts.sum() ** 2)
+
+    @cached_property
+    def _column_rounding(self) -> Array:
+        """The largest deviation that rounding could give each column, after scaling."""
+        mean = self.origin + self.remainder
+        return rounding.column_rounding(mean, self.column_deviations, self._epsilon) / self.scale
+
+    @cached_property
+    def _component_rounding(self) -> Array:
+        return rounding.component_rounding(self.axes, self._column_rounding, self.scaled_deviations)
+
+    @cached_property
+    def _residual_rounding(self) -> float:
+        return rounding.residual_rounding(self.axes, self._column_rounding, self.scaled_deviations)
+
+    @property
+    def _is_signal(self) -> Array:
+        """Whether each component varies by more than the rounding of the stored values."""
+        return self.standard_deviations > self._component_rounding
+
+    @property
+    def _has_residual(self) -> bool:
+        return self.residual_deviation > self._residual_rounding
+
+    @property
+    def _score_divisors(self) -> Array:
+        """σ, or infinity where that is only rounding, so that dividing by it gives zero."""
+        return np.where(self._is_signal, self.standard_deviations.astype(np.float64), np.inf)
+
+    @property
+    def _column_divisors(self) -> Array:
+        """The same for the deviations of the scaled columns."""
+        deviations = self.scaled_deviations
+        return np.where(deviations > self._column_rounding, deviations, np.inf)
+
+    def _with_whitening(self, whiten: bool) -> Self:
+        if whiten == self.whitened:
+            return self
+        return replace(self, _whitening=self._score_divisors if whiten else None)

@@ -1,0 +1,1 @@
+"""Missing cells, predicted by probabilistic PCA of the known ones."""

@@ -1,1 +1,0 @@
-"""What every layer shares: errors, result types, input checks and conventions."""

@@ -1,0 +1,144 @@
+"""What a cell of text means: a number, a gap or a word."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from linalg_pca.core.results import Array
+
+# "-" and "none" are not here: in accounts and surveys they often mean zero.
+GAPS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "null", "\\n", ".", "?"})
+OTHER_MARK = {".": ",", ",": "."}
+
+_TYPOGRAPHY = str.maketrans("−–－＋．，\u00a0\u2009\u202f’'dD", "---+.,     ee")
+_EXPONENT = r"(?:[eE][+-]?\d+)?"
+_PLAIN = {
+    mark: re.compile(rf"[+-]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}") for mark in ".,"
+}
+_GROUPED = {
+    mark: re.compile(rf"[+-]?[1-9]\d?\d?(?:[ {other}]\d\d\d?)*[ {other}]\d\d\d(?:[{mark}]\d+)?")
+    for mark, other in OTHER_MARK.items()
+}
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_BARE = {mark: re.compile(rf"[-+0-9eE {mark}]*") for mark in ".,"}
+# "$12", "<0.5", "(3)", "12%" and "12 kg", but not "1st", "3A", "2002 Jan", "50+" or "1_Good".
+_AMOUNT = re.compile(
+    r"(?!\d+(st|nd|rd|th|[A-Z])$|.*(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|\d ?[ap]m$))"
+    r"[-+(='\"\s]*(?P<bound>[<>≤≥]=?)?[~\s]*(?P<currency>[A-Z]{0,2}[$€£¥₹])?[-+(\s]*"
+    r"(?P<number>[\d.,]*\d)\s?(?P<unit>(?![-+_.:])[^\d\s]{0,8}?)[)\"]?"
+)
+_OPEN_CLASS = re.compile(r"\d+\+")
+_INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+# Categories are few: this many at most, or in a long column the square root of its length.
+MOST_CATEGORIES = 12
+
+
+def is_gap(cell: str, gaps: frozenset[str] = GAPS) -> bool:
+    return cell.lower() in gaps
+
+
+def value(cell: str, mark: str, grouped: bool = True) -> float | None:
+    """Return the number that the cell spells with this decimal mark, if it spells one."""
+    if not _PLAIN[mark].fullmatch(cell):
+        # "d" is Fortran's exponent only before a sign: "1d3" is a label.
+        if re.search(r"[dD](?![+-])", cell):
+            return None
+        cell = cell.translate(_TYPOGRAPHY)
+        if _GROUPED[mark].fullmatch(cell):
+            if not grouped and _EITHER_WAY.fullmatch(cell):
+                return None
+            cell = cell.replace(OTHER_MARK[mark], "").replace(" ", "")
+        elif not _PLAIN[mark].fullmatch(cell):
+            return None
+    return float(cell.replace(",", "."))
+
+
+def any_value(cell: str, likely: str = ".") -> float | None:
+    """Return the cell's number under either decimal mark, for telling numbers from words."""
+    number = value(cell, likely)
+    return value(cell, OTHER_MARK[likely]) if number is None else number
+
+
+def is_number(cell: str) -> bool:
+    return any_value(cell) is not None
+
+
+def is_amount(cell: str) -> bool:
+    """Return whether the cell is a number, or one with a unit, a bound or a currency sign."""
+    if is_number(cell) or _INFINITE.fullmatch(cell):
+        return True
+    match = _AMOUNT.fullmatch(cell)
+    return match is not None and is_number(match["number"])
+
+
+def are_measurements(cells: Sequence[str]) -> bool:
+    """Return whether cells are meant as numbers, so that any other text among them is a fault.
+
+    One word that is repeated, such as "absent", does not outweigh many different numbers.
+    Bounds alone ("<=3cm"), a few mixed units ("100m", "1mile") and "0, 1, 2+" are categories.
+    """
+    kinds = set(cells)
+    amounts = set(filter(is_amount, kinds))
+    if 2 * len(amounts) < len(kinds) and 2 * sum(cell in amounts for cell in cells) < len(cells):
+        return False
+    few = max(MOST_CATEGORIES, math.sqrt(len(cells)))
+    if any(map(is_number, amounts)):
+        repeated = len(kinds) <= min(few, len(cells) / 2)
+        return not (repeated and any(map(_OPEN_CLASS.fullmatch, kinds)))
+    exact = [match for match in map(_AMOUNT.fullmatch, amounts) if match and not match["bound"]]
+    units = {match.group("currency", "unit") for match in exact}
+    return len(exact) > (1 if len(units) == 1 and amounts == kinds else few)
+
+
+def bare_values(cells: Sequence[str], mark: str = ".") -> Array | None:
+    """Return a column's numbers if all are written plainly, which is quick to test."""
+    if not _BARE[mark].fullmatch("".join(cells)):
+        return None
+    try:
+        return np.array(cells if mark == "." else [c.replace(",", ".") for c in cells], float)
+    except ValueError:
+        return None
+
+
+def reads_either_way(cell: str) -> bool:
+    """Return whether the cell is like 1,234: a thousand in one country and one in another."""
+    return _EITHER_WAY.fullmatch(cell) is not None
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a file writes numbers. ``grouped`` lets the other mark separate thousands."""
+
+    mark: str = "."
+    grouped: bool = False
+    gaps: frozenset[str] = GAPS
+
+    def read(self, cell: str) -> float | None:
+        """Return the cell's number, NaN for a gap, and None for anything else."""
+        return math.nan if is_gap(cell, self.gaps) else value(cell, self.mark, self.grouped)
+
+    def codes(self) -> list[float]:
+        """Return the numbers that the user declared to be gaps, such as -999 or inf."""
+        declared = self.gaps - GAPS
+        numbers = [
+            float(gap) if _INFINITE.fullmatch(gap) else any_value(gap, self.mark)
+            for gap in declared
+        ]
+        return [number for number in numbers if number is not None]
+
+
+def proven_mark(columns: Iterable[Sequence[str]]) -> str | None:
+    """Return the decimal mark of most columns, going by cells that allow only one reading."""
+    votes = Counter(next(filter(None, map(_only_mark, cells)), None) for cells in columns)
+    return max(".,", key=lambda mark: votes[mark]) if votes["."] or votes[","] else None
+
+
+def _only_mark(cell: str) -> str | None:
+    if "." not in cell and "," not in cell:
+        return None
+    marks = [mark for mark in ".," if value(cell, mark) is not None]
+    return marks[0] if len(marks) == 1 else None

@@ -1,0 +1,54 @@
+"""A symmetric matrix from a Matrix Market or .npy file."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.io
+
+from linalg_pca.core.checks import symmetric_matrix
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import Array
+from linalg_pca.io.blocks import blocks
+
+_FORTRAN_EXPONENT = bytes.maketrans(b"dD", b"ee")
+
+
+def read_matrix(path: Path) -> Array:
+    """Return the matrix as a dense array. Its size is checked before its entries are read."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check the name.")
+    try:
+        mapped = np.lib.format.open_memmap(path, "r") if path.suffix.lower() == ".npy" else None
+        shape = scipy.io.mminfo(path)[:2] if mapped is None else mapped.shape
+        require_room(8 * np.prod(shape, dtype=float), f"Solving {path}", "Use top_eigenpairs.")
+        a = _matrix_market(path) if mapped is None else mapped
+    except InputError:
+        raise
+    except (ValueError, EOFError, OverflowError) as error:
+        raise InputError(
+            f"Cannot read {path}: {error} Pass a Matrix Market or .npy file."
+        ) from error
+    a = symmetric_matrix(a.toarray() if hasattr(a, "toarray") else a)
+    if not a.size:
+        raise InputError(f"The matrix in {path} is empty. Pass one with entries.")
+    return a
+
+
+def _matrix_market(path: Path) -> Any:
+    """Check the entries first: SciPy reads "1,5" as 1, and "1.5D+03" as 1.5."""
+    *_, layout, field, symmetry = scipy.io.mminfo(path)
+    lines = b"".join(block.data for block in blocks(path, "utf-8")).splitlines()
+    filled = [line for line in lines if line.strip() and not line.lstrip().startswith(b"%")]
+    size, *entries = (line.translate(_FORTRAN_EXPONENT) for line in filled)
+    if entries:
+        numbers = np.loadtxt(entries, ndmin=2, comments=None)
+        expected = 2 * (layout == "coordinate") + {"pattern": 0, "complex": 2}.get(field, 1)
+        if numbers.shape[1] != expected:
+            raise ValueError(f"Each entry has {numbers.shape[1]} numbers, not {expected}.")
+    # An "integer" would be cut short at a point or an exponent.
+    field = "real" if field.endswith("integer") else field
+    banner = f"%%MatrixMarket matrix {layout} {field} {symmetry}".encode()
+    return scipy.io.mmread(io.BytesIO(b"\n".join([banner, size, *entries, b""])))

@@ -1,0 +1,146 @@
+"""`read_table`: the command's reading of a file, for use from Python."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from linalg_pca.core.results import Array
+from linalg_pca.io.paths import PathLike
+from linalg_pca.io.source import Options
+from linalg_pca.io.stream import joined, open_table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """A table read from a file.
+
+    Attributes
+    ----------
+    numbers : (n, d) float64 array
+        The measurements, with NaN in gaps.
+    names : tuple of str
+        Their column names.
+    weights : (n,) array or None
+    labels : dict
+        The cells of each text, date and identifier column, by its name.
+    set_aside : dict
+        Why each other column is not among the measurements.
+    notes : tuple of str
+        What was guessed or skipped.
+    """
+
+    numbers: Array
+    names: tuple[str, ...]
+    weights: Array | None
+    labels: dict[str, list[str]]
+    set_aside: dict[str, str]
+    notes: tuple[str, ...]
+    _epsilon: Array | float
+
+    @property
+    def frame(self) -> "pl.DataFrame":
+        """The measurements as a Polars data frame, which keeps their names through `pca`.
+
+        A column that the file stores in a narrow float type keeps it, so its rounding is known.
+        """
+        import polars as pl
+
+        narrow = {np.finfo(np.float16).eps: pl.Float16, np.finfo(np.float32).eps: pl.Float32}
+        epsilons = zip(self.names, np.broadcast_to(self._epsilon, len(self.names)), strict=True)
+        types: Any = {name: narrow[epsilon] for name, epsilon in epsilons if epsilon in narrow}
+        return pl.DataFrame(self.numbers, schema=self.names, orient="row").cast(types)
+
+    def __repr__(self) -> str:
+        rows, columns = self.numbers.shape
+        return f"Table({rows} rows, {columns} columns, set_aside={self.set_aside!r:.300})"
+
+
+def read_table(
+    path: PathLike | Sequence[PathLike],
+    *,
+    columns: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    labels: str | Sequence[str] = (),
+    weights: str | None = None,
+    header: int | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    na: str | Sequence[str] = (),
+    encoding: str | None = None,
+    sheet: str | None = None,
+    totals: str | None = None,
+) -> Table:
+    """Read delimited text, Parquet, a workbook or ``.npy`` into memory.
+
+    Parameters
+    ----------
+    path : path, or sequence of paths
+        Several files must have the same columns, in any order. A folder stands for the
+        Parquet files in it.
+    columns, exclude, labels : str or sequence of str
+        The only columns to use, columns to leave out, and columns to keep as labels.
+        ``"first:last"`` is a range.
+    weights : str
+        The column that holds row weights.
+    header : int
+        The row that holds the names, counted from 1, or 0 if none does.
+    delimiter, decimal, encoding, sheet : str
+        Found from the file unless given.
+    na : str or sequence of str
+        Further words or numbers that mean "missing".
+    totals : "skip" or "keep"
+        What to do with rows that look like totals or statistics of the others. By default they
+        are skipped where label and values agree, and are an error where they do not.
+
+    Returns
+    -------
+    Table
+
+    Raises
+    ------
+    InputError
+        If a cell is not a number, or the file allows two readings.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "plots.csv"
+    >>> _ = path.write_text("id;height;mass\\n7;1,5;20\\n9;NA;31\\n")
+    >>> table = read_table(path)
+    >>> table.names, table.numbers.tolist(), table.set_aside
+    (('height', 'mass'), [[1.5, 20.0], [nan, 31.0]], {'id': 'identifier'})
+    """
+    options = Options(
+        columns=_several(columns),
+        exclude=_several(exclude),
+        labels=_several(labels),
+        weights=weights,
+        header=header,
+        delimiter=delimiter,
+        decimal=decimal,
+        na=_several(na),
+        encoding=encoding,
+        sheet=sheet,
+        totals=totals,
+    )
+    with open_table([path] if isinstance(path, str | os.PathLike) else path, options) as stream:
+        batches = stream.in_memory("Use the command, which streams it.")
+    roles, (table, row_weights) = stream.roles, joined(batches)
+    return Table(
+        numbers=table.values,
+        names=tuple(roles.used),
+        weights=row_weights,
+        labels={name: [cell for b in batches for cell in b.labels[name]] for name in roles.labels},
+        set_aside=roles.set_aside,
+        notes=tuple(stream.notes),
+        _epsilon=table.epsilon,
+    )
+
+
+def _several(words: str | Sequence[str]) -> list[str]:
+    return [words] if isinstance(words, str) else [str(word) for word in words]

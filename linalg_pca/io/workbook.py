@@ -1,0 +1,146 @@
+"""A sheet of an Excel or OpenDocument workbook."""
+
+import re
+import zipfile
+from collections.abc import Generator
+from pathlib import Path
+from typing import IO
+from xml.etree import ElementTree
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from linalg_pca.core.errors import InputError, TooLargeError
+from linalg_pca.io.layout import body, find_layout, first_row
+from linalg_pca.io.rows import Row, columns_of, piece_of
+from linalg_pca.io.source import Options, Piece, Request, Source
+from linalg_pca.io.totals import without_totals
+
+# A sheet cannot be streamed: its whole rectangle is held in memory, empty cells included.
+MOST_CELLS = 20_000_000
+MOST_BYTES = 1 << 30
+_STATED_CORNER = re.compile(rb'<dimension ref="\w+:([A-Z]+)(\d+)"')
+# The column and row of a cell of xlsx that has content, and not just a format.
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]+)(\d+)"[^>]*(?<!/)>\s*<(?!/)')
+
+
+def open_workbook(path: Path, options: Options) -> Source:
+    notes: list[str] = []
+    try:
+        _refuse_huge_archive(path)
+        with path.open("rb") as file:
+            cells = _sheet(CalamineWorkbook.from_filelike(file), path, options.sheet, notes)
+    except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
+        raise InputError(
+            f"The file is not a readable workbook ({error}). Unpack or unlock it, or save it again."
+        ) from error
+    mark = options.decimal or "."
+    rows = [Row(n, [_spelled(cell, mark) for cell in row]) for n, row in enumerate(cells, 1)]
+    first = first_row(["\t".join(row.cells) for row in rows], options, notes)
+    layout = find_layout(rows[first - 1 :], options, notes)
+    rows = body(rows[first - 1 :], layout, True, notes)
+    rows = without_totals(rows, options.totals, notes, last=True)
+
+    def pieces(request: Request) -> Generator[Piece, None, None]:
+        yield piece_of(rows, layout.width, request, 1.0)
+
+    sample = columns_of([row for row in rows if any(row.cells)], layout.width)
+    # Cells stored as numbers are spelled with `mark`, so text must not outvote them.
+    stored = any(isinstance(cell, float) and not cell.is_integer() for row in cells for cell in row)
+    return Source(
+        names=layout.names,
+        sample=sample,
+        pieces=pieces,
+        certain_mark=mark if stored else None,
+        notes=notes,
+    )
+
+
+def _refuse_huge_archive(path: Path) -> None:
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        size = sum(part.file_size for part in archive.infolist())
+    if size > MOST_BYTES:
+        raise TooLargeError(
+            "The workbook unpacks to over 1 GB. Save the table as CSV, which is streamed."
+        )
+
+
+def _refuse_huge_sheet(path: Path, name: str) -> None:
+    """Measure a sheet of xlsx before it is loaded. The size that it states counts formats too."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        part = _part_of_sheet(archive, name)
+        if part is None:
+            return
+        with archive.open(part) as xml:
+            cells = _extent(xml)
+    if cells > MOST_CELLS:
+        raise TooLargeError(
+            f"The sheet {name!r} spans over {MOST_CELLS:,} cells. "
+            "Save the table as CSV, which is streamed, or clear stray cells far from it."
+        )
+
+
+def _part_of_sheet(archive: zipfile.ZipFile, name: str) -> str | None:
+    """Follow the workbook's link from a sheet's name to its XML. Other formats have none."""
+    parts = archive.namelist()
+    if "xl/_rels/workbook.xml.rels" not in parts or "xl/workbook.xml" not in parts:
+        return None
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    targets = {link.get("Id"): link.get("Target", "") for link in links}
+    for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+        if sheet.get("name") == name:
+            link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
+            part = "xl/" + targets.get(link, "").removeprefix("/").removeprefix("xl/")
+            return part if part in parts else None
+    return None
+
+
+def _extent(xml: IO[bytes]) -> int:
+    """Return a bound on the cells from A1 to the last row and column that have content."""
+    height = 0
+    columns: set[bytes] = set()
+    overlap = b""  # So that a tag which two chunks share is seen whole.
+    while chunk := xml.read(1 << 20):
+        if stated := _STATED_CORNER.search(chunk, 0, 4096):
+            bound = _column_number(stated[1]) * int(stated[2])
+            if bound <= MOST_CELLS:  # The usual case, which needs no search.
+                return bound
+        if found := _FILLED_CELL.findall(overlap + chunk):
+            letters, rows = zip(*found, strict=True)
+            columns.update(letters)
+            height = max(height, *map(int, set(rows)))
+        overlap = chunk[-200:]
+    return height * max(map(_column_number, columns), default=0)
+
+
+def _column_number(letters: bytes) -> int:
+    number = 0
+    for letter in letters:
+        number = 26 * number + letter - ord("A") + 1
+    return number
+
+
+def _sheet(book: CalamineWorkbook, path: Path, wanted: str | None, notes: list[str]) -> list[list]:
+    """Return the cells of the wanted sheet, or of the first visible one that has any."""
+    names = ", ".join(map(repr, book.sheet_names))
+    if wanted is not None and wanted not in book.sheet_names:
+        raise InputError(f"There is no sheet {wanted!r}. Choose from {names}.")
+    visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    for name in visible if wanted is None else [wanted]:
+        _refuse_huge_sheet(path, name)
+        if cells := book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        ):
+            if wanted is None and len(book.sheet_names) > 1:
+                notes.append(f"Read the sheet {name!r}, of {names} (--sheet overrides).")
+            return cells
+    return []
+
+
+def _spelled(cell: object, mark: str) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", mark)
+    return str(cell).strip()

@@ -1,0 +1,85 @@
+"""Labelled numbers, written in parts as CSV or Parquet."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from linalg_pca.core.results import Array
+from linalg_pca.io.roles import distinct
+
+Write = Callable[[Mapping[str, Sequence[str]], Array], None]
+
+# A spreadsheet runs a cell that starts so, unless the cell is a number.
+_FORMULA = r"^\s*[=+\-@＝＋－＠]"
+_NUMBER = r"^[+-]?[0-9.,]+([eE][+-]?[0-9]+)?$"
+# Parquet keeps a record of every row group in memory, so they must not be tiny.
+ROW_GROUP_BYTES = 32 << 20
+
+
+@contextmanager
+def table_writer(path: Path, labels: Sequence[str], names: Sequence[str]) -> Iterator[Write]:
+    """Yield a function that appends rows: their labels by column, and their numbers.
+
+    The suffix chooses the format. NaN is written as an empty cell.
+    """
+    header = distinct([*names, *labels])[len(names) :] + list(names)
+    sink = _parquet_sink if path.suffix.lower() in (".parquet", ".pq") else _text_sink
+    with sink(path) as append:
+
+        def write(cells: Mapping[str, Sequence[str]], numbers: Array) -> None:
+            text = [pl.Series(cells[name], dtype=pl.String) for name in labels]
+            figures = [pl.Series(c, dtype=pl.Float64, nan_to_null=True) for c in numbers.T]
+            append(pl.DataFrame(dict(zip(header, text + figures, strict=True))))
+
+        yield write
+
+
+def _inert(text: pl.Expr) -> pl.Expr:
+    """Put an apostrophe, the spreadsheets' own mark for text, before any would-be formula."""
+    formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    return pl.when(~formula).then(text).otherwise("'" + text)
+
+
+@contextmanager
+def _text_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    with path.open("wb") as file:
+
+        def put(frame: pl.DataFrame) -> None:
+            # By position: Polars would take a name such as "^.*$" for a pattern.
+            frame = pl.DataFrame([column.alias(str(j)) for j, column in enumerate(frame)])
+            safe = frame.with_columns(_inert(pl.col(pl.String)))
+            safe.write_csv(file, include_header=False, separator=separator)
+
+        def append(frame: pl.DataFrame) -> None:
+            if not file.tell():
+                put(pl.DataFrame([frame.columns], orient="row"))
+            put(frame)
+
+        yield append
+
+
+@contextmanager
+def _parquet_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
+    import pyarrow.parquet as pq
+
+    held: list[pl.DataFrame] = []
+    writer = None
+
+    def flush() -> None:
+        nonlocal writer
+        table = pl.concat(held).to_arrow()
+        held.clear()
+        writer = writer or stack.enter_context(pq.ParquetWriter(file, table.schema))
+        writer.write_table(table)
+
+    def append(frame: pl.DataFrame) -> None:
+        if sum(part.estimated_size() for part in held) >= ROW_GROUP_BYTES:
+            flush()
+        held.append(frame)
+
+    with path.open("wb") as file, ExitStack() as stack:
+        yield append
+        flush()

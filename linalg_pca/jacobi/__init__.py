@@ -1,1 +1,0 @@
-"""All eigenpairs of a symmetric matrix, by Jacobi rotations."""

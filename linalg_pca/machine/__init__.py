@@ -1,1 +1,0 @@
-"""How kernels meet the processor: compiling, vector lanes, threads and matrix products."""

@@ -1,1 +1,0 @@
-"""Rows in; their weight, mean and scatter out."""

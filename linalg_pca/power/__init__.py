@@ -1,1 +1,0 @@
-"""The largest eigenpairs, by block power iteration that keeps its iterates."""

@@ -1,0 +1,1 @@
+"""Dense, symmetric and sparse matrix products, on our own threads."""

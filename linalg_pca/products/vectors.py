@@ -1,0 +1,115 @@
+"""Operations on rows, in kernels. A row is contiguous, and of any length."""
+
+from linalg_pca.core.results import Array
+from linalg_pca.runtime.access import entry, load, load_part, store_part, transpose_tile
+from linalg_pca.runtime.jit import inline, kernel, step
+from linalg_pca.runtime.simd import W, fma, largest, mask_first, maximum, total, where, zeros
+
+# Four vectors at a time hide the delay of each multiply-add.
+WIDE = 4 * W
+
+
+@inline
+def ceil_div(x: int, y: int) -> int:
+    return (x + y - 1) // y
+
+
+@step
+def dot(x: Array, y: Array) -> float:
+    wide, rest, whole = zeros(WIDE), zeros(W), len(x) // WIDE * WIDE
+    for j in range(0, whole, WIDE):
+        wide = fma(load(x, j, wide), load(y, j, wide), wide)
+    for j in range(whole, len(x), W):
+        rest = fma(load_part(x, j), load_part(y, j), rest)
+    return total(wide) + total(rest)
+
+
+@step
+def max_abs(x: Array) -> float:
+    sizes = zeros(W)
+    for j in range(0, len(x), W):
+        sizes = maximum(abs(load_part(x, j)), sizes)
+    return largest(sizes)
+
+
+@step
+def fill(x: Array, value: float) -> None:
+    for j in range(0, len(x), W):
+        store_part(x, j, zeros(W) + value)
+
+
+@inline
+def copy_row(out: Array, x: Array) -> None:
+    scale(out, 1.0, x)  # One compiled loop serves both, and the product costs no time.
+
+
+@step
+def scale(out: Array, factor: float, x: Array) -> None:
+    """out = factor·x"""
+    for j in range(0, len(x), W):
+        store_part(out, j, factor * load_part(x, j))
+
+
+@step
+def subtract_rows(y: Array, weights: Array, rows: Array) -> None:
+    """y −= Σ weights[i]·rows[i]. The weights may have any stride."""
+    for j in range(0, len(y), WIDE):
+        combined = zeros(WIDE)
+        for i in range(len(weights)):
+            combined = fma(entry(weights, i), load_part(rows, (i, j), combined), combined)
+        store_part(y, j, load_part(y, j, combined) - combined)
+
+
+@step
+def sort_order(x: Array, order: Array) -> None:
+    """Fill `order` with the indices that sort x. Counting in vectors beats a sort's branches."""
+    for i in range(len(x)):
+        value, below = entry(x, i), zeros(W)
+        for j in range(0, len(x), W):
+            other = load_part(x, j)
+            ahead = ((other < value) & mask_first(len(x) - j)) | (
+                (other == value) & mask_first(i - j)
+            )
+            below += where(ahead, 1.0, zeros(W))
+        order[int(total(below))] = i
+
+
+@step
+def rotate(x: Array, y: Array, c: float, s: float) -> None:
+    """x, y = c·x − s·y, s·x + c·y"""
+    # Written as a correction, which keeps the lengths even where c rounds to 1.
+    tau = s / (1 + c)
+    for j in range(0, len(x), W):
+        u, v = load_part(x, j), load_part(y, j)
+        store_part(x, j, fma(-s, fma(tau, u, v), u))
+        store_part(y, j, fma(s, fma(-tau, v, u), v))
+
+
+@step
+def copy(out: Array, a: Array) -> None:
+    """Copy a matrix of any strides and real type into one with contiguous rows.
+
+    Columns of `out` beyond those of A may be overwritten, up to a whole vector.
+    """
+    m, n = a.shape
+    if a.strides[1] == a.itemsize:
+        for i in range(m):
+            for j in range(0, n, W):
+                store_part(out, (i, j), load_part(a, (i, j)))
+        return
+    tiled = m // W * W if a.strides[0] == a.itemsize else 0
+    for j in range(0, n, W):
+        for i in range(0, tiled, W):
+            transpose_tile(out, (i, j), a.T, (j, i))
+    for i in range(tiled, m):
+        for j in range(n):
+            out[i, j] = entry(a, (i, j))
+
+
+@kernel
+def mirror(a: Array) -> None:
+    """Copy the upper triangle of a square matrix to the lower one."""
+    for start in range(0, len(a), W):
+        for i in range(start + 1, len(a)):
+            for j in range(start, min(start + W, i)):
+                a[i, j] = entry(a, (j, i))

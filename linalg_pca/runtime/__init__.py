@@ -1,0 +1,1 @@
+"""All that touches Numba's internals or threads: compiling, the cache, vectors, `parallel_for`."""

@@ -1,0 +1,170 @@
+"""How well the components describe each row, and which rows are unusual."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.checks import flag, weights_or_ones
+from linalg_pca.core.results import Array
+from linalg_pca.fit.projection import score_unit
+from linalg_pca.fit.residuals import split
+from linalg_pca.fit.result import PCAResult, require_fit
+from linalg_pca.stats.limits import control_limits, probability
+from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.adapters.frames import labelled_frame
+from linalg_pca.tables.table import Table, joined_index
+
+#: A fit without a residual is judged by the components that hold this share of the variance.
+MAIN_SHARE = 0.8
+#: With fewer rows to a component than this, single rows get components of their own.
+ROWS_TO_A_COMPONENT = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Diagnostics:
+    """Measures of n rows against k components.
+
+    Attributes
+    ----------
+    contributions : (n, k) array
+        Each row's share of each component's variance. Over the fitted rows they sum to 1.
+    cos2 : (n, k) array
+        The share of each row's squared distance from the mean that each component explains.
+    t2 : (n,) array
+        Hotelling's T² = Σ yᵢ²/λᵢ, over the components that are more than rounding.
+    distances : (n,) array
+        ‖x − x̂‖ in the scaled units: how far each row lies from those components.
+    t2_limit, distance_limit : float
+        What a Gaussian row stays within, with probability `confidence` each.
+    """
+
+    contributions: Array
+    cos2: Array
+    t2: Array
+    distances: Array
+    t2_limit: float
+    distance_limit: float
+    confidence: float
+    frame_library: str | None
+    index: Any
+
+    @property
+    def q(self) -> Array:
+        """The squared prediction error ‖x − x̂‖²."""
+        with np.errstate(over="ignore"):
+            return self.distances**2
+
+    @property
+    def q_limit(self) -> float:
+        return self.distance_limit * self.distance_limit
+
+    @property
+    def outliers(self) -> Array:
+        """Whether each row is beyond either limit."""
+        return (self.t2 > self.t2_limit) | (self.distances > self.distance_limit)
+
+    def to_frame(self, *, library: str | None = None) -> Any:
+        """Return every measure as a data frame of the table's kind, with its row index."""
+        columns = {"t2": self.t2, "q": self.q, "outlier": self.outliers}
+        for name, values in (("cos2", self.cos2), ("contribution", self.contributions)):
+            columns |= {f"{name}_PC{i + 1}": column for i, column in enumerate(values.T)}
+        return labelled_frame(library or self.frame_library, "row", self.index, columns)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Diagnostics: {self.outliers.sum()} of {len(self.t2)} rows beyond the "
+            f"{100 * self.confidence:g}% limits T² = {self.t2_limit:.4g}, Q = {self.q_limit:.4g}>"
+        )
+
+
+def diagnose(
+    fit: PCAResult,
+    table: Any,
+    *,
+    confidence: float = 0.95,
+    new_rows: bool = False,
+    weights: Any = None,
+) -> Diagnostics:
+    """Measure each row's contributions, cos², Hotelling's T² and residual Q.
+
+    Parameters
+    ----------
+    fit : PCAResult
+    table : array, data frame, sparse matrix, iterable of chunks or Dask collection
+    confidence : float
+        The level of the two control limits, which depend on the fit and not on these rows.
+    new_rows : bool
+        Whether the rows took no part in the fit. A fit is closer to its own rows than to others,
+        so the limits differ.
+    weights : (n,) array, optional
+        The weights that the rows were fitted with. Only the contributions depend on them.
+
+    Examples
+    --------
+    >>> import linalg_pca as lp
+    >>> table = np.outer(np.arange(30.0), [1, 2]) + np.sin(np.arange(60)).reshape(30, 2)
+    >>> table[7] += [8, -4]
+    >>> np.flatnonzero(lp.diagnose(lp.pca(table, 1), table).outliers)
+    array([7])
+    """
+    confidence = probability(confidence, "confidence")
+    limits = control_limits(require_fit(fit), confidence, flag(new_rows, "new_rows"))
+    blocks = open_source(table, fit.feature_names).gather(partial(measure, fit))
+    terms = np.concatenate([block.t2_terms for block in blocks])
+    index = joined_index([block.index for block in blocks])
+    shares = weights_or_ones(weights, len(terms)) / (fit.weight - fit.ddof)
+    return Diagnostics(
+        contributions=terms * shares[:, None],
+        cos2=np.concatenate([block.cos2 for block in blocks]),
+        t2=terms.sum(axis=1),
+        distances=np.concatenate([block.distances for block in blocks]),
+        t2_limit=limits.t2,
+        distance_limit=limits.distance,
+        confidence=confidence,
+        frame_library=blocks[0].library or fit.frame_library,
+        index=range(len(terms)) if index is None else index,
+    )
+
+
+class Measures(NamedTuple):
+    """One block of rows. `t2_terms` holds each yᵢ²/λᵢ."""
+
+    t2_terms: Array
+    cos2: Array
+    distances: Array
+    library: str | None
+    index: Any
+
+
+def measure(fit: PCAResult, table: Table) -> Measures:
+    unit = score_unit(fit)
+    rows = split(fit, table)
+    q = rows.residuals + rows.strays
+    squares = rows.scores**2
+    lengths = (squares.sum(axis=1) + q)[:, None]
+    return Measures(
+        t2_terms=(rows.scores / (fit._score_divisors / unit)) ** 2,
+        cos2=np.divide(squares, lengths, out=squares, where=lengths > 0),
+        distances=unit * np.sqrt(q),
+        library=table.library,
+        index=table.index,
+    )
+
+
+def with_residual(fit: PCAResult) -> PCAResult:
+    """Return the fit, cut to its main components if it keeps all and so leaves Q nothing."""
+    rank = int(fit._is_signal.sum())
+    if fit._has_residual or rank < 2:
+        return fit
+    enough = 1 + int((fit.cumulative_ratios < MAIN_SHARE).sum())
+    supported = max(2, int(fit.sample_size // ROWS_TO_A_COMPONENT))
+    return fit.leading(min(enough, rank - 1, supported))
+
+
+def excess(distances: Array, limits: Any) -> Array:
+    """Return by what factor each row of (√T², √Q) exceeds the limit that it exceeds most."""
+    with np.errstate(divide="ignore"):
+        times = np.divide(distances, limits, out=np.zeros_like(distances), where=distances > 0)
+    return times.max(axis=1)

@@ -1,0 +1,56 @@
+"""Rows that wait as they came, because that takes less memory and time than reducing them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linalg_pca.core.results import Array
+from linalg_pca.tables.moments.roots import few_rows
+from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.intake import centred
+from linalg_pca.tables.table import Table, stacked
+
+#: More blocks than this are joined into one, so that adding a block stays cheap.
+MOST_BLOCKS = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Backlog:
+    """Copies of some blocks, a weight for each of their rows, and how many numbers they store."""
+
+    blocks: tuple[Table, ...] = ()
+    weights: tuple[Array, ...] = ()
+    size: int = 0
+
+    @classmethod
+    def of(cls, table: Table, weights: Array | None) -> "Backlog":
+        if not table.n_rows:
+            return cls()
+        block = replace(table, values=table.values.copy(), frame=None)
+        weights = np.ones(table.n_rows) if weights is None else weights.copy()
+        return cls((block,), (weights,), stored_numbers(table))
+
+    def __add__(self, other: "Backlog") -> "Backlog":
+        blocks = self.blocks + other.blocks
+        weights = self.weights + other.weights
+        if len(blocks) > MOST_BLOCKS:
+            blocks = (stacked(blocks),)
+            weights = (np.concatenate(weights),)
+        return Backlog(blocks, weights, self.size + other.size)
+
+    def columns(self, positions: list[int]) -> "Backlog":
+        return replace(self, blocks=tuple(block.only_columns(positions) for block in self.blocks))
+
+    def as_centred(self) -> Centred:
+        weights = np.concatenate(self.weights)
+        return centred(stacked(self.blocks), None if (weights == 1).all() else weights)
+
+
+def stored_numbers(table: Table) -> int:
+    """A sparse table stores its entries, and where each row starts."""
+    return int(table.values.size) + table.is_sparse * table.n_rows
+
+
+def most_waiting(d: int) -> int:
+    """Return how many numbers may wait: as many as a few dense rows hold."""
+    return few_rows(d) * d

@@ -1,0 +1,69 @@
+"""A summary of each block of a source, merged into one, with every block read once."""
+
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.checks import real_array
+from linalg_pca.core.errors import InputError
+from linalg_pca.tables.adapters.lazy import DaskSource
+from linalg_pca.tables.table import Result, Source, Table
+
+#: Each task of Dask's tree merges this many summaries. Fewer would add tasks, and more memory.
+BRANCHES = 8
+
+
+def merged_blocks(
+    source: Source, summarise: Callable[[Table, Any], Result], weights: Any
+) -> Result:
+    """Return the sum of ``summarise(block, its weights)``. There is one weight for each row."""
+    if isinstance(source, Table):
+        return summarise(source, weights)
+    if isinstance(source, DaskSource):
+        return _as_a_tree(source, summarise, weights)
+    return _in_turn(source, summarise, weights)
+
+
+def _in_turn(source: Source, summarise: Callable[[Table, Any], Any], weights: Any) -> Any:
+    if weights is not None:
+        weights = np.atleast_1d(real_array(weights, "list of weights"))
+    total, n_rows = None, 0
+    for block in source.blocks():
+        n_rows += block.n_rows
+        part = summarise(block, None if weights is None else weights[block.first_row : n_rows])
+        total = part if total is None else total + part
+    if weights is not None and len(weights) != n_rows:
+        raise InputError(f"There are {len(weights)} weights for {n_rows} rows. Pass one for each.")
+    return total
+
+
+def _as_a_tree(source: DaskSource, summarise: Callable[[Table, Any], Any], weights: Any) -> Any:
+    """The tree is fixed by the chunking, so a lost worker changes no bit of the answer."""
+    import dask
+
+    if weights is None:
+        level = source.delayed(lambda block: summarise(block, None))
+    else:
+        level = source.delayed(summarise, _by_block(weights, source.heights))
+    merge = dask.delayed(_sum, pure=False)
+    while len(level) > 1:
+        level = [merge(*level[i : i + BRANCHES]) for i in range(0, len(level), BRANCHES)]
+    return level[0].compute()
+
+
+def _by_block(weights: Any, heights: tuple[int, ...] | None) -> Any:
+    import dask.array
+
+    if heights is None or np.shape(weights) != (sum(heights),):
+        raise InputError(
+            "Weights need a Dask array with known chunk sizes, and one number for each row. "
+            "Use to_dask_array(lengths=True)."
+        )
+    return dask.array.asarray(weights).rechunk((heights,)).to_delayed()
+
+
+def _sum(*parts: Any) -> Any:
+    return reduce(operator.add, parts)

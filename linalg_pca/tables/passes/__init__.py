@@ -1,0 +1,1 @@
+"""Passes over a table that is centred and scaled as it is read."""

@@ -1,0 +1,145 @@
+"""A long file is read in blocks, and where a row falls never changes what it means."""
+
+import gzip
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import linalg_pca as lp
+from linalg_pca.io import blocks, regular, source
+
+VALUES = np.random.default_rng(0).normal(size=(400, 3)).round(5)
+LINES = ["a,name,b,c", *(f"{a},r{i},{b},{c}" for i, (a, b, c) in enumerate(VALUES))]
+
+
+def use_small_blocks(monkeypatch):
+    monkeypatch.setattr(blocks, "HEAD_BYTES", 1000)
+    monkeypatch.setattr(blocks, "HEAD_LINES", 10)
+    monkeypatch.setattr(source, "PIECE_BYTES", 1111)
+
+
+def outcome(path, **options):
+    try:
+        table = lp.read_table(path, **options)
+    except lp.InputError as error:
+        return str(error)
+    return table.numbers.tobytes(), table.labels, table.notes
+
+
+def with_row(row):
+    return "\n".join([*LINES[:200], row, *LINES[200:]]) + "\n"
+
+
+STYLES = {
+    "plain": str.encode,
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "european": lambda text: text.translate(str.maketrans(",.", ";,")).encode(),
+    "spaces": lambda text: text.replace(",", " ").encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
+ROWS = [
+    *("1,x,2,3", "", ",,,", "  ", "1,x,2", "1,x,2,3,4", "1,x,2,3,", "1,x,2,", "NA,NA,2,NA"),
+    *("?,x,nan,3", "1,x,two,3", "1,x,inf,3", "1,x,1e999,3", " 1 , x , 2 ,3", '"1","x",2,3'),
+    *('1,"x,y",2,', '1,"x\ny",2,3', '1,"' + "x\n" * 30 + '",2,3', '1,5" pipe,2,3', '1, "x",2,3'),
+    *('1,"x""y",2,3', '1,"x,2,3', "1,é,−2,3", "1,x,0x10,3", "a,name,b,c"),
+]
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_any_row_reads_the_same_in_a_late_block_as_in_the_first(tmp_path, monkeypatch, style):
+    paths = [tmp_path / f"{i}.csv" for i in range(len(ROWS))]
+    for path, row in zip(paths, ROWS, strict=True):
+        path.write_bytes(STYLES[style](with_row(row)))
+    whole = list(map(outcome, paths))
+    use_small_blocks(monkeypatch)
+    for path, row, expected in zip(paths, ROWS, whole, strict=True):
+        found = outcome(path)
+        if isinstance(expected, str):
+            assert "Row 201" in expected, row
+        if "inf" in row:  # Polars makes it a number, which is refused in other words.
+            assert "Row 201, column 'b' is infinite" in found or found == expected
+        else:
+            assert found == expected, row
+
+
+def test_regular_blocks_take_the_quick_reading_and_are_exact(tmp_path, monkeypatch):
+    use_small_blocks(monkeypatch)
+    quick, taken = regular.regular_piece, []
+    monkeypatch.setattr(regular, "regular_piece", lambda *a: taken.append(p := quick(*a)) or p)
+    values = np.random.default_rng(1).normal(size=(300, 2)) * 10.0 ** np.arange(-150, 150)[:, None]
+    np.savetxt(tmp_path / "t.csv", values, delimiter=",", header="a,b", comments="")
+    assert_array_equal(lp.read_table(tmp_path / "t.csv").numbers, values)
+    assert len(taken) > 5
+    assert None not in taken
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    use_small_blocks(monkeypatch)
+    return tmp_path / "long.csv"
+
+
+def test_a_late_thousands_point_is_not_taken_for_a_decimal_mark(path):
+    path.write_bytes(STYLES["european"](with_row("1,x,@,3")).replace(b"@", b"1.234"))
+    assert "Row 201, column 'b' holds '1.234'" in outcome(path)
+    assert lp.read_table(path, decimal=",").numbers[199, 1] == 1234
+
+
+def test_an_infinity_that_is_declared_missing_is_a_gap_in_a_late_block_too(path):
+    path.write_text(with_row("1,x,inf,3"))
+    assert np.argwhere(np.isnan(lp.read_table(path, na="inf").numbers)).tolist() == [[199, 1]]
+
+
+def test_a_late_byte_of_another_encoding_is_named_by_row(path):
+    path.write_bytes(with_row("1,café,2,3").encode("cp1252"))
+    assert "Row 201 is not valid utf-8" in outcome(path)
+    assert lp.read_table(path, encoding="cp1252").labels["name"][199] == "café"
+
+
+def test_a_column_that_only_begins_empty_is_not_dropped(path):
+    path.write_text("a,b,late\n" + "1,2,\n3,5,\n" * 300 + "4,1,7\n" * 50)
+    assert "Row 602, column 'late' holds '7'" in outcome(path)
+    assert lp.read_table(path, columns="a:late").numbers[-1].tolist() == [4, 1, 7]
+
+
+def test_a_total_below_a_long_table_is_skipped(path):
+    path.write_text("\n".join([*LINES, "Total,,5,6", "", "Source: survey", ""]))
+    assert_array_equal(lp.read_table(path).numbers, VALUES)
+
+
+@pytest.mark.parametrize("place", [0, 400])
+def test_a_total_of_a_long_table_is_judged_by_the_rows_in_view(path, place):
+    parts = abs(VALUES)
+
+    def save(label):
+        rows = [f"r{i},{a},{b},{c}" for i, (a, b, c) in enumerate(parts)]
+        rows.insert(place, ",".join([label, *map(str, parts.sum(axis=0))]))
+        path.write_text("\n".join(["name,a,b,c", *rows]))
+
+    for label in ("Total", "全国"):
+        save(label)
+        assert_array_equal(lp.read_table(path).numbers, parts)
+    save("Wales")
+    assert f"Row {place + 2} ('Wales') looks like a total" in outcome(path)
+
+
+def test_a_first_block_that_ends_inside_a_letter_is_still_utf_8(path, monkeypatch):
+    path.write_text("name,a,b\n" + "日本語日本語日本語,1,2\n" * 200, encoding="utf-8")
+    for size in (1000, 1001, 1002):
+        monkeypatch.setattr(blocks, "HEAD_BYTES", size)
+        assert blocks.guess_encoding(path) == "UTF-8"
+
+
+def test_a_file_without_line_ends_is_refused(path, monkeypatch):
+    monkeypatch.setattr(blocks, "LONGEST_LINE", 4000)
+    path.write_text("1," * 50_000)
+    assert "too long" in outcome(path)
+
+
+def test_a_lone_inch_sign_does_not_make_one_block_of_the_rest(path):
+    path.write_text("\n".join([*LINES, '1,5" pipe,2,3', *LINES[1:] * 50]))
+    sizes = [len(block.data) for block in blocks.blocks(path, "utf-8")]
+    assert max(sizes) < sum(sizes) / 3

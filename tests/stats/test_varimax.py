@@ -1,0 +1,57 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_wine
+from sklearn.decomposition._factor_analysis import _ortho_rotation
+
+import linalg_pca as lp
+from linalg_pca.core.signs import signs
+from tests.awkward import awkward_tables, correlated
+
+WINE = load_wine(as_frame=True).data
+
+
+@pytest.mark.parametrize("normalize", [False, True])
+@pytest.mark.parametrize("k", [2, 3, 4])
+def test_loadings_agree_with_scikit_learns_varimax(k, normalize):
+    fit = lp.pca(WINE, k, standardize=True)
+    lengths = np.sqrt(fit.cos2.sum(axis=1, keepdims=True)) if normalize else 1
+    expected = _ortho_rotation(fit.correlations / lengths, tol=-1, max_iter=300).T * lengths
+    expected = expected[:, np.argsort(-(expected**2).sum(axis=0))]
+    found = lp.varimax(fit, normalize=normalize).loadings
+    assert_allclose(found, expected * signs(expected), atol=1e-7)
+
+
+def test_two_correlated_columns_are_turned_off_the_worst_rotation():
+    # Their principal axes are a minimum of the criterion, where a gradient method stays.
+    fit = lp.pca(correlated(d=2), standardize=True)
+    assert_allclose(abs(lp.varimax(fit).rotation), np.sqrt(0.5))
+
+
+def test_rotated_scores_are_white_and_correlate_as_the_loadings_say():
+    rotated = lp.varimax(lp.pca(WINE, 3, standardize=True))
+    scores = rotated.project(WINE)
+    assert list(scores.columns) == ["RC1", "RC2", "RC3"]
+    assert_allclose(scores.cov(), np.eye(3), atol=1e-12)
+    assert_allclose(np.corrcoef(WINE.T, scores.T)[:13, 13:], rotated.loadings, atol=1e-12)
+    assert_allclose(rotated.ratios, (rotated.loadings**2).mean(axis=0))
+    assert isinstance(rotated.to_frame(), pd.DataFrame)
+    assert "proline" in repr(rotated)
+
+
+@awkward_tables
+def test_the_rotation_is_orthogonal_and_keeps_the_explained_variance(table):
+    fit = lp.pca(table)
+    rotated = lp.varimax(fit)
+    assert_allclose(rotated.rotation.T @ rotated.rotation, np.eye(fit.n_components), atol=1e-6)
+    assert_allclose(rotated.ratios.sum(), fit.ratios.sum(), rtol=1e-6)
+    assert np.isfinite(rotated.loadings).all()
+    assert np.isfinite(rotated.project(table)).all()
+    assert "nan" not in repr(rotated)
+
+
+def test_a_rotation_that_does_not_settle_is_an_error(monkeypatch):
+    monkeypatch.setattr("linalg_pca.stats.varimax.MOST_SWEEPS", 1)
+    with pytest.raises(lp.ConvergenceError, match="fewer components"):
+        lp.varimax(lp.pca(WINE, 4))
