@@ -8,7 +8,7 @@ from numba.core import cgutils, types
 from numba.core.callconv import RETCODE_EXC
 from numba.extending import intrinsic
 
-from linalg_pca.runtime.simd import call_llvm
+from linalg_pca.runtime.emit import call as call_llvm
 
 _WORD = cgutils.intp_t
 _TASK = ir.FunctionType(cgutils.int32_t, [cgutils.voidptr_t, _WORD])
