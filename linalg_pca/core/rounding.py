@@ -12,9 +12,17 @@ import numpy as np
 
 from linalg_pca.core.results import EPS, Array
 
-#: Storing a value errs by about 0.3ε of it. A value that was computed, such as a sum of shares,
-#: has been rounded several times, and errs by up to about ε.
-ROUNDINGS = 4
+#: For each type: how many ε of a column's mean, and of its deviation, may be rounding. Storing a
+#: value errs by about 0.3ε of it, and computing it by a few times that. A column that was centred
+#: also keeps the rounding of the offset that it lost, so the deviation gets the larger allowance.
+#: A narrow type has few digits to spare, and real variation in it is often only some steps wide.
+ALLOWANCES: dict[Any, tuple[int, int]] = {
+    np.float64: (4, 64),
+    np.float32: (1, 16),
+    np.float16: (1, 1),
+}
+_EPSILONS = [float(np.finfo(dtype).eps) for dtype in ALLOWANCES]
+_OF_MEAN, _OF_DEVIATION = np.transpose(list(ALLOWANCES.values()))
 #: One row's rounding stays within this many times the level, even if that level is all used.
 ROW_MARGIN = 6
 
@@ -26,9 +34,10 @@ def storage_epsilon(dtype: Any) -> float:
 
 def column_rounding(mean: Array, deviations: Array, epsilon: Array | float) -> Array:
     """Return the largest deviation that rounding alone could give each column."""
-    of_offset = epsilon * mean
-    of_spread = np.maximum(epsilon, EPS) * deviations  # Even integers are worked on in float64.
-    return ROUNDINGS * np.hypot(of_offset, of_spread)
+    kind = np.searchsorted(_EPSILONS, epsilon)  # Integers are worked on in float64.
+    of_mean = _OF_MEAN[kind] * epsilon * mean
+    of_deviation = _OF_DEVIATION[kind] * np.maximum(epsilon, EPS) * deviations
+    return np.hypot(of_mean, of_deviation)
 
 
 def columns_that_vary(mean: Array, deviations: Array, epsilon: Array | float) -> Array:

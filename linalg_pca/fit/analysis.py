@@ -125,4 +125,5 @@ def _result(
         _epsilon=description.epsilon,
         _concentration=concentration,
         _uneven_weights=tally.uneven,
+        _imputation=description.imputation,
     )

@@ -10,6 +10,7 @@ import numpy as np
 from linalg_pca.core import rounding
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.results import Array
+from linalg_pca.tables.table import Imputation
 from linalg_pca.tables.weights import Profile
 
 
@@ -41,6 +42,7 @@ class Components:
     #: θ₂/θ₁² of the dropped variances, for the Q limit.
     _concentration: float
     _uneven_weights: Profile | None
+    _imputation: Imputation | None
     #: What whitening divides each score by: σ, or infinity for a component that is only rounding.
     _whitening: Array | None = None
 

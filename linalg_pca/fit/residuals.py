@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.results import Array
-from linalg_pca.core.rounding import ROW_MARGIN
+from linalg_pca.core.results import EPS, Array
+from linalg_pca.core.rounding import ROW_MARGIN, column_rounding
 from linalg_pca.fit.components import Components
 from linalg_pca.fit.projection import checked_scores, placed, score_unit
 from linalg_pca.products.dense import product, squared_lengths
@@ -47,6 +47,8 @@ def split(fit: Components, table: Table) -> Split:
     # The axes themselves are known only so well. A row of any length feels that.
     lengths = np.sqrt(squared_lengths(scores) + residuals)
     slack = math.sqrt(np.finfo(fit.axes.dtype).eps) * (lengths + (fit.rank > 0))
+    coarser = _coarser_rounding(fit, table)
+    slack += ROW_MARGIN * np.hypot.reduce(coarser[~is_steady], initial=0) / unit
     if not fit._has_residual:
         residuals[np.sqrt(residuals) <= slack + ROW_MARGIN * fit._residual_rounding / unit] = 0
     is_noise = ~fit._is_signal
@@ -56,10 +58,17 @@ def split(fit: Components, table: Table) -> Split:
 
     if len(steady := np.flatnonzero(is_steady)):
         moves = table.only_columns(steady).less(fit.origin[steady]) - fit.remainder[steady]
-        allowed = ROW_MARGIN * fit._column_rounding[steady]
+        allowed = ROW_MARGIN * (fit._column_rounding + coarser)[steady]
         with np.errstate(over="ignore"):
             residuals += _squares_beyond(moves / unit, allowed / unit)
     return Split(scores, residuals, strays)
+
+
+def _coarser_rounding(fit: Components, table: Table) -> Array:
+    """Return the rounding of the columns that are stored in a narrower type than was fitted."""
+    mean = fit.origin + fit.remainder
+    levels = column_rounding(mean, fit.column_deviations, table.epsilon) / fit.scale
+    return np.where(table.epsilon > np.maximum(fit._epsilon, EPS), levels, 0)
 
 
 def _squares_beyond(moves: Array, allowed: Array) -> Array:

@@ -18,6 +18,7 @@ from linalg_pca.core.rounding import storage_epsilon
 from linalg_pca.fit.concentration import concentration_of
 from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.io.atomic import atomic_write
+from linalg_pca.tables.table import Imputation
 from linalg_pca.tables.weights import Profile
 
 FORMAT, VERSION = "linalg-pca", 2
@@ -37,8 +38,9 @@ _SHAPES = {
     "epsilon": "d",
     "concentration": "",
     "weight_profile": "2*",
+    "imputation": "2",
 }
-_OPTIONAL = ("dropped_variances", "whitening", "weight_profile")
+_OPTIONAL = ("dropped_variances", "whitening", "weight_profile", "imputation")
 _SIGNED = ("axes", "origin", "remainder")
 # A variance overflows long before its standard deviation does. Whitening divides rounding by ∞.
 _MAY_BE_INFINITE = ("variances", "residual_variance", "dropped_variances", "whitening")
@@ -90,6 +92,7 @@ def save(fit: PCAResult, path: str | os.PathLike[str]) -> None:
         "epsilon": np.broadcast_to(fit._epsilon, len(fit.axes)),
         "concentration": fit._concentration,
         "weight_profile": fit._uneven_weights,
+        "imputation": fit._imputation,
     }
     members = {name: private[name] if name in private else getattr(fit, name) for name in _SHAPES}
     arrays: Any = {name: array for name, array in members.items() if array is not None}
@@ -124,6 +127,7 @@ def _as_result(header: dict[str, Any], arrays: dict[str, Any]) -> PCAResult:
     fields: dict[str, Any] = {name: header[name] for name in _HEADER_TYPES}
     fields["feature_names"] = header["feature_names"] and tuple(header["feature_names"])
     profile = arrays.pop("weight_profile", None)
+    filled = arrays.pop("imputation", None)
     return PCAResult(
         residual_variance=float(arrays.pop("residual_variance")),
         dropped_variances=arrays.pop("dropped_variances", None),
@@ -131,6 +135,7 @@ def _as_result(header: dict[str, Any], arrays: dict[str, Any]) -> PCAResult:
         _epsilon=arrays.pop("epsilon"),
         _concentration=float(arrays.pop("concentration")),
         _uneven_weights=None if profile is None else Profile(*profile),
+        _imputation=None if filled is None else Imputation(int(filled[0]), float(filled[1])),
         **arrays,
         **fields,
     )
@@ -220,6 +225,8 @@ def _array_fault(arrays: dict[str, Array]) -> str | None:
 
 def _is_possible(name: str, array: Array) -> bool:
     if name not in _MAY_BE_INFINITE and not np.isfinite(array).all():
+        return False
+    if name == "epsilon" and (array > np.finfo(np.float16).eps).any():
         return False
     return name in _SIGNED or bool((array > 0 if name in _POSITIVE else array >= 0).all())
 

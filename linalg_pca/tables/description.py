@@ -9,11 +9,9 @@ import numpy as np
 from linalg_pca.core.checks import float_type, row_weights
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.tables.table import Names, Table
+from linalg_pca.tables.table import Imputation, Names, Table
 from linalg_pca.tables.weights import Tally
 
-#: A divisor below this share of the weight is the rounding of weights that were meant to sum to 1.
-LEAST_DIVISOR = 1e-9
 #: Smaller weights would take the weighted squares out of range.
 LEAST_WEIGHT = 1e-30
 
@@ -34,6 +32,7 @@ class Description:
         The kind of data frame, if the rows came in one.
     gaps : 0 or (d,) array
         Each column's missing cells, in the rows that were left out for them.
+    imputation : Imputation or None
     """
 
     tally: Tally
@@ -42,6 +41,7 @@ class Description:
     names: Names = None
     library: str | None = None
     gaps: Array | int = 0
+    imputation: Imputation | None = None
 
     def __add__(self, other: "Description") -> "Description":
         return Description(
@@ -51,6 +51,7 @@ class Description:
             names=self.names or other.names,
             library=self.library or other.library,
             gaps=self.gaps + other.gaps,
+            imputation=self.imputation or other.imputation,
         )
 
     def columns(self, positions: list[int]) -> "Description":
@@ -70,7 +71,9 @@ class Description:
                 f"The table has too few rows: n_samples = {n_rows}. "
                 + (self._emptiest_columns() or f"Pass at least 2, and more than ddof = {ddof:g}.")
             )
-        if weight - ddof <= LEAST_DIVISOR * weight or weight < LEAST_WEIGHT:
+        # Shares seldom add up to exactly 1, and what is left over must not become the divisor.
+        least = ddof if self.tally.are_counts else 2 * ddof
+        if weight <= least or weight < LEAST_WEIGHT:
             raise InputError(
                 f"The weights add up to {weight:.6g}, which is too little. They count rows: "
                 "scale them up, or pass ddof=0 for weights that are shares."
@@ -105,7 +108,10 @@ def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, D
         weights = None if weights is None else weights[~incomplete]
     tally = Tally.of(table.n_rows, weights)
     dtype = float_type(table.values.dtype)
-    return table, weights, Description(tally, table.epsilon, dtype, table.names, library, gaps)
+    description = Description(
+        tally, table.epsilon, dtype, table.names, library, gaps, table.imputation
+    )
+    return table, weights, description
 
 
 def _incomplete_rows(table: Table) -> Array:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -51,6 +51,13 @@ class Frame:
         return narwhals.from_numpy(values, schema=list(names), backend=backend).to_native()
 
 
+class Imputation(NamedTuple):
+    """How many components filled a table's gaps, and what that divided the other variances by."""
+
+    rank: int
+    noise_factor: float
+
+
 @dataclass(eq=False, slots=True)
 class Table:
     """Rows by columns of real numbers, with NaN in any gap. It is a `Source` of one block.
@@ -67,6 +74,7 @@ class Table:
     frame : Frame or None
     first_row : int
         The number of the first row among all the caller's, for messages.
+    imputation : Imputation or None
     """
 
     values: Any
@@ -75,6 +83,7 @@ class Table:
     base: Array | None = None
     frame: Frame | None = None
     first_row: int = 0
+    imputation: Imputation | None = None
 
     @property
     def n_rows(self) -> int:
@@ -188,7 +197,7 @@ def stacked(blocks: Sequence[Table]) -> Table:
         np.maximum(epsilon, block.epsilon, out=epsilon)
     index = joined_index([block.index for block in blocks])
     frame = first.frame and replace(first.frame, index=index)
-    return Table(values, epsilon, names, base, frame, first.first_row)
+    return Table(values, epsilon, names, base, frame, first.first_row, first.imputation)
 
 
 def joined_index(indexes: list[Any]) -> Any:

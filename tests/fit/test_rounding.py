@@ -164,3 +164,35 @@ def test_a_column_of_rounding_has_no_say_in_imputation():
     gappy[::7, 0] = np.nan
     filled = lp.impute(np.c_[gappy, jittered(0.3, 60, np.float64)], 2, standardize=True)
     assert_allclose(filled[:, :5], lp.impute(gappy, 2, standardize=True))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "mean", "unit"), [(np.float32, 2500, 1e-3), (np.float16, 300, 1)]
+)
+def test_variation_of_a_few_steps_in_a_narrow_type_is_signal(dtype, mean, unit):
+    rng = np.random.default_rng(0)
+    table = (mean + unit * rng.normal(size=(500, 50))).astype(dtype)
+    assert lp.pca(table, standardize=True).rank == 50
+    faulty = (mean + 2 * unit * rng.normal(size=(100, 50))).astype(dtype)
+    assert lp.diagnose(lp.pca(table, 3), faulty, new_rows=True).outliers.all()
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [(np.float32, 30), (np.float64, 100)])
+def test_the_rounding_of_an_offset_that_was_subtracted_is_not_whitened(dtype, offset):
+    table = (rank_two() + offset).astype(dtype)
+    table -= table.mean(axis=0)
+    deviations = lp.pca(table, whiten=True).project(table).std(axis=0, ddof=1)
+    assert_allclose(deviations, [1, 1, 0, 0, 0, 0], rtol=1e-5)
+
+
+def test_rows_in_a_narrower_type_than_the_fitted_one_stay_in_its_span():
+    table = np.c_[rank_two() + 5, np.full(200, 0.1)]
+    model = lp.PCA(2).fit(table)
+    assert not lp.diagnose(model.result_, table.astype(np.float32)).q.any()
+    assert_allclose(model.score(table.astype(np.float32)), model.score(table), rtol=1e-6)
+
+
+@pytest.mark.parametrize("total", [1 + 1e-7, 1.002])
+def test_shares_that_add_up_to_nearly_1_do_not_leave_a_tiny_divisor(total):
+    with pytest.raises(lp.InputError, match="ddof=0"):
+        lp.pca(correlated(), weights=np.full(60, total / 60))

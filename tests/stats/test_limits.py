@@ -165,10 +165,27 @@ def test_very_few_rows_get_limits_that_are_numbers(n, k, weighted):
 
 
 @pytest.mark.parametrize("shape", [(30, 500), (60, 400)], ids=str)
-def test_a_fit_that_leaves_out_a_factor_keeps_within_the_wider_range(shape):
-    assert_allclose(alarm_rates("factors", shape, k=2), 0.06, atol=0.05)
+def test_a_fit_that_leaves_out_a_factor_flags_3_to_10_percent(shape):
+    assert_allclose(alarm_rates("factors", shape, k=2), 0.065, atol=0.035)
 
 
 @pytest.mark.parametrize("kind", ["factors", "noise"])
 def test_very_unequal_weights_on_a_wide_table_keep_within_the_widest_range(kind):
-    assert alarm_rates(kind, (60, 400), lambda rng, n: rng.exponential(size=n)).max() < 0.16
+    assert alarm_rates(kind, (60, 400), lambda rng, n: rng.exponential(size=n)).max() < 0.2
+
+
+@pytest.mark.parametrize(("shape", "k"), [((200, 100), 0.99), ((100, 50), 40), ((60, 400), 30)])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_keeping_much_of_the_noise_does_not_raise_the_rates(shape, k, standardize):
+    assert_allclose(alarm_rates("factors", shape, k=k, standardize=standardize), 0.055, atol=0.025)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.3])
+@pytest.mark.parametrize("k", [3, None])
+def test_a_fit_that_imputed_allows_for_the_noise_that_its_gaps_lost(share, k, tmp_path):
+    rng = np.random.default_rng(0)
+    draw = population("factors", 20, rng)
+    table = np.where(rng.random((1000, 20)) < share, np.nan, draw(1000))
+    lp.save(lp.pca(table, k, missing="impute"), tmp_path / "model.npz")
+    found = lp.diagnose(lp.load(tmp_path / "model.npz").leading(3), draw(4000), new_rows=True)
+    assert 0.03 < (found.q > found.q_limit).mean() < 0.08

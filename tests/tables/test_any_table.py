@@ -226,6 +226,8 @@ TIMED = pd.DataFrame({"time": TIMES, "level": 1000 * _RNG.normal(size=90)})
 TIMED_KINDS = {
     **{kind: NAMED[kind] for kind in NAMED if not re.search("sparse|xarray", kind)},
     "objects": lambda f: f.astype(object).to_numpy(),
+    "int128": lambda f: pl.from_pandas(f).cast({"time": pl.Int128}),
+    "decimal": lambda f: pl.from_pandas(f).cast({"time": pl.Decimal(30, 0)}),
     "lists": lambda f: [list(row) for row in f.itertuples(index=False)],
 }
 

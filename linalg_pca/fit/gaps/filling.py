@@ -15,7 +15,7 @@ from linalg_pca.core.scaling import power_of_two_near
 from linalg_pca.fit.count import wanted
 from linalg_pca.fit.gaps import ppca
 from linalg_pca.fit.gaps.held_out import best_count, standardised_error
-from linalg_pca.tables.table import Names, Table
+from linalg_pca.tables.table import Imputation, Names, Table
 from linalg_pca.tables.weights import Tally
 
 TOLERANCE = 1e-7  # Of the last change in the means and loadings, in deviations of their columns.
@@ -32,7 +32,8 @@ def imputed(table: Table, n_components: Any, standardize: bool, weights: Any) ->
     _require_imputable(table)
     completed = replace(table, values=table.values.astype(float_type(table.values.dtype)))
     if np.isnan(completed.values).any():
-        _fill(completed, n_components, standardize, weights_or_ones(weights, table.n_rows))
+        weights = weights_or_ones(weights, table.n_rows)
+        completed.imputation = _fill(completed, n_components, standardize, weights)
     return completed
 
 
@@ -53,7 +54,7 @@ def _require_a_value_in_each_column(known: Array, names: Names, where: str) -> N
         raise InputError(f"Column {name!r} has no values{where} to impute from. Leave it out.")
 
 
-def _fill(gappy: Table, n_components: Any, standardize: bool, weights: Array) -> None:
+def _fill(gappy: Table, n_components: Any, standardize: bool, weights: Array) -> Imputation:
     """Fill the gaps in place."""
     table, names = gappy.values, gappy.names
     wanted(n_components, min(table.shape))  # It names any fault in the request.
@@ -70,6 +71,7 @@ def _fill(gappy: Table, n_components: Any, standardize: bool, weights: Array) ->
     varies = columns_that_vary(highest, half_range, gappy.epsilon)
     np.copyto(table, highest, where=gaps & ~varies)
 
+    rank = 0
     for columns in _linked_groups(known & varies):
         if not gaps[:, columns].any():
             continue
@@ -77,10 +79,19 @@ def _fill(gappy: Table, n_components: Any, standardize: bool, weights: Array) ->
         values = table[np.ix_(rows, columns)].astype(np.float64, copy=False)
         counts = _observation_counts(weights[rows])
         model, centre, unit = _fitted(values, counts, n_components, standardize)
+        rank += model.n_components
         for slab in model.slabs(len(table)):
             cells = table[slab, columns]
             predictions = centre + unit * model.predict((cells - centre) / unit)
             table[slab, columns] = np.where(np.isnan(cells), predictions, cells)
+    return Imputation(rank, _noise_factor(known[:, varies], weights, rank))
+
+
+def _noise_factor(known: Array, weights: Array, rank: int) -> float:
+    """A row's residual has a degree of freedom for each known cell beyond the rank."""
+    if_complete = known.shape[1] - rank
+    freedom = np.average(np.maximum(known.sum(axis=1) - rank, 0), weights=weights)
+    return float(if_complete / freedom) if freedom else 1.0
 
 
 def _linked_groups(known: Array) -> Iterator[Array]:

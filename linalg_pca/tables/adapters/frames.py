@@ -88,6 +88,8 @@ def _through_narwhals(native: Any, expected: Names) -> Table:
         frame = frame[:, column_positions(names, expected or ())]
         names = expected or ()
 
+    if converted := _as_int64(frame):
+        frame = frame.with_columns(converted)
     dtypes = []
     for name, kind in frame.schema.items():
         if not (kind.is_numeric() or kind == narwhals.Boolean):
@@ -99,6 +101,19 @@ def _through_narwhals(native: Any, expected: Names) -> Table:
     origin = Frame(narwhals.get_native_namespace(frame).__name__, names)
     table = Table(readable(values), _epsilons(dtypes), names, frame=origin)
     return keep_large_integers(table, lambda j: frame[:, j].drop_nulls().to_numpy())
+
+
+def _as_int64(frame: Any) -> list[Any]:
+    """Return the columns of whole numbers that NumPy has no type for, in one that it has."""
+    import narwhals
+
+    columns = []
+    for name, kind in frame.schema.items():
+        if kind in (narwhals.Int128, narwhals.UInt128) or getattr(kind, "scale", None) == 0:
+            floats = frame[name].cast(narwhals.Float64)
+            fits = (floats.abs().max() or 0) < np.iinfo(np.int64).max
+            columns.append(frame[name].cast(narwhals.Int64) if fits else floats)
+    return columns
 
 
 _NUMPY_FLOATS = {"Float16": "f2", "Float32": "f4", "Float64": "f8", "Decimal": "f8"}
