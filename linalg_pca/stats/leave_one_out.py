@@ -48,7 +48,7 @@ def leave_one_out(sample: Sample) -> Trials:
 
 
 def _trials(sample: Sample) -> Trials:
-    nu = round(sample.n) - 1
+    nu = math.ceil(sample.n) - 1  # Rounded up, since each trial is a row short of the fit.
     kept = _pooled(sample.kept)
     dropped = _stand_in_for_dropped(sample, min(nu, sample.dimension) - len(sample.kept))
     variances, counts = np.hstack([kept, dropped])
@@ -114,8 +114,9 @@ def _with_estimated_scales(trials: Trials, sample: Sample) -> Trials:
     """Standardising flatters too: a column's deviation is small just where its residuals were.
 
     By Stein's lemma that raises a new row's variances by the factor below, and their spread by
-    about its square. The axes also favour those columns: in simulations, T² rose by its cube.
+    about its square. Axes of noise also favour those columns: in simulations, T² rose by its cube.
     """
     factor = 1 + 2 * sample.unexplained / max(sample.freedom - 2, 1)
+    t2 = trials.t2 * factor ** (1 + 2 * sample.unexplained)
     mean_q = trials.q.mean()
-    return Trials(trials.t2 * factor**3, mean_q * factor + (trials.q - mean_q) * factor**2)
+    return Trials(t2, mean_q * factor + (trials.q - mean_q) * factor**2)

@@ -90,7 +90,8 @@ class Tally:
     @property
     def sample_size(self) -> float:
         """Whole weights count rows. Others only rank them, and Kish's (Σw)²/Σw² is their worth."""
-        return self.total if self.are_counts else (self.total / self.length) ** 2
+        kish = (self.total / self.length) ** 2 if self.length else 0.0
+        return self.total if self.are_counts else min(kish, self.n_counted)
 
     @property
     def uneven(self) -> Profile | None:
