@@ -1,5 +1,14 @@
 """The matrix product that every dense step is built on.
 
+It follows Goto and van de Geijn, "Anatomy of high-performance matrix multiplication" (2008):
+
+    multiply         cuts C into blocks, one to a task
+    _multiply_block  packs a block of B into panels that stay in the cache, and reuses it for all
+                     the block's rows of A
+    _micro_kernel    sums one tile of C in registers, from a strip of A and a panel of B
+
+Unlike theirs, it reads A where it lies, one entry at a time, so A may have any strides.
+
 It stands here, rather than a call to BLAS, so that it runs on our threads, skips the zeros of a
 triangular factor, and stays quick on thin blocks.
 """
@@ -15,15 +24,41 @@ from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import follow_thread_limit, parallel_for
 from linalg_pca.runtime.simd import W, fma, zeros
 
-# Flags for `multiply`. With UPPER, only the upper triangle of C is wanted, and its diagonal blocks
-# of W x W come out whole. B_UPPER and B_LOWER say that B is triangular, with its zeros stored.
-ADD, UPPER, B_UPPER, B_LOWER = 1, 2, 4, 8
+# The flags of `multiply`, to be joined with |.
+#: Add the product to C.
+ADD = 1
+#: Only the upper triangle of C is wanted. Its diagonal blocks, W x W, come out whole.
+UPPER = 2
+#: B is upper triangular, with its zeros stored.
+B_UPPER = 4
+#: B is lower triangular, with its zeros stored.
+B_LOWER = 8
 
-# A tile of C fills the registers, and a block of B, in panels one tile wide, the level-2 cache.
-TILE_ROWS, PANEL = 6, 32 if W == 8 else 8
-_DEPTH, _BLOCK, _SHORT = 256, 256, 136
-_PACKED_ROWS = _DEPTH * _BLOCK // PANEL
-_W2, _W3 = 2 * W, 3 * W
+# A tile of C (Goto's m_r x n_r) takes 24 of the 32 registers of AVX-512, or 12 of the 16 of AVX2.
+# The rest hold a row of B and an entry of A.
+TILE_ROWS = 6
+PANEL = 32 if W == 8 else 8
+# The widths of narrower tiles. `zeros` needs them as constants.
+_TWO_VECTORS = 2 * W
+_THREE_VECTORS = 3 * W
+
+# A packed block of B, in panels one tile wide, is 512 kB, to stay in the level-2 cache.
+_BLOCK_DEPTH = 256
+_BLOCK_WIDTH = 256
+_PACKED_ROWS = _BLOCK_DEPTH * _BLOCK_WIDTH // PANEL
+# Packing gains nothing if B has fewer entries than this, 36 kB, and so fits the level-1 cache.
+_SMALL_B = 4500
+# Nor if its rows start at most this many entries apart, as padded rows of 128 do.
+_SHORT_STRIDE = 136
+
+# A taller block better repays its packing of B, but there must be tasks to go round.
+_MIN_BLOCK_HEIGHT = 96
+_MAX_BLOCK_HEIGHT = 1536
+_ENOUGH_TASKS = 8
+# Below this work, about 10 µs, cutting the rows gains less than packing B again costs.
+_MIN_WORK_TO_CUT_ROWS = 2**19
+#: A thinner product waits on its loads, so its work is counted as if it had this many rows.
+MIN_WORK_SIDE = 16
 
 
 def product(a: Array, b: Array) -> Array:
@@ -42,77 +77,127 @@ def squared_lengths(rows: Array) -> Array:
 @kernel
 def multiply(c: Array, a: Array, b: Array, alpha: float, flags: int) -> None:
     """C = alpha·A·B, or with ADD, C += alpha·A·B. The rows of C are contiguous."""
-    (m, n), depth = c.shape, len(b)
+    m, n = c.shape
     if m == 0 or n == 0:
         return
-    work = max(m, 16) * max(n, 16) * depth
-    # A tall task repays the packing of its block of B, but there must be tasks to go round.
-    across = ceil_div(n, _BLOCK)
-    width = ceil_div(n, across * PANEL) * PANEL
-    down = max(ceil_div(m, 1536), min(ceil_div(m, 96), ceil_div(8, across)))
-    down = 1 if work < 2**19 else down + (down * across & 1)
+    work = max(m, MIN_WORK_SIDE) * max(n, MIN_WORK_SIDE) * len(b)
+    height, width = _block_shape(m, n, work)
+    tasks = ceil_div(m, height) * ceil_div(n, width)
+    parallel_for(_multiply_block, (c, a, b, alpha, flags, height, width), tasks, work)
+
+
+@inline
+def _block_shape(m: int, n: int, work: int) -> tuple[int, int]:
+    """Return the height and width, in whole tiles, that cut an m x n C into nearly equal blocks."""
+    across = ceil_div(n, _BLOCK_WIDTH)
+    down = 1
+    if work >= _MIN_WORK_TO_CUT_ROWS:
+        down = min(ceil_div(_ENOUGH_TASKS, across), ceil_div(m, _MIN_BLOCK_HEIGHT))
+        down = max(down, ceil_div(m, _MAX_BLOCK_HEIGHT))
+        if down * across % 2 == 1:  # An even number of tasks keeps two threads equally busy.
+            down += 1
     height = ceil_div(m, down * TILE_ROWS) * TILE_ROWS
-    count = ceil_div(m, height) * ceil_div(n, width)
-    parallel_for(_block, (c, a, b, alpha, flags, height, width), count, work)
+    width = ceil_div(n, across * PANEL) * PANEL
+    return height, width
 
 
 @step
-def _block(
+def _multiply_block(
     task: int, c: Array, a: Array, b: Array, alpha: float, flags: int, height: int, width: int
 ) -> None:
-    (m, n), down = c.shape, ceil_div(len(c), height)
-    # The last columns come first: of an upper triangle they are the most work.
-    top, left = task % down * height, (ceil_div(n, width) - 1 - task // down) * width
-    right = min(left + width, n)
-    bottom = min(top + height, m, ceil_div(right, W) * W if flags & UPPER else m)
+    """Compute the block C[top:bottom, left:right] that belongs to one task."""
+    top, bottom, left, right = _block_of_task(task, c.shape, height, width, flags)
     if top >= bottom:
         return
-    first = left if flags & B_LOWER else 0
-    last = min(right, len(b)) if flags & B_UPPER else len(b)
     packed = on_stack(_PACKED_ROWS, PANEL)
-    # Packing does not pay for a few rows of A, or for a B whose rows are short already.
-    is_short = n <= PANEL or b.size < 4500 or 0 < b.strides[0] <= 8 * _SHORT
-    in_place = b.strides[1] == 8 and (bottom - top <= 2 * TILE_ROWS or is_short)
-    for k in range(first, max(last, first + 1), _DEPTH):
-        depth = min(_DEPTH, last - k)
-        if not in_place:
+    is_packed = _needs_packing(b, bottom - top, c.shape[1])
+    first, last = _nonzero_rows(0, len(b), left, right, flags)
+
+    # Sum over the rows of B, a block at a time. Even an empty sum takes one turn, to set C to zero.
+    for k in range(first, max(last, first + 1), _BLOCK_DEPTH):
+        depth = min(_BLOCK_DEPTH, last - k)
+        add = flags & ADD != 0 or k > first
+        if is_packed:  # The panels lie one below another.
             for j in range(left, right, PANEL):
                 copy(packed[(j - left) // PANEL * depth :], b[k : k + depth, j : j + PANEL])
-        add = flags & ADD != 0 or k > first
+
         for i in range(top, bottom, TILE_ROWS):
-            start = max(left, i // W * W) if flags & UPPER else left
-            for j in range(start // PANEL * PANEL, right, PANEL):
-                column, end = max(j, start), min(j + PANEL, right)
-                low = min(max(j - k, 0), depth) if flags & B_LOWER else 0
-                high = max(min(end - k, depth), 0) if flags & B_UPPER else depth
-                row, shift = (k, column) if in_place else ((j - left) // PANEL * depth, column - j)
-                panel = (b if in_place else packed)[row + low : row + high, shift:]
-                strip = a[i : i + TILE_ROWS, k + low :]
-                tile(c[i : min(i + TILE_ROWS, bottom), column:end], strip, panel, alpha, add)
+            first_wanted = max(left, i // W * W) if flags & UPPER else left
+            for j in range(first_wanted // PANEL * PANEL, right, PANEL):
+                start = max(j, first_wanted)
+                stop = min(j + PANEL, right)
+                low, high = _nonzero_rows(k, k + depth, j, stop, flags)
+                if is_packed:
+                    shift = (j - left) // PANEL * depth - k  # From a row of B to its packed row.
+                    panel = packed[low + shift : high + shift, start - j :]
+                else:
+                    panel = b[low:high, start:]
+                strip = a[i : i + TILE_ROWS, low:]
+                tile = c[i : min(i + TILE_ROWS, bottom), start:stop]
+                _multiply_tile(tile, strip, panel, alpha, add)
 
 
 @inline
-def tile(c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
+def _block_of_task(
+    task: int, shape: tuple[int, int], height: int, width: int, flags: int
+) -> tuple[int, int, int, int]:
+    """Return the top, bottom, left and right of a task's block of C."""
+    m, n = shape
+    down = ceil_div(m, height)
+    across = ceil_div(n, width)
+    top = task % down * height
+    # The last columns come first: of an upper triangle they are the most work.
+    left = (across - 1 - task // down) * width
+    bottom = min(top + height, m)
+    right = min(left + width, n)
+    if flags & UPPER:
+        bottom = min(bottom, ceil_div(right, W) * W)
+    return top, bottom, left, right
+
+
+@inline
+def _needs_packing(b: Array, height: int, n: int) -> bool:
+    """Return whether a task with this many rows of A should copy B into panels."""
+    if b.strides[1] != b.itemsize:
+        return True  # The micro-kernel loads vectors along the rows.
+    is_seldom_reused = height <= 2 * TILE_ROWS
+    has_short_rows = n <= PANEL or 0 < b.strides[0] <= _SHORT_STRIDE * b.itemsize
+    return not (is_seldom_reused or has_short_rows or b.size < _SMALL_B)
+
+
+@inline
+def _nonzero_rows(first: int, last: int, left: int, right: int, flags: int) -> tuple[int, int]:
+    """Narrow the rows of B[first:last, left:right] to those that its triangle reaches."""
+    if flags & B_LOWER:
+        first = min(max(left, first), last)
+    if flags & B_UPPER:
+        last = max(min(right, last), first)
+    return first, last
+
+
+@inline
+def _multiply_tile(c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
     """Multiply into at most TILE_ROWS x PANEL of C, with no more vectors than that takes."""
     width = c.shape[1]
     if width <= W:
-        _tile(zeros(W), c, a, b, alpha, add)
-    elif width <= _W2 or PANEL == _W2:
-        _tile(zeros(_W2), c, a, b, alpha, add)
-    elif width <= _W3:
-        _tile(zeros(_W3), c, a, b, alpha, add)
+        _micro_kernel(zeros(W), c, a, b, alpha, add)
+    elif width <= _TWO_VECTORS or PANEL == _TWO_VECTORS:
+        _micro_kernel(zeros(_TWO_VECTORS), c, a, b, alpha, add)
+    elif width <= _THREE_VECTORS:
+        _micro_kernel(zeros(_THREE_VECTORS), c, a, b, alpha, add)
     else:
-        _tile(zeros(PANEL), c, a, b, alpha, add)
+        _micro_kernel(zeros(PANEL), c, a, b, alpha, add)
 
 
 @inline
-def _tile(zero: Any, c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
+def _micro_kernel(zero: Any, c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
+    """Sum the outer products of A's columns and B's rows, in six vectors as wide as `zero`."""
     c0 = c1 = c2 = c3 = c4 = c5 = zero
-    last = len(c) - 1  # A short tile repeats its last row.
+    last = len(c) - 1  # A short tile repeats its last row, and drops the extra sums.
     i1, i2, i3, i4, i5 = min(1, last), min(2, last), min(3, last), min(4, last), min(5, last)
-    whole = b.shape[1] >= ceil_div(c.shape[1], W) * W
+    has_whole_vectors = b.shape[1] >= ceil_div(c.shape[1], W) * W
     for k in range(len(b)):
-        row = load(b, (k, 0), zero) if whole else load_part(b, (k, 0), zero)
+        row = load(b, (k, 0), zero) if has_whole_vectors else load_part(b, (k, 0), zero)
         c0 = fma(entry(a, (0, k)), row, c0)
         c1 = fma(entry(a, (i1, k)), row, c1)
         c2 = fma(entry(a, (i2, k)), row, c2)
@@ -120,5 +205,6 @@ def _tile(zero: Any, c: Array, a: Array, b: Array, alpha: float, add: bool) -> N
         c4 = fma(entry(a, (i4, k)), row, c4)
         c5 = fma(entry(a, (i5, k)), row, c5)
     for i in range(len(c)):
-        store_part(c, (i, 0), fma(alpha, c0, load_part(c, (i, 0), zero) if add else zero))
-        c0, c1, c2, c3, c4 = c1, c2, c3, c4, c5
+        before = load_part(c, (i, 0), zero) if add else zero
+        store_part(c, (i, 0), fma(alpha, c0, before))
+        c0, c1, c2, c3, c4 = c1, c2, c3, c4, c5  # Registers cannot be indexed, so they move up.

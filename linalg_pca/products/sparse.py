@@ -1,5 +1,10 @@
-"""Products of a compressed sparse matrix with dense blocks, one lane to a column of the block."""
+"""Products of a sparse matrix, in compressed rows (CSR), with a dense block of a few columns.
 
+Row i of the product is Σ a_ij·block[j], over the entries stored in row i. A vector's lanes hold
+neighbouring columns of the block, so each stored entry is read once for all of them.
+"""
+
+import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +19,14 @@ from linalg_pca.runtime.simd import W, fma, zeros
 #: The row starts, column indices and values of a CSR matrix.
 Rows = tuple[Array, Array, Array]
 
+#: A stored entry leads to a load from anywhere in the block, which costs this many multiply-adds.
+WORK_PER_ENTRY = 20
+# Rows differ in length, so the threads need several tasks each to come out even. A long product
+# gets more, of about 0.3 ms each, but no task is so short that handing it over would show.
+_ENOUGH_TASKS = 16
+_WORK_PER_TASK = 2**24
+_MIN_ROWS_PER_TASK = 256
+
 
 def first_not_finite(matrix: Any) -> tuple[int, int, float] | None:
     """Return the row, column and value of a CSR matrix's first NaN or infinity."""
@@ -26,30 +39,50 @@ def first_not_finite(matrix: Any) -> tuple[int, int, float] | None:
 
 
 def parts_of(matrix: Any) -> Rows:
+    """Return a CSR matrix in the form that kernels take."""
     return matrix.indptr, matrix.indices, matrix.data
 
 
 def in_lanes(block: Array, least: int = 1) -> Array:
-    """Return `block` with rows of 1, 2 or 4 numbers, or of whole vectors, padded with zeros."""
+    """Copy a block, with columns of zeros added so that its rows load as whole vectors.
+
+    The copy is contiguous and aligned, and has `least` columns or more.
+    """
     n, width = block.shape
-    lanes = max(width if width <= 2 else 4 if width <= 4 else -(-width // W) * W, least)
+    lanes = max(_lanes_for(width), least)
     out = padded(n * lanes)[: n * lanes].reshape(n, lanes)
     if width < W:  # NumPy is slow along short rows.
         for j in range(lanes):
             out[:, j] = block[:, j] if j < width else 0
     else:
-        out[:, :width], out[:, width:] = block, 0
+        out[:, :width] = block
+        out[:, width:] = 0
     return out
+
+
+def _lanes_for(width: int) -> int:
+    """Round a width up to one that `_multiply_rows` handles: 1, 2, 4 or a multiple of W."""
+    if width <= 2:
+        return width
+    if width <= 4:
+        return 4
+    return math.ceil(width / W) * W
 
 
 def sparse_product(
     matrix: Any, block: Array, out: Array | None = None, top: int = 0, less: Array | None = None
 ) -> Array:
-    """Return matrix[top:] @ block − less, for a CSR matrix, in as many rows as `out` has."""
-    out = np.empty((matrix.shape[0], block.shape[1])) if out is None else out
+    """Return matrix[top:] @ block, in as many rows as `out` has, for a CSR matrix.
+
+    The vector `less` is subtracted from every row, which centres a table without filling it in.
+    """
+    if out is None:
+        out = np.empty((matrix.shape[0], block.shape[1]))
+    if less is None:
+        less = np.zeros(block.shape[1])
     starts, indices, values = parts_of(matrix)
-    work = 20 * int(starts[top + len(out)] - starts[top]) * max(block.shape[1], W)
-    less = np.zeros(block.shape[1]) if less is None else less
+    entries = int(starts[top + len(out)] - starts[top])
+    work = WORK_PER_ENTRY * entries * max(block.shape[1], W)
     _multiply(out, (starts[top:], indices, values), in_lanes(block), less, work)
     return out
 
@@ -58,28 +91,31 @@ def sparse_product(
 def gather(zero: Any, rows: Rows, i: int, dense: Array, column: int) -> Any:
     """Return row i of the sparse matrix times some columns of `dense`, as many as `zero` has."""
     starts, indices, values = rows
+    sums = zero
     for at in range(np.intp(entry(starts, i)), np.intp(entry(starts, i + 1))):
-        zero = fma(_value(values, at), load(dense, (entry(indices, at), column), zero), zero)
-    return zero
+        value = np.float64(entry(values, at))
+        place = (entry(indices, at), column)
+        sums = fma(value, load(dense, place, zero), sums)
+    return sums
 
 
 @inline
 def spread(out: Array, rows: Rows, i: int, column: int, lanes: Any) -> None:
-    """Add the outer product of row i of the sparse matrix and `lanes` to some columns of `out`."""
+    """Add the outer product of row i of the sparse matrix and `lanes` to some columns of `out`.
+
+    This scatter is the transpose of `gather`: over all i, it multiplies by the transposed matrix.
+    """
     starts, indices, values = rows
     for at in range(np.intp(entry(starts, i)), np.intp(entry(starts, i + 1))):
+        value = np.float64(entry(values, at))
         place = (entry(indices, at), column)
-        store(out, place, fma(_value(values, at), lanes, load(out, place, lanes)))
-
-
-@inline
-def _value(values: Array, at: int) -> float:
-    return np.float64(entry(values, at))
+        store(out, place, fma(value, lanes, load(out, place, lanes)))
 
 
 @kernel
 def _multiply(out: Array, rows: Rows, dense: Array, less: Array, work: int) -> None:
-    tasks = min(ceil_div(len(out), 256), max(16, work >> 24))
+    tasks = max(_ENOUGH_TASKS, work // _WORK_PER_TASK)
+    tasks = min(tasks, ceil_div(len(out), _MIN_ROWS_PER_TASK))
     parallel_for(_multiply_rows, (tasks, out, rows, dense, less), tasks, work)
 
 
@@ -87,23 +123,29 @@ def _multiply(out: Array, rows: Rows, dense: Array, less: Array, work: int) -> N
 def _multiply_rows(
     task: int, tasks: int, out: Array, rows: Rows, dense: Array, less: Array
 ) -> None:
-    width, top, bottom = dense.shape[1], len(out) * task // tasks, len(out) * (task + 1) // tasks
+    """Compute one task's rows of the product, with the widest vectors that the block fills."""
+    top = len(out) * task // tasks
+    bottom = len(out) * (task + 1) // tasks
+    width = dense.shape[1]
     if width == 1:
-        _set(zeros(1), out, top, bottom, 0, rows, dense, less)
+        _multiply_columns(zeros(1), out, top, bottom, 0, rows, dense, less)
     elif width == 2:
-        _set(zeros(2), out, top, bottom, 0, rows, dense, less)
+        _multiply_columns(zeros(2), out, top, bottom, 0, rows, dense, less)
     elif width == 4:
-        _set(zeros(4), out, top, bottom, 0, rows, dense, less)
+        _multiply_columns(zeros(4), out, top, bottom, 0, rows, dense, less)
     else:
-        for j in range(0, width // WIDE * WIDE, WIDE):
-            _set(zeros(WIDE), out, top, bottom, j, rows, dense, less)
-        for j in range(width // WIDE * WIDE, width, W):
-            _set(zeros(W), out, top, bottom, j, rows, dense, less)
+        wide_end = width // WIDE * WIDE
+        for j in range(0, wide_end, WIDE):
+            _multiply_columns(zeros(WIDE), out, top, bottom, j, rows, dense, less)
+        for j in range(wide_end, width, W):
+            _multiply_columns(zeros(W), out, top, bottom, j, rows, dense, less)
 
 
 @inline
-def _set(
+def _multiply_columns(
     zero: Any, out: Array, top: int, bottom: int, j: int, rows: Rows, dense: Array, less: Array
 ) -> None:
+    """Compute out[top:bottom] in the columns from j on, as many as `zero` has lanes."""
     for i in range(top, bottom):
-        store_part(out, (i, j), gather(zero, rows, i, dense, j) - load_part(less, j, zero))
+        sums = gather(zero, rows, i, dense, j)
+        store_part(out, (i, j), sums - load_part(less, j, zero))

@@ -1,44 +1,86 @@
 """The product of a symmetric matrix with a few vectors, reading one triangle once for them all.
 
+Such a product waits on memory. So each entry a_ij of the upper triangle is used twice as it passes:
+
+    y_j += a_ij·x_i    as an entry of column i,        y_i += a_ij·x_j    as an entry of row i.
+
 The vectors are *interleaved*: W entries of the first, the same W of the second, and so on, padded
-with zeros. A bundle of registers then holds the same stretch of each. One vector is just itself.
+with zeros. A bundle of registers then holds the same W entries of each. One vector is just itself.
 """
 
 import math
 from typing import Any
 
+import numpy as np
+
 from linalg_pca.core.results import Array
 from linalg_pca.products.vectors import ceil_div, fill
-from linalg_pca.runtime.access import load, load_part, prefetch, store
+from linalg_pca.runtime.access import load, load_part, padded, prefetch, store
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, fma, mask_lane, register_totals, where, zeros
 
+#: The triangle is cut into at most this many bands of rows, one to a task.
 MOST_PARTS = 16
-_W2, _W4 = 2 * W, 4 * W
+# More bands suit more threads, but each has a y of its own, to be cleared and added up.
+_MIN_ORDER_FOR_TWO_BANDS = 160
+_MIN_ORDER_FOR_FOUR_BANDS = 1200
+_MIN_ORDER_FOR_MOST_BANDS = 2400
+# Reading an entry of A costs as much as this many multiply-adds.
+_READING_WORK = 5
+# Above this order, 4 MB in one triangle, A outgrows the level-2 cache, and is fetched 1 kB ahead.
+_PREFETCH_ABOVE_ORDER = 1000
+_PREFETCH_DISTANCE = 128
+# The widths of the bundles. `zeros` needs them as constants.
+_TWO_VECTORS = 2 * W
+_FOUR_VECTORS = 4 * W
+
+
+def symmetric_product(a: Array, rows: Array) -> Array:
+    """Return rows @ A, for a symmetric A with contiguous rows."""
+    count, n = rows.shape
+    if count not in (1, 2, 4):
+        split = 4 if count > 4 else 2
+        return np.vstack([symmetric_product(a, rows[:split]), symmetric_product(a, rows[split:])])
+
+    length = math.ceil(n / W) * W
+    whole_vectors = np.zeros((count, length))
+    whole_vectors[:, :n] = rows
+    workspace = padded(1 + MOST_PARTS, count * length)
+    x = workspace[0]
+    y = workspace[1:]
+    _deinterleaved(x, count, length)[:] = whole_vectors.reshape(count, -1, W)
+    _multiply_interleaved(y, a, x, count)
+    return _deinterleaved(y[0], count, length).reshape(count, length)[:, :n]
+
+
+def _deinterleaved(interleaved: Array, count: int, length: int) -> Array:
+    """Return a view whose [v, i] holds the i-th W entries of vector v."""
+    return interleaved[: count * length].reshape(-1, count, W).swapaxes(0, 1)
 
 
 @kernel
-def multiply_interleaved(y: Array, a: Array, x: Array, count: int) -> None:
+def _multiply_interleaved(y: Array, a: Array, x: Array, count: int) -> None:
     """`multiply_symmetric` for 1, 2 or 4 vectors."""
     if count == 1:
         multiply_symmetric(y, a, x, zeros(W), 1)
     elif count == 2:
-        multiply_symmetric(y, a, x, zeros(_W2), 2)
+        multiply_symmetric(y, a, x, zeros(_TWO_VECTORS), 2)
     else:
-        multiply_symmetric(y, a, x, zeros(_W4), 4)
+        multiply_symmetric(y, a, x, zeros(_FOUR_VECTORS), 4)
 
 
 @step
 def multiply_symmetric(y: Array, a: Array, x: Array, zero: Any, count: int) -> None:
     """y[0] = Ax, for `count` vectors and a bundle `zero` of that many registers.
 
-    The other rows of y, up to MOST_PARTS, hold partial sums. A is read from its upper triangle,
-    but its diagonal blocks, W x W, are read whole.
+    The other rows of y, up to MOST_PARTS, hold the sums of the other bands. A is read from its
+    upper triangle, but its diagonal blocks, W x W, are read whole.
     """
     n = len(a)
     parts = min(len(y), count_bands(n))
-    parallel_for(_band_product, (y, a, x, zero, count, parts), parts, n * n * (count + 5))
+    work = n * n * (count + _READING_WORK)
+    parallel_for(_band_product, (y, a, x, zero, count, parts), parts, work)
     for part in range(1, parts):
         for j in range(0, ceil_div(n, W) * W * count, W):
             store(y, (0, j), load(y, (0, j)) + load(y, (part, j)))
@@ -46,57 +88,82 @@ def multiply_symmetric(y: Array, a: Array, x: Array, zero: Any, count: int) -> N
 
 @inline
 def count_bands(n: int) -> int:
-    return 1 if n < 160 else 2 if n < 1200 else 4 if n < 2400 else MOST_PARTS
+    """Return the number of tasks for a triangle of order n."""
+    if n < _MIN_ORDER_FOR_TWO_BANDS:
+        return 1
+    if n < _MIN_ORDER_FOR_FOUR_BANDS:
+        return 2
+    if n < _MIN_ORDER_FOR_MOST_BANDS:
+        return 4
+    return MOST_PARTS
 
 
 @inline
 def band(part: int, parts: int, n: int) -> tuple[int, int]:
-    """Return the rows of one of several bands that divide an upper triangle equally."""
+    """Return the rows of one of several bands that divide an upper triangle equally.
+
+    The rows above n(1 − √(1 − f)) hold the share f of the triangle.
+    """
     top = int(n * (1 - math.sqrt(1 - part / parts))) // W * W
+    if part == parts - 1:
+        return top, n
     bottom = int(n * (1 - math.sqrt(1 - (part + 1) / parts))) // W * W
-    return top, bottom if part + 1 < parts else n
+    return top, bottom
 
 
 @step
 def _band_product(
     part: int, sums: Array, a: Array, x: Array, zero: Any, count: int, parts: int
 ) -> None:
-    n, y = len(a), sums[part]
+    """Set sums[part] to what one band adds to Ax. Four rows of A share each load of x and y."""
+    n = len(a)
+    y = sums[part]
     fill(y[: ceil_div(n, W) * W * count], 0.0)
     top, bottom = band(part, parts, n)
     for i in range(top, bottom, 4):
-        # Four rows serve as columns, for the entries of y from theirs on, and as rows for theirs.
-        corner, lane = i // W * W, i % W
-        own = load(x, corner * count, zero)
-        x0, x1 = _spread(own, lane, zero), _spread(own, lane + 1, zero)
-        x2, x3 = _spread(own, lane + 2, zero), _spread(own, lane + 3, zero)
+        diagonal = i // W * W  # The first column of the diagonal block that these rows cross.
+        lane = i % W
+        x_block = load(x, diagonal * count, zero)
+        x0 = _broadcast_lane(x_block, lane, zero)
+        x1 = _broadcast_lane(x_block, lane + 1, zero)
+        x2 = _broadcast_lane(x_block, lane + 2, zero)
+        x3 = _broadcast_lane(x_block, lane + 3, zero)
+        # A short group repeats the last row of A, where it meets the zeros that pad x.
         i1, i2, i3 = min(i + 1, n - 1), min(i + 2, n - 1), min(i + 3, n - 1)
         y0 = y1 = y2 = y3 = zero
-        for j in range(corner, n, W):
-            a0, a1 = load_part(a, (i, j)), load_part(a, (i1, j))
-            a2, a3 = load_part(a, (i2, j)), load_part(a, (i3, j))
-            if n > 1000:
-                for r in range(4):
-                    prefetch(a, (i + r, j + 128))
-            yj = fma(a3, x3, fma(a2, x2, fma(a1, x1, fma(a0, x0, load(y, j * count, zero)))))
+
+        for j in range(diagonal, n, W):
+            a0 = load_part(a, (i, j))
+            a1 = load_part(a, (i1, j))
+            a2 = load_part(a, (i2, j))
+            a3 = load_part(a, (i3, j))
+            if n > _PREFETCH_ABOVE_ORDER:
+                for row in range(4):
+                    prefetch(a, (i + row, j + _PREFETCH_DISTANCE))
+            # As columns: y_j += a_ij·x_i.
+            yj = load(y, j * count, zero)
+            yj = fma(a0, x0, yj)
+            yj = fma(a1, x1, yj)
+            yj = fma(a2, x2, yj)
+            yj = fma(a3, x3, yj)
             store(y, j * count, yj)
-            if j > corner:
+            # As rows: y_i += a_ij·x_j. The diagonal block is read whole, so its columns suffice.
+            if j > diagonal:
                 xj = load(x, j * count, zero)
-                y0, y1, y2, y3 = fma(a0, xj, y0), fma(a1, xj, y1), fma(a2, xj, y2), fma(a3, xj, y3)
-        rows = where(
-            mask_lane(lane),
-            register_totals(y0),
-            where(mask_lane(lane + 1), register_totals(y1), zero),
-        )
-        rows = where(
-            mask_lane(lane + 2),
-            register_totals(y2),
-            where(mask_lane(lane + 3), register_totals(y3), rows),
-        )
-        store(y, corner * count, load(y, corner * count, zero) + rows)
+                y0 = fma(a0, xj, y0)
+                y1 = fma(a1, xj, y1)
+                y2 = fma(a2, xj, y2)
+                y3 = fma(a3, xj, y3)
+
+        # Each row's sum goes into that row's lane of y.
+        row_sums = where(mask_lane(lane), register_totals(y0), zero)
+        row_sums = where(mask_lane(lane + 1), register_totals(y1), row_sums)
+        row_sums = where(mask_lane(lane + 2), register_totals(y2), row_sums)
+        row_sums = where(mask_lane(lane + 3), register_totals(y3), row_sums)
+        store(y, diagonal * count, load(y, diagonal * count, zero) + row_sums)
 
 
 @inline
-def _spread(bundle: Any, lane: int, zero: Any) -> Any:
+def _broadcast_lane(bundle: Any, lane: int, zero: Any) -> Any:
     """Repeat one lane of each register throughout that register."""
     return register_totals(where(mask_lane(lane), bundle, zero))

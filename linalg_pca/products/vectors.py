@@ -1,4 +1,7 @@
-"""Operations on rows, in kernels. A row is contiguous, and of any length."""
+"""Operations on rows and copies of matrices, for kernels: our counterpart of the level-1 BLAS.
+
+A row is contiguous, and of any length.
+"""
 
 from linalg_pca.core.results import Array
 from linalg_pca.runtime.access import entry, load, load_part, store_part, transpose_tile
@@ -16,12 +19,14 @@ def ceil_div(x: int, y: int) -> int:
 
 @step
 def dot(x: Array, y: Array) -> float:
-    wide, rest, whole = zeros(WIDE), zeros(W), len(x) // WIDE * WIDE
-    for j in range(0, whole, WIDE):
-        wide = fma(load(x, j, wide), load(y, j, wide), wide)
-    for j in range(whole, len(x), W):
-        rest = fma(load_part(x, j), load_part(y, j), rest)
-    return total(wide) + total(rest)
+    wide_end = len(x) // WIDE * WIDE
+    wide_sums = zeros(WIDE)
+    for j in range(0, wide_end, WIDE):
+        wide_sums = fma(load(x, j, wide_sums), load(y, j, wide_sums), wide_sums)
+    tail_sums = zeros(W)
+    for j in range(wide_end, len(x), W):
+        tail_sums = fma(load_part(x, j), load_part(y, j), tail_sums)
+    return total(wide_sums) + total(tail_sums)
 
 
 @step
@@ -62,27 +67,33 @@ def subtract_rows(y: Array, weights: Array, rows: Array) -> None:
 
 @step
 def sort_order(x: Array, order: Array) -> None:
-    """Fill `order` with the indices that sort x. Counting in vectors beats a sort's branches."""
+    """Fill `order` with the indices that sort x, ascending. Ties keep their order.
+
+    An entry's rank is the number of entries that belong before it. Counting those takes n² steps,
+    but in vectors and without a sort's branches.
+    """
     for i in range(len(x)):
-        value, below = entry(x, i), zeros(W)
+        value = entry(x, i)
+        counts = zeros(W)
         for j in range(0, len(x), W):
-            other = load_part(x, j)
-            ahead = ((other < value) & mask_first(len(x) - j)) | (
-                (other == value) & mask_first(i - j)
-            )
-            below += where(ahead, 1.0, zeros(W))
-        order[int(total(below))] = i
+            others = load_part(x, j)
+            is_smaller = (others < value) & mask_first(len(x) - j)
+            is_earlier_tie = (others == value) & mask_first(i - j)
+            counts += where(is_smaller | is_earlier_tie, 1.0, zeros(W))
+        rank = int(total(counts))
+        order[rank] = i
 
 
 @step
 def rotate(x: Array, y: Array, c: float, s: float) -> None:
     """x, y = c·x − s·y, s·x + c·y"""
-    # Written as a correction, which keeps the lengths even where c rounds to 1.
+    # Rutishauser's form, as a correction, keeps the lengths even where c rounds to 1.
     tau = s / (1 + c)
     for j in range(0, len(x), W):
-        u, v = load_part(x, j), load_part(y, j)
-        store_part(x, j, fma(-s, fma(tau, u, v), u))
-        store_part(y, j, fma(s, fma(-tau, v, u), v))
+        u = load_part(x, j)
+        v = load_part(y, j)
+        store_part(x, j, fma(-s, fma(tau, u, v), u))  # u − s(v + τu)
+        store_part(y, j, fma(s, fma(-tau, v, u), v))  # v + s(u − τv)
 
 
 @step
@@ -97,11 +108,13 @@ def copy(out: Array, a: Array) -> None:
             for j in range(0, n, W):
                 store_part(out, (i, j), load_part(a, (i, j)))
         return
-    tiled = m // W * W if a.strides[0] == a.itemsize else 0
+    # Contiguous columns are transposed in registers, W x W at a time. The rest goes entry by entry.
+    has_contiguous_columns = a.strides[0] == a.itemsize
+    tiled_rows = m // W * W if has_contiguous_columns else 0
     for j in range(0, n, W):
-        for i in range(0, tiled, W):
+        for i in range(0, tiled_rows, W):
             transpose_tile(out, (i, j), a.T, (j, i))
-    for i in range(tiled, m):
+    for i in range(tiled_rows, m):
         for j in range(n):
             out[i, j] = entry(a, (i, j))
 
@@ -109,7 +122,7 @@ def copy(out: Array, a: Array) -> None:
 @kernel
 def mirror(a: Array) -> None:
     """Copy the upper triangle of a square matrix to the lower one."""
-    for start in range(0, len(a), W):
+    for start in range(0, len(a), W):  # W columns at a time, so that a cache line is written whole.
         for i in range(start + 1, len(a)):
             for j in range(start, min(start + W, i)):
                 a[i, j] = entry(a, (j, i))
