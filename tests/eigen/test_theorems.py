@@ -57,10 +57,10 @@ def basic_limit(x, solver):
 @every_solver
 @given(data=st.data())
 def test_eigenpairs_are_orthonormal_diagonalise_and_agree_with_lapack(solver, data):
-    definite = strategies.positive_definite_matrices(separated=True, max_exponent=300)
-    a = data.draw(
-        definite if solver.needs_gaps else strategies.symmetric_matrices(max_exponent=300)
-    )
+    if solver.needs_gaps:
+        a = data.draw(strategies.positive_definite_matrices(separated=True, max_exponent=300))
+    else:
+        a = data.draw(strategies.symmetric_matrices(max_exponent=300))
     k = data.draw(st.integers(1, len(a)))
     assert verify.eigenpairs(a, *solver.pairs(a, k), tol=solver.tol)
 
@@ -101,7 +101,8 @@ def test_the_hard_tables_are_analysed_or_plainly_refused(solver):
 def test_scores_are_uncorrelated_and_the_error_is_the_dropped_variance(solver, data):
     x, k = draw_table(data, solver, max_offset=0)
     fit = lp.pca(x, k, solver=solver.in_pca)
-    scores, limit = fit.project(x), basic_limit(x, solver)
+    scores = fit.project(x)
+    limit = basic_limit(x, solver)
     covariance = scores.T @ scores / (len(x) - 1)
     assert verify.diagonality(covariance) <= limit
     assert_allclose(covariance.diagonal(), fit.variances, rtol=0, atol=limit * fit.variances[0])

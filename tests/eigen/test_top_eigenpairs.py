@@ -19,7 +19,9 @@ FORMS = [np.asarray, np.asfortranarray, sparse.csr_array, sparse.coo_matrix, asl
 
 
 def check(a, k, form=np.asarray, **options):
-    found, size = lp.top_eigenpairs(form(a), k, **options), np.abs(a).max() or 1
+    """Solve, and compare the values with LAPACK's and the residuals with the true ones."""
+    found = lp.top_eigenpairs(form(a), k, **options)
+    size = np.abs(a).max() or 1
     true = np.linalg.eigvalsh(a / size)[::-1]
     norm = np.abs(true).max()
     assert_allclose(found.eigenvalues / size, true[:k], rtol=0, atol=1e-10 * norm)
@@ -64,7 +66,7 @@ def test_every_copy_of_a_repeated_eigenvalue_is_found(copies, k, gap, seed):
         (gallery.matrix("random", 61).matrix, 61),
     ],
 )
-def test_where_naive_power_iteration_fails(a, k):
+def test_matrices_that_defeat_plain_power_iteration_are_solved(a, k):
     check(a, k)
 
 
@@ -88,7 +90,8 @@ def test_a_misleading_start_costs_only_time():
 @pytest.mark.parametrize("seed", range(25))
 def test_a_start_within_a_small_invariant_subspace_gives_the_same_pairs(seed):
     block = gallery.matrix("random", 5, seed).matrix
-    copies, k = np.eye(3 + seed), 2 + seed % 3
+    copies = np.eye(3 + seed)
+    k = 2 + seed % 3
     a = np.kron(copies, block)
     eigenvectors = np.kron(copies, np.linalg.eigh(block).eigenvectors)
     check(a, k, start=eigenvectors[:, :k])
@@ -132,8 +135,14 @@ def test_an_operator_of_the_wrong_shape_is_refused(parts):
 
 
 def test_products_are_counted_and_the_bits_repeat():
-    a, seen = gallery.matrix("random", 300).matrix, []
-    counting = LinearOperator(a.shape, lambda x: seen.append(x) or a @ x, dtype=float)
+    a = gallery.matrix("random", 300).matrix
+    seen = []
+
+    def matvec(x):
+        seen.append(x)
+        return a @ x
+
+    counting = LinearOperator(a.shape, matvec, dtype=float)
     assert lp.top_eigenpairs(counting, 5).products == len(seen)
     assert_array_equal(lp.top_eigenpairs(a, 5).eigenvectors, lp.top_eigenpairs(a, 5).eigenvectors)
 
@@ -160,6 +169,17 @@ def test_a_partial_result_has_the_signs_and_type_of_a_whole_one():
     assert (signs(vectors) == 1).all()
     errors = np.linalg.norm(a @ vectors - vectors * values, axis=0)
     assert_allclose(caught.value.partial.residuals, errors, rtol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [2.0**-600, 2.0**600])
+def test_a_partial_result_is_in_the_units_of_the_matrix(scale):
+    a = gallery.matrix("random", 300).matrix
+    with pytest.raises(lp.ConvergenceError) as plain:
+        lp.top_eigenpairs(a, 2, max_products=20)
+    with pytest.raises(lp.ConvergenceError) as scaled:
+        lp.top_eigenpairs(a * scale, 2, max_products=20)
+    assert_allclose(scaled.value.partial.eigenvalues / scale, plain.value.partial.eigenvalues)
+    assert_allclose(scaled.value.partial.residuals / scale, plain.value.partial.residuals)
 
 
 def test_the_partial_result_of_an_inner_step_is_not_passed_on(monkeypatch):

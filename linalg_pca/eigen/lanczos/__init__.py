@@ -1,1 +1,12 @@
-"""Block Lanczos: power iteration that keeps its iterates."""
+"""Block Lanczos (Golub and Underwood) with thick restarts (Wu and Simon). Vectors are rows.
+
+From the top down:
+
+    missed_copies   runs Lanczos again until no copy of a repeated eigenvalue is missing
+    convergence     stops a run, and keeps the best pairs of all runs
+    iteration       one run: when to look at the Ritz pairs, and what a restart keeps
+    basis           the Lanczos step, the Rayleigh-Ritz step and the restart
+    gram_schmidt    keeps the basis orthonormal
+
+They see the matrix as an `Operator`, from `operators`. `inputs` makes one of a caller's matrix.
+"""

@@ -1,100 +1,176 @@
-"""The Lanczos basis Q, and the small matrix H = QAQᵀ. Vectors are rows."""
+"""The Lanczos basis, and the three things done with it: a step, Rayleigh-Ritz, and a restart.
+
+Vectors are rows. Q stacks the orthonormal blocks Q₁, …, Qⱼ, and H = QAQᵀ is block tridiagonal,
+with the blocks Mⱼ on its diagonal and Bⱼ beside it. One step is the three-term recurrence
+
+    Bⱼ·Qⱼ₊₁ = Qⱼ·A − Mⱼ·Qⱼ − Bⱼ₋₁ᵀ·Qⱼ₋₁.
+
+So QA = HQ, but for the term Bⱼ·Qⱼ₊₁ in the last block. If sH = θs, the Ritz pair (θ, sQ) therefore
+has the residual ‖sⱼ·Bⱼ‖, where sⱼ is the last block of s. That takes no product with A.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.full import eigh
+from linalg_pca.eigen.lanczos.gram_schmidt import orthonormalise, project_out
 from linalg_pca.eigen.lanczos.operators import Operator
-from linalg_pca.eigen.lanczos.orthogonal import orthonormalise, project_out
-from linalg_pca.products.dense import multiply, product, squared_lengths
+from linalg_pca.products.dense import MIN_WORK_SIDE, multiply, product, squared_lengths
 from linalg_pca.products.vectors import ceil_div, copy
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 
-_STRETCH = 256
+# H, its eigenvectors and the workspace of `eigh` come to at most this many m x m matrices.
+_SQUARE_MATRICES = 9
+# A restart rewrites the basis in this many tasks, each with a buffer this many columns wide.
+# A wider buffer makes fewer products, but leaves the cache sooner.
+_RESTART_TASKS = 8
+_RESTART_COLUMNS = 256
+
+
+class RitzPairs(NamedTuple):
+    """The best pairs in the span of a basis, largest first. Valid until the basis changes."""
+
+    values: Array
+    residuals: Array
+    #: The eigenvectors of H, in rows. They are the Ritz vectors' coordinates in the basis.
+    coordinates: Array
+    q: Array
+
+    def vectors(self, count: int) -> Array:
+        return product(self.coordinates[:count], self.q)
 
 
 class Basis:
-    """Orthonormal rows, orthogonal to those `deflated`: `size` in H, then the `pending` block."""
+    """Orthonormal rows, all orthogonal to the rows of `deflated`.
+
+    Attributes
+    ----------
+    q : array
+        Its first `size` rows are Q. The next `pending` rows are Qⱼ₊₁, not yet multiplied.
+    h : array
+        The lower triangle of its leading `size` rows and columns is that of H.
+    width : int
+        The rows of a block. Only where the space runs out is `pending` less.
+    capacity : int
+        The most rows that Q can have.
+    """
 
     def __init__(
         self, start: Array, deflated: Array, capacity: int, random: np.random.Generator
     ) -> None:
-        self.fixed, self.n = deflated.shape
-        self.space, self.random, self.rows = self.n - self.fixed, random, deflated
-        self.size = self.pending = self._linked = 0
-        self.width = min(len(start), self.space)
-        self.reserve(capacity)
-        self.pending, block = self.width, self.q[: self.width]
-        block[:] = start[: self.width]
-        project_out(block, deflated)
-        orthonormalise(block, deflated, random)
+        self.n = deflated.shape[1]
+        self._random = random
+        self._deflated_count = len(deflated)
+        self._dimension = self.n - len(deflated)  # Of the space that is searched.
+        self._rows = deflated  # Then `q` follows, so that one pass orthogonalises against both.
+        self._first_coupled = 0  # Qⱼ₊₁·A has no part along the rows of Q before this one.
+        self.width = min(len(start), self._dimension)
+        self.size = 0
+        self.pending = 0
+        self._reserve(capacity)
 
-    def reserve(self, capacity: int) -> None:
-        """Make room for this many rows, or for the whole space if that is little more."""
-        self.capacity = m = self.space if capacity + 2 * self.width > self.space else capacity
-        require_room((self.fixed + m) * self.n + 9 * m * m, f"A basis of {m:,} rows", "Lower k.")
-        held = self.rows[: self.fixed + self.size + self.pending]
-        self.rows = padded(self.fixed + m + self.width, self.n)[:, : self.n]
-        self.rows[: len(held)] = held
-        self.q, self.h = self.rows[self.fixed :], np.zeros((m, m))
+        first_block = self.q[: self.width]
+        first_block[:] = start[: self.width]
+        project_out(first_block, deflated)
+        orthonormalise(first_block, deflated, random)
+        self.pending = self.width
 
     @property
     def is_full(self) -> bool:
         return not self.pending or self.size + self.pending > self.capacity
 
-    def extend(self, a: Operator) -> None:
-        """Take in the pending block. What is new in its image is the next."""
-        old, new = self.size, self.size + self.pending
-        image = self.q[new : new + self.pending]
-        image[:] = a.apply(self.q[old:new])
-        # In exact arithmetic, the image has no part along the rows before the last two blocks.
-        self.h[old:new, self._linked : new] = project_out(image, self.q[self._linked : new])
-        if self.fixed:
-            project_out(image, self.rows[: self.fixed])
-        self._linked, self.size, self.pending = old, new, min(self.width, self.space - new)
-        known = self.rows[: self.fixed + new]
-        # `_outside` has rows with the lengths and angles of the image's new part.
-        if self.pending == len(image):
-            self._outside = orthonormalise(image, known, self.random)
-        else:  # The space is used up, or nearly.
-            self._outside = image * bool(self.pending)
-            if self.pending:
-                orthonormalise(image[: self.pending], known, self.random)
+    def lanczos_step(self, a: Operator) -> None:
+        """Add the pending block to Q, and make the next one from its product with A."""
+        block = slice(self.size, self.size + self.pending)
+        coupled = slice(self._first_coupled, block.stop)
+        remainder = self.q[block.stop : block.stop + self.pending]
 
-    def ritz_pairs(self) -> tuple[Array, Array, Array]:
-        """Return the best values in the span, descending; their vectors' weights; and residuals."""
+        remainder[:] = a.apply(self.q[block])
+        self.h[block, coupled] = project_out(remainder, self.q[coupled])  # Bⱼ₋₁ᵀ and Mⱼ
+        if self._deflated_count:
+            project_out(remainder, self._rows[: self._deflated_count])
+
+        self._first_coupled = block.start
+        self.size = block.stop
+        self.pending = min(self.width, self._dimension - self.size)
+        self._b = self._make_pending_block(remainder)
+
+    def _make_pending_block(self, remainder: Array) -> Array:
+        """Turn Bⱼ·Qⱼ₊₁ into Qⱼ₊₁ in place. Return a B with BBᵀ = BⱼBⱼᵀ, for the residuals.
+
+        Rounding would bring back the directions that have converged. So the block is
+        orthogonalised again, against all earlier rows: full reorthogonalisation.
+        """
+        if not self.pending:  # Q spans the whole space, so the remainder is only rounding.
+            return np.zeros_like(remainder)
+        earlier = self._rows[: self._deflated_count + self.size]
+        if self.pending == len(remainder):
+            return orthonormalise(remainder, earlier, self._random)
+        # Fewer dimensions are left than the remainder has rows, so it has no square factor.
+        b = remainder.copy()
+        orthonormalise(remainder[: self.pending], earlier, self._random)
+        return b
+
+    def ritz_pairs(self) -> RitzPairs:
+        """Solve H: the Rayleigh-Ritz step. It must follow a Lanczos step."""
         values, columns = eigh(self.h[: self.size, : self.size], "L")
-        weights = columns.T[::-1]
-        # Only the last block's image leaves the span.
-        errors = product(weights[:, self._linked :], self._outside)
-        return values[::-1], weights, np.sqrt(squared_lengths(errors))
+        coordinates = columns.T[::-1]
+        in_last_block = coordinates[:, self._first_coupled :]
+        residuals = np.sqrt(squared_lengths(product(in_last_block, self._b)))
+        return RitzPairs(values[::-1], residuals, coordinates, self.q[: self.size])
 
-    def restart(self, values: Array, weights: Array, capacity: int) -> None:
-        """Shrink to these Ritz pairs. The pending block stays, so the iteration loses no step."""
-        kept, m = weights.shape
-        _recombine(self.q[:m], weights, padded(8, kept, _STRETCH))
-        self.q[kept : kept + self.pending] = self.q[m : m + self.pending]
-        self.size, self._linked = kept, 0
+    def restart(self, ritz: RitzPairs, kept: int, capacity: int) -> None:
+        """Shrink Q to the first `kept` Ritz vectors, for which H is diagonal: a thick restart.
+
+        Their residuals all lie in the span of the pending block. So that block stays, and the
+        recurrence goes on from it. The next step borders H with its coupling to every kept vector.
+        """
+        buffers = padded(_RESTART_TASKS, kept, _RESTART_COLUMNS)
+        _change_basis(self.q[: self.size], ritz.coordinates[:kept], buffers)
+        self.q[kept : kept + self.pending] = self.q[self.size : self.size + self.pending]
+        self.size = kept
+        self._first_coupled = 0
         if capacity > self.capacity:
-            self.reserve(capacity)
+            self._reserve(capacity)
         self.h[:] = 0
-        np.fill_diagonal(self.h[:kept], values)
+        np.fill_diagonal(self.h[:kept], ritz.values[:kept])
+
+    def _reserve(self, capacity: int) -> None:
+        """Move the rows to an array with this capacity, and start H afresh."""
+        if capacity + 2 * self.width > self._dimension:
+            capacity = self._dimension  # For two more blocks at most, no restart is ever needed.
+        rows = self._deflated_count + capacity
+        numbers = rows * self.n + _SQUARE_MATRICES * capacity**2
+        require_room(numbers, f"A basis of {capacity:,} rows", "Lower k.")
+
+        in_use = self._rows[: self._deflated_count + self.size + self.pending]
+        self._rows = padded(rows + self.width, self.n)[:, : self.n]
+        self._rows[: len(in_use)] = in_use
+        self.q = self._rows[self._deflated_count :]
+        self.h = np.zeros((capacity, capacity))
+        self.capacity = capacity
 
 
 @kernel
-def _recombine(q: Array, weights: Array, room: Array) -> None:
-    parallel_for(_recombine_part, (q, weights, room), len(room), q.size * (len(weights) + 16))
+def _change_basis(q: Array, coordinates: Array, buffers: Array) -> None:
+    """Overwrite the first rows of Q with coordinates·Q, without memory for a second basis."""
+    work = q.size * (len(coordinates) + MIN_WORK_SIDE)
+    parallel_for(_change_columns, (q, coordinates, buffers), len(buffers), work)
 
 
 @step
-def _recombine_part(part: int, q: Array, weights: Array, room: Array) -> None:
-    """Q ← weights·Q in place, a stretch of columns at a time, so as to need no second basis."""
-    stretches = ceil_div(q.shape[1], _STRETCH)
-    for i in range(stretches * part // len(room), stretches * (part + 1) // len(room)):
-        columns = q[:, i * _STRETCH : (i + 1) * _STRETCH]
-        new = room[part, :, : columns.shape[1]]
-        multiply(new, weights, columns, 1.0, 0)
-        copy(columns, new)
+def _change_columns(task: int, q: Array, coordinates: Array, buffers: Array) -> None:
+    """Do one task's share of the columns, a buffer at a time."""
+    chunks = ceil_div(q.shape[1], _RESTART_COLUMNS)
+    tasks = len(buffers)
+    for chunk in range(chunks * task // tasks, chunks * (task + 1) // tasks):
+        left = chunk * _RESTART_COLUMNS
+        columns = q[:, left : left + _RESTART_COLUMNS]
+        changed = buffers[task, :, : columns.shape[1]]
+        multiply(changed, coordinates, columns, 1.0, 0)
+        copy(columns, changed)

@@ -1,4 +1,9 @@
-"""Gram-Schmidt for a few long rows against many."""
+"""Classical Gram-Schmidt with reorthogonalisation, for a block of a few long rows against many.
+
+One projection leaves errors of about ε times a row's former length. If much of the row has
+cancelled, they are large beside what is left, and the projection is repeated. That is the test of
+Daniel, Gragg, Kaufman and Stewart (1976).
+"""
 
 import math
 
@@ -12,122 +17,148 @@ from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, fma, total, zeros
 
-_STRETCH = 512
-_MOST_TRIES = 12
+# A projection need not be repeated if what it leaves is above this share of the row.
+_ENOUGH_LEFT = 0.5
+# Twice is enough for a row that holds anything new. One that goes on cancelling is replaced.
+_PASSES_BEFORE_REPLACING = 3
+# This only bounds the loops: a random row is all but sure to hold a new direction.
+_MAX_PASSES = 12
 # Removing an overlap this small changes lengths and angles by its square, which is below rounding.
 _HARMLESS_OVERLAP = 1e-9
 # What is left of a unit row after a projection is only rounding, if it is shorter than this.
-_LOST = 1e-14
+_ONLY_ROUNDING = 1e-14
+# In a shorter row, squares that matter to its length can underflow. It counts as zero.
+_MIN_LENGTH = 1e-145
+
+# The kernels go through this many columns at a time, 4 kB of each row. That part of a few basis
+# rows then stays in the level-1 cache for all the rows of the block.
+_CHUNK = 512
+_ROWS_SUBTRACTED_AT_ONCE = 8
+# The columns are divided among tasks. More tasks suit more threads, but leave more sums to add up.
+_COLUMNS_PER_TASK = 2 * _CHUNK
+_MAX_TASKS = 16
+# A pass waits on memory, so an entry of the basis costs as much as this many multiply-adds.
+_WORK_PER_ENTRY = 16
 
 
 def project_out(block: Array, basis: Array) -> Array:
-    """Remove from the rows of `block` their parts along the orthonormal `basis`. Return those."""
-    sums = np.empty((min(16, -(-block.shape[1] // (2 * _STRETCH))), len(block), len(basis)))
-    _project_out(block, basis, sums)
-    return sums[0]
+    """Replace X by X − CQ, for the block X and the orthonormal basis Q. Return C = XQᵀ."""
+    tasks = min(_MAX_TASKS, math.ceil(block.shape[1] / _COLUMNS_PER_TASK))
+    partial_sums = np.empty((tasks, len(block), len(basis)))
+    _project_out(block, basis, partial_sums)
+    return partial_sums[0]
 
 
 def orthonormalise(block: Array, basis: Array, random: np.random.Generator) -> Array:
     """Make the rows of `block` orthonormal, and orthogonal to `basis`, which they nearly are.
 
-    Returns a triangular L whose rows have the lengths and angles of those that came. A row that
-    holds nothing new is replaced by a random one.
+    Returns a lower triangular L with LLᵀ = XXᵀ, where X is the block as it came. A row that holds
+    nothing new is replaced by a random one, which is how Lanczos goes on after a breakdown.
     """
-    factor = _among_themselves(block, random, shortest=0.0)
-    for _ in range(_MOST_TRIES):
+    factor = _lq_factorise(block, random, negligible=0.0)
+    for _ in range(_MAX_PASSES):
         overlaps = project_out(block, basis)
         if np.abs(overlaps).sum(axis=1).max() < _HARMLESS_OVERLAP:
             return factor
-        lengths = _among_themselves(block, random, shortest=_LOST).diagonal()
-        if lengths.min() > 0.5:  # Little has cancelled, so the rows are still orthogonal to it.
+        lengths = _lq_factorise(block, random, negligible=_ONLY_ROUNDING).diagonal()
+        if lengths.min() > _ENOUGH_LEFT:  # So the rows are still orthogonal to the basis.
             return factor
     raise ConvergenceError("No new direction was found. Please report this matrix.")
 
 
-def _among_themselves(block: Array, random: np.random.Generator, shortest: float) -> Array:
-    """Make the rows orthonormal by repeated Gram-Schmidt, and return L, where block was L·block.
+def _lq_factorise(block: Array, random: np.random.Generator, negligible: float) -> Array:
+    """Factor the block as LQ. Overwrite it with the orthonormal rows Q, and return L.
 
-    A row with no more than `shortest` left of it is replaced at once. Replacing it afterwards
-    would lose the parts that later rows have along it, and the block would no longer span them.
+    A row with less than `negligible` left of it is replaced at once, and gets a zero on L's
+    diagonal. Replacing it afterwards would lose the parts that later rows have along it.
     """
     factor = np.zeros((len(block), len(block)))
     for j, row in enumerate(block):
-        length = 1.0
-        for attempt in range(_MOST_TRIES):
-            along = project_out(row[None], block[:j])[0] if j else factor[0, :0]
-            factor[j, :j] += length * along
+        # Throughout, the row as it came is factor[j, :j] @ block[:j] + weight * row.
+        weight = 1.0
+        for passes in range(1, _MAX_PASSES + 1):
+            removed = 0.0
+            if j > 0:
+                overlaps = project_out(row[None], block[:j])[0]
+                factor[j, :j] += weight * overlaps
+                removed = math.hypot(*overlaps.tolist())
             left = _normalise(row)
-            is_lost = not left or 0 < length * left < shortest
-            length *= left
-            little_has_cancelled = 4 * left * left > sum(x * x for x in along.tolist())
-            if little_has_cancelled and not is_lost:
+            weight *= left
+            is_dependent = left == 0 or 0 < weight < negligible
+            if left > _ENOUGH_LEFT * removed and not is_dependent:
                 break
-            if is_lost or attempt > 1:
+            if is_dependent or passes >= _PASSES_BEFORE_REPLACING:
                 row[:] = random.uniform(-1, 1, len(row))
-                length = 0.0
-        factor[j, j] = length
+                weight = 0.0
+        factor[j, j] = weight
     return factor
 
 
 @kernel
 def _normalise(row: Array) -> float:
+    """Divide a row by its length, and return that. For a row that counts as zero, return 0."""
     length = math.sqrt(dot(row, row))
-    if length < 1e-145:
+    if length < _MIN_LENGTH:
         return 0.0
     scale(row, 1 / length, row)
     return length
 
 
 @kernel
-def _project_out(block: Array, basis: Array, sums: Array) -> None:
-    parallel_for(_overlaps, (block, basis, sums), len(sums), 16 * basis.size)
-    for part in range(1, len(sums)):
+def _project_out(block: Array, basis: Array, partial_sums: Array) -> None:
+    """Sum C = XQᵀ over the tasks into partial_sums[0], and subtract CQ from X."""
+    tasks = len(partial_sums)
+    work = _WORK_PER_ENTRY * basis.size
+    parallel_for(_partial_overlaps, (block, basis, partial_sums), tasks, work)
+    overlaps = partial_sums[0]
+    for task in range(1, tasks):
         for v in range(len(block)):
             for i in range(len(basis)):
-                sums[0, v, i] += sums[part, v, i]
-    parallel_for(_subtract, (block, basis, sums), len(sums), 16 * basis.size)
+                overlaps[v, i] += partial_sums[task, v, i]
+    parallel_for(_subtract_overlaps, (tasks, block, basis, overlaps), tasks, work)
 
 
 @inline
-def _columns(part: int, parts: int, n: int) -> tuple[int, int]:
-    each = ceil_div(n, parts * W) * W
-    return part * each, min(part * each + each, n)
+def _columns_of_task(task: int, tasks: int, n: int) -> tuple[int, int]:
+    """Return the start and end of a task's columns, which are cut between whole vectors."""
+    width = ceil_div(n, tasks * W) * W
+    start = task * width
+    return start, min(start + width, n)
 
 
 @step
-def _subtract(part: int, block: Array, basis: Array, sums: Array) -> None:
-    start, stop = _columns(part, len(sums), block.shape[1])
-    for i in range(0, len(basis), 8):
-        for left in range(start, stop, _STRETCH):
-            right = min(left + _STRETCH, stop)
-            for v in range(len(block)):
-                subtract_rows(block[v, left:right], sums[0, v, i : i + 8], basis[i:, left:])
-
-
-@step
-def _overlaps(part: int, block: Array, basis: Array, sums: Array) -> None:
-    (start, stop), last, mine = (
-        _columns(part, len(sums), block.shape[1]),
-        len(basis) - 1,
-        sums[part],
-    )
+def _partial_overlaps(task: int, block: Array, basis: Array, partial_sums: Array) -> None:
+    """Form XQᵀ over one task's columns. Four rows of Q share each load from X."""
+    start, stop = _columns_of_task(task, len(partial_sums), block.shape[1])
+    sums = partial_sums[task]
     for v in range(len(block)):
-        fill(mine[v], 0.0)
+        fill(sums[v], 0.0)
+    last = len(basis) - 1
     for i in range(0, len(basis), 4):
+        # A short group repeats its last row, and drops the extra sums.
         i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        for left in range(start, stop, _STRETCH):
+        for left in range(start, stop, _CHUNK):
+            right = min(left + _CHUNK, stop)
             for v in range(len(block)):
                 s0 = s1 = s2 = s3 = zeros(W)
-                for j in range(left, min(left + _STRETCH, stop), W):
+                for j in range(left, right, W):
                     x = load_part(block, (v, j))
-                    s0, s1 = (
-                        fma(load_part(basis, (i, j)), x, s0),
-                        fma(load_part(basis, (i1, j)), x, s1),
-                    )
-                    s2, s3 = (
-                        fma(load_part(basis, (i2, j)), x, s2),
-                        fma(load_part(basis, (i3, j)), x, s3),
-                    )
-                for r in range(i, i3 + 1):
-                    mine[v, r] += total(s0)
-                    s0, s1, s2 = s1, s2, s3
+                    s0 = fma(load_part(basis, (i, j)), x, s0)
+                    s1 = fma(load_part(basis, (i1, j)), x, s1)
+                    s2 = fma(load_part(basis, (i2, j)), x, s2)
+                    s3 = fma(load_part(basis, (i3, j)), x, s3)
+                for row in range(i, i3 + 1):
+                    sums[v, row] += total(s0)
+                    s0, s1, s2 = s1, s2, s3  # Registers cannot be indexed, so they move up.
+
+
+@step
+def _subtract_overlaps(task: int, tasks: int, block: Array, basis: Array, overlaps: Array) -> None:
+    """Subtract CQ from X in one task's columns."""
+    start, stop = _columns_of_task(task, tasks, block.shape[1])
+    for i in range(0, len(basis), _ROWS_SUBTRACTED_AT_ONCE):
+        for left in range(start, stop, _CHUNK):
+            right = min(left + _CHUNK, stop)
+            for v in range(len(block)):
+                weights = overlaps[v, i : i + _ROWS_SUBTRACTED_AT_ONCE]
+                subtract_rows(block[v, left:right], weights, basis[i:, left:])

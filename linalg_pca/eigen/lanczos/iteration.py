@@ -1,73 +1,106 @@
-"""Block power iteration that keeps its iterates: block Lanczos, with thick restarts.
+"""One run of block Lanczos with thick restarts.
 
-Plain power iteration keeps only Aᵏx. Here each new block is made orthogonal to all earlier ones,
-and the best pairs in their span (the Ritz pairs) come from the small matrix H = QAQᵀ. When the
-basis is full, it shrinks to its best Ritz vectors. Vectors are rows.
+Power iteration keeps only Aʲx. Lanczos keeps an orthonormal basis Q of all the iterates, which span
+the Krylov space, and takes the best pairs in it (the Ritz pairs) from the small matrix H = QAQᵀ.
+When the basis is full, it shrinks to its best Ritz vectors and goes on.
+
+Golub and Underwood, "The block Lanczos method for computing eigenvalues" (1977).
+Wu and Simon, "Thick-restart Lanczos method for large symmetric eigenvalue problems" (2000).
+
+Work is counted as `parallel_for` counts it, in multiply-adds at the speed of a matrix product.
+The estimates of work and the sizes below decide only how fast a run converges.
 """
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.eigen.lanczos.basis import Basis
+from linalg_pca.eigen.lanczos.basis import Basis, RitzPairs
 from linalg_pca.eigen.lanczos.operators import Operator
-from linalg_pca.products.dense import product
 
-_MOST_GROWTH, _MOST_NUMBERS = 16, 2**25
+# Orthogonalising one vector takes this much work for each entry of the basis.
+_ORTHOGONALISING_WORK = 8
+# `eigh` at order m takes about 5m³ + 2500m². At the orders met here, the second term dominates.
+_EIGH_CUBIC_WORK = 5
+_EIGH_QUADRATIC_WORK = 2500
 
-
-@dataclass(frozen=True)
-class Ritz:
-    """The state of an iteration, valid until its next step. Values are descending."""
-
-    values: Array
-    residuals: Array
-    products: int
-    weights: Array
-    basis: Array
-
-    def vectors(self, k: int) -> Array:
-        return product(self.weights[:k], self.basis)
+# The blocks in a basis. More of them save products, and cost orthogonalisation and memory.
+_MIN_BLOCKS = 16
+_MAX_BLOCKS = 30
+# A restart keeps k pairs, and fills one part in this many of the remaining rows with the next
+# best. Keeping more widens the gap that drives convergence, but leaves fewer steps to a cycle.
+_KEPT_PART = 3
+# Ritz values within this share of the spectrum's width form a cluster.
+_CLUSTER_WIDTH = 1e-5
+# A cluster may grow the basis to this many times its first size.
+_MAX_GROWTH = 16
+# A stalled run may grow it to this many numbers, which is 270 MB.
+_MAX_STALLED_ENTRIES = 2**25
 
 
 def lanczos_steps(
     a: Operator, k: int, start: Array, deflated: Array, random: np.random.Generator
-) -> Iterator[Ritz]:
-    """Yield ever better Ritz pairs of A, in the space orthogonal to the rows of `deflated`.
+) -> Iterator[tuple[RitzPairs, int]]:
+    """Yield ever better Ritz pairs of A, with the number of products so far.
 
-    It ends only if the basis comes to span that space.
+    The run stays orthogonal to the rows of `deflated`. It is for the caller to stop it: it ends
+    only if the basis comes to span all the rest of the space.
     """
-    planned = _basis_size(a, k, len(start))
-    basis = Basis(start, deflated, planned, random)
-    products, work, work_at_last_look = 0, 0.0, 0.0
+    first_capacity = _first_capacity(a, k, width=len(start))
+    basis = Basis(start, deflated, first_capacity, random)
+    products = 0
+    work = 0.0
+    work_at_last_test = 0.0
     while basis.pending:
         products += basis.pending
-        work += basis.pending * (a.work + 8 * basis.size * a.n)
-        basis.extend(a)
-        # This interval balances solving H in vain against steps taken after convergence.
-        is_due = (work - work_at_last_look) ** 2 > 2 * _solving_work(basis.size) * work
-        if basis.is_full or (is_due and basis.size >= k):
-            values, weights, residuals = basis.ritz_pairs()
-            yield Ritz(values, residuals, products, weights, basis.q[: basis.size])
-            work_at_last_look = work
+        work += basis.pending * (a.work + _ORTHOGONALISING_WORK * basis.size * a.n)
+        basis.lanczos_step(a)
+
+        if basis.is_full or (basis.size >= k and _is_test_due(basis.size, work, work_at_last_test)):
+            ritz = basis.ritz_pairs()
+            yield ritz, products
+            work_at_last_test = work
+
         if basis.is_full and basis.pending:
-            kept = k + (basis.capacity - k) // 3
-            # A tight cluster that fills all that is kept would stall the restarts. And once they
-            # have cost as many products as the whole space would, they have stalled.
-            is_crowded = values[k - 1] - values[kept - basis.width] < 1e-5 * np.ptp(values)
-            most = max(_MOST_GROWTH * planned, _MOST_NUMBERS // a.n if products > a.n else 0)
-            capacity = min((1 + (is_crowded or products > a.n)) * basis.capacity, most)
-            basis.restart(values[:kept], weights[:kept], int(capacity))
+            kept = k + (basis.capacity - k) // _KEPT_PART
+            is_clustered = _cluster_fills_restart(ritz.values, k, kept, basis.width)
+            capacity = _next_capacity(basis, first_capacity, products, is_clustered)
+            basis.restart(ritz, kept, capacity)
 
 
-def _basis_size(a: Operator, k: int, width: int) -> int:
-    # A longer basis saves products, and costs orthogonalisation.
-    blocks = min(max(math.sqrt(a.work / a.n) / 2, 16), 30)
+def _first_capacity(a: Operator, k: int, width: int) -> int:
+    """Return the rows of a new basis. The dearer a product is, the more blocks pay."""
+    blocks = math.sqrt(a.work / a.n) / 2
+    blocks = min(max(blocks, _MIN_BLOCKS), _MAX_BLOCKS)
     return k + max(2 * k, int(blocks) * width)
 
 
-def _solving_work(m: int) -> float:
-    return 5 * m**3 + 2500 * m**2
+def _is_test_due(m: int, work: float, work_at_last_test: float) -> bool:
+    """Return whether it is time to solve H, of order m, and test the Ritz pairs.
+
+    In a run of work w, tests of cost c at intervals of d cost c·w/d, and the run overshoots
+    convergence by d/2 on average. The sum of the two is least at d² = 2cw.
+    """
+    test_cost = _EIGH_CUBIC_WORK * m**3 + _EIGH_QUADRATIC_WORK * m**2
+    return (work - work_at_last_test) ** 2 > 2 * test_cost * work
+
+
+def _cluster_fills_restart(values: Array, k: int, kept: int, width: int) -> bool:
+    """Return whether one cluster reaches from the k-th Ritz value to the last block that is kept.
+
+    A restart would then cut through the cluster, and leave no gap to drive convergence.
+    """
+    return bool(values[k - 1] - values[kept - width] < _CLUSTER_WIDTH * np.ptp(values))
+
+
+def _next_capacity(basis: Basis, first_capacity: int, products: int, is_clustered: bool) -> int:
+    """Return the rows of the basis after a restart: twice as many, if restarts are not working."""
+    limit = _MAX_GROWTH * first_capacity
+    has_stalled = products > basis.n  # Without restarts, n products would span the whole space.
+    if has_stalled:
+        limit = max(limit, _MAX_STALLED_ENTRIES // basis.n)
+    if has_stalled or is_clustered:
+        return int(min(2 * basis.capacity, limit))
+    return basis.capacity

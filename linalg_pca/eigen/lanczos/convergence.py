@@ -1,0 +1,159 @@
+"""When a run of Lanczos has converged, and the best pairs that the runs so far have found."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.results import EPS, Array, TopEigenpairs
+from linalg_pca.eigen.lanczos.basis import RitzPairs
+from linalg_pca.eigen.lanczos.iteration import lanczos_steps
+from linalg_pca.eigen.lanczos.operators import Operator
+from linalg_pca.products.dense import squared_lengths
+
+# Rounding leaves residuals of this many ε‖A‖, so a run aims no lower.
+_ROUNDING_FLOOR = 8
+# A measured residual may be this many times that floor, besides the errors that accumulate.
+_MEASURING_MARGIN = 8
+# The default limit on products. It is far above the n that would span the whole space.
+_PRODUCTS_PER_ROW = 20
+_SPARE_PRODUCTS = 10_000
+# A run that has found nothing above the k-th value ends when the residual of its top pair is this
+# share of its distance below that value. A larger share saves products, and risks stopping before
+# an eigenvector that is faint in the start has emerged.
+_SETTLED_SHARE = 1e-5
+# Residuals are measured for this many vectors at a time, which keeps the temporary arrays small.
+_MEASURING_BLOCK = 8
+
+
+class StoppingRule(NamedTuple):
+    """What a solve aims for, and when it gives up."""
+
+    #: The aim is ‖Av − λv‖ ≤ tol·|λ|, where rounding permits.
+    tol: float
+    #: Give up after multiplying this many vectors, over all runs.
+    max_products: int | None = None
+    #: After this many products, settle for ‖Av − λv‖ ≤ tol·‖A‖.
+    patience: float = math.inf
+    #: For a deflated A = XᵀX that is applied as two products, the norm that it had before. The
+    #: products then err by ε times the geometric mean of the two norms.
+    undeflated_norm: float = 0.0
+
+
+class BestPairs:
+    """The k largest pairs found so far, in descending order, with the vectors in rows."""
+
+    def __init__(self, a: Operator, k: int, rule: StoppingRule, deflated: Array) -> None:
+        self.a = a
+        self.k = k
+        self.rule = rule
+        self.deflated = deflated
+        self.max_products = rule.max_products or _PRODUCTS_PER_ROW * a.n + _SPARE_PRODUCTS
+        self.random = np.random.default_rng(0)
+
+        self.values = np.empty(0)
+        self.vectors = np.empty((0, a.n))
+        self.residuals = np.empty(0)
+        self.norm = 0.0  # The largest |Ritz value| yet, which approaches ‖A‖ from below.
+        self.products = a.probes
+        self.runs = 0
+
+    def run_lanczos(self, width: int, guesses: Array | None = None) -> None:
+        """Run Lanczos orthogonally to the pairs in hand, and keep the best k of old and new."""
+        threshold = self._value_to_beat()
+        for ritz in self._steps(self._starting_block(width, guesses)):
+            wanted = int((ritz.values[: self.k] > threshold).sum())
+            has_converged = self._has_converged(ritz, wanted, threshold)
+            if has_converged or self.products >= self.max_products:
+                break
+        self._merge(ritz, wanted)
+        self.runs += 1
+        if not has_converged:
+            self._fail(f"{self.products:,} products did not reach tol. Raise tol or max_products.")
+
+    def residual_limits(self, values: Array) -> Array:
+        """Return the residual at which a pair with each of these values has converged.
+
+        The limits use only a part of `tol`, for a true residual can exceed Lanczos's estimate.
+        """
+        outer_norm = max(self.norm, self.rule.undeflated_norm)
+        floor = _ROUNDING_FLOOR * self.a.eps * math.sqrt(self.norm) * math.sqrt(outer_norm)
+        if self.products >= self.rule.patience:
+            floor = max(floor, self.rule.tol / 4 * self.norm)
+        return np.maximum(self.rule.tol / 2 * np.abs(values), floor)
+
+    def measure_residuals(self) -> None:
+        """Replace the estimated residuals by ‖Av − λv‖ itself, for k more products."""
+        for first in range(0, self.k, _MEASURING_BLOCK):
+            block = slice(first, first + _MEASURING_BLOCK)
+            vectors = self.vectors[block]
+            errors = self.a.apply(vectors) - self.values[block, None] * vectors
+            self.residuals[block] = np.sqrt(squared_lengths(errors))
+        self.products += self.k
+
+    def require_small_residuals(self) -> None:
+        """Raise if a residual is more than either `tol` or rounding explains."""
+        # Errors add up like a random walk, over the steps and over the n terms of a product.
+        growth = _MEASURING_MARGIN + math.sqrt(self.products + self.a.n)
+        rounding = growth * _ROUNDING_FLOOR * self.a.eps
+        if self.residuals.max() > max(self.rule.tol, rounding) * self.norm:
+            self._fail(
+                "The products are too inexact, or too far from symmetric, for tol. Raise it."
+            )
+
+    def result(self) -> TopEigenpairs:
+        residuals = np.maximum(self.residuals, EPS * self.norm)  # An estimate can fall below it.
+        return TopEigenpairs(self.values, self.vectors.T, residuals, self.products)
+
+    def _value_to_beat(self) -> float:
+        """Return the value above which a new pair is surely larger than the k-th in hand."""
+        if not self.runs:
+            return -math.inf
+        # The old value and the new may each err by its residual.
+        return (self.values + 2 * self.residual_limits(self.values))[-1]
+
+    def _starting_block(self, width: int, guesses: Array | None) -> Array:
+        """Return all the guesses, and random rows to make up `width`."""
+        block = self.random.uniform(-1, 1, (width, self.a.n))
+        if guesses is None:
+            return block
+        return np.vstack([guesses, block[len(guesses) :]])
+
+    def _steps(self, start: Array) -> Iterator[RitzPairs]:
+        """Yield the Ritz pairs of one run, and keep `products` and `norm` up to date."""
+        locked = np.vstack([self.deflated, self.vectors])
+        k = min(self.k, self.a.n - len(locked))
+        earlier_products = self.products
+        try:
+            for ritz, products in lanczos_steps(self.a, k, start, locked, self.random):
+                self.products = earlier_products + products
+                self.norm = max(self.norm, ritz.values[0], -ritz.values[-1])
+                yield ritz
+        except ConvergenceError as error:  # An inner step's `partial` holds no pairs of A.
+            raise ConvergenceError(str(error), self.result()) from error
+
+    def _has_converged(self, ritz: RitzPairs, wanted: int, threshold: float) -> bool:
+        """Test the `wanted` pairs above the threshold or, with none, that none is on its way."""
+        if wanted:
+            limits = self.residual_limits(ritz.values[:wanted])
+            return bool((ritz.residuals[:wanted] <= limits).all())
+        top = ritz.values[0]
+        limit = max(_SETTLED_SHARE * (threshold - top), self.residual_limits(top))
+        return bool(ritz.residuals[0] <= limit)
+
+    def _merge(self, ritz: RitzPairs, count: int) -> None:
+        """Keep the k largest among the pairs in hand and the first `count` Ritz pairs."""
+        values = np.concatenate([self.values, ritz.values[:count]])
+        residuals = np.concatenate([self.residuals, ritz.residuals[:count]])
+        order = np.argsort(-values, kind="stable")[: self.k]
+        self.values = values[order]
+        self.residuals = residuals[order]
+        if self.runs:
+            self.vectors = np.vstack([self.vectors, ritz.vectors(count)])[order]
+        else:  # They are in order already, which spares two copies of k long vectors.
+            self.vectors = ritz.vectors(count)
+
+    def _fail(self, reason: str) -> NoReturn:
+        raise ConvergenceError(f"Lanczos iteration did not converge. {reason}", self.result())

@@ -1,0 +1,152 @@
+"""Checking a caller's array, sparse matrix or `matvec`, and making an `Operator` of it."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linalg_pca.core import checks, symmetry
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.core.sparse import compressed_rows, is_sparse
+from linalg_pca.eigen.check_symmetric import survey_matrix
+from linalg_pca.eigen.lanczos.operators import Operator, dense_operator, sparse_operator
+from linalg_pca.products.sparse import first_not_finite
+from linalg_pca.runtime.parallel import follow_thread_limit
+
+# x·Ay and y·Ax may differ by this much of the largest entry of Ax or Ay, as in float32 they do.
+_PROBE_ASYMMETRY = 1e-5
+# The cost of a caller's product is unknown. It is taken as that of ten sparse entries in a row.
+_MATVEC_WORK_PER_ROW = 200
+
+
+class CheckedMatrix(NamedTuple):
+    """A square, finite and symmetric matrix, not yet scaled."""
+
+    operator: Operator
+    #: The largest entry or, where the entries cannot be seen, the largest in a trial product.
+    max_abs: float
+    result_type: Any
+
+
+def checked_matrix(a: Any) -> CheckedMatrix:
+    """Return whatever `top_eigenpairs` accepts as an operator, or raise InputError."""
+    has_matvec = hasattr(a, "matvec")
+    if not (is_sparse(a) or has_matvec):
+        a = checks.square_matrices(a)
+    shape = tuple(getattr(a, "shape", ()))
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise InputError(f"The matrix has shape {shape}. Pass one square matrix, of shape (n, n).")
+    stored_type = _stored_type(a)
+    n = int(shape[0])
+    if n == 0:
+        raise InputError("The matrix is empty. Pass one with at least one row.")
+
+    follow_thread_limit(n * n)
+    if is_sparse(a):
+        operator, max_abs = _from_sparse(compressed_rows(a), stored_type)
+    elif has_matvec:
+        operator, max_abs = _from_matvec(a.matvec, n)
+    else:
+        operator, max_abs = _from_array(a)
+    return CheckedMatrix(operator, max_abs, checks.float_type(stored_type))
+
+
+def _stored_type(a: Any) -> Any:
+    """Return the type of the entries, which must be real. With none stated, it is float64."""
+    no_entries = np.empty(0, getattr(a, "dtype", None))
+    return checks.real_array(no_entries, "matrix").dtype
+
+
+def _from_array(given: Array) -> tuple[Operator, float]:
+    a = _with_contiguous_rows(given.astype(checks.float_type(given.dtype), copy=False))
+    max_abs, asymmetry = survey_matrix(a, symmetry.asymmetry_limit(given.dtype))
+    if math.isnan(asymmetry):  # The quick test is in doubt, so the full one decides.
+        checks.require_symmetric(given)
+    # The products read one triangle. That spares a copy, if the other differs in last bits only.
+    triangles_agree = asymmetry <= symmetry.product_rounding(a.dtype) * max_abs
+    if not triangles_agree:
+        a = symmetry.symmetric_part(a)
+    return dense_operator(a), max_abs
+
+
+def _with_contiguous_rows(a: Array) -> Array:
+    if a.strides[0] == a.itemsize:
+        return a.T  # A symmetric matrix is its own transpose.
+    if a.strides[1] == a.itemsize:
+        return a
+    return np.ascontiguousarray(a)
+
+
+def _from_sparse(a: Any, stored_type: Any) -> tuple[Operator, float]:
+    max_abs = float(np.abs(a.data).max(initial=0))
+    if not math.isfinite(max_abs):
+        bad_entry = first_not_finite(a)
+        if bad_entry is not None:
+            row, column, value = bad_entry
+            raise checks.not_finite_entry([row, column], value)
+    # Transposing is slow, so the entries are compared only if a product casts doubt on them.
+    if _may_be_asymmetric(a, max_abs):
+        a = _sparse_symmetric_part(a.astype(np.float64, copy=False), stored_type)
+    return sparse_operator(a), max_abs
+
+
+def _may_be_asymmetric(a: Any, max_abs: float) -> bool:
+    """Compare Ax with Aᵀx, for a random x whose entries are small enough to rule out overflow."""
+    n = a.shape[0]
+    x = np.random.default_rng(1).uniform(0.5, 1, n) / n
+    # No entry of x is below 1/2n. So a gap that matters between a_ij and a_ji shows as twice this.
+    limit = symmetry.product_rounding(x.dtype) * max_abs / (4 * n)
+    return bool(np.abs(a @ x - x @ a).max() > limit)
+
+
+def _sparse_symmetric_part(a: Any, stored_type: Any) -> Any:
+    """Return (A + Aᵀ)/2, or raise if A is further from it than rounding explains."""
+    skew = a.T.tocsr() - a
+    if not skew.nnz:
+        return a
+    i, j = skew.tocoo().coords
+    entries, mirrors = a[i, j], a[j, i]
+    in_doubt = symmetry.disagree(entries, mirrors, symmetry.asymmetry_limit(stored_type))
+    pairs = symmetry.MirrorPairs(i[in_doubt], j[in_doubt], entries[in_doubt], mirrors[in_doubt])
+    sizes = abs(a)
+    row_sizes = np.maximum(sizes.max(axis=0).toarray(), sizes.max(axis=1).toarray())
+    worst = symmetry.worst_pair(pairs, a.diagonal()[None], row_sizes[None], stored_type)
+    if worst is not None:
+        place = [int(pairs.i[worst]), int(pairs.j[worst])]
+        raise checks.asymmetric_entry(place, pairs.entries[worst], pairs.mirrors[worst])
+    return a + skew / 2
+
+
+def _from_matvec(matvec: Callable[[Array], Any], n: int) -> tuple[Operator, float]:
+    """Wrap a caller's product. It gets one flat vector at a time, as it would from `eigsh`.
+
+    SciPy's `matmat` would hand it columns, which a function written for vectors can misread.
+    """
+
+    def apply(rows: Array) -> Array:
+        return np.array([_checked_product(matvec, row) for row in rows])
+
+    # Two random vectors, x and y, show the size of A, its precision, and whether it is symmetric.
+    probes = np.random.default_rng(1).uniform(-1, 1, (2, n)) / math.sqrt(n)
+    images = apply(probes)
+    max_abs = float(np.abs(images).max())
+    inner_products = np.einsum("in,jn->ij", probes, images / (max_abs or 1))
+    if abs(inner_products[0, 1] - inner_products[1, 0]) > _PROBE_ASYMMETRY:
+        raise InputError(
+            "The operator is not symmetric: x·Ay differs from y·Ax. Pass (A + A.T) / 2."
+        )
+    eps = float(np.finfo(checks.float_type(images.dtype)).eps)
+    return Operator(n, apply, _MATVEC_WORK_PER_ROW * n, eps=eps, probes=len(probes)), max_abs
+
+
+def _checked_product(matvec: Callable[[Array], Any], vector: Array) -> Array:
+    n = len(vector)
+    # Both are copied, since the function may write on its argument, or reuse its result.
+    image = checks.real_array(matvec(vector.copy()), "operator's product").copy()
+    if image.shape not in ((n,), (n, 1), (1, n)):
+        raise InputError(f"The operator's product has shape {image.shape}. Return ({n},).")
+    if not np.isfinite(image).all():
+        raise InputError("The operator returned NaN or infinity. Make its products finite.")
+    return image.reshape(n)

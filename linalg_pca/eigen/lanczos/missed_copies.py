@@ -1,0 +1,74 @@
+"""The search for copies of a repeated eigenvalue that one run of Lanczos has missed.
+
+The Krylov space of a block of p vectors holds at most p independent eigenvectors of any one
+eigenvalue. Rounding may bring in more, but cannot be relied on to. And a caller's guesses may be
+orthogonal to an eigenvector, and hide it altogether. Either way the run converges, with small
+residuals, to pairs that are not the top k.
+
+So after a run that may have missed something, the pairs found are deflated, and a random block
+looks for anything larger than the k-th. The answer stands once such a run finds nothing.
+"""
+
+import numpy as np
+
+from linalg_pca.core.results import Array, TopEigenpairs
+from linalg_pca.eigen.lanczos.convergence import BestPairs, StoppingRule
+from linalg_pca.eigen.lanczos.operators import Operator
+
+# Values within this many residual limits of each other count as copies, since Lanczos may converge
+# before it tells them apart. A wider margin costs needless searches, a narrower one risks a miss.
+_COPY_MARGIN = 1e4
+# A wider block finds more copies in one run, but needs a larger basis.
+_MAX_WIDTH = 32
+
+
+def solve_with_every_copy(
+    a: Operator,
+    k: int,
+    rule: StoppingRule,
+    guesses: Array | None = None,
+    deflated: Array | None = None,
+) -> TopEigenpairs:
+    """Return the top k pairs of the scaled matrix, orthogonal to the rows of `deflated`."""
+    if deflated is None:
+        deflated = np.empty((0, a.n))
+    width = a.block if k > 1 else a.block // 2  # One pair has no copies to find.
+
+    best = BestPairs(a, k, rule, deflated)
+    best.run_lanczos(width, guesses)
+
+    has_whole_spectrum = len(deflated) + k == a.n
+    if not has_whole_spectrum and (guesses is not None or _may_lack_copies(best, width)):
+        _search_the_complement(best, width)
+
+    # Estimated residuals ignore the coupling between runs, and assume exact, symmetric products.
+    if best.runs > 1 or a.probes:
+        best.measure_residuals()
+        if not len(deflated):  # Otherwise they include the errors of the caller's vectors.
+            best.require_small_residuals()
+    return best.result()
+
+
+def _may_lack_copies(best: BestPairs, width: int) -> bool:
+    """Return whether a value above the k-th has as many copies as a block of this width can find.
+
+    A further copy of the k-th value itself would not change the answer.
+    """
+    values = best.values
+    limits = best.residual_limits(values)
+    # The values descend, so a group of `width` neighbours is tied if its two ends are.
+    last = values[width - 1 :]
+    groups = len(last)
+    is_tied = values[:groups] - last <= _COPY_MARGIN * limits[:groups]
+    is_above_kth = values > values[-1] + 2 * limits  # Each of the two may err by its residual.
+    return bool((is_tied & is_above_kth[:groups]).any())
+
+
+def _search_the_complement(best: BestPairs, width: int) -> None:
+    """Run Lanczos orthogonally to the best pairs, with ever wider blocks, until they stand."""
+    for _ in range(best.k + 1):  # Each run but the last adds one of the true top k, at least.
+        values_before = best.values
+        best.run_lanczos(width)
+        if (best.values == values_before).all():
+            return
+        width = min(2 * width, _MAX_WIDTH)
