@@ -20,7 +20,10 @@ from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import EPS, Array
 
 Random = np.random.Generator
+#: The largest order for `exact_eigenvalues`, whose integers grow longer with every row.
 MAX_EXACT = 24
+# Read as integers, the bits of the positive floats count them in order. This is the largest.
+_LARGEST_FLOAT_INDEX = int(np.finfo(np.float64).max.view(np.int64))
 
 
 class MatrixCase(NamedTuple):
@@ -78,6 +81,11 @@ def _random(n: int, rng: Random) -> Array:
     return a + a.T
 
 
+def _diagonal(n: int, rng: Random) -> tuple[Array, Array]:
+    values = _signed(np.geomspace(1, EPS, n), rng)
+    return np.diag(values), values
+
+
 def _tridiagonal(diagonal: Array, beside: float) -> Array:
     return np.diag(diagonal) + beside * (np.eye(len(diagonal), k=1) + np.eye(len(diagonal), k=-1))
 
@@ -93,7 +101,7 @@ def _graded(exponents: Array, rng: Random) -> Array:
 FAMILIES: dict[str, Callable[[int, Random], Any]] = {
     "zero": lambda n, rng: np.zeros(n),
     "identity": lambda n, rng: (np.eye(n), np.ones(n)),
-    "diagonal": lambda n, rng: (np.diag(d := _signed(np.geomspace(1, EPS, n), rng)), d),
+    "diagonal": _diagonal,
     "arithmetic": lambda n, rng: _signed(np.linspace(1, EPS, n), rng),
     "geometric": lambda n, rng: _signed(np.geomspace(1, EPS, n), rng),
     "one large": lambda n, rng: _signed(np.r_[1, np.full(n - 1, EPS)], rng),
@@ -183,10 +191,13 @@ def exact_eigenvalues(a: Any) -> Array:
     count = cache(lambda index: _count_below(a, _nth_float(index)))
     values = []
     for i in range(len(a)):
-        low, high = 1 - 0x7FF0 * 2**48, 0x7FF0 * 2**48 - 1  # All the finite floats.
+        low, high = -_LARGEST_FLOAT_INDEX, _LARGEST_FLOAT_INDEX
         while high - low > 1:
             middle = (low + high) // 2
-            low, high = (middle, high) if count(middle) <= i else (low, middle)
+            if count(middle) <= i:
+                low = middle
+            else:
+                high = middle
         values.append(_nth_float(high))
     return np.array(values)
 
@@ -197,14 +208,25 @@ def _nth_float(index: int) -> float:
 
 def _count_below(a: Array, shift: float) -> int:
     """Count the eigenvalues up to `shift`: the changes of sign in the minors of A − shift·I."""
-    ratios = [[x.as_integer_ratio() for x in row] for row in a.tolist()]
-    top, bottom = shift.as_integer_ratio()
-    unit = 4 * max(math.ulp(shift).as_integer_ratio()[1], *(q for row in ratios for _, q in row))
-    m = np.array([[p * (unit // q) for p, q in row] for row in ratios], dtype=object)
-    # An odd diagonal beside even entries makes every leading minor odd, so none is zero.
-    m -= np.eye(len(a), dtype=object) * (top * (unit // bottom) + 1)
-    changes, previous = 0, 1
+    m = _shifted_integers(a, shift)
+    changes = 0
+    previous = 1
     while len(m):  # Bareiss's elimination: each pivot is a leading minor, and division is exact.
-        changes += (m[0, 0] < 0) != (previous < 0)
-        m, previous = (m[1:, 1:] * m[0, 0] - m[1:, :1] * m[:1, 1:]) // previous, m[0, 0]
+        pivot = m[0, 0]
+        if (pivot < 0) != (previous < 0):
+            changes += 1
+        m = (m[1:, 1:] * pivot - m[1:, :1] * m[:1, 1:]) // previous
+        previous = pivot
     return changes
+
+
+def _shifted_integers(a: Array, shift: float) -> Array:
+    """Return a multiple of A − shift·I in integers, with the shift raised by under its last bit."""
+    ratios = [[x.as_integer_ratio() for x in row] for row in a.tolist()]
+    denominators = [q for row in ratios for _, q in row]
+    denominators.append(math.ulp(shift).as_integer_ratio()[1])
+    scale = 4 * max(denominators)  # All are powers of two, so every entry becomes even.
+    m = np.array([[p * (scale // q) for p, q in row] for row in ratios], dtype=object)
+    p, q = shift.as_integer_ratio()
+    # An odd diagonal beside even entries makes every leading minor odd, so none is zero.
+    return m - np.eye(len(a), dtype=object) * (p * (scale // q) + 1)

@@ -29,6 +29,8 @@ except ModuleNotFoundError as error:
 # Whole numbers give ties, zeros and readable failures. Fractions give rounding errors.
 _WHOLE = st.integers(-9, 9).map(float)
 _NUMBERS = _WHOLE | st.integers(-(10**6), 10**6).map(lambda i: i / 1000)
+# Drawing every entry makes an array generic, but is costly. Larger ones repeat a fill value.
+_MAX_DRAWN_ENTRIES = 256
 
 
 def _scales(max_exponent: int) -> st.SearchStrategy[float]:
@@ -37,8 +39,7 @@ def _scales(max_exponent: int) -> st.SearchStrategy[float]:
 
 
 def _entries(*shape: int) -> st.SearchStrategy[Array]:
-    # With a fill, most entries are equal. Without one the array is generic, but costly to draw.
-    fill = st.nothing() if np.prod(shape) <= 256 else None
+    fill = st.nothing() if np.prod(shape) <= _MAX_DRAWN_ENTRIES else None
     return arrays(float, shape, elements=_NUMBERS, fill=fill)
 
 
@@ -65,7 +66,8 @@ def spectra(
     """
     positive = flag(positive, "positive")
     separated = flag(separated, "separated")
-    scale, n = draw(_scales(max_exponent)), draw(st.integers(min_size, max_size))
+    scale = draw(_scales(max_exponent))
+    n = draw(st.integers(min_size, max_size))
     if separated:
         steps = draw(arrays(float, n, elements=st.sampled_from([2, 1.25, 1.5, 4])))
         values = steps.cumprod() / steps.prod()
@@ -94,7 +96,8 @@ def symmetric_matrices(
 ) -> Array:
     """Draw a symmetric matrix, either entry by entry or from a spectrum that may have ties."""
     # What is drawn before the size keeps its value while the size shrinks.
-    scale, from_spectrum = draw(_scales(max_exponent)), draw(st.booleans())
+    scale = draw(_scales(max_exponent))
+    from_spectrum = draw(st.booleans())
     n = draw(st.integers(min_size, max_size))
     a = draw(_entries(n, n))
     if from_spectrum:
@@ -128,7 +131,8 @@ def tables(
     separated = flag(separated, "separated")
     scale = draw(_scales(max_exponent))
     offset = draw(st.sampled_from([0, max_offset]) | st.integers(-max_offset, max_offset))
-    rows, columns = draw(st.integers(2, max_rows)), draw(st.integers(1, max_columns))
+    rows = draw(st.integers(2, max_rows))
+    columns = draw(st.integers(1, max_columns))
     if separated:
         variances = draw(spectra(1, min(rows - 1, columns), separated=True, max_exponent=0))
         rank = len(variances)

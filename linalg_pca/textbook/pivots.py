@@ -27,7 +27,8 @@ def largest(a: Array) -> Iterator[Pivot]:
     """Take the largest entry that is left, as Jacobi did. `a` changes between the yields."""
     p, q = np.triu_indices(len(a), 1)
     for _ in range(len(p)):
-        best = np.argmax(abs(a[p, q]) * needs_rotation(a, p, q))
+        sizes = np.where(needs_rotation(a, p, q), abs(a[p, q]), 0)
+        best = np.argmax(sizes)
         yield int(p[best]), int(q[best])
 
 

@@ -98,7 +98,9 @@ def power_steps(
     wanted = whole_number(k, "k", 1, n)
     _check_options(deflation, tol, max_iterations)
     # Each deflation leaves its residual behind in the later pairs, so each gets a share of tol.
-    found, norm, tol = np.empty((n, 0)), 0.0, tol / np.sqrt(n)
+    tol = tol / np.sqrt(n)
+    found = np.empty((n, 0))
+    norm = 0.0
     for i, first in enumerate(_starts(n, start)):
         run = islice(iterates(a, first, found), max_iterations + 1)
         for j, (v, value, residual) in enumerate(run):
@@ -112,7 +114,8 @@ def power_steps(
         yield Deflation(i, v, unscaled(value, exponent), unscaled(a, exponent))
         if deflation == "projection":
             found = np.column_stack([found, v])
-        wanted -= bool(value >= -tol * norm)  # Nothing that is left can exceed such a value.
+        if value >= -tol * norm:  # Nothing that is left can exceed a value that is not negative.
+            wanted -= 1
         if not wanted:
             return
 

@@ -21,19 +21,21 @@ from linalg_pca.textbook.pivots import ORDERS, Pivot, needs_rotation
 from linalg_pca.textbook.scaling import in_order, scaled, unscaled
 
 # No entry is ever squared, so work near the top of the range, where small ones cannot underflow.
-TOP = 1000
+TOP_EXPONENT = 1000
 
 
 def rotate(a: Array, v: Array, p: int, q: int) -> float:
     """Replace A by JᵀAJ and V by VJ, and return the angle."""
     app, aqq, apq = a[p, p], a[q, q], a[p, q]
-    theta = math.atan2(2 * apq if aqq >= app else -2 * apq, abs(aqq - app)) / 2
+    sign = 1 if aqq >= app else -1  # It moves to the numerator, which keeps |θ| ≤ π/4.
+    theta = math.atan2(sign * 2 * apq, abs(aqq - app)) / 2
     c, s = math.cos(theta), math.sin(theta)
-    for m in (a, v):
+    for m in (a, v):  # AJ and VJ
         m[:, p], m[:, q] = c * m[:, p] - s * m[:, q], s * m[:, p] + c * m[:, q]
-    a[p, p], a[q, q] = app - s / c * apq, aqq + s / c * apq
+    a[p, p] = app - s / c * apq
+    a[q, q] = aqq + s / c * apq
     a[p, q] = a[q, p] = 0
-    a[p], a[q] = a[:, p], a[:, q]
+    a[p], a[q] = a[:, p], a[:, q]  # JᵀAJ is symmetric, so its rows are its columns.
     return theta
 
 
@@ -41,7 +43,8 @@ def sweeps(a: Array, v: Array, order: str, max_sweeps: int) -> Iterator[tuple[in
     """Rotate A and V in place, and yield the sweep, pivot and angle after each rotation."""
     if order not in ORDERS:
         raise InputError(f"order is {order!r}. Choose one of {', '.join(map(repr, ORDERS))}.")
-    for sweep in range(1, whole_number(max_sweeps, "max_sweeps", 0, 10**9) + 1):
+    max_sweeps = whole_number(max_sweeps, "max_sweeps", 0, 10**9)
+    for sweep in range(1, max_sweeps + 1):
         if is_diagonal(a):
             return
         for p, q in ORDERS[order](a):
@@ -73,7 +76,7 @@ def jacobi(a: Any, *, order: str = "cyclic", max_sweeps: int = 60) -> EighResult
     >>> jacobi([[2, 1], [1, 2]]).eigenvalues.round(12)
     array([1., 3.])
     """
-    a, exponent = scaled(a, TOP)
+    a, exponent = scaled(a, TOP_EXPONENT)
     v = np.eye(len(a))
     for _ in sweeps(a, v, order, max_sweeps):
         pass
@@ -113,7 +116,7 @@ def jacobi_steps(a: Any, *, order: str = "cyclic", max_sweeps: int = 60) -> Iter
     ...     print(step.pivot, math.degrees(step.angle), step.off_norm)
     (0, 1) 45.0 0.0
     """
-    a, exponent = scaled(a, TOP)
+    a, exponent = scaled(a, TOP_EXPONENT)
     v = np.eye(len(a))
     for sweep, pivot, angle in sweeps(a, v, order, max_sweeps):
         yield Rotation(sweep, pivot, angle, unscaled(a, exponent), v.copy())

@@ -12,11 +12,13 @@ from linalg_pca.core.rounding import columns_that_vary
 from linalg_pca.tables.adapters import as_table
 from linalg_pca.tables.table import Table
 from linalg_pca.verify.measures import SLACK, epsilon, largest, top_exponent
-from linalg_pca.verify.pairs import agreement, definition, highest, well_formed
+from linalg_pca.verify.pairs import agreement, definition, top_eigenvalue, well_formed
 from linalg_pca.verify.report import Check, Report
 
 # What a fit by power iteration promises for ‖Sw − λw‖/‖S‖.
 POWER_TOL = 1e-10
+# The table in float64, its SVD and the residuals take about this many times its entries.
+_TABLE_COPIES = 6
 
 
 def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) -> Report:
@@ -50,8 +52,10 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     _, singular, axes = np.linalg.svd(x, full_matrices=False)  # The reference: LAPACK.
     norm = singular[0] or 1
     with np.errstate(all="ignore"):  # A wild answer may overflow here, and then it fails.
-        x, w = x / norm, w.astype(np.float64)
-        pairs = EighResult((np.ldexp(deviations.astype(np.float64), -exponent) / norm) ** 2, w)
+        x = x / norm
+        w = w.astype(np.float64)
+        deviations = np.ldexp(deviations.astype(np.float64), -exponent) / norm
+        pairs = EighResult(deviations**2, w)
         checks += definition(x.T @ (x @ w), pairs, limit)
         checks += agreement(pairs, EighResult((singular / norm) ** 2, axes.T), limit)
         checks += _bookkeeping(x, pairs, fit, np.ldexp(norm, exponent), limit)
@@ -61,7 +65,8 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
 def _rows(table: Table, fit: Any, weights: Any) -> tuple[Array, Array]:
     """Return the rows that count, less the table's base, as a float64 copy, and their weights."""
     x = table.values
-    require_room(6 * x.shape[0] * x.shape[1], "Verifying this table", "Fit and verify a sample.")
+    numbers = _TABLE_COPIES * x.shape[0] * x.shape[1]
+    require_room(numbers, "Verifying this table", "Fit and verify a sample.")
     weights = np.ones(x.shape[0]) if weights is None else real_array(weights, "weights") * 1.0
     if x.shape != (*weights.shape, len(fit.origin)) or not np.isclose(weights.sum(), fit.weight):
         raise InputError(
@@ -86,43 +91,49 @@ def _centred(
     x = x - origin  # Exact where the offset is large, so the rest keeps its digits.
     remainder = (weights / weights.sum()) @ x
     x -= remainder
-    reach = _or_one(np.abs(x).max(axis=0))
-    deviations = reach * np.sqrt(weights @ (x / reach) ** 2 / (weights.sum() - fit.ddof))
+    max_abs = _or_one(np.abs(x).max(axis=0))
+    deviations = max_abs * np.sqrt(weights @ (x / max_abs) ** 2 / (weights.sum() - fit.ddof))
     if fit.standardized:
         varies = columns_that_vary(_base(table) + origin + remainder, deviations, table.epsilon)
         x *= varies
         deviations *= varies
     shift = (fit.origin - _base(table) - origin) + (fit.remainder - remainder)
     checks = [
-        Check("mean", largest(shift / (reach + np.abs(fit.remainder))), limit),
+        Check("mean", largest(shift / (max_abs + np.abs(fit.remainder))), limit),
         Check("scale", largest((fit.column_deviations - deviations) / _or_one(deviations)), limit),
     ]
-    return x / _or_one(deviations) if fit.standardized else x, checks
+    if fit.standardized:
+        x = x / _or_one(deviations)
+    return x, checks
 
 
 def _or_one(x: Array) -> Array:
     return np.where(x > 0, x, 1)
 
 
-def _bookkeeping(x: Array, pairs: EighResult, fit: Any, unit: float, limit: float) -> list[Check]:
-    """Check what is kept and what is dropped. X is in units of the first standard deviation."""
+def _bookkeeping(x: Array, pairs: EighResult, fit: Any, norm: float, limit: float) -> list[Check]:
+    """Check what is kept and what is dropped. X has been divided by its 2-norm, `norm`."""
     values, w = pairs
-    total, rest = np.sum(x**2), x - (x @ w) @ w.T
-    whole, limit = total or 1, limit * np.sqrt(len(values))
-    least_kept = np.sum((x @ w) ** 2, axis=0).min()
-    excess = highest(rest.T @ rest if len(w) <= len(x) else rest @ rest.T) - least_kept
+    limit = limit * np.sqrt(len(values))
+    total = np.sum(x**2)
+    divisor = total or 1
+    scores = x @ w
+    rest = x - scores @ w.T
+    smaller_gram = rest.T @ rest if len(w) <= len(x) else rest @ rest.T
+    least_kept = np.sum(scores**2, axis=0).min()
+    excess = top_eigenvalue(smaller_gram) - least_kept
     checks = [
         Check("optimality", max(excess, 0), limit),
-        Check("ratios", largest(fit.ratios - values / whole), limit),
-        Check("reconstruction", abs(np.sum(rest**2) - (total - values.sum())) / whole, limit),
+        Check("ratios", largest(fit.ratios - values / divisor), limit),
+        Check("reconstruction", abs(np.sum(rest**2) - (total - values.sum())) / divisor, limit),
     ]
     # A deviation can be in range while its square is not. Such a variance is left unjudged.
     kind = np.finfo(fit.variances.dtype)
-    if float(kind.tiny) / float(kind.eps) < unit**2 * whole < float(kind.max):
-        kept = fit.variances.astype(np.float64) / unit**2
-        dropped = fit.residual_variance / unit**2
+    if float(kind.tiny) / float(kind.eps) < norm**2 * divisor < float(kind.max):
+        kept = fit.variances.astype(np.float64) / norm**2
+        dropped = fit.residual_variance / norm**2
         checks += [
             Check("variances", largest(kept - values), limit),
-            Check("trace", abs(kept.sum() + dropped - total) / whole, limit),
+            Check("trace", abs(kept.sum() + dropped - total) / divisor, limit),
         ]
     return checks

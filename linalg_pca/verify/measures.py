@@ -9,6 +9,8 @@ from linalg_pca.core.scaling import exponent_of
 
 # A backward stable solver errs by a small multiple of nε‖A‖. This is the multiple allowed.
 SLACK = 50
+# A float64 holds about this many decimal digits.
+_ALL_DIGITS = 16
 
 
 def largest(x: Any) -> float:
@@ -65,8 +67,11 @@ def residual(a: Any, values: Any, vectors: Any) -> float:
     0.25
     """
     a, values, v = (np.asarray(x, dtype=np.float64) for x in (a, values, vectors))
-    a, values = np.ldexp(a, -top_exponent(a)), np.ldexp(values, -top_exponent(a))
-    return longest_column(a @ v - v * values) / (max(largest(values), longest_column(a)) or 1)
+    exponent = top_exponent(a)
+    a = np.ldexp(a, -exponent)
+    values = np.ldexp(values, -exponent)
+    norm = max(largest(values), longest_column(a)) or 1
+    return longest_column(a @ v - v * values) / norm
 
 
 def correct_digits(values: Any, exact: Any) -> Array:
@@ -80,4 +85,4 @@ def correct_digits(values: Any, exact: Any) -> Array:
     values, exact = (np.sort(np.asarray(x, dtype=np.float64)) for x in (values, exact))
     with np.errstate(all="ignore"):
         digits = np.log10(np.abs(exact / (values - exact)))
-    return np.where(values == exact, 16, np.clip(np.nan_to_num(digits), 0, 16))
+    return np.where(values == exact, _ALL_DIGITS, np.clip(np.nan_to_num(digits), 0, _ALL_DIGITS))

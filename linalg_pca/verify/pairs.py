@@ -51,16 +51,17 @@ def eigenpairs(a: Any, values: Any, vectors: Any, *, tol: float = 0, top: bool =
         values, vectors = well_formed(len(a), values, vectors)
     except InputError as error:
         return Report(fault=str(error))
-    exponent, order = top_exponent(a), np.argsort(values)[::-1]
+    exponent = top_exponent(a)
     a = np.ldexp(a, -exponent)
     reference = np.linalg.eigh(a)  # The reference: LAPACK, through NumPy.
     norm = largest(reference.eigenvalues) or 1
     # Subnormal eigenvalues are rounded more coarsely than ε says.
-    grain = np.ldexp(float(np.spacing(values.dtype.type(0))), -exponent) / norm
+    spacing = np.ldexp(float(np.spacing(values.dtype.type(0))), -exponent) / norm
     # A solver may read either triangle. The largest row sum bounds the norm of that difference.
     skew = np.ldexp(given.astype(np.float64), -exponent) - a
-    ambiguity = largest(np.abs(skew).sum(axis=1)) / norm
-    limit = SLACK * len(a) * epsilon(values, vectors) + grain + ambiguity + tol
+    asymmetry = largest(np.abs(skew).sum(axis=1)) / norm
+    limit = SLACK * len(a) * epsilon(values, vectors) + spacing + asymmetry + tol
+    order = np.argsort(values)[::-1]
     with np.errstate(all="ignore"):  # A wild answer may overflow here, and then it fails.
         values = np.ldexp(values[order].astype(np.float64), -exponent) / norm
         exact = EighResult(reference.eigenvalues[::-1] / norm, reference.eigenvectors[:, ::-1])
@@ -78,7 +79,9 @@ def well_formed(n: int, values: Any, vectors: Any) -> EighResult:
         )
     if not (np.isfinite(values).all() and np.isfinite(vectors).all()):
         raise InputError("The answer holds NaN or infinity.")
-    return EighResult(values if values.dtype.kind == "f" else values.astype(np.float64), vectors)
+    if values.dtype.kind != "f":
+        values = values.astype(np.float64)
+    return EighResult(values, vectors)
 
 
 def _checks(a: Array, pairs: EighResult, exact: EighResult, limit: float, top: bool) -> list[Check]:
@@ -93,8 +96,8 @@ def _checks(a: Array, pairs: EighResult, exact: EighResult, limit: float, top: b
             Check("reconstruction", largest(a - (v * values) @ v.T), limit * np.sqrt(k)),
         ]
     elif top:
-        outside = np.eye(n) - v @ v.T
-        excess = highest(outside @ (a - values[-1] * np.eye(n)) @ outside)
+        projector = np.eye(n) - v @ v.T
+        excess = top_eigenvalue(projector @ (a - values[-1] * np.eye(n)) @ projector)
         checks.append(Check("optimality", max(excess, 0), limit * np.sqrt(k)))
     return checks
 
@@ -125,6 +128,8 @@ def agreement(pairs: EighResult, exact: EighResult, limit: float) -> list[Check]
     ]
 
 
-def highest(a: Array) -> float:
+def top_eigenvalue(a: Array) -> float:
     """Return the most that vᵀAv can be for a unit vector v, according to the reference."""
-    return float(np.linalg.eigvalsh(a)[-1]) if largest(a) < 1 / EPS else np.inf
+    if largest(a) < 1 / EPS:
+        return float(np.linalg.eigvalsh(a)[-1])
+    return np.inf  # Only a wild answer gives such entries, or NaN, which LAPACK may refuse.

@@ -21,7 +21,16 @@ from linalg_pca.verify.report import Report
 
 Solver = Callable[[Array], Any]
 SIZES = (1, 2, 3, 5, 10, 21, 40)
+#: A solver with this many correct digits on graded matrices counts as relatively accurate.
 RELATIVE_DIGITS = 12
+# Larger matrices are slow for Hypothesis to draw and to shrink.
+_MAX_DRAWN_ORDER = 8
+# The graded matrices are small, because their exact eigenvalues are costly.
+_GRADED_ORDERS = (3, 6)
+# A failure is tried again in whole numbers up to this, which are easy to read.
+_LARGEST_SIMPLE_ENTRY = 3
+# Shells report a process that a signal ended as 128 plus the signal's number.
+_TERMINATED = 128 + signal.SIGTERM
 
 
 class Attempt(NamedTuple):
@@ -61,7 +70,8 @@ class Trial:
         return self.passed
 
     def __repr__(self) -> str:
-        if failure := self.smallest_failure:
+        failure = self.smallest_failure
+        if failure is not None:
             return f"<FAILED: {failure.report.reason}, on {failure.matrix.tolist()}>"
         return f"<passed {sum(map(len, self.attempts.values()))} matrices>"
 
@@ -90,7 +100,8 @@ def solver(
     (True, False)
     """
     sizes = sorted(sizes)
-    drawn = _search(solve, min(max(sizes, default=8), 8), examples, tol) if examples else {}
+    drawn_order = min(max(sizes, default=_MAX_DRAWN_ORDER), _MAX_DRAWN_ORDER)
+    drawn = _search(solve, drawn_order, examples, tol) if examples else {}
     attempts: dict[str, list[Attempt]] = {name: [] for name in gallery.FAMILIES}
     for name, n in product(attempts, sizes):
         if all(earlier.report for earlier in attempts[name]):
@@ -106,7 +117,7 @@ def answer(solve: Solver, a: Array) -> EighResult:
         with np.errstate(all="ignore"):  # The answer will show an overflow that mattered.
             result = solve(a.copy())
     except (Exception, SystemExit) as error:
-        if isinstance(error, SystemExit) and error.code == 128 + signal.SIGTERM:
+        if isinstance(error, SystemExit) and error.code == _TERMINATED:
             raise  # That is `kill`, not the solver giving up.
         raise InputError(f"It raised {type(error).__name__}: {error}{_place(error)}") from error
     try:
@@ -176,17 +187,23 @@ def _shrunk(solve: Solver, strategy: Any, examples: int, tol: float) -> list[Att
 
 def _simplest(solve: Solver, failures: list[Attempt], tol: float) -> Attempt | None:
     """Return the failure that is easiest to read, with fewer digits if those fail too."""
-    rounded = [np.round(a / (largest(a) or 1) * 3) + 0.0 for a, _ in failures]
+    matrices = [failure.matrix for failure in failures]
+    rounded = [_in_small_whole_numbers(a) for a in matrices]
     # A fault of scale, such as an absolute tolerance, needs the exponents kept.
-    rounded += [np.char.mod("%.0e", a).astype(float) for a, _ in failures]
-    rounded = [a for a in rounded if np.isfinite(a).all()]
-    failures = failures + [x for a in rounded if not (x := _attempt(solve, a, tol)).report]
+    rounded += [np.char.mod("%.0e", a).astype(float) for a in matrices]
+    retried = [_attempt(solve, a, tol) for a in rounded if np.isfinite(a).all()]
+    failures = failures + [attempt for attempt in retried if not attempt.report]
     return min(failures, key=lambda x: (len(x.matrix), len(str(x.matrix.tolist()))), default=None)
+
+
+def _in_small_whole_numbers(a: Array) -> Array:
+    rounded = np.round(a / (largest(a) or 1) * _LARGEST_SIMPLE_ENTRY)
+    return rounded + 0.0  # This turns −0.0 into 0.0.
 
 
 def _graded_digits(solve: Solver) -> float:
     names = (name for name in gallery.FAMILIES if name.startswith("graded"))
-    graded = [gallery.matrix(name, n).matrix for name, n in product(names, (3, 6))]
+    graded = [gallery.matrix(name, n).matrix for name, n in product(names, _GRADED_ORDERS)]
     try:
         digits = [
             correct_digits(_all_pairs(solve, a)[0], gallery.exact_eigenvalues(a)) for a in graded

@@ -83,7 +83,7 @@ def test_the_judges_import_no_solver_and_name_the_extra_that_they_lack():
 import sys
 sys.modules["hypothesis"] = None
 from linalg_pca import gallery, verify
-print([m for m in sys.modules if {"jacobi", "power", "textbook", "numba"} & set(m.split("."))])
+print([m for m in sys.modules if {"eigen", "textbook", "numba"} & set(m.split("."))])
 from linalg_pca import strategies
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

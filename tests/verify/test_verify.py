@@ -18,7 +18,9 @@ def a_sweep_short(a):
     """Stop before the last sweep that changes anything by more than rounding."""
     ends = {step.sweep: step for step in textbook.jacobi_steps(a)}.values()
     early = [step for step in ends if step.off_norm > 1e-12 * np.abs(a).max()]
-    return (early[-1].matrix.diagonal(), early[-1].vectors) if early else textbook.jacobi(a)
+    if not early:
+        return textbook.jacobi(a)
+    return early[-1].matrix.diagonal(), early[-1].vectors
 
 
 def transposed_vectors(a):
