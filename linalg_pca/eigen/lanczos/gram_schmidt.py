@@ -17,7 +17,7 @@ from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, fma, total, zeros
 
-# A projection need not be repeated if what it leaves is above this share of the row.
+# A projection need not be repeated if it leaves more than this share of the length it removes.
 _ENOUGH_LEFT = 0.5
 # Twice is enough for a row that holds anything new. One that goes on cancelling is replaced.
 _PASSES_BEFORE_REPLACING = 3
@@ -61,7 +61,7 @@ def orthonormalise(block: Array, basis: Array, random: np.random.Generator) -> A
         if np.abs(overlaps).sum(axis=1).max() < _HARMLESS_OVERLAP:
             return factor
         lengths = _lq_factorise(block, random, negligible=_ONLY_ROUNDING).diagonal()
-        if lengths.min() > _ENOUGH_LEFT:  # So the rows are still orthogonal to the basis.
+        if lengths.min() > _ENOUGH_LEFT:  # Of unit rows, so little has cancelled.
             return factor
     raise ConvergenceError("No new direction was found. Please report this matrix.")
 

@@ -17,7 +17,7 @@ from linalg_pca.runtime.parallel import follow_thread_limit
 
 # x·Ay and y·Ax may differ by this much of the largest entry of Ax or Ay, as in float32 they do.
 _PROBE_ASYMMETRY = 1e-5
-# The cost of a caller's product is unknown. It is taken as that of ten sparse entries in a row.
+# The cost of a caller's product is unknown. It is taken to be that of ten sparse entries per row.
 _MATVEC_WORK_PER_ROW = 200
 
 
