@@ -22,6 +22,9 @@ from linalg_pca.stats.sample import Sample
 TRIALS = 4000
 #: About the most levels on each side of the cut. More changed no rate in simulations.
 LEVELS = 10
+#: The axes favour columns whose deviations came out small, so a new row's T² rises by more than its
+#: variances do. In simulations it rose by that factor to a power from 2 to 3.
+T2_POWER = 2.5
 #: Keeps the shapes of the beta distribution, and the smallest level, away from zero.
 TINY = 1e-9
 
@@ -114,9 +117,9 @@ def _with_estimated_scales(trials: Trials, sample: Sample) -> Trials:
     """Standardising flatters too: a column's deviation is small just where its residuals were.
 
     By Stein's lemma that raises a new row's variances by the factor below, and their spread by
-    about its square. Axes of noise also favour those columns: in simulations, T² rose by its cube.
+    about its square.
     """
     factor = 1 + 2 * sample.unexplained / max(sample.freedom - 2, 1)
-    t2 = trials.t2 * factor ** (1 + 2 * sample.unexplained)
+    t2 = trials.t2 * factor**T2_POWER
     mean_q = trials.q.mean()
     return Trials(t2, mean_q * factor + (trials.q - mean_q) * factor**2)
