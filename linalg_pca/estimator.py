@@ -20,9 +20,8 @@ from linalg_pca.fit.result import PCAResult
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.adapters.frames import is_frame
 from linalg_pca.tables.adapters.lazy import DaskSource, is_dask
-from linalg_pca.tables.moments.backlog import Backlog
+from linalg_pca.tables.moments.factor import ScatterFactor
 from linalg_pca.tables.moments.mergeable import Moments
-from linalg_pca.tables.moments.roots import Root
 from linalg_pca.tables.table import Names, Source, Table
 
 #: A fit with up to this many numbers in all its axes keeps them, so that partial_fit can follow.
@@ -61,7 +60,7 @@ class _Solved:
         fit, spectrum, exponent, description = self.whole
         lengths = np.sqrt(spectrum.variances * (fit.weight - fit.ddof))
         rows = np.ldexp(lengths[:, None] * spectrum.axes, exponent) * fit.scale
-        return Moments(description, Root(fit.weight, fit.origin, fit.remainder, (rows,)), Backlog())
+        return Moments(description, ScatterFactor(fit.weight, fit.origin, fit.remainder, (rows,)))
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

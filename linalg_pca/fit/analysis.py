@@ -8,16 +8,19 @@ from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.signs import signs
 from linalg_pca.fit.concentration import concentration_beyond, concentration_of
-from linalg_pca.fit.count import count_for, most_likely_count, wanted
+from linalg_pca.fit.count import checked_goal, count_for
+from linalg_pca.fit.dropped import dropped_variance
+from linalg_pca.fit.minka import most_likely_count
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.fit.routes import Solution, decompose, rest_of
+from linalg_pca.fit.routes.decompose import Job, Solution, decompose
 from linalg_pca.fit.solvers import solver_name
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.description import Description, rows_to_fit
 from linalg_pca.tables.moments.mergeable import Moments
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.intake import centred
-from linalg_pca.tables.second_pass import Spectrum
+from linalg_pca.tables.passes.dispatch import centred
+from linalg_pca.tables.passes.measure import Scaling
+from linalg_pca.tables.spectrum import Spectrum
 from linalg_pca.tables.table import Table
 
 
@@ -47,13 +50,13 @@ class Analysis(NamedTuple):
 def analyse(data: Any, settings: Settings, weights: Any = None, missing: str = "raise") -> Analysis:
     rows, description = _rows(data, weights, missing)
     rows.epsilon = description.epsilon
-    divisor = description.divisor(settings.ddof)
+    scaling = Scaling(description.divisor(settings.ddof), settings.standardize)
     most = min(description.tally.n_counted, rows.d)
-    goal = wanted(settings.n_components, most)
-    solution = decompose(rows, divisor, settings.standardize, goal, settings.solver)
+    goal = checked_goal(settings.n_components, most)
+    solution = decompose(Job(rows, scaling, goal, settings.solver))
 
     variances = solution.spectrum.variances[:most]
-    k = min(count_for(goal, variances, float(rows.variances.sum())), len(variances))
+    k = min(count_for(goal, variances, rows.total_variance), len(variances))
     fit = _result(rows, description, settings, solution, k)
     if isinstance(settings.n_components, str):
         fit = fit.leading(most_likely_count(variances * fit._is_signal, rows.d, fit.sample_size))
@@ -81,7 +84,7 @@ def _result(
     most = min(tally.n_counted, rows.d)
     variances = spectrum.variances[:most]
     found_all = len(variances) == most
-    residual = rest_of(rows, spectrum, k) if k < most else 0.0
+    residual = dropped_variance(rows, spectrum, k) if k < most else 0.0
     if not residual:
         concentration = 1.0
     elif found_all:
@@ -92,7 +95,7 @@ def _result(
     axes = spectrum.axes[:k].T
     axes = axes * signs(axes)
     deviations = np.sqrt(variances[:k])
-    ratios = variances[:k] / (float(rows.variances.sum()) or 1)
+    ratios = variances[:k] / (rows.total_variance or 1)
     if rows.exponent or dtype is np.float32:
         # Axes and ratios fit the type even where variances do not.
         with np.errstate(over="ignore", under="ignore"):

@@ -11,7 +11,7 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.second_pass import descending
+from linalg_pca.tables.spectrum import spectrum_of
 
 #: ‖S‖² less the kept squares has four digits or more if it is at least this share of ‖S‖².
 LEAST_LEFT = 1e-11
@@ -37,7 +37,8 @@ def concentration_of(variances: Array) -> float:
 
 def concentration_beyond(table: Centred, variances: Array, axes: Array, residual: float) -> float:
     """Return θ₂/θ₁² of what the kept variances and axes, which are rows, leave of the table."""
-    theta2 = None if table.formed is None else _by_subtraction(table.formed, variances, residual)
+    matrix = table.formed_matrix
+    theta2 = None if matrix is None else _by_subtraction(matrix, variances, residual)
     if theta2 is None:
         theta2 = _by_probing(table, axes, residual)
     evenly = 1 / (min(table.n, table.d) - len(variances))
@@ -96,6 +97,6 @@ def _outside(basis: Array, vectors: Array) -> Array:
 
 
 def _orthonormal(vectors: Array) -> Array:
-    found = descending(product(vectors, vectors.T))
+    found = spectrum_of(product(vectors, vectors.T))
     kept = found.variances > LEAST_DIRECTION * found.variances[0]
     return product(found.axes[kept] / np.sqrt(found.variances[kept, None]), vectors)

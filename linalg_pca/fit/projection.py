@@ -12,7 +12,7 @@ from linalg_pca.core.scaling import power_of_two_near
 from linalg_pca.fit.components import Components
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.intake import centred
+from linalg_pca.tables.passes.dispatch import centred
 from linalg_pca.tables.table import Table
 
 #: Scores on a component smaller than this are whitened in `score_unit`, where 1/σ is in range.
@@ -66,7 +66,7 @@ def mixed_rows(fit: Components, scores: Table, mixing: Array, names: list[str]) 
     if scores.n_columns != len(names):
         raise InputError(f"The scores have {scores.n_columns} columns. Pass all {len(names)}.")
     rows = centred(scores)
-    rows.place(np.zeros(rows.d), np.zeros(rows.d), 1.0)
+    rows.set_transform(np.zeros(rows.d), np.zeros(rows.d), 1.0)
     mean = fit.origin + fit.remainder
     return checked_scores(rows, mixing.T * fit.scale, _result_type(fit, scores), offset=mean)
 
@@ -83,7 +83,7 @@ def placed(fit: Components, table: Table, unit: Array | float = 1.0) -> Centred:
             f"The table has {table.n_columns} columns. Pass the {len(fit.axes)} fitted."
         )
     rows = centred(table)
-    rows.place(fit.origin, fit.remainder, unit * fit.scale if fit.standardized else unit)
+    rows.set_transform(fit.origin, fit.remainder, unit * fit.scale if fit.standardized else unit)
     return rows
 
 

@@ -7,7 +7,6 @@ give its scores. The rank rule would call it zero, which it is not.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -18,49 +17,40 @@ from linalg_pca.core.sparse import is_sparse
 from linalg_pca.eigen.jacobi.one_sided import orthogonalise
 from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.second_pass import descending, zero_level
+from linalg_pca.tables.resolution import zero_level
+from linalg_pca.tables.spectrum import spectrum_of
 
-# A column is examined if its deviation is this many times one of its cells, in a sample of rows.
+# A column is examined if its deviation is this many times one of its cells. Cells start to hide
+# others near 1e14, so a sample of the rows is enough to find a small one.
 SUSPECT_RATIO = 1e9
 SAMPLE_ROWS = 64
 # The rank rule centres the table, and this test does not. The margin covers the difference.
 ZERO_MARGIN = 4
 # A component is real if it is this many times the rounding of the cells that it comes from.
 REAL_MARGIN = 1000
+# The test holds about this many dense copies of the suspect columns, and is skipped without room.
+COPIES = 6
 
 
 def require_nothing_hidden(table: Centred) -> None:
-    """Raise if far cells hide a component of this measured table.
-
-    Scaling rows changes no rank. So if the rank seems to rise when all rows are brought to one
-    size, the large rows were hiding something.
-    """
-    if table.is_centred:  # The cells as they were stored are gone.
+    """Raise if far cells hide a component of this measured table."""
+    if table.is_precentred:  # The cells as they were stored are gone.
         return
     weights = np.ones(table.n) if table.weights is None else table.weights
     rows = np.flatnonzero(weights)
-    columns = np.flatnonzero(table.deviations / SUSPECT_RATIO > _smallest_cells(table.x, rows))
-    if len(columns) < 2 or not fits(6 * len(rows) * len(columns)):
+    columns = _suspect_columns(table, rows)
+    if len(columns) < 2 or not fits(COPIES * len(rows) * len(columns)):
         return
 
     stored = table.x[:, columns]
-    stored = (stored.toarray() if is_sparse(stored) else stored)[rows]
+    if is_sparse(stored):
+        stored = stored.toarray()
+    stored = stored[rows]
     cells = stored / table.deviations[columns]
-    row_sizes = np.abs(cells).max(axis=1)
-    differences = cells - cells[row_sizes.argmin()]  # These have the rank of the centred rows.
-
-    as_fitted = differences * np.sqrt(weights[rows, None])
-    as_fitted /= np.sqrt(squared_lengths(as_fitted.T))
-    rank_seen = _rank(as_fitted, ZERO_MARGIN * zero_level(table.d))
-    equalised = differences / np.where(row_sizes > 0, row_sizes, 1)[:, None]
-    if _rank(equalised, REAL_MARGIN * EPS * math.sqrt(equalised.size)) <= rank_seen:
-        return
-
-    i = _row_with_most_far_cells(cells)
-    j = np.abs(cells[i]).argmax()
-    names, first_row = table.table.names, table.table.first_row
-    name = names[columns[j]] if names else int(columns[j])
-    raise far_cells_error(stored[i, j], f"at row {first_row + rows[i]}, column {name!r}")
+    if _large_rows_hide_rank(cells, weights[rows], table.d):
+        i, j = _cell_to_blame(cells)
+        place = table.name_of_cell(int(rows[i]), int(columns[j]))
+        raise far_cells_error(stored[i, j], f"at {place}")
 
 
 def far_cells_error(value: float, place: str) -> InputError:
@@ -72,22 +62,51 @@ def far_cells_error(value: float, place: str) -> InputError:
     )
 
 
-def _smallest_cells(x: Any, rows: Array) -> Array:
-    """Return the size of a small cell, not zero, for each column or for all of a sparse table."""
-    sample = x.data if is_sparse(x) else x[rows[:: len(rows) // SAMPLE_ROWS + 1]]
+def _suspect_columns(table: Centred, rows: Array) -> Array:
+    """Return the columns whose deviation dwarfs a cell of theirs, or of any sparse column."""
+    if table.table.is_sparse:
+        sample = table.x.data
+    else:
+        stride = len(rows) // SAMPLE_ROWS + 1
+        sample = table.x[rows[::stride]]
     sizes = np.abs(sample, dtype=np.float64)
-    return sizes.min(axis=0, where=sizes > 0, initial=np.inf)
+    smallest = sizes.min(axis=0, where=sizes > 0, initial=np.inf)
+    return np.flatnonzero(table.deviations / SUSPECT_RATIO > smallest)
 
 
-def _row_with_most_far_cells(cells: Array) -> int:
-    is_far = np.abs(cells) >= np.abs(cells).max(axis=0) / 2
-    return int(is_far.sum(axis=1).argmax())
+def _large_rows_hide_rank(cells: Array, weights: Array, d: int) -> bool:
+    """Return whether the numerical rank rises when all rows are brought to one size.
+
+    Scaling rows changes no true rank. So if it seems to rise, the large rows were hiding something.
+    """
+    row_sizes = np.abs(cells).max(axis=1)
+    # Differences from one row have the rank of the centred rows. Unlike the mean, the smallest row
+    # rounds none of the others away.
+    differences = cells - cells[row_sizes.argmin()]
+
+    as_fitted = differences * np.sqrt(weights[:, None])
+    as_fitted /= np.sqrt(squared_lengths(as_fitted.T))
+    fitted_rank = _rank(as_fitted, ZERO_MARGIN * zero_level(d))
+
+    equalised = differences / np.where(row_sizes > 0, row_sizes, 1)[:, None]
+    true_rank = _rank(equalised, REAL_MARGIN * EPS * math.sqrt(equalised.size))
+    return true_rank > fitted_rank
+
+
+def _cell_to_blame(cells: Array) -> tuple[int, int]:
+    """Return the largest cell of the row that holds the most cells near their column's largest."""
+    sizes = np.abs(cells)
+    is_far = sizes >= sizes.max(axis=0) / 2
+    i = int(is_far.sum(axis=1).argmax())
+    return i, int(sizes[i].argmax())
 
 
 def _rank(matrix: Array, level: float) -> int:
     """Return how many singular values exceed `level`, by one-sided Jacobi."""
     wide = matrix if len(matrix) <= matrix.shape[1] else matrix.T
-    rows = product(descending(product(wide, wide.T)).axes, wide)
+    # The eigenvectors of the Gram matrix make the rows nearly orthogonal, and rotations finish.
+    preconditioner = spectrum_of(product(wide, wide.T)).axes
+    rows = product(preconditioner, wide)
 
     def drop_short(rows: Array) -> None:
         rows[squared_lengths(rows) <= level**2] = 0

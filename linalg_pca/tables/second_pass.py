@@ -1,184 +1,149 @@
-"""Which variances a covariance matrix resolves, and the second pass that recovers the others.
+"""The second pass, which reads the table again for variances that its covariance did not resolve.
 
-Rounding moves entry (i, j) of a covariance by about ε·s_i·s_j, for column deviations s. So it
-moves a component's variance by about ε times its *spread*, Σ w_j²s_j²: the variance of the columns
-that it loads on. Where columns are collinear, that can be more than the variance itself. The
-scores on the axes found are nearly uncorrelated, though, so their own covariance loses nothing.
+Where columns are collinear, the rounding of ZᵀZ can exceed a small variance (see resolution.py).
+The axes W that were found still span nearly the right space, though. So the second pass is a
+Rayleigh–Ritz step on the doubtful axes, with the small matrix made from the table itself:
+
+    Y = ZWᵀ         the scores, in which the collinear columns cancel before anything is squared
+    YᵀY = VᵀΛV      by Jacobi's method
+    W ← VW          the better axes, whose variances are Λ
+
+The scores are nearly uncorrelated, so each variance of YᵀY is near its own spread, and is resolved.
+If one is not yet, the step is repeated. `rayleigh_ritz` does that. Two things are built around it:
+
+- A component so small that it feels the rounding of its scores is done again, with scores in twice
+  the precision: `_refine_subspace`.
+- Components that may be zero are settled before the others, one scale at a time: `_settle_zeros`.
 """
-
-import math
-from dataclasses import dataclass, replace
 
 import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.eigen.full import eigh
-from linalg_pca.eigen.jacobi.stacks import SMALL
 from linalg_pca.products.dense import product
+from linalg_pca.tables.diagonalise import diagonalise
 from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.score_covariance import score_covariance
+from linalg_pca.tables.resolution import (
+    ERROR_BOUND,
+    is_resolved,
+    may_be_zero,
+    needs_exact_scores,
+    zero_variances,
+)
+from linalg_pca.tables.spectrum import Spectrum, largest_first
 
-#: A variance within this factor of its spread has a relative error well under 1e-11.
-RESOLVED = 1000.0
-#: The error of a variance is under this many times its spread.
-ROUNDING = 64 * EPS
-# A variance under this share of its spread may be nothing but the covariance's rounding.
-_NEAR_ZERO = 1e-12
-# Such variances are settled together if their spreads are within this factor,
-_SAME_SCALE = 1e-11
-# and along with every component above this share of the largest of those spreads.
-_FAR_SMALLER = 1e-18
-# The axis of a zero can mix with a column whose variance is under this share of the largest spread.
-_TINY_COLUMN = 1e-6
-_MOST_PASSES = 12
-# Across this many powers of ten, ε of a large component adds under 1e-15 to a small one's variance.
-_HARMLESS_DECADES = 8
-_DECADES_PER_PASS = 15
+# One or two steps nearly always do. This limit turns a failure into an error.
+_MOST_STEPS = 12
+# Possible zeros are settled together if their error scales are at least this share of the largest.
+_SAME_SCALE_SHARE = 1e-11
+# A zero's scores are rounding, with ε² of its error scale for a variance. That is 5e-14 of a
+# variance at this share of the scale, and would spoil a much smaller one if they were rotated.
+_SAFE_COMPANION_SHARE = 1e-18
 # A leak of this share of a variance is well within the promised 1e-11.
 _NEGLIGIBLE_LEAK = 1e-14
 
 
-@dataclass
-class Spectrum:
-    """Variances of Z, descending, with their axes in rows. `rest` sums any others, if known."""
+def second_pass(table: Centred, found: Spectrum, error_scales: Array) -> Spectrum:
+    """Return the components with each variance resolved, or exactly zero.
 
-    variances: Array
-    axes: Array
-    refined: bool = False
-    rest: float | None = None
-
-
-def zero_level(d: int) -> float:
-    """Return the deviation, as a share of the root of its spread, below which a component is 0."""
-    return (16 + math.sqrt(d)) * EPS
-
-
-def spreads(axes: Array, variances: Array) -> Array:
-    return np.einsum("ij,ij,j->i", axes, axes, variances)
-
-
-def descending(symmetric: Array) -> Spectrum:
-    values, vectors = eigh(symmetric, "L")
-    return Spectrum(values[::-1], vectors.T[::-1])
-
-
-def in_order(found: Spectrum) -> Spectrum:
-    """Return the components with the largest first. Nothing is copied if they are so already."""
-    if (np.diff(found.variances) <= 0).all():
-        return found
-    order = np.argsort(-found.variances, kind="stable")
-    return replace(found, variances=found.variances[order], axes=found.axes[order])
-
-
-def decades_spanned(column_variances: Array) -> float:
-    """Return how many powers of ten the deviations of the varying columns span."""
-    varying = column_variances[column_variances > 0]
-    return float(np.ptp(np.log10(varying))) / 2 if len(varying) else 0.0
-
-
-def reorthogonalise(axes: Array, column_variances: Array) -> None:
-    """Take out of each axis, in place, what it holds of those before it.
-
-    An axis that passes Jacobi's test can still hold ε of a far larger component, which then swamps
-    its scores. Each pass of Gram–Schmidt shrinks that by about ε again.
+    The variances in `found` err by about ε·`error_scales`. If that resolves them all, the table is
+    not read.
     """
-    decades = decades_spanned(column_variances)
-    if decades <= _HARMLESS_DECADES:
-        return
-    for _ in range(math.ceil(decades / _DECADES_PER_PASS)):
-        overlaps = np.tril(product(axes, axes.T), -1)
-        axes -= product(overlaps, axes)
-
-
-def diagonalised(covariance: Array) -> tuple[Spectrum, Array]:
-    """Return the eigenpairs of a covariance, and their spreads."""
-    diagonal = covariance.diagonal()
-    found, sizes = _with_spreads(covariance, diagonal)
-    has_zeros = (_NEAR_ZERO * sizes > found.variances).any()
-    if not (has_zeros and (diagonal < _TINY_COLUMN * sizes.max()).any()):
-        return found, sizes
-
-    # A variance that rounds to nothing lets its axis mix with those of any tiny columns. A slight
-    # ridge holds them apart, and moves each eigenvalue by that share of its spread.
-    found, sizes = _with_spreads(covariance + np.diag(ROUNDING * diagonal), diagonal)
-    variances = found.variances - ROUNDING * sizes
-    order = np.argsort(-variances, kind="stable")
-    return Spectrum(variances[order], found.axes[order]), sizes[order]
-
-
-def _with_spreads(covariance: Array, column_variances: Array) -> tuple[Spectrum, Array]:
-    found = descending(covariance)
-    if len(covariance) > SMALL:  # Up to that order, rotations alone leave the axes pure.
-        reorthogonalise(found.axes, column_variances)
-    return found, spreads(found.axes, column_variances)
-
-
-def resolve(table: Centred, found: Spectrum, noise: Array) -> Spectrum:
-    """Return `found` with each variance resolved or exactly 0. Its errors are about ε·`noise`."""
-    pending = noise > RESOLVED * found.variances
-    if not pending.any():
+    resolved = is_resolved(found.variances, error_scales)
+    if resolved.all():
         return found
-    variances = found.variances.copy()
-    axes = found.axes.copy()
-    has_remnant = False
 
-    def settle(chosen: Array) -> None:
-        nonlocal has_remnant
-        # Once a near-zero has proved real, its rounded scores would drown the components below it.
-        part = _resolved(table, axes[chosen], exactly=has_remnant)
-        has_remnant |= bool(needs_exact_scores(table, part).any())
-        variances[chosen] = part.variances
-        axes[chosen] = part.axes
-
-    # The zeros come first, from the largest scale down. Each must shed the little that it holds of
-    # larger components, but its rounding errors would drown far smaller ones.
-    maybe_zero = pending & (_NEAR_ZERO * noise > variances)
-    is_open = np.full(len(noise), True)
-    while maybe_zero.any():
-        top = noise[maybe_zero].max()
-        tier = maybe_zero & (noise >= _SAME_SCALE * top)
-        chosen = tier | (is_open & (variances >= _FAR_SMALLER * top))
-        settle(chosen)
-        maybe_zero &= ~chosen
-        is_open &= ~chosen | (variances > 0)
-        # What proved not to be zero may bear on any component that was left out.
-        pending = is_open & (is_open & ~chosen & (noise > 0)).any()
-    if pending.any():
-        settle(pending)
-    return in_order(Spectrum(variances, axes, refined=True))
+    components = _Components(table, found)
+    doubtful = ~resolved
+    possible_zeros = may_be_zero(found.variances, error_scales)
+    if possible_zeros.any():
+        doubtful = _settle_zeros(components, possible_zeros, error_scales)
+    if doubtful.any():
+        components.refine(doubtful)
+    return largest_first(Spectrum(components.variances, components.axes, refined=True))
 
 
-def _resolved(table: Centred, axes: Array, exactly: bool) -> Spectrum:
-    """Return the components within these axes, with exact scores for any that need them."""
-    found = _rotate_until_resolved(table, axes, exactly)
-    tiny = needs_exact_scores(table, found)
-    if tiny.any() and not exactly:
-        # A rounded axis holds ε of every other. Rotating the two together takes that out.
-        leaks = EPS**2 * found.variances > _NEGLIGIBLE_LEAK * found.variances[tiny].min()
-        redone = tiny | leaks
-        again = _rotate_until_resolved(table, found.axes[redone], exactly=True)
-        found.variances[redone] = again.variances
-        found.axes[redone] = again.axes
+class _Components:
+    """A copy of the components, which is refined in place, one group at a time."""
+
+    def __init__(self, table: Centred, found: Spectrum) -> None:
+        self.table = table
+        self.variances = found.variances.copy()
+        self.axes = found.axes.copy()
+        self.exact_scores_only = False
+
+    def refine(self, group: Array) -> None:
+        """Replace the components that this mask selects by the best ones within their span."""
+        if self.exact_scores_only:
+            refined = rayleigh_ritz(self.table, self.axes[group], exactly=True)
+        else:
+            refined = _refine_subspace(self.table, self.axes[group])
+            # Once a tiny component has proved real, it is in later groups too. There its rounded
+            # scores would drown the components below it.
+            self.exact_scores_only = bool(needs_exact_scores(self.table, refined).any())
+        self.variances[group] = refined.variances
+        self.axes[group] = refined.axes
+
+
+def _settle_zeros(components: _Components, possible_zeros: Array, error_scales: Array) -> Array:
+    """Refine the possible zeros, from the largest scale down. Return what is still doubtful.
+
+    A zero's axis holds a little of larger components, and shows as zero only once it has been
+    rotated against them. But the rounding of its scores would drown far smaller components. So
+    each group holds the zeros of one scale, and every component that is large enough to be safe.
+    """
+    waiting = possible_zeros.copy()
+    is_live = np.full(len(waiting), True)  # Whatever has not proved to be zero.
+    while waiting.any():
+        scale = error_scales[waiting].max()
+        zeros_of_scale = waiting & (error_scales >= _SAME_SCALE_SHARE * scale)
+        companions = is_live & (components.variances >= _SAFE_COMPANION_SHARE * scale)
+        group = zeros_of_scale | companions
+        components.refine(group)
+        waiting[group] = False
+        is_live[group] &= components.variances[group] > 0
+
+    # A possible zero that proved real may be correlated with a component outside the last group.
+    # If there is any such, but for constant columns, all the live ones must meet once more.
+    left_out = is_live & ~group & (error_scales > 0)
+    if left_out.any():
+        return is_live
+    return np.full(len(is_live), False)
+
+
+def _refine_subspace(table: Centred, axes: Array) -> Spectrum:
+    """Return the components within the span of these axes, with exact scores for tiny ones."""
+    found = rayleigh_ritz(table, axes, exactly=False)
+    is_tiny = needs_exact_scores(table, found)
+    if not is_tiny.any():
+        return found
+
+    # A rounded axis holds ε of every other, and so ε² of its variance. Where a tiny component
+    # would feel that leak, the other is redone with it, so that a rotation can take the leak out.
+    smallest = found.variances[is_tiny].min()
+    leaks = EPS**2 * found.variances > _NEGLIGIBLE_LEAK * smallest
+    redone = is_tiny | leaks
+    exact = rayleigh_ritz(table, found.axes[redone], exactly=True)
+    found.variances[redone] = exact.variances
+    found.axes[redone] = exact.axes
     return found
 
 
-def needs_exact_scores(table: Centred, found: Spectrum) -> Array:
-    """Scores are rounded at ε times the root of the spread, which a tiny component can feel."""
-    is_tiny = found.variances < 1e-9 * spreads(found.axes, table.variances)
-    is_affordable = table.n * table.d <= 1000 * table.x.size  # They treat a sparse table as dense.
-    return is_tiny & (found.variances > 0) & is_affordable
+def rayleigh_ritz(table: Centred, axes: Array, exactly: bool) -> Spectrum:
+    """Rotate the axes within their span until the variance on each is resolved or zero."""
+    # A constant column has no scale by which to judge what strays onto its axis. It is given that
+    # of the smallest column that varies.
+    smallest_variance = table.variances[table.variances > 0].min()
+    column_variances = np.maximum(table.variances, smallest_variance)
 
-
-def _rotate_until_resolved(table: Centred, axes: Array, exactly: bool) -> Spectrum:
-    # A constant column has no scale of its own, by which to judge what strays onto its axis.
-    scales = np.maximum(table.variances, table.variances[table.variances > 0].min())
-    for _ in range(_MOST_PASSES):
-        inner, noise = diagonalised(table.covariance_of_scores(axes, exactly))
-        axes = product(inner.axes, axes)
-        floor = zero_level(table.d) ** 2 * spreads(axes, scales)
-        is_zero = inner.variances + ROUNDING * noise <= floor
-        found = Spectrum(np.where(is_zero, 0, inner.variances), axes)
-        if (is_zero | (noise <= RESOLVED * inner.variances)).all():
+    for _ in range(_MOST_STEPS):
+        ritz, ritz_spreads = diagonalise(score_covariance(table, axes, exactly))
+        axes = product(ritz.axes, axes)
+        upper_bounds = ritz.variances + ERROR_BOUND * ritz_spreads
+        is_zero = upper_bounds <= zero_variances(axes, column_variances)
+        found = Spectrum(np.where(is_zero, 0, ritz.variances), axes)
+        if (is_zero | is_resolved(ritz.variances, ritz_spreads)).all():
             return found
     raise ConvergenceError(
         "The smallest variances did not settle. Standardise, or ask for fewer components.", found

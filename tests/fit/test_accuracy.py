@@ -14,17 +14,19 @@ from scipy import sparse
 import linalg_pca as lp
 from linalg_pca import gallery, verify
 from linalg_pca.core.results import EPS
-from linalg_pca.fit import routes
-from linalg_pca.fit.solvers import NAMES
+from linalg_pca.core.solver_names import Solver
+from linalg_pca.fit.routes import plan
 from tests import exact
 
+# Twenty rows with a mean of zero, whose variances are 90/19 and 10/19.
 B = np.tile([[2.0, 1], [-2, -1], [1, 2], [-1, -2]], (5, 1))
+SOLVER_NAMES = [solver.value for solver in Solver]
 NETCDF_FILL = 9.969209968386869e36
 randoms = st.integers(0, 2**32).map(np.random.default_rng)
 
 
-def row_by_row(x, *args):
-    model = lp.PCA(args[0], standardize=args[1])
+def row_by_row(x, k, standardize):
+    model = lp.PCA(k, standardize=standardize)
     for row in x:
         model.partial_fit(row[None])
     return model.result_
@@ -44,24 +46,38 @@ every_interface = pytest.mark.parametrize("fit", INTERFACES.values(), ids=INTERF
 @st.composite
 def hard_tables(draw):
     """Collinear, in mixed units, far from the origin, with an outlier or constant columns."""
-    rng, n, d = draw(randoms), draw(st.integers(2, 60)), draw(st.integers(1, 9))
-    n, d = (d + 1, n // 2) if draw(st.integers(0, 3)) == 0 else (n, d)
-    squeeze = np.geomspace(1, 10.0 ** -draw(st.sampled_from([0, 2, 5, 10])), d)
-    x = rng.standard_normal((n, d)) * squeeze @ gallery.orthogonal(d, rng)
-    x[0] *= draw(st.sampled_from([1, 1, 1e6]))
-    x += draw(st.sampled_from([0, 0, 1e3, 1e9])) * rng.random(d)
-    x[:, rng.random(d) < draw(st.sampled_from([0, 0.3]))] = 0.1
-    return x * 10 ** (draw(st.sampled_from([0, 5, 20])) * rng.uniform(-1, 1, d))
+    rng = draw(randoms)
+    n = draw(st.integers(2, 60))
+    d = draw(st.integers(1, 9))
+    is_wide = draw(st.integers(0, 3)) == 0
+    if is_wide:
+        n, d = d + 1, n // 2
+
+    collinear_decades = draw(st.sampled_from([0, 2, 5, 10]))
+    deviations = np.geomspace(1, 10.0**-collinear_decades, d)
+    x = rng.standard_normal((n, d)) * deviations @ gallery.orthogonal(d, rng)
+    outlier = draw(st.sampled_from([1, 1, 1e6]))
+    x[0] *= outlier
+    offset = draw(st.sampled_from([0, 0, 1e3, 1e9]))
+    x += offset * rng.random(d)
+    constant_share = draw(st.sampled_from([0, 0.3]))
+    x[:, rng.random(d) < constant_share] = 0.1
+    unit_decades = draw(st.sampled_from([0, 5, 20]))
+    return x * 10 ** (unit_decades * rng.uniform(-1, 1, d))
 
 
 def assert_promise(x, result, standardize=False):
+    """Each variance errs by under 1e-11, or ten times an SVD's error. The axes are orthonormal."""
     k = result.n_components
     true = exact.variances(x, standardize)[:k]
     # The rank rule: a deviation under a small multiple of ε times its columns' spread is zero.
     spreads = (result.column_deviations / result.scale) ** 2 @ result.axes.astype(float) ** 2
-    true[(result.variances == 0) & (true < (32 * EPS) ** 2 * spreads)] = 0
-    of_svd = exact.relative_errors(exact.svd_variances(x, standardize)[:k], true)[true > 0]
-    limit = max(1e-11, 10 * of_svd.max(initial=0), np.finfo(result.variances.dtype).eps)
+    may_be_zero = true < (32 * EPS) ** 2 * spreads
+    true[may_be_zero & (result.variances == 0)] = 0
+
+    svd_errors = exact.relative_errors(exact.svd_variances(x, standardize)[:k], true)
+    svd_error = svd_errors[true > 0].max(initial=0)
+    limit = max(1e-11, 10 * svd_error, np.finfo(result.variances.dtype).eps)
     assert exact.relative_errors(result.variances, true).max() <= limit
     assert verify.orthonormality(result.axes) < 100 * np.finfo(result.axes.dtype).eps
 
@@ -89,13 +105,13 @@ def test_power_iteration_is_right_or_says_that_it_cannot_be(x, data):
         assert_promise(x, result)
 
 
-@pytest.mark.parametrize("by_products", [False, True])
+@pytest.mark.parametrize("product_budget", [0, 10**4])
 @given(hard_tables(), st.data())
-def test_auto_moves_on_when_power_iteration_cannot_resolve(by_products, x, data):
+def test_auto_moves_on_when_power_iteration_cannot_resolve(product_budget, x, data):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(routes, "LARGE", 1)
-        patch.setattr(routes, "FEW", 1)
-        patch.setattr(routes, "_products_worth", lambda *_: 10**4 * by_products)
+        patch.setattr(plan, "LANCZOS_ORDER", 1)
+        patch.setattr(plan, "LANCZOS_SHARE", 1)
+        patch.setattr(plan, "budget_before_matrix", lambda *_: product_budget)
         assert_promise(x, lp.pca(x, data.draw(st.integers(1, min(x.shape)))))
 
 
@@ -128,10 +144,10 @@ def test_units_cost_nothing_on_the_preconditioned_path(shape):
     assert exact.relative_errors(lp.pca(x).variances, exact.variances(x, bits=500)).max() < 1e-11
 
 
-@given(st.integers(4, 40), st.sampled_from([1, 3]), st.booleans(), randoms)
-def test_a_redundant_column_drowns_no_column_in_smaller_units(d, factor, twice, rng):
+@given(st.integers(4, 40), st.sampled_from([1, 3]), st.integers(1, 2), randoms)
+def test_a_redundant_column_drowns_no_column_in_smaller_units(d, factor, copies, rng):
     x = rng.standard_normal((150, d)) * 10 ** rng.uniform(-15, 15, d)
-    copies = 1 + twice
+    # A column and its multiple vary as one column that is √(1 + factor²) times as large.
     merged = x * np.where(np.arange(d) < copies, np.hypot(1, factor), 1)
     expected = np.r_[lp.pca(merged).variances, np.zeros(copies)]
     assert_allclose(lp.pca(np.c_[x, factor * x[:, :copies]]).variances, expected, rtol=1e-11)
@@ -149,7 +165,8 @@ def test_the_scores_of_tiny_components_have_their_variances(d, decades, rng):
 @pytest.mark.parametrize("small", [1e-8, 1e-11, 1e-12, 1e-13])
 def test_a_collinear_remnant_meets_the_columns_on_its_own_scale(fit, small):
     a, b, c = np.random.default_rng(0).standard_normal((3, 50))
-    assert_promise(x := np.c_[a, a + small * b, small * (b + c)], fit(x, None, False))
+    x = np.c_[a, a + small * b, small * (b + c)]
+    assert_promise(x, fit(x, None, False))
 
 
 def test_a_redundant_column_hides_no_remnant_of_smaller_ones():
@@ -167,10 +184,13 @@ def test_the_dropped_variance_survives_a_dominant_column(shape):
     assert lp.pca(x, 1).residual_variance == pytest.approx(lp.pca(x).variances[1:].sum())
 
 
-def test_a_stray_row_spoils_neither_large_integers_nor_a_fit_that_gives_it_no_weight():
+def test_a_stray_row_does_not_spoil_large_integers():
     times = 1_700_000_000_000_000_000 + np.random.default_rng(0).integers(0, 999, (99, 2))
     times[0, 0] = 0
     assert_allclose(lp.pca(times).variances, exact.variances(times), rtol=1e-11)
+
+
+def test_a_stray_row_does_not_spoil_a_fit_that_gives_it_no_weight():
     stray = lp.pca(np.r_[[[1e200, 1e200]], B], weights=np.arange(21) > 0)
     assert_allclose(stray.variances, [90 / 19, 10 / 19])
 
@@ -220,7 +240,7 @@ def test_the_rounding_of_a_product_adds_nothing_to_its_rank(fit, n, d, rank, sta
     assert fit(x * 10 ** rng.uniform(-3, 3, d), None, standardize).rank == min(rank, d)
 
 
-@pytest.mark.parametrize("solver", [*NAMES, np.linalg.eigh])
+@pytest.mark.parametrize("solver", [*SOLVER_NAMES, np.linalg.eigh])
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array, lp.Moments.of])
 @pytest.mark.parametrize(("n", "d", "rank"), [(30, 5, 5), (8, 8, 7), (6, 20, 5), (700, 6, 2)])
 def test_the_residual_variance_is_zero_when_nothing_is_dropped(n, d, rank, store, solver):
@@ -245,7 +265,7 @@ def test_a_naive_solver_leaves_no_residual_variance_beyond_the_rows():
     assert lp.pca(x, 7, solver="textbook-power").residual_variance == 0
 
 
-@pytest.mark.parametrize("solver", NAMES)
+@pytest.mark.parametrize("solver", SOLVER_NAMES)
 @pytest.mark.parametrize("shape", [(40, 6), (7, 30)])
 def test_a_fraction_equal_to_a_cumulative_ratio_is_reached_by_that_component(shape, solver):
     x = np.random.default_rng(0).standard_normal(shape)
@@ -346,7 +366,8 @@ def test_the_rank_of_a_larger_table(shape):
 @pytest.mark.parametrize("scale", [1e-300, 1e-170, 1e170, 1e300])
 def test_axes_and_ratios_survive_where_variances_leave_the_range(fit, shape, scale):
     x = np.random.default_rng(0).standard_normal(shape)
-    plain, result = lp.pca(x, 3), fit(x * scale, 3, False)
+    plain = lp.pca(x, 3)
+    result = fit(x * scale, 3, False)
     assert_allclose(result.ratios, plain.ratios, rtol=1e-12)
     assert_allclose(result.axes, plain.axes, atol=1e-12)
     assert_allclose(result.standard_deviations, plain.standard_deviations * scale, rtol=1e-12)
@@ -356,9 +377,8 @@ def test_axes_and_ratios_survive_where_variances_leave_the_range(fit, shape, sca
 @every_interface
 def test_standardising_undoes_any_units(fit):
     x = np.random.default_rng(0).standard_normal((30, 3))
-    assert_allclose(
-        fit(x * [1e-200, 1, 1e200], None, True).axes, lp.pca(x, None, True).axes, atol=1e-13
-    )
+    in_wild_units = fit(x * [1e-200, 1, 1e200], None, True)
+    assert_allclose(in_wild_units.axes, lp.pca(x, standardize=True).axes, atol=1e-13)
 
 
 @every_interface
@@ -384,7 +404,7 @@ def test_duplicate_sparse_entries_add_up():
 
 
 def test_masked_cells_are_missing_values():
-    x = np.ma.masked_array(np.vstack([B, [9e9, 1]]), np.arange(42).reshape(21, 2) == 40)
+    x = np.ma.masked_equal(np.vstack([B, [9e9, 1]]), 9e9)
     for fit in lp.pca, lp.PCA().fit, lp.PCA().partial_fit, lp.pca(B).project:
         with pytest.raises(lp.InputError, match="row 20, column 0"):
             fit(x)

@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -12,37 +13,44 @@ from scipy import sparse
 
 import linalg_pca as lp
 from linalg_pca import verify
-from linalg_pca.fit import routes
+from linalg_pca.fit.routes import plan
 
 
 def falling(n, d, density=1.0):
+    """Return a table whose columns' variances fall as 1/j, with this share of cells not zero."""
     rng = np.random.default_rng([n, d])
-    return (
-        (1 + rng.standard_normal((n, d)))
-        * (rng.random((n, d)) < density)
-        / np.arange(1, d + 1) ** 0.5
-    )
+    cells = 1 + rng.standard_normal((n, d))
+    is_filled = rng.random((n, d)) < density
+    return cells * is_filled / np.arange(1, d + 1) ** 0.5
+
+
+def fit_as_published(corpus, case):
+    separator = ";" if "deca" in case["table"] else ","
+    frame = pd.read_csv(corpus / "tables" / case["table"], sep=separator)
+    columns = case["columns"]
+    if isinstance(columns, dict):
+        columns = slice(columns["first"], columns["last"])
+    frame = frame.loc[:, columns]
+
+    standardize = case["scaled"]
+    if standardize and case["scale_divisor"] != case["divisor"]:
+        # Our one ddof serves both divisors, so these columns are scaled beforehand.
+        frame = frame / frame.std(ddof=0)
+        standardize = False
+    ddof = 0 if case["divisor"] == "n" else 1
+    return lp.pca(frame, standardize=standardize, ddof=ddof, missing="drop")
+
+
+def rounds_to(value, text):
+    decimals = len(text.partition(".")[2])
+    return abs(value - float(text)) <= 0.5 * 10.0**-decimals
 
 
 def test_ten_printed_results_are_reproduced(corpus):
     cases = json.loads((corpus / "published.json").read_text())
     assert len(cases) == 10
     for case in cases:
-        frame = pd.read_csv(
-            corpus / "tables" / case["table"], sep=";" if "deca" in case["table"] else ","
-        )
-        columns = case["columns"]
-        frame = (
-            frame[columns]
-            if isinstance(columns, list)
-            else frame.loc[:, columns["first"] : columns["last"]]
-        )
-        standardize = case["scaled"]
-        if standardize and case["scale_divisor"] != case["divisor"]:
-            frame, standardize = frame / frame.std(ddof=0), False
-        fit = lp.pca(
-            frame, standardize=standardize, ddof=int(case["divisor"] != "n"), missing="drop"
-        )
+        fit = fit_as_published(corpus, case)
         ours = {
             "standard_deviations": fit.standard_deviations,
             "variances": fit.variances,
@@ -54,12 +62,12 @@ def test_ten_printed_results_are_reproduced(corpus):
         }
         for name, printed in case["figures"].items():
             values = ours[name][: len(printed)]
-            if name == "loadings":
-                values = values * np.sign(values[:, :1] * [[float(row[0])] for row in printed])
+            if name == "loadings":  # The sign of an axis is each author's own choice.
+                first_loadings = [[float(row[0])] for row in printed]
+                values = values * np.sign(values[:, :1] * first_loadings)
             for value, text in zip(values.flat, np.ravel(printed), strict=True):
                 if text is not None:
-                    half_unit = 0.5 * 10.0 ** -len(text.partition(".")[2])
-                    assert abs(value - float(text)) <= half_unit, (case["name"], name)
+                    assert rounds_to(value, text), (case["name"], name)
 
 
 @pytest.mark.parametrize("shape", [(2500, 3), (2100, 37), (700, 310), (12, 700)])
@@ -82,11 +90,11 @@ def test_all_routes_agree_signs_included(monkeypatch, shape, form, goal, standar
     x = falling(*shape, density=0.2)
     x[:, 3] += 1e9
     whole = lp.pca(x, goal, standardize, solver="jacobi")
-    monkeypatch.setattr(routes, "FEW", 1 / 3)
-    for by_products in False, True:
-        monkeypatch.setattr(routes, "_products_worth", lambda *_, it=by_products: 10**4 * it)
+    monkeypatch.setattr(plan, "LANCZOS_SHARE", 1 / 3)
+    for route, budget in (whole.route, 0), ("products", 10**4):
+        monkeypatch.setattr(plan, "budget_before_matrix", Mock(return_value=budget))
         fit = lp.pca(form(x), goal, standardize)
-        assert (fit.route, fit.solver) == ("products" if by_products else whole.route, "power")
+        assert (fit.route, fit.solver) == (route, "power")
         assert_allclose(fit.variances, whole.variances, rtol=1e-12)
         assert_allclose(fit.ratios, whole.ratios, rtol=1e-12)
         assert_allclose(fit.axes, whole.axes, atol=1e-8)
@@ -118,9 +126,11 @@ def test_a_wide_sparse_table_with_one_loud_column_is_resolved_in_stages():
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("shape", [(40, 5), (8, 30)])
 def test_a_weight_counts_its_row_that_many_times(form, shape):
-    x, counts = falling(*shape, 0.5), np.arange(shape[0]) % 3
-    x[0] = 1e6
-    fit, repeated = lp.pca(form(x), 3, True, weights=counts), lp.pca(x.repeat(counts, 0), 3, True)
+    x = falling(*shape, density=0.5)
+    counts = np.arange(shape[0]) % 3
+    x[0] = 1e6  # Its count is zero.
+    fit = lp.pca(form(x), 3, standardize=True, weights=counts)
+    repeated = lp.pca(x.repeat(counts, axis=0), 3, standardize=True)
     assert_allclose(fit.variances, repeated.variances, rtol=1e-12)
     assert_allclose(fit.project(x), repeated.project(x), rtol=1e-10, atol=1e-12)
 
@@ -128,7 +138,8 @@ def test_a_weight_counts_its_row_that_many_times(form, shape):
 def test_a_fraction_keeps_the_fewest_components_that_reach_it():
     x = falling(99, 5)
     reached = lp.pca(x).cumulative_ratios
-    assert [lp.pca(x, f).n_components for f in (reached[1], reached[1] + 1e-9)] == [2, 3]
+    assert lp.pca(x, reached[1]).n_components == 2
+    assert lp.pca(x, reached[1] + 1e-9).n_components == 3
     assert lp.pca(x.astype(np.float32), 0.99999999).n_components == 5
 
 
@@ -148,7 +159,8 @@ def test_frames_keep_their_names_and_are_matched_by_them(library):
     fit = lp.pca(frame)
     shuffled = library.DataFrame({"c": x[:, 2], "note": ["z"] * 20, "a": x[:, 0], "b": x[:, 1]})
     scores = fit.project(shuffled)
-    assert (type(scores), list(scores.columns)) == (type(frame), ["PC1", "PC2", "PC3"])
+    assert type(scores) is type(frame)
+    assert list(scores.columns) == ["PC1", "PC2", "PC3"]
     assert list(fit.reconstruct(scores).columns) == ["a", "b", "c"]
     assert_allclose(fit.reconstruct(scores).to_numpy(), x)
     with pytest.raises(lp.InputError, match="lacks the fitted columns 'b'"):
@@ -202,20 +214,20 @@ def test_bad_input_is_named_with_its_remedy(table, options, message):
 @pytest.mark.parametrize(
     "table",
     [
-        np.ones((400_000, 16), np.float32).cumsum(axis=0, dtype=np.float32)
-        % np.arange(7, 23, dtype=np.float32),
+        (np.arange(400_000)[:, None] % np.arange(7, 23)).astype(np.float32),
         falling(60, 60_000),
         sparse.random_array((100_000, 400), density=0.05, format="csr", rng=0),
     ],
     ids=["tall", "wide", "sparse"],
 )
 def test_the_table_is_not_copied(table):
-    lp.pca(table, 2)
+    lp.pca(table, 2)  # Compiling takes memory too.
     tracemalloc.start()
     lp.pca(table, 2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < (table.data.nbytes if sparse.issparse(table) else table.nbytes) / 2
+    cells = table.data if sparse.issparse(table) else table
+    assert peak < cells.nbytes / 2
 
 
 @pytest.mark.parametrize("value", ["none", "False", None, 2])

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import linalg_pca as lp
-from linalg_pca.fit import routes
+from linalg_pca.fit.routes import plan
 
 SHAPES = [(30, 500), (60, 400), (50, 50), (100, 12), (5000, 20)]
 
@@ -120,7 +120,7 @@ def test_the_limits_are_the_same_on_every_route(monkeypatch, shape, falling, noi
     for form in table, sparse.csr_array(table), np.array_split(table, 3), da.from_array(table, 200):
         for solver in "jacobi", "power":
             assert_allclose(limits(lp.pca(form, 3, solver=solver), table[:1]), expected, exactly)
-    monkeypatch.setattr(routes, "_products_worth", lambda *_: 10**4)
+    monkeypatch.setattr(plan, "budget_before_matrix", lambda *_: 10**4)
     by_products = lp.pca(table, 3)
     assert by_products.route == "products"
     assert_allclose(limits(by_products, table[:1]), expected, rtol=0.01)

@@ -20,6 +20,7 @@ from linalg_pca import gallery
 
 
 def mixed(n, d, smallest=0.1, seed=0):
+    """Return correlated columns, whose components' deviations fall from 1 to `smallest`."""
     rng = np.random.default_rng(seed)
     return rng.standard_normal((n, d)) * np.geomspace(1, smallest, d) @ gallery.orthogonal(d, rng)
 
@@ -35,7 +36,8 @@ def assert_same(fit, whole, rtol=1e-11):
 )
 def test_chunking_and_order_change_the_result_by_rounding_only(n, d, offset, drifts, data):
     x = mixed(n, d, data.draw(st.sampled_from([0.1, 1e-4])), seed=n) + offset
-    x = x[x[:, 0].argsort()] if drifts else x
+    if drifts:  # Sorted rows give each chunk a mean of its own.
+        x = x[x[:, 0].argsort()]
     cuts = sorted(data.draw(st.lists(st.integers(0, n), max_size=20)))
     chunks = data.draw(st.permutations(np.split(x, cuts)))
     assert_same(lp.pca(iter(chunks)), lp.pca(x))
@@ -50,14 +52,18 @@ def test_a_stream_read_once_keeps_the_digits_of_collinear_columns():
         assert_allclose(fit.variances, lp.pca(x).variances, rtol=1e-7)
 
 
+def peak_memory_of_stream(n_chunks):
+    chunk = mixed(2000, 20)
+    tracemalloc.start()
+    lp.pca(chunk + i for i in range(n_chunks))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
 def test_memory_does_not_grow_with_the_rows():
-    chunk, peaks = mixed(2000, 20), []
-    for count in 60, 60, 600:
-        tracemalloc.start()
-        lp.pca(chunk + i for i in range(count))
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[2] < 1.5 * peaks[1]
+    peak_memory_of_stream(60)  # Compiling takes memory too.
+    assert peak_memory_of_stream(600) < 1.5 * peak_memory_of_stream(60)
 
 
 def test_a_memory_mapped_array_is_a_table(tmp_path):
@@ -76,13 +82,15 @@ def test_moments_travel_merge_by_name_and_keep_no_view_of_their_rows():
     ]
     buffer[:] = 0
     merged = sum(pickle.loads(pickle.dumps(parts)))
-    assert (merged.n_rows, lp.pca(merged).feature_names) == (90, ("a", "b", "c"))
+    assert merged.n_rows == 90
+    assert lp.pca(merged).feature_names == ("a", "b", "c")
     assert_allclose(merged.covariance(), frame.cov())
     assert_allclose(merged.mean, frame.mean())
 
 
 def test_weights_gaps_and_sparse_chunks_stream_too():
-    x, weights = mixed(3000, 4) * (mixed(3000, 4, seed=1) > 0), np.arange(3000) % 4
+    x = mixed(3000, 4) * (mixed(3000, 4, seed=1) > 0)
+    weights = np.arange(3000) % 4
     x[[5, 2000], 1] = np.nan
     fit = lp.pca(map(sparse.csr_array, np.split(x, [9, 1500])), weights=weights, missing="drop")
     assert_same(fit, lp.pca(x, weights=weights, missing="drop"))
@@ -112,7 +120,8 @@ def test_a_bad_chunk_is_named(chunks, message):
 
 @pytest.mark.parametrize("chunks", [(37, 2), (5000, 5), ((1, 0, 2999), 5)])
 def test_a_dask_array_of_any_chunking_is_fitted_and_projected_lazily(chunks):
-    x, weights = mixed(3000, 5) + 1e9, np.arange(3000) % 3
+    x = mixed(3000, 5) + 1e9
+    weights = np.arange(3000) % 3
     lazy = da.from_array(x, chunks)
     assert_same(lp.pca(lazy, weights=weights), lp.pca(x, weights=weights))
     scores = lp.PCA(2, whiten=True).fit_transform(lazy)
@@ -141,12 +150,14 @@ def _block_that_kills_its_worker_once(block, marker, block_id=None):
 def test_a_cluster_that_loses_a_worker_gives_the_same_answer(tmp_path):
     from distributed import Client, LocalCluster
 
-    x, marker = mixed(60_000, 8) + 1e9, tmp_path / "killed"
+    x = mixed(60_000, 8) + 1e9
+    marker = tmp_path / "killed"
     lazy = da.from_array(x, (2000, 8))
     fatal = lazy.map_blocks(_block_that_kills_its_worker_once, marker, meta=x[:0])
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster):
-        calm, shaken = lp.pca(lazy), lp.pca(fatal)
+        calm = lp.pca(lazy)
+        shaken = lp.pca(fatal)
         assert_allclose(calm.project(lazy).compute(), calm.project(x))
     assert marker.exists()
     assert (shaken.variances == calm.variances).all()
@@ -167,7 +178,8 @@ def test_sparse_chunks_stay_sparse(interface):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert_allclose(variances, expected, rtol=1e-11)
-    assert peak < 8 * 3000 * 20_000 / 8
+    dense_bytes = 8 * 3000 * 20_000
+    assert peak < dense_bytes / 8
 
 
 def test_many_short_sparse_chunks_mix_with_dense_ones():

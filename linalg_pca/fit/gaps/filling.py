@@ -12,7 +12,7 @@ from linalg_pca.core.errors import ConvergenceError, InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import columns_that_vary
 from linalg_pca.core.scaling import power_of_two_near
-from linalg_pca.fit.count import wanted
+from linalg_pca.fit.count import checked_goal
 from linalg_pca.fit.gaps import ppca
 from linalg_pca.fit.gaps.held_out import best_count, standardised_error
 from linalg_pca.tables.table import Names, Table
@@ -56,7 +56,7 @@ def _require_a_value_in_each_column(known: Array, names: Names, where: str) -> N
 def _fill(gappy: Table, n_components: Any, standardize: bool, weights: Array) -> None:
     """Fill the gaps in place."""
     table, names = gappy.values, gappy.names
-    wanted(n_components, min(table.shape))  # It names any fault in the request.
+    checked_goal(n_components, min(table.shape))  # It names any fault in the request.
     if not weights.any():
         raise InputError("Every weight is zero. Give some rows a weight, to impute from them.")
     gaps = np.isnan(table)

@@ -19,7 +19,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.fit.analysis import Settings, analyse
 from linalg_pca.fit.gaps.regression import Gaussians, invert_each, posteriors
 from linalg_pca.products.dense import product
-from linalg_pca.tables.second_pass import descending
+from linalg_pca.tables.spectrum import spectrum_of
 
 # A row with fewer known cells than components is solved with errors of ε/σ². This floor on σ², for
 # columns of variance near 1, balances those errors against the shrinking that it causes.
@@ -165,7 +165,7 @@ def refit(cells: KnownCells, model: Model, k: int) -> Model:
 def _leading(model: Model, k: int) -> Model:
     """Return the model with only its k strongest components."""
     loadings = model.columns.means[:, 1:]
-    strongest = descending(product(loadings.T, loadings)).axes[:k]
+    strongest = spectrum_of(product(loadings.T, loadings)).axes[:k]
     selection = _change_of_basis(np.zeros(model.n_components), strongest)
     return Model(model.columns.transformed(selection), model.noise)
 
@@ -230,7 +230,7 @@ def _without_rotation(change: Array, model: Model) -> Array:
     # The nearest turn is WK, for the antisymmetric K that solves WᵀWK + KWᵀW = WᵀΔ − ΔᵀW.
     # In the eigenvectors of WᵀW, each entry of K has an equation of its own.
     loadings = model.columns.means[:, 1:]
-    gram = descending(product(loadings.T, loadings))
+    gram = spectrum_of(product(loadings.T, loadings))
     principal = product(loadings, gram.axes.T)
     overlaps = product(product(principal.T, change[:, 1:]), gram.axes.T)
     lengths = np.maximum(gram.variances, LEAST_NOISE)
@@ -297,11 +297,11 @@ def _standard_basis(sums: _ScoreSums) -> Array:
     mean = sums.moment[0, 1:]
     if not len(mean):
         return np.ones((1, 1))
-    covariance = descending(sums.moment[1:, 1:] - np.outer(mean, mean))
+    covariance = spectrum_of(sums.moment[1:, 1:] - np.outer(mean, mean))
     # The symmetric root turns the loadings least, so that one round compares with the next.
     root = product(covariance.axes.T * np.sqrt(covariance.variances), covariance.axes)
 
-    reliability = descending(sums.explained[1:, 1:])
+    reliability = spectrum_of(sums.explained[1:, 1:])
     is_alive = reliability.variances >= LEAST_RELIABILITY
     if not is_alive.all():
         root = product(reliability.axes[is_alive], root)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.tables.moments.roots import few_rows
+from linalg_pca.tables.moments.factor import most_unreduced_rows
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.intake import centred
+from linalg_pca.tables.passes.dispatch import centred
 from linalg_pca.tables.table import Table, stacked
 
 #: More blocks than this are joined into one, so that adding a block stays cheap.
@@ -43,14 +43,16 @@ class Backlog:
 
     def as_centred(self) -> Centred:
         weights = np.concatenate(self.weights)
-        return centred(stacked(self.blocks), None if (weights == 1).all() else weights)
+        is_weighted = (weights != 1).any()
+        return centred(stacked(self.blocks), weights if is_weighted else None)
 
 
 def stored_numbers(table: Table) -> int:
-    """A sparse table stores its entries, and where each row starts."""
-    return int(table.values.size) + table.is_sparse * table.n_rows
+    if table.is_sparse:  # It stores its entries, and where each row starts.
+        return int(table.values.nnz) + table.n_rows
+    return int(table.values.size)
 
 
-def most_waiting(d: int) -> int:
-    """Return how many numbers may wait: as many as a few dense rows hold."""
-    return few_rows(d) * d
+def most_waiting_numbers(d: int) -> int:
+    """Return how many numbers may wait: as many as a dense chunk may keep unreduced."""
+    return most_unreduced_rows(d) * d

@@ -1,7 +1,7 @@
 """`Moments`: all that PCA needs of some rows, in a form that merges."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,12 +12,12 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.description import Description, rows_to_fit
-from linalg_pca.tables.moments.backlog import Backlog, most_waiting, stored_numbers
-from linalg_pca.tables.moments.roots import Root
+from linalg_pca.tables.moments.backlog import Backlog, most_waiting_numbers, stored_numbers
+from linalg_pca.tables.moments.factor import ScatterFactor, factor_of_covariance
 from linalg_pca.tables.moments.streams import merged_blocks
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.intake import centred
-from linalg_pca.tables.second_pass import descending
+from linalg_pca.tables.passes.dispatch import centred
+from linalg_pca.tables.passes.measure import UNSCALED, measure, measure_covariance
 from linalg_pca.tables.table import (
     Names,
     Table,
@@ -54,8 +54,9 @@ class Moments:
     """
 
     _description: Description
-    _root: Root
-    _backlog: Backlog
+    # Each row is in one of these two: reduced into the factor, or waiting in the backlog.
+    _factor: ScatterFactor
+    _backlog: Backlog = field(default_factory=Backlog)
 
     @classmethod
     def of(
@@ -72,7 +73,7 @@ class Moments:
         `names` names an array's columns. `missing` is "raise" or "drop". Errors count rows from
         `first_row`.
         """
-        of_block = partial(_of_block, names=names, missing=missing, skipped=first_row)
+        of_block = partial(_of_block, names=names, missing=missing, first_row=first_row)
         return merged_blocks(open_source(table), of_block, weights)
 
     @classmethod
@@ -84,21 +85,20 @@ class Moments:
         The matrix is taken as exact. A variance within its rounding errors is zero.
         """
         labels = getattr(covariance, "columns", None) if names is None else names
-        dtype, s = float_type(real_array(covariance, "matrix").dtype), symmetric_matrix(covariance)
-        if labels is not None and hasattr(mean, "iloc"):  # A pandas mean is matched by its names.
-            mean = mean.iloc[column_positions(list(map(str, mean.index)), list(map(str, labels)))]
-        origin = np.zeros(len(s)) if mean is None else real_array(mean, "mean").astype(np.float64)
-        if origin.shape != (len(s),) or not np.isfinite(origin).all():
-            raise InputError(f"The mean has shape {origin.shape}. Pass {len(s)} finite numbers.")
-        if not len(s):
+        dtype = float_type(real_array(covariance, "matrix").dtype)
+        matrix = symmetric_matrix(covariance)
+        d = len(matrix)
+        origin = _given_mean(mean, labels, d)
+        if not d:
             raise InputError("The covariance is empty. Pass one of at least one column.")
         if not isinstance(n_rows, int | np.integer):
             raise InputError(f"n_rows is {n_rows!r}. Pass the number of rows, as an int.")
         tally = Tally.of(int(n_rows))
-        description = Description(tally, EPS, dtype, _given_names(labels, len(s)))
-        factor = _square_root(s, float(np.finfo(dtype).eps))
+        description = Description(tally, EPS, dtype, _given_names(labels, d))
+
+        factor = factor_of_covariance(matrix, float(np.finfo(dtype).eps))
         factor *= math.sqrt(description.divisor(ddof))
-        return cls(description, Root(tally.total, origin, np.zeros(len(s)), (factor,)), Backlog())
+        return cls(description, ScatterFactor(tally.total, origin, np.zeros(d), (factor,)))
 
     @property
     def n_rows(self) -> int:
@@ -106,7 +106,7 @@ class Moments:
 
     @property
     def n_columns(self) -> int:
-        return len(self._root.origin)
+        return len(self._factor.origin)
 
     @property
     def weight(self) -> float:
@@ -121,14 +121,16 @@ class Moments:
         if not self.weight:
             return np.zeros(self.n_columns)
         rows = self._as_centred()
-        rows.measure(1.0, False, with_covariance=False)
-        return np.add(*rows.mean())
+        measure(rows, UNSCALED)
+        origin, remainder = rows.mean()
+        return origin + remainder
 
     @property
     def scatter(self) -> Array:
         """Σ w(x − mean)(x − mean)ᵀ"""
         rows = self._as_centred()
-        return np.ldexp(rows.measure(1.0, False, with_covariance=True), 2 * rows.exponent)
+        scatter = measure_covariance(rows, UNSCALED)
+        return np.ldexp(scatter, 2 * rows.exponent)
 
     def covariance(self, ddof: float = 1) -> Array:
         return self.scatter / self._description.divisor(ddof)
@@ -141,63 +143,73 @@ class Moments:
             return NotImplemented
         other = other._matched_to(self)
         description = self._description + other._description
-        merged = Moments(description, self._root + other._root, self._backlog + other._backlog)
-        if merged._backlog.size <= most_waiting(self.n_columns):
+        merged = Moments(description, self._factor + other._factor, self._backlog + other._backlog)
+        if merged._backlog.size <= most_waiting_numbers(self.n_columns):
             return merged
-        return Moments(description, merged._root_of_all(), Backlog())
+        return Moments(description, merged._factor_of_all_rows())
 
     def __radd__(self, other: Any) -> "Moments":
-        return self if other == 0 else NotImplemented  # For sum().
+        return self if other == 0 else NotImplemented  # For sum(), which starts from 0.
 
     def _as_centred(self) -> Centred:
         """Return a table with this mean and scatter: the rows themselves, if they all wait."""
-        if self.weight and not self._root.weight:
+        all_rows_wait = self.weight > 0 and self._factor.weight == 0
+        if all_rows_wait:
             return self._backlog.as_centred()
-        return self._root_of_all().as_table(least_rows=max(min(self.n_rows, self.n_columns), 1))
+        # A factor has no rows for components without variance, but a fit may ask for their axes.
+        most_components = min(self.n_rows, self.n_columns)
+        return self._factor_of_all_rows().as_centred(least_rows=max(most_components, 1))
 
-    def _root_of_all(self) -> Root:
+    def _factor_of_all_rows(self) -> ScatterFactor:
         if not self._backlog.blocks:
-            return self._root
-        return self._root + Root.of(self._backlog.as_centred())
+            return self._factor
+        return self._factor + ScatterFactor.of(self._backlog.as_centred())
 
     def _matched_to(self, other: "Moments") -> "Moments":
+        """Return these moments with their columns in the other's order, if both have names."""
         require_same_width(self.n_columns, other.n_columns)
         if not (self.names and other.names) or self.names == other.names:
             return self
-        at = column_positions(self.names, other.names)
+        positions = column_positions(self.names, other.names)
         return Moments(
-            self._description.columns(at), self._root.columns(at), self._backlog.columns(at)
+            self._description.columns(positions),
+            self._factor.columns(positions),
+            self._backlog.columns(positions),
         )
 
 
-def _of_block(table: Table, weights: Any, names: Any, missing: str, skipped: int) -> Moments:
+def _of_block(table: Table, weights: Any, names: Any, missing: str, first_row: int) -> Moments:
+    """Return the moments of one block, which is reduced now or left to wait."""
     names = _given_names(names, table.n_columns) or table.names
-    table = replace(table, names=names, first_row=table.first_row + skipped)
+    table = replace(table, names=names, first_row=table.first_row + first_row)
     table, weights, description = rows_to_fit(table, weights, missing)
     rows = centred(table, weights)
-    if table.base is not None or stored_numbers(table) > most_waiting(rows.d):
-        return Moments(description, Root.of(rows), Backlog())
-    rows.require_finite()
-    no_rows = Root(0.0, np.zeros(rows.d), np.zeros(rows.d), ())
-    return Moments(description, no_rows, Backlog.of(table, weights))
+
+    is_large = stored_numbers(table) > most_waiting_numbers(rows.d)
+    has_huge_integers = table.base is not None  # A factor's two-part mean keeps all their digits.
+    if is_large or has_huge_integers:
+        return Moments(description, ScatterFactor.of(rows))
+    rows.require_finite()  # Now, while the error can name the caller's row.
+    return Moments(description, ScatterFactor.of_no_rows(rows.d), Backlog.of(table, weights))
 
 
 def _given_names(labels: Any, d: int) -> Names:
-    names = None if labels is None else column_names(labels)
-    if names is not None and len(names) != d:
+    if labels is None:
+        return None
+    names = column_names(labels)
+    if len(names) != d:
         raise InputError(f"There are {d} columns. Give each one name of its own.")
     return names
 
 
-def _square_root(s: Array, eps: float) -> Array:
-    deviations = np.sqrt(np.abs(s.diagonal()))
-    scale = np.where(deviations > 0, deviations, 1)
-    found = descending(s / scale / scale[:, None])
-    noise = eps * (8 + math.sqrt(len(s))) * math.sqrt(max(found.variances[0], 0))
-    if found.variances[-1] < -8 * len(s) * noise or s[deviations == 0].any():
-        raise InputError(
-            "The matrix has a negative eigenvalue, so it is no covariance. Pairwise deletion "
-            "and rounding to a few decimals cause this. Use eigh, or fit the rows."
-        )
-    kept = found.variances > noise
-    return np.sqrt(found.variances[kept, None]) * found.axes[kept] * deviations
+def _given_mean(mean: Any, labels: Any, d: int) -> Array:
+    """Return the caller's mean, checked. A pandas series is matched to the columns by name."""
+    if mean is None:
+        return np.zeros(d)
+    if labels is not None and hasattr(mean, "iloc"):
+        positions = column_positions(list(map(str, mean.index)), list(map(str, labels)))
+        mean = mean.iloc[positions]
+    values = real_array(mean, "mean").astype(np.float64)
+    if values.shape != (d,) or not np.isfinite(values).all():
+        raise InputError(f"The mean has shape {values.shape}. Pass {d} finite numbers.")
+    return values

@@ -28,12 +28,15 @@ def merged_blocks(
 
 
 def _in_turn(source: Source, summarise: Callable[[Table, Any], Any], weights: Any) -> Any:
+    """Merge each block into the total as it comes, so that only one is in memory."""
     if weights is not None:
         weights = np.atleast_1d(real_array(weights, "list of weights"))
-    total, n_rows = None, 0
+    total = None
+    n_rows = 0
     for block in source.blocks():
         n_rows += block.n_rows
-        part = summarise(block, None if weights is None else weights[block.first_row : n_rows])
+        block_weights = None if weights is None else weights[block.first_row : n_rows]
+        part = summarise(block, block_weights)
         total = part if total is None else total + part
     if weights is not None and len(weights) != n_rows:
         raise InputError(f"There are {len(weights)} weights for {n_rows} rows. Pass one for each.")
@@ -41,20 +44,20 @@ def _in_turn(source: Source, summarise: Callable[[Table, Any], Any], weights: An
 
 
 def _as_a_tree(source: DaskSource, summarise: Callable[[Table, Any], Any], weights: Any) -> Any:
-    """The tree is fixed by the chunking, so a lost worker changes no bit of the answer."""
+    """Merge in Dask. The tree is fixed by the chunking, so a lost worker changes no bit."""
     import dask
 
     if weights is None:
         level = source.delayed(lambda block: summarise(block, None))
     else:
-        level = source.delayed(summarise, _by_block(weights, source.heights))
+        level = source.delayed(summarise, _weights_by_block(weights, source.heights))
     merge = dask.delayed(_sum, pure=False)
     while len(level) > 1:
         level = [merge(*level[i : i + BRANCHES]) for i in range(0, len(level), BRANCHES)]
     return level[0].compute()
 
 
-def _by_block(weights: Any, heights: tuple[int, ...] | None) -> Any:
+def _weights_by_block(weights: Any, heights: tuple[int, ...] | None) -> Any:
     import dask.array
 
     if heights is None or np.shape(weights) != (sum(heights),):

@@ -1,4 +1,8 @@
-"""A table seen as Z, never stored: centred, scaled and weighted so that ZᵀZ is its covariance."""
+"""A table seen as Z: centred, scaled and weighted, so that ZᵀZ is its covariance.
+
+Z is never stored. Each pass reads the caller's cells and transforms them on the way, as
+transform.py describes. The routes of `pca` see a table only through this class.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -8,196 +12,167 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
-from linalg_pca.core.rounding import columns_that_vary
-from linalg_pca.core.scaling import exponent_of, scale_to
 from linalg_pca.products.dense import ADD, UPPER, multiply
 from linalg_pca.products.vectors import mirror
 from linalg_pca.runtime.access import padded
-from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.parallel import follow_thread_limit
-from linalg_pca.tables.passes.exact_scores import exact_scores, two_sum
-from linalg_pca.tables.passes.scatter import plain_frame, upper_scatter
-from linalg_pca.tables.passes.tiles import ORIGIN, REACH, REMAINDER, SCALE, SQUARES, SUM, UNIT
+from linalg_pca.tables.passes.transform import NO_WEIGHTS, identity_transform
+from linalg_pca.tables.passes.two_sum import two_sum
 from linalg_pca.tables.table import Table
 
-NO_WEIGHTS = np.empty(0)
-_SETTLED, _OUT_OF_RANGE, _OFF_CENTRE = range(3)
-_FEWER = "Ask for fewer components, so that power iteration can find them."
-_BEFORE_FITTING = (
+#: As an index: all the rows, or all the columns.
+ALL = slice(None)
+
+# A divisor under this is near to having no reciprocal in float64. So its column is prescaled, by a
+# power of two that makes even the smallest subnormal number a normal one.
+_TINY_DIVISOR = 1e-290
+_TINY_COLUMN_PRESCALE = 2.0**100
+
+# A slab is a run of rows that is held at one time. It has about this many numbers, or 8 MB.
+_SLAB_NUMBERS = 2**20
+# A row is padded to a cache line, so none takes fewer numbers than this.
+_LEAST_SLAB_WIDTH = 8
+# Wide slabs get more memory, since products are slow on few rows: 768 rows, up to 100 MB, then 96.
+_LEAST_SLAB_HEIGHT = 768
+_VERY_WIDE = 2**14
+_VERY_WIDE_SLAB_HEIGHT = 96
+
+# The Gram matrix is summed over blocks of a multiple of this many columns. With few rows the
+# multiple grows, to keep a block near the size, 2 MB, that it has with `_GRAM_BLOCK_ROWS`.
+_GRAM_BLOCK_COLUMNS = 256
+_GRAM_BLOCK_ROWS = 1000
+
+_REMEDY_WHEN_FITTING = (
     "Fill it in, drop the row, or call pca with missing='drop' or, in memory, missing='impute'."
 )
-_BEFORE_SCORING = (
+_REMEDY_WHEN_SCORING = (
     "A row's scores need all its cells. Drop the row, or fill the gap: with the fit's mean, or by "
     "`impute` of these rows together with complete ones."
 )
-#: A divisor below this has no reciprocal in float64, so its column is first multiplied by `_LIFT`.
-_TINY_DIVISOR, _LIFT = 1e-290, 2.0**100
 
 
 class Centred(ABC):
-    """The passes over a table that PCA needs. `measure` comes first, or `place`.
+    """An n x d table Z, and the products with it. `Dense` and `Sparse` supply the passes.
+
+    The transform is set first: by `measure` for rows to fit, or `set_transform` for rows to score.
 
     Attributes
     ----------
-    frame : (4, d) array
-        How each column is read. See `tiles`.
+    x : array or CSR matrix
+        The cells as they are stored.
+    transform : ColumnTransform
+    is_prescaled : bool
+        Whether the transform's `prescale` is in use.
+    sqrt_weights : (n,) array
+        Empty if the rows have no weights.
+    total_weight : float
+    known_mean : (origin, remainder) or None
+        Set if the rows are centred already, as those of a `ScatterFactor` are.
+    epsilon : float or (d,) array
+        The spacing of the stored values. Standardising takes what is within it as constant.
+    formed_matrix : array or None
+        ZᵀZ or ZZᵀ, once either has been formed.
+
+    `measure` also sets these:
+
+    is_measured : bool
     variances : (d,) array
         The diagonal of ZᵀZ.
+    total_variance : float
+        Its trace.
     deviations : (d,) array
         Each column's standard deviation, in its own units.
     exponent : int
         Z is the centred table over 2^exponent. That is 0 unless squares would leave the range.
-    known_mean : (origin, remainder) or None
-        Set if the rows are centred already, as those of a scatter's square root are.
-    epsilon : float or (d,) array
-        The spacing of the stored values. Standardising takes what is within it as constant.
-    formed : array or None
-        ZᵀZ or ZZᵀ, once either has been formed.
     """
+
+    variances: Array
+    total_variance: float
+    deviations: Array
 
     def __init__(self, table: Table, weights: Array | None = None) -> None:
         follow_thread_limit(table.values.size)
         self.table = table
         self.x = table.values
-        self.weights = weights
         self.n, self.d = self.x.shape
-        self.roots = NO_WEIGHTS if weights is None else np.sqrt(weights)
-        self.weight = float(self.n if weights is None else weights.sum())
-        self.frame = plain_frame(self.d)
-        self.exponent = 0
+        self.transform = identity_transform(self.d)
+        self.is_prescaled = False
+        self.weights = weights
+        self.sqrt_weights = NO_WEIGHTS if weights is None else np.sqrt(weights)
+        self.total_weight = float(self.n if weights is None else weights.sum())
         self.known_mean: tuple[Array, Array] | None = None
         self.epsilon: Array | float = 0.0
-        self.formed: Array | None = None
-        self._in_units = False
-        self._remedy_for_gap = _BEFORE_FITTING
+        self.formed_matrix: Array | None = None
+        self.is_measured = False
+        self.exponent = 0
+        self._remedy_for_gap = _REMEDY_WHEN_FITTING
 
     @property
-    def is_centred(self) -> bool:
+    def is_precentred(self) -> bool:
         return self.known_mean is not None
 
-    def measure(self, divisor: float, standardize: bool, with_covariance: bool) -> Any:
-        """Find the mean and the scale in one pass, and return ZᵀZ from it too, if asked.
+    @property
+    def highest_rank(self) -> int:
+        """The most components that can have variance. Rows of weight zero add none."""
+        rank = self.n if self.weights is None else int(np.count_nonzero(self.weights))
+        if not self.is_precentred:
+            rank -= 1  # Centred rows sum to zero.
+        return min(rank, self.d)
 
-        The pass is taken about a guess at the mean. It is repeated in the rare case that the guess
-        was poor, or that squares overflow or underflow.
-        """
-        if with_covariance:
-            require_room(self.d**2, f"The covariance of {self.d:,} columns", _FEWER)
-        self.frame[REMAINDER], self.frame[SCALE] = 0, 1
-        self._guess_origin()
-        for tries_left in range(5, -1, -1):
-            notes, scatter = self._take_notes(with_covariance)
-            state = _settle(notes, self.frame, self.weight, self.is_centred)
-            if state == _OUT_OF_RANGE and not self._in_units:
-                self._choose_units()
-            elif state == _OFF_CENTRE and tries_left:
-                self._move_origin(notes)
-            else:
-                break
-            self.frame[REMAINDER] = 0
-        self._choose_scale(notes[SQUARES], divisor, standardize)
-        if with_covariance:
-            _finish(scatter, self.frame, self.weight)
-            self.formed = scatter
-        return scatter
-
-    def place(self, origin: Array, remainder: Array, divisors: Array | float) -> None:
-        """Take a known mean and scale instead of measuring them. Z is (x − mean)/divisors."""
-        self._remedy_for_gap = _BEFORE_SCORING
+    def set_transform(self, origin: Array, remainder: Array, divisors: Array | float) -> None:
+        """Take a known mean and scale, so that Z is (x − origin − remainder)/divisors."""
+        self._remedy_for_gap = _REMEDY_WHEN_SCORING
         if self.table.base is not None:
             origin = origin - self.table.base
         if np.min(divisors) < _TINY_DIVISOR:
-            self._in_units = True
-            unit = self.frame[UNIT] = np.where(divisors < _TINY_DIVISOR, _LIFT, 1)
-            origin, remainder, divisors = origin * unit, remainder * unit, divisors * unit
-        self.frame[ORIGIN] = origin
-        self.frame[REMAINDER] = remainder
-        self.frame[SCALE] = 1 / divisors
+            prescale = np.where(divisors < _TINY_DIVISOR, _TINY_COLUMN_PRESCALE, 1)
+            self.transform.prescale[:] = prescale
+            self.is_prescaled = True
+            origin = origin * prescale
+            remainder = remainder * prescale
+            divisors = divisors * prescale
+        self.transform.origin[:] = origin
+        self.transform.remainder[:] = remainder
+        self.transform.scale[:] = 1 / divisors
 
     def mean(self) -> tuple[Array, Array]:
         """Return the mean in the table's units, as an origin and a remainder."""
         if self.known_mean is not None:
             return self.known_mean
-        origin = self.frame[ORIGIN] / self.frame[UNIT]
-        remainder = self.frame[REMAINDER] / self.frame[UNIT]
+        origin = self.transform.origin / self.transform.prescale
+        remainder = self.transform.remainder / self.transform.prescale
         if self.table.base is None:
             return origin, remainder
         origin, lost = two_sum(self.table.base, origin)
         return origin, remainder + lost
 
-    def _choose_units(self) -> None:
-        self.require_finite()
-        self.frame[UNIT] = scale_to(self._largest())
-        self._in_units = True
-        self._guess_origin()
-
-    def _choose_scale(self, squares: Array, divisor: float, standardize: bool) -> None:
-        deviations, scale = np.sqrt(squares / divisor), self.frame[SCALE]
-        self.deviations = deviations / self.frame[UNIT] if self._in_units else deviations
-        if standardize:
-            varies = columns_that_vary(np.add(*self.mean()), self.deviations, self.epsilon)
-            scale[:] = varies / np.where(varies, np.sqrt(squares), 1)
-            self.deviations = self.deviations * varies
-            self.variances = varies.astype(np.float64)
-            return
-        scale[:] = 1 / math.sqrt(divisor)
-        if self._in_units:
-            # The largest variance goes near the top of the range, which leaves room for the rest.
-            self.exponent = exponent_of(self.deviations.max()) - 490
-            powers = 1 - exponent_of(self.frame[UNIT]) - self.exponent
-            scale *= np.ldexp(1.0, np.where(squares > 0, powers, 0))
-        self.variances = squares * scale * scale
-
     def require_finite(self) -> None:
-        if found := self._first_not_finite():
-            i, j, value = found
-            names = self.table.names
-            place = f"row {self.table.first_row + i}, column {names[j] if names else j!r}"
-            if math.isnan(value):
-                raise InputError(
-                    f"The table has a missing value (NaN) at {place}. {self._remedy_for_gap}"
-                )
-            raise InputError(f"The table holds {value} at {place}. Replace it, or drop the row.")
+        """Raise an error that names the first NaN or infinity, if there is one."""
+        bad_cell = self.first_not_finite()
+        if bad_cell is None:
+            return
+        i, j, value = bad_cell
+        place = self.name_of_cell(i, j)
+        if math.isnan(value):
+            raise InputError(
+                f"The table has a missing value (NaN) at {place}. {self._remedy_for_gap}"
+            )
+        raise InputError(f"The table holds {value} at {place}. Replace it, or drop the row.")
 
-    def gram(self) -> Array:
-        """Return ZZᵀ."""
-        require_room(self.n**2, f"The Gram matrix of {self.n:,} rows", _FEWER)
-        gram, width = np.zeros((self.n, self.n)), 256 * max(1, 1000 // self.n)
-        room = padded(self.n, min(width, self.d))
-        for left in range(0, self.d, width):
-            z = self.block(slice(0, self.n), slice(left, left + width), room)
-            multiply(gram, z, z.T, 1.0, ADD | UPPER)
-        mirror(gram)
-        self.formed = gram
-        return gram
-
-    def covariance_of_scores(self, axes: Array, exactly: bool) -> Array:
-        """Return YᵀY for the scores Y on these axes, which are rows."""
-        k, columns = len(axes), np.ascontiguousarray(axes.T)
-        covariance, frame, sums = np.zeros((k, k)), plain_frame(k), np.zeros(k)
-        for rows in self.slabs(self.d if exactly else k):
-            y = exact_scores(self, columns, rows) if exactly else self.scores(columns, rows)
-            notes, scatter = upper_scatter(y, frame, self.roots[rows] if exactly else NO_WEIGHTS)
-            covariance += scatter
-            sums += notes[SUM]
-        if exactly and not self.is_centred:  # At this precision, even the mean's rounding shows.
-            frame[REMAINDER] = sums / self.weight
-        _finish(covariance, frame, self.weight)
-        return covariance
-
-    def residuals(self, axes: Array) -> Iterator[Array]:
-        """Yield Z less its projection on these axes, which are rows, a slab at a time."""
-        for rows in self.slabs(self.d):
-            z = self.block(rows, slice(None), padded(rows.stop - rows.start, self.d))
-            multiply(z, self.scores(axes.T, rows), axes, -1.0, ADD)
-            yield z
+    def name_of_cell(self, i: int, j: int) -> str:
+        """Return where a cell stands in the caller's whole table, for a message."""
+        column = self.table.names[j] if self.table.names else j
+        return f"row {self.table.first_row + i}, column {column!r}"
 
     def slabs(self, width: int) -> Iterator[slice]:
-        """Yield runs of rows that take about 8 MB at this width."""
-        height = max(2**20 // max(width, 8), 96 if width > 2**14 else 768)
-        return (slice(top, min(top + height, self.n)) for top in range(0, self.n, height))
+        """Yield runs of rows that are short enough to hold, at `width` numbers for each row."""
+        least_height = _VERY_WIDE_SLAB_HEIGHT if width > _VERY_WIDE else _LEAST_SLAB_HEIGHT
+        height = max(_SLAB_NUMBERS // max(width, _LEAST_SLAB_WIDTH), least_height)
+        for top in range(0, self.n, height):
+            yield slice(top, min(top + height, self.n))
+
+    # Products that are built on the passes below.
 
     def scores(self, axes: Array, rows: slice) -> Array:
         """Return Z[rows]·axes."""
@@ -206,63 +181,61 @@ class Centred(ABC):
         return y
 
     def times_covariance(self, vectors: Array) -> Array:
-        """Return vectors·ZᵀZ."""
-        return self.combine(self.scores(vectors.T, slice(0, self.n)).T)
+        """Return vectors·ZᵀZ, in two passes and without forming ZᵀZ."""
+        scores = self.scores(vectors.T, slice(0, self.n))
+        return self.combine_rows(scores.T)
+
+    def gram(self) -> Array:
+        """Return ZZᵀ. The caller checks that it fits in memory."""
+        gram = np.zeros((self.n, self.n))
+        width = _GRAM_BLOCK_COLUMNS * max(1, _GRAM_BLOCK_ROWS // self.n)
+        workspace = padded(self.n, min(width, self.d))
+        for left in range(0, self.d, width):
+            z = self.block(slice(0, self.n), slice(left, left + width), workspace)
+            multiply(gram, z, z.T, 1.0, ADD | UPPER)
+        mirror(gram)
+        self.formed_matrix = gram
+        return gram
+
+    def residuals(self, axes: Array) -> Iterator[Array]:
+        """Yield Z less its projection on these axes, which are rows, a slab at a time."""
+        for rows in self.slabs(self.d):
+            z = self.block(rows, ALL, padded(rows.stop - rows.start, self.d))
+            multiply(z, self.scores(axes.T, rows), axes, -1.0, ADD)
+            yield z
+
+    # The passes that each way of storing a table supplies.
 
     @abstractmethod
-    def block(self, rows: slice, columns: slice, room: Array) -> Array:
-        """Return a block of Z, made in the `padded` room."""
+    def block(self, rows: slice, columns: slice, workspace: Array) -> Array:
+        """Return Z[rows, columns], as a view of the workspace, which comes from `padded`."""
 
     @abstractmethod
     def write_scores(self, y: Array, axes: Array, offset: Array | None, top: int = 0) -> bool:
         """Set y to Z[top:]·axes + offset, for as many rows as it has. Say whether y is finite."""
 
     @abstractmethod
-    def combine(self, weights: Array) -> Array:
-        """Return weights·Z."""
+    def combine_rows(self, coefficients: Array) -> Array:
+        """Return coefficients·Z."""
 
     @abstractmethod
-    def _take_notes(self, with_scatter: bool) -> tuple[Array, Any]:
-        """Return the notes of a pass about the origin, and the upper triangle of its scatter."""
+    def first_not_finite(self) -> tuple[int, int, float] | None:
+        """Return the row, column and value of the first NaN or infinity."""
+
+    # And the steps that it supplies to `measure`.
 
     @abstractmethod
-    def _guess_origin(self) -> None: ...
+    def guess_origin(self) -> None:
+        """Set the transform's origin to a cheap guess at the mean."""
 
     @abstractmethod
-    def _move_origin(self, notes: Array) -> None: ...
+    def gather_stats(self, with_scatter: bool) -> tuple[Array, Any]:
+        """Return the column statistics about the origin and, if asked, the upper scatter."""
 
     @abstractmethod
-    def _largest(self) -> Array:
-        """Return the largest size in each column."""
+    def move_origin(self, centred_squares: Array) -> None:
+        """Add the remainder to the origin, at least in the columns where it is large."""
 
     @abstractmethod
-    def _first_not_finite(self) -> tuple[int, int, float] | None: ...
-
-
-@kernel
-def _settle(notes: Array, frame: Array, weight: float, is_centred: bool) -> int:
-    """Set the remainder of the mean, centre the squares on it, and say whether the pass will do."""
-    state = _SETTLED
-    for j in range(frame.shape[1]):
-        squares, reach = notes[SQUARES, j], notes[REACH, j]
-        remainder = 0.0 if is_centred else notes[SUM, j] / weight
-        frame[REMAINDER, j], notes[SQUARES, j] = (
-            remainder,
-            max(squares - weight * remainder**2, 0.0),
-        )
-        if not squares < 1e200 or 0 < reach < 1e-100:
-            state = _OUT_OF_RANGE
-        elif notes[SQUARES, j] < squares / 5 and state == _SETTLED:
-            state = _OFF_CENTRE
-    return state
-
-
-@kernel
-def _finish(scatter: Array, frame: Array, weight: float) -> None:
-    """Turn the upper triangle of a scatter about the origin into the whole covariance."""
-    remainder, scale = frame[REMAINDER], frame[SCALE]
-    for i in range(len(scatter)):
-        for j in range(i, len(scatter)):
-            centred = scatter[i, j] - weight * remainder[i] * remainder[j]
-            scatter[i, j] = centred * scale[i] * scale[j]
-    mirror(scatter)
+    def max_abs(self) -> Array:
+        """Return max |x| for each column."""

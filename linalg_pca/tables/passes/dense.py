@@ -5,63 +5,103 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.runtime.access import padded
+from linalg_pca.runtime.access import entry, padded
+from linalg_pca.runtime.jit import kernel
 from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.dense_products import combine_rows, write_scores
 from linalg_pca.tables.passes.scatter import upper_scatter
-from linalg_pca.tables.passes.tiles import (
-    ORIGIN,
-    REMAINDER,
-    centre_block,
-    combine_rows,
-    estimate_origin,
-    take_scores,
-)
+from linalg_pca.tables.passes.tiles import read_block
+from linalg_pca.tables.passes.transform import N_STATS, NO_STATS, ORIGIN, PRESCALE
 
-_NO_NOTES, _NO_OFFSET = np.empty((0, 0)), np.empty(0)
+_NO_OFFSET = np.empty(0)
+# To score more rows than this, it pays to copy the axes so that they start on cache lines.
+_ROWS_WORTH_ALIGNING = 100
+# The mean of this many rows is nearly always well within a deviation of the whole mean.
+_LEAST_SAMPLE = 32
 
 
 class Dense(Centred):
-    def block(self, rows: slice, columns: slice, room: Array) -> Array:
+    """The passes over an array. `Centred` says what each method does."""
+
+    def block(self, rows: slice, columns: slice, workspace: Array) -> Array:
         x = self.x[rows, columns]
-        centre_block(room, x, self.frame[:, columns], self.roots[rows], _NO_NOTES)
-        return room[: len(x), : x.shape[1]]
+        transform = self.transform.packed[:, columns]
+        read_block(workspace, x, transform, self.sqrt_weights[rows], NO_STATS)
+        return workspace[: len(x), : x.shape[1]]
 
     def write_scores(self, y: Array, axes: Array, offset: Array | None, top: int = 0) -> bool:
-        x, offset = self.x[top : top + len(y)], _NO_OFFSET if offset is None else offset
-        if len(x) > 100:  # Worth aligning.
-            aligned = padded(*axes.shape)
-            aligned[:, : y.shape[1]], aligned[:, y.shape[1] :], axes = axes, 0, aligned
-        return take_scores(y, x, self.frame, self.roots[top:], axes, offset)
+        x = self.x[top : top + len(y)]
+        if offset is None:
+            offset = _NO_OFFSET
+        if len(x) > _ROWS_WORTH_ALIGNING:
+            axes = _aligned(axes)
+        return write_scores(y, x, self.transform.packed, self.sqrt_weights[top:], axes, offset)
 
-    def combine(self, weights: Array, notes: Array = _NO_NOTES) -> Array:
-        out = np.empty((len(weights), self.d))
-        combine_rows(out, weights, self.x, self.frame, self.roots, notes)
+    def combine_rows(self, coefficients: Array, stats: Array = NO_STATS) -> Array:
+        out = np.empty((len(coefficients), self.d))
+        combine_rows(out, coefficients, self.x, self.transform.packed, self.sqrt_weights, stats)
         return out
 
-    def _take_notes(self, with_scatter: bool) -> tuple[Array, Any]:
-        if with_scatter:
-            return upper_scatter(self.x, self.frame, self.roots)
-        notes = np.zeros((3, self.d))
-        self.combine(np.empty((0, self.n)), notes)
-        return notes, None
-
-    def _guess_origin(self) -> None:
-        if not self.is_centred:
-            estimate_origin(
-                self.x, self.frame, self.roots, int(self.roots.argmax()) if len(self.roots) else 0
-            )
-
-    def _move_origin(self, notes: Array) -> None:
-        self.frame[ORIGIN] += self.frame[REMAINDER]
-
-    def _largest(self) -> Array:
-        rows: Any = {"where": self.roots[:, None] > 0 if len(self.roots) else True, "initial": 0}
-        return np.maximum(self.x.max(0, **rows).astype(float), -self.x.min(0, **rows).astype(float))
-
-    def _first_not_finite(self) -> tuple[int, int, float] | None:
+    def first_not_finite(self) -> tuple[int, int, float] | None:
         for rows in self.slabs(self.d):
-            finite = np.isfinite(self.x[rows])
-            if not finite.all():
-                i, j = divmod(int(finite.argmin()), self.d)
-                return rows.start + i, j, float(self.x[rows][i, j])
+            slab = self.x[rows]
+            is_finite = np.isfinite(slab)
+            if not is_finite.all():
+                i, j = divmod(int(is_finite.argmin()), self.d)
+                return rows.start + i, j, float(slab[i, j])
         return None
+
+    def guess_origin(self) -> None:
+        if self.is_precentred:
+            return
+        heaviest_row = 0 if self.weights is None else int(self.sqrt_weights.argmax())
+        _sample_origin(self.x, self.transform.packed, self.sqrt_weights, heaviest_row)
+
+    def gather_stats(self, with_scatter: bool) -> tuple[Array, Any]:
+        if with_scatter:
+            return upper_scatter(self.x, self.transform.packed, self.sqrt_weights)
+        # Making no combinations of the rows still reads them all, and needs no kernel of its own.
+        stats = np.zeros((N_STATS, self.d))
+        self.combine_rows(np.empty((0, self.n)), stats)
+        return stats, None
+
+    def move_origin(self, centred_squares: Array) -> None:
+        self.transform.origin[:] += self.transform.remainder
+
+    def max_abs(self) -> Array:
+        # The two extremes need no copy of the table, as np.abs would.
+        has_weight = True if self.weights is None else self.sqrt_weights[:, None] > 0
+        highest = self.x.max(axis=0, where=has_weight, initial=0).astype(float)
+        lowest = self.x.min(axis=0, where=has_weight, initial=0).astype(float)
+        return np.maximum(highest, -lowest)
+
+
+def _aligned(axes: Array) -> Array:
+    """Return a copy whose rows start on cache lines, and are padded with zeros."""
+    k = axes.shape[1]
+    aligned = padded(*axes.shape)
+    aligned[:, :k] = axes
+    aligned[:, k:] = 0
+    return aligned
+
+
+@kernel
+def _sample_origin(x: Array, transform: Array, sqrt_weights: Array, anchor: int) -> None:
+    """Set the origin to the mean of about √N rows, which one outlier moves by under a deviation.
+
+    Differences from the row `anchor` are averaged, so that a constant column's origin is exact.
+    """
+    n, d = x.shape
+    sample_size = min(n, max(_LEAST_SAMPLE, int(np.sqrt(n))))
+    sums = transform[ORIGIN]  # A kernel cannot allocate, so the sums are made in place.
+    for j in range(d):
+        sums[j] = 0.0
+    for sample in range(sample_size):
+        i = sample * n // sample_size
+        if len(sqrt_weights) and sqrt_weights[i] == 0:
+            i = anchor  # A row without weight may hold anything.
+        for j in range(d):
+            prescale = entry(transform, (PRESCALE, j))
+            sums[j] += entry(x, (i, j)) * prescale - entry(x, (anchor, j)) * prescale
+    for j in range(d):
+        transform[ORIGIN, j] = x[anchor, j] * transform[PRESCALE, j] + sums[j] / sample_size

@@ -1,7 +1,11 @@
-"""Scores summed in twice the precision, for components far smaller than their columns."""
+"""Products with Z in twice the precision, for components far smaller than their columns.
+
+An ordinary score errs by ε times the largest of its terms. Here the rounding error of every
+subtraction, product and sum is found exactly and added up apart, so a score errs by about ε of
+itself and ε² of its terms. This is Dot2 of Ogita, Rump and Oishi (2005). "Exact" means that.
+"""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -12,72 +16,87 @@ from linalg_pca.runtime.access import entry, load_part, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, exact_fma, fma, zeros
-from linalg_pca.tables.passes.tiles import ORIGIN, REMAINDER, SCALE, UNIT
+from linalg_pca.tables.passes.centred import ALL, Centred
+from linalg_pca.tables.passes.two_sum import two_sum
 
-_ROWS = 32
-
-
-def two_sum(x: Any, y: Any) -> tuple[Any, Any]:
-    """Return x + y rounded, and exactly what the rounding lost."""
-    total = x + y
-    from_y = total - x
-    return total, (x - (total - from_y)) + (y - from_y)
-
+# A term takes about this many operations, where an ordinary product takes one.
+_TERM_WORK = 10
+# That makes even a task of few rows long enough to be worth handing out.
+_TASK_ROWS = 32
+# `exact_combination` takes this many columns at a time, since a sparse table's are made dense.
+_BLOCK_COLUMNS = 1024
 
 _two_sum = inline(two_sum)
 
 
-@kernel
-def take_exact_scores(
-    y: Array, x: Array, unit: Array, origin: Array, axes: Array, less: Array
-) -> None:
-    """Y = (x·unit − origin)·axes − less, rounded once. `unit` and `origin` have the shape of x."""
-    work = 10 * x.size * max(y.shape[1], W)
-    parallel_for(_score_rows, (y, x, unit, origin, axes, less), ceil_div(len(x), _ROWS), work)
+def exact_scores(table: Centred, axes: Array, rows: slice) -> Array:
+    """Return Z[rows]·axes, without the rows' weights.
 
-
-@step
-def _score_rows(
-    task: int, y: Array, x: Array, unit: Array, origin: Array, axes: Array, less: Array
-) -> None:
-    for first in range(0, y.shape[1], W):
-        for i in range(task * _ROWS, min(task * _ROWS + _ROWS, len(x))):
-            high, low = -load_part(less, first), zeros(W)
-            for j in range(x.shape[1]):
-                cell = entry(x, (i, j)) * entry(unit, (i, j))
-                z, z_lost = _two_sum(cell, -entry(origin, (i, j)))
-                w = load_part(axes, (j, first))
-                term = z * w
-                product_lost = exact_fma(z, w, -term)
-                high, sum_lost = _two_sum(high, term)
-                low += sum_lost + fma(z_lost, w, product_lost)
-            store_part(y, (i, first), high + low)
-
-
-def _cells(table: Any, rows: slice, columns: slice) -> tuple[Array, Array, Array]:
-    x = table.x[rows, columns]
-    x = x.toarray() if is_sparse(x) else x
-    unit, origin = (np.broadcast_to(table.frame[row, columns], x.shape) for row in (UNIT, ORIGIN))
-    return x, unit, origin
-
-
-def exact_scores(table: Any, axes: Array, rows: slice) -> Array:
-    """Return Z[rows]·axes for a centred table, without its weights, and but for a tiny offset."""
-    axes = axes * table.frame[SCALE, :, None]
-    y = np.empty((rows.stop - rows.start, axes.shape[1]))
-    of_mean = np.einsum("j,jk->k", table.frame[REMAINDER], axes)
-    take_exact_scores(y, *_cells(table, rows, slice(None)), axes, of_mean)
+    The mean's remainder is known to working precision only, so all rows share a tiny offset.
+    """
+    axes = axes * table.transform.scale[:, None]
+    remainder_scores = np.einsum("j,jk->k", table.transform.remainder, axes)
+    x, prescale, origin = _block_and_transform(table, rows, ALL)
+    y = np.empty((len(x), axes.shape[1]))
+    _exact_product(y, x, prescale, origin, axes, remainder_scores)
     return y
 
 
-def exact_combination(table: Any, u: Array) -> Array:
-    """Return U·Z for a centred table."""
-    roots = table.roots if len(table.roots) else np.ones(table.n)
-    if not table.is_centred:  # Centring U instead of the table leaves the mean's rounding out.
-        u = u - np.outer(np.einsum("ki,i->k", u, roots) / table.weight, roots)
-    weights, y = (u * roots).T.copy(), np.empty((table.d, len(u)))
-    for left in range(0, table.d, 1024):
-        x, unit, origin = _cells(table, slice(None), slice(left, left + 1024))
-        take_exact_scores(y[left:], x.T, unit.T, origin.T, weights, np.zeros(len(u)))
-    y -= np.outer(table.frame[REMAINDER], [math.fsum(column) for column in weights.T])
-    return np.multiply(y.T, table.frame[SCALE], order="C")
+def exact_combination(table: Centred, u: Array) -> Array:
+    """Return U·Z. It is computed as ZᵀUᵀ, by the kernel of the scores."""
+    sqrt_weights = np.ones(table.n) if table.weights is None else table.sqrt_weights
+    if not table.is_precentred:
+        # Centring U too changes nothing in exact arithmetic, and cancels the mean's rounding.
+        u_means = np.einsum("ki,i->k", u, sqrt_weights) / table.total_weight
+        u = u - np.outer(u_means, sqrt_weights)
+    coefficients = (u * sqrt_weights).T.copy()
+
+    transposed = np.empty((table.d, len(u)))
+    no_offset = np.zeros(len(u))
+    for left in range(0, table.d, _BLOCK_COLUMNS):
+        x, prescale, origin = _block_and_transform(table, ALL, slice(left, left + _BLOCK_COLUMNS))
+        _exact_product(transposed[left:], x.T, prescale.T, origin.T, coefficients, no_offset)
+    coefficient_sums = [math.fsum(column) for column in coefficients.T]
+    transposed -= np.outer(table.transform.remainder, coefficient_sums)
+    return np.multiply(transposed.T, table.transform.scale, order="C")
+
+
+def _block_and_transform(table: Centred, rows: slice, columns: slice) -> tuple[Array, Array, Array]:
+    """Return dense cells, with the prescale and origin of each, so that all can be transposed."""
+    x = table.x[rows, columns]
+    if is_sparse(x):
+        x = x.toarray()
+    prescale = np.broadcast_to(table.transform.prescale[columns], x.shape)
+    origin = np.broadcast_to(table.transform.origin[columns], x.shape)
+    return x, prescale, origin
+
+
+@kernel
+def _exact_product(
+    y: Array, x: Array, prescale: Array, origin: Array, axes: Array, offset: Array
+) -> None:
+    """Y = (x·prescale − origin)·axes − offset, rounded once."""
+    arguments = (y, x, prescale, origin, axes, offset)
+    work = _TERM_WORK * x.size * max(y.shape[1], W)
+    parallel_for(_exact_rows, arguments, ceil_div(len(x), _TASK_ROWS), work)
+
+
+@step
+def _exact_rows(
+    task: int, y: Array, x: Array, prescale: Array, origin: Array, axes: Array, offset: Array
+) -> None:
+    start = task * _TASK_ROWS
+    stop = min(start + _TASK_ROWS, len(x))
+    for first_axis in range(0, y.shape[1], W):
+        for i in range(start, stop):
+            total = -load_part(offset, first_axis)
+            errors = zeros(W)
+            for j in range(x.shape[1]):
+                cell = entry(x, (i, j)) * entry(prescale, (i, j))  # Exact: a power of two.
+                z, z_error = _two_sum(cell, -entry(origin, (i, j)))
+                loadings = load_part(axes, (j, first_axis))
+                term = z * loadings
+                term_error = exact_fma(z, loadings, -term)
+                total, sum_error = _two_sum(total, term)
+                errors += sum_error + fma(z_error, loadings, term_error)
+            store_part(y, (i, first_axis), total + errors)

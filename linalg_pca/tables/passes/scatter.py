@@ -1,59 +1,117 @@
-"""The scatter ZᵀZ of a dense table, in one pass and with no copy of it."""
+"""The scatter ZᵀZ of a dense table, in one pass and with no copy of it.
+
+A narrow table is shared among the threads by rows, and each part has a scatter of its own. For a
+wide one those would take too much memory, so the threads share each product instead.
+"""
 
 import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, UPPER, multiply
-from linalg_pca.runtime.access import padded
+from linalg_pca.runtime.access import as_matrix, on_stack, padded
+from linalg_pca.runtime.jit import kernel, step
+from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.tables.passes.tiles import (
-    REACH,
-    SCALE,
-    UNIT,
-    WIDTH,
-    add_narrow_scatter,
-    centre_block,
+    LINE,
+    NEXT_BELOW,
+    READ_WORK,
+    TILE_HEIGHT,
+    TILE_NUMBERS,
+    TILE_WIDTH,
+    read_block,
+    read_tile,
+    tile_stride,
 )
+from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS
 
 # Sums are taken by tiles, then parts, then slabs, so that rounding hardly grows with the rows.
-_SLAB = 2**20
+_SLAB_ROWS = 2**20
+# A part needs about this many rows to repay clearing and adding up its own scatter.
+_PART_ROWS = 1024
+# The number of parts follows the shape and never the threads, so that the bits do too. It is
+# halved above `_MANY_PARTS_WIDTH` columns, where the scatters grow large.
+_MOST_PARTS = 32
+_MANY_PARTS_WIDTH = 128
+# A tile of twice the usual height halves the updates of the scatter. Between these widths the
+# usual height is kept, with which a tile is small enough for the level-1 cache.
+_TALL_TILE_NUMBERS = 2 * TILE_NUMBERS
+_SHORT_TILE_ABOVE = 16
+_SHORT_TILE_UP_TO = 32
+# A wide table is read this many rows at a time. More would save updates, but take more memory.
+_WIDE_BLOCK_ROWS = 512
 
 
-def plain_frame(d: int) -> Array:
-    """Return the frame that reads a table as it is."""
-    frame = np.zeros((4, d))
-    frame[UNIT] = frame[SCALE] = 1
-    return frame
-
-
-def upper_scatter(x: Array, frame: Array, roots: Array) -> tuple[Array, Array]:
-    """Return the notes of the columns, and the upper triangle of the scatter."""
+def upper_scatter(x: Array, transform: Array, sqrt_weights: Array) -> tuple[Array, Array]:
+    """Return the column statistics of Z, and the upper triangle of ZᵀZ."""
     n, d = x.shape
-    if d > WIDTH:
-        return _wide_scatter(x, frame, roots)
-    parts = min(1 + n // 1024, 32 if d <= 128 else 16)
-    if parts == 1:
-        notes, scatter = np.zeros((1, 3, d)), np.zeros((1, d, d))
-        add_narrow_scatter(scatter, notes, x, frame, roots)
-        return notes[0], scatter[0]
-    slabs = range(0, n, _SLAB)
-    # A spare line after each part keeps threads off each other's cache lines.
-    notes, scatter = np.zeros((len(slabs), parts, 3, d + 8))[..., :d], np.zeros((d, d))
-    scatters = padded(parts, d + 1, d)[:, :d, :d]
-    with np.errstate(all="ignore"):  # The caller looks for overflow in the notes.
-        for slab, top in zip(notes, slabs, strict=True):
-            scatters[:] = 0
-            add_narrow_scatter(scatters, slab, x[top : top + _SLAB], frame, roots[top:])
-            scatter += scatters.sum(axis=0)
-        merged = notes.sum(axis=1).sum(axis=0)
-    merged[REACH] = notes[:, :, REACH].max(axis=(0, 1))
-    return merged, scatter
+    if d > TILE_WIDTH:
+        return _by_blocks(x, transform, sqrt_weights)
+    if n < _PART_ROWS:
+        return _in_one_part(x, transform, sqrt_weights)
+    return _in_parts(x, transform, sqrt_weights)
 
 
-def _wide_scatter(x: Array, frame: Array, roots: Array) -> tuple[Array, Array]:
+def _by_blocks(x: Array, transform: Array, sqrt_weights: Array) -> tuple[Array, Array]:
     n, d = x.shape
-    notes, scatter, room = np.zeros((3, d)), np.zeros((d, d)), padded(min(n, 512), d)
-    for top in range(0, n, len(room)):
-        z = room[: n - top]
-        centre_block(z, x[top : top + len(z)], frame, roots[top:], notes)
+    stats = np.zeros((N_STATS, d))
+    scatter = np.zeros((d, d))
+    workspace = padded(min(n, _WIDE_BLOCK_ROWS), d)
+    for top in range(0, n, len(workspace)):
+        z = workspace[: n - top]
+        read_block(z, x[top : top + len(z)], transform, sqrt_weights[top:], stats)
         multiply(scatter, z[:, :d].T, z, 1.0, ADD | UPPER)
-    return notes, scatter
+    return stats, scatter
+
+
+def _in_one_part(x: Array, transform: Array, sqrt_weights: Array) -> tuple[Array, Array]:
+    d = x.shape[1]
+    stats = np.zeros((1, N_STATS, d))
+    scatters = np.zeros((1, d, d))
+    _add_parts(scatters, stats, x, transform, sqrt_weights)
+    return stats[0], scatters[0]
+
+
+def _in_parts(x: Array, transform: Array, sqrt_weights: Array) -> tuple[Array, Array]:
+    n, d = x.shape
+    most_parts = _MOST_PARTS if d <= _MANY_PARTS_WIDTH else _MOST_PARTS // 2
+    parts = min(1 + n // _PART_ROWS, most_parts)
+    slab_tops = range(0, n, _SLAB_ROWS)
+    # Spare room after each part keeps the threads off each other's cache lines.
+    part_stats = np.zeros((len(slab_tops), parts, N_STATS, d + LINE))[..., :d]
+    part_scatters = padded(parts, d + 1, d)[:, :d, :d]
+
+    scatter = np.zeros((d, d))
+    with np.errstate(all="ignore"):  # The caller looks for overflow in the statistics.
+        for slab, top in enumerate(slab_tops):
+            part_scatters[:] = 0
+            rows = x[top : top + _SLAB_ROWS]
+            _add_parts(part_scatters, part_stats[slab], rows, transform, sqrt_weights[top:])
+            scatter += part_scatters.sum(axis=0)
+        stats = part_stats.sum(axis=1).sum(axis=0)
+    stats[MAX_ABS] = part_stats[:, :, MAX_ABS].max(axis=(0, 1))
+    return stats, scatter
+
+
+@kernel
+def _add_parts(
+    scatters: Array, stats: Array, x: Array, transform: Array, sqrt_weights: Array
+) -> None:
+    """Cut the rows into equal parts, and add each to its own scatter and statistics."""
+    work = x.size * (x.shape[1] // 2 + READ_WORK)
+    parallel_for(_add_part, (scatters, stats, x, transform, sqrt_weights), len(scatters), work)
+
+
+@step
+def _add_part(
+    part: int, scatters: Array, stats: Array, x: Array, transform: Array, sqrt_weights: Array
+) -> None:
+    n, d = x.shape
+    height = TILE_HEIGHT if _SHORT_TILE_ABOVE < d <= _SHORT_TILE_UP_TO else 2 * TILE_HEIGHT
+    buffer = as_matrix(on_stack(1, _TALL_TILE_NUMBERS)[0], height, tile_stride(d))
+    start = n * part // len(scatters)
+    stop = n * (part + 1) // len(scatters)
+    for top in range(start, stop, height):
+        tile = x[top : min(top + height, stop)]
+        z = buffer[: len(tile)]
+        read_tile(z, tile, transform, sqrt_weights[top:], stats[part], NEXT_BELOW)
+        multiply(scatters[part], z[:, :d].T, z, 1.0, ADD | UPPER)

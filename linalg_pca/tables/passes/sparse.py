@@ -1,125 +1,162 @@
 """A sparse matrix as a centred table, which stays sparse.
 
-The mean is taken out of each product, not out of the entries. That cancels only in a column that
-is nearly full, so such columns are filled in and shifted, in a sparse copy.
+The mean is taken out of each product, not out of the entries: (X − 1mᵀ)A = XA − 1(mᵀA). In the
+terms of transform.py, the origin is zero and the whole mean is the remainder. That cancels only in
+a column that is nearly full. Such a column gets an origin, and is filled in, in a sparse copy.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.sparse import (
-    first_not_finite,
-    in_lanes,
-    parts_of,
-    sparse_product,
-)
+from linalg_pca.products.sparse import first_not_finite, in_lanes, parts_of, sparse_product
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.simd import W
-from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.centred import ALL, Centred
 from linalg_pca.tables.passes.sparse_kernels import (
-    HEIGHT,
-    PANEL,
+    PANEL_HEIGHT,
+    PANEL_WIDTH,
     add_scatter,
-    spread_rows,
-    take_notes,
+    add_stats,
+    transposed_product,
 )
-from linalg_pca.tables.passes.tiles import ORIGIN, REACH, REMAINDER, SCALE, SQUARES, UNIT
+from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS
 from linalg_pca.tables.table import Table
+
+# A column gets an origin if its squared mean is this many times its variance, which it can be only
+# if it is three quarters full. `measure` asks for a move from 4 times, so this includes all those.
+_LARGE_SQUARED_MEAN = 3
+
+# Threads take parts of the rows, and each part has sums of its own for all the columns. Clearing
+# and adding up those pays only if the columns have enough entries, on average.
+_ENTRIES_FOR_TWO_PARTS = 20
+_ENTRIES_FOR_EIGHT_PARTS = 2000
+_ENTRIES_PER_STATS_PART = 50
+_MOST_STATS_PARTS = 16
 
 
 class Sparse(Centred):
-    """`shifted` is x·unit − origin. For most tables, that is x itself."""
+    """The passes over a CSR matrix. `Centred` says what each method does.
+
+    Attributes
+    ----------
+    shifted : CSR matrix
+        x·prescale − origin. For most tables, that is x itself.
+    """
 
     def __init__(self, table: Table, weights: Array | None = None) -> None:
         super().__init__(table, weights)
         self.shifted = self.x
+        self._shifted_csc: Any = None
 
-    def place(self, origin: Array, remainder: Array, divisors: Array | float) -> None:
-        super().place(origin, remainder, divisors)
-        if origin.any():  # A dense fit gives every column an origin. Only full ones can keep it.
-            is_full = 2 * np.bincount(self.x.indices, minlength=self.d) > self.n
-            self.frame[REMAINDER] += self.frame[ORIGIN] * ~is_full
-            self.frame[ORIGIN] *= is_full
-        self._shift()
-
-    def _shift(self) -> None:
-        self.__dict__.pop("_by_columns", None)
-        unit, origin, self.shifted = self.frame[UNIT], self.frame[ORIGIN], self.x
-        if self._in_units:
-            self.shifted = self.x @ diags_array(unit)
+    def set_transform(self, origin: Array, remainder: Array, divisors: Array | float) -> None:
+        super().set_transform(origin, remainder, divisors)
         if origin.any():
-            self.shifted = self.shifted - csr_array(np.ones((self.n, 1))) @ csr_array(origin[None])
+            # A dense fit gives every column an origin. To subtract it would fill the column, so
+            # one that is half empty takes it as a part of the remainder.
+            entries = np.bincount(self.x.indices, minlength=self.d)
+            is_half_empty = 2 * entries <= self.n
+            self.transform.remainder[is_half_empty] += self.transform.origin[is_half_empty]
+            self.transform.origin[is_half_empty] = 0
+        self._update_shifted()
 
-    @cached_property
-    def _by_columns(self) -> Any:
-        return self.shifted.tocsc()
-
-    def block(self, rows: slice, columns: slice, room: Array) -> Array:
-        part = self.shifted[rows] if columns == slice(None) else self._by_columns[rows, columns]
-        z = room[: part.shape[0], : part.shape[1]]
-        np.multiply(
-            part.toarray() - self.frame[REMAINDER, columns], self.frame[SCALE, columns], out=z
-        )
-        return self._weighted(z, rows)
-
-    def _weighted(self, values: Array, rows: slice) -> Array:
-        if len(self.roots):
-            values *= self.roots[rows, None]
-        return values
+    def block(self, rows: slice, columns: slice, workspace: Array) -> Array:
+        entries = self.shifted[rows] if columns == ALL else self._by_columns()[rows, columns]
+        z = workspace[: entries.shape[0], : entries.shape[1]]
+        centred = entries.toarray() - self.transform.remainder[columns]
+        np.multiply(centred, self.transform.scale[columns], out=z)
+        self._apply_weights(z, rows)
+        return z
 
     def write_scores(self, y: Array, axes: Array, offset: Array | None, top: int = 0) -> bool:
-        axes = axes * self.frame[SCALE, :, None]
-        rows, of_mean = slice(top, top + len(y)), np.einsum("j,jk->k", self.frame[REMAINDER], axes)
-        sparse_product(self.shifted, axes, y, top, less=of_mean)
-        self._weighted(y, rows)
+        axes = axes * self.transform.scale[:, None]
+        remainder_scores = np.einsum("j,jk->k", self.transform.remainder, axes)
+        sparse_product(self.shifted, axes, y, top, less=remainder_scores)
+        self._apply_weights(y, slice(top, top + len(y)))
         if offset is not None:
             y += offset
+        # A NaN or an infinity in a row spoils all its scores, so one is enough to test.
         return bool(np.isfinite(y[:, 0]).all())
 
-    def combine(self, weights: Array) -> Array:
-        lanes = self._weighted(in_lanes(weights.T, least=W), slice(None))
-        parts = 1 if self.x.nnz < 20 * self.d else 2 if self.x.nnz < 2000 * self.d else 8
-        sums = padded(parts, self.d * lanes.shape[1])[:, : self.d * lanes.shape[1]]
-        sums = sums.reshape(parts, self.d, -1)
-        spread_rows(sums, parts_of(self.shifted), lanes)
-        out = sums.sum(axis=0).T[: len(weights)].copy()
-        out -= np.outer(np.einsum("ik->k", lanes)[: len(weights)], self.frame[REMAINDER])
-        out *= self.frame[SCALE]
+    def combine_rows(self, coefficients: Array) -> Array:
+        k = len(coefficients)
+        lanes = in_lanes(coefficients.T, least=W)  # n x k, padded to whole vectors.
+        self._apply_weights(lanes, ALL)
+        out = self._transposed_times(lanes).T[:k].copy()
+        coefficient_sums = np.einsum("ik->k", lanes)[:k]
+        out -= np.outer(coefficient_sums, self.transform.remainder)
+        out *= self.transform.scale
         return out
 
-    def _take_notes(self, with_scatter: bool) -> tuple[Array, Any]:
-        parts = np.zeros((1 + min(self.x.nnz // (50 * self.d), 15), self.d, 4))
-        take_notes(parts, parts_of(self.shifted), self.roots)
-        with np.errstate(all="ignore"):  # The caller looks for overflow in the notes.
-            notes = parts.sum(axis=0).T
-        notes[REACH] = parts[..., REACH].max(axis=0)
-        return notes, self._scatter() if with_scatter else None
+    def first_not_finite(self) -> tuple[int, int, float] | None:
+        return first_not_finite(self.x)
 
-    def _scatter(self) -> Array:
-        panels = -(-self.d // PANEL)
-        scatter = np.zeros((self.d, panels * PANEL))
-        for top in range(0, self.n, HEIGHT):
-            rows = self.shifted[top : top + HEIGHT]
-            if len(self.roots):
-                rows = diags_array(self.roots[top : top + HEIGHT]) @ rows
-            add_scatter(scatter, parts_of(rows.tocsc()), rows.shape[0])
-        return scatter[:, : self.d]
+    def guess_origin(self) -> None:
+        self.transform.origin.fill(0.0)
+        self._update_shifted()
 
-    def _guess_origin(self) -> None:
-        self.frame[ORIGIN] = 0
-        self._shift()
+    def gather_stats(self, with_scatter: bool) -> tuple[Array, Any]:
+        parts = min(1 + self.x.nnz // (_ENTRIES_PER_STATS_PART * self.d), _MOST_STATS_PARTS)
+        # A column's statistics lie side by side, padded to half a cache line.
+        part_stats = np.zeros((parts, self.d, N_STATS + 1))
+        add_stats(part_stats, parts_of(self.shifted), self.sqrt_weights)
+        with np.errstate(all="ignore"):  # The caller looks for overflow in the statistics.
+            stats = part_stats.sum(axis=0).T
+        stats[MAX_ABS] = part_stats[..., MAX_ABS].max(axis=0)
+        scatter = self._upper_scatter() if with_scatter else None
+        return stats, scatter
 
-    def _move_origin(self, notes: Array) -> None:
-        remainder = self.frame[REMAINDER]
-        self.frame[ORIGIN] += remainder * (self.weight * remainder**2 > 3 * notes[SQUARES])
-        self._shift()
+    def move_origin(self, centred_squares: Array) -> None:
+        remainder = self.transform.remainder
+        is_large = self.total_weight * remainder**2 > _LARGE_SQUARED_MEAN * centred_squares
+        self.transform.origin[is_large] += remainder[is_large]
+        self._update_shifted()
 
-    def _largest(self) -> Array:
+    def max_abs(self) -> Array:
         return abs(self.x).max(axis=0).toarray().ravel().astype(float)
 
-    def _first_not_finite(self) -> tuple[int, int, float] | None:
-        return first_not_finite(self.x)
+    def _update_shifted(self) -> None:
+        shifted = self.x
+        if self.is_prescaled:
+            shifted = shifted @ diags_array(self.transform.prescale)
+        if self.transform.origin.any():
+            ones = csr_array(np.ones((self.n, 1)))
+            shifted = shifted - ones @ csr_array(self.transform.origin[None])
+        self.shifted = shifted
+        self._shifted_csc = None
+
+    def _by_columns(self) -> Any:
+        """Return `shifted` in a form from which columns are quick to cut."""
+        if self._shifted_csc is None:
+            self._shifted_csc = self.shifted.tocsc()
+        return self._shifted_csc
+
+    def _apply_weights(self, values: Array, rows: slice) -> None:
+        if self.weights is not None:
+            values *= self.sqrt_weights[rows, None]
+
+    def _transposed_times(self, lanes: Array) -> Array:
+        """Return shiftedᵀ·lanes."""
+        if self.x.nnz < _ENTRIES_FOR_TWO_PARTS * self.d:
+            parts = 1
+        elif self.x.nnz < _ENTRIES_FOR_EIGHT_PARTS * self.d:
+            parts = 2
+        else:
+            parts = 8
+        part_size = self.d * lanes.shape[1]
+        part_sums = padded(parts, part_size)[:, :part_size].reshape(parts, self.d, -1)
+        transposed_product(part_sums, parts_of(self.shifted), lanes)
+        return part_sums.sum(axis=0)
+
+    def _upper_scatter(self) -> Array:
+        panels = (self.d + PANEL_WIDTH - 1) // PANEL_WIDTH
+        scatter = np.zeros((self.d, panels * PANEL_WIDTH))
+        for top in range(0, self.n, PANEL_HEIGHT):
+            rows = slice(top, top + PANEL_HEIGHT)
+            block = self.shifted[rows]
+            if self.weights is not None:
+                block = diags_array(self.sqrt_weights[rows]) @ block
+            add_scatter(scatter, parts_of(block.tocsc()), block.shape[0])
+        return scatter[:, : self.d]

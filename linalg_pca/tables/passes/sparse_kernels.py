@@ -1,4 +1,4 @@
-"""Kernels for the passes over a sparse table."""
+"""Kernels for the passes over a sparse table X. It comes as SciPy's three compressed arrays."""
 
 import numpy as np
 
@@ -9,68 +9,90 @@ from linalg_pca.runtime.access import entry, load, on_stack, store
 from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, zeros
-from linalg_pca.tables.passes.tiles import REACH, SQUARES, SUM
+from linalg_pca.tables.passes.transform import MAX_ABS, SQUARES, SUM
 
-PANEL = WIDE
-#: The most rows that `add_scatter` takes. Their dense panel stays in the level-2 cache.
-HEIGHT = 1024
+#: `add_scatter` makes a panel of this shape dense. One of its rows fits in registers, and the
+#: whole of it in the level-2 cache.
+PANEL_WIDTH = WIDE
+PANEL_HEIGHT = 1024
+
+# Rough costs in dense multiply-adds, which only decide when threads are worth it. The first is for
+# each entry of X, and the others for each entry and each column of the result.
+_STATS_WORK = 50
+_SCATTER_WORK = 4
+_PRODUCT_WORK = 20
 
 
 @kernel
-def take_notes(parts: Array, rows: Rows, roots: Array) -> None:
-    """Add each part's notes of column j to parts[part, j]."""
-    parallel_for(_note_rows, (parts, rows, roots), len(parts), 50 * len(rows[2]))
+def add_stats(part_stats: Array, rows: Rows, sqrt_weights: Array) -> None:
+    """Cut the rows into equal parts, and add column j's statistics to part_stats[part, j]."""
+    _, _, values = rows
+    work = _STATS_WORK * len(values)
+    parallel_for(_add_part_stats, (part_stats, rows, sqrt_weights), len(part_stats), work)
 
 
 @step
-def _note_rows(part: int, parts: Array, rows: Rows, roots: Array) -> None:
-    (starts, indices, values), notes = rows, parts[part]
+def _add_part_stats(part: int, part_stats: Array, rows: Rows, sqrt_weights: Array) -> None:
+    starts, indices, values = rows
     n = len(starts) - 1
-    for i in range(n * part // len(parts), n * (part + 1) // len(parts)):
-        root = roots[i] if len(roots) else 1.0
+    parts = len(part_stats)
+    stats = part_stats[part]
+    for i in range(n * part // parts, n * (part + 1) // parts):
+        sqrt_weight = sqrt_weights[i] if len(sqrt_weights) else 1.0
         for at in range(starts[i], starts[i + 1]):
-            j, value = np.uintp(entry(indices, at)), root * entry(values, at)
-            notes[j, SUM] += root * value
-            notes[j, SQUARES] += value * value
-            notes[j, REACH] = max(notes[j, REACH], abs(value))
+            j = np.uintp(entry(indices, at))  # Unsigned, to spare the test for a negative index.
+            value = sqrt_weight * entry(values, at)
+            stats[j, SUM] += sqrt_weight * value
+            stats[j, SQUARES] += value * value
+            stats[j, MAX_ABS] = max(stats[j, MAX_ABS], abs(value))
 
 
 @kernel
 def add_scatter(scatter: Array, columns: Rows, height: int) -> None:
-    """Add XᵀX to an upper triangle padded to whole panels, given a few rows of X by columns.
+    """Add XᵀX to an upper triangle that is padded to whole panels.
 
-    One panel of columns at a time is made dense, so that each entry of X feeds whole vectors.
+    X has `height` rows, at most PANEL_HEIGHT, and is compressed by columns. One panel of columns
+    at a time is made dense, so that each entry of X is multiplied by whole vectors.
     """
-    work = 4 * len(columns[2]) * len(scatter)
-    parallel_for(_scatter_panel, (scatter, columns, height), scatter.shape[1] // PANEL, work)
+    _, _, values = columns
+    work = _SCATTER_WORK * len(values) * len(scatter)
+    parallel_for(_add_panel, (scatter, columns, height), scatter.shape[1] // PANEL_WIDTH, work)
 
 
 @step
-def _scatter_panel(task: int, scatter: Array, columns: Rows, height: int) -> None:
-    (starts, indices, values), dense = columns, on_stack(HEIGHT, PANEL)
-    left = scatter.shape[1] - (task + 1) * PANEL  # The longest first.
-    right = min(left + PANEL, len(scatter))
+def _add_panel(task: int, scatter: Array, columns: Rows, height: int) -> None:
+    starts, indices, values = columns
+    # The last columns come first: of an upper triangle they are the most work.
+    left = scatter.shape[1] - (task + 1) * PANEL_WIDTH
+    right = min(left + PANEL_WIDTH, len(scatter))
+
+    panel = on_stack(PANEL_HEIGHT, PANEL_WIDTH)
     for i in range(height):
-        fill(dense[i], 0.0)
+        fill(panel[i], 0.0)
     for j in range(left, right):
         for at in range(starts[j], starts[j + 1]):
-            dense[indices[at], j - left] = values[at]
-    for i in range(right):
-        sums = gather(zeros(PANEL), columns, i, dense, 0)
-        store(scatter, (i, left), load(scatter, (i, left), sums) + sums)
+            panel[indices[at], j - left] = values[at]
+
+    for j in range(right):
+        products = gather(zeros(PANEL_WIDTH), columns, j, panel, 0)  # (Column j of X)ᵀ·panel
+        store(scatter, (j, left), load(scatter, (j, left), products) + products)
 
 
 @kernel
-def spread_rows(sums: Array, rows: Rows, lanes: Array) -> None:
-    """Set sums[part] to Xᵀ·lanes over that part of the rows."""
-    parallel_for(_spread_part, (sums, rows, lanes), len(sums), 20 * len(rows[2]) * lanes.shape[1])
+def transposed_product(part_sums: Array, rows: Rows, lanes: Array) -> None:
+    """Cut the rows into equal parts, and set part_sums[part] to that part's share of Xᵀ·lanes."""
+    _, _, values = rows
+    work = _PRODUCT_WORK * len(values) * lanes.shape[1]
+    parallel_for(_multiply_part, (part_sums, rows, lanes), len(part_sums), work)
 
 
 @step
-def _spread_part(part: int, sums: Array, rows: Rows, lanes: Array) -> None:
-    mine = sums[part]
-    for j in range(len(mine)):
-        fill(mine[j], 0.0)
-    for i in range(len(lanes) * part // len(sums), len(lanes) * (part + 1) // len(sums)):
-        for j in range(0, lanes.shape[1], W):
-            spread(mine, rows, i, j, load(lanes, (i, j)))
+def _multiply_part(part: int, part_sums: Array, rows: Rows, lanes: Array) -> None:
+    n = len(lanes)
+    parts = len(part_sums)
+    sums = part_sums[part]
+    for j in range(len(sums)):
+        fill(sums[j], 0.0)
+    for i in range(n * part // parts, n * (part + 1) // parts):
+        for first_lane in range(0, lanes.shape[1], W):
+            spread(sums, rows, i, first_lane, load(lanes, (i, first_lane)))

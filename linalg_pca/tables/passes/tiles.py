@@ -1,189 +1,111 @@
-"""Passes over a dense table that centre one tile at a time in the cache, and multiply it there.
+"""Reading a tile of a dense table: a block that is transformed into the cache, and used there.
 
-A `frame` says how each column is read: z = (x·unit − origin − remainder)·scale. Each row is then
-multiplied by the root of its weight, if `roots` is not empty.
+Every dense pass goes through `read_tile`. It is the one place where cells of any type and strides
+become float64 rows of Z.
 """
 
-import numpy as np
-
 from linalg_pca.core.results import Array
-from linalg_pca.products.dense import ADD, UPPER, multiply
 from linalg_pca.products.vectors import ceil_div, copy
-from linalg_pca.runtime.access import (
-    as_matrix,
-    entry,
-    load,
-    load_part,
-    on_stack,
-    prefetch,
-    store,
-    store_part,
-)
+from linalg_pca.runtime.access import entry, load, load_part, prefetch, store, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, fma, maximum, zeros
+from linalg_pca.tables.passes.transform import (
+    MAX_ABS,
+    ORIGIN,
+    PRESCALE,
+    REMAINDER,
+    SCALE,
+    SQUARES,
+    SUM,
+)
 
-UNIT, ORIGIN, REMAINDER, SCALE = range(4)
-# What a pass notes of each column: Σ√w·z, Σz² and max |z|.
-SUM, SQUARES, REACH = range(3)
-#: Columns in a tile. A table no wider is shared out by rows, each part with its own scatter.
-WIDTH = 256
-_HEIGHT = 96
-_ROOM = _HEIGHT * (WIDTH + 8)
-_TALL_ROOM = 2 * _ROOM
+#: float64 numbers in a cache line.
+LINE = 8
+#: A tile of this shape takes 200 KB, and stays in the level-2 cache while it is multiplied.
+TILE_HEIGHT = 96
+TILE_WIDTH = 256
+#: The numbers in a tile's buffer. `tile_stride` pads each row by up to a line.
+TILE_NUMBERS = TILE_HEIGHT * (TILE_WIDTH + LINE)
+#: Reading a cell costs about this many multiply-adds. It only decides when threads are worth it.
+READ_WORK = 16
+#: Where the tile that will be read next lies, so that it can be prefetched.
+NEXT_BELOW = False
+NEXT_RIGHT = True
+
+# Rows of up to this many numbers lie too close together to evict each other from the cache.
+_SHORT_ROW = 32
+# `read_block` multiplies nothing, so it takes small tiles, which give it more tasks.
+_BLOCK_TILE_HEIGHT = 32
+_BLOCK_TILE_WIDTH = 128
+# It writes each cell to memory too, which about doubles the work of reading it.
+_BLOCK_WORK = 30
 
 
 @step
-def _centre(z: Array, x: Array, frame: Array, roots: Array, notes: Array, across: bool) -> None:
-    """Read the tile x into z, whose rows are whole vectors, and add to `notes` unless empty.
+def read_tile(
+    z: Array, x: Array, transform: Array, sqrt_weights: Array, stats: Array, next_is_right: bool
+) -> None:
+    """Transform the tile x into z, whose rows hold whole vectors. Add to `stats` unless empty.
 
-    The next tile, which lies `across` from this one or below it, is fetched meanwhile.
+    `transform`, `sqrt_weights` and `stats` start at the tile's first column or row.
     """
-    by_rows = x.strides[1] == x.itemsize
-    down, right = (0, x.shape[1]) if across else (len(x), 0)
-    if not by_rows:
-        copy(z, x)
+    next_top = 0 if next_is_right else len(x)
+    next_left = x.shape[1] if next_is_right else 0
+    has_contiguous_rows = x.strides[1] == x.itemsize
+    if not has_contiguous_rows:
+        copy(z, x)  # Vectors are loaded along rows, so these cells are transformed within z.
+
     for j in range(0, x.shape[1], W):
-        unit, origin = load_part(frame, (UNIT, j)), load_part(frame, (ORIGIN, j))
-        remainder, scale = load_part(frame, (REMAINDER, j)), load_part(frame, (SCALE, j))
-        sums = squares = reach = zeros(W)
+        prescale = load_part(transform, (PRESCALE, j))
+        origin = load_part(transform, (ORIGIN, j))
+        remainder = load_part(transform, (REMAINDER, j))
+        scale = load_part(transform, (SCALE, j))
+        sums = squares = max_abs = zeros(W)
         for i in range(len(x)):
-            root = entry(roots, i) if len(roots) else 1.0
-            cells = load_part(x, (i, j)) if by_rows else load(z, (i, j))
-            prefetch(x, (down + i, right + j + (0 if by_rows else i % W)))
-            value = (fma(cells, unit, -origin) - remainder) * (scale * root)
+            sqrt_weight = entry(sqrt_weights, i) if len(sqrt_weights) else 1.0
+            cells = load_part(x, (i, j)) if has_contiguous_rows else load(z, (i, j))
+            # Where each column has cache lines of its own, the W columns are fetched in turn.
+            lane = 0 if has_contiguous_rows else i % W
+            prefetch(x, (next_top + i, next_left + j + lane))
+
+            centred = fma(cells, prescale, -origin) - remainder
+            value = centred * (scale * sqrt_weight)
             store(z, (i, j), value)
-            sums, squares = sums + value * root, squares + value * value
-            reach = maximum(abs(value), reach)
-        if len(notes):
-            store_part(notes, (SUM, j), load_part(notes, (SUM, j)) + sums)
-            store_part(notes, (SQUARES, j), load_part(notes, (SQUARES, j)) + squares)
-            store_part(notes, (REACH, j), maximum(load_part(notes, (REACH, j)), reach))
+            sums = sums + value * sqrt_weight
+            squares = squares + value * value
+            max_abs = maximum(abs(value), max_abs)
+        if len(stats):
+            store_part(stats, (SUM, j), load_part(stats, (SUM, j)) + sums)
+            store_part(stats, (SQUARES, j), load_part(stats, (SQUARES, j)) + squares)
+            store_part(stats, (MAX_ABS, j), maximum(load_part(stats, (MAX_ABS, j)), max_abs))
 
 
 @inline
-def _stride(width: int) -> int:
-    """Return the length of a tile's rows: whole cache lines, and an odd number if they are long."""
-    return (ceil_div(min(width, WIDTH), 8) | (width > 32)) * 8
+def tile_stride(width: int) -> int:
+    """Return how far apart to put the rows of a tile, for a table of this width."""
+    lines = ceil_div(min(width, TILE_WIDTH), LINE)
+    if width > _SHORT_ROW:
+        lines |= 1  # An odd number: rows that are a power of two apart would evict each other.
+    return lines * LINE
 
 
 @kernel
-def add_narrow_scatter(scatters: Array, notes: Array, x: Array, frame: Array, roots: Array) -> None:
-    """Add ZᵀZ of each part of the rows to its upper triangle in `scatters`, and take its notes."""
-    work = x.size * (x.shape[1] // 2 + 16)
-    parallel_for(_narrow_part, (scatters, notes, x, frame, roots), len(scatters), work)
+def read_block(z: Array, x: Array, transform: Array, sqrt_weights: Array, stats: Array) -> None:
+    """Do as `read_tile` does, for a block of any size."""
+    arguments = (z, x, transform, sqrt_weights, stats)
+    tasks = ceil_div(x.shape[1], _BLOCK_TILE_WIDTH)
+    parallel_for(_read_columns, arguments, tasks, _BLOCK_WORK * x.size)
 
 
 @step
-def _narrow_part(
-    part: int, scatters: Array, notes: Array, x: Array, frame: Array, roots: Array
+def _read_columns(
+    task: int, z: Array, x: Array, transform: Array, sqrt_weights: Array, stats: Array
 ) -> None:
-    d = x.shape[1]
-    z = as_matrix(on_stack(1, _TALL_ROOM)[0], _HEIGHT if 16 < d <= 32 else 2 * _HEIGHT, _stride(d))
-    stop = len(x) * (part + 1) // len(scatters)
-    for top in range(len(x) * part // len(scatters), stop, len(z)):
-        rows = x[top : min(top + len(z), stop)]
-        _centre(z, rows, frame, roots[top:], notes[part], False)
-        multiply(scatters[part], z[: len(rows), :d].T, z[: len(rows)], 1.0, ADD | UPPER)
-
-
-@kernel
-def centre_block(z: Array, x: Array, frame: Array, roots: Array, notes: Array) -> None:
-    """Read all of x into z, whose rows are padded to whole vectors."""
-    parallel_for(
-        _block_columns, (z, x, frame, roots, notes), ceil_div(x.shape[1], 128), 30 * x.size
-    )
-
-
-@step
-def _block_columns(task: int, z: Array, x: Array, frame: Array, roots: Array, notes: Array) -> None:
-    left = task * 128
-    for top in range(0, len(x), 32):
-        tile = x[top : top + 32, left : left + 128]
-        _centre(
-            z[top:, left:], tile, frame[:, left:], roots[top:], notes[:, left : left + 128], False
-        )
-
-
-@kernel
-def take_scores(y: Array, x: Array, frame: Array, roots: Array, axes: Array, offset: Array) -> bool:
-    """Y = Z·axes, plus `offset` unless it is empty, in Y's own type. Say whether Y is finite."""
-    rows = _HEIGHT * max(1, 512 // (x.shape[1] + y.shape[1])) if len(x) > 500 else 24
-    work, poison = x.size * y.shape[1] + 16 * (x.size + y.size), on_stack(1, 1)[0]
-    poison[0] = 0.0
-    arguments = (rows, y, x, frame, roots, axes, offset, poison)
-    parallel_for(_score_rows, arguments, ceil_div(len(x), rows), work)
-    return poison[0] == 0
-
-
-@step
-def _score_rows(
-    task: int,
-    rows: int,
-    y: Array,
-    x: Array,
-    frame: Array,
-    roots: Array,
-    axes: Array,
-    offset: Array,
-    poison: Array,
-) -> None:
-    d, k, stop = x.shape[1], y.shape[1], min(task * rows + rows, len(x))
-    z = as_matrix(on_stack(1, _ROOM)[0], _HEIGHT, _stride(d))
-    sums = as_matrix(on_stack(1, _ROOM)[0], _HEIGHT, _stride(k))
-    for top in range(task * rows, stop, len(z)):
-        m = min(len(z), stop - top)
-        for first in range(0, k, WIDTH):
-            part = sums[:m, : min(k - first, WIDTH)]
-            for left in range(0, d, WIDTH):
-                if d > WIDTH or not first:
-                    tile = x[top : top + m, left : left + WIDTH]
-                    _centre(z, tile, frame[:, left:], roots[top:], frame[:0], left + WIDTH < d)
-                multiply(part, z, axes[left : left + WIDTH, first:], 1.0, ADD if left else 0)
-            for i in range(m):
-                if not abs(entry(part, (i, 0))) < np.inf:  # Any bad cell spoils its whole row.
-                    poison[0] = 1.0
-                for j in range(0, part.shape[1], W):
-                    shift = load_part(offset, first + j) if len(offset) else zeros(W)
-                    store_part(y, (top + i, first + j), load(sums, (i, j)) + shift)
-
-
-@kernel
-def combine_rows(
-    out: Array, weights: Array, x: Array, frame: Array, roots: Array, notes: Array
-) -> None:
-    """out = weights·Z. With no weights, this only takes notes."""
-    work = x.size * (len(out) + 16)
-    arguments = (out, weights, x, frame, roots, notes)
-    parallel_for(_combine_columns, arguments, ceil_div(x.shape[1], WIDTH), work)
-
-
-@step
-def _combine_columns(
-    task: int, out: Array, weights: Array, x: Array, frame: Array, roots: Array, notes: Array
-) -> None:
-    z, left = as_matrix(on_stack(1, _ROOM)[0], _HEIGHT, _stride(WIDTH)), task * WIDTH
-    for top in range(0, len(x), len(z)):
-        tile = x[top : top + len(z), left : left + WIDTH]
-        (m, n), flags = tile.shape, ADD if top else 0
-        _centre(z, tile, frame[:, left:], roots[top:], notes[:, left : left + n], False)
-        multiply(out[:, left : left + n], weights[:, top : top + m], z[:m], 1.0, flags)
-
-
-@kernel
-def estimate_origin(x: Array, frame: Array, roots: Array, anchor: int) -> None:
-    """Set the origin to the mean of about √N rows, which one outlier moves by under a deviation.
-
-    It is reckoned from the row `anchor`, so that it is exact for a constant column.
-    """
-    count = min(len(x), max(32, int(np.sqrt(len(x)))))
-    for j in range(x.shape[1]):
-        frame[ORIGIN, j] = 0.0
-    for sample in range(count):
-        i = sample * len(x) // count
-        row = x[anchor if len(roots) and roots[i] == 0 else i]
-        for j in range(len(row)):
-            unit = entry(frame, (UNIT, j))
-            frame[ORIGIN, j] += entry(row, j) * unit - entry(x, (anchor, j)) * unit
-    for j in range(x.shape[1]):
-        frame[ORIGIN, j] = x[anchor, j] * frame[UNIT, j] + frame[ORIGIN, j] / count
+    left = task * _BLOCK_TILE_WIDTH
+    right = left + _BLOCK_TILE_WIDTH
+    own_transform = transform[:, left:]
+    own_stats = stats[:, left:right]
+    for top in range(0, len(x), _BLOCK_TILE_HEIGHT):
+        tile = x[top : top + _BLOCK_TILE_HEIGHT, left:right]
+        read_tile(z[top:, left:], tile, own_transform, sqrt_weights[top:], own_stats, NEXT_BELOW)

@@ -1,4 +1,4 @@
-"""The passes that suit a table."""
+"""The choice of the passes that suit a table. A new way to store a table is added here."""
 
 from linalg_pca.core.results import Array
 from linalg_pca.tables.passes.centred import Centred
@@ -7,6 +7,7 @@ from linalg_pca.tables.table import Table
 
 
 def centred(table: Table, weights: Array | None = None) -> Centred:
+    """Return the table as a `Centred` whose transform is yet to be set."""
     if not table.is_sparse:
         return Dense(table, weights)
     from linalg_pca.tables.passes.sparse import Sparse  # SciPy takes long to import.

@@ -1,0 +1,53 @@
+"""The covariance route: the eigenpairs of ZᵀZ, and a second pass where it does not resolve them."""
+
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.results import Array
+from linalg_pca.core.solver_names import Solver
+from linalg_pca.fit.count import Goal, count_for
+from linalg_pca.fit.dropped import CANCELLED_SHARE
+from linalg_pca.fit.routes.lanczos import lanczos_error_scales, leading_of_matrix
+from linalg_pca.fit.solvers import solve_with
+from linalg_pca.tables.diagonalise import diagonalise
+from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.resolution import ERROR_BOUND, is_resolved
+from linalg_pca.tables.second_pass import second_pass
+from linalg_pca.tables.spectrum import Spectrum
+
+
+def by_jacobi(table: Centred, covariance: Array, goal: Goal) -> Spectrum:
+    found, spreads = diagonalise(covariance)
+    if is_resolved(found.variances, spreads).all():
+        return found
+    k = count_for(goal, found.variances, table.total_variance)
+    if k < table.d and _doubt_is_harmless(found.variances, spreads, k):
+        rest = float(found.variances[k:].sum())
+        return Spectrum(found.variances[:k], found.axes[:k], rest=rest)
+    return second_pass(table, found, spreads)
+
+
+def _doubt_is_harmless(variances: Array, spreads: Array, k: int) -> bool:
+    """Return whether all unresolved components are surely dropped, and their sum is well known."""
+    could_be_kept = variances + ERROR_BOUND * spreads >= variances[k - 1]
+    kept_are_resolved = is_resolved(variances, spreads)[could_be_kept].all()
+    sum_is_known = variances[k:].sum() >= CANCELLED_SHARE * spreads[k:].sum()
+    return bool(kept_are_resolved and sum_is_known)
+
+
+def by_lanczos(table: Centred, covariance: Array, goal: Goal, most_pairs: int) -> Spectrum:
+    found = leading_of_matrix(covariance, goal, most_pairs)
+    return second_pass(table, found, lanczos_error_scales(found))
+
+
+def by_other_solver(table: Centred, covariance: Array, goal: Goal, solver: Any) -> Spectrum:
+    """Use a textbook solver or the caller's. It is trusted to ε times the largest variance."""
+    found = solve_with(solver, covariance, goal)
+    largest = found.variances[0]
+    # A second pass only rotates the axes among themselves, so it needs them to span all the space.
+    # The textbook's power iteration is left as naive as it is.
+    if len(found.variances) == table.d and solver != Solver.TEXTBOOK_POWER:
+        return second_pass(table, found, np.full(table.d, largest))
+    is_real = found.variances > ERROR_BOUND * largest
+    return Spectrum(np.where(is_real, found.variances, 0), found.axes)

@@ -1,0 +1,116 @@
+"""The plan: which routes to try on a job, and in what order. It looks at the shape, not the cells.
+
+Lanczos iteration is cheap for few components, but it may fail: it can be slow on a flat spectrum,
+and cannot resolve variances far below the largest. Jacobi's method costs more, and resolves all.
+So a plan has up to four routes, of which each is taken only if those before it fail:
+
+1. Lanczos on products with the table, if that should cost less than forming a matrix.
+2. Lanczos on the covariance or Gram matrix, if few of its pairs are wanted.
+3. Lanczos on products after all, since they resolve smaller variances than the matrix does.
+4. A whole solve of the matrix.
+
+For a small table, or for all the components, the plan is just the last.
+"""
+
+from typing import NamedTuple
+
+from linalg_pca.core.memory import fits
+from linalg_pca.core.solver_names import Solver
+from linalg_pca.fit.count import Goal
+from linalg_pca.fit.routes import costs
+from linalg_pca.fit.routes.costs import Shape
+
+#: The names that `fit.route` reports.
+COVARIANCE = "covariance"
+GRAM = "gram"
+PRODUCTS = "products"
+
+#: On a matrix, Lanczos beats a whole solve for up to this share of the pairs, from this order up.
+LANCZOS_SHARE = 1 / 12
+LANCZOS_ORDER = 300
+#: How many components a fraction of the variance needs is not known ahead. It is costed as these.
+COUNT_FOR_FRACTION = 100
+#: Where products should win, they are given up only after this many times their expected cost.
+PATIENCE = 20
+#: Where they win only on a falling spectrum, this share of the matrix's cost is staked on them.
+STAKE = 1 / 2
+
+#: A matrix is worth forming if this many of its size fit in memory. A whole solve needs more.
+MATRIX_COPIES = 2
+WHOLE_SOLVE_COPIES = 8
+
+_MAY_ITERATE = (Solver.AUTO, Solver.POWER)
+
+
+class Route(NamedTuple):
+    """What is solved, and by which solver. A Lanczos route fails if it reaches its limit.
+
+    `most_products` limits one run of Lanczos on products, and `most_pairs` Lanczos on a matrix.
+    """
+
+    name: str
+    solver: str
+    most_products: int | None = None
+    most_pairs: int = 0
+
+
+def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
+    """Return the routes to try in turn. `solver` is a `Solver`, or "custom"."""
+    matrix = COVARIANCE if shape.is_tall else GRAM
+    if solver not in _MAY_ITERATE:
+        return [Route(matrix, solver)]
+    routes = []
+
+    budget = budget_before_matrix(shape, goal)
+    if budget:
+        if not fits(MATRIX_COPIES * shape.order**2):
+            return [Route(PRODUCTS, Solver.POWER)]
+        routes.append(Route(PRODUCTS, Solver.POWER, most_products=budget))
+
+    most_pairs = _most_pairs_by_lanczos(shape, solver)
+    if goal <= most_pairs:  # A fraction is under 1, so it is tried wherever any count would be.
+        routes.append(Route(matrix, Solver.POWER, most_pairs=most_pairs))
+        if must_iterate(shape, solver):
+            return [*routes, Route(PRODUCTS, Solver.POWER)]
+        budget = _budget_before_whole_solve(shape, goal)
+        if budget:
+            routes.append(Route(PRODUCTS, Solver.POWER, most_products=budget))
+
+    # If this does not fit in memory either, it is refused with its size when its turn comes.
+    return [*routes, Route(matrix, Solver.JACOBI)]
+
+
+def must_iterate(shape: Shape, solver: str) -> bool:
+    """Return whether a whole solve is ruled out, by the caller or for lack of memory."""
+    return solver == Solver.POWER or not fits(WHOLE_SOLVE_COPIES * shape.order**2)
+
+
+def budget_before_matrix(shape: Shape, goal: Goal) -> int:
+    """Return how many products to spend before forming a matrix: 0 if they are not worth a try."""
+    k = goal if isinstance(goal, int) else COUNT_FOR_FRACTION
+    if k >= shape.order / 2:  # The Lanczos basis would be as large as the matrix.
+        return 0
+    by_matrix = costs.forming_matrix(shape) + costs.solving_matrix(shape, k)
+    break_even = by_matrix / costs.lanczos_step(shape, k)
+    usual = costs.usual_products(k)
+    if break_even > usual or not fits(MATRIX_COPIES * shape.order**2):
+        return int(PATIENCE * max(break_even, usual))
+    if STAKE * break_even > costs.fewest_products(k):
+        return int(STAKE * break_even)
+    return 0
+
+
+def _most_pairs_by_lanczos(shape: Shape, solver: str) -> int:
+    if solver == Solver.POWER:
+        return shape.order
+    if shape.order < LANCZOS_ORDER:
+        return 0
+    return int(LANCZOS_SHARE * shape.order)
+
+
+def _budget_before_whole_solve(shape: Shape, goal: Goal) -> int:
+    """Return how many products cost as much as a whole solve: 0 if those could not be enough."""
+    if not isinstance(goal, int):  # A fraction that the matrix did not reach needs many pairs.
+        return 0
+    break_even = int(costs.solving_hard_matrix(shape) / costs.table_product(shape))
+    return break_even if break_even > costs.fewest_products(goal) else 0

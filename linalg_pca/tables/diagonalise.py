@@ -1,0 +1,68 @@
+"""All the eigenpairs of a covariance, with axes that are fit to take scores on.
+
+`eigh` gets the variances right on any scales. But scores ask more of an axis: a loading of ε on a
+column in far larger units is enough to swamp them. The two steps here keep such loadings out.
+"""
+
+import math
+
+import numpy as np
+
+from linalg_pca.core.results import Array
+from linalg_pca.eigen.jacobi.stacks import SMALL
+from linalg_pca.products.dense import product
+from linalg_pca.tables.resolution import ERROR_BOUND, decades_spanned, may_be_zero, spreads_of
+from linalg_pca.tables.spectrum import Spectrum, spectrum_of
+
+# The axis of a zero can mix with a column whose variance is under this share of the largest spread.
+_TINY_COLUMN_SHARE = 1e-6
+# Across this many powers of ten, ε of a large component adds under 1e-15 to a small one's variance.
+_HARMLESS_DECADES = 8
+# A pass of Gram–Schmidt shrinks an overlap by about ε, which is this many powers of ten or more.
+_DECADES_PER_PASS = 15
+
+
+def diagonalise(covariance: Array) -> tuple[Spectrum, Array]:
+    """Return the eigenpairs of a covariance, and their spreads."""
+    column_variances = covariance.diagonal()
+    found, spreads = _eigenpairs_and_spreads(covariance, column_variances)
+    if may_be_zero(found.variances, spreads).any():
+        has_tiny_columns = (column_variances < _TINY_COLUMN_SHARE * spreads.max()).any()
+        if has_tiny_columns:
+            return _diagonalise_with_ridge(covariance)
+    return found, spreads
+
+
+def _diagonalise_with_ridge(covariance: Array) -> tuple[Spectrum, Array]:
+    """Solve S + δ·diag(S), and take δ times its spread from each eigenvalue again.
+
+    Where large columns cancel, the eigenvalue is only their rounding. It may happen to lie near
+    the variance of a tiny column, and then the two axes mix. The ridge lifts it clear.
+    """
+    column_variances = covariance.diagonal()
+    ridge = np.diag(ERROR_BOUND * column_variances)
+    lifted, spreads = _eigenpairs_and_spreads(covariance + ridge, column_variances)
+    variances = lifted.variances - ERROR_BOUND * spreads
+    order = np.argsort(-variances, kind="stable")
+    return Spectrum(variances[order], lifted.axes[order]), spreads[order]
+
+
+def _eigenpairs_and_spreads(matrix: Array, column_variances: Array) -> tuple[Spectrum, Array]:
+    found = spectrum_of(matrix)
+    if len(matrix) > SMALL:  # Up to that order `eigh` only rotates, which leaves nothing to remove.
+        reorthogonalise(found.axes, column_variances)
+    return found, spreads_of(found.axes, column_variances)
+
+
+def reorthogonalise(axes: Array, column_variances: Array) -> None:
+    """Take out of each axis, in place, what it holds of those before it, by Gram–Schmidt.
+
+    An axis that passes Jacobi's test can still hold ε of a far larger component. The further apart
+    the columns' units are, the more passes it takes to make that harmless.
+    """
+    decades = decades_spanned(column_variances)
+    if decades <= _HARMLESS_DECADES:
+        return
+    for _ in range(math.ceil(decades / _DECADES_PER_PASS)):
+        overlaps = np.tril(product(axes, axes.T), -1)
+        axes -= product(overlaps, axes)

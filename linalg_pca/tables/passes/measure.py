@@ -1,0 +1,163 @@
+"""The first pass over a table, which finds its mean, its scale and, if asked, its covariance.
+
+It is the shifted one-pass algorithm (Chan, Golub and LeVeque, 1983). About any origin c,
+
+    r = Σw(x − c)/Σw,    mean = c + r,    scatter = Σw(x − c)(x − c)ᵀ − (Σw)·rrᵀ.
+
+The subtraction cancels little if c lies within a deviation or two of the mean. So c is guessed from
+a sample, and the pass itself shows whether the guess was good enough.
+
+Every choice of centring and scaling is made here, and recorded in the table's transform. The
+other passes and the routes only apply that.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import Array
+from linalg_pca.core.rounding import columns_that_vary
+from linalg_pca.core.scaling import exponent_of, scale_to
+from linalg_pca.products.vectors import mirror
+from linalg_pca.runtime.jit import kernel
+from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.transform import MAX_ABS, REMAINDER, SCALE, SQUARES, SUM
+
+# What `centre_stats` can say of a pass.
+GOOD, OUT_OF_RANGE, OFF_CENTRE = range(3)
+
+# One pass nearly always does. Prescaling takes another, and so does each move of the origin.
+_MOST_PASSES = 6
+# The origin is moved if centring shrinks a column's squares more than this: two deviations off.
+_MOST_CANCELLATION = 5
+# Squares between 1e-200 and 1e200 leave a wide margin for the products that solvers make of them.
+_LARGEST_SQUARES = 1e200
+_SMALLEST_CELL = 1e-100
+# A prescaled table's largest deviation is put at 2 to this power. Its variance is then near the
+# top of the range, 2^1024, which leaves the most room below it for the other columns.
+_TOP_EXPONENT = 490
+
+
+class Scaling(NamedTuple):
+    """How the centred columns are to be scaled. The covariance is the scatter over `divisor`."""
+
+    divisor: float
+    standardize: bool
+
+
+#: With this scaling, ZᵀZ is the scatter itself.
+UNSCALED = Scaling(divisor=1.0, standardize=False)
+
+
+def measure(table: Centred, scaling: Scaling) -> None:
+    """Set the table's transform, and the variances and deviations of its columns."""
+    squares, _ = _find_mean(table, with_scatter=False)
+    _choose_scale(table, squares, scaling)
+
+
+def measure_covariance(table: Centred, scaling: Scaling) -> Array:
+    """Do as `measure` does, and return ZᵀZ from the same pass."""
+    remedy = "Ask for fewer components, so that power iteration can find them."
+    require_room(table.d**2, f"The covariance of {table.d:,} columns", remedy)
+    squares, matrix = _find_mean(table, with_scatter=True)
+    _choose_scale(table, squares, scaling)
+    centre_and_scale(matrix, table.transform.packed, table.total_weight)
+    table.formed_matrix = matrix
+    return matrix
+
+
+def _find_mean(table: Centred, with_scatter: bool) -> tuple[Array, Any]:
+    """Set the origin and the remainder, repeating the pass until it has lost no digits.
+
+    Return each column's sum of squares about the mean, and any scatter about the origin.
+    """
+    transform = table.transform
+    transform.scale.fill(1.0)
+    table.guess_origin()
+    for passes_left in reversed(range(_MOST_PASSES)):
+        transform.remainder.fill(0.0)
+        stats, scatter = table.gather_stats(with_scatter)
+        verdict = centre_stats(stats, transform.packed, table.total_weight, table.is_precentred)
+        if verdict == OUT_OF_RANGE and not table.is_prescaled:
+            _prescale(table)
+        elif verdict == OFF_CENTRE and passes_left:
+            table.move_origin(stats[SQUARES])
+        else:
+            break
+    return stats[SQUARES], scatter
+
+
+@kernel
+def centre_stats(stats: Array, transform: Array, total_weight: float, is_precentred: bool) -> int:
+    """Set the remainder r, take (Σw)·r² from the squares, and return a verdict on the pass."""
+    verdict = GOOD
+    for j in range(transform.shape[1]):
+        remainder = 0.0 if is_precentred else stats[SUM, j] / total_weight
+        about_origin = stats[SQUARES, j]
+        about_mean = max(about_origin - total_weight * remainder**2, 0.0)
+        transform[REMAINDER, j] = remainder
+        stats[SQUARES, j] = about_mean
+
+        is_too_large = not about_origin < _LARGEST_SQUARES  # This is true of NaN too.
+        is_too_small = 0 < stats[MAX_ABS, j] < _SMALLEST_CELL
+        if is_too_large or is_too_small:
+            verdict = OUT_OF_RANGE
+        elif about_mean < about_origin / _MOST_CANCELLATION and verdict == GOOD:
+            verdict = OFF_CENTRE
+    return verdict
+
+
+def _prescale(table: Centred) -> None:
+    """Bring each column's largest cell near 1, and guess the origin again in those units."""
+    table.require_finite()  # A NaN or an infinity looks like overflow, and is found only here.
+    table.transform.prescale[:] = scale_to(table.max_abs())
+    table.is_prescaled = True
+    table.guess_origin()
+
+
+def _choose_scale(table: Centred, squares: Array, scaling: Scaling) -> None:
+    table.deviations = np.sqrt(squares / scaling.divisor)
+    if table.is_prescaled:
+        table.deviations /= table.transform.prescale
+    if scaling.standardize:
+        _scale_to_unit_variance(table, squares)
+    else:
+        _scale_all_alike(table, squares, scaling.divisor)
+    table.total_variance = float(table.variances.sum())
+    table.is_measured = True
+
+
+def _scale_to_unit_variance(table: Centred, squares: Array) -> None:
+    """Standardise. A column that varies only by the rounding of its values is made zero."""
+    origin, remainder = table.mean()
+    varies = columns_that_vary(origin + remainder, table.deviations, table.epsilon)
+    table.transform.scale[:] = 1 / np.where(varies, np.sqrt(squares), np.inf)
+    table.deviations = np.where(varies, table.deviations, 0.0)
+    table.variances = varies.astype(np.float64)
+
+
+def _scale_all_alike(table: Centred, squares: Array, divisor: float) -> None:
+    """Keep the columns' own units, but for a common power of two if they were prescaled."""
+    scale = table.transform.scale
+    scale.fill(1 / math.sqrt(divisor))
+    if table.is_prescaled:
+        table.exponent = exponent_of(table.deviations.max()) - _TOP_EXPONENT
+        log2_prescale = exponent_of(table.transform.prescale) - 1
+        powers = -log2_prescale - table.exponent
+        # A constant column is zero at any scale, and its power might overflow.
+        scale *= np.ldexp(1.0, np.where(squares > 0, powers, 0))
+    table.variances = squares * scale * scale
+
+
+@kernel
+def centre_and_scale(matrix: Array, transform: Array, total_weight: float) -> None:
+    """Turn the upper triangle of a scatter about the origin into the whole covariance, in place."""
+    remainder = transform[REMAINDER]
+    scale = transform[SCALE]
+    for i in range(len(matrix)):
+        for j in range(i, len(matrix)):
+            about_mean = matrix[i, j] - total_weight * remainder[i] * remainder[j]
+            matrix[i, j] = about_mean * scale[i] * scale[j]
+    mirror(matrix)

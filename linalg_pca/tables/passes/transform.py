@@ -1,0 +1,52 @@
+"""The one transform of the columns, which every pass applies to the cells as it reads them.
+
+    z = (x·prescale − origin − remainder)·scale
+
+prescale    A power of two. It is 1 unless the squares of x would overflow or underflow.
+origin      A float near the mean. Subtracting it first removes a large offset without error.
+remainder   The rest of the mean. In one float with the origin, it would be rounded away.
+scale       1/√(N − ddof), and also 1/deviation if the column is standardised.
+
+Each row is then multiplied by the square root of its weight, so that ZᵀZ is the covariance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.results import Array
+
+#: The rows of a packed transform.
+PRESCALE, ORIGIN, REMAINDER, SCALE = range(4)
+
+#: The rows of the column statistics that a pass can gather on its way: Σ√w·z, Σz² and max |z|.
+SUM, SQUARES, MAX_ABS = range(3)
+N_STATS = 3
+
+# A kernel is compiled again for each type of argument, so an empty array stands in for None.
+NO_WEIGHTS = np.empty(0)
+NO_STATS = np.empty((0, 0))
+
+
+class ColumnTransform(NamedTuple):
+    """The four vectors, as views of the rows of `packed`. Change them in place.
+
+    Kernels take `packed`, which is quicker to pass, and gives a tile's columns in one slice.
+    """
+
+    packed: Array
+    prescale: Array
+    origin: Array
+    remainder: Array
+    scale: Array
+
+
+def identity_transform(d: int) -> ColumnTransform:
+    """Return the transform that leaves d columns as they are."""
+    packed = np.zeros((4, d))
+    transform = ColumnTransform(
+        packed, packed[PRESCALE], packed[ORIGIN], packed[REMAINDER], packed[SCALE]
+    )
+    transform.prescale.fill(1.0)
+    transform.scale.fill(1.0)
+    return transform

@@ -1,0 +1,89 @@
+"""What rounding does to a variance, and so whether it is resolved, in doubt, or zero.
+
+Rounding moves entry (i, j) of a covariance by about ε·s_i·s_j, for column deviations s. So it
+moves the variance on an axis w by about ε times its *spread*, Σ w_j²s_j²: the variance of the
+columns that it loads on. Jacobi's method adds no more than that (Demmel and Veselić, 1992). So
+columns in very different units do no harm. Collinear columns do, since their variances cancel.
+
+    variance/spread
+    above 1e-3          resolved by the covariance, to eleven digits
+    below 1e-3          needs the second pass
+    below 1e-9          needs it with scores in twice the precision
+    below 1e-12         may be nothing but the covariance's rounding
+    below about 1e-29   is zero: the stored cells are themselves rounded by that much
+
+That holds to first order. A real component that is lost in the rounding can also bear on smaller
+ones that seem resolved, so where one may be zero, the second pass looks at those too.
+
+A variance's *error scale* is what ε is multiplied by to give its error. After Jacobi's method that
+is its spread. Other solvers err beside the largest variance, which is then the scale for all.
+"""
+
+import math
+
+import numpy as np
+
+from linalg_pca.core.results import EPS, Array
+from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.spectrum import Spectrum
+
+#: The error of a variance is under this many times its error scale.
+ERROR_BOUND = 64 * EPS
+#: A variance within this factor of its error scale errs, typically, by 2e-13 of itself. That is
+#: well under the promised 1e-11.
+RESOLVED_RATIO = 1000.0
+# About a hundred times `ERROR_BOUND`: a variance above this share of its scale is surely not zero.
+_MAYBE_ZERO_SHARE = 1e-12
+# A score is rounded at ε·√spread. For a variance under this share of its spread, that is more than
+# 7e-12 of the deviation, and so near the promised 1e-11.
+_EXACT_SCORES_SHARE = 1e-9
+# Exact scores treat a sparse table as dense. They are used up to this many cells for each entry.
+_MOST_CELLS_PER_ENTRY = 1000
+# The rank rule allows this many roundings of the cells, and √d more for the sum of a score.
+_CELL_ROUNDINGS = 16
+
+
+def spreads_of(axes: Array, column_variances: Array) -> Array:
+    """Return Σ w_j²s_j² for each row w of `axes`."""
+    return np.einsum("ij,ij,j->i", axes, axes, column_variances)
+
+
+def is_resolved(variances: Array, error_scales: Array) -> Array:
+    return error_scales <= RESOLVED_RATIO * variances
+
+
+def may_be_zero(variances: Array, error_scales: Array) -> Array:
+    return variances < _MAYBE_ZERO_SHARE * error_scales
+
+
+def zero_level(d: int) -> float:
+    """Return the rank rule's level: a deviation under this share of √spread is exactly zero."""
+    return (_CELL_ROUNDINGS + math.sqrt(d)) * EPS
+
+
+def zero_variances(axes: Array, column_variances: Array) -> Array:
+    """Return, for each axis, the largest variance that the rank rule takes as zero."""
+    return zero_level(len(column_variances)) ** 2 * spreads_of(axes, column_variances)
+
+
+def needs_exact_scores(table: Centred, found: Spectrum) -> Array:
+    """Return which components are not zero, but small enough to feel the rounding of a score."""
+    if table.n * table.d > _MOST_CELLS_PER_ENTRY * table.x.size:
+        return np.full(len(found.variances), False)
+    is_tiny = found.variances < _EXACT_SCORES_SHARE * spreads_of(found.axes, table.variances)
+    return is_tiny & (found.variances > 0)
+
+
+def decades_spanned(column_variances: Array) -> float:
+    """Return how many powers of ten the deviations of the varying columns span."""
+    varying = column_variances[column_variances > 0]
+    if not len(varying):
+        return 0.0
+    return float(np.ptp(np.log10(varying))) / 2
+
+
+def has_faint_columns(table: Centred, share: float) -> bool:
+    """Return whether some column varies, but by less than this share of the largest variance."""
+    variances = table.variances
+    is_faint = (variances > 0) & (variances < share * variances.max())
+    return bool(is_faint.any())
