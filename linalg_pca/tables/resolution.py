@@ -12,8 +12,8 @@ columns in very different units do no harm. Collinear columns do, since their va
     below 1e-12         may be nothing but the covariance's rounding
     below about 1e-29   is zero: the stored cells are themselves rounded by that much
 
-That holds to first order. A real component that is lost in the rounding can also bear on smaller
-ones that seem resolved, so where one may be zero, the second pass looks at those too.
+That holds to first order. Where a variance is lost in the rounding altogether, its axis can mix
+with those of far smaller columns, and spoil their variances too. The second pass parts them.
 
 A variance's *error scale* is what ε is multiplied by to give its error. After Jacobi's method that
 is its spread. Other solvers err beside the largest variance, which is then the scale for all.

@@ -64,11 +64,10 @@ def test_a_component_that_feels_the_rounding_of_its_scores_gets_exact_ones():
     assert_allclose(second_pass(table, found, spreads).variances, true, rtol=1e-12)
 
 
-def test_a_possible_zero_that_proves_real_corrects_a_component_that_seemed_resolved():
+def test_a_possible_zero_that_proves_real_is_parted_from_a_column_on_its_own_scale():
     table, found, spreads = first_pass(A, A + 1e-12 * B, 1e-12 * (B + C))
     true = exact.variances(table.x)
-    seems_resolved = is_resolved(found.variances, spreads)
-    assert exact.relative_errors(found.variances, true)[seems_resolved].max() > 1e-3
+    assert exact.relative_errors(found.variances, true)[1:].min() > 1e-3
     assert_allclose(second_pass(table, found, spreads).variances, true, rtol=1e-11)
 
 

@@ -183,14 +183,21 @@ def _of_block(table: Table, weights: Any, names: Any, missing: str, first_row: i
     names = _given_names(names, table.n_columns) or table.names
     table = replace(table, names=names, first_row=table.first_row + first_row)
     table, weights, description = rows_to_fit(table, weights, missing)
-    rows = centred(table, weights)
+    d = table.n_columns
 
-    is_large = stored_numbers(table) > most_waiting_numbers(rows.d)
+    is_large = stored_numbers(table) > most_waiting_numbers(d)
     has_huge_integers = table.base is not None  # A factor's two-part mean keeps all their digits.
     if is_large or has_huge_integers:
-        return Moments(description, ScatterFactor.of(rows))
-    rows.require_finite()  # Now, while the error can name the caller's row.
-    return Moments(description, ScatterFactor.of_no_rows(rows.d), Backlog.of(table, weights))
+        return Moments(description, ScatterFactor.of(centred(table, weights)))
+    _require_finite(table)  # Now, while the error can name the caller's row.
+    return Moments(description, ScatterFactor.of_no_rows(d), Backlog.of(table, weights))
+
+
+def _require_finite(table: Table) -> None:
+    """Test the cells directly first: a stream of small chunks would feel a `Centred` for each."""
+    cells = table.values.data if table.is_sparse else table.values
+    if not np.isfinite(cells).all():
+        centred(table).require_finite()
 
 
 def _given_names(labels: Any, d: int) -> Names:
