@@ -19,9 +19,10 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.vectors import ceil_div, copy
-from linalg_pca.runtime.access import entry, load, load_part, on_stack, store_part
+from linalg_pca.runtime.access import entry, load, load_part, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import follow_thread_limit, parallel_for
+from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, fma, zeros
 
 # The flags of `multiply`, to be joined with |.
@@ -109,8 +110,8 @@ def _multiply_block(
     top, bottom, left, right = _block_of_task(task, c.shape, height, width, flags)
     if top >= bottom:
         return
-    packed = on_stack(_PACKED_ROWS, PANEL)
     is_packed = _needs_packing(b, bottom - top, c.shape[1])
+    packed = scratch(_PACKED_ROWS, PANEL) if is_packed else c[:0]
     first, last = _nonzero_rows(0, len(b), left, right, flags)
 
     # Sum over the rows of B, a block at a time. Even an empty sum takes one turn, to set C to zero.

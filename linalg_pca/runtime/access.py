@@ -128,7 +128,7 @@ def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
 
 @intrinsic(prefer_literal=True)
 def on_stack(_: Any, rows: Any, columns: Any) -> Any:
-    """Return an uninitialised matrix of constant shape that lasts until the kernel returns."""
+    """Return a small uninitialised matrix of constant shape. For a large one, see `scratch`."""
     if not all(isinstance(extent, types.IntegerLiteral) for extent in (rows, columns)):
         return None
 

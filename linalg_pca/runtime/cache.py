@@ -1,72 +1,101 @@
-"""A disk cache of compiled kernels that is never stale."""
+"""Compiled kernels on disk: those that came with the package, and those compiled since.
+
+Each file is named after all that its code depends on, so it is never stale, and processes that
+compile at once cannot cross their files. Numba's own cache ignores the files of helper functions
+and the bounds-check mode, and its index is tied to one processor and one folder.
+"""
 
 import hashlib
-import re
+import os
+import pickle
 import sys
+import sysconfig
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
-from numba.core import caching
-from numba.core.registry import cpu_target
+from numba.core.compiler import CompileResult
 
-# A kernel sees only its module's globals, so only imports at the top level can reach it. Each name
-# after `import` may be a module too. Ruff forbids relative imports, which this would miss.
-_IMPORT = re.compile(r"^(?:from|import) (linalg_pca[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
+from linalg_pca.runtime.linking import load_callees
+from linalg_pca.runtime.sources import source_digests
+from linalg_pca.runtime.target import PORTABLE_TARGETS, TARGET, Target
 
-
-def disk_cache(function: Any, signature: Any) -> Any:
-    try:
-        return _Cache(function, signature)
-    except RuntimeError:  # No folder is writable, so compile in each process.
-        return caching.NullCache()
+PACKAGE = Path(__file__).parents[1]
+#: A wheel carries its kernels here.
+PREBUILT = PACKAGE / "kernels"
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-class _Cache(caching.FunctionCache):
-    """Names each file after all that its code depends on.
-
-    Numba's own key ignores the files of helpers and the bounds-check mode. Its numbered files can
-    also be crossed when two processes compile different signatures at once.
-    """
+class DiskCache:
+    """One kernel for one signature. Numba calls the two methods."""
 
     def __init__(self, function: Any, signature: Any) -> None:
-        super().__init__(function)
-        target = cpu_target.target_context.codegen().magic_tuple()
-        sources = sorted(source_digests(function.__module__).items())
-        key = (signature, target, numba.__version__, numba.config.BOUNDSCHECK, sources)
-        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:20]
-        name = f"{self._impl.filename_base}-{digest}"
-        self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, digest)
+        self._name = f"{function.__module__}.{function.__name__}".removeprefix("linalg_pca.")
+        self._key = (
+            signature,
+            sorted(source_digests(function.__module__).items()),
+            sys.implementation.cache_tag,
+            sysconfig.get_config_var("Py_GIL_DISABLED"),
+            numba.__version__,
+            llvmlite.__version__,
+            bool(numba.config.BOUNDSCHECK),
+        )
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba would first import all that it needs for compiling, which is half of a short run.
-        return self._load_overload(sig, target_context)
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        for path in self._places():
+            if (content := _read_intact(path)) is not None:
+                callees, compiled = pickle.loads(content)
+                load_callees(callees)
+                return CompileResult._rebuild(context, *compiled)
+        return None
 
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # A full disk costs the cache, not the answer.
-            super().save_overload(sig, data)
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        content = pickle.dumps((compiled.library.callees, compiled._reduce()))
+        for folder in cache_folders():
+            with suppress(OSError):  # A full or read-only disk costs the cache, not the answer.
+                _write_whole(folder / self._file_name(TARGET), content)
+                return
+
+    def _places(self) -> Iterator[Path]:
+        for target in (TARGET, *PORTABLE_TARGETS):
+            yield PREBUILT / self._file_name(target)
+        for folder in cache_folders():
+            yield folder / self._file_name(TARGET)
+
+    def _file_name(self, target: Target) -> str:
+        digest = hashlib.sha256(repr((self._key, target)).encode()).hexdigest()
+        return f"{self._name}-{digest[:20]}.nbc"
 
 
-def source_digests(module: str) -> dict[str, str]:
-    """Return the digests of a module and of all of ours that it imports, however indirectly."""
-    digests: dict[str, str] = {}
-    waiting = [module]
-    while waiting:
-        name = waiting.pop()
-        if name not in digests:
-            digests[name], imported = _read(name)
-            waiting += imported
-    return digests
+def cache_folders() -> Iterator[Path]:
+    """Yield the folders for kernels that are compiled here. The first that is writable is used."""
+    if numba.config.CACHE_DIR:
+        yield Path(numba.config.CACHE_DIR)
+        return
+    yield PACKAGE / "__pycache__"
+    from platformdirs import user_cache_path
+
+    yield user_cache_path("linalg_pca", appauthor=False)
 
 
-@cache
-def _read(name: str) -> tuple[str, list[str]]:
-    """Return a module's digest, and the modules of ours that it imports."""
-    module: Any = sys.modules[name]
-    text = module.__loader__.get_data(module.__file__).decode().replace("\r\n", "\n")
-    candidates = []
-    for origin, members in _IMPORT.findall(text):
-        candidates += [origin, *(f"{origin}.{word}" for word in re.findall(r"\w+", members))]
-    imported = [candidate for candidate in candidates if candidate in sys.modules]
-    return hashlib.sha256(text.encode()).hexdigest(), imported
+def _read_intact(path: Path) -> bytes | None:
+    """Damaged machine code would crash the process, so a file starts with its checksum."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    return content if hashlib.sha256(content).digest() == checksum else None
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{os.urandom(8).hex()}.part")
+    try:
+        draft.write_bytes(hashlib.sha256(content).digest() + content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,23 +1,30 @@
-"""The compile policy: one set of options, and few specialisations.
+"""The compile policy: `@kernel`, `@step` and `@inline`, one set of options, few specialisations.
 
 Kernels allocate nothing and hold no GIL. No fast-math flag is set, so that NaN checks and the
-order of roundings stand as written.
+order of roundings stand as written. The classes extend Numba's private dispatcher, since `njit`
+would compile anew for every layout of every array, and for every value of a constant.
 """
 
+import logging
+import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from llvmlite import ir
-from numba.core import event, types
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba import config, types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.compiler_machinery import register_pass
-from numba.core.lowering import Lower
 from numba.core.registry import CPUDispatcher
-from numba.core.typed_passes import NativeLowering
 
-from linalg_pca.runtime.cache import disk_cache
+from linalg_pca.runtime.cache import DiskCache
+from linalg_pca.runtime.linking import KernelName, Pipeline, kernel_of
+
+#: A user who has waited this long for the compiler is told why.
+NOTICE_SECONDS = 1.0
+NOTICE = (
+    "linalg_pca is compiling kernels for this machine. Later runs reuse them, and "
+    "`linalg-pca compile` compiles them all ahead of time."
+)
 
 _OPTIONS = {
     "nopython": True,
@@ -30,13 +37,13 @@ _OPTIONS = {
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python and other kernels call, on first use, and cache it."""
-    return _Kernel(function, None, {**_OPTIONS, "forceinline": False}, _Compiler)
+    return _Kernel(function, None, {**_OPTIONS, "forceinline": False}, Pipeline)
 
 
 def step(function: Callable[..., Any], forceinline: bool = False) -> Any:
     """Compile a function that only kernels call. It is cached as a part of them."""
     options = {**_OPTIONS, "forceinline": forceinline, "no_cpython_wrapper": True}
-    return _Step(function, None, options, _Compiler)
+    return _Step(function, None, options, Pipeline)
 
 
 def inline(function: Callable[..., Any]) -> Any:
@@ -45,82 +52,98 @@ def inline(function: Callable[..., Any]) -> Any:
 
 
 class _Step(CPUDispatcher):
-    """Compiles once for arrays of any layout and for any value of a constant."""
+    def compile(self, signature: Any) -> Any:
+        _wait.give_notice_if_long()
+        return super().compile(tuple(map(_general, signature)))
 
-    def compile(self, sig: Any) -> Any:
-        return super().compile(tuple(map(_general, sig)))
+    def add_overload(self, compiled: Any) -> None:
+        # A step has no machine code of its own, so its library stands for its entry point.
+        self.overloads[compiled.signature.args] = compiled._replace(entry_point=compiled.library)
+        self.targetctx.insert_user_function(compiled.library, compiled.fndesc, [compiled.library])
 
     def __call__(self, *args: Any) -> Any:
         raise TypeError(f"{self.__name__} can only be called from a kernel")
 
 
 class _Kernel(CPUDispatcher):
-    def compile(self, sig: Any) -> Any:
-        general = tuple(map(_general, sig))
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._dispatched: set[Any] = set()
+
+    def compile(self, signature: Any) -> Any:
+        general = tuple(map(_general, signature))
         with global_compiler_lock:
             if general not in self.overloads:
-                self._cache = disk_cache(self.py_func, general)
-            entry = super().compile(general)
-            # Let Numba's fast dispatch send these very types to the general code from now on.
-            known = self.__dict__.setdefault("_dispatched", set())
-            if sig != general and sig not in known:
-                known.add(sig)
-                self._insert([kind._code for kind in sig], entry, False)
+                self._load_or_compile(general)
+            entry = self.overloads[general].entry_point
+            if signature != general and signature not in self._dispatched:
+                # Let Numba's fast dispatch send these very types to the general code from now on.
+                self._dispatched.add(signature)
+                self._insert([kind._code for kind in signature], entry, False)
         return entry
+
+    def _load_or_compile(self, signature: Any) -> None:
+        self._cache = DiskCache(self.py_func, signature)
+        with _wait.timing(), _jit_enabled():
+            super().compile(signature)
+        library = self.overloads[signature].library
+        kernel_of[library] = KernelName(self.__module__, self.__name__, signature)
 
 
 def _general(kind: Any) -> Any:
+    """Return the type that stands for arrays of any layout, and for any value of a constant."""
     if isinstance(kind, types.Array):
         return types.Array(kind.dtype, kind.ndim, "A")
+    if isinstance(kind, types.BaseTuple):
+        members = [_general(member) for member in kind]
+        return types.BaseTuple.from_types(members, getattr(kind, "instance_class", None))
     return types.unliteral(kind)
 
 
-class _Lower(Lower):
-    """Asks LLVM not to unroll loops.
+class _Wait:
+    """How long this process has waited for kernels. It is used under the compiler's lock."""
 
-    Ours are short, or written wide. Unrolling made them slower, and compiling half as long again.
-    """
+    def __init__(self) -> None:
+        self.seconds_before = 0.0
+        self.start: float | None = None
+        self.notice_given = False
 
-    def post_lower(self) -> None:
-        hint = self.module.add_metadata(["llvm.loop.unroll.runtime.disable"])
-        earlier = set()
-        for block in self.function.blocks:
-            earlier.add(block)
-            if block.terminator and earlier.intersection(block.terminator.operands):
-                loop = ir.MDValue(self.module, [], name=str(len(self.module.metadata)))
-                loop.operands = (loop, hint)
-                block.terminator.set_metadata("llvm.loop", loop)
-        super().post_lower()
+    @contextmanager
+    def timing(self) -> Iterator[None]:
+        if self.start is not None:  # Within another kernel, which is being timed already.
+            yield
+            return
+        self.start = start = time.monotonic()
+        try:
+            yield
+        finally:
+            self.seconds_before += time.monotonic() - start
+            self.start = None
+
+    def give_notice_if_long(self) -> None:
+        seconds = self.seconds_before + (0 if self.start is None else time.monotonic() - self.start)
+        if seconds > NOTICE_SECONDS and not self.notice_given:
+            self.notice_given = True
+            logging.getLogger("linalg_pca").warning(NOTICE)
 
 
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _Lowering(NativeLowering):
-    _name = "linalg_pca_lowering"
-    lowering_class = _Lower
-
-
-class _Compiler(CompilerBase):
-    def define_pipelines(self) -> list[Any]:
-        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [
-            (_Lowering if p is NativeLowering else p, why) for p, why in pipeline.passes
-        ]
-        pipeline.finalize()
-        return [pipeline]
+_wait = _Wait()
 
 
 @contextmanager
-def announcing(callback: Callable[[], object]) -> Iterator[None]:
-    """Call `callback` once, if a kernel has to be compiled within the block."""
-    waiting = [callback]
-
-    class Listener(event.Listener):
-        def on_start(self, _: Any) -> None:
-            if waiting:
-                waiting.pop()()
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Listener()):
+def _jit_enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is meant for a user's own functions. Kernels cannot run as Python."""
+    setting = config.DISABLE_JIT
+    config.DISABLE_JIT = False
+    try:
         yield
+    finally:
+        config.DISABLE_JIT = setting
+
+
+if hasattr(os, "register_at_fork"):  # A child would wait for ever for a thread that it lacks.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )

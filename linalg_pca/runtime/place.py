@@ -21,10 +21,10 @@ class Place:
         self.dtype = array_type.dtype
         self.element_type = context.get_data_type(self.dtype)
         self.itemsize = cgutils.intp_t(context.get_abi_sizeof(self.element_type))
-        array = context.make_array(array_type)(context, builder, args[0])
-        self.data = array.data
-        self.shape = cgutils.unpack_tuple(builder, array.shape)
-        self.strides = cgutils.unpack_tuple(builder, array.strides)
+        fields = context.data_model_manager[array_type]
+        self.data = fields.get(builder, args[0], "data")
+        self.shape = cgutils.unpack_tuple(builder, fields.get(builder, args[0], "shape"))
+        self.strides = cgutils.unpack_tuple(builder, fields.get(builder, args[0], "strides"))
         self.index = cgutils.unpack_tuple(builder, args[1]) if array_type.ndim > 1 else [args[1]]
 
     def address(self, strided: bool) -> Any:

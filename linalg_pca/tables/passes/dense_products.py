@@ -8,6 +8,7 @@ from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.access import as_matrix, entry, load, load_part, on_stack, store_part
 from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, zeros
 from linalg_pca.tables.passes.tiles import (
     NEXT_BELOW,
@@ -62,9 +63,9 @@ def _score_rows(
 ) -> None:
     n, d = x.shape
     k = y.shape[1]
-    z = as_matrix(on_stack(1, TILE_NUMBERS)[0], TILE_HEIGHT, tile_stride(d))
+    z = as_matrix(scratch(1, TILE_NUMBERS)[0], TILE_HEIGHT, tile_stride(d))
     # Scores are summed here in float64, and rounded to the type of Y only once.
-    sums = as_matrix(on_stack(1, TILE_NUMBERS)[0], TILE_HEIGHT, tile_stride(k))
+    sums = as_matrix(scratch(1, TILE_NUMBERS)[0], TILE_HEIGHT, tile_stride(k))
     no_stats = transform[:0]
     start = task * task_rows
     stop = min(start + task_rows, n)
@@ -112,7 +113,7 @@ def _combine_columns(
     sqrt_weights: Array,
     stats: Array,
 ) -> None:
-    z = as_matrix(on_stack(1, TILE_NUMBERS)[0], TILE_HEIGHT, tile_stride(TILE_WIDTH))
+    z = as_matrix(scratch(1, TILE_NUMBERS)[0], TILE_HEIGHT, tile_stride(TILE_WIDTH))
     left = task * TILE_WIDTH
     right = min(left + TILE_WIDTH, x.shape[1])
     own_stats = stats[:, left:right]

@@ -8,9 +8,10 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, UPPER, multiply
-from linalg_pca.runtime.access import as_matrix, on_stack, padded
+from linalg_pca.runtime.access import as_matrix, padded
 from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.scratch import scratch
 from linalg_pca.tables.passes.tiles import (
     LINE,
     NEXT_BELOW,
@@ -107,7 +108,7 @@ def _add_part(
 ) -> None:
     n, d = x.shape
     height = TILE_HEIGHT if _SHORT_TILE_ABOVE < d <= _SHORT_TILE_UP_TO else 2 * TILE_HEIGHT
-    buffer = as_matrix(on_stack(1, _TALL_TILE_NUMBERS)[0], height, tile_stride(d))
+    buffer = as_matrix(scratch(1, _TALL_TILE_NUMBERS)[0], height, tile_stride(d))
     start = n * part // len(scatters)
     stop = n * (part + 1) // len(scatters)
     for top in range(start, stop, height):

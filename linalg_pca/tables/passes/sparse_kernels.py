@@ -5,9 +5,10 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.products.sparse import Rows, gather, spread
 from linalg_pca.products.vectors import WIDE, fill
-from linalg_pca.runtime.access import entry, load, on_stack, store
+from linalg_pca.runtime.access import entry, load, store
 from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, zeros
 from linalg_pca.tables.passes.transform import MAX_ABS, SQUARES, SUM
 
@@ -66,7 +67,7 @@ def _add_panel(task: int, scatter: Array, columns: Rows, height: int) -> None:
     left = scatter.shape[1] - (task + 1) * PANEL_WIDTH
     right = min(left + PANEL_WIDTH, len(scatter))
 
-    panel = on_stack(PANEL_HEIGHT, PANEL_WIDTH)
+    panel = scratch(PANEL_HEIGHT, PANEL_WIDTH)
     for i in range(height):
         fill(panel[i], 0.0)
     for j in range(left, right):

@@ -1,0 +1,134 @@
+"""How compiled code is optimised and linked, so that each piece of it is worked on once.
+
+Left to itself, Numba optimises every function and generates its machine code, and then does both
+again for a copy of it in each caller. Here a step is optimised only as a part of the kernel that
+holds it. A kernel that another calls is not copied at all. This needs Numba's
+private classes, and takes well over half off the time to compile.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
+from numba.core.lowering import Lower
+from numba.core.typed_passes import NativeLowering
+
+
+class KernelName(NamedTuple):
+    module: str
+    function: str
+    signature: Any
+
+
+#: The kernel that each library of machine code belongs to.
+kernel_of: WeakKeyDictionary[Any, KernelName] = WeakKeyDictionary()
+
+
+def load_callees(callees: list[KernelName]) -> None:
+    for module, function, signature in callees:
+        getattr(import_module(module), function).compile(signature)
+
+
+class _Library(JITCodeLibrary):
+    """`callees` lists the kernels that this code calls, which must be loaded before it."""
+
+    def __init__(self, codegen: Any, name: str) -> None:
+        super().__init__(codegen, name)
+        self.callees: list[KernelName] = []
+
+    def add_linking_library(self, library: Any) -> None:
+        if library in kernel_of:
+            self.callees.append(kernel_of[library])
+            return
+        self.callees += getattr(library, "callees", [])
+        super().add_linking_library(library)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _StepLibrary(_Library):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _KernelLibrary(_Library):
+    def _optimize_final_module(self) -> None:
+        module = self._final_module
+        for function in module.functions:
+            if function.linkage == llvm.Linkage.linkonce_odr:  # A step, which nothing else calls.
+                function.linkage = "internal"
+        passes, builder = self._codegen._module_pass_manager(loop_vectorize=False, opt=2)
+        passes.run(module, builder)
+
+
+_last_acts: WeakKeyDictionary[Any, list[Callable[[Any], None]]] = WeakKeyDictionary()
+
+
+def at_return(builder: Any, emit: Callable[[Any], None]) -> None:
+    """Have ``emit(builder)`` write code before each return of this function, errors included."""
+    _last_acts.setdefault(builder.module, []).append(emit)
+
+
+class _Lower(Lower):
+    def post_lower(self) -> None:
+        self._emit_last_acts()
+        self._forbid_unrolling()
+        super().post_lower()
+
+    def _emit_last_acts(self) -> None:
+        for emit in _last_acts.pop(self.module, []):
+            for block in self.function.blocks:
+                if isinstance(block.terminator, ir.Ret):
+                    self.builder.position_before(block.terminator)
+                    emit(self.builder)
+
+    def _forbid_unrolling(self) -> None:
+        """Our loops are short, or written wide. Unrolling made them slower, and slow to compile."""
+        hint = self.module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+        earlier_blocks = set()
+        for block in self.function.blocks:
+            earlier_blocks.add(block)
+            jumps_back = block.terminator and earlier_blocks.intersection(block.terminator.operands)
+            if jumps_back:
+                loop = ir.MDValue(self.module, [], name=str(len(self.module.metadata)))
+                loop.operands = (loop, hint)
+                block.terminator.set_metadata("llvm.loop", loop)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(NativeLowering):
+    _name = "linalg_pca_lowering"
+    lowering_class = _Lower
+
+    def run_pass(self, state: Any) -> bool:
+        is_step = state.flags.no_cpython_wrapper
+        state.flags.no_compile = is_step
+        library_class = _StepLibrary if is_step else _KernelLibrary
+        state.library = library_class(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        # Numba numbers functions as it meets them. A symbol must be the same in every process.
+        state.func_ir.func_id.unique_id = 0
+        return bool(super().run_pass(state))
+
+
+class Pipeline(CompilerBase):
+    """Numba's own passes, with the lowering above."""
+
+    def define_pipelines(self) -> list[Any]:
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (_Lowering if kind is NativeLowering else kind, description)
+            for kind, description in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
