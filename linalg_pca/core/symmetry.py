@@ -9,6 +9,9 @@ mirror entries need only agree in their leading digits, on two scales:
 
 What is solved is then (A + Aᵀ)/2. To first order it has the eigenvalues of A, and a mirrored
 triangle has not.
+
+`worst_pair` is the one statement of this rule. `eigen.check_symmetric` is a quick screen, which
+spares most matrices the call.
 """
 
 from typing import Any, NamedTuple

@@ -1,84 +1,110 @@
-"""One reading of a matrix: how large is it, and is it finite and symmetric?"""
+"""A quick screen for `core.symmetry`, which finds a matrix's largest entry in the same reading.
+
+The rule for what counts as symmetric is in `core.symmetry` alone. The screen refuses nothing. It
+clears a matrix whose entries are all finite, and within the limit of their mirrors beside |a_ij| or
+beside √|a_ii·a_jj|. Neither is more than a scale that the rule uses, so the rule would accept that
+matrix too. Any other is in doubt, and the caller asks `checks.require_symmetric`.
+
+Each function returns the largest |a_ij| in the lower triangle, and the asymmetry: the widest gap
+between an entry and its mirror. An asymmetry of NaN reports a doubt.
+"""
 
 import math
 
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.vectors import ceil_div, copy
+from linalg_pca.products.vectors import copy
 from linalg_pca.runtime.access import entry, load_part, on_stack, prefetch
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, fma, largest, maximum, total, where, zeros
 
-_SIDE = 64
-Span = tuple[int, int]
 #: In place of a limit of asymmetry, this leaves the upper triangle unread.
 LOWER_ONLY = 1.0
+# A large matrix is read in square tiles of this order, so that a tile's mirror is read by rows too.
+_TILE = 64
+# The work of screening one entry, in the units of `parallel_for`.
+_ENTRY_WORK = 20
 
-
-@inline
-def survey(a: Array, rows: Span, columns: Span, limit: float) -> tuple[float, float]:
-    """Return the largest entry in this part of the lower triangle, and the widest gap to a mirror.
-
-    The gap is NaN if there is a doubt for `require_symmetric` to settle: an entry is not finite,
-    or differs from its mirror by more than `limit` times both itself and √|a_ii·a_jj|.
-    """
-    size = asymmetry = doubt = 0.0
-    for j in range(columns[0], columns[1]):
-        for i in range(max(j, rows[0]), rows[1]):
-            x = np.float64(entry(a, (i, j)))
-            gap = abs(x - (x if limit == LOWER_ONLY else entry(a, (j, i))))
-            size = max(size, abs(x))
-            asymmetry = max(asymmetry, gap)
-            doubt += 0 * gap  # NaN, unless both entries are finite.
-            if gap > limit * abs(x):
-                own_scale = math.sqrt(abs(entry(a, (i, i)))) * math.sqrt(abs(entry(a, (j, j))))
-                if gap > limit * own_scale:
-                    doubt = math.nan
-    return size, asymmetry + doubt
+#: The start and stop of a range of indices.
+Span = tuple[int, int]
 
 
 def survey_matrix(a: Array, limit: float) -> tuple[float, float]:
-    """Return what `survey` finds in the whole of a float matrix, read in bands on all threads."""
-    bands = -(-len(a) // _SIDE)
-    return _survey_bands(a, limit, np.zeros((bands, 2)))
-
-
-@kernel
-def _survey_bands(a: Array, limit: float, found: Array) -> tuple[float, float]:
-    parallel_for(_survey_band, (a, limit, found), len(found), 20 * a.size)
-    for band in range(1, len(found)):
-        _note(found[0], found[band, 0], found[band, 1])
-    return found[0, 0], found[0, 1]
+    """Screen the whole of a float matrix, in bands of rows that the threads share."""
+    bands = -(-len(a) // _TILE)
+    return _screen_bands(a, limit, np.empty(bands), np.empty(bands))
 
 
 @inline
-def _note(found: Array, size: float, asymmetry: float) -> None:
-    found[0], found[1] = max(found[0], size), max(found[1], asymmetry) + 0 * (found[1] + asymmetry)
+def screen_block(a: Array, rows: Span, columns: Span, limit: float) -> tuple[float, float]:
+    """Screen the part of the lower triangle in these rows and columns, an entry at a time."""
+    size = asymmetry = nan_if_in_doubt = 0.0
+    for j in range(columns[0], columns[1]):
+        for i in range(max(j, rows[0]), rows[1]):
+            x = np.float64(entry(a, (i, j)))
+            mirror = x if limit == LOWER_ONLY else entry(a, (j, i))
+            gap = abs(x - mirror)
+            size = max(size, abs(x))
+            asymmetry = max(asymmetry, gap)
+            nan_if_in_doubt += 0 * gap  # Finds an entry that is not finite, without a branch.
+            if gap > limit * abs(x):
+                own_scale = math.sqrt(abs(entry(a, (i, i)))) * math.sqrt(abs(entry(a, (j, j))))
+                if gap > limit * own_scale:
+                    nan_if_in_doubt = math.nan
+    return size, asymmetry + nan_if_in_doubt
+
+
+@kernel
+def _screen_bands(a: Array, limit: float, sizes: Array, asymmetries: Array) -> tuple[float, float]:
+    parallel_for(_screen_band, (a, limit, sizes, asymmetries), len(sizes), _ENTRY_WORK * a.size)
+    size = asymmetry = 0.0
+    for band in range(len(sizes)):
+        size = max(size, sizes[band])
+        asymmetry = np.maximum(asymmetry, asymmetries[band])  # Unlike `max`, it keeps a NaN.
+    return size, asymmetry
 
 
 @step
-def _survey_band(task: int, a: Array, limit: float, found: Array) -> None:
-    """Compare whole tiles in vectors. Those on the diagonal, or in any doubt, go to `survey`."""
-    top = (ceil_div(len(a), _SIDE) - 1 - task) * _SIDE
-    bottom = min(top + _SIDE, len(a))
-    reads_both = limit != LOWER_ONLY
-    lower, upper = on_stack(_SIDE, _SIDE), on_stack(_SIDE, _SIDE)
-    for left in range(0, top + 1, _SIDE):
-        size = asymmetry = doubt = zeros(W)
+def _screen_band(task: int, a: Array, limit: float, sizes: Array, asymmetries: Array) -> None:
+    """Screen one band of the lower triangle. The longest bands come first."""
+    top = (len(sizes) - 1 - task) * _TILE
+    bottom = min(top + _TILE, len(a))
+    sizes[task] = 0.0
+    asymmetries[task] = 0.0
+    for left in range(0, top + 1, _TILE):
+        size = asymmetry = math.nan
         if left < top:
-            copy(lower, a[top:bottom, left : left + _SIDE])
-            if reads_both:
-                copy(upper, a[left : left + _SIDE, top:bottom].T)
-            for i in range(bottom - top):
-                for j in range(0, _SIDE, W):
-                    prefetch(a, (top + i, left + _SIDE + j))
-                    prefetch(a, (left + _SIDE + i, top + j))
-                    x = load_part(lower, (i, j))
-                    gap = abs(x - (load_part(upper, (i, j)) if reads_both else x))
-                    size, asymmetry = maximum(abs(x), size), maximum(gap, asymmetry)
-                    doubt = where(fma(0.0, x, gap) <= limit * abs(x), doubt, 1.0)
-        if left == top or total(doubt):
-            _note(found[task], *survey(a, (top, bottom), (left, left + _SIDE), limit))
-        _note(found[task], largest(size), largest(asymmetry))
+            size, asymmetry = _screen_tile(a, top, bottom, left, limit)
+        if math.isnan(asymmetry):  # The tile is on the diagonal, or needs a closer look.
+            size, asymmetry = screen_block(a, (top, bottom), (left, left + _TILE), limit)
+        sizes[task] = max(sizes[task], size)
+        asymmetries[task] = np.maximum(asymmetries[task], asymmetry)
+
+
+@inline
+def _screen_tile(a: Array, top: int, bottom: int, left: int, limit: float) -> tuple[float, float]:
+    """Screen a tile below the diagonal in vectors, with gaps judged beside |a_ij| alone."""
+    reads_mirror = limit != LOWER_ONLY
+    tile = on_stack(_TILE, _TILE)
+    mirror_tile = on_stack(_TILE, _TILE)
+    copy(tile, a[top:bottom, left : left + _TILE])
+    if reads_mirror:
+        copy(mirror_tile, a[left : left + _TILE, top:bottom].T)
+
+    size = asymmetry = nan_if_in_doubt = zeros(W)
+    for i in range(bottom - top):
+        for j in range(0, _TILE, W):
+            # The next tile, and its mirror.
+            prefetch(a, (top + i, left + _TILE + j))
+            prefetch(a, (left + _TILE + i, top + j))
+            x = load_part(tile, (i, j))
+            mirror = load_part(mirror_tile, (i, j)) if reads_mirror else x
+            gap = abs(x - mirror)
+            size = maximum(abs(x), size)
+            asymmetry = maximum(gap, asymmetry)
+            # Adding 0·x makes the gap NaN for an infinite x, which would otherwise pass.
+            is_clear = fma(0.0, x, gap) <= limit * abs(x)
+            nan_if_in_doubt = where(is_clear, nan_if_in_doubt, math.nan)
+    return largest(size), largest(asymmetry) + total(nan_if_in_doubt)

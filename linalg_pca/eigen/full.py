@@ -1,4 +1,9 @@
-"""`eigh` and `eigvalsh`: NumPy's interface to Jacobi's method."""
+"""`eigh` and `eigvalsh`: NumPy's interface to Jacobi's method.
+
+Every matrix is validated, scaled by a power of two, solved and unscaled. Above order 32 the solver
+is preconditioned Jacobi, and the four steps are in `_solve_preconditioned`. Up to that order it is
+rotations alone, and `jacobi.stacks` takes the same steps in one kernel, many matrices at a time.
+"""
 
 import math
 from itertools import product
@@ -13,7 +18,12 @@ from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.symmetry import asymmetry_limit, symmetric_part
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, survey_matrix
 from linalg_pca.eigen.jacobi.stacks import DOUBTFUL_INPUT, SMALL, SOLVED, rotate_stack
+from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.parallel import follow_thread_limit
+
+# Preconditioned Jacobi works in five n x n matrices. A sixth may hold the symmetric part of the
+# input, and a seventh a temporary copy.
+_WORKING_MATRICES = 7
 
 
 def eigh(a: Any, UPLO: str | None = None, *, precondition: bool = True) -> EighResult:
@@ -64,23 +74,29 @@ def eigvalsh(a: Any, UPLO: str | None = None, *, precondition: bool = True) -> A
 
 
 def _solve(data: Any, uplo: Any, precondition: bool, with_vectors: bool) -> EighResult:
+    """Check the arguments, allocate the results, and choose the method."""
     a = checks.square_matrices(data)
     triangle = _triangle(uplo)
     precondition = checks.flag(precondition, "precondition")
     n = a.shape[-1]
     if n > SMALL:
-        require_room(7 * n * n + a.size, f"Solving order {n:,}", "Use top_eigenpairs.")
+        numbers = _WORKING_MATRICES * n * n + a.size
+        require_room(numbers, f"Solving order {n:,}", "Use top_eigenpairs.")
 
+    # The solvers write eigenvectors as rows. Given no rows, they find the eigenvalues alone.
     dtype = checks.float_type(a.dtype)
+    stack_shape = a.shape[:-2]
     values = np.empty(a.shape[:-1], dtype)
-    # Each eigenvector is contiguous, as the solvers make them.
-    rows = np.empty((*a.shape[:-2], n if with_vectors else 0, n), dtype)
-    if not a.size:
-        converged = True
-    elif n > SMALL and precondition:
-        converged = _solve_each(a, triangle, values, rows)
-    else:
-        converged = _rotate(a, triangle, values, rows)
+    rows = np.empty((*stack_shape, n if with_vectors else 0, n), dtype)
+
+    follow_thread_limit(a.size)
+    converged = True
+    if n > SMALL and precondition:
+        for place in product(*map(range, stack_shape)):
+            matrix = a[place]
+            converged &= _solve_preconditioned(matrix, triangle, place, values[place], rows[place])
+    elif a.size:
+        converged = _solve_by_rotations(a, triangle, values, rows)
 
     vectors = rows.mT.view(type(data)) if isinstance(data, np.matrix) else rows.mT
     result = EighResult(values, vectors)
@@ -88,6 +104,54 @@ def _solve(data: Any, uplo: Any, precondition: bool, with_vectors: bool) -> Eigh
         message = "Jacobi's method reached its limit of sweeps. Please report this matrix."
         raise ConvergenceError(message, result)
     return result
+
+
+def _solve_preconditioned(
+    a: Array, triangle: str | None, place: tuple[int, ...], values: Array, rows: Array
+) -> bool:
+    """Solve the matrix at this place in a stack. Return whether it converged."""
+    # Users of small matrices are spared the import.
+    import linalg_pca.eigen.jacobi.preconditioned as preconditioned
+
+    matrix, largest = _validate(a, triangle, place)
+    if not preconditioned.is_within_range(matrix, largest):
+        return _solve_by_rotations(matrix, "L", values, rows)
+    scaled = preconditioned.scale(matrix, largest)
+    scaled_values, converged = preconditioned.solve(scaled, rows)
+    _unscale(scaled_values, scaled.scale, values)
+    return converged
+
+
+def _solve_by_rotations(a: Array, triangle: str | None, values: Array, rows: Array) -> bool:
+    """Solve a whole stack. Return whether every matrix converged."""
+    n = a.shape[-1]
+    floats, limit = _kernel_input(a, triangle)
+    stack = floats.reshape(-1, n, n)
+    values = values.reshape(-1, n)
+    rows = rows.reshape(len(stack), rows.shape[-2], n)
+    outcome = rotate_stack(stack, values, rows, limit)
+    if outcome == DOUBTFUL_INPUT:
+        _settle_doubt(a, triangle)
+        outcome = rotate_stack(symmetric_part(stack), values, rows, LOWER_ONLY)
+    return outcome == SOLVED
+
+
+def _validate(a: Array, triangle: str | None, place: tuple[int, ...]) -> tuple[Array, float]:
+    """Return a finite matrix whose lower triangle is the one to solve, and its largest entry."""
+    matrix, limit = _kernel_input(a, triangle)
+    largest, asymmetry = survey_matrix(matrix, limit)
+    if math.isnan(asymmetry):
+        _settle_doubt(a, triangle, place)
+    if asymmetry != 0:
+        matrix = symmetric_part(matrix)
+    return matrix, largest
+
+
+@kernel
+def _unscale(scaled_values: Array, scale: float, values: Array) -> None:
+    """A kernel, since NumPy takes several times as long to divide a few numbers quietly."""
+    for k in range(len(values)):
+        values[k] = scaled_values[k] / scale
 
 
 def _triangle(uplo: Any) -> str | None:
@@ -98,8 +162,8 @@ def _triangle(uplo: Any) -> str | None:
     return uplo.upper()
 
 
-def _as_read(a: Array, triangle: str | None) -> tuple[Array, float]:
-    """Return A as the kernels read it, with the chosen triangle below, and its asymmetry limit."""
+def _kernel_input(a: Array, triangle: str | None) -> tuple[Array, float]:
+    """Return A as floats, with the chosen triangle below, and the limit of its asymmetry."""
     floats = a.astype(checks.float_type(a.dtype), copy=False)
     if triangle is None:
         return floats, asymmetry_limit(a.dtype)
@@ -107,44 +171,8 @@ def _as_read(a: Array, triangle: str | None) -> tuple[Array, float]:
 
 
 def _settle_doubt(a: Array, triangle: str | None, place: tuple[int, ...] = ()) -> None:
-    """Raise the error that the kernels' quick test suspected, unless it was only rounding."""
+    """Raise the error that the kernels' screen suspected, unless it was only rounding."""
     if triangle is None:
         checks.require_symmetric(a, place)
     else:
         checks.require_finite(np.triu(a) if triangle == "U" else np.tril(a), place)
-
-
-def _rotate(a: Array, triangle: str | None, values: Array, rows: Array) -> bool:
-    """Solve a stack by rotations alone. Return whether every matrix converged."""
-    n = a.shape[-1]
-    floats, limit = _as_read(a, triangle)
-    stack = floats.reshape(-1, n, n)
-    values = values.reshape(-1, n)
-    vectors = rows.reshape(len(stack), rows.shape[-2], n)
-    follow_thread_limit(stack.size)
-    outcome = rotate_stack(stack, values, vectors, limit)
-    if outcome == DOUBTFUL_INPUT:
-        _settle_doubt(a, triangle)
-        outcome = rotate_stack(symmetric_part(stack), values, vectors, LOWER_ONLY)
-    return outcome == SOLVED
-
-
-def _solve_each(a: Array, triangle: str | None, values: Array, rows: Array) -> bool:
-    """Solve a stack by preconditioned Jacobi. Return whether every matrix converged."""
-    # Users of small matrices are spared the import.
-    import linalg_pca.eigen.jacobi.preconditioned as large
-
-    follow_thread_limit(a.size)
-    converged = True
-    for place in product(*map(range, a.shape[:-2])):
-        matrix, limit = _as_read(a[place], triangle)
-        largest, asymmetry = survey_matrix(matrix, limit)
-        if math.isnan(asymmetry):
-            _settle_doubt(a[place], triangle, place)
-        if asymmetry != 0:
-            matrix = symmetric_part(matrix)
-        if large.within_range(matrix, largest):
-            converged &= large.solve_large(matrix, largest, values[place], rows[place])
-        else:
-            converged &= _rotate(matrix, "L", values[place], rows[place])
-    return converged

@@ -11,8 +11,8 @@ import linalg_pca as lp
 from linalg_pca import gallery, strategies
 from linalg_pca.core.results import EPS
 from linalg_pca.core.signs import signs
-from linalg_pca.eigen import full as solve
-from linalg_pca.eigen.jacobi import one_sided, stacks
+from linalg_pca.eigen import full
+from linalg_pca.eigen.jacobi import one_sided, preconditioned, stacks
 from linalg_pca.eigen.reduction import cholesky
 from tests import exact
 
@@ -136,14 +136,21 @@ def test_the_whole_range_of_floats_fits_in_one_matrix():
     assert_allclose(lp.eigvalsh([[1e300, 0.5], [0.5, 1e-300]]), [7.5e-301, 1e300], rtol=1e-15)
 
 
-@given(strategies.symmetric_matrices(max_size=12, max_exponent=296), st.integers(1, 9))
-def test_lapacks_ratios_stay_small_on_every_branch(a, panel):
+@given(
+    strategies.symmetric_matrices(max_size=12, max_exponent=296),
+    st.sampled_from([8, 16]),
+    st.integers(2, 10),
+    st.sampled_from([0, 1]),
+)
+def test_lapacks_ratios_stay_small_on_every_branch(a, panel, min_cluster, product_cost):
     assert max(exact.lapack_ratios(a, *lp.eigh(a))) < 10
+    # Lowered thresholds send a tiny matrix down the branches that are meant for large ones.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(solve, "SMALL", 0)
-        patch.setattr(cholesky, "PANEL", 8 * (1 + panel // 8))
-        patch.setattr(one_sided, "CROWD", panel + 1)
-        patch.setattr(one_sided, "MANY", panel % 2)
+        patch.setattr(full, "SMALL", 0)
+        patch.setattr(cholesky, "PANEL", panel)
+        patch.setattr(one_sided, "MIN_CLUSTER", min_cluster)
+        patch.setattr(one_sided, "PRODUCT_COST_SHARE", product_cost)
+        patch.setattr(one_sided, "PRODUCT_FIXED_COST", 0)
         assert max(exact.lapack_ratios(a, *lp.eigh(a))) < 10
 
 
@@ -158,10 +165,8 @@ def test_the_gallery_is_solved_by_the_preconditioned_path(n):
 
 def test_jacobis_test_has_the_last_word(monkeypatch):
     """With a preconditioner that does nothing, rotations alone still give the answer."""
-    from linalg_pca.eigen.jacobi import preconditioned as large
-
-    monkeypatch.setattr(large, "near_eigenvectors", lambda m, room: np.eye(len(m)))
-    monkeypatch.setattr(one_sided, "CROWD", 10**9)
+    monkeypatch.setattr(preconditioned, "approximate_eigenvectors", lambda g, _: np.eye(len(g)))
+    monkeypatch.setattr(one_sided, "MIN_CLUSTER", 10**9)
     a = graded(50, 3, seed=1)
     assert_allclose(lp.eigvalsh(a), lp.eigvalsh(a, precondition=False), rtol=1e-13)
 
@@ -215,7 +220,7 @@ def unfinished_pairs(a):
 
 
 def test_running_out_of_sweeps_raises_with_the_rayleigh_quotients_so_far(monkeypatch):
-    monkeypatch.setattr(stacks, "MOST_SWEEPS", 1)
+    monkeypatch.setattr(stacks, "MAX_SWEEPS", 1)
     a = symmetric(300, 9)
     values, vectors = unfinished_pairs(a)
     assert_allclose(vectors.mT @ vectors, np.broadcast_to(np.eye(9), a.shape), atol=1e-14)
@@ -223,7 +228,7 @@ def test_running_out_of_sweeps_raises_with_the_rayleigh_quotients_so_far(monkeyp
 
 
 def test_a_bad_entry_is_reported_though_an_earlier_matrix_did_not_converge(monkeypatch):
-    monkeypatch.setattr(stacks, "MOST_SWEEPS", 1)
+    monkeypatch.setattr(stacks, "MAX_SWEEPS", 1)
     a = symmetric(300, 9)
     a[-1, 0, 0] = np.nan
     with pytest.raises(lp.InputError, match=r"nan at \[299, 0, 0\]"):
@@ -232,7 +237,7 @@ def test_a_bad_entry_is_reported_though_an_earlier_matrix_did_not_converge(monke
 
 @pytest.mark.parametrize("kind", ["definite", "indefinite", "singular", "with a row apart"])
 def test_running_out_of_rounds_raises_with_the_pairs_of_every_matrix(monkeypatch, kind):
-    monkeypatch.setattr(one_sided, "MOST_ROUNDS", 0)
+    monkeypatch.setattr(one_sided, "MAX_ROUNDS", 0)
     # Matrices that no other test solves, so that stale memory cannot hold their answers.
     rng = np.random.default_rng(list(kind.encode()))
     spectra = rng.uniform(-1 if kind == "indefinite" else 1, 2, (2, 40))

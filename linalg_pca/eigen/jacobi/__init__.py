@@ -1,1 +1,7 @@
-"""Jacobi's method: the rotation and its test, sweeps, stacks, and the one-sided form."""
+"""Jacobi's method. `rotation` holds the rotation and the stopping test that both forms share.
+
+Up to order 32, two-sided rotations do all the work. Start at `stacks`, which runs the `sweeps`.
+
+Above it, start at `preconditioned`. Its steps are `factor`, `precondition`, `one_sided` (with
+`pairs`) and `extract`.
+"""

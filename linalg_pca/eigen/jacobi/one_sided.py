@@ -1,11 +1,21 @@
-"""One-sided Jacobi: rotate the rows of X until they are orthogonal.
+"""One-sided Jacobi (Hestenes): rotate the rows of X until they are orthogonal.
 
-Rotating rows p and q of X is Jacobi's rotation of G = XXᵀ, so the test is the same:
-|g_pq| ≤ tolerance·√(g_pp·g_qq). Rounding stays small beside each column of X, whatever its scale.
-When the test is met, the rows are the eigenvectors of XᵀX, times the roots of its eigenvalues.
+Rotating rows p and q of X is Jacobi's rotation of the Gram matrix G = XXᵀ, and leaves XᵀX as it is.
+When the rows are orthogonal, they are the eigenvectors of XᵀX, times the roots of its eigenvalues.
+Rounding stays small beside each column of X, whatever its scale, so that small eigenvalues keep
+their digits (Demmel and Veselić).
+
+The rows are usually near orthogonal already. So in place of sweeps there are rounds: one product
+tests every pair, and those that fail get the cheapest of three cures.
+
+    a cluster of rows with many large angles    precondition those rows, on their own scale
+    many small angles                           apply them together, as one product
+    any others                                  rotate one pair at a time
+
+"Angle" always means the angle of the rotation that would make a pair orthogonal. It can be large
+for rows that are nearly orthogonal, if their lengths are nearly equal.
 """
 
-import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -13,122 +23,173 @@ import numpy as np
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.jacobi.pairs import (
-    NOTES,
-    REACH,
-    WIDE,
-    WORST,
-    examine,
-    narrow_angles,
-    rotate_singly,
+    Failures,
+    failing_pairs,
+    fill_small_angles,
+    rotate_one_by_one,
+    small_angle_limit,
+    tolerances_for,
 )
-from linalg_pca.eigen.jacobi.precondition import near_eigenvectors, squares, unit_for
+from linalg_pca.eigen.jacobi.precondition import approximate_eigenvectors, working_scale
+from linalg_pca.eigen.jacobi.workspace import Workspace, allocate_workspace
 from linalg_pca.products.dense import UPPER, multiply, squared_lengths
 
-MOST_ROUNDS = 100
-# When more than this share of all pairs have narrow angles, one product beats single rotations.
-MANY = 1 / 50
-# When a run of this many rows, or more, is thick with wide angles, preconditioning it again does.
-CROWD = 33
+# Convergence is quadratic, so only a fault could use up this many.
+MAX_ROUNDS = 100
+
+# The next figures choose between cures. They affect the time, and not the test that ends the work.
+# As in `eigh` itself, rotations are quicker than the preconditioner for fewer rows than this.
+MIN_CLUSTER = 33
+# The cost of one rotation, for each row of X, where preconditioning k rows costs k³.
+_ROTATION_COST = 40
+# One product of m rows costs as much as this share of m² single rotations, and a fixed number more.
+PRODUCT_COST_SHARE = 1 / 50
+PRODUCT_FIXED_COST = 100
+# Testing the failed rows alone means copying them out, which pays if they are under this share.
+_RETEST_SHARE = 0.7
+
+# While m·(the worst cosine) is below this, no rotation can shorten a row by cancellation.
+_NO_CANCELLATION = 1e-3
+# A cosine of rows of n entries may be all rounding error if it is below ε·max(n, this).
+_MIN_ROUNDINGS = 32
+# A wide X is multiplied in blocks of at least this many columns. Narrower products are slow.
+_MIN_BLOCK_WIDTH = 1024
 
 
 def orthogonalise(
     x: Array,
-    room: Array | None = None,
+    workspace: Workspace | None = None,
     drop: Callable[[Array], None] | None = None,
     lengths_only: bool = False,
 ) -> None:
     """Rotate the rows of X in place. They should come roughly in order, longest first.
 
-    `room` is four squares. Before each round, `drop` may zero rows that it knows to be noise.
-    With `lengths_only`, rotations too small to change a length are left out.
+    Before each round, `drop` may zero rows that it knows to be noise. With `lengths_only`,
+    rotations too small to change a length are left out.
     """
-    room = squares(4, len(x)) if room is None else room
-    (m, n), slack, tried = x.shape, 1.0, set[tuple[int, int]]()
-    g, notes, narrow = room[3, :m, :m], np.empty((len(NOTES), m)), _narrow(m)
-    for turn in range(MOST_ROUNDS):
+    m, n = x.shape
+    if workspace is None:
+        workspace = allocate_workspace(m)
+    preconditioned: set[tuple[int, int]] = set()
+    slack = 1.0
+
+    for round_number in range(MAX_ROUNDS):
         if drop:
             drop(x)
-        tolerance = slack * max(4, math.sqrt(n) / 2) * EPS
-        if_narrow, row_limit = (
-            (narrow, math.inf) if lengths_only else (tolerance, slack * 1.3 * n * EPS)
-        )
-        limits = (tolerance, if_narrow, row_limit, narrow)
-        multiply(g, x, x.T, 1.0, UPPER)
-        first, failing, wide, worst = examine(g, notes, limits)
-        if not failing:
+        failures = failing_pairs(x, workspace.gram, tolerances_for(m, n, slack, lengths_only))
+        if not failures.total:
             return
-        if crowds := set(_crowds(notes)) - tried if wide > CROWD**2 / 4 else None:
-            tried |= crowds
-            for start, stop in crowds:
-                _precondition(x[start:stop], room)
+
+        # A cluster is preconditioned only once, so that rotations always get their turn.
+        clusters = find_clusters(failures) - preconditioned
+        if clusters:
+            for start, stop in clusters:
+                precondition_rows(x[start:stop], workspace)
+            preconditioned |= clusters
             continue
-        at_once = failing - wide > MANY * (m - first) ** 2 + 100
-        if at_once:
-            _rotate_at_once(x[first:], g[first:, first:], notes[:, first:], narrow, room)
-        if wide or not at_once:
-            rotate_singly(x, g, notes, limits, not at_once)
-        if worst * m < 1e-3:  # Nothing cancelled, so the rows that passed the test still do.
-            (failed,) = (notes[WORST] > tolerance).nonzero()
-            if len(failed) < 0.7 * m:
-                return _again(x, failed, room, lengths_only)
-        if turn and worst < max(n, 32) * EPS:  # The test may be seeing its own rounding errors.
-            slack *= 2
+
+        _rotate_failures(x, failures, workspace)
+
+        suspects = _rows_to_retest(failures)
+        if suspects is not None:
+            _orthogonalise_subset(x, suspects, workspace, lengths_only)
+            return
+        if round_number > 0 and failures.worst_cosine < max(n, _MIN_ROUNDINGS) * EPS:
+            slack *= 2  # The test may be seeing its own rounding errors, which no rotation cures.
     raise ConvergenceError("Jacobi's rounds reached their limit. Please report this input.")
 
 
-def polish(x: Array, room: Array) -> None:
-    """Make every narrow rotation, though Jacobi's test may not ask for it.
+def polish(x: Array, workspace: Workspace) -> None:
+    """Apply every rotation by a small angle, even to pairs that pass Jacobi's test.
 
-    A short row that passes can still hold ε of a long one. Each polish shrinks that by 1e16.
+    A short row that passes can still hold ε of a long one. Each polish shrinks that by about ε.
     """
-    m = len(x)
-    g, notes = room[3, :m, :m], np.empty((len(NOTES), m))
-    multiply(g, x, x.T, 1.0, UPPER)
-    examine(g, notes, (1.0, 1.0, math.inf, 0.0))
-    _rotate_at_once(x, g, notes, _narrow(m), room)
+    gram = workspace.gram[: len(x), : len(x)]
+    multiply(gram, x, x.T, 1.0, UPPER)
+    _rotate_together(x, gram, gram.diagonal().copy(), small_angle_limit(len(x)), workspace)
 
 
-def _narrow(m: int) -> float:
-    return 2.0**-27 / math.sqrt(m)
+def find_clusters(failures: Failures) -> set[tuple[int, int]]:
+    """Return the start and stop of each run of rows that is cheaper to precondition than to rotate.
+
+    A run ends where no large angle links a row in it to a later row.
+    """
+    if failures.large_angles <= MIN_CLUSTER**2 / 4:  # About half the pairs of the least cluster.
+        return set()
+    m = len(failures.gram)
+    ends = np.arange(1, m + 1)
+    stops = ends[np.maximum.accumulate(failures.rows.reach) <= ends]
+    starts = np.concatenate([[0], stops[:-1]])
+    is_long = stops - starts >= MIN_CLUSTER
+
+    clusters = set()
+    for start, stop in zip(starts[is_long], stops[is_long], strict=True):
+        rotations = failures.rows.large_angles[start:stop].sum()
+        if rotations * _ROTATION_COST * m > (stop - start) ** 3:
+            clusters.add((start, stop))
+    return clusters
 
 
-def _again(x: Array, which: Array, room: Array, lengths_only: bool) -> None:
+def precondition_rows(x: Array, workspace: Workspace) -> None:
+    """X ← QX, for the Q that nearly diagonalises XXᵀ."""
+    gram = workspace.gram[: len(x), : len(x)]
+    multiply(gram, x, x.T, working_scale(squared_lengths(x).max()), UPPER)
+    q = approximate_eigenvectors(gram, workspace)
+    for block, product in _products_by_block(q, x, workspace.scratch):
+        block[...] = product
+
+
+def _rotate_failures(x: Array, failures: Failures, workspace: Workspace) -> None:
+    """Rotate every failing pair: those with small angles together, if there are enough of them."""
+    first = failures.first_row
+    small_angles = failures.total - failures.large_angles
+    product_cost = PRODUCT_COST_SHARE * (len(x) - first) ** 2 + PRODUCT_FIXED_COST
+    if small_angles <= product_cost:
+        rotate_one_by_one(x, failures, large_only=False)
+        return
+
+    gram = failures.gram[first:, first:]
+    diagonal = failures.rows.squared_length[first:]
+    _rotate_together(x[first:], gram, diagonal, failures.tolerances.small_angle, workspace)
+    if failures.large_angles:
+        rotate_one_by_one(x, failures, large_only=True)
+
+
+def _rotate_together(
+    x: Array, gram: Array, diagonal: Array, small_angle: float, workspace: Workspace
+) -> None:
+    """X ← (I + K)X, where the antisymmetric K holds all the small angles."""
+    k = workspace.transform[: len(x), : len(x)]
+    fill_small_angles(k, gram, diagonal, small_angle)
+    for block, product in _products_by_block(k, x, workspace.scratch):
+        block += product
+
+
+def _rows_to_retest(failures: Failures) -> Array | None:
+    """Return the only rows that can still fail after their rotations, or None to test them all."""
+    m = len(failures.gram)
+    if not failures.worst_cosine * m < _NO_CANCELLATION:
+        return None
+    # Nothing cancelled, so a row that was orthogonal to all the others still is.
+    (failed,) = (failures.rows.worst_cosine > failures.tolerances.cosine).nonzero()
+    return failed if len(failed) < _RETEST_SHARE * m else None
+
+
+def _orthogonalise_subset(x: Array, which: Array, workspace: Workspace, lengths_only: bool) -> None:
     if len(which):
         rows = x[which]
-        orthogonalise(rows, room, None, lengths_only)
+        orthogonalise(rows, workspace, lengths_only=lengths_only)
         x[which] = rows
 
 
-def _crowds(notes: Array) -> Iterator[tuple[int, int]]:
-    """Yield the runs of rows that wide angles link together, where those are many."""
-    ends = np.arange(1, notes.shape[1] + 1)
-    stops = ends[np.maximum.accumulate(notes[REACH]) <= ends]
-    sizes = np.diff(stops, prepend=0)
-    for stop, size in zip(stops[sizes >= CROWD], sizes[sizes >= CROWD], strict=True):
-        if notes[WIDE, stop - size : stop].sum() > size**3 / (40 * len(ends)):
-            yield stop - size, stop
-
-
-def _rotate_at_once(x: Array, g: Array, notes: Array, narrow: float, room: Array) -> None:
-    """X ← (I + K)X. For angles so narrow that K² is lost in rounding, I + K is orthogonal."""
-    k = room[2, : len(x), : len(x)]
-    narrow_angles(k, g, notes, narrow)
-    for block, change in _products(k, x, room[1]):
-        block += change
-
-
-def _precondition(x: Array, room: Array) -> None:
-    g = room[3, : len(x), : len(x)]
-    multiply(g, x, x.T, unit_for(squared_lengths(x).max()), UPPER)
-    for block, rotated in _products(near_eigenvectors(g, room), x, room[1]):
-        block[...] = rotated
-
-
-def _products(a: Array, x: Array, room: Array) -> Iterator[tuple[Array, Array]]:
-    """Yield blocks of the columns of X, each with A times it."""
-    room = room if room.shape[1] >= min(x.shape[1], 1024) else np.empty((len(x), 1024))
-    for j in range(0, x.shape[1], room.shape[1]):
-        block = x[:, j : j + room.shape[1]]
-        out = room[: len(x), : block.shape[1]]
-        multiply(out, a, block, 1.0, 0)
-        yield block, out
+def _products_by_block(a: Array, x: Array, scratch: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield each block of columns of X with A times it, so that X can be updated in place."""
+    m, n = x.shape
+    if scratch.shape[1] < min(n, _MIN_BLOCK_WIDTH):
+        scratch = np.empty((m, _MIN_BLOCK_WIDTH))
+    width = scratch.shape[1]
+    for left in range(0, n, width):
+        block = x[:, left : left + width]
+        product = scratch[:m, : block.shape[1]]
+        multiply(product, a, block, 1.0, 0)
+        yield block, product

@@ -1,123 +1,247 @@
-"""Jacobi's test and rotations on the pairs of rows of X, given the upper triangle of G = XXᵀ."""
+"""Jacobi's test and rotations on the pairs of rows of X, by way of the Gram matrix G = XXᵀ.
+
+For rows p and q,
+
+    cosine = |g_pq| / √(g_pp·g_qq)      says whether the pair passes, and
+    angle ≈ g_pq / (g_qq − g_pp)        says how far a rotation must turn it.
+
+The kernels take row p against W rows at a time, from a multiple of W on.
+"""
 
 import math
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.jacobi.rotation import cosine_and_sine, tangent
+from linalg_pca.products.dense import UPPER, multiply
 from linalg_pca.products.vectors import dot, fill, max_abs, rotate
 from linalg_pca.runtime.access import load_part, store_part
 from linalg_pca.runtime.jit import inline, kernel
 from linalg_pca.runtime.parallel import allow_interrupt
-from linalg_pca.runtime.simd import (
-    W,
-    any_lane,
-    largest,
-    mask_first,
-    mask_lane,
-    maximum,
-    splat,
-    total,
-    where,
-)
+from linalg_pca.runtime.simd import W, any_lane, largest, mask_lane, maximum, splat, total, where
 
-# The rows of `notes`, which `examine` fills for each row of X. SUM and WORST are of its cosines.
-# WIDE counts its failing pairs with wide angles, and REACH is one past the last row in those.
-SQUARE, INVERSE_LENGTH, SUM, WORST, WIDE, REACH = NOTES = range(6)
-#: For the cosine of a pair with a wide angle, and with a narrow one; for the sum of a row's
-#: cosines; and the angle up to which it is narrow.
-Limits = tuple[float, float, float, float]
+# A computed cosine errs by about √n/2 times ε, and the test never asks for less than this many.
+_MIN_COSINE_ROUNDINGS = 4
+# A row's cosines may add up to this many times nε. LAPACK's ratio ‖I − VᵀV‖₁/(nε) is that sum.
+_ORTHOGONALITY_RATIO = 1.3
+# In a row that exceeds that sum, pairs fail from here on. Much lower, rounding would fail them.
+_STRICT_COSINE = 1.5 * EPS
+# The work of rotating one pair, for each entry of a row, in the units of `parallel_for`.
+_ROTATION_WORK = 50
+
+
+class Tolerances(NamedTuple):
+    #: The largest angle that counts as small.
+    small_angle: float
+    #: The largest cosine that passes, for a pair with a large angle and for one with a small angle.
+    cosine: float
+    cosine_at_small_angle: float
+    #: The largest sum of one row's cosines that passes.
+    cosine_sum: float
+
+
+# `Tolerances` as a plain tuple, which is quicker to pass to a kernel.
+_Limits = tuple[float, ...]
+
+
+class RowStats(NamedTuple):
+    """One number for each row p of X. The counts are floats, as vector lanes are."""
+
+    squared_length: Array
+    #: Zero for a row of zeros, which then passes with every other.
+    inverse_length: Array
+    cosine_sum: Array
+    worst_cosine: Array
+    #: How many later rows fail with row p at a large angle, and one past the last of them.
+    large_angles: Array
+    reach: Array
+
+
+def _name_stats(table: Array) -> RowStats:
+    """Kernels are passed the statistics as one table, since six arrays would be slow to pass."""
+    return RowStats(table[0], table[1], table[2], table[3], table[4], table[5])
+
+
+_name_stats_in_kernel = inline(_name_stats)
+
+
+class Failures(NamedTuple):
+    """What one test of all the pairs found."""
+
+    #: The strict upper triangle of G.
+    gram: Array
+    stats_table: Array
+    tolerances: Tolerances
+    #: No row before this one is in a failing pair.
+    first_row: int
+    #: How many pairs fail, and how many of those have large angles.
+    total: int
+    large_angles: int
+    worst_cosine: float
+
+    @property
+    def rows(self) -> RowStats:
+        return _name_stats(self.stats_table)
+
+
+def small_angle_limit(m: int) -> float:
+    """Return the angle up to which rotations of m rows can be added, rather than multiplied.
+
+    If the antisymmetric K holds the angles, (I + K)(I + K)ᵀ = I − K². With this limit, no entry of
+    K² exceeds ε/4, so that I + K is orthogonal but for rounding.
+    """
+    return math.sqrt(EPS / 4) / math.sqrt(m)
+
+
+@lru_cache
+def tolerances_for(m: int, n: int, slack: float, lengths_only: bool) -> Tolerances:
+    """Return the test for m rows of n entries, loosened by the factor `slack`."""
+    small_angle = small_angle_limit(m)
+    cosine = slack * max(_MIN_COSINE_ROUNDINGS, math.sqrt(n) / 2) * EPS
+    if lengths_only:
+        # A rotation changes a squared length by angle·g_pq. If the angle and the cosine are both
+        # this small, that is lost in rounding.
+        return Tolerances(small_angle, cosine, small_angle, math.inf)
+    return Tolerances(small_angle, cosine, cosine, slack * _ORTHOGONALITY_RATIO * n * EPS)
+
+
+def failing_pairs(x: Array, square: Array, tolerances: Tolerances) -> Failures:
+    """Form G = XXᵀ in a corner of `square`, and put every pair of rows to Jacobi's test."""
+    m = len(x)
+    gram = square[:m, :m]
+    multiply(gram, x, x.T, 1.0, UPPER)
+    table = np.empty((len(RowStats._fields), m))
+    return Failures(gram, table, tolerances, *_test_pairs(gram, table, tuple(tolerances)))
+
+
+def rotate_one_by_one(x: Array, failures: Failures, large_only: bool) -> None:
+    """Rotate each pair that failed, or each that failed at a large angle."""
+    limits = tuple(failures.tolerances)
+    _rotate_failing_pairs(x, failures.gram, failures.stats_table, limits, large_only)
 
 
 @kernel
-def examine(g: Array, notes: Array, limits: Limits) -> tuple[int, int, int, float]:
-    """Return the first row of any failing pair, how many fail, how many are wide, and max cos."""
-    m = len(g)
+def _test_pairs(gram: Array, table: Array, limits: _Limits) -> tuple[int, int, int, float]:
+    """Fill the table of `RowStats`, and return the last four fields of `Failures`."""
+    rows = _name_stats_in_kernel(table)
+    tolerances = Tolerances(*limits)
+    _measure_rows(gram, rows)
+    m = len(gram)
+    first_row = m
+    failing = splat(0.0)
+    large_angles = 0
     for p in range(m):
-        notes[SQUARE, p], notes[SUM, p], notes[WORST, p] = g[p, p], 0.0, 0.0
-        notes[INVERSE_LENGTH, p] = 1 / math.sqrt(g[p, p]) if g[p, p] > 0 else 0.0
-        fill(g[p, max(p - W, 0) : p + 1], 0.0)
-    for p in range(m):
-        across = worst = splat(0.0)
+        rows.large_angles[p] = 0
+        rows.reach[p] = 0
+        if rows.worst_cosine[p] <= EPS:  # That passes every tolerance.
+            continue
         for q in range(p // W * W, m, W):
-            cosine = _cosines(g, notes, p, q)
-            store_part(notes, (SUM, q), load_part(notes, (SUM, q)) + cosine)
-            store_part(notes, (WORST, q), maximum(load_part(notes, (WORST, q)), cosine))
-            across, worst = across + cosine, maximum(cosine, worst)
-        notes[SUM, p] += total(across)
-        notes[WORST, p] = max(notes[WORST, p], largest(worst))
-    first, failing, all_wide = m, splat(0.0), 0
+            fails, is_large = _judge(gram, rows, p, q, tolerances)
+            if not any_lane(fails):
+                continue
+            first_row = min(first_row, p)
+            failing += where(fails, 1.0, 0.0)
+            if any_lane(fails & is_large):
+                for lane in range(W):
+                    if any_lane(mask_lane(lane) & fails & is_large):
+                        rows.large_angles[p] += 1
+                        rows.reach[p] = q + lane + 1
+        large_angles += int(rows.large_angles[p])
+    return first_row, int(total(failing)), large_angles, max_abs(rows.worst_cosine)
+
+
+@inline
+def _measure_rows(gram: Array, rows: RowStats) -> None:
+    """Find each row's length, and the sum and the worst of its cosines with all the others."""
+    m = len(gram)
     for p in range(m):
-        wide, reach = splat(0.0), 0
-        for q in range(p // W * W, m if notes[WORST, p] > EPS else 0, W):
-            narrow_ones, wide_ones = _failures(g, notes, p, q, limits)
-            if any_lane(narrow_ones + wide_ones > 0.0):
-                first, failing, wide = (
-                    min(first, p),
-                    failing + narrow_ones + wide_ones,
-                    wide + wide_ones,
-                )
-                while any_lane(where(mask_first(reach - q), 0.0, wide_ones) > 0.0):
-                    reach = max(reach, q) + 1
-        notes[WIDE, p], notes[REACH, p] = total(wide), reach
-        all_wide += int(total(wide))
-    return first, int(total(failing)), all_wide, max_abs(notes[WORST])
+        square = gram[p, p]
+        rows.squared_length[p] = square
+        rows.inverse_length[p] = 1 / math.sqrt(square) if square > 0 else 0.0
+        rows.cosine_sum[p] = 0.0
+        rows.worst_cosine[p] = 0.0
+        # A vector that straddles the diagonal must see only the pairs with q > p.
+        fill(gram[p, max(p - W, 0) : p + 1], 0.0)
+
+    for p in range(m):
+        sums = worst = splat(0.0)
+        for q in range(p // W * W, m, W):
+            # Each cosine counts for row q, and for row p.
+            cosine = _cosines(gram, rows.inverse_length, p, q)
+            store_part(rows.cosine_sum, q, load_part(rows.cosine_sum, q) + cosine)
+            store_part(rows.worst_cosine, q, maximum(load_part(rows.worst_cosine, q), cosine))
+            sums += cosine
+            worst = maximum(cosine, worst)
+        rows.cosine_sum[p] += total(sums)
+        rows.worst_cosine[p] = max(rows.worst_cosine[p], largest(worst))
 
 
 @inline
-def _cosines(g: Array, notes: Array, p: int, q: int) -> Any:
-    scaled = abs(load_part(g, (p, q))) * notes[INVERSE_LENGTH, p]
-    return scaled * load_part(notes, (INVERSE_LENGTH, q))
+def _cosines(gram: Array, inverse_length: Array, p: int, q: int) -> Any:
+    return abs(load_part(gram, (p, q))) * inverse_length[p] * load_part(inverse_length, q)
 
 
 @inline
-def _is_wide(g: Array, notes: Array, p: int, q: int, narrow: float) -> Any:
-    gap = abs(load_part(notes, (SQUARE, q)) - notes[SQUARE, p])
-    return abs(load_part(g, (p, q))) > narrow * gap
+def _is_large_angle(g_pq: Any, gap: Any, small_angle: float) -> Any:
+    return abs(g_pq) > small_angle * abs(gap)
 
 
 @inline
-def _failures(g: Array, notes: Array, p: int, q: int, limits: Limits) -> tuple[Any, Any]:
-    """Return 1 in the lanes of pairs that fail: those with narrow angles, and those with wide."""
-    if_wide, if_narrow, row_limit, narrow = limits
-    cosine, wide = _cosines(g, notes, p, q), _is_wide(g, notes, p, q, narrow)
+def _judge(gram: Array, rows: RowStats, p: int, q: int, tolerances: Tolerances) -> tuple[Any, Any]:
+    """Return the masks of the pairs that fail, and of those whose angles are large."""
+    gap = load_part(rows.squared_length, q) - rows.squared_length[p]
+    is_large = _is_large_angle(load_part(gram, (p, q)), gap, tolerances.small_angle)
     # Cosines that pass one by one can still add up to a visible loss of orthogonality.
-    adds_up = maximum(load_part(notes, (SUM, q)), notes[SUM, p]) > row_limit
-    bar = where(wide, if_wide, where(adds_up, 1.5 * EPS, splat(if_narrow)))
-    fails = where(cosine > bar, 1.0, splat(0.0))
-    return where(wide, 0.0, fails), where(wide, fails, 0.0)
+    adds_up = maximum(load_part(rows.cosine_sum, q), rows.cosine_sum[p]) > tolerances.cosine_sum
+    limit_if_small = where(adds_up, _STRICT_COSINE, tolerances.cosine_at_small_angle)
+    limit = where(is_large, tolerances.cosine, limit_if_small)
+    return _cosines(gram, rows.inverse_length, p, q) > limit, is_large
 
 
 @kernel
-def rotate_singly(x: Array, g: Array, notes: Array, limits: Limits, narrow_too: bool) -> None:
-    """Rotate each pair that failed, by its angle as it now stands."""
+def _rotate_failing_pairs(
+    x: Array, gram: Array, table: Array, limits: _Limits, large_only: bool
+) -> None:
+    rows = _name_stats_in_kernel(table)
+    tolerances = Tolerances(*limits)
     for p in range(len(x)):
-        for start in range(p // W * W, len(x), W):
-            narrow_ones, chosen = _failures(g, notes, p, start, limits)
-            chosen += narrow_ones if narrow_too else splat(0.0)
-            for lane in range(W if any_lane(chosen > 0.0) else 0):
-                if any_lane(mask_lane(lane) & (chosen > 0.0)):
-                    _rotate_pair(x[p], x[start + lane])
+        for q in range(p // W * W, len(x), W):
+            chosen, is_large = _judge(gram, rows, p, q, tolerances)
+            if large_only:
+                chosen = chosen & is_large
+            if any_lane(chosen):
+                for lane in range(W):
+                    if any_lane(mask_lane(lane) & chosen):
+                        _rotate_pair(x[p], x[q + lane])
 
 
 @inline
 def _rotate_pair(u: Array, v: Array) -> None:
+    """Make two rows orthogonal. Earlier rotations have outdated G, so they are measured afresh."""
+    # The rotation is written for vector lanes. Here every lane holds the same pair.
     uv = splat(dot(u, v))
-    c, s = cosine_and_sine(tangent(splat(dot(u, u)), splat(dot(v, v)), uv, abs(uv) > 0.0))
+    t = tangent(splat(dot(u, u)), splat(dot(v, v)), uv, abs(uv) > 0.0)
+    c, s = cosine_and_sine(t)
     rotate(u, v, largest(c), largest(s))
-    allow_interrupt(50 * len(u))
+    allow_interrupt(_ROTATION_WORK * len(u))
 
 
 @kernel
-def narrow_angles(k: Array, g: Array, notes: Array, narrow: float) -> None:
-    """Fill the antisymmetric K, so that I + K makes every rotation whose angle is narrow."""
-    m = len(g)
+def fill_small_angles(k: Array, gram: Array, diagonal: Array, small_angle: float) -> None:
+    """Fill the antisymmetric K with k_pq = −g_pq/(g_qq − g_pp), or 0 where that angle is large."""
+    m = len(gram)
     for p in range(m):
         for q in range(p // W * W, m, W):
-            gap = load_part(notes, (SQUARE, q)) - notes[SQUARE, p]
-            skip = _is_wide(g, notes, p, q, narrow) | (gap == 0.0)
-            store_part(k, (p, q), where(skip, 0.0, -load_part(g, (p, q)) / gap))
-    for start in range(0, m, W):
-        for q in range(start + 1, m):
-            for p in range(start, min(start + W, q)):
+            g_pq = load_part(gram, (p, q))
+            gap = load_part(diagonal, q) - diagonal[p]
+            is_left_out = _is_large_angle(g_pq, gap, small_angle) | (gap == 0.0)
+            store_part(k, (p, q), where(is_left_out, 0.0, -g_pq / gap))
+
+    # The lower triangle is filled in strips of W columns, whose mirror rows stay in the cache.
+    for left in range(0, m, W):
+        for q in range(left + 1, m):
+            for p in range(left, min(left + W, q)):
                 k[q, p] = -k[p, q]

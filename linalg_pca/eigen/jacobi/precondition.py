@@ -1,39 +1,48 @@
-"""The preconditioner: orthogonal, nearly right eigenvectors, at the speed of products."""
+"""The preconditioner: the eigenvectors of a Gram matrix, by way of its tridiagonal form.
+
+That way runs at the speed of matrix products, but its errors are small only beside the norm. So its
+result is no more than a start for Jacobi's rotations, which need it only to be orthogonal.
+"""
 
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import square_scale_to
-from linalg_pca.eigen.reduction import householder
-from linalg_pca.eigen.reduction.divide import LEAF, conquer
-from linalg_pca.products.symmetric import MOST_PARTS
-from linalg_pca.runtime.access import padded
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY
+from linalg_pca.eigen.jacobi.stacks import rotate_stack
+from linalg_pca.eigen.jacobi.workspace import Workspace
+from linalg_pca.eigen.reduction.divide import tridiagonal_eigh
+from linalg_pca.eigen.reduction.householder import back_transform, tridiagonalise
 
-#: Matrices are scaled to about this size. Squares still fit, and small entries have the most room.
-TOP = 2.0**400
-
-
-def squares(count: int, n: int) -> Array:
-    """Return room for some n x n matrices, padded as the steps need."""
-    size = -(-n // LEAF) * LEAF
-    return padded(count, size, size)
+# The largest entry is brought near 2^this. Sums of squares of entries then still fit in a float,
+# and most of the range is left for the small entries.
+_WORKING_EXPONENT = 400
 
 
-def near_eigenvectors(m: Array, room: Array) -> Array:
-    """Return an orthogonal Q, in room[0], whose rows nearly diagonalise M, largest first.
+def working_scale(largest: float) -> float:
+    """Return the power of four by which to multiply a matrix with this largest entry."""
+    return square_scale_to(largest, _WORKING_EXPONENT)
 
-    M is an upper triangle, as `multiply` leaves one, with no entry far above TOP. It is destroyed.
-    `room` is three squares.
+
+def approximate_eigenvectors(gram: Array, workspace: Workspace) -> Array:
+    """Return an orthogonal Q whose rows nearly diagonalise `gram`, largest eigenvalue first.
+
+    `gram` is an upper triangle as `multiply` leaves one, on the working scale. It is destroyed.
+    Q lies in `workspace.transform`.
     """
-    n, most = len(m), householder.MOST_AT_ONCE
-    block = most if n > 400 else 32 if n > 100 else 16
-    rows = padded(3 + MOST_PARTS + most, n)
-    d, e, tau, sums, panel = rows[0, :n], rows[1], rows[2], rows[3:-most], rows[-most:]
-    householder.tridiagonalise(m, d, e, tau, panel, sums)
-    q = conquer(d, e, room)
-    # V transposed is quickest to read from short rows.
-    householder.reflect_back(q, m, tau, panel, room[1] if n < 128 else padded(n, block), block)
+    n = len(gram)
+    reduction = tridiagonalise(gram)
+    tridiagonal_eigh(
+        reduction.d,
+        reduction.e,
+        _solve_leaves,
+        workspace.transform,
+        workspace.scratch,
+        workspace.spare,
+    )
+    q = workspace.transform[:n, :n]
+    back_transform(q, reduction, workspace.scratch)
     return q
 
 
-def unit_for(largest: float) -> float:
-    """Return the power of four that brings `largest` near TOP, or as near as a float can."""
-    return square_scale_to(largest, 400)
+def _solve_leaves(leaves: Array, values: Array, vectors: Array) -> None:
+    # The vectors are orthogonal even if the sweeps run out, so the outcome does not matter.
+    rotate_stack(leaves, values, vectors, LOWER_ONLY)

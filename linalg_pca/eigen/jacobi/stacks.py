@@ -1,64 +1,82 @@
-"""A stack of matrices through Jacobi's sweeps: check and scale, sweep, then sort and orient."""
+"""A stack of matrices through Jacobi's sweeps. One matrix is a stack of one.
+
+The stack is cut into parts, for the threads, and each part into groups, for the vector lanes. A
+group is validated, scaled, solved and unscaled while it is in the cache: see `_solve_part`.
+"""
 
 import math
 
 import numpy as np
 
+from linalg_pca.core import signs
 from linalg_pca.core.results import Array
-from linalg_pca.core.signs import SIGN_TOLERANCE
-from linalg_pca.eigen.check_symmetric import LOWER_ONLY, survey
-from linalg_pca.eigen.jacobi.sweeps import (
-    ANGLES,
-    DIAGONAL,
-    MATRIX,
-    PIVOT,
-    column,
-    diagonalise,
-    per_matrix,
-)
+from linalg_pca.core.scaling import WIDEST_EXPONENT
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_block
+from linalg_pca.eigen.jacobi.group import Group, column, lay_out, per_matrix, storage_needed
+from linalg_pca.eigen.jacobi.sweeps import diagonalise
 from linalg_pca.products.vectors import ceil_div, fill
-from linalg_pca.runtime.access import as_matrix, entry, load, on_stack, padded, store
+from linalg_pca.runtime.access import entry, load, on_stack, padded, store
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, fma, inverse_binade, maximum, splat, total, where, zeros
 
-MOST_SWEEPS = 60
-#: How a stack fared. A later outcome overrides an earlier one.
-SOLVED, UNCONVERGED, DOUBTFUL_INPUT = range(3)
-# Up to this size, a group's work fits on the stack and in the level-2 cache.
+#: Up to this order, a group of W matrices fits on a thread's stack and in the level-2 cache.
 SMALL = 32
-_ROOM = (MATRIX + 2 * SMALL) * (SMALL + 6) * W
-_MOST_LANES = 8 * W
-# When the sweeps are done, their rows serve again.
-_RANK, _FACTOR, _INDEX = PIVOT, ANGLES, ANGLES + 1
-_NO_ROOM = np.empty(0)
+# About ten sweeps are usual, so only a fault could use up this many.
+MAX_SWEEPS = 60
+#: How a stack fared. Of two outcomes, the greater is reported.
+SOLVED, UNCONVERGED, DOUBTFUL_INPUT = range(3)
+
+# A round of a tiny matrix has too few pairs to hide the delays of its roots and divisions. So a
+# group holds 8, 4 or 2 vectors of matrices below these orders, and one vector above them.
+_EIGHT_VECTORS_BELOW, _FOUR_VECTORS_BELOW, _TWO_VECTORS_BELOW = 4, 7, 11
+_LARGEST_GROUP = 8 * W
+# Fewer matrices than this would leave most lanes empty, and are solved one at a time.
+_FEWEST_TO_INTERLEAVE = 3
+# Enough parts to keep every thread busy to the end.
+_MAX_PARTS = 256
+# The work of solving a matrix, in multiples of n³ and the units of `parallel_for`.
+_SOLVE_WORK = 40
+# A matrix is scaled to about this size. Nothing overflows, and small entries have the most room.
+_WORKING_SIZE = 2.0**WIDEST_EXPONENT
+# The largest power of two whose reciprocal is a normal float.
+_LARGEST_INVERTIBLE = 2.0**1022
+
+_STACK_STORAGE = storage_needed(SMALL, W)
+_NO_STORAGE = np.empty(0)
+
+_ties_with_largest = inline(signs.ties_with_largest)
 
 
 def rotate_stack(stack: Array, values: Array, vectors: Array, limit: float) -> int:
-    """Solve each matrix into `values`, and into the rows of `vectors` if it has any.
+    """Solve each matrix into `values`, ascending, and into the rows of `vectors` if it has any.
 
-    Returns the outcome. Every result is written, unless `survey`, with this `limit`, doubts a
-    matrix.
+    Returns the outcome. Every result is written, unless `screen_block`, with this `limit` of
+    asymmetry, doubts a matrix.
     """
     count, n = values.shape
-    room = _NO_ROOM if n <= SMALL else padded((MATRIX + 2 * n) * (n + 4 * W + 2))
-    parts = 1 if n > SMALL else min(256, -(-count // _MOST_LANES))
+    if n <= SMALL:
+        storage = _NO_STORAGE  # Each thread uses its own stack.
+        parts = min(_MAX_PARTS, -(-count // _LARGEST_GROUP))
+    else:
+        storage = padded(storage_needed(n, 1))
+        parts = 1
     outcomes = np.empty(parts, np.intp)
-    return _solve_stack(stack, values, vectors, limit, MOST_SWEEPS, room, outcomes)
+    return _solve_parts(stack, values, vectors, limit, MAX_SWEEPS, storage, outcomes)
 
 
 @kernel
-def _solve_stack(
+def _solve_parts(
     stack: Array,
     values: Array,
     vectors: Array,
     limit: float,
-    most_sweeps: int,
-    room: Array,
+    max_sweeps: int,
+    storage: Array,
     outcomes: Array,
 ) -> int:
-    arguments = (stack, values, vectors, limit, most_sweeps, room, outcomes)
-    parallel_for(_solve_part, arguments, len(outcomes), 40 * stack.size * stack.shape[1])
+    arguments = (stack, values, vectors, limit, max_sweeps, storage, outcomes)
+    parallel_for(_solve_part, arguments, len(outcomes), _SOLVE_WORK * stack.size * stack.shape[1])
     outcome = SOLVED
     for part in range(len(outcomes)):
         outcome = max(outcome, outcomes[part])
@@ -72,102 +90,156 @@ def _solve_part(
     values: Array,
     vectors: Array,
     limit: float,
-    most_sweeps: int,
-    room: Array,
+    max_sweeps: int,
+    storage: Array,
     outcomes: Array,
 ) -> None:
     count, n = values.shape
-    each = ceil_div(count, len(outcomes) * W) * W
-    start, stop = part * each, min(part * each + each, count)
-    # Tiny matrices have few pairs to a round, so more of them must hide each other's delays.
-    lanes = W * (8 if n < 4 else 4 if n < 7 else 2 if n < 11 else 1)
-    group = 1 if n > SMALL or stop - start < 3 else W if stop - start < lanes else lanes
-    half = ceil_div((n // 2 + 1) * group, W) * W + W
-    work = as_matrix(room if n > SMALL else on_stack(1, _ROOM)[0], MATRIX + 2 * n, 2 * half)
-    units = on_stack(1, _MOST_LANES)[0]
+    with_vectors = vectors.shape[1] > 0
+    per_part = ceil_div(count, len(outcomes) * W) * W
+    start = part * per_part
+    stop = min(start + per_part, count)
+
+    memory = on_stack(1, _STACK_STORAGE)[0] if n <= SMALL else storage
+    group = lay_out(memory, n, _group_size(n, stop - start))
+    scales = on_stack(1, _LARGEST_GROUP)[0]
+    # The sweeps are done with these rows before they are written under their new names.
+    ranks = group.pivots
+    normalisers = group.cosines[0]
+
     outcomes[part] = SOLVED
-    for first in range(start, stop, group):
-        last = min(first + group, stop)
-        if not _read(work, units, stack[first:last], group, limit):
+    for first in range(start, stop, group.size):
+        last = min(first + group.size, stop)
+
+        # Validate, and scale.
+        if not _validate_and_choose_scales(stack[first:last], limit, scales):
             outcomes[part] = DOUBTFUL_INPUT
             return
-        sweeps = diagonalise(work, n, group, vectors.shape[1] > 0, most_sweeps)
-        if sweeps > most_sweeps:
+        _load_scaled(group, stack[first:last], limit, scales)
+
+        # Solve.
+        sweeps = diagonalise(group, with_vectors, max_sweeps)
+        if sweeps > max_sweeps:
             outcomes[part] = UNCONVERGED
-        _rank(work, n, group, sweeps)
-        if vectors.shape[1]:
-            _orient(work, n, group)
-        _write(work, units, values[first:last], vectors[first:last], group)
+
+        # Sort, normalise, and unscale.
+        _rank_eigenvalues(group, sweeps, ranks)
+        if with_vectors:
+            _find_normalisers(group, normalisers)
+        _write_unscaled(group, scales, ranks, normalisers, values[first:last], vectors[first:last])
+
+
+@inline
+def _group_size(n: int, count: int) -> int:
+    """Return how many of `count` matrices of order n to solve side by side."""
+    if n > SMALL or count < _FEWEST_TO_INTERLEAVE:
+        return 1
+    if n < _EIGHT_VECTORS_BELOW:
+        size = _LARGEST_GROUP
+    elif n < _FOUR_VECTORS_BELOW:
+        size = 4 * W
+    elif n < _TWO_VECTORS_BELOW:
+        size = 2 * W
+    else:
+        size = W
+    return size if count >= size else W
 
 
 @step
-def _read(work: Array, units: Array, stack: Array, group: int, limit: float) -> bool:
-    """Lay the matrices' symmetric parts side by side, with V = I. Return False at a doubt."""
-    n = stack.shape[1]
-    for i in range(len(work)):
-        if not ANGLES <= i < MATRIX:
-            fill(work[i], 0.0)
+def _validate_and_choose_scales(stack: Array, limit: float, scales: Array) -> bool:
+    """Find each matrix's power of two. Return False if one may not be finite and symmetric."""
+    whole = (0, stack.shape[1])
     for m in range(len(stack)):
-        largest, asymmetry = survey(stack[m], (0, n), (0, n), limit)
+        largest, asymmetry = screen_block(stack[m], whole, whole, limit)
         if math.isnan(asymmetry):
             return False
-        # Near the top of the range, nothing overflows and the small entries have the most room.
-        units[m] = 2.0**1000 * total(inverse_binade(zeros(1) + max(min(largest, 2.0**1022), 1.0)))
+        # Clamped, so that the scale is a float. `inverse_binade` takes lanes: here just one.
+        clamped = zeros(1) + max(min(largest, _LARGEST_INVERTIBLE), 1.0)
+        scales[m] = _WORKING_SIZE * total(inverse_binade(clamped))
+    return True
+
+
+@step
+def _load_scaled(group: Group, stack: Array, limit: float, scales: Array) -> None:
+    """Set A to the scaled symmetric parts of the matrices, and V to I. Spare lanes get A = 0."""
+    n, size = group.n, group.size
+    fill(group.diagonal, 0.0)
+    fill(group.pivots, 0.0)
     for j in range(n):
-        at = column(work, j, group)
-        fill(work[MATRIX + n + j, j * group : j * group + group], 1.0)
+        fill(group.a[j], 0.0)
+        fill(group.v[j], 0.0)
+
+    for j in range(n):
+        fill(group.v[j, j * size : (j + 1) * size], 1.0)
+        at = column(group.diagonal, j, size)
         for i in range(j + 1):
-            row = work[DIAGONAL if i == j else MATRIX + i, at:]
+            target = group.diagonal[at:] if i == j else group.a[i, at:]
             for m in range(len(stack)):
                 lower = np.float64(entry(stack, (m, j, i)))
                 upper = lower if limit == LOWER_ONLY else entry(stack, (m, i, j))
                 # Rounded as in `symmetric_part`, so that a doubtful neighbour changes no bits.
-                row[m] = (lower + (upper - lower) / 2) * entry(units, m)
-    return True
+                target[m] = (lower + (upper - lower) / 2) * entry(scales, m)
 
 
 @inline
-def _rank(work: Array, n: int, group: int, sweeps: int) -> None:
-    """Count the eigenvalues below each. Ties go by the first order, which each sweep reverses."""
+def _rank_eigenvalues(group: Group, sweeps: int, ranks: Array) -> None:
+    """Find each diagonal entry's place in ascending order, by counting those that precede it.
+
+    Equal ones keep the order that they had in the input, which each sweep has reversed.
+    """
+    n, size, diagonal = group.n, group.size, group.diagonal
+    direction = -1 if sweeps & 1 else 1
+    # Until its rank is known, each entry holds the key that breaks its ties.
+    tie_breakers = ranks
     for j in range(n):
-        at = column(work, j, group)
-        fill(work[_INDEX, at : at + group], float(-j if sweeps & 1 else j))
-    for side in range(2):
-        for beside in range(0, ((n + 1 - side) >> 1) * group, W):
-            at = column(work, side, group) + beside
-            value, index, rank = load(work, (DIAGONAL, at)), load(work, (_INDEX, at)), zeros(W)
+        at = column(diagonal, j, size)
+        fill(tie_breakers[at : at + size], float(direction * j))
+
+    for parity in range(2):
+        columns = (n + 1 - parity) >> 1
+        for offset in range(0, columns * size, W):
+            at = column(diagonal, parity, size) + offset
+            value = load(diagonal, at)
+            tie_breaker = load(tie_breakers, at)
+            rank = zeros(W)
             for j in range(n):
-                other = per_matrix(work, DIAGONAL, column(work, j, group), beside, group)
-                earlier = index > float(-j if sweeps & 1 else j)
-                rank += where((other < value) | ((other == value) & earlier), 1.0, zeros(W))
-            store(work, (_RANK, at), rank)
+                other = per_matrix(diagonal, column(diagonal, j, size), offset, size)
+                wins_tie = (other == value) & (tie_breaker > float(direction * j))
+                rank += where((other < value) | wins_tie, 1.0, 0.0)
+            store(ranks, at, rank)
 
 
 @inline
-def _orient(work: Array, n: int, group: int) -> None:
-    """Find the factor that gives each vector unit length and the conventional sign."""
+def _find_normalisers(group: Group, normalisers: Array) -> None:
+    """Find the factor that gives each eigenvector unit length and the sign of `core.signs`."""
+    n, size = group.n, group.size
     for j in range(n):
-        for lane in range(0, group, W):
-            length = largest = leader = zeros(W)
+        vector = group.v[j]
+        for offset in range(0, size, W):
+            squared_length = largest = leader = zeros(W)
             for i in range(n):
-                v = per_matrix(work, MATRIX + n + j, i * group, lane, group)
-                length, largest = fma(v, v, length), maximum(abs(v), largest)
-            for i in range(n - 1, -1, -1):
-                v = per_matrix(work, MATRIX + n + j, i * group, lane, group)
-                leader = where(abs(v) >= (1 - SIGN_TOLERANCE) * largest, v, leader)
-            factor = math.copysign(splat(1.0), leader) / math.sqrt(length)
-            store(work, (_FACTOR, j * group + lane), factor)
+                x = per_matrix(vector, i * size, offset, size)
+                squared_length = fma(x, x, squared_length)
+                largest = maximum(abs(x), largest)
+            for i in range(n - 1, -1, -1):  # Backwards, so that the first of the ties remains.
+                x = per_matrix(vector, i * size, offset, size)
+                leader = where(_ties_with_largest(x, largest), x, leader)
+            sign = math.copysign(splat(1.0), leader)
+            store(normalisers, j * size + offset, sign / math.sqrt(squared_length))
 
 
 @inline
-def _write(work: Array, units: Array, values: Array, vectors: Array, group: int) -> None:
-    n = values.shape[1]
+def _write_unscaled(
+    group: Group, scales: Array, ranks: Array, normalisers: Array, values: Array, vectors: Array
+) -> None:
+    n, size = group.n, group.size
     for m in range(len(values)):
-        shrink = 1 / entry(units, m)
+        unscale = 1 / entry(scales, m)
         for j in range(n):
-            at = column(work, j, group) + m
-            rank, factor = np.uintp(entry(work, (_RANK, at))), entry(work, (_FACTOR, j * group + m))
+            at = column(group.diagonal, j, size) + m
+            rank = np.uintp(entry(ranks, at))
+            normaliser = entry(normalisers, j * size + m)
             # Adding zero turns −0 into 0. Which it was can depend on the neighbours' extra sweeps.
-            values[m, rank] = entry(work, (DIAGONAL, at)) * shrink + 0.0
+            values[m, rank] = entry(group.diagonal, at) * unscale + 0.0
             for i in range(vectors.shape[1]):
-                vectors[m, rank, i] = entry(work, (MATRIX + n + j, i * group + m)) * factor + 0.0
+                vectors[m, rank, i] = entry(group.v, (j, i * size + m)) * normaliser + 0.0

@@ -1,152 +1,165 @@
-"""Two-sided Jacobi sweeps, for one matrix or for a group of them side by side.
+"""Two-sided Jacobi sweeps, A ← JᵀAJ and V ← VJ, on a `Group` of matrices.
 
-Rounds alternate between the pairs (0, 1), (2, 3), ... and (1, 2), (3, 4), ..., and each rotation
-also swaps its pair. After n rounds, a sweep, every index has met every other. The pairs of a
-round are disjoint and adjacent, so they fill vector lanes, and the upper triangle stays upper.
+The order is the odd-even one. Rounds alternate between the pairs (0, 1), (2, 3), … and the pairs
+(1, 2), (3, 4), …, and each rotation also swaps its pair. After n rounds, a sweep, every index has
+met every other, and their order is reversed. The pairs of a round are disjoint and adjacent, so
+they fill vector lanes, and the upper triangle stays upper.
 
-A row of A holds its even columns and then its odd ones, and each column is `group` numbers wide:
-one for each matrix. With a group of 1, a vector spans W pairs of one matrix; with W, 2W, 4W, ...,
-one pair of W matrices. The arithmetic is the same, so a matrix gets the same bits either way.
+A round's `parity` is the index at which its first pair starts, and its `slot` is the row that keeps
+its cosines and sines.
 """
 
 from typing import Any
 
-from linalg_pca.core.results import EPS, Array
+from linalg_pca.core.results import EPS
+from linalg_pca.eigen.jacobi.group import BATCH, Group, column, per_matrix
 from linalg_pca.eigen.jacobi.rotation import cosine_and_sine, needs_rotation, tangent
 from linalg_pca.runtime.access import entry, load, store
 from linalg_pca.runtime.jit import inline, step
 from linalg_pca.runtime.parallel import allow_interrupt
 from linalg_pca.runtime.simd import W, any_lane, fma, mask_first, splat, where
 
-# V takes the rotations of this many rounds at once, so that A and V need not share the cache.
-_BATCH, _STRETCH = 8, 8 * W
-# The rows of `work`: A's diagonal; the pivots; each round's cosines, then its sines; the n rows of
-# A above its diagonal; and the n eigenvectors, whose entries are in their plain order.
-DIAGONAL, PIVOT, ANGLES, MATRIX = 0, 1, 2, 2 + 2 * _BATCH
-
-
-@inline
-def column(work: Array, j: int, group: int) -> int:
-    """Return where column j starts in a row of A."""
-    return (j & 1) * (work.shape[1] >> 1) + (j >> 1) * group
-
-
-@inline
-def per_matrix(work: Array, row: int, start: int, beside: int, group: int) -> Any:
-    """Return each matrix's entry at `start`, lined up with the vector at offset `beside`."""
-    if group == 1:
-        return splat(entry(work, (row, start)))
-    return load(work, (row, start + (beside & (group - 1))))
+# V is rotated in strips this wide, each of which stays in the cache for a whole batch of rounds.
+_STRIP = 8 * W
+# The work of one round, for each entry of A, in the units of `parallel_for`.
+_ROUND_WORK = 8
 
 
 @step
-def diagonalise(work: Array, n: int, group: int, vectors: bool, most_sweeps: int) -> int:
-    """Sweep until Jacobi's test is met. Return the number of sweeps, or `most_sweeps` + 1."""
-    for sweep in range(most_sweeps + 1):
-        if _is_diagonal(work, n, group):
+def diagonalise(group: Group, with_vectors: bool, max_sweeps: int) -> int:
+    """Sweep until every matrix meets Jacobi's test. Return the sweeps made, or `max_sweeps` + 1."""
+    n = group.n
+    for sweep in range(max_sweeps + 1):
+        if _is_diagonal(group):
             return sweep
-        for start in range(sweep * n, sweep * n + n, _BATCH):
-            stop = min(start + _BATCH, sweep * n + n)
-            for turn in range(start, stop):
-                _choose_rotations(work, n, group, turn & 1, ANGLES + 2 * (turn - start))
-                _rotate_matrix(work, n, group, turn & 1, ANGLES + 2 * (turn - start))
-            if vectors:
-                _rotate_vectors(work, n, group, start, stop)
-            allow_interrupt(8 * _BATCH * n * n)
-    return most_sweeps + 1
+        end_of_sweep = (sweep + 1) * n
+        for first_round in range(sweep * n, end_of_sweep, BATCH):
+            rounds = min(BATCH, end_of_sweep - first_round)
+            for slot in range(rounds):
+                parity = (first_round + slot) & 1
+                _choose_rotations(group, parity, slot)
+                _rotate_matrix(group, parity, slot)
+            if with_vectors:
+                _rotate_vectors(group, first_round, rounds)
+            allow_interrupt(_ROUND_WORK * BATCH * n * n)
+    return max_sweeps + 1
 
 
 @inline
-def _is_diagonal(work: Array, n: int, group: int) -> bool:
+def _is_diagonal(group: Group) -> bool:
+    """Return whether every entry above the diagonal passes Jacobi's test."""
+    n, size, diagonal = group.n, group.size, group.diagonal
     for p in range(n - 1):
-        for side in range(2):
-            start = column(work, side, group)
-            for j in range((p >> 1) * group & -W, ((n + 1 - side) >> 1) * group, W):
-                app = per_matrix(work, DIAGONAL, column(work, p, group), j, group)
-                aqq, apq = load(work, (DIAGONAL, start + j)), load(work, (MATRIX + p, start + j))
+        first_vector = ((p >> 1) * size) & -W  # Rounded down to a multiple of W.
+        for parity in range(2):
+            half = column(diagonal, parity, size)
+            columns = (n + 1 - parity) >> 1
+            for offset in range(first_vector, columns * size, W):
+                app = per_matrix(diagonal, column(diagonal, p, size), offset, size)
+                aqq = load(diagonal, half + offset)
+                apq = load(group.a, (p, half + offset))
                 if any_lane(needs_rotation(app, aqq, apq, EPS)):
                     return False
     return True
 
 
 @inline
-def _choose_rotations(work: Array, n: int, group: int, first: int, angles: int) -> None:
-    """Find the rotation of each pair from (first, first + 1) on, and apply it to its own block."""
-    left, right = column(work, first, group), column(work, first + 1, group)
-    pairs = (n - first) >> 1
+def _choose_rotations(group: Group, parity: int, slot: int) -> None:
+    """Find the rotation of each pair (p, q), and apply it to the pair's own 2 x 2 block."""
+    n, size, diagonal = group.n, group.size, group.diagonal
+    left = column(diagonal, parity, size)
+    right = column(diagonal, parity + 1, size)
+    pairs = (n - parity) >> 1
+
+    # Gather the pivots a_pq, and leave the zeros that their rotations will make.
     for k in range(pairs):
-        _take_pivot(work, MATRIX + first + 2 * k, right + k * group, k * group, group)
-    for j in range(0, ((n - first + 1) >> 1) * group, W):
-        c, s = splat(0.0), splat(1.0)  # This leaves an unpaired last index where it is.
-        if j < pairs * group:
-            paired = mask_first(pairs * group - j)
-            app, aqq = load(work, (DIAGONAL, left + j)), load(work, (DIAGONAL, right + j))
-            apq = load(work, (PIVOT, j))
+        p = parity + 2 * k
+        if size == 1:
+            group.pivots[k] = entry(group.a, (p, right + k))
+            group.a[p, right + k] = 0.0
+        else:
+            for offset in range(k * size, (k + 1) * size, W):
+                store(group.pivots, offset, load(group.a, (p, right + offset)))
+                store(group.a, (p, right + offset), splat(0.0))
+
+    left_columns = (n - parity + 1) >> 1
+    for offset in range(0, left_columns * size, W):
+        # A quarter turn undoes the swap, and so leaves an unpaired last index where it is.
+        c, s = splat(0.0), splat(1.0)
+        if offset < pairs * size:
+            is_paired = mask_first(pairs * size - offset)
+            app = load(diagonal, left + offset)
+            aqq = load(diagonal, right + offset)
+            apq = load(group.pivots, offset)
             t = tangent(app, aqq, apq, needs_rotation(app, aqq, apq, EPS))
-            store(work, (DIAGONAL, left + j), where(paired, fma(t, apq, aqq), app))
-            store(work, (DIAGONAL, right + j), where(paired, fma(-t, apq, app), aqq))
+            # a_pp − t·a_pq and a_qq + t·a_pq, swapped.
+            store(diagonal, left + offset, where(is_paired, fma(t, apq, aqq), app))
+            store(diagonal, right + offset, where(is_paired, fma(-t, apq, app), aqq))
             cosine, sine = cosine_and_sine(t)
-            c, s = where(paired, cosine, c), where(paired, sine, s)
-        store(work, (angles, j), c)
-        store(work, (angles + 1, j), s)
+            c = where(is_paired, cosine, c)
+            s = where(is_paired, sine, s)
+        store(group.cosines, (slot, offset), c)
+        store(group.sines, (slot, offset), s)
 
 
 @inline
-def _take_pivot(work: Array, row: int, start: int, to: int, group: int) -> None:
-    if group == 1:
-        work[PIVOT, to], work[row, start] = entry(work, (row, start)), 0.0
-    else:
-        for lane in range(0, group, W):
-            store(work, (PIVOT, to + lane), load(work, (row, start + lane)))
-            store(work, (row, start + lane), splat(0.0))
-
-
-@inline
-def _turn(x: Any, y: Any, c: Any, s: Any) -> tuple[Any, Any]:
-    """Rotate and swap."""
+def _rotate_and_swap(x: Any, y: Any, c: Any, s: Any) -> tuple[Any, Any]:
+    """Return sx + cy and cx − sy."""
     return fma(s, x, c * y), fma(-s, y, c * x)
 
 
 @inline
-def _store_pair(work: Array, row: int, left: int, right: int, x: Any, y: Any) -> None:
-    store(work, (row, left), x)
-    store(work, (row, right), y)
+def _rotate_matrix(group: Group, parity: int, slot: int) -> None:
+    """A ← JᵀAJ, on each 2 x 2 block where a pair of rows crosses a later pair of columns.
+
+    A vector may reach blocks on and below the diagonal too. Those are zero, and stay so.
+    """
+    n, size, a = group.n, group.size, group.a
+    cosines, sines = group.cosines[slot], group.sines[slot]
+    left_columns = (n - parity + 1) >> 1
+    for offset in range(0, left_columns * size, W):
+        left = column(group.diagonal, parity, size) + offset
+        right = column(group.diagonal, parity + 1, size) + offset
+        c, s = load(cosines, offset), load(sines, offset)
+        if parity == 1:  # Row 0 is in no pair, so only its columns turn.
+            x, y = _rotate_and_swap(load(a, (0, left)), load(a, (0, right)), c, s)
+            store(a, (0, left), x)
+            store(a, (0, right), y)
+
+        # Rows p and p + 1 have their rotation at `row_pair`. They stop short of the vector's last
+        # pair of columns.
+        p = parity
+        row_pair = 0
+        while row_pair + size < offset + W and p + 2 < n:
+            row_c = per_matrix(cosines, row_pair, offset, size)
+            row_s = per_matrix(sines, row_pair, offset, size)
+            # The block is [[w, x], [y, z]]. Its columns turn, and then its rows.
+            w, x = _rotate_and_swap(load(a, (p, left)), load(a, (p, right)), c, s)
+            y, z = _rotate_and_swap(load(a, (p + 1, left)), load(a, (p + 1, right)), c, s)
+            w, y = _rotate_and_swap(w, y, row_c, row_s)
+            x, z = _rotate_and_swap(x, z, row_c, row_s)
+            store(a, (p, left), w)
+            store(a, (p, right), x)
+            store(a, (p + 1, left), y)
+            store(a, (p + 1, right), z)
+            p += 2
+            row_pair += size
 
 
 @inline
-def _rotate_matrix(work: Array, n: int, group: int, first: int, angles: int) -> None:
-    """A ← JᵀAJ, one 2 x 2 block at a time. What lies on and below the diagonal stays zero."""
-    for j in range(0, ((n - first + 1) >> 1) * group, W):
-        left, right = column(work, first, group) + j, column(work, first + 1, group) + j
-        c, s = load(work, (angles, j)), load(work, (angles + 1, j))
-        if first:
-            x, y = _turn(load(work, (MATRIX, left)), load(work, (MATRIX, right)), c, s)
-            _store_pair(work, MATRIX, left, right, x, y)
-        p, k = MATRIX + first, 0
-        while k + group < j + W and p + 2 < MATRIX + n:
-            ck, sk = (
-                per_matrix(work, angles, k, j, group),
-                per_matrix(work, angles + 1, k, j, group),
-            )
-            w, x = _turn(load(work, (p, left)), load(work, (p, right)), c, s)
-            y, z = _turn(load(work, (p + 1, left)), load(work, (p + 1, right)), c, s)
-            (w, y), (x, z) = _turn(w, y, ck, sk), _turn(x, z, ck, sk)
-            _store_pair(work, p, left, right, w, x)
-            _store_pair(work, p + 1, left, right, y, z)
-            p, k = p + 2, k + group
-
-
-@inline
-def _rotate_vectors(work: Array, n: int, group: int, start: int, stop: int) -> None:
-    """V ← VJ, for each of these rounds."""
-    for left in range(0, n * group, _STRETCH):
-        for turn in range(start, stop):
-            angles = ANGLES + 2 * (turn - start)
-            for k in range((n - (turn & 1)) >> 1):
-                p = MATRIX + n + (turn & 1) + 2 * k
-                for j in range(left, min(left + _STRETCH, n * group), W):
-                    c = per_matrix(work, angles, k * group, j, group)
-                    s = per_matrix(work, angles + 1, k * group, j, group)
-                    x, y = _turn(load(work, (p, j)), load(work, (p + 1, j)), c, s)
-                    store(work, (p, j), x)
-                    store(work, (p + 1, j), y)
+def _rotate_vectors(group: Group, first_round: int, rounds: int) -> None:
+    """V ← VJ, for each round of a batch."""
+    n, size, v = group.n, group.size, group.v
+    for strip in range(0, n * size, _STRIP):
+        end_of_strip = min(strip + _STRIP, n * size)
+        for slot in range(rounds):
+            cosines, sines = group.cosines[slot], group.sines[slot]
+            parity = (first_round + slot) & 1
+            for k in range((n - parity) >> 1):
+                p = parity + 2 * k
+                for offset in range(strip, end_of_strip, W):
+                    c = per_matrix(cosines, k * size, offset, size)
+                    s = per_matrix(sines, k * size, offset, size)
+                    x, y = _rotate_and_swap(load(v, (p, offset)), load(v, (p + 1, offset)), c, s)
+                    store(v, (p, offset), x)
+                    store(v, (p + 1, offset), y)

@@ -1,1 +1,1 @@
-"""Cholesky's and Householder's reductions, and divide and conquer."""
+"""Pivoted Cholesky, Householder's tridiagonal form, and divide and conquer on that form."""

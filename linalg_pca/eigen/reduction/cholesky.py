@@ -1,6 +1,12 @@
-"""Pivoted Cholesky factorisation: PAPᵀ = RᵀR, with the rows of R falling in size."""
+"""Cholesky's factorisation with diagonal pivoting: PAPᵀ = RᵀR, with the rows of R falling in size.
+
+Rows are found a panel at a time. Within a panel, only the pivot's row and the diagonal are brought
+up to date. The rest of the matrix then takes the whole panel in one product.
+"""
 
 import math
+
+import numpy as np
 
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.products.dense import ADD, UPPER, multiply
@@ -9,56 +15,76 @@ from linalg_pca.runtime.access import load_part, store_part
 from linalg_pca.runtime.jit import inline, kernel
 from linalg_pca.runtime.simd import W, any_lane, fma, where
 
+# A taller panel makes the product more efficient, and each row within the panel dearer.
 PANEL = 32
-# A pivot need only be near the largest. Swaps are slow, and well-scaled matrices then need none.
-_GOOD_ENOUGH = 4.0
+# The next diagonal entry is the pivot unless another is this many times larger. Swaps are slow,
+# and well-scaled matrices then need none.
+_WORTH_A_SWAP = 4.0
+# What remains of a_jj after up to n subtractions errs by about this many times √n·ε·a_jj.
+_NOISE_ROUNDINGS = 2
+
+
+def pivoted_cholesky(a: Array) -> tuple[Array, int]:
+    """Overwrite the upper triangle of A with R. Return the order of the pivots, and the rank.
+
+    It stops when no diagonal entry stands clear of its own rounding error. The Schur complement,
+    which is what it could not factor, is left in the upper triangle of a[rank:, rank:].
+    """
+    n = len(a)
+    pivots = np.empty(n, np.intp)
+    return pivots, _factor(a, pivots, np.empty(n), np.empty(n), PANEL)
 
 
 @kernel
-def factor(a: Array, order: Array, room: Array, panel: int) -> int:
-    """Overwrite the upper triangle of A with R, permute `order` to match, and return the rank.
-
-    It stops when no diagonal entry stands clear of its own rounding error, and leaves what is not
-    factored in a[rank:, rank:]. `room` has two rows.
-    """
+def _factor(a: Array, pivots: Array, diagonal: Array, noise: Array, panel: int) -> int:
+    """`diagonal` follows the Schur complement's, and `noise` holds its rounding errors."""
     n = len(a)
-    left, noise = room[0, :n], room[1, :n]
     for j in range(n):
-        order[j], left[j], noise[j] = j, a[j, j], 2 * math.sqrt(n) * EPS * abs(a[j, j])
+        pivots[j] = j
+        diagonal[j] = a[j, j]
+        noise[j] = _NOISE_ROUNDINGS * math.sqrt(n) * EPS * abs(a[j, j])
+
     k = 0
     for top in range(0, n, panel):
         while k < min(top + panel, n):
-            p = k + _pivot(left[k:], noise[k:])
+            p = k + _choose_pivot(diagonal[k:], noise[k:])
             if p == n:
                 break
             if p > k:
-                _swap(a, k, p)
-                order[k], order[p] = order[p], order[k]
-                left[k], left[p], noise[k], noise[p] = left[p], left[k], noise[p], noise[k]
-            _eliminate(a, top, k, left)
+                _swap_indices(a, k, p)
+                pivots[k], pivots[p] = pivots[p], pivots[k]
+                diagonal[k], diagonal[p] = diagonal[p], diagonal[k]
+                noise[k], noise[p] = noise[p], noise[k]
+            _eliminate(a, top, k, diagonal)
             k += 1
-        done = a[top:k, k:]
-        multiply(a[k:, k:], done.T, done, -1.0, ADD | UPPER)
-        if k < top + panel:
+        new_rows = a[top:k, k:]
+        multiply(a[k:, k:], new_rows.T, new_rows, -1.0, ADD | UPPER)
+        if k < top + panel:  # The pivots ran out, or the matrix did.
             break
     return k
 
 
 @inline
-def _pivot(left: Array, noise: Array) -> int:
-    """Return the index of a large remaining diagonal entry, or len(left) if all are noise."""
-    best, bar = (0, _GOOD_ENOUGH * left[0]) if left[0] > noise[0] else (len(left), 0.0)
-    for start in range(0, len(left), W):
-        size = load_part(left, start)
-        if any_lane(where(size > load_part(noise, start), size, 0.0) > bar):
-            for j in range(start, min(start + W, len(left))):
-                if left[j] > max(bar, noise[j]):
-                    best, bar = j, left[j]
+def _choose_pivot(diagonal: Array, noise: Array) -> int:
+    """Return the index of a large diagonal entry, or len(diagonal) if all are noise."""
+    best = len(diagonal)
+    to_beat = 0.0
+    if diagonal[0] > noise[0]:
+        best = 0
+        to_beat = _WORTH_A_SWAP * diagonal[0]
+    for start in range(0, len(diagonal), W):
+        entries = load_part(diagonal, start)
+        candidates = where(entries > load_part(noise, start), entries, 0.0)
+        if any_lane(candidates > to_beat):
+            for j in range(start, min(start + W, len(diagonal))):
+                if diagonal[j] > max(to_beat, noise[j]):
+                    best = j
+                    to_beat = diagonal[j]
     return best
 
 
 @inline
-def _swap(a: Array, k: int, p: int) -> None:
+def _swap_indices(a: Array, k: int, p: int) -> None:
     """Exchange the indices k < p of a symmetric matrix held in its upper triangle."""
     a[k, k], a[p, p] = a[p, p], a[k, k]
     for i in range(k):
@@ -70,13 +96,16 @@ def _swap(a: Array, k: int, p: int) -> None:
 
 
 @inline
-def _eliminate(a: Array, top: int, k: int, left: Array) -> None:
+def _eliminate(a: Array, top: int, k: int, diagonal: Array) -> None:
     """Finish row k of R. The rows above `top` have been subtracted from it already."""
-    row, rest, pivot = a[k, k + 1 :], left[k + 1 :], math.sqrt(left[k])
+    r_kk = math.sqrt(diagonal[k])
+    row = a[k, k + 1 :]
     subtract_rows(row, a[top:k, k], a[top:k, k + 1 :])
-    scale(row, 1 / pivot, row)
+    scale(row, 1 / r_kk, row)
+    fill(a[k, :k], 0.0)
+    a[k, k] = r_kk
+
+    later_diagonal = diagonal[k + 1 :]
     for j in range(0, len(row), W):
         r = load_part(row, j)
-        store_part(rest, j, fma(-r, r, load_part(rest, j)))
-    fill(a[k, :k], 0.0)
-    a[k, k] = pivot
+        store_part(later_diagonal, j, fma(-r, r, load_part(later_diagonal, j)))

@@ -1,170 +1,230 @@
-"""Cuppen's divide and conquer, for the eigenvectors of a tridiagonal matrix.
+"""Cuppen's divide and conquer, for the eigenpairs of a symmetric tridiagonal matrix T.
 
-Cutting at an off-diagonal entry β leaves two halves and the rank-one matrix |β|·vvᵀ. The smallest
-pieces go to Jacobi's sweeps as one stack, and each merge solves D + zzᵀ. Eigenvectors are rows.
+Tearing T at an off-diagonal entry β leaves two tridiagonal halves and a matrix of rank one:
+
+    T = diag(T₁, T₂) + ρvvᵀ,    where ρ = |β|, and v is 1 before the tear and sign(β) after it.
+
+Suppose that the halves are solved, with their eigenvalues in D and their eigenvectors in the rows
+of Q = diag(Q₁, Q₂). Then T = Qᵀ(D + ρzzᵀ)Q with z = Qv. A merge deflates that middle matrix, finds
+its eigenvectors U from the secular equation, and replaces Q by UᵀQ.
+
+There is no recursion. T is torn into leaves at once, and they are merged level by level.
 """
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.results import EPS, Array
-from linalg_pca.eigen.check_symmetric import LOWER_ONLY
-from linalg_pca.eigen.jacobi.stacks import rotate_stack
-from linalg_pca.eigen.reduction.secular import TASK, find_roots, form_vectors, refit_weights
+from linalg_pca.core.results import Array
+from linalg_pca.eigen.reduction.deflation import LEFT, RIGHT, deflate, gather_active_rows
+from linalg_pca.eigen.reduction.secular import (
+    ROOTS_PER_TASK,
+    SecularEquation,
+    find_roots,
+    form_vectors,
+    refit_weights,
+)
 from linalg_pca.products.dense import multiply
-from linalg_pca.products.vectors import ceil_div, copy_row, fill, rotate, sort_order
+from linalg_pca.products.vectors import ceil_div, copy_row, fill, sort_order
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 
+#: The order of a leaf. It is a multiple of the vector width, so that every merge starts on one.
 LEAF = 8
-# Which half of the columns a row reaches. Sorted by this, rows let the products skip the zeros.
-_LEFT, _BOTH, _RIGHT = range(3)
+# The last leaf is filled out with this on its diagonal, which sorts after every real eigenvalue.
+_PADDING = 2.0**600
+# Merges up to this order go whole to the threads. Each larger one shares out its own steps.
+_LARGEST_UNSHARED_MERGE = 200
+# The work of a merge and of its secular steps, for each entry of U, in the units of `parallel_for`.
+_MERGE_WORK, _ROOT_WORK, _REFIT_WORK, _VECTOR_WORK = 500, 60, 12, 16
+
+#: solve(leaves, values, vectors) takes a stack of lower triangles. It writes their eigenvalues,
+#: ascending, and their eigenvectors in rows.
+LeafSolver = Callable[[Array, Array, Array], None]
 
 
-def conquer(d: Array, e: Array, room: Array) -> Array:
-    """Return the eigenvectors, largest eigenvalue first, in the first of three square `room`s.
+class _Lists(NamedTuple):
+    """The vectors that merges work in. Each merge uses the stretch that matches its rows of T."""
 
-    The eigenvalues replace d. The matrix's entries must be under 2^500.
-    """
-    n, count = len(d), -(-len(d) // LEAF)
-    leaves, vectors = np.zeros((count, LEAF, LEAF)), np.empty((count, LEAF, LEAF))
-    values = np.empty((count, LEAF))
-    _divide(d, e, leaves)
-    rotate_stack(leaves, values, vectors, LOWER_ONLY)
-    _merge_all(d, e, values, vectors, room, np.empty((4, n)), np.empty((4, n), np.intp))
-    return room[0, :n, :n]
-
-
-@kernel
-def _divide(d: Array, e: Array, leaves: Array) -> None:
-    for i in range(len(leaves) * LEAF):
-        leaf, k = leaves[i // LEAF], i % LEAF
-        leaf[k, k] += d[i] if i < len(d) else 2.0**600  # Padding sorts last, and is dropped.
-        if i + 1 < len(d) and k + 1 < LEAF:
-            leaf[k + 1, k] = e[i]
-        elif i + 1 < len(d):
-            leaf[k, k] -= abs(e[i])
-            leaves[i // LEAF + 1, 0, 0] -= abs(e[i])
+    z: Array
+    #: The secular equation of the active poles.
+    poles: Array
+    weights: Array
+    origin: Array
+    offset: Array
+    #: Indices, as `deflate` and `gather_active_rows` describe them.
+    ascending: Array
+    support: Array
+    active: Array
+    row_of: Array
 
 
-@kernel
-def _merge_all(
-    d: Array, e: Array, values: Array, vectors: Array, room: Array, reals: Array, indices: Array
+_REAL_LISTS, _INDEX_LISTS = 5, 4
+
+
+def tridiagonal_eigh(
+    d: Array, e: Array, solve_leaves: LeafSolver, out: Array, q: Array, u: Array
 ) -> None:
-    n, q = len(d), room[1]
+    """Overwrite the diagonal d with the eigenvalues, descending, and `out` with the eigenvectors.
+
+    e is the off-diagonal. Entries must be under 2^500, so that their squares are floats. `q` and
+    `u` are workspace. Like `out`, they are square, with room for a whole number of leaves.
+    """
+    n = len(d)
+    count = -(-n // LEAF)
+    leaves = np.zeros((count, LEAF, LEAF))
+    _tear_into_leaves(d, e, leaves)
+
+    leaf_values = np.empty((count, LEAF))
+    leaf_vectors = np.empty((count, LEAF, LEAF))
+    solve_leaves(leaves, leaf_values, leaf_vectors)
+
+    reals = np.empty((_REAL_LISTS, n))
+    indices = np.empty((_INDEX_LISTS, n), np.intp)
+    _merge_leaves(d, e, leaf_values, leaf_vectors, out, q, u, reals, indices)
+
+
+@kernel
+def _tear_into_leaves(d: Array, e: Array, leaves: Array) -> None:
+    """Write the leaves' lower triangles into zeros. A tear takes ρ from the diagonal beside it."""
+    n = len(d)
+    for i in range(len(leaves) * LEAF):
+        leaf, k = divmod(i, LEAF)
+        leaves[leaf, k, k] += d[i] if i < n else _PADDING
+        if i + 1 >= n:
+            continue
+        if k + 1 < LEAF:
+            leaves[leaf, k + 1, k] = e[i]
+        else:
+            leaves[leaf, k, k] -= abs(e[i])
+            leaves[leaf + 1, 0, 0] -= abs(e[i])
+
+
+@kernel
+def _merge_leaves(
+    d: Array,
+    e: Array,
+    leaf_values: Array,
+    leaf_vectors: Array,
+    out: Array,
+    q: Array,
+    u: Array,
+    reals: Array,
+    indices: Array,
+) -> None:
+    n = len(d)
+
+    # Start from the leaves' eigenpairs, with Q block diagonal.
     for i in range(n):
-        leaf, k = i // LEAF, i % LEAF
-        d[i] = values[leaf, k]
+        leaf, k = divmod(i, LEAF)
+        d[i] = leaf_values[leaf, k]
         fill(q[i, :n], 0.0)
-        copy_row(q[i, i - k :], vectors[leaf, k])
-    merges = 1
-    while 2 * merges < len(values):
-        merges *= 2
-    while merges and len(values) > 1:
-        # Many small merges are shared whole. Each of a few large ones shares its own steps.
-        work = 0 if n > 200 * merges else 500 * n * n // merges
-        parallel_for(_merge, (merges, d, e, room, reals, indices), merges, work)
-        merges //= 2
-    sort_order(d, indices[0])
+        copy_row(q[i, leaf * LEAF :], leaf_vectors[leaf, k])
+
+    # Each level halves the number of pieces. `out` is free until the end, so the merges borrow it.
+    pieces = 1
+    while pieces < len(leaf_values):
+        pieces *= 2
+    while pieces > 1:
+        merges = pieces // 2
+        shared_work = 0
+        if n <= _LARGEST_UNSHARED_MERGE * merges:
+            shared_work = _MERGE_WORK * n * n // merges
+        parallel_for(_merge, (merges, d, e, q, out, u, reals, indices), merges, shared_work)
+        pieces = merges
+
+    # Sort the pairs, largest first, from a copy of the eigenvalues.
+    lists = _name_lists(reals, indices, 0, n)
+    copy_row(lists.poles, d)
+    sort_order(lists.poles, lists.ascending)
     for i in range(n):
-        source = indices[0, n - 1 - i]
-        reals[0, i] = d[source]
-        copy_row(room[0, i], q[source, :n])
-    copy_row(d, reals[0])
+        source = lists.ascending[n - 1 - i]
+        d[i] = lists.poles[source]
+        copy_row(out[i], q[source, :n])
+
+
+@inline
+def _name_lists(reals: Array, indices: Array, start: int, stop: int) -> _Lists:
+    # Named here, since nine arrays would be slow to pass from Python.
+    return _Lists(
+        z=reals[0, start:stop],
+        poles=reals[1, start:stop],
+        weights=reals[2, start:stop],
+        origin=reals[3, start:stop],
+        offset=reals[4, start:stop],
+        ascending=indices[0, start:stop],
+        support=indices[1, start:stop],
+        active=indices[2, start:stop],
+        row_of=indices[3, start:stop],
+    )
 
 
 @step
 def _merge(
-    task: int, merges: int, all_d: Array, e: Array, room: Array, reals: Array, indices: Array
+    task: int,
+    merges: int,
+    all_d: Array,
+    e: Array,
+    all_q: Array,
+    all_gathered: Array,
+    all_u: Array,
+    reals: Array,
+    indices: Array,
 ) -> None:
+    """Make one of a level's merges: turn the eigenpairs of two adjacent pieces into their union's.
+
+    The pairs come and go in no particular order.
+    """
+    # The level's 2·merges pieces share the leaves as evenly as they can. Some may have none.
     leaves = ceil_div(len(all_d), LEAF)
-    low, middle = leaves * task // merges * LEAF, leaves * (2 * task + 1) // (2 * merges) * LEAF
-    padded_high = leaves * (task + 1) // merges * LEAF
-    high = min(padded_high, len(all_d))
-    if not low < middle < high:
+    start = leaves * task // merges * LEAF
+    tear = leaves * (2 * task + 1) // (2 * merges) * LEAF
+    padded_stop = leaves * (task + 1) // merges * LEAF
+    stop = min(padded_stop, len(all_d))
+    if not start < tear < stop:
         return
-    d, q, cut, beta = all_d[low:high], room[1, low:high, low:high], middle - low, e[middle - 1]
-    z, poles, weights, offset = reals[0, low:high], reals[1, low:], reals[2, low:], reals[3, low:]
-    order, side, kept, row_of = (
-        indices[0, low:],
-        indices[1, low:],
-        indices[2, low:],
-        indices[3, low:],
-    )
+    d = all_d[start:stop]
+    q = all_q[start:stop, start:stop]
+    gathered = all_gathered[start:stop, start:stop]
+    u = all_u[start:stop, start:padded_stop]
+    lists = _name_lists(reals, indices, start, stop)
+
+    # z = Qv is the last column of Q₁, and then the first of Q₂ with the sign of β.
+    n1 = tear - start
+    beta = e[tear - 1]
+    rho = abs(beta)
     for i in range(len(d)):
-        side[i] = _LEFT if i < cut else _RIGHT
-        z[i] = q[i, cut - 1] if i < cut else math.copysign(1.0, beta) * q[i, cut]
-    sort_order(d, order)
-    k = _deflate(d, z, abs(beta), q, order, side, kept)
-    for j in range(k):  # In units of |β|.
-        poles[j], weights[j] = d[kept[j]] / abs(beta), z[kept[j]]
-    rows, u = room[0, low:high, low:high], room[2, low:high, low:padded_high]
-    only_left, not_right = _gather(rows, q, d, side, kept[:k], row_of)
-    secular, tasks = (poles[:k], weights[:k], z[:k], offset[:k]), ceil_div(k, TASK)
-    parallel_for(find_roots, secular, tasks, 60 * k * k)
-    parallel_for(refit_weights, secular, tasks, 12 * k * k)
-    parallel_for(form_vectors, (*secular, row_of, u), tasks, 16 * k * k)
+        if i < n1:
+            lists.z[i] = q[i, n1 - 1]
+            lists.support[i] = LEFT
+        else:
+            lists.z[i] = math.copysign(1.0, beta) * q[i, n1]
+            lists.support[i] = RIGHT
+
+    # Deflate, which leaves k active poles.
+    sort_order(d, lists.ascending)
+    k = deflate(d, lists.z, rho, q, lists.ascending, lists.support, lists.active)
+    active = lists.active[:k]
+    equation = SecularEquation(
+        lists.poles[:k], lists.weights[:k], lists.origin[:k], lists.offset[:k]
+    )
+    for j in range(k):
+        equation.d[j] = d[active[j]] / rho
+        equation.z[j] = lists.z[active[j]]
+    first_both, first_right = gather_active_rows(
+        gathered, q, d, lists.support, active, lists.row_of
+    )
+
+    # Solve D/ρ + zzᵀ for those poles.
+    tasks = ceil_div(k, ROOTS_PER_TASK)
+    parallel_for(find_roots, (equation,), tasks, _ROOT_WORK * k * k)
+    parallel_for(refit_weights, (equation,), tasks, _REFIT_WORK * k * k)
+    parallel_for(form_vectors, (equation, lists.row_of, u), tasks, _VECTOR_WORK * k * k)
     for i in range(k):
-        d[i] = (z[i] + offset[i]) * abs(beta)
-    multiply(q[:k, :cut], u[:not_right, :k].T, rows[:not_right, :cut], 1.0, 0)
-    multiply(q[:k, cut:], u[only_left:k, :k].T, rows[only_left:k, cut:], 1.0, 0)
+        d[i] = (equation.origin[i] + equation.offset[i]) * rho
 
-
-@inline
-def _deflate(
-    d: Array, z: Array, rho: float, q: Array, order: Array, side: Array, kept: Array
-) -> int:
-    """List the poles that D + ρzzᵀ really moves, and return how many there are.
-
-    A pole with no weight is an eigenvalue already. Of two that coincide, a rotation takes the
-    weight from one. Both tests are relative to the poles, which keeps a graded matrix's digits.
-    """
-    k, floor = 0, max(1e-40 * rho, 1e-290)
-    for j in order[: len(d)]:
-        if rho * z[j] * z[j] <= EPS * EPS * max(abs(d[j]), floor) or rho < 1e-280:
-            continue
-        if k:
-            i = kept[k - 1]
-            square, gap = z[i] * z[i] + z[j] * z[j], d[j] - d[i]
-            size = math.sqrt(max(abs(d[i]), floor)) * math.sqrt(max(abs(d[j]), floor))
-            if gap * abs(z[i] * z[j]) <= 2 * EPS * size * square:
-                length = math.copysign(math.sqrt(square), z[j])
-                c, s = z[j] / length, z[i] / length
-                rotate(q[i], q[j], c, s)
-                d[i], d[j], z[j] = d[i] + gap * s * s, d[j] - gap * s * s, length
-                side[j] = side[j] if side[j] == side[i] else _BOTH
-                k -= 1
-        kept[k] = j
-        k += 1
-    return k
-
-
-@inline
-def _gather(
-    rows: Array, q: Array, d: Array, side: Array, kept: Array, row_of: Array
-) -> tuple[int, int]:
-    """Copy the kept rows out, sorted by side, and move the finished ones to the end of q.
-
-    Returns how many reach the left half only, and how many reach it at all.
-    """
-    only_left = not_right = 0
-    for i in kept:
-        only_left, not_right = only_left + (side[i] == _LEFT), not_right + (side[i] != _RIGHT)
-    left, both, right = 0, only_left, not_right
-    for j, i in enumerate(kept):
-        where = side[i]
-        row_of[j] = left if where == _LEFT else both if where == _BOTH else right
-        left, both = left + (where == _LEFT), both + (where == _BOTH)
-        right += where == _RIGHT
-        copy_row(rows[row_of[j]], q[i])
-        side[i] = -1
-    vacant = len(kept)
-    for i in range(len(kept)):
-        if side[i] >= 0:
-            while side[vacant] >= 0:
-                vacant += 1
-            copy_row(q[vacant], q[i])
-            d[vacant] = d[i]
-            vacant += 1
-    return only_left, not_right
+    # Q ← UᵀQ. Each half of the columns needs only the rows that are not zero there.
+    multiply(q[:k, :n1], u[:first_right, :k].T, gathered[:first_right, :n1], 1.0, 0)
+    multiply(q[:k, n1:], u[first_both:k, :k].T, gathered[first_both:k, n1:], 1.0, 0)

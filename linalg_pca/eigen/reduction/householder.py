@@ -1,115 +1,209 @@
-"""Householder's reduction of a symmetric matrix to tridiagonal form, and the way back."""
+"""Householder's reduction of a symmetric matrix to tridiagonal form, and the way back.
+
+Reflection k, H = I − τvvᵀ, zeroes row k of A beyond the off-diagonal. It changes the rest by
+
+    A ← HAH = A − vwᵀ − wvᵀ,    where w = τAv − (τ²·vᵀAv/2)·v.
+
+As in LAPACK's dsytrd, these updates wait until there is a panel of them, for one matrix product.
+The waiting vectors are the rows v₀, w₀, v₁, w₁, … of `pending`. So row r ^ 1 is the partner of row
+r, and the up-to-date matrix is A − Σ pending[r ^ 1]·pending[r]ᵀ.
+"""
 
 import math
+from typing import NamedTuple
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, UPPER, multiply
-from linalg_pca.products.symmetric import band, count_bands, multiply_symmetric
+from linalg_pca.products.symmetric import MOST_PARTS, band, count_bands, multiply_symmetric
 from linalg_pca.products.vectors import ceil_div, copy, copy_row, dot, fill, scale, subtract_rows
-from linalg_pca.runtime.access import load, on_stack, store
+from linalg_pca.runtime.access import load, on_stack, padded, store
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, fma, mask_first, where, zeros
 
-PANEL = 16  # Reflections gathered for one update of the matrix. A multiple of W.
-MOST_AT_ONCE = 64  # Reflections applied to the eigenvectors in one product.
-_PAIRS, _ROWS = 2 * PANEL, 96
+# The reflections in one update of A. More make that product efficient, and each reflection dearer.
+# It is a multiple of W.
+_PANEL = 16
+_PENDING_ROWS = 2 * _PANEL
+# A sum of squares below this may have lost digits to underflow. In a matrix scaled far above 1, its
+# terms are also much too small to matter.
+_NEGLIGIBLE_SQUARE = 1e-280
+
+# The way back applies a block of reflections at once. Larger blocks make better products, but take
+# longer to set up, which only a larger matrix repays.
+_LARGEST_BLOCK = 64
+_HALF_BLOCKS_UP_TO, _QUARTER_BLOCKS_UP_TO = 400, 100
+# From this order on, Vᵀ gets an array of its own, since it is quickest to read from short rows.
+_OWN_TRANSPOSE_FROM = 128
+# A task takes at most this many eigenvectors. Up to the second figure, one task takes them all.
+_ROWS_PER_TASK = 96
+_ONE_TASK_UP_TO = 48
+
+# Enough for `pending` and `partners` together, and later for one block's U.
+_SCRATCH_ROWS = max(2 * _PENDING_ROWS, _LARGEST_BLOCK)
+
+
+class Reduction(NamedTuple):
+    """A tridiagonal matrix, and the reflections that led to it."""
+
+    #: The diagonal, and the off-diagonal with a zero after it.
+    d: Array
+    e: Array
+    #: Row k holds the v of reflection k.
+    reflectors: Array
+    tau: Array
+    scratch: Array
+
+
+def tridiagonalise(a: Array) -> Reduction:
+    """Reduce A, and overwrite it with the reflectors.
+
+    A is an upper triangle whose diagonal blocks of W x W are whole, as `multiply` leaves one.
+    """
+    n = len(a)
+    rows = padded(3 + MOST_PARTS + _SCRATCH_ROWS, n)
+    d, e, tau = rows[0, :n], rows[1, :n], rows[2, :n]
+    partial_sums = rows[3:-_SCRATCH_ROWS]
+    scratch = rows[-_SCRATCH_ROWS:]
+    _reduce(a, d, e, tau, scratch, partial_sums)
+    return Reduction(d, e, a, tau, scratch)
 
 
 @kernel
-def tridiagonalise(a: Array, d: Array, e: Array, tau: Array, room: Array, sums: Array) -> None:
-    """Reduce the upper triangle of A to the diagonal d and the off-diagonal e.
+def _reduce(a: Array, d: Array, e: Array, tau: Array, scratch: Array, partial_sums: Array) -> None:
+    n = len(a)
+    width = ceil_div(n, W) * W
+    pending = scratch[:_PENDING_ROWS, :width]
+    partners = scratch[_PENDING_ROWS : 2 * _PENDING_ROWS, :width]
+    weights = on_stack(1, _PENDING_ROWS)[0]
 
-    Row k of A is left holding the v of the k-th reflection, H = I − τvvᵀ. That changes A by
-    −vwᵀ − wvᵀ; a panel of such pairs waits in `room` (4·PANEL rows) to be applied in one product.
-    `sums` is room for `multiply_symmetric`.
-    """
-    n, width = len(a), ceil_div(len(a), W) * W
-    pairs, swapped = room[:_PAIRS, :width], room[_PAIRS : 2 * _PAIRS, :width]
-    weights = on_stack(1, _PAIRS)[0]
-    for top in range(0, n, PANEL):
-        end = min(top + PANEL, n)
+    for top in range(0, n, _PANEL):
+        end = min(top + _PANEL, n)
         for k in range(top, end):
+            # Bring row k alone up to date.
             waiting = 2 * (k - top)
             for r in range(waiting):
-                weights[r] = pairs[r ^ 1, k]
-            subtract_rows(a[k, k:], weights[:waiting], pairs[:, k:])
+                weights[r] = pending[r ^ 1, k]
+            subtract_rows(a[k, k:], weights[:waiting], pending[:, k:])
             d[k] = a[k, k]
-            fill(a[k, k // MOST_AT_ONCE * MOST_AT_ONCE : k + 1], 0.0)
-            e[k], tau[k] = _reflection(a[k, k + 1 :])
+
+            # Replace it by v, with zeros as far left as `back_transform` will read.
+            block_start = k // _LARGEST_BLOCK * _LARGEST_BLOCK
+            fill(a[k, block_start : k + 1], 0.0)
+            e[k], tau[k] = _make_reflector(a[k, k + 1 :])
             if k + 1 < n:
-                _add_pair(a, k, tau[k], pairs[: waiting + 2], weights, sums)
+                _append_update(a, k, tau[k], pending[: waiting + 2], weights, partial_sums)
+
+        # Apply the panel's updates to the rest of A.
         if end < n:
-            for r in range(_PAIRS):
-                copy_row(swapped[r, end:], pairs[r ^ 1, end:])
-            m, arguments = n - end, (a[end:, end:], pairs[:, end:n], swapped[:, end:])
-            parallel_for(_update_band, arguments, count_bands(m), PANEL * m * m)
-
-
-@step
-def _update_band(part: int, a: Array, pairs: Array, swapped: Array) -> None:
-    """The bands are those of the symmetric product, so that each stays in one core's cache."""
-    top, bottom = band(part, count_bands(len(a)), len(a))
-    multiply(a[top:bottom, top:], pairs[:, top:bottom].T, swapped[:, top:], -1.0, ADD | UPPER)
+            for r in range(_PENDING_ROWS):
+                copy_row(partners[r, end:], pending[r ^ 1, end:])
+            rest = n - end
+            arguments = (a[end:, end:], pending[:, end:n], partners[:, end:])
+            parallel_for(_update_band, arguments, count_bands(rest), _PANEL * rest * rest)
 
 
 @inline
-def _reflection(x: Array) -> tuple[float, float]:
+def _make_reflector(x: Array) -> tuple[float, float]:
     """Overwrite x with v, and return β and τ, so that (I − τvvᵀ)x = βe₁."""
     if len(x) == 0:
         return 0.0, 0.0
-    alpha, tail = x[0], x[1:]
+    alpha = x[0]
+    tail = x[1:]
     sigma = dot(tail, tail)
     x[0] = 1.0
-    if sigma < 1e-280:  # Too small to square accurately, and far too small to matter.
+    if sigma < _NEGLIGIBLE_SQUARE:
         return alpha, 0.0
+    # With this sign, α − β cannot cancel.
     beta = -math.copysign(math.sqrt(alpha * alpha + sigma), alpha)
     scale(tail, 1 / (alpha - beta), tail)
     return beta, (beta - alpha) / beta
 
 
 @inline
-def _add_pair(a: Array, k: int, tau: float, pairs: Array, weights: Array, sums: Array) -> None:
-    """Put v and w = τAv − (τ²vᵀAv/2)v in the last two rows of `pairs`."""
-    start, waiting = (k + 1) // W * W, len(pairs) - 2  # From a whole vector, with zeros up to k.
-    v, w, y = pairs[waiting, start:], pairs[waiting + 1, start:], sums[0]
-    fill(v[len(v) - W :], 0.0)
+def _append_update(
+    a: Array, k: int, tau: float, pending: Array, weights: Array, partial_sums: Array
+) -> None:
+    """Put the v and w of reflection k in the last two rows of `pending`."""
+    start = (k + 1) // W * W  # The product needs whole vectors. Up to entry k, v is zero.
+    waiting = len(pending) - 2
+    v = pending[waiting, start:]
+    w = pending[waiting + 1, start:]
+    fill(v[len(v) - W :], 0.0)  # The padding beyond n.
     copy_row(v, a[k, start:])
-    multiply_symmetric(sums, a[start:, start:], v, zeros(W), 1)
+
+    # y = Av for the up-to-date A: the stored matrix's product, less those of the waiting updates.
+    multiply_symmetric(partial_sums, a[start:, start:], v, zeros(W), 1)
+    y = partial_sums[0, : len(v)]
     for r in range(waiting):
-        weights[r ^ 1] = dot(pairs[r, start:], v)
-    subtract_rows(y[: len(v)], weights[:waiting], pairs[:, start:])
-    store(y, 0, where(mask_first(k + 1 - start), 0.0, load(y, 0)))
-    along = -0.5 * tau * dot(y[: len(v)], v)
+        weights[r ^ 1] = dot(pending[r, start:], v)
+    subtract_rows(y, weights[:waiting], pending[:, start:])
+    is_finished_row = mask_first(k + 1 - start)
+    store(y, 0, where(is_finished_row, 0.0, load(y, 0)))
+
+    along_v = -0.5 * tau * dot(y, v)
     for j in range(0, len(v), W):
-        store(w, j, tau * fma(along, load(v, j), load(y, j)))
+        store(w, j, tau * fma(along_v, load(v, j), load(y, j)))
+
+
+@step
+def _update_band(part: int, a: Array, pending: Array, partners: Array) -> None:
+    """The bands are those of the symmetric product, so that each stays in one core's cache."""
+    top, bottom = band(part, count_bands(len(a)), len(a))
+    multiply(a[top:bottom, top:], pending[:, top:bottom].T, partners[:, top:], -1.0, ADD | UPPER)
+
+
+def back_transform(z: Array, reduction: Reduction, square: Array) -> None:
+    """Turn the rows of Z, eigenvectors of the tridiagonal matrix, into those of A.
+
+    `square` is workspace, at least as large as Z.
+    """
+    n = len(z)
+    block = _block_size(n)
+    transposed = square if n < _OWN_TRANSPOSE_FROM else padded(n, block)
+    _apply_blocks(z, reduction.reflectors, reduction.tau, block, reduction.scratch, transposed)
+
+
+def _block_size(n: int) -> int:
+    if n <= _QUARTER_BLOCKS_UP_TO:
+        return _LARGEST_BLOCK // 4
+    if n <= _HALF_BLOCKS_UP_TO:
+        return _LARGEST_BLOCK // 2
+    return _LARGEST_BLOCK
 
 
 @kernel
-def reflect_back(z: Array, a: Array, tau: Array, room: Array, tall: Array, block: int) -> None:
-    """Turn the rows of Z, eigenvectors of the tridiagonal matrix, into those of A.
+def _apply_blocks(
+    z: Array, reflectors: Array, tau: Array, block: int, scratch: Array, transposed: Array
+) -> None:
+    """Z ← Z·H_last ⋯ H₁H₀, a block of reflections at a time.
 
-    A block of reflections, last first, is I − VᵀU for a U that a short recurrence finds.
-    `block` divides MOST_AT_ONCE. `room` has that many rows, and `tall` that many columns.
+    If the rows of V are a block's reflectors, their product is I − VᵀU. This is the WY form of
+    Bischof and Van Loan, with u_j = τ_j·(v_j − Σ (v_i·v_j)·u_i) over i < j.
     """
-    n = len(a)
-    for top in range((n - 2) // block * block, -1, -block):
-        v = a[top : min(top + block, n - 1), top:]
-        u, vt = room[: len(v), : n - top], tall[: n - top]
-        overlaps = on_stack(MOST_AT_ONCE, MOST_AT_ONCE)
+    n = len(reflectors)
+    # An even number of tasks divides well between two threads.
+    tasks = 1 if n <= _ONE_TASK_UP_TO else 2 * ceil_div(n, 2 * _ROWS_PER_TASK)
+    last_top = (n - 2) // block * block
+    for top in range(last_top, -1, -block):
+        v = reflectors[top : min(top + block, n - 1), top:]
+        vt = transposed[: n - top]
         copy(vt, v.T)
+        overlaps = on_stack(_LARGEST_BLOCK, _LARGEST_BLOCK)
         multiply(overlaps[: len(v), : len(v)], v, vt, 1.0, UPPER)
+
+        u = scratch[: len(v), : n - top]
         for j in range(len(v)):
             copy_row(u[j], v[j])
             subtract_rows(u[j], overlaps[:j, j], u)
             scale(u[j], tau[top + j], u[j])
-        tasks = 2 * ceil_div(n, 2 * _ROWS) if n > 48 else 1
         parallel_for(_reflect_rows, (z[:, top:], vt, u, tasks), tasks, 2 * n * u.size)
 
 
 @step
 def _reflect_rows(task: int, z: Array, vt: Array, u: Array, tasks: int) -> None:
+    """Z ← Z − (ZVᵀ)U, for this task's share of the rows."""
     rows = z[len(z) * task // tasks : len(z) * (task + 1) // tasks]
-    scores = on_stack(_ROWS, MOST_AT_ONCE)[: len(rows), : len(u)]
-    multiply(scores, rows, vt, 1.0, 0)
-    multiply(rows, scores, u, -1.0, ADD)
+    coefficients = on_stack(_ROWS_PER_TASK, _LARGEST_BLOCK)[: len(rows), : len(u)]
+    multiply(coefficients, rows, vt, 1.0, 0)
+    multiply(rows, coefficients, u, -1.0, ADD)

@@ -1,12 +1,16 @@
-"""The eigenpairs of D + zzᵀ, one to a vector lane.
+"""The eigenpairs of D + zzᵀ, a diagonal matrix plus one of rank one.
 
-The poles d are distinct and ascending. Eigenvalue i is the root of the secular equation
-1 + Σ z_j²/(d_j − λ) = 0 just above d_i. It is held as the nearer pole plus an offset μ, so that
-every d_j − λ has a small relative error. Each task takes TASK roots.
+The poles d_j are distinct and ascending, and no weight z_j is zero. Eigenvalue λ_i is then the root
+between d_i and the next pole of the secular equation
+
+    f(λ) = 1 + Σ z_j²/(d_j − λ) = 0,
+
+and its eigenvector has the entries z_j/(d_j − λ_i). The three steps, in order, are `find_roots`,
+`refit_weights` and `form_vectors`. Each is a task for `parallel_for`, with one root to a lane.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.products.vectors import dot
@@ -14,99 +18,157 @@ from linalg_pca.runtime.access import entry, load, load_part, store, store_part
 from linalg_pca.runtime.jit import inline, step
 from linalg_pca.runtime.simd import W, any_lane, fma, mask_first, splat, where, zeros
 
-TASK = 32
-_MOST_STEPS = 80
+ROOTS_PER_TASK = 32
+# A few steps are usual. The limit leaves room for a long run of bisections.
+_MAX_STEPS = 80
+# Convergence is quadratic, so after a relative step this small the next would be lost in rounding.
+_LAST_STEP = 1e-9
+# The last root lies within zᵀz of its pole. A gap of this many times zᵀz has it in the first half.
+_LAST_GAP = 2.5
+
+
+class SecularEquation(NamedTuple):
+    """The poles and weights, and the roots λ_i = origin[i] + offset[i].
+
+    A root's origin is the nearer of its two poles. Computed as (d_j − origin) − offset, every
+    d_j − λ then has a small relative error, however close the root lies to a pole.
+    """
+
+    d: Array
+    z: Array
+    origin: Array
+    offset: Array
 
 
 @step
-def find_roots(task: int, d: Array, z: Array, origin: Array, offset: Array) -> None:
+def find_roots(task: int, equation: SecularEquation) -> None:
+    """Fill in `origin` and `offset`."""
+    d, z = equation.d, equation.z
     k = len(d)
-    for i in range(task * TASK, min(task * TASK + TASK, k), W):
-        real, inner = mask_first(k - i), mask_first(k - 1 - i)
-        below = where(real, load_part(d, i), d[k - 1])
-        # The last root has no pole above it. A weightless one, well beyond it, stands in.
-        gap = splat(2.5 * dot(z, z) if i + W >= k else 0.0)
-        above = load_part(d[i + 1 :], 0) if i + 1 < k else below
-        gap = where(inner, above - below, gap)
-        at_middle, _, near, far = _evaluate(d, z, below, 0.5 * gap)
-        flip = inner & (at_middle < 0.0)
-        pole, gap = where(flip, above, below), where(flip, -gap, gap)
-        near, far = where(flip, far, near), where(flip, near, far)
-        store_part(origin, i, pole)
-        store_part(offset, i, gap * _converge(d, z, pole, gap, at_middle, near, far))
+    start = task * ROOTS_PER_TASK
+    for i in range(start, min(start + ROOTS_PER_TASK, k), W):
+        # Lanes beyond the last root repeat it.
+        below = where(mask_first(k - i), load_part(d, i), d[k - 1])
+        above = load_part(d, i + 1) if i + 1 < k else below
+        has_pole_above = mask_first(k - 1 - i)
+        last_gap = _LAST_GAP * dot(z, z) if i + W >= k else 0.0
+        gap = where(has_pole_above, above - below, last_gap)
+
+        # f rises between poles, so its sign in the middle tells which pole the root is nearer.
+        f, _, slope_below, slope_above = _evaluate(d, z, below, 0.5 * gap)
+        is_nearer_above = has_pole_above & (f < 0.0)
+        origin = where(is_nearer_above, above, below)
+        to_other_pole = where(is_nearer_above, -gap, gap)
+        near_slope = where(is_nearer_above, slope_above, slope_below)
+        far_slope = where(is_nearer_above, slope_below, slope_above)
+
+        fraction = _iterate(d, z, origin, to_other_pole, f, near_slope, far_slope)
+        store_part(equation.origin, i, origin)
+        store_part(equation.offset, i, to_other_pole * fraction)
 
 
 @inline
-def _evaluate(d: Array, z: Array, pole: Any, mu: Any) -> tuple[Any, Any, Any, Any]:
-    """At λ = pole + μ, return f, the size of its terms, and μ²f′ from each side: pole's, other."""
-    f = size = splat(1.0)
-    near = far = zeros(W)
-    for j in range(len(d)):
-        ratio = entry(z, j) / ((entry(d, j) - pole) - mu)
-        term, slope = ratio * entry(z, j), ratio * mu
-        f, size = f + term, size + abs(term)
-        is_near = term * mu < 0.0
-        near = where(is_near, fma(slope, slope, near), near)
-        far = where(is_near, far, fma(slope, slope, far))
-    return f, size, near, far
+def _evaluate(d: Array, z: Array, origin: Any, mu: Any) -> tuple[Any, Any, Any, Any]:
+    """At λ = origin + μ, return f, the sum of its terms' sizes, and two parts of μ²f′.
 
-
-@inline
-def _converge(d: Array, z: Array, pole: Any, gap: Any, f: Any, near: Any, far: Any) -> Any:
-    """Return x = μ/gap at the root, starting from the values at x = 1/2.
-
-    Each step matches f with a constant and two poles, at x = 0 and 1, and takes that model's root.
+    The near part comes from the poles on the origin's side of λ, and the far part from the others.
+    The factor μ² keeps them from overflowing beside a pole.
     """
-    low, x, high = zeros(W), splat(0.5), splat(0.5)
-    unsettled = mask_first(W)
-    for _ in range(_MOST_STEPS):
-        # gap·f ≈ c − s/x + t/(1 − x), which rises through zero.
-        g, stretch = f * math.copysign(splat(1.0), gap), (1.0 - x) / x
-        s, t = near / abs(gap), far / abs(gap) * stretch * stretch
+    f = magnitude = splat(1.0)
+    near_slope = far_slope = zeros(W)
+    for j in range(len(d)):
+        ratio = entry(z, j) / ((entry(d, j) - origin) - mu)
+        term = ratio * entry(z, j)
+        f = f + term
+        magnitude = magnitude + abs(term)
+
+        root_of_slope = ratio * mu
+        is_near = term * mu < 0.0
+        near_slope = where(is_near, fma(root_of_slope, root_of_slope, near_slope), near_slope)
+        far_slope = where(is_near, far_slope, fma(root_of_slope, root_of_slope, far_slope))
+    return f, magnitude, near_slope, far_slope
+
+
+@inline
+def _iterate(
+    d: Array, z: Array, origin: Any, gap: Any, f: Any, near_slope: Any, far_slope: Any
+) -> Any:
+    """Return the x in (0, 1/2] with f(origin + x·gap) = 0, given what `_evaluate` found at 1/2.
+
+    This is Li's "middle way". Let g = ±f, whichever rises with x. Each step matches its value and
+    the two parts of its slope with the model c − s/x + t/(1 − x), and moves to the model's root.
+    """
+    low = zeros(W)
+    x = high = splat(0.5)
+    is_active = mask_first(W)
+    for _ in range(_MAX_STEPS):
+        g = f * math.copysign(splat(1.0), gap)
+        low = where(g < 0.0, x, low)
+        high = where(g < 0.0, high, x)
+
+        odds = (1.0 - x) / x
+        s = near_slope / abs(gap)
+        t = far_slope / abs(gap) * odds * odds
         c = g + s / x - t / (1.0 - x)
-        b, root = c + s + t, math.sqrt(fma(c - s + t, c - s + t, 4.0 * s * t))
-        guess = where(b > 0.0, 2.0 * s, b - root) / where(b > 0.0, b + root, 2.0 * c)
-        low, high = where(g < 0.0, x, low), where(g < 0.0, high, x)
-        guess = where((guess >= low) & (guess <= high) & (guess > 0.0), guess, 0.5 * (low + high))
-        # Convergence is quadratic, so after a step this small the next would be lost in rounding.
-        moved = abs(guess - x) > 1e-9 * x
-        x, unsettled = where(unsettled, guess, x), unsettled & moved
-        if not any_lane(unsettled):
+
+        # The model's root solves cx² − bx + s = 0. Take the formula for it that does not cancel.
+        b = c + s + t
+        radical = math.sqrt(fma(c - s + t, c - s + t, 4.0 * s * t))
+        guess = where(b > 0.0, 2.0 * s, b - radical) / where(b > 0.0, b + radical, 2.0 * c)
+        is_in_bracket = (guess >= low) & (guess <= high) & (guess > 0.0)
+        guess = where(is_in_bracket, guess, 0.5 * (low + high))
+
+        has_moved = abs(guess - x) > _LAST_STEP * x
+        x = where(is_active, guess, x)
+        is_active = is_active & has_moved
+        if not any_lane(is_active):
             break
-        f, size, near, far = _evaluate(d, z, pole, x * gap)
-        unsettled = unsettled & (abs(f) > 0.5 * EPS * size)
-        if not any_lane(unsettled):
+
+        f, magnitude, near_slope, far_slope = _evaluate(d, z, origin, x * gap)
+        is_above_rounding = abs(f) > 0.5 * EPS * magnitude
+        is_active = is_active & is_above_rounding
+        if not any_lane(is_active):
             break
     return x
 
 
 @step
-def refit_weights(task: int, d: Array, z: Array, origin: Array, offset: Array) -> None:
-    """Replace z by the vector for which the computed roots are exact (Löwner's formula).
+def refit_weights(task: int, equation: SecularEquation) -> None:
+    """Replace z by the weights for which the computed roots are exact, by Löwner's formula:
 
-    Eigenvectors made from it are orthogonal however close the roots lie (Gu and Eisenstat).
+        z_j² = Π (λ_i − d_j) / Π (d_i − d_j),    with i ≠ j in the second product.
+
+    Eigenvectors made from these are orthogonal however close the roots lie (Gu and Eisenstat).
     """
-    for j in range(task * TASK, min(task * TASK + TASK, len(d)), W):
-        pole, square = load_part(d, j), splat(1.0)
+    d, z, origin, offset = equation
+    start = task * ROOTS_PER_TASK
+    for j in range(start, min(start + ROOTS_PER_TASK, len(d)), W):
+        pole = load_part(d, j)
+        square = splat(1.0)
         for i in range(len(d)):
-            apart = entry(d, i) - pole
-            square *= ((entry(origin, i) - pole) + entry(offset, i)) / where(
-                apart == 0.0, 1.0, apart
-            )
+            to_root = (entry(origin, i) - pole) + entry(offset, i)
+            to_pole = entry(d, i) - pole
+            square *= to_root / where(to_pole == 0.0, 1.0, to_pole)
         store_part(z, j, math.copysign(math.sqrt(abs(square)), load_part(z, j)))
 
 
 @step
-def form_vectors(
-    task: int, d: Array, z: Array, origin: Array, offset: Array, row_of: Array, u: Array
-) -> None:
-    """Put eigenvector i, z/(d − λ_i) normalised, in column i of u, with entry j in row_of[j]."""
-    for i in range(task * TASK, min(task * TASK + TASK, len(d)), W):
-        pole, mu, square = load_part(origin, i), load_part(offset, i), zeros(W)
+def form_vectors(task: int, equation: SecularEquation, row_of: Array, u: Array) -> None:
+    """Put unit eigenvector i in column i of U, with its entry j in row row_of[j].
+
+    The rows of U must hold whole vectors.
+    """
+    d, z = equation.d, equation.z
+    start = task * ROOTS_PER_TASK
+    for i in range(start, min(start + ROOTS_PER_TASK, len(d)), W):
+        origin = load_part(equation.origin, i)
+        offset = load_part(equation.offset, i)
+        squared_length = zeros(W)
         for j in range(len(d)):
-            value = entry(z, j) / ((entry(d, j) - pole) - mu)
+            value = entry(z, j) / ((entry(d, j) - origin) - offset)
             store(u, (entry(row_of, j), i), value)
-            square = fma(value, value, square)
-        factor = 1.0 / math.sqrt(square)
+            squared_length = fma(value, value, squared_length)
+
+        normaliser = 1.0 / math.sqrt(squared_length)
         for j in range(len(d)):
-            store(u, (j, i), factor * load(u, (j, i)))
+            store(u, (j, i), normaliser * load(u, (j, i)))

@@ -1,0 +1,147 @@
+"""The first step of preconditioned Jacobi: a Cholesky factor for any symmetric matrix.
+
+    positive definite or semidefinite     A = RᵀR, and R has as many rows as A has rank
+    negative definite                    −A = RᵀR
+    any other                        A + σI = RᵀR
+
+All three have the eigenvectors of A. A shift σ leaves the eigenvalues errors of about εσ, so it
+gives up relative accuracy, and is kept small.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.results import EPS, Array
+from linalg_pca.eigen.reduction.cholesky import pivoted_cholesky
+from linalg_pca.products.vectors import copy
+from linalg_pca.runtime.access import load_part, store_part
+from linalg_pca.runtime.jit import kernel
+from linalg_pca.runtime.simd import W, total, zeros
+
+# What Cholesky leaves unfactored is taken for rounding error up to this many times nε‖A‖.
+_SEMIDEFINITE_ROUNDINGS = 2
+# The first shift is the greater of two guesses at the 2-norm. With entries of random sign, that
+# norm is about 2.5‖A‖∞/√n, and it is never less than the largest entry. Both have a margin.
+_SHIFT_PER_RANDOM_NORM = 3
+_SHIFT_PER_LARGEST_ENTRY = 1.5
+# Faster growth would save failed factorisations, and overshoot by more.
+_SHIFT_GROWTH = 3
+# By Gershgorin's theorem, a shift of this many times ‖A‖∞ makes A safely definite.
+_SAFE_SHIFT = 1.25
+# Keeps the logarithm finite for a diagonal of zeros.
+_TINY = 1e-300
+
+
+class ScaledMatrix(NamedTuple):
+    """The matrix A = scale·entries. The product is formed only as it is copied into a workspace."""
+
+    #: Only the lower triangle is read.
+    entries: Array
+    scale: float
+    #: The largest |a_ij|, after scaling.
+    largest: float
+
+
+class Profile(NamedTuple):
+    """What is learnt about A while it is copied."""
+
+    #: Gershgorin's radii: the sum of |a_ij| off the diagonal, for each row.
+    radii: Array
+    has_isolated_rows: bool
+    #: An upper bound on ‖A‖∞.
+    norm: float
+    #: How many powers of ten the rows' scales √|a_ii| span, apart from zeros.
+    decades: float
+
+
+class Factor(NamedTuple):
+    """sign·A + shift·I = RᵀR, with the rows and columns of A in the order `pivots`."""
+
+    r: Array
+    pivots: Array
+    sign: float
+    shift: float
+
+
+def load_matrix(a: ScaledMatrix, out: Array) -> Profile:
+    """Write A into the upper triangle of `out`."""
+    radii = np.empty(len(out))
+    least_radius, greatest_radius, decades = _copy_scaled(out, a.entries, a.scale, radii)
+    return Profile(radii, least_radius == 0, greatest_radius + a.largest, decades)
+
+
+def factorise(a: ScaledMatrix, loaded: Array, norm: float) -> Factor:
+    """Factor A in the matrix that `load_matrix` filled. Cholesky itself tests for definiteness."""
+    n = len(loaded)
+    pivots, rank = pivoted_cholesky(loaded)
+    if rank == n or (rank > 0 and _is_rounding_error(loaded[rank:, rank:], n, norm)):
+        return Factor(loaded[:rank], pivots, 1.0, 0.0)
+
+    for sign, shift in _signs_and_shifts(a, norm):
+        _copy_scaled(loaded, a.entries, sign * a.scale, np.empty(n))
+        np.fill_diagonal(loaded, loaded.diagonal() + shift)
+        pivots, rank = pivoted_cholesky(loaded)
+        if rank == n:
+            return Factor(loaded, pivots, sign, shift)
+    raise ConvergenceError("No shift made the matrix definite. Please report this matrix.")
+
+
+def _is_rounding_error(remainder: Array, n: int, norm: float) -> bool:
+    """Return whether the upper triangle that Cholesky left is small enough to be dropped."""
+    radii = np.empty(len(remainder))
+    _copy_scaled(remainder, remainder.T, 1.0, radii)  # Onto itself: only the radii are wanted.
+    remainder_norm = (radii + abs(remainder.diagonal())).max()
+    return bool(remainder_norm <= _SEMIDEFINITE_ROUNDINGS * n * EPS * norm)
+
+
+def _signs_and_shifts(a: ScaledMatrix, norm: float) -> Iterator[tuple[float, float]]:
+    """Yield ways to make A definite, the most accurate first. The last cannot fail."""
+    if a.entries.diagonal().max() < 0:
+        yield -1.0, 0.0
+    n = len(a.entries)
+    shift = max(_SHIFT_PER_RANDOM_NORM * norm / math.sqrt(n), _SHIFT_PER_LARGEST_ENTRY * a.largest)
+    while shift < _SAFE_SHIFT * norm:
+        yield 1.0, shift
+        shift *= _SHIFT_GROWTH
+    yield 1.0, _SAFE_SHIFT * norm
+
+
+@kernel
+def _copy_scaled(out: Array, a: Array, scale: float, radii: Array) -> tuple[float, float, float]:
+    """Scale the lower triangle of A into the upper one of `out`, and fill in Gershgorin's radii.
+
+    Returns the least radius, the greatest, and `Profile.decades`.
+    """
+    copy(out, a.T)
+
+    least_diagonal = math.inf
+    greatest_diagonal = _TINY
+    for i in range(len(out)):
+        out[i, i] *= scale
+        radii[i] = 0.0
+        size = abs(out[i, i])
+        if size > 0:
+            least_diagonal = min(least_diagonal, size)
+            greatest_diagonal = max(greatest_diagonal, size)
+    decades = (math.log10(greatest_diagonal) - math.log10(least_diagonal)) / 2
+
+    least_radius = math.inf
+    greatest_radius = 0.0
+    for i in range(len(out)):
+        # An entry counts towards the radius of its row, and that of its column.
+        row = out[i, i + 1 :]
+        column_radii = radii[i + 1 :]
+        row_sums = zeros(W)
+        for j in range(0, len(row), W):
+            value = scale * load_part(row, j)
+            store_part(row, j, value)
+            store_part(column_radii, j, load_part(column_radii, j) + abs(value))
+            row_sums += abs(value)
+        radii[i] += total(row_sums)
+        least_radius = min(least_radius, radii[i])
+        greatest_radius = max(greatest_radius, radii[i])
+    return least_radius, greatest_radius, decades

@@ -1,0 +1,30 @@
+"""The square matrices in which preconditioned and one-sided Jacobi work."""
+
+from typing import NamedTuple
+
+from linalg_pca.core.results import Array
+from linalg_pca.eigen.reduction.divide import LEAF
+from linalg_pca.runtime.access import padded
+
+
+class Workspace(NamedTuple):
+    """Four squares, allocated once. A step uses the top left corner of those that it needs."""
+
+    #: The upper triangle of a Gram matrix, such as XXᵀ.
+    gram: Array
+    #: The matrix that is about to multiply X.
+    transform: Array
+    #: Intermediate results. Neither holds anything from one step to the next.
+    scratch: Array
+    spare: Array
+
+
+def allocate_squares(count: int, n: int) -> list[Array]:
+    """Return uninitialised matrices of at least n x n, in whole leaves for divide and conquer."""
+    size = -(-n // LEAF) * LEAF
+    block = padded(count, size, size)
+    return [block[i] for i in range(count)]
+
+
+def allocate_workspace(n: int) -> Workspace:
+    return Workspace(*allocate_squares(len(Workspace._fields), n))

@@ -1,0 +1,30 @@
+"""Householder's reflections make a tridiagonal matrix, and lead back from it."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from linalg_pca import gallery
+from linalg_pca.eigen.reduction import householder
+from tests.eigen.steps import assert_orthonormal, randoms, tridiagonal
+
+
+@given(st.integers(2, 200), st.sampled_from([1, 2, 16, 64]), randoms)
+def test_reflections_make_a_similar_tridiagonal_matrix(n, block, rng):
+    a = gallery.matrix("random", n, rng).matrix
+    reduction = householder.tridiagonalise(a.copy())
+    q = np.eye(n)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(householder, "_block_size", lambda n: block)
+        householder.back_transform(q, reduction, np.empty((n, n)))
+    assert_orthonormal(q)
+    assert_allclose(q @ a @ q.T, tridiagonal(reduction.d, reduction.e), rtol=0, atol=1e-15 * n)
+
+
+def test_a_tridiagonal_matrix_needs_no_reflection():
+    d, e = np.random.default_rng(0).standard_normal((2, 40))
+    reduction = householder.tridiagonalise(tridiagonal(d, e))
+    assert not reduction.tau.any()
+    assert_array_equal(tridiagonal(reduction.d, reduction.e), tridiagonal(d, e))

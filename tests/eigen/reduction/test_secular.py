@@ -1,0 +1,83 @@
+"""The three steps that solve D + zzᵀ."""
+
+from fractions import Fraction
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from linalg_pca.eigen.reduction import secular
+from linalg_pca.runtime.access import padded
+from linalg_pca.runtime.jit import kernel
+from tests.eigen.steps import assert_orthonormal, randoms
+
+find_roots = kernel(secular.find_roots.py_func)
+refit_weights = kernel(secular.refit_weights.py_func)
+form_vectors = kernel(secular.form_vectors.py_func)
+
+
+def run(step, equation, *arguments):
+    for task in range(-(-len(equation.d) // secular.ROOTS_PER_TASK)):
+        step(task, equation, *arguments)
+
+
+@st.composite
+def solved_equations(draw, most_poles=70):
+    """Some poles lie as close as 1e-12, and some weights are as small as 1e-8."""
+    k = draw(st.integers(1, most_poles))
+    rng = draw(randoms)
+    d = np.cumsum(10 ** rng.uniform(-12, 0, k))
+    z = rng.choice([-1, 1], k) * 10 ** rng.uniform(-8, 0, k)
+    equation = secular.SecularEquation(d, z, np.empty(k), np.empty(k))
+    run(find_roots, equation)
+    return equation
+
+
+@given(solved_equations())
+def test_the_roots_are_the_eigenvalues(equation):
+    d, z, origin, offset = equation
+    expected = np.linalg.eigvalsh(np.diag(d) + np.outer(z, z))
+    assert_allclose(origin + offset, expected, rtol=0, atol=1e-14 * expected.max())
+
+
+@given(solved_equations())
+def test_each_root_is_measured_from_the_nearer_of_the_poles_that_it_lies_between(equation):
+    d, _, origin, offset = equation
+    next_poles = np.append(d[1:], np.inf)
+    assert (origin == np.where(offset > 0, d, next_poles)).all()
+    assert (abs(offset) <= (next_poles - d) / 2).all()
+
+
+@given(solved_equations(most_poles=12))
+def test_even_a_tiny_offset_has_a_small_relative_error(equation):
+    d, z, origins, offsets = ([Fraction(x) for x in array] for array in equation)
+
+    def f(x):
+        return 1 + sum(weight**2 / (pole - x) for pole, weight in zip(d, z, strict=True))
+
+    for origin, offset in zip(origins, offsets, strict=True):
+        margin = abs(offset) / 10**12
+        assert f(origin + offset - margin) < 0 < f(origin + offset + margin)
+
+
+@given(solved_equations())
+def test_refitting_restores_the_weights_from_the_roots_and_their_signs(equation):
+    given_weights = equation.z.copy()
+    equation.z[:] = np.sign(given_weights)
+    run(refit_weights, equation)
+    assert_allclose(equation.z, given_weights, rtol=1e-12)
+
+
+@given(solved_equations(), randoms)
+def test_refitted_weights_give_orthonormal_eigenvectors_in_the_rows_asked_for(equation, rng):
+    d, z, origin, offset = equation
+    k = len(d)
+    a = np.diag(d) + np.outer(z, z)
+    row_of = rng.permutation(k)
+    u = padded(k, k)
+    run(refit_weights, equation)
+    run(form_vectors, equation, row_of, u)
+    vectors = u[row_of, :k]
+    assert_orthonormal(vectors.T)
+    assert_allclose(a @ vectors, vectors * (origin + offset), rtol=0, atol=1e-14 * a.max())

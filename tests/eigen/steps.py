@@ -1,0 +1,20 @@
+"""What the tests of the solvers' steps share."""
+
+import numpy as np
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+randoms = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+def assert_orthonormal(rows):
+    assert_allclose(rows @ rows.T, np.eye(len(rows)), rtol=0, atol=1e-14)
+
+
+def unit_rows(x):
+    return x / np.linalg.norm(x, axis=1, keepdims=True)
+
+
+def tridiagonal(d, e):
+    off_diagonal = e[: len(d) - 1]
+    return np.diag(d) + np.diag(off_diagonal, 1) + np.diag(off_diagonal, -1)

@@ -1,0 +1,38 @@
+"""The kernels' screen measures a matrix, and clears none that the rule of symmetry would refuse."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from linalg_pca.core.checks import require_symmetric
+from linalg_pca.core.symmetry import asymmetry_limit
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY, survey_matrix
+from tests.eigen.steps import randoms
+
+LIMIT = asymmetry_limit(np.dtype(float))
+# In a tile on the diagonal, in a whole tile off it, and in the short last band; and their mirrors.
+PLACES = [(5, 3), (100, 7), (149, 70), (3, 5), (7, 100), (70, 149)]
+
+
+@given(st.integers(1, 150), randoms)
+def test_a_matrix_that_the_screen_clears_is_measured_and_the_rule_accepts_it(n, rng):
+    scales = 10 ** rng.uniform(-10, 10, n)
+    x = rng.standard_normal((n, n))
+    a = (x + x.T) * np.outer(scales, scales)
+    # Every entry is as far from its mirror as the screen allows.
+    roots = np.sqrt(abs(a.diagonal()))
+    a += np.triu(0.999 * LIMIT * np.maximum(abs(a), np.outer(roots, roots)), 1)
+    assert survey_matrix(a, LIMIT) == (abs(np.tril(a)).max(), abs(a - a.T).max())
+    require_symmetric(a)
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("entry", [np.nan, np.inf, 1 + 2 * LIMIT])
+def test_a_bad_entry_is_doubted_wherever_it_is_read(place, entry):
+    a = np.ones((150, 150))
+    a[place] = entry
+    assert np.isnan(survey_matrix(a, LIMIT)[1])
+    row, column = place
+    spoils_lower_triangle = row > column and not np.isfinite(entry)
+    assert np.isnan(survey_matrix(a, LOWER_ONLY)[1]) == spoils_lower_triangle
