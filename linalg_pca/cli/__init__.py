@@ -1,4 +1,8 @@
-"""The `linalg-pca` command. Each subcommand imports what it needs only when it runs."""
+"""The `linalg-pca` command.
+
+Each subcommand has a file, which parses, calls the library and prints. It imports the library only
+when it runs, so that `--help` is quick. They share `options`, `outputs` and `terminal`.
+"""
 
 import atexit
 import gc
@@ -21,6 +25,10 @@ from linalg_pca.cli.verify import verify
 
 # `kill`, a closed terminal and the quit key. Windows has only the first.
 _ENDING_SIGNALS = ("SIGTERM", "SIGHUP", "SIGQUIT")
+# Shells report an end by signal n as the status 128 + n.
+_SIGNAL_STATUS = 128
+# Imports make many objects and little garbage, so the collector waits for this many.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _Command(TyperCommand):
@@ -65,10 +73,10 @@ def _top(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status: 1 for a failure, 2 for a wrong command line."""
-    if arguments is None:  # The process is ours. Imports make many objects, and little garbage.
+    if arguments is None:  # The process is ours to tune.
         arguments = sys.argv[1:]
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)  # Spare it the last collection.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A name that the terminal cannot show is no failure.
             stream.reconfigure(errors="backslashreplace")
@@ -91,7 +99,8 @@ def _in_words(error: Exception) -> str:
     if hasattr(error, "format_message"):
         return f"{error.format_message()} See --help."
     if isinstance(error, OSError):
-        return ": ".join(filter(None, [str(error.filename or ""), error.strerror or str(error)]))
+        cause = error.strerror or str(error)
+        return f"{error.filename}: {cause}" if error.filename else cause
     if isinstance(error, MemoryError):
         return "The machine ran out of memory. Use fewer columns, or close other programs."
     return f"{type(error).__name__}: {error!s:.300} (a fault in linalg-pca; please report it)"
@@ -107,7 +116,7 @@ def _unwinding_on_termination() -> Iterator[None]:
     # A signal that is ignored, as under nohup, stays so.
     fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
     for number in fatal:
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
+        signal.signal(number, lambda received, _: sys.exit(_SIGNAL_STATUS + received))
     try:
         yield
     finally:

@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from linalg_pca.cli.outside import load_solver
+from linalg_pca.cli.terminal import announcing_compilation, show
+from linalg_pca.core.text import printable
 
 if TYPE_CHECKING:
-    from linalg_pca.cli.contest import Measurement
+    from linalg_pca.comparison.timing import Measurement
 
 HEADINGS = ("pairs", "time", "residual", "orthogonality")
+# No machine holds a matrix of this order, and a far larger number would overflow a float.
+IMPOSSIBLE_ORDER = 1e9
 
 
 def compare(
@@ -28,20 +31,22 @@ def compare(
     plot: Annotated[Path | None, typer.Option(help="Also draw a .png, .svg or .pdf.")] = None,
 ) -> None:
     """Show each solver's time, residual and orthogonality."""
-    from linalg_pca.cli.contest import SOLVERS, measure, sample
-    from linalg_pca.cli.terminal import announcing_compilation, show
+    from linalg_pca.comparison.timing import SOLVERS, measure_all, sample_matrix
+    from linalg_pca.comparison.user_solver import load_solver
     from linalg_pca.io.atomic import atomic_write
     from linalg_pca.io.matrix import read_matrix
 
     solvers = SOLVERS | {name: load_solver(name) for name in solver or ()}
-    matrices = [read_matrix(matrix_file)] if matrix_file else map(sample, _orders(sizes))
+    matrices = [read_matrix(matrix_file)] if matrix_file else map(sample_matrix, _orders(sizes))
     with announcing_compilation(), ExitStack() as stack:
         if plot:  # A picture that cannot be written should fail before the wait, not after.
-            draw, draft = _painter(plot), stack.enter_context(atomic_write(plot))
+            draw = _plot_function(plot)
+            draft = stack.enter_context(atomic_write(plot))
         rows = []
         for a in matrices:
-            rows += (latest := [measure(*entry, a, budget) for entry in solvers.items()])
-            _show(latest)
+            measurements = measure_all(solvers, a, budget)
+            _show(measurements)
+            rows += measurements
         show("residual: largest |Av - λv| / |A|.  orthogonality: largest entry of |VᵀV - I|.")
         if plot:
             draw(rows).savefig(draft)
@@ -50,16 +55,20 @@ def compare(
 def _orders(sizes: str) -> list[int]:
     from linalg_pca.core.errors import InputError
     from linalg_pca.core.memory import require_room
+    from linalg_pca.io.matrix import MATRICES_TO_SOLVE
 
     words = sizes.replace(",", " ").split()
-    if not words or not all(word.isdecimal() and 0 < float(word) < 1e9 for word in words):
+    if not words or not all(
+        word.isdecimal() and 0 < float(word) < IMPOSSIBLE_ORDER for word in words
+    ):
         raise InputError(f"--sizes is {sizes!r}. List positive whole numbers, such as 4,16,64.")
     orders = sorted(set(map(int, words)))
-    require_room(8 * orders[-1] ** 2, f"Order {orders[-1]:,}", "Choose smaller --sizes.")
+    largest = orders[-1]
+    require_room(MATRICES_TO_SOLVE * largest**2, f"Order {largest:,}", "Choose smaller --sizes.")
     return orders
 
 
-def _painter(path: Path) -> Any:
+def _plot_function(path: Path) -> Any:
     from linalg_pca.core.errors import InputError
 
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
@@ -75,13 +84,10 @@ def _show(rows: "list[Measurement]") -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    from linalg_pca.fit.summary import printable
-
     figures = (Column(name, justify="right") for name in HEADINGS)
     table = Table(Column(f"n = {rows[0].n}", overflow="fold"), *figures, box=None)
     for row in rows:
-        cells = row.pairs, _duration(row.seconds), f"{row.residual:.1e}", f"{row.orthogonality:.1e}"
-        table.add_row(printable(row.solver), *("-" * len(cells) if row.note else map(str, cells)))
+        table.add_row(printable(row.solver), *_figures(row))
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(table)
     for row in rows:
@@ -90,6 +96,16 @@ def _show(rows: "list[Measurement]") -> None:
     console.print()
 
 
+def _figures(row: "Measurement") -> list[str]:
+    if row.note:
+        return ["-"] * len(HEADINGS)
+    errors = [f"{row.residual:.1e}", f"{row.orthogonality:.1e}"]
+    return [str(row.pairs), _duration(row.seconds), *errors]
+
+
 def _duration(seconds: float) -> str:
-    size, unit = (1, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
-    return f"{seconds / size:.1f} {unit}"
+    if seconds >= 1:
+        return f"{seconds:.1f} s"
+    if seconds >= 1e-3:
+        return f"{seconds * 1e3:.1f} ms"
+    return f"{seconds * 1e6:.1f} µs"

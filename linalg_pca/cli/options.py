@@ -1,15 +1,20 @@
 """The options that `fit`, `project` and `demo` share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-READING, OUTPUTS = "Reading the file", "Outputs"
+# The panels of --help.
+READING = "Reading the file"
+OUTPUTS = "Outputs"
 
 
-class Fate(StrEnum):
+class Totals(StrEnum):
     SKIP = "skip"
     KEEP = "keep"
 
@@ -29,26 +34,51 @@ Files = Annotated[
         help="CSV or other text, gzip, Parquet (or its folder), a workbook, .npy, or - for a pipe.",
     ),
 ]
-Columns = Annotated[
-    list[str] | None, _reading(metavar="NAMES", help="Use only these: a,b,c or first:last.")
-]
-Exclude = Annotated[list[str] | None, _reading(metavar="NAMES", help="Leave these columns out.")]
-Label = Annotated[list[str] | None, _reading(metavar="NAMES", help="Keep these columns as labels.")]
-Header = Annotated[
-    int | None, _reading(metavar="ROW", min=0, help="The row of column names, or 0 for none.")
-]
-Delimiter = Annotated[str | None, _reading(metavar="MARK", help="One character, tab or space.")]
-Decimal = Annotated[str | None, _reading(metavar="MARK", help="The decimal mark: . or ,")]
-Na = Annotated[
-    list[str] | None, _reading(metavar="TEXT", help="A further word or number for a missing cell.")
-]
-Encoding = Annotated[str | None, _reading(metavar="NAME", help="Such as utf-8, cp1252 or cp932.")]
-Sheet = Annotated[str | None, _reading(metavar="NAME", help="The workbook's sheet.")]
-Totals = Annotated[
-    Fate | None, _reading(metavar="skip|keep", help="Decide on rows that look like totals.")
-]
-
 Report = Annotated[Path | None, output("Write one web page with the tables and plots.")]
 Json = Annotated[
     bool, typer.Option("--json", help="Print one JSON object.", rich_help_panel=OUTPUTS)
 ]
+
+_Words = list[str] | None
+_Word = str | None
+# The flag for each field of `io.options.Options`. Only `fit` takes weights, so it has that flag.
+READING_FLAGS = {
+    "columns": Annotated[
+        _Words, _reading(metavar="NAMES", help="Use only these: a,b,c or first:last.")
+    ],
+    "exclude": Annotated[_Words, _reading(metavar="NAMES", help="Leave these columns out.")],
+    "labels": Annotated[
+        _Words, _reading("--label", metavar="NAMES", help="Keep these columns as labels.")
+    ],
+    "header": Annotated[
+        int | None, _reading(metavar="ROW", min=0, help="The row of column names, or 0 for none.")
+    ],
+    "delimiter": Annotated[_Word, _reading(metavar="MARK", help="One character, tab or space.")],
+    "decimal": Annotated[_Word, _reading(metavar="MARK", help="The decimal mark: . or ,")],
+    "na": Annotated[
+        _Words, _reading(metavar="TEXT", help="A further word or number for a missing cell.")
+    ],
+    "encoding": Annotated[_Word, _reading(metavar="NAME", help="Such as utf-8, cp1252 or cp932.")],
+    "sheet": Annotated[_Word, _reading(metavar="NAME", help="The workbook's sheet.")],
+    "totals": Annotated[
+        Totals | None, _reading(metavar="skip|keep", help="Decide on rows that look like totals.")
+    ],
+}
+
+
+def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the `READING_FLAGS`. Those that the user sets arrive in its ``**reading``."""
+
+    @functools.wraps(command)
+    def run(*arguments: Any, **keywords: Any) -> None:
+        unset = {name for name in READING_FLAGS if keywords.get(name) is None}
+        command(*arguments, **{name: keywords[name] for name in keywords.keys() - unset})
+
+    # Typer finds a command's flags in its signature.
+    *own, _ = inspect.signature(command).parameters.values()
+    flags = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=flag)
+        for name, flag in READING_FLAGS.items()
+    ]
+    run.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+    return run

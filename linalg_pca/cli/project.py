@@ -1,44 +1,63 @@
 """`linalg-pca project`: a saved model applied to new rows."""
 
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
 
 import typer
 
 from linalg_pca.cli import options
+from linalg_pca.cli.terminal import announcing_compilation, printing, say, with_progress
+from linalg_pca.core.text import printable
 
 
+@options.with_reading_flags
 def project(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from fit --save.")],
     files: options.Files,
     scores: Annotated[
         Path | None, options.output("Write .csv or .parquet, in place of printing CSV.")
     ] = None,
-    columns: options.Columns = None,
-    exclude: options.Exclude = None,
-    label: options.Label = None,
-    header: options.Header = None,
-    delimiter: options.Delimiter = None,
-    decimal: options.Decimal = None,
-    na: options.Na = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    totals: options.Totals = None,
+    **reading: Any,
 ) -> None:
     """Compute the scores of new rows with a saved model, matching columns by name."""
-    from linalg_pca.cli.projecting import run
-    from linalg_pca.io.source import Options
+    from linalg_pca import load
+    from linalg_pca.from_files.scores import project_files
+    from linalg_pca.io.options import Options
 
-    reading = Options(
-        columns=columns or (),
-        exclude=exclude or (),
-        labels=label or (),
-        header=header,
-        delimiter=delimiter,
-        decimal=decimal,
-        na=na or (),
-        encoding=encoding,
-        sheet=sheet,
-        totals=totals,
-    )
-    run(model, files, reading, scores)
+    fit = load(model)
+    target = None if str(scores) == "-" else scores
+    output = _written(target, inputs=[str(model), *files]) if target else _printed()
+    with output as draft, announcing_compilation():
+        account = project_files(fit, files, Options(**reading), draft, with_progress)
+    for line in account:
+        say(line)
+    if target:
+        say(f"Wrote {target}.")
+
+
+@contextmanager
+def _written(target: Path, inputs: list[str]) -> Iterator[Path]:
+    from linalg_pca.cli.outputs import Targets, drafts
+
+    with drafts(Targets(scores=target), inputs) as outputs:
+        assert outputs.scores is not None
+        yield outputs.scores
+
+
+@contextmanager
+def _printed() -> Iterator[Path]:
+    """Yield a file that is printed afterwards, so that a late fault leaves nothing half printed."""
+    with TemporaryDirectory() as folder:
+        draft = Path(folder, "scores.csv")
+        yield draft
+        with draft.open("rb") as file, printing():
+            if sys.stdout.isatty():
+                for line in file:
+                    print(printable(line.decode().removesuffix("\n")))
+            else:
+                shutil.copyfileobj(file, sys.stdout.buffer)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from linalg_pca.fit.summary import printable
+from linalg_pca.core.text import printable
 
 if TYPE_CHECKING:
     from linalg_pca.io.stream import Batch

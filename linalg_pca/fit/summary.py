@@ -1,87 +1,56 @@
 """A fit in words and small tables, as plain text or HTML."""
 
-import unicodedata
 from decimal import Decimal
 from html import escape
-from typing import NamedTuple
 
 import numpy as np
 
+from linalg_pca.core.grids import NO_MATH, Grid, grid_html, grid_text
 from linalg_pca.core.results import Array
+from linalg_pca.core.solver_names import Solver
+from linalg_pca.core.text import counted, number, printable, shortened
 from linalg_pca.fit.components import Components
 
 # These keep a summary within 80 columns and about one screen.
-MOST_COMPONENTS, MOST_AXES, MOST_VARIABLES, NAME_WIDTH = 15, 6, 30, 26
+MOST_COMPONENTS = 15
+MOST_AXES = 6
+MOST_VARIABLES = 30
+MOST_CONSTANT_COLUMNS = 5
+NAME_WIDTH = 26
+# A column with this many times the median variance is probably in other units.
+DOMINANCE = 10
 
-# This stops a notebook from typesetting a name such as $x$.
-_NO_MATH = 'class="tex2jax_ignore mathjax_ignore"'
-_DIRECTION_OVERRIDES = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 _ROUTES = {
     "covariance": "the {} matrix",
     "gram": "the Gram matrix of the rows",
     "products": "products with the table",
 }
-_SOLVERS = {
-    "jacobi": "Jacobi rotations",
-    "power": "power iteration",
-    "textbook-jacobi": "textbook Jacobi rotations",
-    "textbook-power": "textbook power iteration",
+_SOLVERS: dict[str, str] = {
+    Solver.JACOBI: "Jacobi rotations",
+    Solver.POWER: "power iteration",
+    Solver.TEXTBOOK_JACOBI: "textbook Jacobi rotations",
+    Solver.TEXTBOOK_POWER: "textbook power iteration",
     "custom": "your own solver",
 }
 
 
-class Grid(NamedTuple):
-    """A table of finished text. The first cell of each row names it."""
-
-    caption: str
-    header: list[str]
-    rows: list[list[str]]
+def summary(fit: Components) -> str:
+    paragraphs = ["\n".join(description(fit)), *map(grid_text, _grids(fit))]
+    paragraphs.append("\n".join(remarks(fit)))
+    return "\n\n".join(filter(None, paragraphs))
 
 
-def printable(text: object) -> str:
-    r"""Return `text` with every character that could steer a terminal spelled out.
-
-    >>> print(printable("身長\x1b[2J\n"))
-    身長\x1b[2J\n
-    """
-    return "".join(ascii(c)[1:-1] if _is_control(c) else c for c in str(text))
+def summary_html(fit: Components) -> str:
+    above = escape(" ".join(description(fit)))
+    tables = "".join(map(grid_html, _grids(fit)))
+    below = escape(" ".join(remarks(fit)))
+    return f"<p>{above}</p>{tables}<p {NO_MATH}>{below}</p>"
 
 
-def _is_control(c: str) -> bool:
-    return (
-        unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp")
-        or unicodedata.bidirectional(c) in _DIRECTION_OVERRIDES
-        or c in "\ufffe\uffff"  # XML, and so SVG, forbids these two.
-    )
-
-
-def width(text: str) -> int:
-    """Return how many terminal cells `text` fills: two for a kanji, none for an accent."""
-    spacing = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
-    return sum(1 + (unicodedata.east_asian_width(c) in ("W", "F")) for c in spacing)
-
-
-def shortened(name: object, cells: int = NAME_WIDTH) -> str:
-    """Return a printable name that fits. The middle goes, since names often differ at the end."""
-    text = printable(name)
-    if width(text) <= cells:
-        return text
-    for keep in range(min(cells, len(text)) - 1, 2, -1):
-        short = text[: keep - keep // 3] + "…" + text[-(keep // 3) :]
-        if width(short) <= cells:
-            return short
-    return text[0] + "…"
-
-
-def number(value: float | Decimal) -> str:
-    """Return four decimals, with an exponent where they would say too little or too much."""
-    if value == 0:
-        return "0"
-    return f"{Decimal(value):.4f}" if 0.01 <= abs(float(value)) < 1e6 else f"{Decimal(value):.4e}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def _grids(fit: Components) -> list[Grid]:
+    if fit.rank == 0:  # The axes are arbitrary.
+        return [variance_grid(fit)]
+    return [variance_grid(fit), variable_grid(fit, "Loadings", fit.axes)]
 
 
 def description(fit: Components) -> list[str]:
@@ -91,11 +60,12 @@ def description(fit: Components) -> list[str]:
     matrix = "correlation" if fit.standardized else "covariance"
     route = _ROUTES.get(fit.route, printable(fit.route)).format(matrix)
     solver = _SOLVERS.get(fit.solver, printable(fit.solver))
-    complete = fit.rank < fit.n_components or not fit.residual_deviation
-    rank = f"The rank is {fit.rank:,}" if complete else f"The rank is above {fit.rank:,}"
+    passes = ", in two passes" if fit.refined else ""
+    rank_is_known = fit.rank < fit.n_components or not fit.residual_deviation
+    rank = f"The rank is {fit.rank:,}" if rank_is_known else f"The rank is above {fit.rank:,}"
     return [
         f"PCA of {size}, {'standardised' if fit.standardized else 'centred but not scaled'}.",
-        f"Solved from {route} by {solver}{', in two passes' * fit.refined}.",
+        f"Solved from {route} by {solver}{passes}.",
         f"{counted(fit.n_components, 'component')} kept. {rank}.",
     ]
 
@@ -107,37 +77,49 @@ def remarks(fit: Components) -> list[str]:
     found = []
     if fit.rank < fit.n_components:
         found.append(f"Components after PC{fit.rank} have no variance.")
-    if len(constant := np.flatnonzero(fit.column_deviations == 0)):
-        names = fit.variable_names
-        listed = ", ".join(shortened(names[j]) for j in constant[:5]) + ", …" * (len(constant) > 5)
-        found.append(f"{counted(len(constant), 'constant column')}: {listed}.")
-    return found + _units_hint(fit)
+    return found + _constant_columns(fit) + _units_hint(fit)
+
+
+def _constant_columns(fit: Components) -> list[str]:
+    constant = np.flatnonzero(fit.column_deviations == 0)
+    if not len(constant):
+        return []
+    names = fit.variable_names
+    shown = [shortened(names[j], NAME_WIDTH) for j in constant[:MOST_CONSTANT_COLUMNS]]
+    if len(constant) > len(shown):
+        shown.append("…")
+    return [f"{counted(len(constant), 'constant column')}: {', '.join(shown)}."]
 
 
 def _units_hint(fit: Components) -> list[str]:
-    """Speak up if one column outweighs all the others together, and a typical one tenfold."""
-    variances = (fit.scaled_deviations / fit.scaled_deviations.max()) ** 2
-    j = int(variances.argmax())
-    others = np.delete(variances, j)[np.delete(fit.column_deviations, j) > 0]
-    if not len(others) or others.sum() >= 1 or np.median(others) > 0.1:
+    """Speak up if one column outweighs all the others together, and a typical one by far."""
+    relative_variances = (fit.scaled_deviations / fit.scaled_deviations.max()) ** 2
+    largest = int(relative_variances.argmax())
+    varies = fit.column_deviations > 0
+    others = np.delete(relative_variances, largest)[np.delete(varies, largest)]
+    if not len(others) or others.sum() >= 1 or np.median(others) > 1 / DOMINANCE:
         return []
+    name = shortened(fit.variable_names[largest], NAME_WIDTH)
+    share = 1 / relative_variances.sum()
     return [
-        f"Hint: {shortened(fit.variable_names[j])} alone holds {1 / variances.sum():.1%} of the "
-        "variance, so it decides PC1.",
+        f"Hint: {name} alone holds {share:.1%} of the variance, so it decides PC1.",
         "If the columns' units differ, use standardize=True (--standardize).",
     ]
 
 
-def variance_grid(fit: Components, most: int = MOST_COMPONENTS) -> Grid:
-    columns = fit.standard_deviations.tolist(), fit.ratios.tolist(), fit.cumulative_ratios.tolist()
-    rows = [
-        # A Decimal holds the square of any float.
-        [name, number(sigma), number(Decimal(sigma) ** 2), f"{ratio:.4f}", f"{total:.4f}"]
-        for name, sigma, ratio, total in zip(fit.component_names[:most], *columns, strict=False)
-    ]
-    part = f" (the first {most} of {fit.n_components:,} components)" * (fit.n_components > most)
-    header = ["", "Standard deviation", "Variance", "Ratio", "Cumulative"]
-    return Grid(f"Variance{part}", header, rows)
+def variance_grid(fit: Components) -> Grid:
+    ratios = fit.ratios
+    cumulative = fit.cumulative_ratios
+    rows = []
+    for i, name in enumerate(fit.component_names[:MOST_COMPONENTS]):
+        sigma = float(fit.standard_deviations[i])
+        variance = Decimal(sigma) ** 2  # A Decimal holds the square of any float.
+        shares = [f"{ratios[i]:.4f}", f"{cumulative[i]:.4f}"]
+        rows.append([name, number(sigma), number(variance), *shares])
+    caption = "Variance"
+    if fit.n_components > MOST_COMPONENTS:
+        caption += f" (the first {MOST_COMPONENTS} of {fit.n_components:,} components)"
+    return Grid(caption, ["", "Standard deviation", "Variance", "Ratio", "Cumulative"], rows)
 
 
 def leading_variables(values: Array, most: int) -> Array:
@@ -145,7 +127,7 @@ def leading_variables(values: Array, most: int) -> Array:
     if len(values) <= most:
         return np.arange(len(values))
     choices = np.argsort(-np.abs(values), axis=0, kind="stable")[:most]
-    column_of: dict[int, int] = {}
+    column_of: dict[int, int] = {}  # The column that chose each row.
     for (_, column), row in np.ndenumerate(choices):
         if len(column_of) < most:
             column_of.setdefault(int(row), column)
@@ -153,59 +135,20 @@ def leading_variables(values: Array, most: int) -> Array:
 
 
 def variable_grid(
-    fit: Components,
-    caption: str,
-    values: Array,
-    most: int = MOST_VARIABLES,
-    name_width: int = NAME_WIDTH,
+    fit: Components, caption: str, values: Array, name_width: int = NAME_WIDTH
 ) -> Grid:
     """Return the leading part of a variables-by-components array."""
     shown = values[:, : min(MOST_AXES, fit.rank)]
     names = fit.variable_names
     rows = [
         [shortened(names[j], name_width), *(f"{value:z.4f}" for value in shown[j])]
-        for j in leading_variables(shown, most)
+        for j in leading_variables(shown, MOST_VARIABLES)
     ]
-    parts = [f"the first {MOST_AXES} components"] * (fit.rank > MOST_AXES)
-    parts += [f"the {most} strongest of {len(names):,} variables"] * (len(names) > most)
-    caption += f" ({'; '.join(parts)})" * bool(parts)
+    cuts = []
+    if fit.rank > MOST_AXES:
+        cuts.append(f"the first {MOST_AXES} components")
+    if len(names) > MOST_VARIABLES:
+        cuts.append(f"the {MOST_VARIABLES} strongest of {len(names):,} variables")
+    if cuts:
+        caption += f" ({'; '.join(cuts)})"
     return Grid(caption, ["", *fit.component_names[: shown.shape[1]]], rows)
-
-
-def grid_text(grid: Grid) -> str:
-    rows = [grid.header, *grid.rows]
-    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
-    lines = [grid.caption]
-    for row in rows:
-        gaps = [" " * (full - width(cell)) for cell, full in zip(row, widths, strict=True)]
-        figures = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
-        lines.append("  ".join([row[0] + gaps[0], *figures]))
-    return "\n".join(lines)
-
-
-def grid_html(grid: Grid) -> str:
-    def cells(tag: str, texts: list[str], attributes: str = "") -> str:
-        return "".join(f"<{tag}{attributes}>{escape(text)}</{tag}>" for text in texts)
-
-    head = cells("th", grid.header, ' scope="col"')
-    body = (cells("th", row[:1], ' scope="row"') + cells("td", row[1:]) for row in grid.rows)
-    return (
-        f"<table {_NO_MATH}><caption>{escape(grid.caption)}</caption>"
-        f"<thead><tr>{head}</tr></thead>"
-        f"<tbody>{''.join(f'<tr>{row}</tr>' for row in body)}</tbody></table>"
-    )
-
-
-def _grids(fit: Components) -> list[Grid]:
-    return [variance_grid(fit), *([variable_grid(fit, "Loadings", fit.axes)] if fit.rank else [])]
-
-
-def summary(fit: Components) -> str:
-    blocks = ["\n".join(description(fit)), *map(grid_text, _grids(fit)), "\n".join(remarks(fit))]
-    return "\n\n".join(filter(None, blocks))
-
-
-def summary_html(fit: Components) -> str:
-    above, below = (escape(" ".join(lines)) for lines in (description(fit), remarks(fit)))
-    tables = "".join(map(grid_html, _grids(fit)))
-    return f"<p>{above}</p>{tables}<p {_NO_MATH}>{below}</p>"

@@ -1,1 +1,11 @@
-"""Table files and saved models."""
+"""Table files and saved models.
+
+A table file is read in these steps, which `stream` joins:
+
+    paths       finds the files that a name stands for
+    formats/    opens each one as an `OpenFile`; a new file format goes here
+    layout/     finds the header and the rows of data, in formats that do not declare them
+    columns/    decides what each column is, and turns the measurements into numbers
+
+`cells` says what one cell of text means, and `options` holds what the user can override.
+"""

@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +13,10 @@ from linalg_pca.core.results import Array
 GAPS = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "null", "\\n", ".", "?"})
 OTHER_MARK = {".": ",", ",": "."}
 
+# Typeset and full-width signs, the spaces and apostrophes that group digits, and Fortran's D.
 _TYPOGRAPHY = str.maketrans("−–－＋．，\u00a0\u2009\u202f’'dD", "---+.,     ee")
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
+# For each decimal mark: numbers such as -1.5e3, and those with groups, such as 1,234.5.
 _PLAIN = {
     mark: re.compile(rf"[+-]?(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}") for mark in ".,"
 }
@@ -24,14 +25,18 @@ _GROUPED = {
     for mark, other in OTHER_MARK.items()
 }
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# The characters of plainly written numbers.
 _BARE = {mark: re.compile(rf"[-+0-9eE {mark}]*") for mark in ".,"}
 # "$12", "<0.5", "(3)", "12%" and "12 kg", but not "1st", "3A", "2002 Jan", "50+" or "1_Good".
 _AMOUNT = re.compile(
-    r"(?!\d+(st|nd|rd|th|[A-Z])$|.*(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|\d ?[ap]m$))"
-    r"[-+(='\"\s]*(?P<bound>[<>≤≥]=?)?[~\s]*(?P<currency>[A-Z]{0,2}[$€£¥₹])?[-+(\s]*"
-    r"(?P<number>[\d.,]*\d)\s?(?P<unit>(?![-+_.:])[^\d\s]{0,8}?)[)\"]?"
+    r"(?!\d+(st|nd|rd|th|[A-Z])$)"  # No ordinal or code,
+    r"(?!.*(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|\d ?[ap]m$))"  # and no date or time.
+    r"[-+(='\"\s]*(?P<bound>[<>≤≥]=?)?"
+    r"[~\s]*(?P<currency>[A-Z]{0,2}[$€£¥₹])?"
+    r"[-+(\s]*(?P<number>[\d.,]*\d)"
+    r"\s?(?P<unit>(?![-+_.:])[^\d\s]{0,8}?)[)\"]?"
 )
-_OPEN_CLASS = re.compile(r"\d+\+")
+_OPEN_CLASS = re.compile(r"\d+\+")  # The last of the classes "0", "1" and "2+".
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 # Categories are few: this many at most, or in a long column the square root of its length.
 MOST_CATEGORIES = 12
@@ -42,7 +47,10 @@ def is_gap(cell: str, gaps: frozenset[str] = GAPS) -> bool:
 
 
 def value(cell: str, mark: str, grouped: bool = True) -> float | None:
-    """Return the number that the cell spells with this decimal mark, if it spells one."""
+    """Return the number that the cell spells with this decimal mark, if it spells one.
+
+    Unless thousands may be `grouped`, a cell such as 1,234 is too doubtful to be a number.
+    """
     if not _PLAIN[mark].fullmatch(cell):
         # "d" is Fortran's exponent only before a sign: "1d3" is a label.
         if re.search(r"[dD](?![+-])", cell):
@@ -83,23 +91,31 @@ def are_measurements(cells: Sequence[str]) -> bool:
     """
     kinds = set(cells)
     amounts = set(filter(is_amount, kinds))
-    if 2 * len(amounts) < len(kinds) and 2 * sum(cell in amounts for cell in cells) < len(cells):
+    most_kinds_are_words = 2 * len(amounts) < len(kinds)
+    if most_kinds_are_words and 2 * sum(cell in amounts for cell in cells) < len(cells):
         return False
-    few = max(MOST_CATEGORIES, math.sqrt(len(cells)))
+
+    most_categories = max(MOST_CATEGORIES, math.sqrt(len(cells)))
     if any(map(is_number, amounts)):
-        repeated = len(kinds) <= min(few, len(cells) / 2)
+        repeated = len(kinds) <= min(most_categories, len(cells) / 2)
         return not (repeated and any(map(_OPEN_CLASS.fullmatch, kinds)))
+
+    # No cell is a bare number: each amount has a unit, a currency sign or a bound.
     exact = [match for match in map(_AMOUNT.fullmatch, amounts) if match and not match["bound"]]
     units = {match.group("currency", "unit") for match in exact}
-    return len(exact) > (1 if len(units) == 1 and amounts == kinds else few)
+    if len(units) == 1 and amounts == kinds:
+        return len(exact) > 1
+    return len(exact) > most_categories
 
 
 def bare_values(cells: Sequence[str], mark: str = ".") -> Array | None:
     """Return a column's numbers if all are written plainly, which is quick to test."""
     if not _BARE[mark].fullmatch("".join(cells)):
         return None
+    if mark == ",":
+        cells = [cell.replace(",", ".") for cell in cells]
     try:
-        return np.array(cells if mark == "." else [c.replace(",", ".") for c in cells], float)
+        return np.array(cells, float)
     except ValueError:
         return None
 
@@ -129,16 +145,3 @@ class Notation:
             for gap in declared
         ]
         return [number for number in numbers if number is not None]
-
-
-def proven_mark(columns: Iterable[Sequence[str]]) -> str | None:
-    """Return the decimal mark of most columns, going by cells that allow only one reading."""
-    votes = Counter(next(filter(None, map(_only_mark, cells)), None) for cells in columns)
-    return max(".,", key=lambda mark: votes[mark]) if votes["."] or votes[","] else None
-
-
-def _only_mark(cell: str) -> str | None:
-    if "." not in cell and "," not in cell:
-        return None
-    marks = [mark for mark in ".," if value(cell, mark) is not None]
-    return marks[0] if len(marks) == 1 else None

@@ -11,8 +11,12 @@ from linalg_pca.core.checks import symmetric_matrix
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
-from linalg_pca.io.blocks import blocks
+from linalg_pca.io.formats.text.blocks import blocks
 
+# Room for a matrix, and for the copies, workspaces and answers of the solvers that are run on it.
+MATRICES_TO_SOLVE = 8
+
+_NUMBERS_IN_VALUE = {"pattern": 0, "complex": 2}  # Every other field has one.
 _FORTRAN_EXPONENT = bytes.maketrans(b"dD", b"ee")
 
 
@@ -21,10 +25,12 @@ def read_matrix(path: Path) -> Array:
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the name.")
     try:
-        mapped = np.lib.format.open_memmap(path, "r") if path.suffix.lower() == ".npy" else None
-        shape = scipy.io.mminfo(path)[:2] if mapped is None else mapped.shape
-        require_room(8 * np.prod(shape, dtype=float), f"Solving {path}", "Use top_eigenpairs.")
-        a = _matrix_market(path) if mapped is None else mapped
+        if path.suffix.lower() == ".npy":
+            a: Any = np.lib.format.open_memmap(path, "r")
+            _require_room_to_solve(path, a.shape)
+        else:
+            _require_room_to_solve(path, scipy.io.mminfo(path)[:2])
+            a = _matrix_market(path)
     except InputError:
         raise
     except (ValueError, EOFError, OverflowError) as error:
@@ -37,6 +43,11 @@ def read_matrix(path: Path) -> Array:
     return a
 
 
+def _require_room_to_solve(path: Path, shape: tuple[int, ...]) -> None:
+    numbers = MATRICES_TO_SOLVE * np.prod(shape, dtype=float)
+    require_room(numbers, f"Solving {path}", "Use top_eigenpairs.")
+
+
 def _matrix_market(path: Path) -> Any:
     """Check the entries first: SciPy reads "1,5" as 1, and "1.5D+03" as 1.5."""
     *_, layout, field, symmetry = scipy.io.mminfo(path)
@@ -45,7 +56,8 @@ def _matrix_market(path: Path) -> Any:
     size, *entries = (line.translate(_FORTRAN_EXPONENT) for line in filled)
     if entries:
         numbers = np.loadtxt(entries, ndmin=2, comments=None)
-        expected = 2 * (layout == "coordinate") + {"pattern": 0, "complex": 2}.get(field, 1)
+        indices = 2 if layout == "coordinate" else 0
+        expected = indices + _NUMBERS_IN_VALUE.get(field, 1)
         if numbers.shape[1] != expected:
             raise ValueError(f"Each entry has {numbers.shape[1]} numbers, not {expected}.")
     # An "integer" would be cut short at a point or an exponent.

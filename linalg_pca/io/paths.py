@@ -9,13 +9,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import IO, NamedTuple
 from urllib.parse import unquote
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.io.formats import reader_of
+from linalg_pca.io.formats import format_of
 
 PathLike = str | os.PathLike[str]
+
+# An output is Parquet if its name ends so.
+PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
 class File(NamedTuple):
@@ -42,27 +45,35 @@ def blaming(name: str) -> Iterator[None]:
 def matches(name: PathLike) -> list[str]:
     """Expand a pattern such as ``parts/*.csv``, which Windows' shells leave to the program."""
     name = os.fspath(name)
-    found = [] if os.path.lexists(name) else glob.glob(name)  # noqa: PTH207 (it may be absolute)
+    if os.path.lexists(name):
+        return [name]
+    found = glob.glob(name)  # noqa: PTH207 (it may be absolute)
     return sorted(found, key=_natural_order) or [name]
 
 
 def files_of(name: str, stack: ExitStack) -> list[File]:
     """Return files that can be read many times. `stack` removes the copy of a pipe."""
+    if name == "-":
+        with blaming("standard input"):
+            copy = _copied(sys.stdin.buffer, not sys.stdin.buffer.isatty(), stack)
+        return [File("standard input", copy)]
     path = Path(name)
-    piped = name == "-"
-    name = "standard input" if piped else name
     with blaming(name):
-        if not piped and path.is_dir():
+        if path.is_dir():
             return _parquet_parts(path)
-        if not piped and path.is_file():
+        if path.is_file():
             return [File(name, path)]
-        pipe = sys.stdin.buffer if piped else stack.enter_context(path.open("rb"))
-        if pipe.isatty() or not (piped or path.is_fifo()):
-            raise InputError("It is a terminal or a device. Name a file, or pipe one in.")
-        copy = Path(stack.enter_context(TemporaryDirectory())) / "table"
-        with copy.open("wb") as target:
-            shutil.copyfileobj(pipe, target)
-    return [File(name, copy)]
+        with path.open("rb") as stream:
+            return [File(name, _copied(stream, path.is_fifo(), stack))]
+
+
+def _copied(stream: IO[bytes], is_pipe: bool, stack: ExitStack) -> Path:
+    if not is_pipe:
+        raise InputError("It is a terminal or a device. Name a file, or pipe one in.")
+    copy = Path(stack.enter_context(TemporaryDirectory())) / "table"
+    with copy.open("wb") as target:
+        shutil.copyfileobj(stream, target)
+    return copy
 
 
 def _parquet_parts(folder: Path) -> list[File]:
@@ -78,7 +89,7 @@ def _parquet_parts(folder: Path) -> list[File]:
         bookkeeping = any(step.startswith((".", "_")) and "=" not in step for step in steps)
         if bookkeeping or not path.is_file():
             continue
-        if path.suffix == ".parquet" or reader_of(path) == "parquet":
+        if path.suffix == ".parquet" or format_of(path) == "parquet":
             pairs = [step.partition("=") for step in steps[:-1] if "=" in step]
             partition = tuple((unquote(key), unquote(value)) for key, _, value in pairs)
             parts.append(File(str(path), path, partition))

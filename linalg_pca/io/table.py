@@ -1,5 +1,6 @@
 """`read_table`: the command's reading of a file, for use from Python."""
 
+import inspect
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linalg_pca.core.results import Array
+from linalg_pca.io.options import Options
 from linalg_pca.io.paths import PathLike
-from linalg_pca.io.source import Options
 from linalg_pca.io.stream import joined, open_table
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Table:
+class FileTable:
     """A table read from a file.
 
     Attributes
@@ -58,24 +59,10 @@ class Table:
 
     def __repr__(self) -> str:
         rows, columns = self.numbers.shape
-        return f"Table({rows} rows, {columns} columns, set_aside={self.set_aside!r:.300})"
+        return f"FileTable({rows} rows, {columns} columns, set_aside={self.set_aside!r:.300})"
 
 
-def read_table(
-    path: PathLike | Sequence[PathLike],
-    *,
-    columns: str | Sequence[str] = (),
-    exclude: str | Sequence[str] = (),
-    labels: str | Sequence[str] = (),
-    weights: str | None = None,
-    header: int | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    na: str | Sequence[str] = (),
-    encoding: str | None = None,
-    sheet: str | None = None,
-    totals: str | None = None,
-) -> Table:
+def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> FileTable:
     """Read delimited text, Parquet, a workbook or ``.npy`` into memory.
 
     Parameters
@@ -100,7 +87,7 @@ def read_table(
 
     Returns
     -------
-    Table
+    FileTable
 
     Raises
     ------
@@ -115,26 +102,15 @@ def read_table(
     >>> table.names, table.numbers.tolist(), table.set_aside
     (('height', 'mass'), [[1.5, 20.0], [nan, 31.0]], {'id': 'identifier'})
     """
-    options = Options(
-        columns=_several(columns),
-        exclude=_several(exclude),
-        labels=_several(labels),
-        weights=weights,
-        header=header,
-        delimiter=delimiter,
-        decimal=decimal,
-        na=_several(na),
-        encoding=encoding,
-        sheet=sheet,
-        totals=totals,
-    )
-    with open_table([path] if isinstance(path, str | os.PathLike) else path, options) as stream:
+    paths = [path] if isinstance(path, str | os.PathLike) else path
+    with open_table(paths, Options(**options)) as stream:
         batches = stream.in_memory("Use the command, which streams it.")
-    roles, (table, row_weights) = stream.roles, joined(batches)
-    return Table(
+    roles = stream.roles
+    table, weights = joined(batches)
+    return FileTable(
         numbers=table.values,
         names=tuple(roles.used),
-        weights=row_weights,
+        weights=weights,
         labels={name: [cell for b in batches for cell in b.labels[name]] for name in roles.labels},
         set_aside=roles.set_aside,
         notes=tuple(stream.notes),
@@ -142,5 +118,11 @@ def read_table(
     )
 
 
-def _several(words: str | Sequence[str]) -> list[str]:
-    return [words] if isinstance(words, str) else [str(word) for word in words]
+def _spell_out_options(function: Any) -> None:
+    """Let `help` and notebooks show the fields of `Options` in place of ``**options``."""
+    signature = inspect.signature(function)
+    keywords = inspect.signature(Options).parameters.values()
+    function.__signature__ = signature.replace(parameters=[signature.parameters["path"], *keywords])
+
+
+_spell_out_options(read_table)

@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from linalg_pca.core.results import Array
-from linalg_pca.io.roles import distinct
+from linalg_pca.io.columns.names import distinct
+from linalg_pca.io.paths import PARQUET_SUFFIXES
 
 Write = Callable[[Mapping[str, Sequence[str]], Array], None]
 
@@ -24,8 +25,10 @@ def table_writer(path: Path, labels: Sequence[str], names: Sequence[str]) -> Ite
 
     The suffix chooses the format. NaN is written as an empty cell.
     """
-    header = distinct([*names, *labels])[len(names) :] + list(names)
-    sink = _parquet_sink if path.suffix.lower() in (".parquet", ".pq") else _text_sink
+    # Where a label has the name of a column of numbers, it is the label that is renamed.
+    label_names = distinct([*names, *labels])[len(names) :]
+    header = [*label_names, *names]
+    sink = _parquet_sink if path.suffix.lower() in PARQUET_SUFFIXES else _text_sink
     with sink(path) as append:
 
         def write(cells: Mapping[str, Sequence[str]], numbers: Array) -> None:

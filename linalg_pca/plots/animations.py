@@ -15,6 +15,7 @@ from linalg_pca.plots.canvas import axes
 from linalg_pca.plots.clouds import Cloud
 from linalg_pca.textbook.rotations import jacobi_steps, off_norm
 
+# A notebook and a GIF both hold every frame in memory.
 MAX_FRAMES = 1000
 
 
@@ -54,23 +55,26 @@ def turning_axis(table: Any, ax: Sequence[Axes] | None = None, *, frames: int = 
     frames = whole_number(frames, "frames", 2, MAX_FRAMES)
     left, right = axes(ax, ncols=2, figsize=(8, 3.6))
     cloud = Cloud(table, left)
-    x, (w1, w2) = cloud.centred, cloud.fit.axes[:, 0]
+    x = cloud.centred
+    w1, w2 = cloud.fit.axes[:, 0]
     angles = np.arctan2(w2, w1) + np.pi * (np.arange(frames + 1) - frames // 2) / frames
-    units, degrees = np.c_[np.cos(angles), np.sin(angles)], np.degrees(angles)
-    variance = np.array([np.sum((x @ v) ** 2) for v in units]) / (len(x) - 1)
-    error = np.array([np.sum((x - np.outer(x @ v, v)) ** 2) for v in units]) / (len(x) - 1)
+    directions = np.column_stack([np.cos(angles), np.sin(angles)])
+    degrees = np.degrees(angles)
+    variance = np.array([np.sum((x @ v) ** 2) for v in directions]) / (len(x) - 1)
+    error = np.array([np.sum((x - np.outer(x @ v, v)) ** 2) for v in directions]) / (len(x) - 1)
+
     right.plot(degrees, variance, "C1", label="projected variance")
     right.plot(degrees, error, "C3", label="reconstruction error / (N − 1)")
     right.axvline(degrees[frames // 2], color="0.6", ls=":")
     (marker,) = right.plot([], [], "ko")
     right.set(xlabel="angle of the axis (degrees)", ylim=(0, 1.35 * variance.max() or 1))
     right.legend(loc="upper center")
-    for v in units:  # Find limits that hold every frame.
+    for v in directions:  # Find limits that hold every frame.
         cloud.turn_to(v)
     left.autoscale_view()
 
     def draw(i: int) -> None:
-        cloud.turn_to(units[i])
+        cloud.turn_to(directions[i])
         marker.set_data([degrees[i]] * 2, [variance[i], error[i]])
 
     return Animation(left, draw, frames, interval=120)
@@ -89,12 +93,15 @@ def jacobi_rotations(
     frames : int
         The most to show. The first is the matrix as given.
     """
-    a, frames = symmetric_matrix(a), whole_number(frames, "frames", 1, MAX_FRAMES)
+    a = symmetric_matrix(a)
+    frames = whole_number(frames, "frames", 1, MAX_FRAMES)
     if not a.any():
         raise InputError("The matrix is zero, so there is nothing to draw. Pass another.")
     steps = list(islice(jacobi_steps(a, order=order), frames - 1))
     matrices = [a, *(step.matrix for step in steps)]
-    top = max(np.abs(m).max() for m in matrices)
+    pivots = [(), *(step.pivot for step in steps)]
+    sweeps = [0, *(step.sweep for step in steps)]
+    max_abs = max(np.abs(m).max() for m in matrices)
     ax = axes(ax, figsize=(4.6, 4))
     image = ax.imshow(a, vmin=np.log10(EPS), vmax=0, cmap="magma_r")
     ax.figure.colorbar(image, ax=ax, label="log₁₀ of |entry| / largest")
@@ -102,10 +109,10 @@ def jacobi_rotations(
     (marker,) = ax.plot([], [], "C0x", ms=10, mew=2)
 
     def draw(i: int) -> None:
-        image.set_data(np.log10(np.maximum(np.abs(matrices[i]) / top, EPS)))
-        pivot, sweep = (steps[i - 1].pivot, steps[i - 1].sweep) if i else ((), 0)
-        marker.set_data(pivot, pivot[::-1])
-        ax.set_title(f"sweep {sweep}, rotation {i}\noff-diagonal norm {off_norm(matrices[i]):.1e}")
+        image.set_data(np.log10(np.maximum(np.abs(matrices[i]) / max_abs, EPS)))
+        marker.set_data(pivots[i], pivots[i][::-1])
+        norm = off_norm(matrices[i])
+        ax.set_title(f"sweep {sweeps[i]}, rotation {i}\noff-diagonal norm {norm:.1e}")
 
     draw(0)
     return Animation(ax, draw, len(matrices), interval=250)

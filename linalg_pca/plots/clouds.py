@@ -21,7 +21,8 @@ class Cloud:
     def __init__(self, table: Any, ax: Axes | None) -> None:
         self.fit, self.points = _fitted(table)
         self.centred = (self.points - self.fit.origin) - self.fit.remainder
-        self.ax = ax = axes(ax)
+        ax = axes(ax)
+        self.ax = ax
         (self.drops,) = ax.plot([], [], "C3", lw=0.6, alpha=0.7, label="error")
         ax.plot(*self.points.T, "C0o", ms=4, label="point")
         (self.feet,) = ax.plot([], [], "C1o", ms=3, label="projection")
@@ -65,6 +66,7 @@ def principal_axis(table: Any, ax: Axes | None = None) -> Axes:
     cloud = Cloud(table, ax)
     cloud.turn_to(cloud.fit.axes[:, 0])
     cloud.ax.set_title(f"The first axis holds {cloud.fit.ratios[0]:.1%} of the variance")
-    cloud.ax.legend(loc="upper left" if cloud.fit.axes[:, 0].prod() > 0 else "upper right")
+    rises = cloud.fit.axes[:, 0].prod() > 0
+    cloud.ax.legend(loc="upper left" if rises else "upper right")
     cloud.ax.autoscale_view()
     return cloud.ax

@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 
 from linalg_pca.plots.convergence import FLOOR
 
+# More orders than this would crowd the axis, so only some of them get a tick.
+MOST_TICKS = 7
 PANELS = {"seconds": "time (s)", "residual": "residual", "orthogonality": "loss of orthogonality"}
 
 
@@ -16,7 +18,8 @@ def comparison(rows: Sequence[Any]) -> Figure:
     measured = [row for row in rows if not row.note]
     solvers = list(dict.fromkeys(row.solver for row in measured))
     sizes = sorted({row.n for row in rows})
-    one_size, ticks = len(sizes) == 1, sizes[:: 1 + len(sizes) // 7]
+    one_size = len(sizes) == 1
+    ticks = sizes[:: 1 + len(sizes) // MOST_TICKS]
     for ax, (field, title) in zip(figure.subplots(ncols=3), PANELS.items(), strict=True):
         for i, solver in enumerate(solvers):
             own = [row for row in measured if row.solver == solver]
@@ -30,12 +33,16 @@ def comparison(rows: Sequence[Any]) -> Figure:
             ax.set_xticks(ticks, map(str, ticks))
             ax.set_xticks([], minor=True)
         ax.grid(alpha=0.3)
-    labels = [f"{name} (top {k})" if k else name for name, k in _partial(measured).items()]
-    for text in figure.legend(ax.lines, labels, loc="outside right center").get_texts():
+    legend = figure.legend(ax.lines, _legend_labels(measured), loc="outside right center")
+    for text in legend.get_texts():
         text.set_parse_math(False)
     return figure
 
 
-def _partial(rows: Sequence[Any]) -> dict[str, int]:
-    """Return how many pairs each solver found in its last run, or 0 if it found them all."""
-    return {row.solver: row.pairs if row.pairs < row.n else 0 for row in rows}
+def _legend_labels(rows: Sequence[Any]) -> list[str]:
+    """Name each solver, with the number of pairs if its last run did not find them all."""
+    last_runs = {row.solver: row for row in rows}
+    return [
+        f"{name} (top {row.pairs})" if 0 < row.pairs < row.n else name
+        for name, row in last_runs.items()
+    ]

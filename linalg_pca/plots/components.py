@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.plots.plane import BLUE, INK, RED, caption, prepared
 
+# More bars would be too thin to tell apart.
 MOST_BARS = 40
 
 
@@ -44,5 +45,5 @@ def scree(fit: PCAResult, *, thresholds: Any = None, ax: Axes | None = None) -> 
         borderaxespad=0.2,
         columnspacing=1,
     )
-    caption(ax, k < fit.n_components and f"first {k} of {fit.n_components:,}")
+    caption(ax, f"first {k} of {fit.n_components:,}" if k < fit.n_components else "")
     return ax

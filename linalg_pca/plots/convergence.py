@@ -18,6 +18,10 @@ from linalg_pca.textbook.rotations import off_norm
 
 # A logarithmic axis cannot show zero, so smaller errors are drawn at this level.
 FLOOR = EPS / 10
+# Eigenvalues within this many times nε of each other are one, repeated.
+REPEATED_WITHIN = 4
+# Power iteration is followed nearly to rounding, where its residual would stall.
+POWER_TOLERANCE = 64 * EPS
 
 
 def jacobi_convergence(
@@ -32,10 +36,13 @@ def jacobi_convergence(
     >>> [line.get_label() for line in ax.lines]
     ['cyclic', 'largest', 'round-robin']
     """
-    a, ax = symmetric_matrix(a), axes(ax)
-    for order in [orders] if isinstance(orders, str) else orders:
-        ends = {step.sweep: step for step in textbook.jacobi_steps(a, order=order)}
-        norms = np.array([off_norm(a), *(step.off_norm for step in ends.values())])
+    a = symmetric_matrix(a)
+    ax = axes(ax)
+    if isinstance(orders, str):
+        orders = [orders]
+    for order in orders:
+        last_steps = {step.sweep: step for step in textbook.jacobi_steps(a, order=order)}
+        norms = np.array([off_norm(a), *(step.off_norm for step in last_steps.values())])
         ax.semilogy(np.maximum(norms / (norms[0] or 1), FLOOR), "o-", label=order)
     return _labelled(ax, "sweep", "off-diagonal norm, relative to the start")
 
@@ -52,9 +59,9 @@ def power_convergence(
     if not values.any():
         raise InputError("The matrix is zero, so no direction dominates. Pass another.")
     first = values[np.abs(values).argmax()]
-    others = np.abs(values / first - 1) > 4 * len(values) * EPS
+    others = np.abs(values / first - 1) > REPEATED_WITHIN * len(values) * EPS
     rate = np.abs(values[others] / first).max(initial=0)
-    steps = textbook.power_steps(a, start=start, tol=64 * EPS, max_iterations=iterations)
+    steps = textbook.power_steps(a, start=start, tol=POWER_TOLERANCE, max_iterations=iterations)
     run = list(takewhile(lambda step: isinstance(step, textbook.Iterate), steps))
     sines = np.sqrt([np.sum((step.vector @ vectors[:, others]) ** 2) for step in run])
     errors = np.abs([step.value / first - 1 for step in run])
@@ -74,7 +81,8 @@ def orthogonality_loss(
 
     `k` and `tol` are as in `textbook.power_steps`. A line ends where a pair does not converge.
     """
-    a, ax = symmetric_matrix(a), axes(ax)
+    a = symmetric_matrix(a)
+    ax = axes(ax)
     for deflation in DEFLATIONS:
         steps = textbook.power_steps(a, len(a) if k is None else k, deflation=deflation, tol=tol)
         v = np.array([step.vector for step in steps if isinstance(step, textbook.Deflation)]).T
@@ -100,7 +108,8 @@ def correct_digits(a: Any, ax: Axes | None = None, *, exact: Array | None = None
     exact = gallery.exact_eigenvalues(a) if exact is None else exact
     if np.shape(exact) != (len(a),):
         raise InputError(f"exact has shape {np.shape(exact)}. Pass all {len(a)} eigenvalues.")
-    ax, places = axes(ax), np.arange(1, len(a) + 1)
+    ax = axes(ax)
+    places = np.arange(1, len(a) + 1)
     reference = np.linalg.eigvalsh(a)  # LAPACK, for comparison only.
     ax.plot(places, verify.correct_digits(eigvalsh(a), exact), "o-", label="Jacobi (linalg_pca)")
     ax.plot(places, verify.correct_digits(reference, exact), "s-", label="LAPACK (NumPy)")

@@ -1,7 +1,7 @@
 """What the analyst's plots share: their axes, their colours, and the plane of two components."""
 
 import math
-from typing import Any
+import sys
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,8 +12,11 @@ from linalg_pca.core.results import Array
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.plots.canvas import axes
 
-BLUE, RED, GREY, INK = "#3274a8", "#b5322a", "#b0b5ba", "#333333"
-SIZE = (6.4, 4.8)
+BLUE = "#3274a8"
+RED = "#b5322a"
+GREY = "#b0b5ba"
+INK = "#333333"
+SIZE = (6.4, 4.8)  # In inches.
 
 
 def prepared(ax: Axes | None) -> Axes:
@@ -47,12 +50,12 @@ def plain_unit(largest: float) -> tuple[float, str]:
     """Return a power of ten that makes the tick labels short, and the words for it."""
     if largest == 0 or 1e-3 <= largest < 1e5:
         return 1.0, ""
-    exponent = max(math.floor(math.log10(largest)), -307)
+    exponent = max(math.floor(math.log10(largest)), sys.float_info.min_10_exp)
     return 10.0**exponent, f", in units of 1e{exponent}"
 
 
-def caption(ax: Axes, *parts: Any) -> None:
-    """Say, above the plot, what it leaves out."""
+def caption(ax: Axes, *parts: str) -> None:
+    """Say, above the plot, what it leaves out. Empty parts are dropped."""
     ax.set_title("; ".join(filter(None, parts)), loc="right", fontsize=8, color="#666666")
 
 

@@ -10,12 +10,26 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from linalg_pca.core.results import Array
+from linalg_pca.core.sampling import sample_with_extremes
+from linalg_pca.plots.labels import dot_boxes, place_labels
 from linalg_pca.plots.plane import BLUE, GREY, INK
-from linalg_pca.plots.text import dot_boxes, lettered, place_labels
+from linalg_pca.plots.text import lettered
 
-MOST_POINTS, MOST_EXTREMES, MOST_GROUPS = 10_000, 100, 18
+# More points would only cover each other. The extremes along each axis are drawn as well.
+MOST_POINTS = 10_000
+MOST_EXTREMES = 100
+# A dense cloud is stored as pixels, and its labels may cover dots. A crowded one is also paler.
+DENSE_POINTS = 1000
+CROWDED_POINTS = 2000
+# The dots share this area, in square points, within these bounds for one.
+TOTAL_DOT_AREA = 12_000
+DOT_AREAS = (4, 22)
+
 # Matplotlib's ten colours, without the grey, which marks rows in no listed group.
 _COLORS = [colormaps["tab10"](i) for i in (0, 1, 2, 4, 3, 9, 5, 6, 8)]
+_GROUP_STYLES = [(color, marker) for marker in "o^" for color in _COLORS]
+_STYLE_OF_OTHERS = (GREY, "s")
+MOST_GROUPS = len(_GROUP_STYLES)
 
 
 class Points(NamedTuple):
@@ -29,24 +43,29 @@ class Points(NamedTuple):
     @property
     def note(self) -> str:
         shown = len(self.xy)
-        return f"{shown:,} of {self.total:,} rows, extremes included" * (shown < self.total)
+        return f"{shown:,} of {self.total:,} rows, extremes included" if shown < self.total else ""
 
 
 def thinned(xy: Array, labels: Array | None, color: Array | None) -> Points:
     """Keep a uniform sample of the rows, and those farthest along either axis."""
-    keep = np.arange(len(xy))
-    if len(xy) > MOST_POINTS:
-        sample = np.random.default_rng(0).choice(len(xy), MOST_POINTS, replace=False)
-        far = np.argpartition(-np.abs(xy), MOST_EXTREMES, axis=0)[:MOST_EXTREMES]
-        keep = np.union1d(sample, far)
-    labels, color = (None if column is None else column[keep] for column in (labels, color))
-    return Points(xy[keep], labels, color, len(xy))
+    keys = np.random.default_rng(0).random(len(xy))
+    kept = sample_with_extremes(keys, xy, MOST_POINTS, MOST_EXTREMES)
+    return Points(
+        xy=xy[kept],
+        labels=None if labels is None else labels[kept],
+        color=None if color is None else color[kept],
+        total=len(xy),
+    )
 
 
 def draw_points(ax: Axes, points: Points) -> None:
     n = len(points.xy)
-    size, alpha = np.clip(12_000 / max(n, 1), 4, 22), 0.85 if n < 2000 else 0.55
-    style = {"s": size, "alpha": alpha, "linewidths": 0, "rasterized": n > 1000}
+    style: dict[str, Any] = {
+        "s": np.clip(TOTAL_DOT_AREA / max(n, 1), *DOT_AREAS),
+        "alpha": 0.85 if n < CROWDED_POINTS else 0.55,
+        "linewidths": 0,
+        "rasterized": n > DENSE_POINTS,
+    }
     x, y = points.xy.T
     if points.color is None:
         ax.scatter(x, y, color=BLUE, **style)
@@ -55,30 +74,43 @@ def draw_points(ax: Axes, points: Points) -> None:
         dots = ax.scatter(x, y, c=points.color, cmap=shades, plotnonfinite=True, **style)
         ax.figure.colorbar(dots, ax=ax)
     else:
-        _draw_groups(ax, points.xy, [_key(value) for value in points.color], style)
+        _draw_groups(ax, points.xy, [_group_name(value) for value in points.color], style)
 
 
-def _key(value: Any) -> str:
+def _group_name(value: Any) -> str:
     text = str(value)
     return "(missing)" if value is None or text in ("nan", "<NA>", "NaT", "") else text
 
 
-def _draw_groups(ax: Axes, xy: Array, keys: list[str], style: dict[str, Any]) -> None:
-    counts = Counter(keys)
-    largest = (key for key, _ in counts.most_common(MOST_GROUPS))
-    groups = sorted(largest, key=lambda key: (len(key) * key.isdigit(), key))
-    looks = [(_COLORS[i % 9], "o^"[i // 9]) for i in range(len(groups))] + [(GREY, "s")]
-    place = {key: i for i, key in enumerate(groups)}
-    member = np.array([place.get(key, len(groups)) for key in keys])
+def _draw_groups(ax: Axes, xy: Array, names: list[str], style: dict[str, Any]) -> None:
+    """Give each of the largest groups a colour and a marker, and draw the others alike."""
+    counts = Counter(names)
+    groups = sorted((name for name, _ in counts.most_common(MOST_GROUPS)), key=_legend_order)
+    styles = [*_GROUP_STYLES[: len(groups)], _STYLE_OF_OTHERS]
+    colors, markers = zip(*styles, strict=True)
+    position = {name: i for i, name in enumerate(groups)}
+    group_of = np.array([position.get(name, len(groups)) for name in names])
     # Shuffled, so that the last group in the table does not hide the others.
-    order = np.random.default_rng(0).permutation(len(keys))
-    colors, markers = zip(*looks, strict=True)
-    for marker in "s^o":
-        rows = order[np.array(markers)[member[order]] == marker]
-        ax.scatter(*xy[rows].T, color=[colors[i] for i in member[rows]], marker=marker, **style)
+    order = np.random.default_rng(0).permutation(len(names))
+    for marker in "s^o":  # The others lie lowest.
+        rows = order[np.array(markers)[group_of[order]] == marker]
+        ax.scatter(*xy[rows].T, color=[colors[i] for i in group_of[rows]], marker=marker, **style)
+    _draw_legend(ax, groups, styles, n_others=len(counts) - len(groups))
+
+
+def _legend_order(name: str) -> tuple[int, str]:
+    """Put words first, and then whole numbers by size: 9 before 10."""
+    return len(name) if name.isdigit() else 0, name
+
+
+def _draw_legend(ax: Axes, groups: list[str], styles: list[tuple[Any, str]], n_others: int) -> None:
     texts, lettering = lettered(groups, (f"group {i + 1}" for i in range(len(groups))))
-    texts += [f"{len(counts) - len(groups):,} others"] * (len(counts) > len(groups))
-    handles = [Line2D([], [], color=c, marker=m, ls="", ms=5) for c, m in looks[: len(texts)]]
+    if n_others:
+        texts.append(f"{n_others:,} others")
+    handles = [
+        Line2D([], [], color=color, marker=marker, ls="", ms=5)
+        for color, marker in styles[: len(texts)]
+    ]
     legend = ax.legend(
         handles,
         ["-"] * len(texts),
@@ -96,8 +128,10 @@ def _draw_groups(ax: Axes, xy: Array, keys: list[str], style: dict[str, Any]) ->
 
 def name_points(ax: Axes, points: Points, rows: Array, taken: list[Bbox]) -> None:
     """Write the labels of these rows, the earlier first."""
-    if points.labels is not None:
-        # In a dense cloud, keeping clear of every dot would leave no room.
-        taken = taken + dot_boxes(ax, points.xy if len(points.xy) <= 1000 else points.xy[rows])
-        texts, style = lettered(points.labels[rows], [""] * len(rows))
-        place_labels(ax, points.xy[rows], texts, taken, reach=1, color=INK, **style)
+    if points.labels is None:
+        return
+    # In a dense cloud, keeping clear of every dot would leave no room.
+    avoided = points.xy if len(points.xy) <= DENSE_POINTS else points.xy[rows]
+    taken = taken + dot_boxes(ax, avoided)
+    texts, style = lettered(points.labels[rows], [""] * len(rows))
+    place_labels(ax, points.xy[rows], texts, taken, most_steps=1, color=INK, **style)

@@ -19,7 +19,12 @@ from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.table import joined_index
 
 # Up to this many rows are all named, room permitting. Of more, only the farthest few.
-FEW_ROWS, MOST_NAMES = 60, 10
+FEW_ROWS = 60
+MOST_NAMES = 10
+# The longest arrow reaches this share of the way to the farthest row.
+ARROW_REACH = 0.85
+# The plot extends this far beyond the arrows, across and up, to leave room for their names.
+ROOM_FOR_NAMES = (1.5, 1.15)
 
 
 def scores(
@@ -85,7 +90,8 @@ def outlier_map(
     fit = with_residual(fit)
     found = diagnose(fit, table, confidence=confidence, new_rows=new_rows)
     xy = np.column_stack([np.sqrt(found.t2), found.distances])
-    points = _points(xy, None if isinstance(found.index, range) else found.index, color, labels)
+    index = None if isinstance(found.index, range) else found.index
+    points = _points(xy, index, color, labels)
     limits = math.sqrt(found.t2_limit), found.distance_limit
     return draw_outliers(prepared(ax), fit, points, limits, confidence)
 
@@ -97,16 +103,21 @@ def draw_scores(
     points = points._replace(xy=points.xy / unit)
     draw_points(ax, points)
     name_plane(ax, fit, components, words)
-    tips = _arrow_tips(plane(fit, fit.axes, components), points.xy) if arrows else np.zeros((1, 2))
-    ax.update_datalim(tips * [1.5, 1.15])  # Room for their names.
+    if arrows:
+        tips = _arrow_tips(plane(fit, fit.axes, components), points.xy)
+        ax.update_datalim(tips * ROOM_FOR_NAMES)
+    else:
+        ax.update_datalim([(0, 0)])
     ax.margins(0.08)
     ax.autoscale_view()
-    taken: list[Bbox] = []
     settle(ax)
-    caption(ax, points.note, arrows and draw_arrows(ax, fit, tips, taken))
-    reach = np.hypot(*(points.xy / _reach(points.xy)).T)
+
+    taken: list[Bbox] = []
+    arrows_note = draw_arrows(ax, fit, tips, taken) if arrows else ""
+    caption(ax, points.note, arrows_note)
+    distances = np.hypot(*(points.xy / _max_abs(points.xy)).T)
     most = FEW_ROWS if points.total <= FEW_ROWS and not arrows else MOST_NAMES
-    name_points(ax, points, np.argsort(-reach)[:most], taken)
+    name_points(ax, points, np.argsort(-distances)[:most], taken)
     return ax
 
 
@@ -114,20 +125,23 @@ def draw_outliers(
     ax: Axes, fit: PCAResult, points: Points, limits: tuple[float, float], confidence: float
 ) -> Axes:
     unit, words = plain_unit(max(points.xy[:, 1].max(initial=0), limits[1]))
-    points, bounds = points._replace(xy=points.xy / [1, unit]), np.divide(limits, [1, unit])
+    points = points._replace(xy=points.xy / [1, unit])
+    bounds = np.divide(limits, [1, unit])
     draw_points(ax, points)
     for line, bound in zip((ax.axvline, ax.axhline), bounds, strict=True):
         if 0 < bound < np.inf:
             line(bound, color=RED, linestyle="--", linewidth=0.9)
-    corner = _reach(np.vstack([points.xy, np.where(bounds < np.inf, bounds, 0)]))
+    corner = _max_abs(np.vstack([points.xy, np.where(bounds < np.inf, bounds, 0)]))
     ax.set_xlim(-0.02 * corner[0], 1.1 * corner[0])
     ax.set_ylim(-0.02 * corner[1], 1.1 * corner[1])
     span = "PC1" if fit.rank <= 1 else f"PC1–PC{fit.rank}"
     ax.set(xlabel=f"√T²: distance within {span}", ylabel=f"√Q: distance from {span}{words}")
     caption(ax, points.note, f"{100 * confidence:g}% limits")
     settle(ax)
-    times = excess(points.xy, bounds)
-    name_points(ax, points, np.argsort(-times)[: min(MOST_NAMES, (times > 1).sum())], [])
+    times_the_limit = excess(points.xy, bounds)
+    n_outliers = (times_the_limit > 1).sum()
+    worst = np.argsort(-times_the_limit)[: min(MOST_NAMES, n_outliers)]
+    name_points(ax, points, worst, taken=[])
     return ax
 
 
@@ -146,11 +160,12 @@ def _points(xy: Array, index: Any, color: Any, labels: Any) -> Points:
     return thinned(xy, per_row(labels, len(xy), "labels"), per_row(color, len(xy), "color"))
 
 
-def _reach(xy: Array) -> Array:
-    reach = np.abs(xy).max(axis=0, initial=0)
-    return np.where(reach > 0, reach, 1)
+def _max_abs(xy: Array) -> Array:
+    """Return how far the points reach along each axis, or 1 if they are all at 0."""
+    max_abs = np.abs(xy).max(axis=0, initial=0)
+    return np.where(max_abs > 0, max_abs, 1)
 
 
 def _arrow_tips(loadings: Array, xy: Array) -> Array:
     """Stretch the loadings alike, until one nearly reaches as far as the rows do."""
-    return loadings * 0.85 / (np.abs(loadings / _reach(xy)).max() or 1)
+    return loadings * ARROW_REACH / (np.abs(loadings / _max_abs(xy)).max() or 1)

@@ -10,10 +10,20 @@ from matplotlib.transforms import Bbox
 from linalg_pca.core.results import Array
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.summary import leading_variables
+from linalg_pca.plots.labels import dot_boxes, place_labels
 from linalg_pca.plots.plane import GREY, INK, RED, caption, name_plane, plane, prepared, settle
-from linalg_pca.plots.text import dot_boxes, lettered, place_labels
+from linalg_pca.plots.text import lettered
 
-MOST_ARROWS, MOST_VARIABLES, MOST_COMPONENTS = 16, 25, 10
+# As many as stay legible in a plot of the usual size: arrows, and the heat map's rows, columns
+# and rows of printed values.
+MOST_ARROWS = 16
+MOST_VARIABLES = 25
+MOST_COMPONENTS = 10
+MOST_PRINTED_ROWS = 16
+# Labels keep clear of an arrow by avoiding this many dots along it.
+DOTS_ON_SHAFT = 12
+# Beyond this share of the colour scale, a cell is so dark that its value is printed in white.
+DARK_SHARE = 0.6
 
 
 def correlation_circle(
@@ -42,13 +52,15 @@ def draw_arrows(ax: Axes, fit: PCAResult, tips: Array, taken: list[Bbox]) -> str
     """Draw and name the variables that there is room for. Return words on those left out."""
     chosen = _strongest_all_round(tips)
     texts, style = _names(fit, chosen)
-    shafts = np.multiply.outer(np.linspace(0, 1, 12), tips[chosen])
+    shafts = np.multiply.outer(np.linspace(0, 1, DOTS_ON_SHAFT), tips[chosen])
     taken += dot_boxes(ax, shafts.reshape(-1, 2))
-    named = chosen[place_labels(ax, tips[chosen], texts, taken, reach=5, color=RED, **style)]
-    for j in chosen if len(tips) <= MOST_ARROWS else named:
-        arrow = {"arrowstyle": "-|>", "color": RED, "lw": 0.9, "shrinkA": 0, "shrinkB": 0}
+    written = place_labels(ax, tips[chosen], texts, taken, most_steps=5, color=RED, **style)
+    named = chosen[written]
+    drawn = chosen if len(tips) <= MOST_ARROWS else named
+    arrow = {"arrowstyle": "-|>", "color": RED, "lw": 0.9, "shrinkA": 0, "shrinkB": 0}
+    for j in drawn:
         ax.annotate("", tuple(tips[j]), (0, 0), arrowprops=arrow)
-    return f"{len(named)} of {len(tips):,} variables named" * (len(named) < len(tips))
+    return _part_of(len(named), len(tips), "variables named")
 
 
 def _strongest_all_round(tips: Array) -> Array:
@@ -56,8 +68,9 @@ def _strongest_all_round(tips: Array) -> Array:
     lengths = np.hypot(*tips.T)
     order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
     sectors = np.floor(np.arctan2(*tips[order].T) / (2 * np.pi) * MOST_ARROWS)
+    _, first_of_each_sector = np.unique(sectors, return_index=True)
     leads = np.zeros(len(order), bool)
-    leads[np.unique(sectors, return_index=True)[1]] = True
+    leads[first_of_each_sector] = True
     return np.concatenate([order[leads], order[~leads]])[:MOST_ARROWS]
 
 
@@ -66,10 +79,12 @@ def loadings_map(fit: PCAResult, *, ax: Axes | None = None) -> Axes:
     ax = prepared(ax)
     k = min(max(fit.rank, 1), MOST_COMPONENTS)
     chosen = leading_variables(fit.axes[:, :k], MOST_VARIABLES)
-    values = fit.axes[chosen, :k] * (fit.rank > 0)
-    reach = float(np.abs(values).max()) or 1
+    values = fit.axes[chosen, :k]
+    if fit.rank == 0:  # The axes are arbitrary.
+        values = np.zeros_like(values)
+    max_abs = float(np.abs(values).max()) or 1
     image = ax.imshow(
-        values, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto", interpolation="nearest"
+        values, cmap="RdBu_r", vmin=-max_abs, vmax=max_abs, aspect="auto", interpolation="nearest"
     )
     ax.figure.colorbar(image, ax=ax, label="Loading")
     texts, style = _names(fit, chosen)
@@ -77,17 +92,18 @@ def loadings_map(fit: PCAResult, *, ax: Axes | None = None) -> Axes:
     ax.set_xticks(range(k), fit.component_names[:k], size=8)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    if len(chosen) <= 16:
+    if len(chosen) <= MOST_PRINTED_ROWS:
         for (j, i), value in np.ndenumerate(values):
-            color = "white" if abs(value) > 0.6 * reach else INK
+            color = "white" if abs(value) > DARK_SHARE * max_abs else INK
             ax.text(i, j, f"{value:z.2f}", ha="center", va="center", size=7.5, color=color)
-    d = len(fit.axes)
-    caption(
-        ax,
-        len(chosen) < d and f"{len(chosen)} of {d:,} variables",
-        k < fit.rank and f"{k} of {fit.rank:,} components",
-    )
+    variables = _part_of(len(chosen), len(fit.axes), "variables")
+    caption(ax, variables, _part_of(k, fit.rank, "components"))
     return ax
+
+
+def _part_of(shown: int, total: int, what: str) -> str:
+    """Return words for a caption, or none if all are shown."""
+    return f"{shown} of {total:,} {what}" if shown < total else ""
 
 
 def _names(fit: PCAResult, chosen: Array) -> tuple[list[str], dict[str, Any]]:

@@ -12,9 +12,10 @@ from linalg_pca.stats.labels import per_row, row_names
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.chunks import Chunks
 
-#: A block has at most this many numbers and rows, which bounds the memory of a pass.
-BLOCK_NUMBERS, BLOCK_ROWS = 2**19, 2**15
-#: Shorter blocks would be mostly overhead, however wide they are.
+# A block has at most this many numbers and rows, which bounds the memory of a pass.
+BLOCK_NUMBERS = 2**19
+BLOCK_ROWS = 2**15
+# Shorter blocks would be mostly overhead, however wide they are.
 LEAST_ROWS = 64
 
 
@@ -38,7 +39,7 @@ def blocks(fit: PCAResult, whole: Rows) -> Iterator[Rows]:
     if not isinstance(source, Chunks):
         yield from _split(fit, whole._replace(values=source))
         return
-    if any(column is not None for column in whole[1:]):
+    if any(column is not None for column in (whole.labels, whole.color, whole.weights)):
         raise InputError(
             "The labels, colours and weights of chunks travel with them. "
             "Yield report.Rows(values, labels, color, weights)."
@@ -48,6 +49,7 @@ def blocks(fit: PCAResult, whole: Rows) -> Iterator[Rows]:
 
 
 def _split(fit: PCAResult, chunk: Rows) -> Iterator[Rows]:
+    """Cut one chunk into blocks. Rows without labels take the names in a frame's index."""
     beside = {"labels": chunk.labels, "color": chunk.color, "weights": chunk.weights}
     step = min(BLOCK_ROWS, max(LEAST_ROWS, BLOCK_NUMBERS // len(fit.axes)))
     n_rows = 0

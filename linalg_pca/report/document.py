@@ -11,13 +11,18 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from linalg_pca import __version__, verify
+from linalg_pca.core.grids import Grid, grid_html
+from linalg_pca.core.text import number, printable, shortened
 from linalg_pca.fit import summary
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.report.chunks import Rows, blocks
-from linalg_pca.report.survey import CONFIDENCE, Survey, survey
+from linalg_pca.report.row_pass import CONFIDENCE, RowStats, row_stats
 from linalg_pca.stats.diagnostics import excess
 
-MOST_OUTLIERS, NAME_WIDTH = 10, 60
+# The table of outliers is about as tall as the plot beside it.
+MOST_OUTLIERS = 10
+# A page has more room for names than a terminal.
+NAME_WIDTH = 60
 
 
 def page(
@@ -54,58 +59,60 @@ def page(
     >>> "<h1>Trial</h1>" in lp.report.page(lp.pca(table), table, title="Trial")
     True
     """
-    found = survey(fit, blocks(fit, Rows(table, labels, color, weights)))
+    stats = row_stats(fit, blocks(fit, Rows(table, labels, color, weights)))
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters["table"] = lambda grid: Markup(summary.grid_html(grid))
-    environment.filters["printable"] = summary.printable
+    environment.filters["table"] = lambda grid: Markup(grid_html(grid))
+    environment.filters["printable"] = printable
     template = files("linalg_pca.report").joinpath("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         fit=fit,
-        found=found,
+        stats=stats,
         title=title,
         notes=[notes] if isinstance(notes, str) else list(notes),
         description=summary.description(fit),
         remarks=summary.remarks(fit),
-        grids=_grids(fit, found),
-        figures=_figures(fit, found),
+        grids=_grids(fit, stats),
+        figures=_figures(fit, stats),
         confidence=CONFIDENCE,
         orthonormality=verify.orthonormality(fit.axes),
-        diagonality=verify.diagonality(found.scatter),
+        diagonality=verify.diagonality(stats.scatter),
         epsilon=float(np.finfo(fit.axes.dtype).eps),
         version=__version__,
     )
 
 
-def _figures(fit: PCAResult, found: Survey) -> dict[str, str]:
+def _figures(fit: PCAResult, stats: RowStats) -> dict[str, str]:
     if not (fit.rank and find_spec("matplotlib")):
         return {}
     from linalg_pca.report.figures import figures
 
-    return figures(fit, found)
+    return figures(fit, stats)
 
 
-def _grids(fit: PCAResult, found: Survey) -> dict[str, summary.Grid]:
+def _grids(fit: PCAResult, stats: RowStats) -> dict[str, Grid]:
     by_variable = {
         "Loadings": fit.axes,
         "Correlations": fit.correlations,
         "Contributions": fit.contributions,
         "cos²": fit.cos2,
     }
-    return {"variance": summary.variance_grid(fit), "outliers": _outlier_grid(found)} | {
-        name: summary.variable_grid(fit, name, values, name_width=NAME_WIDTH)
-        for name, values in by_variable.items()
-    }
+    grids = {"variance": summary.variance_grid(fit), "outliers": _outlier_grid(stats)}
+    for name, values in by_variable.items():
+        grids[name] = summary.variable_grid(fit, name, values, NAME_WIDTH)
+    return grids
 
 
-def _outlier_grid(found: Survey) -> summary.Grid:
-    def row(name: Any, distances: Any) -> list[str]:
-        squares = (summary.number(Decimal(d) ** 2) if d < np.inf else "none" for d in distances)
-        return [summary.shortened(name, NAME_WIDTH), *squares]
+def _outlier_grid(stats: RowStats) -> Grid:
+    sample = stats.sample
+    times_the_limit = excess(sample.distances, stats.limits)
+    worst = np.argsort(-times_the_limit, kind="stable")[: min(MOST_OUTLIERS, stats.n_outliers)]
+    rows = [_squared_distances(sample.labels[i], sample.distances[i]) for i in worst]
+    limits = _squared_distances(f"{CONFIDENCE:.0%} limit", stats.limits)
+    header = ["Row" if stats.named else "Fitted row, from 1", "T²", "Q"]
+    return Grid("Farthest beyond a limit" if rows else "Limits", header, [*rows, limits])
 
-    sample = found.sample
-    times = excess(sample.distances, found.limits)
-    worst = np.argsort(-times, kind="stable")[: min(MOST_OUTLIERS, found.n_outliers)]
-    rows = [row(sample.labels[i], sample.distances[i]) for i in worst]
-    header = ["Row" if found.named else "Fitted row, from 1", "T²", "Q"]
-    limits = row(f"{CONFIDENCE:.0%} limit", found.limits)
-    return summary.Grid("Farthest beyond a limit" if rows else "Limits", header, [*rows, limits])
+
+def _squared_distances(name: Any, distances: Iterable[float]) -> list[str]:
+    """Return a row of T² and Q, from their roots. A Decimal holds the square of any float."""
+    squares = (number(Decimal(d) ** 2) if d < np.inf else "none" for d in distances)
+    return [shortened(name, NAME_WIDTH), *squares]

@@ -9,11 +9,12 @@ import numpy as np
 
 from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.grids import Grid, grid_html, grid_text
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
 from linalg_pca.fit.projection import divided_scores
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.fit.summary import Grid, grid_html, grid_text, variable_grid
+from linalg_pca.fit.summary import variable_grid
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.frames import labelled_frame
 

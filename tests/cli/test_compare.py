@@ -7,8 +7,8 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from linalg_pca import InputError, gallery
-from linalg_pca.cli import contest
 from linalg_pca.cli.compare import compare
+from linalg_pca.comparison import timing
 
 app = typer.Typer()
 app.command()(compare)
@@ -36,7 +36,7 @@ def test_every_solver_is_measured_on_a_file(name):
     scipy.io.mmwrite("a.mtx", scipy.sparse.coo_array(A), symmetry="symmetric")
     result = run(name, "--solver", "scipy.linalg:eigh")
     assert result.exit_code == 0
-    for solver in [*contest.SOLVERS, "scipy.linalg:eigh"]:
+    for solver in [*timing.SOLVERS, "scipy.linalg:eigh"]:
         assert max(figures(result.output, solver)) < 1e-10
 
 
@@ -47,25 +47,13 @@ def test_a_range_of_sizes_is_tabled_and_drawn_and_a_wrong_solver_shows(tmp_path)
     assert "n = 5" in result.output
     assert min(figures(result.output, "mine:eigh")) > 0.01
     with Image.open("out.png") as image:
-        assert len(image.getcolors(10**6)) > len(contest.SOLVERS)
+        assert len(image.getcolors(10**6)) > len(timing.SOLVERS)
 
 
 def test_a_solver_that_fails_is_noted_and_the_rest_go_on():
     result = run("--sizes", "3", "--solver", "math:sqrt")
     assert "math:sqrt: It raised TypeError" in result.output
     assert max(figures(result.output, "eigh")) < 1e-14
-
-
-@pytest.mark.parametrize(("n", "note"), [(40, ""), (1000, "skipped: it could take 1,000 s")])
-def test_only_a_solver_that_would_take_too_long_is_skipped(n, note, monkeypatch):
-    clock = [0.0]
-
-    def cubic(a):
-        clock[0] += 1e-6 * len(a) ** 3
-        return np.linalg.eigh(a)
-
-    monkeypatch.setattr(contest, "perf_counter", lambda: clock[0])
-    assert contest.measure("cubic", cubic, np.eye(n), budget=10).note == note
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,10 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from linalg_pca.cli import fitting, main
-from linalg_pca.io import blocks, source
+from linalg_pca.cli import main
+from linalg_pca.from_files import fitting
+from linalg_pca.io import opened
+from linalg_pca.io.formats.text import unpacking
 
 RNG = np.random.default_rng(0)
 # Multiples of 2⁻¹⁰ stay exact when the offset is added.
@@ -24,8 +26,8 @@ PARTS = ["0.csv", "1.parquet", "2.csv.gz"]
 @pytest.fixture(autouse=True)
 def _parts_read_in_small_blocks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(blocks, "HEAD_BYTES", 8000)
-    monkeypatch.setattr(source, "PIECE_BYTES", 20_000)
+    monkeypatch.setattr(unpacking, "HEAD_BYTES", 8000)
+    monkeypatch.setattr(opened, "PIECE_BYTES", 20_000)
     monkeypatch.setattr(fitting, "HELD_CELLS", 1000)
     TABLE[:2000].to_csv(PARTS[0], index=False)
     TABLE[2000:4000].to_parquet(PARTS[1], index=False)
@@ -95,9 +97,10 @@ def test_peak_memory_does_not_grow_with_the_rows(name):
     part, peaks = pl.DataFrame(RNG.normal(size=(100_000, 32)).round(3)), []
     for copies in (4, 4, 16):  # The first run may compile.
         table = pl.concat([part] * copies)
-        table.write_csv(name) if name == "t.csv" else table.write_parquet(
-            name, row_group_size=10**7
-        )
+        if name == "t.csv":
+            table.write_csv(name)
+        else:
+            table.write_parquet(name, row_group_size=10**7)
         command = [sys.executable, "-c", script, "fit", name, "-k", "8", "--scores", "s.parquet"]
         peaks.append(int(subprocess.check_output(command).split()[-1]) / 1024)
     assert peaks[2] < min(1000, peaks[1] + 150)

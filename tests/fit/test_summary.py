@@ -7,9 +7,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
+from rich.cells import cell_len
 
 import linalg_pca as lp
-from linalg_pca.fit.summary import printable, shortened, width
 from tests.awkward import NAMES, TABLES, awkward_tables, correlated
 
 
@@ -31,7 +31,7 @@ def test_summary_is_finite_and_fits_a_terminal(table):
     text = lp.pca(table).summary()
     assert "nan" not in text.lower()
     assert "inf" not in text.lower()
-    assert max(map(width, text.splitlines())) <= 80
+    assert max(map(cell_len, text.splitlines())) <= 80
 
 
 def test_a_variance_beyond_the_floats_is_still_printed():
@@ -50,8 +50,8 @@ def test_japanese_names_keep_the_columns_aligned():
     table = pd.DataFrame(correlated(d=4), columns=["身長", "ｶﾅ", "e\u0301", "食料" * 30])
     loadings = lp.pca(table, standardize=True).summary().split("Loadings\n")[1].splitlines()
     assert len(loadings) == 5
-    assert len(set(map(width, loadings))) == 1
-    assert [width(name) for name in table.columns[:3]] == [4, 2, 1]
+    assert len(set(map(cell_len, loadings))) == 1
+    assert [cell_len(name) for name in table.columns[:3]] == [4, 2, 1]
 
 
 def test_a_wide_summary_is_short_and_names_the_strongest_variable():
@@ -63,14 +63,15 @@ def test_a_wide_summary_is_short_and_names_the_strongest_variable():
     assert "of 6,830 variables" in text
 
 
-def test_long_names_keep_the_ending_that_tells_them_apart():
-    assert shortened("a" * 50 + "_2023").endswith("_2023")
-
-
-def test_control_characters_are_spelled_out_and_all_else_is_kept():
-    assert printable("a\x1b[2J\r\x9b\u202e\ud800") == r"a\x1b[2J\r\x9b\u202e\ud800"
-    for name in [*NAMES, "01\u3000穀類"]:
-        assert printable(name) == name
+def test_names_stay_text_in_a_narrow_terminal_that_asks_for_colour(monkeypatch):
+    names = ["[red]a[/red]", "[/b]", ":smile:", "a b  c"]
+    fit = lp.pca(pd.DataFrame(correlated(d=4), columns=names))
+    plain = fit.summary()
+    assert all(f"\n{name} " in plain for name in names)
+    for variable, value in {"FORCE_COLOR": "1", "COLUMNS": "20", "TERM": "dumb"}.items():
+        monkeypatch.setenv(variable, value)
+    assert fit.summary() == plain
+    assert "\x1b" not in plain
 
 
 def test_names_stay_text_in_a_notebook():
@@ -122,4 +123,4 @@ def test_the_result_type_imports_nothing_heavy():
     code = "import sys, linalg_pca.fit.summary; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "numpy" in loaded.split()
-    assert not {"numba", "scipy", "narwhals", "pandas", "matplotlib"} & set(loaded.split())
+    assert not {"numba", "scipy", "narwhals", "pandas", "matplotlib", "rich"} & set(loaded.split())

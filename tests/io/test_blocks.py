@@ -7,16 +7,17 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import linalg_pca as lp
-from linalg_pca.io import blocks, regular, source
+from linalg_pca.io import opened
+from linalg_pca.io.formats.text import blocks, encoding, regular, unpacking
 
 VALUES = np.random.default_rng(0).normal(size=(400, 3)).round(5)
 LINES = ["a,name,b,c", *(f"{a},r{i},{b},{c}" for i, (a, b, c) in enumerate(VALUES))]
 
 
 def use_small_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "HEAD_BYTES", 1000)
-    monkeypatch.setattr(blocks, "HEAD_LINES", 10)
-    monkeypatch.setattr(source, "PIECE_BYTES", 1111)
+    monkeypatch.setattr(unpacking, "HEAD_BYTES", 1000)
+    monkeypatch.setattr(unpacking, "HEAD_LINES", 10)
+    monkeypatch.setattr(opened, "PIECE_BYTES", 1111)
 
 
 def outcome(path, **options):
@@ -129,12 +130,13 @@ def test_a_total_of_a_long_table_is_judged_by_the_rows_in_view(path, place):
 def test_a_first_block_that_ends_inside_a_letter_is_still_utf_8(path, monkeypatch):
     path.write_text("name,a,b\n" + "日本語日本語日本語,1,2\n" * 200, encoding="utf-8")
     for size in (1000, 1001, 1002):
-        monkeypatch.setattr(blocks, "HEAD_BYTES", size)
-        assert blocks.guess_encoding(path) == "UTF-8"
+        monkeypatch.setattr(unpacking, "HEAD_BYTES", size)
+        assert encoding.guess_encoding(path) == "UTF-8"
 
 
 def test_a_file_without_line_ends_is_refused(path, monkeypatch):
-    monkeypatch.setattr(blocks, "LONGEST_LINE", 4000)
+    monkeypatch.setattr(unpacking, "LONGEST_HEAD", 4000)
+    monkeypatch.setattr(blocks, "MOST_CARRIED_BYTES", 8000)
     path.write_text("1," * 50_000)
     assert "too long" in outcome(path)
 

@@ -1,0 +1,93 @@
+"""A count of the rows read and of their gaps, and an account of what was used."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.text import and_more, counted, listed
+from linalg_pca.io.stream import Batch, TableStream
+
+# Enough to list in full the columns of any table that a person reads across.
+MOST_NAMES = 30
+# Of the columns with gaps, the worst few are those that a user could leave out.
+MOST_COLUMNS_WITH_GAPS = 5
+
+
+class MissingCounts:
+    """Counts rows as they pass: all of them, the incomplete ones, and those with no value."""
+
+    def __init__(self, stream: TableStream) -> None:
+        self.stream = stream
+        self.names = stream.roles.numeric
+        self.gaps = np.zeros(len(self.names), int)
+        self.rows = 0
+        self.incomplete = 0
+        self.blank = 0
+
+    @property
+    def complete(self) -> int:
+        return self.rows - self.incomplete
+
+    def counting(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Pass the batches on, unchanged."""
+        for batch in batches:
+            self._add(batch)
+            yield batch
+
+    def _add(self, batch: Batch) -> None:
+        self.rows += len(batch.numbers)
+        incomplete = ~batch.complete_rows()
+        gaps = np.isnan(batch.numbers[incomplete])
+        if batch.weights is not None:
+            gaps = np.column_stack([gaps, np.isnan(batch.weights[incomplete])])
+        self.gaps += gaps.sum(axis=0)
+        self.incomplete += len(gaps)
+        self.blank += int(gaps.all(axis=1).sum())
+
+    def require_enough_rows(self) -> None:
+        """Refuse to fit a minority of the rows that have values, or fewer than two."""
+        empty = [self.names[j] for j in np.flatnonzero(self.gaps == self.rows)]
+        if empty and self.rows:
+            raise InputError(
+                f"There are no values in {listed(empty)}, so no row is complete. "
+                "Leave such columns out with --exclude."
+            )
+        dropped = self.incomplete - self.blank
+        rows = self.rows - self.blank
+        if 2 * dropped > rows:
+            raise InputError(
+                f"{dropped:,} of {rows:,} rows are incomplete, with gaps in {self._where()}. "
+                "Leave those columns out with --exclude, or fill the gaps with --missing impute."
+            )
+        if self.complete < 2:
+            found = counted(self.complete, "complete row")
+            raise InputError(f"The table has {found}. Give it at least two.")
+
+    def account(self, fate: str) -> list[str]:
+        """Return lines on what was used and what was not. `fate` is that of incomplete rows."""
+        used = self.stream.roles.used
+        rows = counted(self.rows, "row")
+        if self.incomplete:
+            rows = f"{self.complete:,} of {rows}"
+        lines = [f"Used {rows} and {counted(len(used), 'column')}: {listed(used, MOST_NAMES)}."]
+        if self.incomplete:
+            incomplete = counted(self.incomplete, "incomplete row")
+            lines.append(f"{fate} {incomplete}, with gaps in {self._where()}.")
+        return lines + self._set_aside() + self.stream.notes
+
+    def _where(self) -> str:
+        """Name the columns with the most gaps."""
+        worst = [j for j in np.argsort(-self.gaps, kind="stable") if self.gaps[j]]
+        shown = worst[:MOST_COLUMNS_WITH_GAPS]
+        names = ", ".join(f"{self.names[j]!r:.60} ({self.gaps[j]:,})" for j in shown)
+        return names + and_more(len(worst) - len(shown))
+
+    def _set_aside(self) -> list[str]:
+        by_reason: dict[str, list[str]] = {}
+        for name, reason in self.stream.roles.set_aside.items():
+            by_reason.setdefault(reason, []).append(name)
+        return [
+            f"Set aside {listed(names, MOST_NAMES)}: {reason}."
+            for reason, names in by_reason.items()
+        ]

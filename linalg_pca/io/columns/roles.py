@@ -1,0 +1,152 @@
+"""Which columns are measurements, which are labels, and why."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.text import listed
+from linalg_pca.io.cells import are_measurements, bare_values, is_gap, is_number
+from linalg_pca.io.columns.names import column_names, find_columns, model_columns, resolve
+from linalg_pca.io.opened import OpenFile
+from linalg_pca.io.options import Options
+
+# The reasons for setting a column aside that other code acts on.
+EMPTY = "empty"
+EXCLUDED = "excluded"
+WEIGHTS = "weights"
+ROW_NAMES = "row names"
+IDENTIFIER = "identifier"
+
+# A column that runs 1, 2, 3 for fewer rows than this may well be a measurement.
+COUNTED_ROWS = 10
+# A leading zero marks a code of this many digits. Shorter ones may be hours or angles: 07, 045.
+SHORTEST_CODE = 4
+SHORTEST_DATE = len("yymdd")
+
+_ROW_NAMES = re.compile(r"row[._ ]?names?|unnamed: 0(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
+# What a row may stand for. Alone, such a name could also head a count or a yes-or-no column.
+_ITEM = (
+    "(u?subj(ect)?|pat(ient)?|participant|respondent|person|individual|student|child|family|user"
+    "|customer|employee|animal|sample|specimen|obs(ervation)?|case|record|item|object|trial|run"
+    "|plot|site|station|study|pair|game)"
+)
+_IDENTIFIER = re.compile(
+    rf"(?i:(.*[\W_])?(f|i|u|uu)?id|id[\W_].*|{_ITEM}[\W_]?(id|n[or]\.?))|.*[a-z]I[Dd]"
+)
+# Names for row numbers, if no value repeats.
+_SERIAL = re.compile(
+    r"#|№|n[or]\.?|index|idx|[ps]id|row|obs|case|(.*[\W_])?(no|nr)\.", re.IGNORECASE
+)
+# Names that agree with values which count up or are padded, and names that speak against it.
+_KEY = re.compile(
+    rf"(?i){_ITEM}|n|id.*|.*(no|nr|num|number|code|key|rank|zip|plz|fips|phone|(?-i:ID))"
+)
+_QUANTITY = re.compile(r"(?i)(t|x|time|age|day|week|month|year|dose|depth|count)([\W_].*)?")
+_DATE = re.compile(r"(.*[\W_])?(date|datetime|timestamp)", re.IGNORECASE)
+_FRACTION = re.compile(r"[.,]\d*[1-9]")
+
+
+class Roles(NamedTuple):
+    """Columns by name. ``set_aside`` gives the reason for each one that is not used."""
+
+    used: list[str]
+    labels: list[str]
+    weights: str | None
+    set_aside: dict[str, str]
+
+    @property
+    def numeric(self) -> list[str]:
+        """The columns that are read as numbers: the used ones, and then the weights."""
+        return [*self.used, self.weights] if self.weights else self.used
+
+
+def assign_roles(opened: OpenFile, options: Options, fitted: Sequence[str] | None = None) -> Roles:
+    """Decide each column's role. `fitted` gives the exact columns to use, in their order."""
+    names = column_names(opened)
+    chosen = model_columns(fitted, names) if fitted else resolve(options.columns, names)
+    weights = None if options.weights is None else find_columns([options.weights], names)[0]
+    told = dict.fromkeys(resolve(options.exclude, names), EXCLUDED)
+    told |= dict.fromkeys(resolve(options.labels, names), "label")
+    if weights:
+        told[weights] = WEIGHTS
+
+    used = dict.fromkeys(name for name in chosen if fitted or name not in told)  # An ordered set.
+    labels = []
+    set_aside = {}
+    for j, name in enumerate(names):
+        if name in used:
+            continue
+        reason = told.get(name) or _why_not_measured(opened, j, options.gaps)
+        if chosen and reason in (None, EMPTY):
+            set_aside[name] = "not in the model" if fitted else "not chosen"
+        elif reason is None:
+            if j not in opened.typed:
+                _refuse_unclear(name, opened.sample[j], leading=not used)
+            used[name] = None
+        else:
+            set_aside[name] = reason
+            if reason not in (EXCLUDED, WEIGHTS, EMPTY):
+                labels.append(name)
+    return Roles(list(used), labels, weights, set_aside)
+
+
+def _why_not_measured(opened: OpenFile, j: int, gaps: frozenset[str]) -> str | None:
+    """Return why a column is set aside. One of numbers is so only if its name and values agree."""
+    if j in opened.labels:
+        return opened.labels[j]
+    if opened.names is None and j in opened.typed:
+        return None
+    name = f"V{j + 1}" if opened.names is None else opened.names[j]
+    cells = opened.sample[j]
+    if _ROW_NAMES.fullmatch(name) or (name == "" and j == 0 and any(cells)):
+        return ROW_NAMES
+    if bare_values(cells) is None:
+        cells = [cell for cell in cells if not is_gap(cell, gaps)]
+        if not cells:
+            return EMPTY
+        if not are_measurements(cells):
+            return "text"
+    if _is_identifier(name, cells):
+        return IDENTIFIER
+    if j not in opened.typed and all(map(str.isdecimal, cells)):
+        return _why_integers_are_labels(name, cells)
+    return None
+
+
+def _is_identifier(name: str, cells: Sequence[str]) -> bool:
+    has_codes = re.fullmatch(_ITEM, name.lower()) and not all(map(is_number, cells))  # 135, 136A
+    if has_codes or _IDENTIFIER.fullmatch(name):
+        return not any(map(_FRACTION.search, cells))
+    return False
+
+
+def _why_integers_are_labels(name: str, cells: Sequence[str]) -> str | None:
+    serial = (name == "" or _SERIAL.fullmatch(name)) and len(set(cells)) == len(cells)
+    if serial or (_KEY.fullmatch(name) and _counts_up(cells)):
+        return "row numbers"
+    if _DATE.fullmatch(name) and min(map(len, cells)) >= SHORTEST_DATE:
+        return "dates"
+    if _KEY.fullmatch(name) and _have_leading_zeros(cells):
+        return "codes with leading zeros"
+    return None
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    start = 0 if "0" in cells[:1] else 1
+    return len(cells) >= COUNTED_ROWS and all(c == str(i) for i, c in enumerate(cells, start))
+
+
+def _have_leading_zeros(cells: Sequence[str]) -> bool:
+    whole = all(cell.isdecimal() or is_gap(cell) for cell in cells)
+    return whole and any(len(cell) >= SHORTEST_CODE and cell[0] == "0" for cell in cells)
+
+
+def _refuse_unclear(name: str, cells: Sequence[str], leading: bool) -> None:
+    """Ask about a column whose values alone look like labels. Row numbers lead the measurements."""
+    counter = leading and _counts_up(cells) and not _QUANTITY.fullmatch(name)
+    if counter or _have_leading_zeros(cells):
+        raise InputError(
+            f"Column {name!r:.60} holds {listed(cells[:3])}, …, which could be labels or "
+            "measurements. Set it aside with --label, or list it in --columns to use it."
+        )

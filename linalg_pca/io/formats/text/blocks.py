@@ -1,0 +1,91 @@
+"""A text file as blocks of whole rows in UTF-8, whatever its compression and encoding."""
+
+import codecs
+import csv
+from collections.abc import Generator
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.errors import InputError
+from linalg_pca.io.formats.text.encoding import in_utf8
+from linalg_pca.io.formats.text.unpacking import LONGEST_HEAD, TAIL_LINES, unpacked_chunks
+
+# Text that is carried on for want of a line end is refused at this size, to bound the memory.
+MOST_CARRIED_BYTES = 2 * LONGEST_HEAD
+
+
+class Block(NamedTuple):
+    """Whole rows of a file. Its lines are counted from 1."""
+
+    data: bytes
+    first_line: int
+    n_lines: int
+    done: float  # The share of the file that has been read.
+    last: bool
+
+
+def blocks(path: Path, encoding: str) -> Generator[Block, None, None]:
+    """Yield the file's blocks. Only a small file comes as one."""
+    size = max(1, path.stat().st_size)
+    with path.open("rb") as file:
+        chunks = in_utf8(unpacked_chunks(file), encoding)
+        head = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+        newline = _line_end(head)
+        second = next(chunks, b"")
+        if not second:
+            yield Block(head, 1, count(head, newline), done=1.0, last=True)
+            return
+
+        carried = b""
+        line = 1
+        for chunk in chain([head, second], chunks):
+            data, carried = _cut_between_rows(carried, chunk, newline)
+            if len(carried) > MOST_CARRIED_BYTES:
+                raise InputError(f"Rows from {line} on are too long. Save them as Parquet.")
+            n_lines = count(data, newline)
+            if n_lines:
+                yield Block(data, line, n_lines, done=file.tell() / size, last=False)
+                line += n_lines
+        yield Block(carried, line, count(carried, newline), done=1.0, last=True)
+
+
+def _line_end(head: bytes) -> bytes:
+    """Return the byte that ends lines. It is CR only where CR far outnumbers LF."""
+    return b"\r" if head.count(b"\r") > 2 * head.count(b"\n") else b"\n"
+
+
+def _cut_between_rows(carried: bytes, chunk: bytes, newline: bytes) -> tuple[bytes, bytes]:
+    """Return whole rows, and the text to carry on: the last few lines, from outside quotes."""
+    before_tail = len(chunk)
+    for _ in range(TAIL_LINES + 1):
+        before_tail = chunk.rfind(newline, 0, max(before_tail, 0))
+    line_end = _outside_quotes(carried, chunk, before_tail, newline)
+    if line_end < 0 and carried:  # The place to cut may lie in the carried text.
+        return _cut_between_rows(b"", carried + chunk, newline)
+    if line_end < 0 and before_tail > csv.field_size_limit():
+        # No cell is this long, so the odd quote is a lone one, such as an inch sign.
+        line_end = before_tail
+    if line_end < 0:
+        return b"", chunk
+    cut = line_end + (2 if chunk.startswith(b"\r\n", line_end) else 1)
+    return carried + memoryview(chunk)[:cut], chunk[cut:]
+
+
+def _outside_quotes(carried: bytes, chunk: bytes, cut: int, newline: bytes) -> int:
+    """Return the last line end up to `cut` that has an even number of quotes before it, or -1."""
+    quotes = carried.count(b'"')
+    if b'"' in chunk:  # Searching is quicker than counting.
+        quotes += count(memoryview(chunk)[: cut + 1], b'"')
+    while quotes % 2 and cut >= 0:
+        earlier = chunk.rfind(newline, 0, cut)
+        quotes -= chunk.count(b'"', earlier + 1, cut)
+        cut = earlier
+    return cut
+
+
+def count(data: bytes | memoryview, byte: bytes) -> int:
+    """Count a byte several times faster than ``bytes.count`` does."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte[0]))

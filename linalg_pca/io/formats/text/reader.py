@@ -1,0 +1,113 @@
+"""Delimited text. Python's csv module defines the reading, and Polars takes the regular blocks."""
+
+import io
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from linalg_pca.core.errors import InputError
+from linalg_pca.io.cells import is_gap
+from linalg_pca.io.formats.text.blocks import Block, blocks
+from linalg_pca.io.formats.text.dialect import find_dialect, given_dialect
+from linalg_pca.io.formats.text.encoding import guess_encoding, standard_name
+from linalg_pca.io.layout import find_layout, later_rows
+from linalg_pca.io.layout.comments import first_row
+from linalg_pca.io.layout.rows import Row, piece_of
+from linalg_pca.io.opened import OpenFile, Piece, Request
+from linalg_pca.io.options import Options
+
+# Blocks in flight. Polars has threads of its own, so a few keep every core busy.
+BLOCKS_AHEAD = 3
+# The decimal marks that go with a delimiter, the likeliest first.
+_LIKELY_MARKS = {",": ".", ";": ",."}
+
+
+def open_file(path: Path, options: Options) -> OpenFile:
+    file = _TextFile(path, options)
+    return OpenFile(
+        names=file.layout.names,
+        sample=file.layout.sample(),
+        pieces=file.pieces,
+        marks=_LIKELY_MARKS.get(file.dialect.delimiter, ".,"),
+        notes=file.notes,
+    )
+
+
+class _TextFile:
+    """A file's encoding, dialect and layout, all found from its first block."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        self.path = path
+        self.options = options
+        self.notes: list[str] = []
+        self.encoding = standard_name(options.encoding or guess_encoding(path))
+        if not options.encoding and self.encoding != "utf-8":
+            self.notes.append(f"Guessed the encoding {self.encoding} (--encoding overrides).")
+        with closing(blocks(path, self.encoding)) as every_block:
+            head = next(every_block)
+
+        lines = list(io.StringIO(_decoded(head, self.encoding), newline=None))
+        first = first_row(lines, options, self.notes)
+        text = "".join(lines[first - 1 :])
+        self.dialect = given_dialect(options.delimiter) if options.delimiter else find_dialect(text)
+        self.layout = find_layout(self.dialect.rows(text, first), options, self.notes, head.last)
+        # Polars takes one spelling of a gap, so it is told the one that was met last.
+        self.gap = "NA"
+
+    def pieces(self, request: Request) -> Generator[Piece, None, None]:
+        with closing(blocks(self.path, self.encoding)) as every_block:
+            for block, piece in _parsed_ahead(
+                partial(self._read_with_polars, request), every_block
+            ):
+                yield piece or self._read_with_csv(request, block)
+
+    def _read_with_polars(self, request: Request, block: Block) -> Piece | None:
+        """Return a regular block's rows. The first and last blocks may hold more than data."""
+        if block.first_line == 1 or block.last or self.dialect.starts:
+            return None
+        from linalg_pca.io.formats.text.regular import (
+            regular_piece,
+        )  # A small file is spared the import.
+
+        return regular_piece(block, self.dialect.delimiter, self.layout.width, request, self.gap)
+
+    def _read_with_csv(self, request: Request, block: Block) -> Piece:
+        rows = self.layout.top
+        if block.first_line > 1:
+            rows = self.dialect.rows(_decoded(block, self.encoding), block.first_line)
+            rows = later_rows(rows, self.layout, self.options, self.notes, block.last)
+            self.gap = _spelling_of_gaps(rows, request) or self.gap
+        return piece_of(rows, self.layout.width, request, block.done)
+
+
+def _decoded(block: Block, encoding: str) -> str:
+    try:
+        return block.data.decode()
+    except UnicodeDecodeError as error:
+        lines_so_far = block.data[: error.start + 1].splitlines()
+        row = block.first_line + len(lines_so_far) - 1
+        raise InputError(
+            f"Row {row} is not valid {encoding}. Name the file's encoding, as in --encoding cp1252."
+        ) from error
+
+
+def _spelling_of_gaps(rows: Sequence[Row], request: Request) -> str | None:
+    cells = (row.cells[j] for row in rows for j in request.numbers if j < len(row.cells))
+    return next((cell for cell in cells if cell and is_gap(cell, request.notation.gaps)), None)
+
+
+def _parsed_ahead(
+    parse: Callable[[Block], Piece | None], every_block: Iterator[Block]
+) -> Iterator[tuple[Block, Piece | None]]:
+    """Parse the next blocks while the caller works, and keep their order."""
+    pending: deque[Future[tuple[Block, Piece | None]]] = deque()
+    with ThreadPoolExecutor(BLOCKS_AHEAD) as pool:
+        for block in every_block:
+            pending.append(pool.submit(lambda block: (block, parse(block)), block))
+            if len(pending) > BLOCKS_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

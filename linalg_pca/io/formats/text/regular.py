@@ -1,0 +1,64 @@
+"""The quick reading of a block in which every line is a full row of plainly written numbers."""
+
+import polars as pl
+
+from linalg_pca.io.formats.text.blocks import Block, count
+from linalg_pca.io.opened import Piece, Request
+
+
+def regular_piece(
+    block: Block, delimiter: str, width: int, request: Request, gap: str
+) -> Piece | None:
+    """Return the block's rows, or None if anything in it needs Python's csv module."""
+    numeric = {str(j) for j in request.numbers} - {str(j) for j in request.text}
+    schema = {str(j): pl.Float64 if str(j) in numeric else pl.String for j in range(width)}
+    # Parsing is quicker with no quotes and no gaps to look for.
+    has_quotes = b'"' in block.data
+    may_have_gaps = gap[0].encode() in block.data
+    try:
+        frame = pl.read_csv(
+            block.data,
+            has_header=False,
+            separator=delimiter,
+            quote_char='"' if has_quotes else None,
+            schema=schema,
+            null_values=dict.fromkeys(numeric, gap) if may_have_gaps else None,
+            decimal_comma=request.notation.mark == ",",
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    if not _is_regular(frame, block, delimiter, request):
+        return None
+    series = frame.get_columns()
+    columns = {
+        j: series[j].to_numpy() if str(j) in numeric else _cells(series[j])
+        for j in (*request.numbers, *request.text)
+    }
+    return Piece(columns, range(block.first_line, block.first_line + block.n_lines), block.done)
+
+
+def _cells(column: pl.Series) -> list[str]:
+    return column.fill_null("").str.strip_chars().to_list()
+
+
+def _is_regular(frame: pl.DataFrame, block: Block, delimiter: str, request: Request) -> bool:
+    """Rule out what Polars lets pass, and the csv module treats otherwise."""
+    text = [column for column in frame if column.dtype == pl.String]
+
+    def outside_text(mark: str) -> int:
+        inside = sum(column.str.count_matches(mark, literal=True).sum() for column in text)
+        return count(block.data, mark.encode()) - int(inside)
+
+    if frame.height != block.n_lines:  # A line break inside a cell.
+        return False
+    if request.notation.mark == "," and outside_text("."):  # 1.234 would be taken for 1,234.
+        return False
+    if b'"' in block.data and any(column.str.starts_with(' "').any() for column in text):
+        return False  # The csv module skips a space before an opening quote.
+    if delimiter == " ":  # Runs of spaces, and tabs, are one delimiter.
+        return not (b"  " in block.data or b"\t" in block.data or frame[:, -1].has_nulls())
+    if not frame[:, -1].has_nulls():
+        return True
+    # Polars fills a short row with gaps, and keeps an empty one.
+    no_short_row = outside_text(delimiter) == frame.height * (frame.width - 1)
+    return no_short_row and not frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()

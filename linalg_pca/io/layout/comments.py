@@ -1,0 +1,67 @@
+"""Comments above a table, and footnotes below it."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+from linalg_pca.io.cells import is_amount, is_gap
+from linalg_pca.io.layout.rows import Row, non_empty, span
+from linalg_pca.io.options import Options
+
+# "#1" and "%fat" are names, so those marks need a space, or a second mark, after them.
+_COMMENT = re.compile(r'"?!|//|[#%][#% ]|\s*$')
+# A footnote begins with a symbol, or with a caption such as "Last updated:".
+_FOOTNOTE = re.compile(r"\W|.*:(\s|$)")
+# A cell that is only a caption may have a number beside it, as in "Rows exported:,120".
+_CAPTION = re.compile(r"\w:$")
+
+
+def first_row(lines: Sequence[str], options: Options, notes: list[str]) -> int:
+    """Return the number of the first row to parse: comments need not follow the table's syntax."""
+    if options.header:
+        return options.header
+    comments = list(takewhile(_COMMENT.match, lines))
+    # The last two may be names and units, as numpy.savetxt writes them.
+    if any(line.startswith(("#", "%")) for line in comments[-2:]):
+        comments = comments[:-2]
+    if "".join(comments).strip():
+        notes.append(f"Skipped {span(1, len(comments))} above the data: comments.")
+    return len(comments) + 1
+
+
+def without_footnotes(rows: list[Row], width: int, notes: list[str]) -> list[Row]:
+    """Return a file's last rows, less the footnotes.
+
+    These are among the closing rows that hold no value. They begin at the first of those that is
+    empty or written as a note.
+    """
+    end = len(rows)
+    for i in reversed(range(len(rows))):
+        cells = rows[i].cells
+        if _is_empty_or_captioned(cells, width):
+            end = i
+        elif _holds_values(cells):
+            break
+        elif _is_written_as_note(cells, width):
+            end = i
+    notes += [f"Skipped row {row}: a note below the data." for row in non_empty(rows[end:])]
+    return rows[:end]
+
+
+def _is_empty_or_captioned(cells: list[str], width: int) -> bool:
+    filled = list(filter(None, cells))
+    if not filled:
+        return True
+    unlike_data = len(cells) != width or 2 * len(filled) <= width
+    return unlike_data and bool(_COMMENT.match(filled[0]) or _CAPTION.search(filled[0]))
+
+
+def _holds_values(cells: list[str]) -> bool:
+    filled = list(filter(None, cells))
+    return any(map(is_amount, filled)) or is_gap(filled[-1])
+
+
+def _is_written_as_note(cells: list[str], width: int) -> bool:
+    first, *others = filter(None, cells)
+    lone_cell = not others and len(cells) < width
+    return lone_cell or bool(_FOOTNOTE.match(first))

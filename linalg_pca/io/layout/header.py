@@ -1,0 +1,173 @@
+"""Which row holds the column names. It is the one with words above the numbers."""
+
+import re
+from collections import Counter
+from itertools import filterfalse, takewhile
+from typing import NamedTuple
+
+from linalg_pca.core.errors import InputError
+from linalg_pca.io.cells import is_amount, is_gap, is_number
+from linalg_pca.io.layout.numeric_header import numbers_are_names
+from linalg_pca.io.layout.rows import JUDGED_COLUMNS, Row, lower_half
+
+_SUBHEADER_LABEL = re.compile(r"(?i)\W*(units?|label|class|group|batch)\W*")
+# Names are nearly all different, though a few may repeat.
+NEARLY_ALL = 0.9
+
+
+class Header(NamedTuple):
+    """The row of names, if there is one, and the number of the row at which the data begin."""
+
+    row: Row | None
+    first_data_row: int
+
+
+def find_header(rows: list[Row], width: int, gaps: frozenset[str], notes: list[str]) -> Header:
+    """Find the header among a table's first rows, none of which is empty."""
+    full = [row for row in rows if len(row.cells) == width] or rows[-1:]
+    numeric = _numeric_columns(lower_half(full), gaps)
+    if not numeric:
+        return Header(full[0], full[0].number + 1)
+
+    classifier = _RowClassifier(numeric, width, gaps)
+    above_data = list(takewhile(lambda row: not classifier.is_data(row), rows))
+    headers = _header_rows(above_data, classifier)
+    if headers:
+        return Header(_best_names(headers), headers[-1].number + 1)
+
+    numbers = [row for row in full if row not in above_data or _is_labelled_subheader(row)]
+    if numbers and numbers_are_names(numbers, numeric):
+        first = numbers[0]
+        notes.append(f"Took the numbers in row {first.number} as names (--header 0 does not).")
+        return Header(first, first.number + 1)
+
+    # Rows with many gaps may come before the first one that is plainly data.
+    first = next(filterfalse(classifier.is_title, full), full[0])
+    return Header(None, first.number)
+
+
+def _numeric_columns(rows: list[Row], gaps: frozenset[str]) -> list[int]:
+    """Return the positions of the first columns in which at least half the values are numbers."""
+    numeric = []
+    for j, column in enumerate(zip(*(row.cells for row in rows), strict=True)):
+        cells = [cell for cell in column if not is_gap(cell, gaps)]
+        if cells and 2 * sum(map(is_number, cells)) >= len(cells):
+            numeric.append(j)
+        if len(numeric) == JUDGED_COLUMNS:
+            break
+    return numeric
+
+
+class _RowClassifier(NamedTuple):
+    """Tells kinds of row apart by what they hold in the columns that are numeric further down."""
+
+    numeric: list[int]
+    width: int
+    gaps: frozenset[str]
+
+    def numbers_and_words(self, row: Row) -> tuple[list[str], list[str]]:
+        cells = row.cells
+        if len(cells) == self.width - 1:  # R writes no name above its row names.
+            cells = ["", *cells]
+        judged = [cells[j] for j in self.numeric if j < len(cells)]
+        filled = [cell for cell in judged if not is_gap(cell, self.gaps)]
+        return list(filter(is_number, filled)), list(filterfalse(is_number, filled))
+
+    def is_data(self, row: Row) -> bool:
+        numbers, _ = self.numbers_and_words(row)
+        mostly_numbers = 2 * len(numbers) >= len(self.numeric)
+        return len(row.cells) == self.width and mostly_numbers and not _is_labelled_subheader(row)
+
+    def is_names(self, row: Row) -> bool:
+        numbers, words = self.numbers_and_words(row)
+        mostly_words = 2 * len(words) >= len(self.numeric) and len(words) > len(numbers)
+        return mostly_words and 2 * len(row.cells) >= self.width
+
+    def is_title(self, row: Row) -> bool:
+        """A title has no number, and after its first cell not even an "NA"."""
+        numbers, _ = self.numbers_and_words(row)
+        return not numbers and not any(row.cells[j] for j in self.numeric if j > 0)
+
+    def is_subheader(self, row: Row, header: Row) -> bool:
+        """Return whether a row below a header holds names, groups or units, and not stray words."""
+        numbers, words = self.numbers_and_words(row)
+        if _is_labelled_subheader(row):
+            return not numbers or _are_group_numbers(numbers)
+        if self.is_names(row) and _distinct_cells(row) > _distinct_cells(header):
+            return True
+        if numbers or not words:
+            return False
+        # Units have no label. Where no column holds labels, one word alone may be a slip.
+        if 0 in self.numeric:
+            return len(words) > 1
+        unlabelled = not row.cells[0][:1].isalnum()
+        return unlabelled or self._are_names_or_groups(words)
+
+    def _are_names_or_groups(self, words: list[str]) -> bool:
+        """Names nearly all differ, and groups all repeat."""
+        counts = Counter(filterfalse(is_amount, words)).values()
+        if len(counts) < 2:
+            return False
+        return len(counts) >= NEARLY_ALL * len(self.numeric) or min(counts) > 1
+
+
+def _is_labelled_subheader(row: Row) -> bool:
+    return bool(_SUBHEADER_LABEL.fullmatch(row.cells[0]))
+
+
+def _are_group_numbers(numbers: list[str]) -> bool:
+    repeated = len(set(numbers)) < len(numbers)
+    return repeated and all(map(str.isdecimal, numbers))
+
+
+def _distinct_cells(row: Row) -> int:
+    return len(set(row.cells) - {""})
+
+
+def _header_rows(above_data: list[Row], classifier: _RowClassifier) -> list[Row]:
+    """Return the first row of names, and the further names, groups and units below it."""
+    headers: list[Row] = []
+    for row in above_data:
+        if headers and not classifier.is_subheader(row, headers[-1]):
+            continue
+        adjoins = bool(headers) and row.number == headers[-1].number + 1
+        if classifier.is_names(row) and not adjoins:
+            headers = [row]  # Any words that stand apart above it were a title.
+        elif headers:
+            headers.append(row)
+    return headers
+
+
+def _best_names(headers: list[Row]) -> Row:
+    """Prefer names to groups and units, which repeat, to comments, and to codes with digits."""
+    candidates = [headers[0], *filterfalse(_is_labelled_subheader, headers[1:])]
+    most = max(map(_distinct_cells, candidates))
+    varied = [row for row in candidates if _distinct_cells(row) >= NEARLY_ALL * most]
+    return next(filterfalse(_is_comment_or_codes, varied), varied[0])
+
+
+def _is_comment_or_codes(row: Row) -> bool:
+    codes = [cell for cell in row.cells if re.search(r"\d", cell)]
+    return row.cells[0].startswith("# ") or 2 * len(codes) > len(row.cells)
+
+
+def header_names(header: Row, data: list[Row], width: int) -> list[str]:
+    """Return one name for each of the `width` cells of a row of data."""
+    names = header.cells
+    # numpy.savetxt puts "# " before the names. Between spaces, the "#" is a cell of its own.
+    if names[0] == "#" and len(names) > width and names[width]:
+        names = names[1:]
+    names = [names[0].removeprefix("# "), *names[1:]]
+
+    full = [row.cells for row in data if len(row.cells) == width]
+    surplus_names = any(names[width:])
+    surplus_cells = any(any(cells[len(names) :]) for cells in full)
+    if not surplus_names and not surplus_cells:  # They differ at most by separators at the end.
+        return (names + [""] * width)[:width]
+    first_cells_differ = len({cells[0] for cells in full}) == len(full)
+    if len(names) == width - 1 and first_cells_differ:  # R writes no name above its row names.
+        return ["", *names]
+    raise InputError(
+        f"Row {header.number} has {len(names)} names, but most rows have {width} cells. "
+        "Put quotes around cells that hold the separator, or set --delimiter or --header."
+    )

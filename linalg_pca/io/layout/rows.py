@@ -1,0 +1,82 @@
+"""Rows of text cells, and the same cells column by column."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.io.cells import any_value, bare_values
+from linalg_pca.io.opened import Piece, Request
+
+# Headers are looked for in this many rows, and rows are judged by this many columns. More would
+# slow the opening of a large file, and seldom change the verdict.
+TOP_ROWS = 200
+JUDGED_COLUMNS = 100
+# A row is judged without values beyond this, whose squares could overflow.
+LARGEST_JUDGED = 1e150
+
+
+class Row(NamedTuple):
+    """A row's cells, and its number as the user sees it, counted from 1."""
+
+    number: int
+    cells: list[str]
+
+    def __str__(self) -> str:
+        first_cell = next(filter(None, self.cells), "")
+        return f"{self.number} ({first_cell!r:.40})"
+
+
+def non_empty(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if any(row.cells)]
+
+
+def lower_half(rows: list[Row]) -> list[Row]:
+    """Return the rows that are likeliest to be data, and not titles or headers."""
+    return rows[len(rows) // 2 :]
+
+
+def span(first: int, last: int) -> str:
+    return f"row {first}" if first == last else f"rows {first} to {last}"
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """Return the length of the rows that hold most of the cells."""
+    counts = Counter(len(row.cells) for row in non_empty(rows))
+    return max(counts, key=lambda width: (width * counts[width], width), default=0)
+
+
+def values_of(rows: Sequence[Row], positions: Sequence[int]) -> Array:
+    """Return these columns as numbers by which to judge the rows, with NaN for all else."""
+    table = np.empty((len(rows), len(positions)))
+    for column, j in zip(table.T, positions, strict=True):
+        cells = [row.cells[j] if j < len(row.cells) else "" for row in rows]
+        bare = bare_values(cells)
+        column[:] = list(map(any_value, cells)) if bare is None else bare
+    return np.where(abs(table) < LARGEST_JUDGED, table, np.nan)
+
+
+def columns_of(rows: Sequence[Row], width: int) -> list[Sequence[str]]:
+    """Return the cells column by column, and refuse a row of another length."""
+    table = [row.cells if len(row.cells) == width else _padded_or_cut(row, width) for row in rows]
+    return list(zip(*table, strict=True)) or [()] * width
+
+
+def _padded_or_cut(row: Row, width: int) -> list[str]:
+    """Return `width` cells of a row that is empty, or has only empty cells too many."""
+    if any(row.cells[width:]) or (len(row.cells) < width and any(row.cells)):
+        raise InputError(
+            f"Row {row.number} has {len(row.cells)} cells, but the table has {width} columns. "
+            "Mend the row: look for a lost or extra separator, or a file that was cut short."
+        )
+    return (row.cells + [""] * width)[:width]
+
+
+def piece_of(rows: Sequence[Row], width: int, request: Request, done: float) -> Piece:
+    if not request.keep_empty_rows:
+        rows = non_empty(rows)
+    columns = dict(enumerate(columns_of(rows, width)))
+    return Piece(columns, [row.number for row in rows], done)

@@ -1,0 +1,71 @@
+"""What every file format provides: an `OpenFile`, which yields its rows in pieces."""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from linalg_pca.core.results import Array
+from linalg_pca.io.cells import Notation
+
+# A file is read in pieces of about this many bytes, so memory does not grow with its rows.
+PIECE_BYTES = 8 << 20
+
+
+class Request(NamedTuple):
+    """The positions of the columns that are wanted as numbers, and of those wanted as text."""
+
+    numbers: Sequence[int]
+    text: Sequence[int]
+    notation: Notation
+    keep_empty_rows: bool
+
+
+class Piece(NamedTuple):
+    """Consecutive rows of a file.
+
+    ``columns`` maps a position to an array of numbers, or to cells that are still text.
+    ``rows`` numbers the rows as the user sees them, and ``done`` is the share of the file read.
+    """
+
+    columns: Mapping[int, Array | Sequence[str]]
+    rows: Sequence[int]
+    done: float
+
+
+@dataclass(kw_only=True)
+class OpenFile:
+    """An open file: its column names, their first cells as text, and a way to read it all.
+
+    Attributes
+    ----------
+    names : sequence of str, or None
+        None if the file has no header.
+    sample : sequence of columns
+        The first cells of each column, which decide its role.
+    pieces : callable
+        Takes a `Request`, and reads the file from its start.
+    typed : set of positions
+        The columns that the file itself declares to be measurements.
+    labels : mapping
+        The positions of those that it declares to be something else, and what they are.
+    marks : str
+        The decimal marks that are usual in such a file, the likeliest first.
+    certain_mark : str or None
+        The decimal mark, where the format settles it.
+    notes : list of str
+        What was guessed or skipped. Reading may add to them.
+    """
+
+    names: Sequence[str] | None
+    sample: Sequence[Sequence[str]]
+    pieces: Callable[[Request], Generator[Piece, None, None]]
+    typed: frozenset[int] = frozenset()
+    labels: Mapping[int, str] = field(default_factory=dict)
+    marks: str = "."
+    certain_mark: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def rows_in_piece(width: int) -> int:
+    """Return how many rows of float64 numbers make a piece."""
+    return PIECE_BYTES // (8 * max(1, width))

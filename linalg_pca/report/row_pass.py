@@ -1,0 +1,122 @@
+"""One pass over the rows, which keeps only what the page shows."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.core.sampling import sample_with_extremes
+from linalg_pca.fit.projection import plain_scores, score_unit
+from linalg_pca.fit.result import PCAResult
+from linalg_pca.report.chunks import Rows
+from linalg_pca.stats.diagnostics import excess, measure, with_residual
+from linalg_pca.stats.limits import control_limits
+
+CONFIDENCE = 0.95
+# More points would make the page larger and its plots no clearer.
+SAMPLE_ROWS = 5000
+# For each score and distance. This exceeds the number of outliers that the page lists.
+EXTREME_ROWS = 25
+# The weights must sum to the fit's within this share, which allows for float32.
+WEIGHT_TOLERANCE = 1e-6
+
+
+class Sample(NamedTuple):
+    """Some rows. Those with the largest random `keys` are a uniform sample of all."""
+
+    keys: Array
+    scores: Array
+    distances: Array
+    labels: Array
+    color: Array
+
+    @classmethod
+    def empty(cls) -> "Sample":
+        pairs = np.empty((0, 2))
+        return cls(np.empty(0), pairs, pairs, np.empty(0, object), np.empty(0, object))
+
+    def joined(self, other: "Sample") -> "Sample":
+        return Sample(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def thinned(self) -> "Sample":
+        measures = np.hstack([self.scores, self.distances])
+        kept = sample_with_extremes(self.keys, measures, SAMPLE_ROWS, EXTREME_ROWS)
+        return Sample(*(column[kept] for column in self))
+
+
+@dataclass
+class RowStats:
+    """What the rows showed.
+
+    Attributes
+    ----------
+    model : PCAResult
+        The components that T² and Q refer to.
+    sample : Sample
+        A uniform sample and the extremes: their first two scores, and their √T² and √Q.
+    limits : pair of float
+        Of √T² and √Q.
+    scatter : (k, k) array
+        Σ w·yyᵀ over all rows, in proportion to the scores' covariance S_y.
+    """
+
+    model: PCAResult
+    sample: Sample
+    limits: tuple[float, float]
+    scatter: Array
+    n_rows: int = 0
+    n_outliers: int = 0
+    weight: float = 0.0
+    named: bool = False
+    colored: bool = False
+
+
+def row_stats(fit: PCAResult, blocks: Iterable[Rows]) -> RowStats:
+    rng = np.random.default_rng(0)
+    model = with_residual(fit)
+    t2_limit, distance_limit = control_limits(model, CONFIDENCE, new_rows=False)
+    limits = math.sqrt(t2_limit), distance_limit
+    stats = RowStats(model, Sample.empty(), limits, np.zeros((fit.n_components, fit.n_components)))
+    for block in blocks:
+        _add(stats, fit, block, rng)
+    if not math.isclose(stats.weight, fit.weight, rel_tol=WEIGHT_TOLERANCE):
+        raise InputError(
+            f"The report was given {stats.n_rows:,} rows of total weight {stats.weight:g}, and the "
+            f"fit had {fit.n_rows:,} of weight {fit.weight:g}. Pass the fitted rows and weights."
+        )
+    return stats
+
+
+def _add(stats: RowStats, fit: PCAResult, block: Rows, rng: np.random.Generator) -> None:
+    scores = plain_scores(fit, block.values).astype(np.float64)
+    measures = measure(stats.model, block.values)
+    distances = np.column_stack([np.sqrt(measures.t2_terms.sum(axis=1)), measures.distances])
+
+    row_numbers = stats.n_rows + np.arange(1, len(scores) + 1)
+    rows = Sample(
+        keys=rng.random(len(scores)),
+        scores=_first_two(scores),
+        distances=distances,
+        labels=row_numbers if block.labels is None else block.labels,
+        color=row_numbers if block.color is None else block.color,
+    )
+    stats.sample = stats.sample.joined(rows.thinned()).thinned()
+
+    y = scores / score_unit(fit)  # So that the products cannot overflow.
+    stats.scatter += (y.T * block.weights) @ y
+    stats.n_rows += len(scores)
+    stats.n_outliers += int((excess(distances, stats.limits) > 1).sum())
+    stats.weight += float(block.weights.sum())
+    stats.named |= block.labels is not None
+    stats.colored |= block.color is not None
+
+
+def _first_two(scores: Array) -> Array:
+    """A fit with one component gets zeros for its second."""
+    if scores.shape[1] == 1:
+        return np.column_stack([scores, np.zeros(len(scores))])
+    return scores[:, :2]
