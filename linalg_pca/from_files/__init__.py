@@ -1,1 +1,1 @@
-"""Fits, scores and reports of table files, which are streamed and never held whole."""
+"""Fits, scores and reports of table files, which are read in batches."""

@@ -1,6 +1,11 @@
 """Where the table lies among rows of text: below comments, titles and headers, above footnotes.
 
 Delimited text and workbooks declare none of this. Whatever is skipped is added to `notes`.
+
+    comments          comments above the table, and footnotes below it
+    header            the row of names, among titles, units and groups
+    numeric_header    names that are numbers, such as years
+    totals            rows that summarise the others
 """
 
 from collections.abc import Sequence

@@ -58,19 +58,17 @@ class _TextFile:
         self.gap = "NA"
 
     def pieces(self, request: Request) -> Generator[Piece, None, None]:
+        parse = partial(self._read_with_polars, request)
         with closing(blocks(self.path, self.encoding)) as every_block:
-            for block, piece in _parsed_ahead(
-                partial(self._read_with_polars, request), every_block
-            ):
+            for block, piece in _parsed_ahead(parse, every_block):
                 yield piece or self._read_with_csv(request, block)
 
     def _read_with_polars(self, request: Request, block: Block) -> Piece | None:
         """Return a regular block's rows. The first and last blocks may hold more than data."""
         if block.first_line == 1 or block.last or self.dialect.starts:
             return None
-        from linalg_pca.io.formats.text.regular import (
-            regular_piece,
-        )  # A small file is spared the import.
+        # Imported here, so that a small file does not wait for Polars.
+        from linalg_pca.io.formats.text.regular import regular_piece
 
         return regular_piece(block, self.dialect.delimiter, self.layout.width, request, self.gap)
 
