@@ -14,7 +14,12 @@ import linalg_pca as lp
 from linalg_pca import textbook, verify
 
 # These show NumPy as the labelled reference in a comparison.
-COMPARISONS = {"verify/pairs.py", "verify/components.py", "plots/convergence.py", "cli/contest.py"}
+COMPARISONS = {
+    "verify/pairs.py",
+    "verify/components.py",
+    "plots/convergence.py",
+    "comparison/timing.py",
+}
 THE_ERROR_ALONE = "from numpy.linalg import LinAlgError"
 
 

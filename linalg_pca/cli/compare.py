@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from linalg_pca.cli.terminal import announcing_compilation, show
+from linalg_pca.cli.terminal import show
 from linalg_pca.core.text import printable
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def compare(
 
     solvers = SOLVERS | {name: load_solver(name) for name in solver or ()}
     matrices = [read_matrix(matrix_file)] if matrix_file else map(sample_matrix, _orders(sizes))
-    with announcing_compilation(), ExitStack() as stack:
+    with ExitStack() as stack:
         if plot:  # A picture that cannot be written should fail before the wait, not after.
             draw = _plot_function(plot)
             draft = stack.enter_context(atomic_write(plot))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from linalg_pca.cli import options
-from linalg_pca.cli.terminal import announcing_compilation, say, show, with_progress
+from linalg_pca.cli.terminal import say, show, with_progress
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.core.text import printable
 
@@ -95,7 +95,6 @@ def fit(
     with (
         drafts(targets, files) as outputs,
         open_table(files, Options(weights=weights, **reading)) as stream,
-        announcing_compilation(),
     ):
         result = fit_files(stream, method, with_progress)
         _write(result, outputs, color)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from linalg_pca.cli import options
-from linalg_pca.cli.terminal import announcing_compilation, printing, say, with_progress
+from linalg_pca.cli.terminal import printing, say, with_progress
 from linalg_pca.core.text import printable
 
 
@@ -32,7 +32,7 @@ def project(
     fit = load(model)
     target = None if str(scores) == "-" else scores
     output = _written(target, inputs=[str(model), *files]) if target else _printed()
-    with output as draft, announcing_compilation():
+    with output as draft:
         account = project_files(fit, files, Options(**reading), draft, with_progress)
     for line in account:
         say(line)

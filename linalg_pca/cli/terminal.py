@@ -3,8 +3,8 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from linalg_pca.core.text import printable
 
@@ -32,14 +32,6 @@ def printing() -> Iterator[None]:
 def show(result: str) -> None:
     with printing():
         print(result)
-
-
-def announcing_compilation() -> AbstractContextManager[Any]:
-    from linalg_pca.runtime.jit import announcing
-
-    return announcing(
-        lambda: say("Compiling the kernels that this job needs. Later runs reuse them.")
-    )
 
 
 def with_progress(batches: "Iterable[Batch]", task: str) -> "Iterator[Batch]":

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from linalg_pca.cli.terminal import announcing_compilation
 from linalg_pca.core.text import printable
 
 if TYPE_CHECKING:
@@ -32,8 +31,7 @@ def verify(
     solve = time_limited(timeout, load_solver(solver))
     sizes = {min(n, max_size) for n in trial.SIZES} | {max_size}
     try:
-        with announcing_compilation():
-            result = trial.solver(solve, sizes=sizes, examples=examples, tol=tol)
+        result = trial.solver(solve, sizes=sizes, examples=examples, tol=tol)
     except ModuleNotFoundError as error:
         raise InputError(f"{error}, or pass --examples 0 for the gallery alone.") from error
     except Overdue as overdue:

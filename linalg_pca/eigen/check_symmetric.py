@@ -31,7 +31,7 @@ _ENTRY_WORK = 20
 Span = tuple[int, int]
 
 
-def survey_matrix(a: Array, limit: float) -> tuple[float, float]:
+def screen_matrix(a: Array, limit: float) -> tuple[float, float]:
     """Screen the whole of a float matrix, in bands of rows that the threads share."""
     bands = -(-len(a) // _TILE)
     return _screen_bands(a, limit, np.empty(bands), np.empty(bands))

@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core import checks
+from linalg_pca.core.arrays import float_type
+from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import ConvergenceError, InputError
+from linalg_pca.core.matrices import require_finite, require_symmetric, square_matrices
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.symmetry import asymmetry_limit, symmetric_part
-from linalg_pca.eigen.check_symmetric import LOWER_ONLY, survey_matrix
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_matrix
 from linalg_pca.eigen.jacobi.stacks import DOUBTFUL_INPUT, SMALL, SOLVED, rotate_stack
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.parallel import follow_thread_limit
@@ -75,16 +77,16 @@ def eigvalsh(a: Any, UPLO: str | None = None, *, precondition: bool = True) -> A
 
 def _solve(data: Any, uplo: Any, precondition: bool, with_vectors: bool) -> EighResult:
     """Check the arguments, allocate the results, and choose the method."""
-    a = checks.square_matrices(data)
+    a = square_matrices(data)
     triangle = _triangle(uplo)
-    precondition = checks.flag(precondition, "precondition")
+    precondition = flag(precondition, "precondition")
     n = a.shape[-1]
     if n > SMALL:
         numbers = _WORKING_MATRICES * n * n + a.size
         require_room(numbers, f"Solving order {n:,}", "Use top_eigenpairs.")
 
     # The solvers write eigenvectors as rows. Given no rows, they find the eigenvalues alone.
-    dtype = checks.float_type(a.dtype)
+    dtype = float_type(a.dtype)
     stack_shape = a.shape[:-2]
     values = np.empty(a.shape[:-1], dtype)
     rows = np.empty((*stack_shape, n if with_vectors else 0, n), dtype)
@@ -139,7 +141,7 @@ def _solve_by_rotations(a: Array, triangle: str | None, values: Array, rows: Arr
 def _validate(a: Array, triangle: str | None, place: tuple[int, ...]) -> tuple[Array, float]:
     """Return a finite matrix whose lower triangle is the one to solve, and its largest entry."""
     matrix, limit = _kernel_input(a, triangle)
-    largest, asymmetry = survey_matrix(matrix, limit)
+    largest, asymmetry = screen_matrix(matrix, limit)
     if math.isnan(asymmetry):
         _settle_doubt(a, triangle, place)
     if asymmetry != 0:
@@ -164,7 +166,7 @@ def _triangle(uplo: Any) -> str | None:
 
 def _kernel_input(a: Array, triangle: str | None) -> tuple[Array, float]:
     """Return A as floats, with the chosen triangle below, and the limit of its asymmetry."""
-    floats = a.astype(checks.float_type(a.dtype), copy=False)
+    floats = a.astype(float_type(a.dtype), copy=False)
     if triangle is None:
         return floats, asymmetry_limit(a.dtype)
     return (floats.mT if triangle == "U" else floats), LOWER_ONLY
@@ -173,6 +175,6 @@ def _kernel_input(a: Array, triangle: str | None) -> tuple[Array, float]:
 def _settle_doubt(a: Array, triangle: str | None, place: tuple[int, ...] = ()) -> None:
     """Raise the error that the kernels' screen suspected, unless it was only rounding."""
     if triangle is None:
-        checks.require_symmetric(a, place)
+        require_symmetric(a, place)
     else:
-        checks.require_finite(np.triu(a) if triangle == "U" else np.tril(a), place)
+        require_finite(np.triu(a) if triangle == "U" else np.tril(a), place)

@@ -1,12 +1,12 @@
 """`top_eigenpairs`: validate, scale, solve by block Lanczos, and unscale."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.checks import real_array, whole_number
+from linalg_pca.core.arrays import real_array
+from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import ConvergenceError, InputError
 from linalg_pca.core.results import Array, TopEigenpairs
 from linalg_pca.core.signs import signs
@@ -86,9 +86,7 @@ def largest_pairs(
     k: int,
     tol: float,
     *,
-    guesses: Array | None = None,
-    most_products: int | None = None,
-    patience: float = math.inf,
+    max_products: int | None = None,
     deflated: Array | None = None,
     deflated_norm: float = 0.0,
 ) -> TopEigenpairs:
@@ -98,9 +96,9 @@ def largest_pairs(
     arbitrary signs. `deflated_norm` is ‖A‖ before that deflation, in the caller's units.
     `StoppingRule` says what it and the other limits do.
     """
-    rule = StoppingRule(tol, most_products, patience, undeflated_norm=deflated_norm * a.unit)
+    rule = StoppingRule(tol, max_products, undeflated_norm=deflated_norm * a.unit)
     try:
-        found = solve_with_every_copy(a, k, rule, guesses, deflated)
+        found = solve_with_every_copy(a, k, rule, None, deflated)
     except ConvergenceError as error:
         error.partial = _unscaled(error.partial, a)
         raise

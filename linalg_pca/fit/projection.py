@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.checks import float_type
+from linalg_pca.core.arrays import float_type
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import power_of_two_near

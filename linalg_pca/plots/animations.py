@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.animation import FuncAnimation
 from matplotlib.axes import Axes
 
-from linalg_pca.core.checks import symmetric_matrix, whole_number
+from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import EPS
 from linalg_pca.plots.canvas import axes
 from linalg_pca.plots.clouds import Cloud

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from linalg_pca import gallery, textbook, verify
-from linalg_pca.core.checks import symmetric_matrix
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.plots.canvas import axes
 from linalg_pca.textbook.pivots import ORDERS

@@ -21,7 +21,7 @@ from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, fma, mask_lane, register_totals, where, zeros
 
 #: The triangle is cut into at most this many bands of rows, one to a task.
-MOST_PARTS = 16
+MAX_BANDS = 16
 # More bands suit more threads, but each has a y of its own, to be cleared and added up.
 _MIN_ORDER_FOR_TWO_BANDS = 160
 _MIN_ORDER_FOR_FOUR_BANDS = 1200
@@ -46,7 +46,7 @@ def symmetric_product(a: Array, rows: Array) -> Array:
     length = math.ceil(n / W) * W
     whole_vectors = np.zeros((count, length))
     whole_vectors[:, :n] = rows
-    workspace = padded(1 + MOST_PARTS, count * length)
+    workspace = padded(1 + MAX_BANDS, count * length)
     x = workspace[0]
     y = workspace[1:]
     _deinterleaved(x, count, length)[:] = whole_vectors.reshape(count, -1, W)
@@ -74,7 +74,7 @@ def _multiply_interleaved(y: Array, a: Array, x: Array, count: int) -> None:
 def multiply_symmetric(y: Array, a: Array, x: Array, zero: Any, count: int) -> None:
     """y[0] = Ax, for `count` vectors and a bundle `zero` of that many registers.
 
-    The other rows of y, up to MOST_PARTS, hold the sums of the other bands. A is read from its
+    The other rows of y, up to MAX_BANDS, hold the sums of the other bands. A is read from its
     upper triangle, but its diagonal blocks, W x W, are read whole.
     """
     n = len(a)
@@ -95,7 +95,7 @@ def count_bands(n: int) -> int:
         return 2
     if n < _MIN_ORDER_FOR_MOST_BANDS:
         return 4
-    return MOST_PARTS
+    return MAX_BANDS
 
 
 @inline

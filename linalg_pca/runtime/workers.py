@@ -7,6 +7,7 @@ greenlet under gevent, and a greenlet that spins never lets the caller go on.
 import ctypes
 import os
 import threading
+import time
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -19,6 +20,9 @@ from linalg_pca.runtime.queue import LOCK, MAX_WORKERS, N_WORKERS, worker_entry
 
 #: No job on fewer numbers than this is worth sharing, so it is spared the look at the limits.
 LEAST_SIZE = 1024
+#: The look takes 8 µs. So a job up to this size, which is soon over, trusts one that is this fresh.
+SHORT_JOB_SIZE = 2**16
+FRESH_SECONDS = 1e-3
 #: Read where threadpoolctl finds no BLAS to ask, as with Apple's Accelerate.
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -41,6 +45,7 @@ class _Pool:
         words[:] = 0
         self.started = 0
         self.most = MAX_WORKERS
+        self.last_look = 0.0
         self.lock = threading.Lock()
 
     def allow(self, n_workers: int) -> None:
@@ -68,8 +73,12 @@ if hasattr(os, "register_at_fork"):
 
 def follow_thread_limit(size: float) -> None:
     """Allow as many workers as the limits do now. Call it where a job of `size` numbers enters."""
-    if size > LEAST_SIZE:
+    if size <= LEAST_SIZE:
+        return
+    now = time.monotonic()
+    if size > SHORT_JOB_SIZE or now - pool.last_look > FRESH_SECONDS:
         pool.allow(thread_limit() - 1)
+        pool.last_look = now
 
 
 def thread_limit() -> int:

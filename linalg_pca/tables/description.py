@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.checks import float_type, row_weights
+from linalg_pca.core.arrays import float_type
+from linalg_pca.core.checks import row_weights
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.tables.table import Imputation, Names, Table

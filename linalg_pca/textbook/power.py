@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.checks import real_array, whole_number
+from linalg_pca.core.arrays import real_array
+from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import ConvergenceError, InputError
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.textbook.scaling import in_order, scaled, unscaled

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.checks import symmetric_matrix
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.scaling import exponent_of
 from linalg_pca.core.signs import signs

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.checks import real_array
+from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import EPS, Array, EighResult

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.checks import flag, real_array, symmetric_matrix
+from linalg_pca.core.arrays import real_array
+from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import EPS, Array, EighResult
 from linalg_pca.core.sparse import is_sparse, require_sound_structure
 from linalg_pca.verify.measures import (

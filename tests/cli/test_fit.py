@@ -286,13 +286,3 @@ def test_a_report_without_plots_is_announced(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert main(["fit", "t.csv", "--report", "r.html"]) == 0
     assert "pip install matplotlib" in capsys.readouterr().err
-
-
-def test_compiling_is_announced_with_no_promise_that_other_jobs_are_spared(capsys):
-    from numba.core.event import trigger_event
-
-    from linalg_pca.cli.terminal import announcing_compilation
-
-    with announcing_compilation(), trigger_event("numba:compile"):
-        pass
-    assert "this job needs" in capsys.readouterr().err

@@ -13,7 +13,8 @@ from scipy import sparse
 
 import linalg_pca as lp
 from linalg_pca import gallery, textbook, verify
-from linalg_pca.core.checks import flag, real_array
+from linalg_pca.core.arrays import real_array
+from linalg_pca.core.checks import flag
 from linalg_pca.core.sparse import compressed_rows
 
 

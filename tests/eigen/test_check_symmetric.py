@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from linalg_pca.core.checks import require_symmetric
+from linalg_pca.core.matrices import require_symmetric
 from linalg_pca.core.symmetry import asymmetry_limit
-from linalg_pca.eigen.check_symmetric import LOWER_ONLY, survey_matrix
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_matrix
 from tests.eigen.steps import randoms
 
 LIMIT = asymmetry_limit(np.dtype(float))
@@ -23,7 +23,7 @@ def test_a_matrix_that_the_screen_clears_is_measured_and_the_rule_accepts_it(n, 
     # Every entry is as far from its mirror as the screen allows.
     roots = np.sqrt(abs(a.diagonal()))
     a += np.triu(0.999 * LIMIT * np.maximum(abs(a), np.outer(roots, roots)), 1)
-    assert survey_matrix(a, LIMIT) == (abs(np.tril(a)).max(), abs(a - a.T).max())
+    assert screen_matrix(a, LIMIT) == (abs(np.tril(a)).max(), abs(a - a.T).max())
     require_symmetric(a)
 
 
@@ -32,7 +32,7 @@ def test_a_matrix_that_the_screen_clears_is_measured_and_the_rule_accepts_it(n, 
 def test_a_bad_entry_is_doubted_wherever_it_is_read(place, entry):
     a = np.ones((150, 150))
     a[place] = entry
-    assert np.isnan(survey_matrix(a, LIMIT)[1])
+    assert np.isnan(screen_matrix(a, LIMIT)[1])
     row, column = place
     spoils_lower_triangle = row > column and not np.isfinite(entry)
-    assert np.isnan(survey_matrix(a, LOWER_ONLY)[1]) == spoils_lower_triangle
+    assert np.isnan(screen_matrix(a, LOWER_ONLY)[1]) == spoils_lower_triangle

@@ -22,7 +22,7 @@ FLAT = np.random.default_rng(0).standard_normal((400, 320))
 
 @pytest.fixture(autouse=True)
 def sixteen_gigabytes(monkeypatch):
-    monkeypatch.setattr("linalg_pca.core.memory.physical_bytes", lambda: 16 * 10**9)
+    monkeypatch.setattr("linalg_pca.core.memory.usable_bytes", lambda: 16 * 10**9)
 
 
 def described(routes):
@@ -61,8 +61,8 @@ def test_no_route_is_planned_that_memory_rules_out():
 @pytest.mark.parametrize("goal", [1, 40, 0.9])
 def test_products_have_a_budget_unless_they_are_the_last_resort(shape, solver, goal):
     *attempts, last_resort = plan.plan_routes(shape, goal, solver)
-    assert all(route.most_products for route in attempts if route.name == plan.PRODUCTS)
-    assert last_resort.most_products is None
+    assert all(route.max_products for route in attempts if route.name == plan.PRODUCTS)
+    assert last_resort.max_products is None
 
 
 def test_routes_that_fail_are_passed_over_and_share_one_pass(monkeypatch):

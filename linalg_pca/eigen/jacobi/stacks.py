@@ -18,9 +18,10 @@ from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import entry, load, on_stack, padded, store
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, fma, inverse_binade, maximum, splat, total, where, zeros
 
-#: Up to this order, a group of W matrices fits on a thread's stack and in the level-2 cache.
+#: Up to this order, a group of W matrices fits in a scratch buffer and in the level-2 cache.
 SMALL = 32
 # About ten sweeps are usual, so only a fault could use up this many.
 MAX_SWEEPS = 60
@@ -42,7 +43,7 @@ _WORKING_SIZE = 2.0**WIDEST_EXPONENT
 # The largest power of two whose reciprocal is a normal float.
 _LARGEST_INVERTIBLE = 2.0**1022
 
-_STACK_STORAGE = storage_needed(SMALL, W)
+_SCRATCH_NUMBERS = storage_needed(SMALL, W)
 _NO_STORAGE = np.empty(0)
 
 _ties_with_largest = inline(signs.ties_with_largest)
@@ -56,7 +57,7 @@ def rotate_stack(stack: Array, values: Array, vectors: Array, limit: float) -> i
     """
     count, n = values.shape
     if n <= SMALL:
-        storage = _NO_STORAGE  # Each thread uses its own stack.
+        storage = _NO_STORAGE  # Each task borrows a scratch buffer.
         parts = min(_MAX_PARTS, -(-count // _LARGEST_GROUP))
     else:
         storage = padded(storage_needed(n, 1))
@@ -100,7 +101,7 @@ def _solve_part(
     start = part * per_part
     stop = min(start + per_part, count)
 
-    memory = on_stack(1, _STACK_STORAGE)[0] if n <= SMALL else storage
+    memory = scratch(1, _SCRATCH_NUMBERS)[0] if n <= SMALL else storage
     group = lay_out(memory, n, _group_size(n, stop - start))
     scales = on_stack(1, _LARGEST_GROUP)[0]
     # The sweeps are done with these rows before they are written under their new names.

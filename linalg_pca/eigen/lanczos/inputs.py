@@ -6,11 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core import checks, symmetry
+from linalg_pca.core import symmetry
+from linalg_pca.core.arrays import float_type, real_array
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.matrices import (
+    asymmetric_entry,
+    not_finite_entry,
+    require_symmetric,
+    square_matrices,
+)
 from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import compressed_rows, is_sparse
-from linalg_pca.eigen.check_symmetric import survey_matrix
+from linalg_pca.eigen.check_symmetric import screen_matrix
 from linalg_pca.eigen.lanczos.operators import Operator, dense_operator, sparse_operator
 from linalg_pca.products.sparse import first_not_finite
 from linalg_pca.runtime.parallel import follow_thread_limit
@@ -34,7 +41,7 @@ def checked_matrix(a: Any) -> CheckedMatrix:
     """Return whatever `top_eigenpairs` accepts as an operator, or raise InputError."""
     has_matvec = hasattr(a, "matvec")
     if not (is_sparse(a) or has_matvec):
-        a = checks.square_matrices(a)
+        a = square_matrices(a)
     shape = tuple(getattr(a, "shape", ()))
     if len(shape) != 2 or shape[0] != shape[1]:
         raise InputError(f"The matrix has shape {shape}. Pass one square matrix, of shape (n, n).")
@@ -50,20 +57,20 @@ def checked_matrix(a: Any) -> CheckedMatrix:
         operator, max_abs = _from_matvec(a.matvec, n)
     else:
         operator, max_abs = _from_array(a)
-    return CheckedMatrix(operator, max_abs, checks.float_type(stored_type))
+    return CheckedMatrix(operator, max_abs, float_type(stored_type))
 
 
 def _stored_type(a: Any) -> Any:
     """Return the type of the entries, which must be real. With none stated, it is float64."""
     no_entries = np.empty(0, getattr(a, "dtype", None))
-    return checks.real_array(no_entries, "matrix").dtype
+    return real_array(no_entries, "matrix").dtype
 
 
 def _from_array(given: Array) -> tuple[Operator, float]:
-    a = _with_contiguous_rows(given.astype(checks.float_type(given.dtype), copy=False))
-    max_abs, asymmetry = survey_matrix(a, symmetry.asymmetry_limit(given.dtype))
+    a = _with_contiguous_rows(given.astype(float_type(given.dtype), copy=False))
+    max_abs, asymmetry = screen_matrix(a, symmetry.asymmetry_limit(given.dtype))
     if math.isnan(asymmetry):  # The quick test is in doubt, so the full one decides.
-        checks.require_symmetric(given)
+        require_symmetric(given)
     # The products read one triangle. That spares a copy, if the other differs in last bits only.
     triangles_agree = asymmetry <= symmetry.product_rounding(a.dtype) * max_abs
     if not triangles_agree:
@@ -85,7 +92,7 @@ def _from_sparse(a: Any, stored_type: Any) -> tuple[Operator, float]:
         bad_entry = first_not_finite(a)
         if bad_entry is not None:
             row, column, value = bad_entry
-            raise checks.not_finite_entry([row, column], value)
+            raise not_finite_entry([row, column], value)
     # Transposing is slow, so the entries are compared only if a product casts doubt on them.
     if _may_be_asymmetric(a, max_abs):
         a = _sparse_symmetric_part(a.astype(np.float64, copy=False), stored_type)
@@ -115,7 +122,7 @@ def _sparse_symmetric_part(a: Any, stored_type: Any) -> Any:
     worst = symmetry.worst_pair(pairs, a.diagonal()[None], row_sizes[None], stored_type)
     if worst is not None:
         place = [int(pairs.i[worst]), int(pairs.j[worst])]
-        raise checks.asymmetric_entry(place, pairs.entries[worst], pairs.mirrors[worst])
+        raise asymmetric_entry(place, pairs.entries[worst], pairs.mirrors[worst])
     return a + skew / 2
 
 
@@ -137,14 +144,14 @@ def _from_matvec(matvec: Callable[[Array], Any], n: int) -> tuple[Operator, floa
         raise InputError(
             "The operator is not symmetric: x·Ay differs from y·Ax. Pass (A + A.T) / 2."
         )
-    eps = float(np.finfo(checks.float_type(images.dtype)).eps)
+    eps = float(np.finfo(float_type(images.dtype)).eps)
     return Operator(n, apply, _MATVEC_WORK_PER_ROW * n, eps=eps, probes=len(probes)), max_abs
 
 
 def _checked_product(matvec: Callable[[Array], Any], vector: Array) -> Array:
     n = len(vector)
     # Both are copied, since the function may write on its argument, or reuse its result.
-    image = checks.real_array(matvec(vector.copy()), "operator's product").copy()
+    image = real_array(matvec(vector.copy()), "operator's product").copy()
     if image.shape not in ((n,), (n, 1), (1, n)):
         raise InputError(f"The operator's product has shape {image.shape}. Return ({n},).")
     if not np.isfinite(image).all():

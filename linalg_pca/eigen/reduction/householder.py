@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, UPPER, multiply
-from linalg_pca.products.symmetric import MOST_PARTS, band, count_bands, multiply_symmetric
+from linalg_pca.products.symmetric import MAX_BANDS, band, count_bands, multiply_symmetric
 from linalg_pca.products.vectors import ceil_div, copy, copy_row, dot, fill, scale, subtract_rows
 from linalg_pca.runtime.access import load, on_stack, padded, store
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, fma, mask_first, where, zeros
 
 # The reflections in one update of A. More make that product efficient, and each reflection dearer.
@@ -61,7 +62,7 @@ def tridiagonalise(a: Array) -> Reduction:
     A is an upper triangle whose diagonal blocks of W x W are whole, as `multiply` leaves one.
     """
     n = len(a)
-    rows = padded(3 + MOST_PARTS + _SCRATCH_ROWS, n)
+    rows = padded(3 + MAX_BANDS + _SCRATCH_ROWS, n)
     d, e, tau = rows[0, :n], rows[1, :n], rows[2, :n]
     partial_sums = rows[3:-_SCRATCH_ROWS]
     scratch = rows[-_SCRATCH_ROWS:]
@@ -204,6 +205,6 @@ def _apply_blocks(
 def _reflect_rows(task: int, z: Array, vt: Array, u: Array, tasks: int) -> None:
     """Z ← Z − (ZVᵀ)U, for this task's share of the rows."""
     rows = z[len(z) * task // tasks : len(z) * (task + 1) // tasks]
-    coefficients = on_stack(_ROWS_PER_TASK, _LARGEST_BLOCK)[: len(rows), : len(u)]
+    coefficients = scratch(_ROWS_PER_TASK, _LARGEST_BLOCK)[: len(rows), : len(u)]
     multiply(coefficients, rows, vt, 1.0, 0)
     multiply(rows, coefficients, u, -1.0, ADD)

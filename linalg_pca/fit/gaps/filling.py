@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.checks import float_type, weights_or_ones
+from linalg_pca.core.arrays import float_type
+from linalg_pca.core.checks import weights_or_ones
 from linalg_pca.core.errors import ConvergenceError, InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import columns_that_vary

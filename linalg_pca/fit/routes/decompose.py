@@ -89,7 +89,7 @@ def _follow(route: Route, job: Job) -> Spectrum:
         if not table.is_measured:
             measure(table, scaling)
         work = table_product(_shape_of(table))
-        return products.by_lanczos(table, goal, work, route.most_products)
+        return products.by_lanczos(table, goal, work, route.max_products)
 
     matrix = _matrix_for(route, table, scaling)
     methods = covariance if route.name == COVARIANCE else gram

@@ -74,7 +74,7 @@ def leading_pairs(
     total: float,
     most_pairs: int,
     in_stages: bool,
-    most_products: int | None = None,
+    max_products: int | None = None,
 ) -> Spectrum:
     """Find pairs until they meet the goal, each run on the operator deflated by those before.
 
@@ -91,7 +91,7 @@ def leading_pairs(
             operator,
             run_size,
             _TOLERANCE,
-            most_products=most_products,
+            max_products=max_products,
             deflated=axes,
             deflated_norm=deflated_norm,
         )

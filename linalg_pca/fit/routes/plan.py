@@ -45,12 +45,12 @@ _MAY_ITERATE = (Solver.AUTO, Solver.POWER)
 class Route(NamedTuple):
     """What is solved, and by which solver. A Lanczos route fails if it reaches its limit.
 
-    `most_products` limits one run of Lanczos on products, and `most_pairs` Lanczos on a matrix.
+    `max_products` limits one run of Lanczos on products, and `most_pairs` Lanczos on a matrix.
     """
 
     name: str
     solver: str
-    most_products: int | None = None
+    max_products: int | None = None
     most_pairs: int = 0
 
 
@@ -65,7 +65,7 @@ def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
     if budget:
         if not fits(MATRIX_COPIES * shape.order**2):
             return [Route(PRODUCTS, Solver.POWER)]
-        routes.append(Route(PRODUCTS, Solver.POWER, most_products=budget))
+        routes.append(Route(PRODUCTS, Solver.POWER, max_products=budget))
 
     most_pairs = _most_pairs_by_lanczos(shape, solver)
     if goal <= most_pairs:  # A fraction is under 1, so it is tried wherever any count would be.
@@ -74,7 +74,7 @@ def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
             return [*routes, Route(PRODUCTS, Solver.POWER)]
         budget = _budget_before_whole_solve(shape, goal)
         if budget:
-            routes.append(Route(PRODUCTS, Solver.POWER, most_products=budget))
+            routes.append(Route(PRODUCTS, Solver.POWER, max_products=budget))
 
     # If this does not fit in memory either, it is refused with its size when its turn comes.
     return [*routes, Route(matrix, Solver.JACOBI)]

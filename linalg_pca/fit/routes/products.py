@@ -18,13 +18,13 @@ _SMALLEST_SHARE = 1e-18
 _FAINT_COLUMN_SHARE = 1e-9
 
 
-def by_lanczos(table: Centred, goal: Goal, work: float, most_products: int | None) -> Spectrum:
+def by_lanczos(table: Centred, goal: Goal, work: float, max_products: int | None) -> Spectrum:
     """Return the leading components. `work` is the cost of one product."""
     total = table.total_variance
     operator = Operator(table.d, table.times_covariance, work, block=_BLOCK).scaled(total)
     most_pairs = min(table.n, table.d)
     found = leading_pairs(
-        operator, goal, total, most_pairs, in_stages=True, most_products=most_products
+        operator, goal, total, most_pairs, in_stages=True, max_products=max_products
     )
     found = second_pass(table, found, lanczos_error_scales(found))
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.checks import float_type, real_array, symmetric_matrix
+from linalg_pca.core.arrays import float_type, real_array
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.description import Description, rows_to_fit

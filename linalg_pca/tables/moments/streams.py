@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.checks import real_array
+from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.tables.adapters.lazy import DaskSource
 from linalg_pca.tables.table import Result, Source, Table

@@ -1,0 +1,77 @@
+"""Checks that a caller's matrix is square, finite and symmetric."""
+
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core import symmetry
+from linalg_pca.core.arrays import float_type, real_array
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+
+
+def square_matrices(data: Any) -> Array:
+    """Return `data` as one square matrix or a stack of them."""
+    if hasattr(data, "toarray"):
+        raise InputError("The matrix is sparse. Use top_eigenpairs, or pass `a.toarray()`.")
+    a = real_array(data, "matrix")
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+        raise InputError(
+            f"The matrix has shape {a.shape}, but must be square: (n, n). "
+            "For a table of observations, use pca."
+        )
+    return a
+
+
+def require_finite(a: Array, place: tuple[int, ...] = ()) -> None:
+    with np.errstate(over="ignore"):  # A long double can be finite, and too large to work with.
+        a = a.astype(float_type(a.dtype), copy=False)
+    if not np.isfinite(a).all():
+        at = np.argwhere(~np.isfinite(a))[0].tolist()
+        raise not_finite_entry([*place, *at], a[tuple(at)])
+
+
+def require_symmetric(a: Array, place: tuple[int, ...] = ()) -> None:
+    """Raise unless a matrix, or each of a stack, is finite and symmetric but for rounding.
+
+    `place` is the index of `a` in a larger stack. The tuned solvers make a quicker and stricter
+    test while they read a matrix, and call this if that leaves a doubt.
+    """
+    require_finite(a, place)
+    if not a.size:
+        return
+    n = a.shape[-1]
+    stack = a.reshape(-1, n, n).astype(np.float64, copy=False)
+    m, i, j = symmetry.disagree(stack, stack.mT, symmetry.asymmetry_limit(a.dtype)).nonzero()
+    if not len(m):
+        return
+    pairs = symmetry.MirrorPairs(m * n + i, m * n + j, stack[m, i, j], stack[m, j, i])
+    sizes = np.abs(stack)
+    row_sizes = np.maximum(sizes.max(axis=1), sizes.max(axis=2))
+    worst = symmetry.worst_pair(pairs, stack.diagonal(axis1=1, axis2=2), row_sizes, a.dtype)
+    if worst is not None:
+        matrix = np.unravel_index(m[worst], a.shape[:-2])
+        row, column = sorted((i[worst], j[worst]))
+        at = [int(index) for index in (*place, *matrix, row, column)]
+        raise asymmetric_entry(at, a[*matrix, row, column], a[*matrix, column, row])
+
+
+def not_finite_entry(place: list[int], value: float) -> InputError:
+    return InputError(f"The matrix holds {value} at {place}. Replace it with a finite number.")
+
+
+def asymmetric_entry(place: list[int], value: float, mirror: float) -> InputError:
+    return InputError(
+        f"The matrix is not symmetric: entry {place} is {value}, and its mirror is {mirror}. "
+        "Correct it, or use (a + a.T) / 2. From Python, eigh(a, UPLO='L') reads one triangle."
+    )
+
+
+def symmetric_matrix(data: Any) -> Array:
+    """Return one checked matrix as a float64 copy that is exactly symmetric."""
+    a = square_matrices(data)
+    if a.ndim != 2:
+        raise InputError(f"This solver takes one matrix, not a stack of shape {a.shape}. Use eigh.")
+    require_symmetric(a)
+    mean = symmetry.symmetric_part(a)
+    return np.tril(mean) + np.tril(mean, -1).T
