@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from linalg_pca.core.forking import guard_forks
+
 if TYPE_CHECKING:
     from linalg_pca.core.errors import ConvergenceError as ConvergenceError
     from linalg_pca.core.errors import InputError as InputError
@@ -48,6 +50,8 @@ _HOMES = {
 }
 _MODULES = ("gallery", "plots", "report", "strategies", "textbook", "verify")
 __all__ = list(_HOMES)
+
+guard_forks()
 
 
 def __getattr__(name: str) -> Any:

@@ -39,5 +39,6 @@ if __name__ == "__main__":
         run("ruff", "format", "--check", "--quiet")
         run("mypy")
         run("lint-imports", "--no-cache")
+        run("linalg-pca", "compile")  # Once, and not in each process that pytest starts.
         run("pytest", "-q", "-n", "2", "--dist", "loadfile")
         run("python", "-m", "benchmarks", "--quick")

@@ -18,6 +18,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from linalg_pca import __version__
 from linalg_pca.cli.compare import compare
+from linalg_pca.cli.compile import compile
 from linalg_pca.cli.demo import demo
 from linalg_pca.cli.fit import fit
 from linalg_pca.cli.project import project
@@ -52,7 +53,7 @@ def _with_bare_flags(parameters: list[Any]) -> list[Any]:
 app = typer.Typer(
     cls=_Group, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for _command in (demo, fit, project, verify, compare):
+for _command in (demo, fit, project, verify, compare, compile):
     app.command(cls=_Command)(_command)
 
 

@@ -19,7 +19,7 @@ import llvmlite
 import numba
 from numba.core.compiler import CompileResult
 
-from linalg_pca.runtime.linking import load_callees
+from linalg_pca.runtime.linking import KernelName, load_kernels
 from linalg_pca.runtime.sources import source_digests
 from linalg_pca.runtime.target import PORTABLE_TARGETS, TARGET, Target
 
@@ -32,11 +32,11 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 class DiskCache:
     """One kernel for one signature. Numba calls the two methods."""
 
-    def __init__(self, function: Any, signature: Any) -> None:
-        self._name = f"{function.__module__}.{function.__name__}".removeprefix("linalg_pca.")
+    def __init__(self, kernel: KernelName) -> None:
+        self._kernel = kernel
         self._key = (
-            signature,
-            sorted(source_digests(function.__module__).items()),
+            kernel.signature,
+            sorted(source_digests(kernel.module).items()),
             sys.implementation.cache_tag,
             sysconfig.get_config_var("Py_GIL_DISABLED"),
             numba.__version__,
@@ -47,17 +47,16 @@ class DiskCache:
     def load_overload(self, signature: Any, context: Any) -> Any:
         for path in self._places():
             if (content := _read_intact(path)) is not None:
-                callees, compiled = pickle.loads(content)
-                load_callees(callees)
+                _, callees, compiled = pickle.loads(content)
+                load_kernels(callees)
                 return CompileResult._rebuild(context, *compiled)
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        content = pickle.dumps((compiled.library.callees, compiled._reduce()))
-        for folder in cache_folders():
-            with suppress(OSError):  # A full or read-only disk costs the cache, not the answer.
+        content = pickle.dumps((self._kernel, compiled.library.callees, compiled._reduce()))
+        if folder := writable_folder():
+            with suppress(OSError):  # A full disk costs the cache, not the answer.
                 _write_whole(folder / self._file_name(TARGET), content)
-                return
 
     def _places(self) -> Iterator[Path]:
         for target in (TARGET, *PORTABLE_TARGETS):
@@ -67,11 +66,12 @@ class DiskCache:
 
     def _file_name(self, target: Target) -> str:
         digest = hashlib.sha256(repr((self._key, target)).encode()).hexdigest()
-        return f"{self._name}-{digest[:20]}.nbc"
+        module = self._kernel.module.rpartition(".")[2]
+        return f"{module}.{self._kernel.function}-{digest[:20]}.nbc"
 
 
 def cache_folders() -> Iterator[Path]:
-    """Yield the folders for kernels that are compiled here. The first that is writable is used."""
+    """Yield the folders for kernels that are compiled here, in the order of preference."""
     if numba.config.CACHE_DIR:
         yield Path(numba.config.CACHE_DIR)
         return
@@ -79,6 +79,20 @@ def cache_folders() -> Iterator[Path]:
     from platformdirs import user_cache_path
 
     yield user_cache_path("linalg_pca", appauthor=False)
+
+
+def writable_folder() -> Path | None:
+    for folder in cache_folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder
+    return None
+
+
+def kernel_in(path: Path) -> KernelName:
+    """Return which kernel a file holds, without loading its machine code."""
+    return pickle.loads(path.read_bytes()[_CHECKSUM_BYTES:])[0]
 
 
 def _read_intact(path: Path) -> bytes | None:
@@ -92,7 +106,6 @@ def _read_intact(path: Path) -> bytes | None:
 
 
 def _write_whole(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(f".{os.urandom(8).hex()}.part")
     try:
         draft.write_bytes(hashlib.sha256(content).digest() + content)

@@ -6,7 +6,6 @@ would compile anew for every layout of every array, and for every value of a con
 """
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -83,11 +82,11 @@ class _Kernel(CPUDispatcher):
         return entry
 
     def _load_or_compile(self, signature: Any) -> None:
-        self._cache = DiskCache(self.py_func, signature)
+        name = KernelName(self.__module__, self.__name__, signature)
+        self._cache = DiskCache(name)
         with _wait.timing(), _jit_enabled():
             super().compile(signature)
-        library = self.overloads[signature].library
-        kernel_of[library] = KernelName(self.__module__, self.__name__, signature)
+        kernel_of[self.overloads[signature].library] = name
 
 
 def _general(kind: Any) -> Any:
@@ -139,11 +138,3 @@ def _jit_enabled() -> Iterator[None]:
         yield
     finally:
         config.DISABLE_JIT = setting
-
-
-if hasattr(os, "register_at_fork"):  # A child would wait for ever for a thread that it lacks.
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )

@@ -30,8 +30,8 @@ class KernelName(NamedTuple):
 kernel_of: WeakKeyDictionary[Any, KernelName] = WeakKeyDictionary()
 
 
-def load_callees(callees: list[KernelName]) -> None:
-    for module, function, signature in callees:
+def load_kernels(names: list[KernelName]) -> None:
+    for module, function, signature in names:
         getattr(import_module(module), function).compile(signature)
 
 
@@ -67,7 +67,7 @@ class _KernelLibrary(_Library):
         for function in module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:  # A step, which nothing else calls.
                 function.linkage = "internal"
-        passes, builder = self._codegen._module_pass_manager(loop_vectorize=False, opt=2)
+        passes, builder = self._codegen._module_pass_manager(loop_vectorize=False)
         passes.run(module, builder)
 
 

@@ -133,9 +133,9 @@ def _not_numbers(name: str, kind: Any) -> InputError:
 def labelled_frame(library: str | None, key: str, labels: Any, columns: Mapping[str, Any]) -> Any:
     """Return a frame whose row labels are pandas' index, or else a first column named `key`.
 
-    With no `library`, it is pandas if that is installed, and PyArrow if not.
+    With no `library`, it is pandas if that is installed, and Polars if not.
     """
-    library = library or ("pandas" if find_spec("pandas") else "pyarrow")
+    library = library or ("pandas" if find_spec("pandas") else "polars")
     if library not in LIBRARIES or not find_spec(library):
         raise InputError(
             f"Cannot make a {library!r} frame. "

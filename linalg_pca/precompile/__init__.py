@@ -1,0 +1,76 @@
+"""Compiling the kernels ahead of time, on all cores: for the cache, or for a wheel to carry.
+
+The kernels that users need are found by making the `calls` that users make. A process compiles on
+one core, so the calls are shared among several, which meet in one folder.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from linalg_pca.core.machine import usable_cores
+from linalg_pca.precompile.calls import CALLS
+from linalg_pca.runtime.cache import PACKAGE
+from linalg_pca.runtime.target import LEVELS, PORTABLE_TARGETS
+
+#: Each process spends a second on Numba's start, and may repeat kernels that others have in hand.
+MOST_PROCESSES = 4
+
+
+def fill_cache() -> None:
+    """Compile whatever this machine lacks, into the cache."""
+    _in_processes(list(CALLS), {})
+
+
+def prebuild(folder: Path, every_level: bool) -> None:
+    """Compile into `folder` for this machine's level of x86-64, or else for this very processor.
+
+    With `every_level`, the same kernels are then compiled, but not run, for the other levels.
+    """
+    own = [target.cpu for target in PORTABLE_TARGETS]
+    _in_processes(list(CALLS), _settings(folder, *own))
+    if every_level:
+        files = sorted(map(str, folder.glob("*.nbc")))
+        for level in sorted(set(LEVELS) - set(own)):
+            _in_processes(files, _settings(folder, level))
+
+
+def _settings(folder: Path, level: str | None = None) -> dict[str, str]:
+    settings = {"NUMBA_CACHE_DIR": str(folder)}
+    if level:
+        settings |= {"NUMBA_CPU_NAME": level, "NUMBA_CPU_FEATURES": LEVELS[level]}
+    return settings
+
+
+def _in_processes(jobs: Sequence[str], settings: dict[str, str]) -> None:
+    """Each process takes the next job from its standard input when it has done the last."""
+    waiting = list(reversed(jobs))
+    search_path = os.pathsep.join([str(PACKAGE.parent), *sys.path])
+    environment = os.environ | settings | {"PYTHONPATH": search_path, "NUMBA_NUM_THREADS": "1"}
+
+    def serve(_: int) -> None:
+        command = [sys.executable, "-X", "utf8", "-P", "-m", "linalg_pca.precompile"]
+        pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(command, env=environment, encoding="utf-8", **pipes) as process:
+            _feed(process, waiting)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+
+    n_processes = min(usable_cores(), MOST_PROCESSES)
+    with ThreadPoolExecutor(n_processes) as threads:
+        list(threads.map(serve, range(n_processes)))
+
+
+def _feed(process: Any, waiting: list[str]) -> None:
+    while True:
+        try:
+            job = waiting.pop()
+        except IndexError:
+            return
+        print(job, file=process.stdin, flush=True)
+        if not process.stdout.readline():  # It has failed.
+            return

@@ -1,0 +1,89 @@
+"""Small calls that between them reach every kernel, for the types of input that are common."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import linalg_pca as lp
+from linalg_pca.core.results import Array
+from linalg_pca.runtime.queue import worker_entry
+
+#: A table of any other type compiles its few passes on first use.
+TABLE_TYPES = ("float64", "float32", "int64", "int32", "uint8")
+
+
+def _table(n: int, d: int, dtype: Any = "float64") -> Array:
+    return np.random.default_rng(1).integers(0, 100, (n, d)).astype(dtype)
+
+
+def _covariance(n: int, dtype: Any = "float64") -> Array:
+    x = _table(n, n) / np.geomspace(1, 1e5, n)  # Graded, so that the last rotations are needed.
+    return (x.T @ x).astype(dtype)
+
+
+def _eigh(n: int, dtype: str) -> None:
+    a = _covariance(n, dtype)
+    lp.eigh(a)
+    lp.eigh(a + np.triu(np.spacing(a)))  # An asymmetric float32 matrix is averaged in float64.
+    lp.eigh(a, precondition=False)
+
+
+def _lanczos() -> None:
+    for dtype in "float64", "float32":
+        lp.top_eigenpairs(_table(200, 200, dtype) + _table(200, 200, dtype).T, 3)
+
+
+def _fit_and_project(table: Any) -> None:
+    fit = lp.pca(table)
+    fit.reconstruct(fit.project(table))
+    fit.reconstruction_error(table)
+
+
+def _dense_tables(dtype: str) -> None:
+    for shape in (40, 4), (4, 40):
+        _fit_and_project(_table(*shape, dtype))
+    if dtype.startswith("float"):  # Nearly collinear columns need scores in twice the precision.
+        x = _table(40, 4, dtype)
+        lp.pca(np.c_[x, x[:, 0] + 1e-7 * x[::-1, 1]].astype(dtype))
+        lp.pca(_table(40, 4)).project(x)
+
+
+def _sparse_tables(dtype: str, index_type: str) -> None:
+    from scipy.sparse import csr_array
+
+    def sparse(dense: Array) -> Any:
+        rows = csr_array(dense)
+        rows.indices, rows.indptr = rows.indices.astype(index_type), rows.indptr.astype(index_type)
+        return rows
+
+    for shape in (40, 4), (4, 40):
+        x = _table(*shape, dtype)
+        _fit_and_project(sparse(x * (x > 70)))
+    lp.top_eigenpairs(sparse(_covariance(20, dtype)), 1)
+
+
+def _gaps() -> None:
+    x = _table(40, 4)
+    x[0, 0] = np.nan
+    lp.impute(x, 1)
+
+
+#: In the order that they are started. The first two share no large kernel, and many need theirs.
+CALLS: dict[str, Callable[[], object]] = {
+    "small eigh": partial(_eigh, 4, "float64"),
+    "products": lambda: lp.Moments.of(_table(40, 4)).covariance(),
+    "large eigh": partial(_eigh, 40, "float64"),
+    "small float32 eigh": partial(_eigh, 4, "float32"),
+    **{f"{dtype} tables": partial(_dense_tables, dtype) for dtype in TABLE_TYPES},
+    **{
+        f"sparse {dtype} tables by {index_type}": partial(_sparse_tables, dtype, index_type)
+        for dtype in ("float64", "float32")
+        for index_type in ("int32", "int64")
+    },
+    "large float32 eigh": partial(_eigh, 40, "float32"),
+    "Lanczos": _lanczos,
+    "gaps": _gaps,
+    "workers": worker_entry,
+}
