@@ -1,4 +1,4 @@
-"""A dozen ordinary calls in a new process, imports included: ``python benchmarks/first_calls.py``."""
+"""A dozen ordinary calls in a new process, imports included. Run it as a script."""
 
 import time
 

@@ -1,6 +1,5 @@
 """One compiling process. Each line of its input names some calls, or a compiled kernel's file."""
 
-import gc
 import logging
 import sys
 from pathlib import Path
@@ -10,7 +9,6 @@ from linalg_pca.runtime.cache import kernel_in
 from linalg_pca.runtime.linking import load_kernels
 
 if __name__ == "__main__":
-    gc.disable()  # Compiling makes many objects, and looking through them is a tenth of its time.
     logging.getLogger("linalg_pca").setLevel(logging.ERROR)
     for line in sys.stdin:
         job = line.rstrip("\n")

@@ -5,6 +5,7 @@ order of roundings stand as written. The classes extend Numba's private dispatch
 would compile anew for every layout of every array, and for every value of a constant.
 """
 
+import gc
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -84,7 +85,7 @@ class _Kernel(CPUDispatcher):
     def _load_or_compile(self, signature: Any) -> None:
         name = KernelName(self.__module__, self.__name__, signature)
         self._cache = DiskCache(name)
-        with _wait.timing(), _jit_enabled():
+        with _wait.timing(), _jit_enabled(), _collector_paused():
             super().compile(signature)
         kernel_of[self.overloads[signature].library] = name
 
@@ -138,3 +139,15 @@ def _jit_enabled() -> Iterator[None]:
         yield
     finally:
         config.DISABLE_JIT = setting
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects. Looking through them again was a tenth of its time."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()

@@ -13,11 +13,14 @@ from weakref import WeakKeyDictionary
 
 import llvmlite.binding as llvm
 from llvmlite import ir
+from numba import config, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
+
+from linalg_pca.runtime.slicing import emit_view, is_plain_index
 
 
 class KernelName(NamedTuple):
@@ -80,6 +83,20 @@ def at_return(builder: Any, emit: Callable[[Any], None]) -> None:
 
 
 class _Lower(Lower):
+    def lower_getitem(self, result: Any, expression: Any, array: Any, index: Any, call: Any) -> Any:
+        index_type = self.typeof(index.name)
+        is_view = isinstance(result, types.Array) and isinstance(
+            self.typeof(array.name), types.Array
+        )
+        if not (is_view and is_plain_index(index_type)) or config.BOUNDSCHECK:
+            return super().lower_getitem(result, expression, array, index, call)
+        kinds = (self.typeof(array.name), index_type, result)
+        values = self.loadvar(array.name), self.loadvar(index.name)
+        return emit_view(self.context, self.builder, kinds, *values)
+
+    def delvar(self, name: str) -> None:
+        """Without reference counts, there is nothing to release."""
+
     def post_lower(self) -> None:
         self._emit_last_acts()
         self._forbid_unrolling()
@@ -121,14 +138,28 @@ class _Lowering(NativeLowering):
         return bool(super().run_pass(state))
 
 
+#: They serve closures, `with` blocks, array expressions and Numba's own inlining.
+_UNNEEDED_PASSES = {
+    "with_lifting",
+    "inline_closure_likes",
+    "make_function_op_code_to_jit_function",
+    "inline_inlinables",
+    "literal_unroll",
+    "LiteralPropagation",
+    "inline_overloads",
+    "nopython_rewrites",
+}
+
+
 class Pipeline(CompilerBase):
-    """Numba's own passes, with the lowering above."""
+    """Numba's own passes, less those for features that kernels do not use, with our lowering."""
 
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.passes = [
             (_Lowering if kind is NativeLowering else kind, description)
             for kind, description in pipeline.passes
+            if kind.name() not in _UNNEEDED_PASSES
         ]
         pipeline.finalize()
         return [pipeline]
