@@ -24,8 +24,9 @@ from linalg_pca.tables.moments.factor import ScatterFactor
 from linalg_pca.tables.moments.mergeable import Moments
 from linalg_pca.tables.table import Names, Source, Table
 
-#: A fit with up to this many numbers in all its axes keeps them, so that partial_fit can follow.
+#: A fit with fewer numbers than this in all its axes keeps them, so that partial_fit can follow.
 MOST_KEPT = 2**20
+# scikit-learn's values of `svd_solver`, which are accepted and ignored.
 _SVD_SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
 
 
@@ -38,29 +39,46 @@ class _Pending:
 
     @cached_property
     def fit(self) -> PCAResult:
-        k, n = self.settings.n_components, self.moments.n_rows
-        if n < max(2, k if isinstance(k, int) and k <= self.moments.n_columns else 0):
+        n = self.moments.n_rows
+        if n < self._rows_needed():
             raise NotFittedError(f"There are too few rows so far: n_samples = {n}. Add more.")
         return analyse(self.moments, self.settings).fit
+
+    def _rows_needed(self) -> int:
+        """No rows would help a count above the number of columns. `analyse` refuses that."""
+        k = self.settings.n_components
+        if isinstance(k, int) and k <= self.moments.n_columns:
+            return max(k, 2)
+        return 2
 
 
 @dataclass
 class _Solved:
-    """A fit, and all its components if they were found and are small."""
+    """A fit of rows in memory. `whole` has all its components, if they were found and are small."""
 
     fit: PCAResult
     whole: Analysis | None
 
+    @classmethod
+    def of(cls, analysis: Analysis) -> "_Solved":
+        found_all = analysis.fit.dropped_variances is not None
+        is_small = analysis.spectrum.axes.size < MOST_KEPT
+        return cls(analysis.fit, analysis if found_all and is_small else None)
+
     @property
     def moments(self) -> Moments:
+        """Rebuild the moments. The axes, at their singular values, have the table's scatter."""
         if self.whole is None:
-            raise InputError(
-                "fit found too few components to go on from. Use partial_fit for every chunk."
-            )
+            raise InputError(f"{self._why_not_whole()} Use partial_fit for every chunk.")
         fit, spectrum, exponent, description = self.whole
-        lengths = np.sqrt(spectrum.variances * (fit.weight - fit.ddof))
-        rows = np.ldexp(lengths[:, None] * spectrum.axes, exponent) * fit.scale
+        singular_values = np.sqrt(spectrum.variances * (fit.weight - fit.ddof))
+        rows = np.ldexp(singular_values[:, None] * spectrum.axes, exponent) * fit.scale
         return Moments(description, ScatterFactor(fit.weight, fit.origin, fit.remainder, (rows,)))
+
+    def _why_not_whole(self) -> str:
+        if self.fit.dropped_variances is None:
+            return "fit found too few components to go on from."
+        return "The table was too large for fit to keep all its components to go on from."
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -74,7 +92,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Scale the scores to unit variance. A component that is only rounding gets scores of zero.
     copy, svd_solver, tol, iterated_power, n_oversamples, power_iteration_normalizer, random_state
         Accepted so that existing calls run. They have no effect: the table is never modified, and
-        every route is exact and deterministic.
+        every route is deterministic, and as accurate as `pca` promises.
 
     Attributes
     ----------
@@ -125,14 +143,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         settings = self._settings()
         rows = X if isinstance(X, Moments) else self._source(X, reset=True)
         if isinstance(rows, Table):
-            found = analyse(rows, settings)
-            is_whole = found.fit.dropped_variances is not None
-            is_small = found.spectrum.axes.size < MOST_KEPT
-            self._state = _Solved(found.fit, found if is_whole and is_small else None)
+            self._state = _Solved.of(analyse(rows, settings))
             return self
         moments = rows if isinstance(rows, Moments) else Moments.of(rows)
         state = _Pending(moments, settings)
-        state.fit = analyse(moments, settings).fit
+        state.fit = analyse(moments, settings).fit  # Now, so that any error comes from `fit`.
         self._state = state
         self._set_columns(moments.n_columns, moments.names)
         return self
@@ -145,9 +160,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             self._set_columns(moments.n_columns, moments.names)
         else:
             earlier = self._state.moments
-            if getattr(X, "shape", None) == (0, earlier.n_columns):
+            has_no_rows = getattr(X, "shape", None) == (0, earlier.n_columns)
+            if has_no_rows:
                 return self
-            moments = earlier + Moments.of(self._source(X, reset=False), first_row=earlier.n_rows)
+            added = Moments.of(self._source(X, reset=False), first_row=earlier.n_rows)
+            moments = earlier + added
         self._state = _Pending(moments, settings)
         return self
 
@@ -164,28 +181,31 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return Settings(self.n_components, self.standardize, self.ddof, self.solver).checked()
 
     def _source(self, X: Any, reset: bool) -> Source:
-        """Return the rows, with scikit-learn's own checks of their names and number of columns."""
-        if is_frame(X) and not is_dask(X) and hasattr(X, "shape"):
-            # Unlike `pca`, it wants the columns of a frame in memory in their fitted order.
+        """Return the rows, with scikit-learn's own checks of their names and number of columns.
+
+        With `reset` they set the estimator's columns, and otherwise they must match those.
+        """
+        is_frame_in_memory = is_frame(X) and not is_dask(X) and hasattr(X, "shape")
+        if (
+            is_frame_in_memory
+        ):  # Unlike `pca`, scikit-learn wants the columns in their fitted order.
             validate_data(self, X, reset=reset, skip_check_array=True)
-        names = None if reset else self._names
-        try:
-            source = open_source(X, names)
-        except InputError:
-            if type(X) is np.ndarray:  # Its users' code may look for its wording.
-                check_array(X, ensure_all_finite=False)
-            raise
-        if not isinstance(source, Table):
-            return source
-        if source.frame is None and not source.values.shape[0] * source.values.shape[1]:
-            check_array(source.values, accept_sparse=True)
-        if source.library == "pandas" and self._names is None:
-            return replace(source, names=None)  # Labels that are not strings do not count.
+        source = _opened(X, None if reset else self._names)
+        return self._checked_table(source, reset) if isinstance(source, Table) else source
+
+    def _checked_table(self, table: Table, reset: bool) -> Table:
+        if table.frame is None and 0 in table.values.shape:
+            check_array(table.values, accept_sparse=True)  # It raises scikit-learn's error.
+        if table.library == "pandas" and self._names is None:
+            return replace(table, names=None)  # Labels that are not strings do not count.
         if reset:
-            self._set_columns(source.n_columns, source.names)
-        elif source.n_columns != self.n_features_in_ or (names and not source.names):
-            validate_data(self, source.values, reset=False, skip_check_array=True)
-        return source
+            self._set_columns(table.n_columns, table.names)
+            return table
+        lacks_fitted_names = not table.names and self._names is not None
+        if lacks_fitted_names or table.n_columns != self.n_features_in_:
+            # It warns of the first, and raises for the second.
+            validate_data(self, table.values, reset=False, skip_check_array=True)
+        return table
 
     @property
     def _names(self) -> Names:
@@ -236,20 +256,24 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._state.fit = self._state.fit._with_whitening(flag(self.whiten, "whiten"))
         return self._state.fit
 
+    # scikit-learn's attributes, each read from the fit.
     components_ = property(lambda self: self.result_.axes.T)
     explained_variance_ = property(lambda self: self.result_.variances)
     explained_variance_ratio_ = property(lambda self: self.result_.ratios)
     mean_ = property(lambda self: self.result_.mean)
     scale_ = property(lambda self: self.result_.scale)
     rank_ = property(lambda self: self.result_.rank)
-    n_components_ = _n_features_out = property(lambda self: self.result_.n_components)
+    n_components_ = property(lambda self: self.result_.n_components)
+    _n_features_out = n_components_  # For `get_feature_names_out`.
     n_samples_ = property(lambda self: self.result_.n_rows)
     noise_variance_ = property(lambda self: gaussian.noise_variance(self.result_))
 
     @property
     def n_samples_seen_(self) -> int:
         state = vars(self).get("_state")
-        return int(state.moments.n_rows if isinstance(state, _Pending) else self.n_samples_)
+        if isinstance(state, _Pending):  # There is no need to solve.
+            return int(state.moments.n_rows)
+        return int(self.n_samples_)
 
     @property
     def singular_values_(self) -> Array:
@@ -264,6 +288,16 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _opened(X: Any, names: Names) -> Source:
+    """Open the rows. A bad array gets scikit-learn's error, since code may look for its wording."""
+    try:
+        return open_source(X, names)
+    except InputError:
+        if type(X) is np.ndarray:
+            check_array(X, ensure_all_finite=False)
+        raise
 
 
 def _is_one_row(scores: Any) -> bool:

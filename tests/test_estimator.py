@@ -113,6 +113,12 @@ def test_partial_fit_goes_on_from_a_whole_fit_and_refuses_a_truncated_one():
         lp.PCA(2, solver="power").fit(IRIS).partial_fit(IRIS)
 
 
+def test_a_fit_that_was_too_large_to_keep_says_so_to_partial_fit(monkeypatch):
+    monkeypatch.setattr("linalg_pca.estimator.MOST_KEPT", 10)
+    with pytest.raises(lp.InputError, match=r"too large.*partial_fit for every chunk"):
+        lp.PCA().fit(IRIS).partial_fit(IRIS)
+
+
 def test_partial_fit_solves_only_when_asked():
     calls = []
     model = lp.PCA(solver=lambda s: calls.append(s) or np.linalg.eigh(s))

@@ -22,12 +22,15 @@ _MOST_SEARCHED = 100_000
 
 
 def real_array(data: Any, what: str) -> Array:
-    """Return `data` as an array of real numbers, with NaN in any masked or missing cell."""
+    """Return `data` as an array of real numbers, with NaN in any masked or missing cell.
+
+    `what` is its name in an error, such as "table" or "matrix".
+    """
     if isinstance(data, np.ma.MaskedArray):
         values = real_array(data.data, what)
         return np.where(data.mask, np.nan, values) if np.ma.is_masked(data) else values
     array = data if type(data) is np.ndarray else _as_array(data, what)
-    if array.dtype.kind in "fiub":
+    if array.dtype.kind in "fiub":  # Floats, signed and unsigned integers, and booleans.
         return array
     if array.dtype.kind == "O":
         return _objects_as_floats(array, what)
@@ -58,7 +61,8 @@ def _require_array_like(data: Any, what: str, depth: int = 0) -> None:
     """Refuse an unknown object. NumPy would index it cell by cell, which can take minutes."""
     if data is None or isinstance(data, Number | str | range) or _offers_array(data):
         return
-    if holder := _holder(data):
+    holder = _holder(data)
+    if holder:
         raise _unknown_object(data, what, depth, f"Pass its `.{holder}`.")
     if isinstance(data, Sequence):
         if depth == _MOST_DIMENSIONS:
@@ -127,6 +131,7 @@ def _complex_input(what: str) -> InputError:
 
 
 def _not_numbers(array: Array, what: str) -> InputError:
+    """Return an error that shows the first cell that is no real number."""
     found = f"text or dates (dtype {array.dtype}), not numbers"
     searched = array.size if array.dtype.kind == "O" else _MOST_SEARCHED
     for place, cell in islice(np.ndenumerate(array), searched):

@@ -1,6 +1,7 @@
 """Checks on a caller's options and weights."""
 
 import operator
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,14 @@ from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 
+# Larger weights would take the weighted squares out of range.
+_WEIGHT_LIMIT = 1e30
+
 
 def whole_number(value: Any, name: str, least: int, most: int, why: str = "") -> int:
-    """Return `value` if it is an integer from `least` to `most`."""
-    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
-    if not (whole and least <= value <= most):
+    """Return `value` if it is an integer from `least` to `most`. `why` ends the error's remedy."""
+    is_whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    if not (is_whole and least <= value <= most):
         raise InputError(f"{name} is {value!r}. Choose a whole number from {least} to {most}{why}.")
     return operator.index(value)
 
@@ -25,13 +29,21 @@ def flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def probability(value: Any, name: str) -> float:
+    """Return `value` if it lies strictly between 0 and 1."""
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise InputError(f"{name} is {value!r}. Choose a number between 0 and 1, such as 0.95.")
+    return float(value)
+
+
 def row_weights(weights: Any, n: int, first_row: int = 0) -> Array:
+    """Return the weights of n rows in float64. Errors count the rows from `first_row`."""
     w = real_array(weights, "list of weights").astype(np.float64, copy=False)
     if w.shape != (n,):
         raise InputError(f"The weights have shape {w.shape}. Pass one for each of the {n} rows.")
-    good = (w >= 0) & (w < 1e30)
-    if not good.all():
-        i = int(good.argmin())
+    is_valid = (w >= 0) & (w < _WEIGHT_LIMIT)  # NaN fails both.
+    if not is_valid.all():
+        i = int(is_valid.argmin())
         raise InputError(
             f"The weight of row {first_row + i} is {w[i]}. Use weights from 0 to 1e30."
         )

@@ -24,6 +24,7 @@ def square_matrices(data: Any) -> Array:
 
 
 def require_finite(a: Array, place: tuple[int, ...] = ()) -> None:
+    """Raise if `a` holds NaN or infinity. `place` is its index in a larger stack."""
     with np.errstate(over="ignore"):  # A long double can be finite, and too large to work with.
         a = a.astype(float_type(a.dtype), copy=False)
     if not np.isfinite(a).all():
@@ -42,18 +43,28 @@ def require_symmetric(a: Array, place: tuple[int, ...] = ()) -> None:
         return
     n = a.shape[-1]
     stack = a.reshape(-1, n, n).astype(np.float64, copy=False)
-    m, i, j = symmetry.disagree(stack, stack.mT, symmetry.asymmetry_limit(a.dtype)).nonzero()
+    worst = _worst_asymmetry(stack, a.dtype)
+    if worst is not None:
+        m, row, column = worst
+        matrix = [int(index) for index in np.unravel_index(m, a.shape[:-2])]
+        at = [*place, *matrix, row, column]
+        raise asymmetric_entry(at, a[*matrix, row, column], a[*matrix, column, row])
+
+
+def _worst_asymmetry(stack: Array, dtype: Any) -> tuple[int, int, int] | None:
+    """Return the matrix, row and column of the worst entry above the diagonal, if any is wrong."""
+    m, i, j = symmetry.disagree(stack, stack.mT, symmetry.asymmetry_limit(dtype)).nonzero()
     if not len(m):
-        return
+        return None
+    n = stack.shape[-1]
     pairs = symmetry.MirrorPairs(m * n + i, m * n + j, stack[m, i, j], stack[m, j, i])
     sizes = np.abs(stack)
     row_sizes = np.maximum(sizes.max(axis=1), sizes.max(axis=2))
-    worst = symmetry.worst_pair(pairs, stack.diagonal(axis1=1, axis2=2), row_sizes, a.dtype)
-    if worst is not None:
-        matrix = np.unravel_index(m[worst], a.shape[:-2])
-        row, column = sorted((i[worst], j[worst]))
-        at = [int(index) for index in (*place, *matrix, row, column)]
-        raise asymmetric_entry(at, a[*matrix, row, column], a[*matrix, column, row])
+    worst = symmetry.worst_pair(pairs, stack.diagonal(axis1=1, axis2=2), row_sizes, dtype)
+    if worst is None:
+        return None
+    row, column = sorted((i[worst], j[worst]))
+    return int(m[worst]), int(row), int(column)
 
 
 def not_finite_entry(place: list[int], value: float) -> InputError:

@@ -25,6 +25,8 @@ _EPSILONS = [float(np.finfo(dtype).eps) for dtype in ALLOWANCES]
 _OF_MEAN, _OF_DEVIATION = np.transpose(list(ALLOWANCES.values()))
 #: One row's rounding stays within this many times the level, even if that level is all used.
 ROW_MARGIN = 6
+# Columns of pure rounding are correlated by chance, so a component of them can exceed each one.
+_SAMPLING_MARGIN = 2
 
 
 def storage_epsilon(dtype: Any) -> float:
@@ -34,7 +36,8 @@ def storage_epsilon(dtype: Any) -> float:
 
 def column_rounding(mean: Array, deviations: Array, epsilon: Array | float) -> Array:
     """Return the largest deviation that rounding alone could give each column."""
-    kind = np.searchsorted(_EPSILONS, epsilon)  # Integers are worked on in float64.
+    # The place of each column's type in `ALLOWANCES`. Integers, whose ε is 0, get that of float64.
+    kind = np.searchsorted(_EPSILONS, epsilon)
     of_mean = _OF_MEAN[kind] * epsilon * mean
     of_deviation = _OF_DEVIATION[kind] * np.maximum(epsilon, EPS) * deviations
     return np.hypot(of_mean, of_deviation)
@@ -47,7 +50,7 @@ def columns_that_vary(mean: Array, deviations: Array, epsilon: Array | float) ->
 
 def component_rounding(axes: Array, rounding: Array, deviations: Array) -> Array:
     """Return the largest deviation that rounding alone could give the scores on each axis."""
-    terms = axes * _present(rounding, deviations)[:, None]
+    terms = axes * _rounding_present(rounding, deviations)[:, None]
     independent = np.hypot.reduce(terms, axis=0, initial=0)
     shared = np.abs(terms.sum(axis=0))  # One error in a whole row, as from subtracting its mean.
     return np.maximum(independent, shared)
@@ -55,11 +58,12 @@ def component_rounding(axes: Array, rounding: Array, deviations: Array) -> Array
 
 def residual_rounding(axes: Array, rounding: Array, deviations: Array) -> float:
     """Return the largest deviation that rounding alone could leave outside the span of the axes."""
+    # The share of each column's direction that lies inside the span, and outside it.
     inside = np.einsum("jk,jk->j", axes, axes, dtype=np.float64)
     outside = np.maximum(1 - inside, np.finfo(axes.dtype).eps)
-    return float(np.hypot.reduce(_present(rounding, deviations) * np.sqrt(outside)))
+    return float(np.hypot.reduce(_rounding_present(rounding, deviations) * np.sqrt(outside)))
 
 
-def _present(rounding: Array, deviations: Array) -> Array:
-    """A column holds no more rounding than it has deviation. The 2 is a margin for sampling."""
-    return np.minimum(rounding / 2, deviations) * 2
+def _rounding_present(rounding: Array, deviations: Array) -> Array:
+    """A column holds no more rounding than it has deviation, but for a margin."""
+    return np.minimum(rounding / _SAMPLING_MARGIN, deviations) * _SAMPLING_MARGIN

@@ -30,4 +30,5 @@ def scale_to(size: Any, exponent: int = 0) -> Any:
 
 def square_scale_to(size: float, exponent: int = 0) -> float:
     """Return such a scale whose square root is a power of two too, for a matrix XᵀX."""
-    return float(4.0 ** min((exponent - exponent_of(size)) // 2, WIDEST_EXPONENT // 2))
+    root_exponent = (exponent - exponent_of(size)) // 2
+    return float(4.0 ** min(root_exponent, WIDEST_EXPONENT // 2))

@@ -1,4 +1,9 @@
-"""The names of the solvers of `pca`. The command lists them without loading NumPy or Numba."""
+"""The names of the solvers of `pca`. The command lists them without loading NumPy or Numba.
+
+To add a solver of a formed matrix, give it a member of `Solver` and a line in `DESCRIPTIONS`, and
+add its call to `_call` in fit/solvers.py. It is then trusted as a caller's function is: to ε times
+the largest eigenvalue. If it stops at a tolerance, list it in `ITERATIVE` too.
+"""
 
 from enum import StrEnum
 
@@ -8,6 +13,23 @@ class Solver(StrEnum):
 
     AUTO = "auto"
     JACOBI = "jacobi"
-    POWER = "power"
+    #: Block Lanczos is power iteration that keeps all its iterates. Users ask for it by that name.
+    LANCZOS = "power"
     TEXTBOOK_JACOBI = "textbook-jacobi"
     TEXTBOOK_POWER = "textbook-power"
+
+
+#: What `fit.solver` reports for a caller's function.
+CUSTOM = "custom"
+
+#: What a summary calls each value of `fit.solver`.
+DESCRIPTIONS: dict[str, str] = {
+    Solver.JACOBI: "Jacobi rotations",
+    Solver.LANCZOS: "Lanczos iteration",
+    Solver.TEXTBOOK_JACOBI: "textbook Jacobi rotations",
+    Solver.TEXTBOOK_POWER: "textbook power iteration",
+    CUSTOM: "your own solver",
+}
+
+#: These stop at a tolerance, and not at rounding, so `verify.pca` allows them more.
+ITERATIVE = (Solver.LANCZOS, Solver.TEXTBOOK_POWER)

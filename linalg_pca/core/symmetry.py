@@ -24,7 +24,9 @@ from linalg_pca.core.results import EPS, Array
 _FLOAT64_LIMIT = 2.0**-17
 # For float32, one rounding in the half precision in which a graphics card multiplies it.
 _FLOAT32_LIMIT = 2.0**-11
+# For float16, four of its ε.
 _FLOAT16_LIMIT = 2.0**-8
+_LIMIT_BY_BYTES = {2: _FLOAT16_LIMIT, 4: _FLOAT32_LIMIT}
 # Cancellation leaves every row the same error. In a centred kernel, the smallest rows were
 # measured at about a twelfth of the largest.
 _ROW_ALLOWANCE = 16
@@ -46,7 +48,7 @@ def asymmetry_limit(dtype: Any) -> float:
     """Return how far mirror entries may differ, relative to the largest entry."""
     if dtype.kind != "f":
         return 0.0  # Whole numbers are not rounded.
-    return {2: _FLOAT16_LIMIT, 4: _FLOAT32_LIMIT}.get(dtype.itemsize, _FLOAT64_LIMIT)
+    return _LIMIT_BY_BYTES.get(dtype.itemsize, _FLOAT64_LIMIT)
 
 
 def product_rounding(dtype: Any) -> float:

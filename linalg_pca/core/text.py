@@ -5,6 +5,11 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 _DIRECTION_OVERRIDES = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+# Unicode's categories of control codes, lone surrogates, and line and paragraph separators.
+_CONTROL_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
+# In this range, four decimals show from three to ten digits.
+_LEAST_PLAIN = 0.01
+_GREATEST_PLAIN = 1e6
 
 
 def printable(text: object) -> str:
@@ -18,7 +23,7 @@ def printable(text: object) -> str:
 
 def _is_control(c: str) -> bool:
     return (
-        unicodedata.category(c) in ("Cc", "Cs", "Zl", "Zp")
+        unicodedata.category(c) in _CONTROL_CATEGORIES
         or unicodedata.bidirectional(c) in _DIRECTION_OVERRIDES
         or c in "\ufffe\uffff"  # XML, and so SVG, forbids these two.
     )
@@ -64,6 +69,6 @@ def number(value: float | Decimal) -> str:
     """Return four decimals, with an exponent where they would say too little or too much."""
     if value == 0:
         return "0"
-    if 0.01 <= abs(float(value)) < 1e6:
+    if _LEAST_PLAIN <= abs(float(value)) < _GREATEST_PLAIN:
         return f"{Decimal(value):.4f}"
     return f"{Decimal(value):.4e}"

@@ -1,8 +1,8 @@
 """`eigh` and `eigvalsh`: NumPy's interface to Jacobi's method.
 
-Every matrix is validated, scaled by a power of two, solved and unscaled. Above order 32 the solver
-is preconditioned Jacobi, and the four steps are in `_solve_preconditioned`. Up to that order it is
-rotations alone, and `jacobi.stacks` takes the same steps in one kernel, many matrices at a time.
+Every matrix is validated, scaled by a power of two, solved and unscaled. Above order 32,
+`_solve_preconditioned` does that, around the solver of `jacobi.preconditioned`. Up to that order
+the solver is rotations alone, and `jacobi.stacks` does it all in one kernel, many matrices at once.
 """
 
 import math
@@ -31,8 +31,11 @@ _WORKING_MATRICES = 7
 def eigh(a: Any, UPLO: str | None = None, *, precondition: bool = True) -> EighResult:
     """Return the eigenvalues, ascending, and the eigenvectors of a real symmetric matrix.
 
-    Each eigenvalue of a positive definite matrix has a small *relative* error, whatever the scales
-    of its rows and columns.
+    Each eigenvalue of a positive definite matrix has a *relative* error of about n·ε·κ, where κ is
+    the condition number of the matrix scaled to a unit diagonal. So the scales of its rows and
+    columns cost no digits, but nearly dependent rows do, as in a Hilbert matrix.
+
+    The eigenvalues of a singular or indefinite matrix are promised only to about n·ε·‖A‖.
 
     Parameters
     ----------
@@ -56,6 +59,14 @@ def eigh(a: Any, UPLO: str | None = None, *, precondition: bool = True) -> EighR
     InputError, ConvergenceError
         Both are a ``numpy.linalg.LinAlgError``. The latter's ``partial`` holds all the pairs, as
         they stood when the iteration ended.
+
+    Notes
+    -----
+    Above order 32, the method starts from a Cholesky factor. If the matrix is positive semidefinite
+    but for rounding, the eigenvalues that are lost in that rounding are returned as exactly 0, even
+    if they are slightly negative. Any other singular matrix, such as a negative semidefinite one,
+    is shifted first. Its zeros come back as rounding errors of either sign, as they may for any
+    matrix up to order 32.
 
     Examples
     --------
@@ -117,6 +128,7 @@ def _solve_preconditioned(
 
     matrix, largest = _validate(a, triangle, place)
     if not preconditioned.is_within_range(matrix, largest):
+        # RRᵀ would lose the smallest rows to underflow. Rotations scale each pair for itself.
         return _solve_by_rotations(matrix, "L", values, rows)
     scaled = preconditioned.scale(matrix, largest)
     scaled_values, converged = preconditioned.solve(scaled, rows)

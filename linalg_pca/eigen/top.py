@@ -88,15 +88,15 @@ def largest_pairs(
     *,
     max_products: int | None = None,
     deflated: Array | None = None,
-    deflated_norm: float = 0.0,
+    undeflated_norm: float = 0.0,
 ) -> TopEigenpairs:
     """Solve and unscale, for a caller that has built and scaled its own operator.
 
     The k pairs are orthogonal to the orthonormal rows of `deflated`. They are in float64, with
-    arbitrary signs. `deflated_norm` is ‖A‖ before that deflation, in the caller's units.
+    arbitrary signs. `undeflated_norm` is ‖A‖ before the deflation, in the caller's units.
     `StoppingRule` says what it and the other limits do.
     """
-    rule = StoppingRule(tol, max_products, undeflated_norm=deflated_norm * a.unit)
+    rule = StoppingRule(tol, max_products, undeflated_norm=undeflated_norm * a.scale)
     try:
         found = solve_with_every_copy(a, k, rule, None, deflated)
     except ConvergenceError as error:
@@ -127,8 +127,8 @@ def _checked_guesses(start: Any, n: int) -> Array:
 
 def _unscaled(found: TopEigenpairs, a: Operator) -> TopEigenpairs:
     """Return the pairs in the units that the matrix had before `Operator.scaled`."""
-    values = found.eigenvalues / a.unit
-    residuals = found.residuals / a.unit
+    values = found.eigenvalues / a.scale
+    residuals = found.residuals / a.scale
     return TopEigenpairs(values, found.eigenvectors, residuals, found.products)
 
 

@@ -1,4 +1,8 @@
-"""The numbers that a fit consists of. Projection, residuals and the summary build on these."""
+"""The numbers that a fit consists of. Projection, residuals and the summary build on these.
+
+Members that begin with an underscore are hidden from users, and not from the package: `fit`,
+`stats`, the estimator and saved models all read them.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,7 +15,11 @@ from linalg_pca.core import rounding
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.results import Array
 from linalg_pca.tables.table import Imputation
-from linalg_pca.tables.weights import Profile
+from linalg_pca.tables.weights import WeightClasses
+
+# 1 − Σ ratios is taken for rounding up to this many ε for each column. Each ratio has been through
+# a few roundings, and there are at most as many ratios as columns.
+_RATIO_ROUNDINGS = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -39,9 +47,11 @@ class Components:
     refined: bool
     #: The relative spacing of the types that the columns were stored in.
     _epsilon: Array | float
-    #: θ₂/θ₁² of the dropped variances, for the Q limit.
+    #: The dropped variances' sum of squares over their squared sum: see concentration.py.
     _concentration: float
-    _uneven_weights: Profile | None
+    #: Set if the rows were single observations of unequal weight.
+    _uneven_weights: WeightClasses | None
+    #: Set if `pca` filled any gaps.
     _imputation: Imputation | None
     #: What whitening divides each score by: σ, or infinity for a component that is only rounding.
     _whitening: Array | None = None
@@ -80,7 +90,8 @@ class Components:
 
     @property
     def cumulative_ratios(self) -> Array:
-        return np.minimum(self.ratios.cumsum(dtype=np.float64), 1).astype(self.ratios.dtype)
+        sums = self.ratios.cumsum(dtype=np.float64)
+        return np.minimum(sums, 1).astype(self.ratios.dtype)
 
     @property
     def total_variance(self) -> float:
@@ -93,7 +104,8 @@ class Components:
     @property
     def scale(self) -> Array:
         """What each centred column is divided by: 1 unless it is standardised and varies."""
-        return np.where(self.standardized & (self.column_deviations > 0), self.column_deviations, 1)
+        is_scaled = self.standardized & (self.column_deviations > 0)
+        return np.where(is_scaled, self.column_deviations, 1)
 
     @property
     def scaled_deviations(self) -> Array:
@@ -105,10 +117,13 @@ class Components:
         """The root of `residual_variance`, which is right even where that over- or underflows."""
         if self.rank == 0 or self.squares_are_safe:
             return math.sqrt(self.residual_variance)
-        first = float(self.standard_deviations[0])
-        left = 1 - float(self.ratios.sum(dtype=np.float64))
-        noise = len(self.axes) * 8 * float(np.finfo(self.ratios.dtype).eps)
-        return first * math.sqrt(left / float(self.ratios[0])) if left > noise else 0.0
+        # The ratios and the deviations are always in range, so it is found from those.
+        residual_ratio = 1 - float(self.ratios.sum(dtype=np.float64))
+        eps = float(np.finfo(self.ratios.dtype).eps)
+        if residual_ratio <= len(self.axes) * _RATIO_ROUNDINGS * eps:
+            return 0.0
+        first_deviation = float(self.standard_deviations[0])
+        return first_deviation * math.sqrt(residual_ratio / float(self.ratios[0]))
 
     @property
     def squares_are_safe(self) -> bool:
@@ -120,7 +135,8 @@ class Components:
     def correlations(self) -> Array:
         """(d, k): each variable's correlation with each score. Zero if either is constant."""
         loadings = self.axes * self.standard_deviations.astype(np.float64)
-        return (loadings / self._column_divisors[:, None]).clip(-1, 1).astype(self.axes.dtype)
+        correlations = loadings / self._column_divisors[:, None]
+        return correlations.clip(-1, 1).astype(self.axes.dtype)
 
     @property
     def cos2(self) -> Array:
@@ -130,12 +146,13 @@ class Components:
     @property
     def contributions(self) -> Array:
         """(d, k): each variable's share of each component. A column with variance sums to 1."""
-        return self.axes**2 * (self.standard_deviations > 0)
+        return np.where(self.standard_deviations > 0, self.axes**2, 0)
 
     def leading(self, n_components: int) -> Self:
         """Return the same fit with only its first components, without solving again."""
         k = whole_number(n_components, "n_components", 1, self.n_components)
-        cut, dropped = self.variances[k:], self.dropped_variances
+        cut = self.variances[k:]
+        dropped = self.dropped_variances
         with np.errstate(over="ignore"):
             residual = self.residual_variance + float(cut.sum(dtype=np.float64))
         return replace(
@@ -151,12 +168,18 @@ class Components:
         )
 
     def _concentration_after(self, k: int) -> float:
+        """Return the concentration of all that is dropped if only k components are kept."""
+        # The parts are each newly dropped component and, last, the whole of the old residual.
         deviations = np.append(self.standard_deviations[k:], np.float64(self.residual_deviation))
         if not deviations.any():
             return 1.0
         parts = (deviations / deviations.max()) ** 2
-        theta2 = np.square(parts[:-1]).sum() + self._concentration * parts[-1] ** 2
-        return float(theta2 / parts.sum() ** 2)
+        newly_dropped = parts[:-1]
+        old_residual = parts[-1]
+        sum_of_squares = np.square(newly_dropped).sum() + self._concentration * old_residual**2
+        return float(sum_of_squares / parts.sum() ** 2)
+
+    # What is signal, and what is only the rounding of the stored values: see core/rounding.py.
 
     @cached_property
     def _column_rounding(self) -> Array:
@@ -179,6 +202,7 @@ class Components:
 
     @property
     def _has_residual(self) -> bool:
+        """Whether the dropped components do, together."""
         return self.residual_deviation > self._residual_rounding
 
     @property

@@ -1,7 +1,8 @@
-"""How concentrated the dropped variance is: θ₂/θ₁², where θᵢ sums the i-th powers of its parts.
+"""How concentrated the dropped variance is: θ₂/θ₁², where θᵢ = Σλⁱ over the dropped variances λ.
 
 It is 1 if one component holds it all, and 1/m if m components share it equally. With θ₁, it is all
-that the Q limit needs of the dropped components, so every route finds it at the time of the fit.
+that the control limit of Q, a row's squared residual, needs of them (see stats/limits). So every
+route finds it at the time of the fit: from those variances, the covariance S, or the table.
 """
 
 import math
@@ -14,7 +15,7 @@ from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.spectrum import spectrum_of
 
 #: ‖S‖² less the kept squares has four digits or more if it is at least this share of ‖S‖².
-LEAST_LEFT = 1e-11
+LEAST_DROPPED_SHARE = 1e-11
 #: The numbers that are scaled at a time, which stay in the cache.
 SLAB = 2**16
 #: One pass over the table multiplies this many vectors at little more than the cost of one.
@@ -35,26 +36,30 @@ def concentration_of(variances: Array) -> float:
     return float(np.square(shares).sum())
 
 
-def concentration_beyond(table: Centred, variances: Array, axes: Array, residual: float) -> float:
+def concentration_beyond(centred: Centred, variances: Array, axes: Array, residual: float) -> float:
     """Return θ₂/θ₁² of what the kept variances and axes, which are rows, leave of the table."""
-    matrix = table.formed_matrix
-    theta2 = None if matrix is None else _by_subtraction(matrix, variances, residual)
-    if theta2 is None:
-        theta2 = _by_probing(table, axes, residual)
-    evenly = 1 / (min(table.n, table.d) - len(variances))
-    return min(max(theta2, evenly), 1.0)
+    concentration = None
+    if centred.formed_matrix is not None:
+        concentration = _by_subtraction(centred.formed_matrix, variances, residual)
+    if concentration is None:
+        concentration = _by_probing(centred, axes, residual)
+    n_dropped = min(centred.n, centred.d) - len(variances)
+    return min(max(concentration, 1 / n_dropped), 1.0)  # An estimate can fall outside this range.
 
 
 def _by_subtraction(matrix: Array, variances: Array, residual: float) -> float | None:
-    """The squares of a symmetric matrix's entries and of its eigenvalues have the same sum."""
+    """Take θ₂ as ‖S‖²_F less the squares of the kept variances. Return None if that cancels."""
     unit = float(variances[0])  # Fourth powers of the table's own units may be out of range.
-    slabs = np.array_split(matrix, min(len(matrix), 1 + matrix.size // SLAB))
-    whole = sum(float(squared_lengths(slab / unit).sum()) for slab in slabs)
-    left = whole - float(np.square(variances / unit).sum())
-    return left * (unit / residual) ** 2 if left >= LEAST_LEFT * whole else None
+    n_slabs = min(len(matrix), 1 + matrix.size // SLAB)
+    slabs = np.array_split(matrix, n_slabs)
+    all_squares = sum(float(squared_lengths(slab / unit).sum()) for slab in slabs)
+    dropped_squares = all_squares - float(np.square(variances / unit).sum())
+    if dropped_squares < LEAST_DROPPED_SHARE * all_squares:
+        return None
+    return dropped_squares * (unit / residual) ** 2
 
 
-def _by_probing(table: Centred, axes: Array, residual: float) -> float:
+def _by_probing(centred: Centred, axes: Array, residual: float) -> float:
     """Estimate ‖R‖²_F, for the residual covariance R in units of its trace, from seeded products.
 
     For a Gaussian vector z, ‖Rz‖² has that mean (Hutchinson). Its variance comes from R's largest
@@ -63,32 +68,42 @@ def _by_probing(table: Centred, axes: Array, residual: float) -> float:
     """
 
     def times_residual(vectors: Array) -> Array:
-        return _outside(axes, table.times_covariance(_outside(axes, vectors))) / residual
+        images = centred.times_covariance(_project_out(axes, vectors))
+        return _project_out(axes, images) / residual
 
     rng = np.random.default_rng(SEED)
-    measured = np.empty((0, table.d))
+    measured = np.empty((0, centred.d))  # Orthonormal directions, whose part of ‖R‖²_F is exact.
     exact_part = 0.0
     for _ in range(MOST_ROUNDS):
-        images = times_residual(_outside(measured, rng.standard_normal((PROBES, table.d))))
+        probes = _project_out(measured, rng.standard_normal((PROBES, centred.d)))
+        images = times_residual(probes)
         gram = product(images, images.T)
         estimate = exact_part + float(gram.trace()) / PROBES
-        of_population = max(estimate - 1 / table.n, 1 / table.d)  # Less the spread of sampling.
+        # Sampling alone adds about 1/n, which the limit takes out again.
+        of_population = max(estimate - 1 / centred.n, 1 / centred.d)
         if _limit_error(gram, of_population) <= LIMIT_ERROR:
             break
-        directions = _orthonormal(_outside(measured, images))
+        directions = _orthonormal(_project_out(measured, images))
         exact_part += float(squared_lengths(times_residual(directions)).sum())
         measured = np.vstack([measured, directions])
     return estimate
 
 
 def _limit_error(gram: Array, theta2: float) -> float:
-    """The limit is about θ₁ + 2√(2θ₂). Two images' squared product has the mean θ₄."""
-    theta4 = float(np.square(gram[np.triu_indices(PROBES, 1)]).mean())
+    """Return the relative standard error that the probes leave in the limit, where θ₁ = 1.
+
+    Q has the mean θ₁ and the variance 2θ₂, so its limit is about θ₁ + 2√(2θ₂). One probe's ‖Rz‖²
+    has the variance 2θ₄, and θ₄ is the mean square of the inner product of two images.
+    """
+    inner_products = gram[np.triu_indices(PROBES, 1)]
+    theta4 = float(np.square(inner_products).mean())
     error_of_theta2 = math.sqrt(2 * theta4 / PROBES)
-    return error_of_theta2 * math.sqrt(2 / theta2) / (1 + 2 * math.sqrt(2 * theta2))
+    limit = 1 + 2 * math.sqrt(2 * theta2)
+    slope = math.sqrt(2 / theta2)  # Of the limit, against θ₂.
+    return error_of_theta2 * slope / limit
 
 
-def _outside(basis: Array, vectors: Array) -> Array:
+def _project_out(basis: Array, vectors: Array) -> Array:
     """Return the vectors less their parts along the orthonormal rows of `basis`."""
     if len(basis):
         for _ in range(2):  # The second time removes what the first rounded into the span.
@@ -97,6 +112,8 @@ def _outside(basis: Array, vectors: Array) -> Array:
 
 
 def _orthonormal(vectors: Array) -> Array:
-    found = spectrum_of(product(vectors, vectors.T))
-    kept = found.variances > LEAST_DIRECTION * found.variances[0]
-    return product(found.axes[kept] / np.sqrt(found.variances[kept, None]), vectors)
+    """Return orthonormal rows that span these, from the eigenvectors of their Gram matrix."""
+    gram = spectrum_of(product(vectors, vectors.T))
+    is_real = gram.variances > LEAST_DIRECTION * gram.variances[0]
+    coefficients = gram.axes[is_real] / np.sqrt(gram.variances[is_real, None])
+    return product(coefficients, vectors)

@@ -15,6 +15,10 @@ Goal = int | float
 _FRACTION_SLACK = 16 * EPS
 
 
+def is_fraction(goal: Goal) -> bool:
+    return isinstance(goal, float)
+
+
 def checked_goal(n_components: Any, most: int) -> Goal:
     """Return the goal that `n_components` sets, where there are `most` components in all."""
     is_mle = isinstance(n_components, str) and n_components == "mle"
@@ -33,8 +37,8 @@ def checked_goal(n_components: Any, most: int) -> Goal:
 
 def count_for(goal: Goal, variances: Array, total: float) -> int:
     """Return how many leading variances meet the goal, or one more than there are if all do not."""
-    if isinstance(goal, int):
-        return goal
+    if not is_fraction(goal):
+        return int(goal)
     cumulative = variances.clip(0).cumsum()
     falling_short = int(cumulative.searchsorted((goal - _FRACTION_SLACK) * total))
     return falling_short + 1

@@ -9,66 +9,67 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.resolution import has_faint_columns, zero_level, zero_variances
+from linalg_pca.tables.resolution import has_column_under, zero_level, zero_variances
 from linalg_pca.tables.spectrum import Spectrum
 
 #: A difference under this share of its terms has fewer than the promised six digits.
 CANCELLED_SHARE = 1e-9
 # A difference above this share of the total is more than rounding, and far more than ε² of it.
 _SURELY_REAL_SHARE = 1e-13
-# Beside a column with more than this share of the largest variance, ε² of that is negligible.
-_FAINT_COLUMN_SHARE = 1e-20
+# An iterated axis leaks ε² of the largest variance into every column's residual. That could swamp
+# the residual of a column whose own variance is under this share of the largest.
+_SWAMPED_COLUMN_SHARE = 1e-20
 
 
-def dropped_variance(table: Centred, found: Spectrum, k: int) -> float:
+def dropped_variance(centred: Centred, found: Spectrum, k: int) -> float:
     """Return the summed variance of all components after the first k."""
-    return float(found.variances[k:].sum()) + _variance_not_found(table, found)
+    return float(found.variances[k:].sum()) + _variance_not_found(centred, found)
 
 
-def can_find_dropped_variance(table: Centred, found: Spectrum) -> bool:
+def can_find_dropped_variance(centred: Centred, found: Spectrum) -> bool:
     """Return whether axes from Lanczos iteration are accurate enough for `dropped_variance`.
 
     They err by ε, so ε² of the kept variance leaks into the residuals. That matters only if nearly
     nothing is dropped, and the little that is may lie in columns as faint as the leak.
     """
-    difference = table.total_variance - found.variances.sum()
-    if difference > _SURELY_REAL_SHARE * table.total_variance:
+    difference = centred.total_variance - found.variances.sum()
+    if difference > _SURELY_REAL_SHARE * centred.total_variance:
         return True
-    return not has_faint_columns(table, _FAINT_COLUMN_SHARE)
+    return not has_column_under(centred, _SWAMPED_COLUMN_SHARE)
 
 
-def _variance_not_found(table: Centred, found: Spectrum) -> float:
-    if len(found.variances) >= table.highest_rank:
+def _variance_not_found(centred: Centred, found: Spectrum) -> float:
+    if len(found.variances) >= centred.highest_rank:
         return 0.0
     if found.rest is not None:
         return found.rest
-    difference = table.total_variance - float(found.variances.sum())
-    if difference >= CANCELLED_SHARE * table.total_variance:
+    difference = centred.total_variance - float(found.variances.sum())
+    if difference >= CANCELLED_SHARE * centred.total_variance:
         return difference
 
-    by_column = _residual_variances(table, found.axes)
+    by_column = _residual_variances(centred, found.axes)
     # Residuals are rounding beside the total, unless that would pass over a whole faint column.
-    is_graded = has_faint_columns(table, _FAINT_COLUMN_SHARE)
-    scales = table.variances if is_graded else table.total_variance
-    is_real = by_column > zero_level(table.d) ** 2 * scales
+    is_graded = has_column_under(centred, _SWAMPED_COLUMN_SHARE)
+    scales = centred.variances if is_graded else centred.total_variance
+    is_real = by_column > zero_level(centred.d) ** 2 * scales
     return float(by_column[is_real].sum())
 
 
-def _residual_variances(table: Centred, axes: Array) -> Array:
+def _residual_variances(centred: Centred, axes: Array) -> Array:
     """Return each column's variance off these axes, less what their scores explain of it.
 
     An iterated axis is slightly tilted, which leaves a multiple of its scores in the residuals.
     Regressing the residuals on the scores takes that out.
     """
-    variances = np.zeros(table.d)
+    variances = np.zeros(centred.d)
     score_variances = np.zeros(len(axes))
     covariances = np.zeros(axes.shape)
-    for rows, residuals in zip(table.slabs(table.d), table.residuals(axes), strict=True):
-        scores = table.scores(axes.T, rows)
+    for rows, residuals in zip(centred.slabs(centred.d), centred.residuals(axes), strict=True):
+        scores = centred.scores(axes.T, rows)
         variances += squared_lengths(residuals.T)
         score_variances += squared_lengths(scores.T)
         covariances += product(scores.T, residuals)
     # The scores on an axis without variance are rounding, and explain nothing.
-    is_real = score_variances > zero_variances(axes, table.variances)
+    is_real = score_variances > zero_variances(axes, centred.variances)
     explained = covariances[is_real] / np.sqrt(score_variances[is_real, None])
     return variances - squared_lengths(explained.T)

@@ -16,9 +16,10 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
+from linalg_pca.tables.resolution import PROMISED_ERROR
 
-# Variances are promised to 1e-11, so two that are within this share of each other may be equal.
-_TIE_SHARE = 1e-10
+# Two variances within this share of each other may be equal, for all that is promised of them.
+_TIE_SHARE = 10 * PROMISED_ERROR
 
 
 def most_likely_count(variances: Array, d: int, n: float) -> int:

@@ -23,6 +23,10 @@ def pca(
 ) -> PCAResult:
     """Return the principal components of a table whose rows are observations.
 
+    Each variance has a relative error under 1e-11, or within ten times that of an SVD of the
+    centred table, whichever is larger. Offsets and the columns' units cost no digits. The textbook
+    solvers are exempt.
+
     Parameters
     ----------
     table : array, data frame, sparse matrix, iterable of chunks, Dask collection or Moments
@@ -35,8 +39,9 @@ def pca(
     ddof : float
         The divisor is N − ddof, for both the scaling and the variances.
     solver : str or function
-        "auto" takes the cheapest exact route. The others are "jacobi", "power",
-        "textbook-jacobi", "textbook-power", and any ``f(S) -> (values, vectors)``.
+        "auto" takes the cheapest route that keeps that promise. The others are "jacobi", "power"
+        (which runs block Lanczos), "textbook-jacobi", "textbook-power", and any function
+        ``f(S) -> (values, vectors)``.
     weights : (N,) array, optional
         How many times each row counts. N is then their sum.
     missing : {"raise", "drop", "impute"}
@@ -61,9 +66,11 @@ def pca(
     settings = Settings(n_components, standardize, ddof, solver).checked()
     whiten = flag(whiten, "whiten")
     rows = table if isinstance(table, Moments) else open_source(table)
+    # Any other rows cannot be imputed, and `analyse` says so.
     if missing == "impute" and isinstance(rows, Table) and not rows.is_sparse:
         from linalg_pca.fit.gaps.filling import imputed  # Most calls are spared the import.
 
         rows = imputed(rows, n_components, settings.standardize, weights)
         missing = "raise"
-    return analyse(rows, settings, weights, missing).fit._with_whitening(whiten)
+    fit = analyse(rows, settings, weights, missing).fit
+    return fit._with_whitening(whiten)

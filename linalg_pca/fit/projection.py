@@ -12,10 +12,10 @@ from linalg_pca.core.scaling import power_of_two_near
 from linalg_pca.fit.components import Components
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.dispatch import centred
+from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Table
 
-#: Scores on a component smaller than this are whitened in `score_unit`, where 1/σ is in range.
+#: With a σ under this, scores are whitened in `score_unit`, where 1/σ is safely in range.
 TINY_DEVIATION = 1e-150
 
 
@@ -34,16 +34,23 @@ def scores_of(fit: Components, table: Table) -> Array:
 def plain_scores(fit: Components, table: Table) -> Array:
     """Return the scores in the scaled units of the columns, even if the fit is whitened."""
     axes = fit.axes.astype(np.float64, copy=False)
-    return checked_scores(placed(fit, table), axes, _result_type(fit, table))
+    return checked_scores(centred_as_fitted(fit, table), axes, _result_type(fit, table))
 
 
-def divided_scores(fit: Components, table: Table, divisors: Array, turn: Any = None) -> Array:
-    """Return the scores over their divisors, and then multiplied by any matrix `turn`."""
+def divided_scores(
+    fit: Components, table: Table, divisors: Array, rotation: Array | None = None
+) -> Array:
+    """Return the scores over their divisors, times any `rotation`, all in one product."""
     unit = score_unit(fit) if divisors.min() < TINY_DEVIATION else 1.0
     axes = fit.axes / (divisors / unit)
-    if turn is not None:
-        axes = axes @ turn
-    return checked_scores(placed(fit, table, unit), axes, _result_type(fit, table))
+    if rotation is not None:
+        axes = axes @ rotation
+    return checked_scores(centred_as_fitted(fit, table, unit), axes, _result_type(fit, table))
+
+
+def rotated_scores(fit: Components, table: Table, rotation: Array) -> Array:
+    """Return the whitened scores times a rotation, whether or not the fit is whitened."""
+    return divided_scores(fit, table, fit._score_divisors, rotation)
 
 
 def reconstruct(fit: Components, scores: Any) -> Any:
@@ -61,14 +68,15 @@ def rows_of(fit: Components, scores: Table) -> Array:
 
 def mixed_rows(fit: Components, scores: Table, mixing: Array, names: list[str]) -> Array:
     """Return mean + scale·(mixing·y) for each row y. Scores with these `names` are matched."""
-    if names[0] in (scores.names or ()):
+    if scores.names and names[0] in scores.names:
         scores = scores.matched(tuple(names))
     if scores.n_columns != len(names):
         raise InputError(f"The scores have {scores.n_columns} columns. Pass all {len(names)}.")
-    rows = centred(scores)
-    rows.set_transform(np.zeros(rows.d), np.zeros(rows.d), 1.0)
+    # It is the product that gives scores, taken of y as it stands, with the mean as an offset.
+    y = as_centred(scores)
+    y.set_transform(origin=np.zeros(y.d), remainder=np.zeros(y.d), divisors=1.0)
     mean = fit.origin + fit.remainder
-    return checked_scores(rows, mixing.T * fit.scale, _result_type(fit, scores), offset=mean)
+    return checked_scores(y, mixing.T * fit.scale, _result_type(fit, scores), offset=mean)
 
 
 def score_unit(fit: Components) -> float:
@@ -76,22 +84,25 @@ def score_unit(fit: Components) -> float:
     return float(power_of_two_near(fit.standard_deviations[0]))
 
 
-def placed(fit: Components, table: Table, unit: Array | float = 1.0) -> Centred:
+def centred_as_fitted(fit: Components, table: Table, unit: Array | float = 1.0) -> Centred:
     """Return the table centred and scaled as the fitted one was, and divided by `unit`."""
     if table.n_columns != len(fit.axes):
         raise InputError(
             f"The table has {table.n_columns} columns. Pass the {len(fit.axes)} fitted."
         )
-    rows = centred(table)
-    rows.set_transform(fit.origin, fit.remainder, unit * fit.scale if fit.standardized else unit)
-    return rows
+    divisors = unit * fit.scale if fit.standardized else unit
+    centred = as_centred(table)
+    centred.set_transform(fit.origin, fit.remainder, divisors)
+    return centred
 
 
-def checked_scores(rows: Centred, axes: Array, dtype: Any, offset: Array | None = None) -> Array:
-    y = np.empty((rows.n, axes.shape[1]), dtype)
-    if not rows.write_scores(y, np.ascontiguousarray(axes), offset):
-        rows.require_finite()
-    return y
+def checked_scores(centred: Centred, axes: Array, dtype: Any, offset: Array | None = None) -> Array:
+    """Return Z·axes + offset, or raise an error that names a cell that is not finite."""
+    scores = np.empty((centred.n, axes.shape[1]), dtype)
+    are_finite = centred.write_scores(scores, np.ascontiguousarray(axes), offset)
+    if not are_finite:
+        centred.require_finite()  # If that passes, the scores have truly overflowed.
+    return scores
 
 
 def _result_type(fit: Components, table: Table) -> Any:

@@ -9,9 +9,10 @@ import numpy as np
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.rounding import ROW_MARGIN, column_rounding
 from linalg_pca.fit.components import Components
-from linalg_pca.fit.projection import checked_scores, placed, score_unit
+from linalg_pca.fit.projection import centred_as_fitted, checked_scores, score_unit
 from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.table import Table
 
 #: One projection leaves ε·σ₁ of a row in the span. A residual under this many times that feels it.
@@ -37,42 +38,69 @@ class Split(NamedTuple):
 
 
 def split(fit: Components, table: Table) -> Split:
+    """Return each row's scores and distances, without what is only rounding."""
     unit = score_unit(fit)
-    # A constant column may be far larger than the others, and its rounding with it.
-    is_steady = (fit.column_deviations == 0) & (fit._column_rounding > 0)
-    units = np.where(is_steady, np.inf, unit)
-    scores = checked_scores(placed(fit, table, units), fit.axes.astype(np.float64), np.float64)
+
+    # A column that was constant, at a value other than zero, has rounding in proportion to that
+    # value, which may dwarf the other columns. An infinite unit leaves it out until the last step.
+    is_constant = (fit.column_deviations == 0) & (fit._column_rounding > 0)
+    units = np.where(is_constant, np.inf, unit)
+    centred = centred_as_fitted(fit, table, units)
+    scores = checked_scores(centred, fit.axes.astype(np.float64), np.float64)
     residuals = _squared_residuals(fit, table, units)
 
-    # The axes themselves are known only so well. A row of any length feels that.
-    lengths = np.sqrt(squared_lengths(scores) + residuals)
-    slack = math.sqrt(np.finfo(fit.axes.dtype).eps) * (lengths + (fit.rank > 0))
+    # How far each row may seem to lie off the model, beyond the rounding of the fitted rows.
     coarser = _coarser_rounding(fit, table)
-    slack += ROW_MARGIN * np.hypot.reduce(coarser[~is_steady], initial=0) / unit
+    slack = _error_from_axes(fit, scores, residuals)
+    slack += ROW_MARGIN * np.hypot.reduce(coarser[~is_constant], initial=0) / unit
+
+    # Where the fit found only rounding, a row counts only if it goes further than that.
     if not fit._has_residual:
-        residuals[np.sqrt(residuals) <= slack + ROW_MARGIN * fit._residual_rounding / unit] = 0
+        residual_limit = slack + ROW_MARGIN * fit._residual_rounding / unit
+        residuals[np.sqrt(residuals) <= residual_limit] = 0
     is_noise = ~fit._is_signal
-    allowed = slack[:, None] + ROW_MARGIN * fit._component_rounding[is_noise] / unit
-    strays = _squares_beyond(scores[:, is_noise], allowed)
+    score_limits = slack[:, None] + ROW_MARGIN * fit._component_rounding[is_noise] / unit
+    strays = _squares_beyond(scores[:, is_noise], score_limits)
     scores[:, is_noise] = 0
 
-    if len(steady := np.flatnonzero(is_steady)):
-        moves = table.only_columns(steady).less(fit.origin[steady]) - fit.remainder[steady]
-        allowed = ROW_MARGIN * (fit._column_rounding + coarser)[steady]
-        with np.errstate(over="ignore"):
-            residuals += _squares_beyond(moves / unit, allowed / unit)
+    if is_constant.any():
+        residuals += _changes_of_constants(fit, table, np.flatnonzero(is_constant), coarser)
     return Split(scores, residuals, strays)
+
+
+def _error_from_axes(fit: Components, scores: Array, residuals: Array) -> Array:
+    """Return how far a tilt of the axes could put each row off their span.
+
+    An axis errs by ε over its relative gap to the next, which is not known. So half of its digits
+    are trusted. Less slack would flag rows that lie in the span, and more would hide real moves.
+    """
+    tilt = math.sqrt(np.finfo(fit.axes.dtype).eps)
+    lengths = np.sqrt(squared_lengths(scores) + residuals)
+    # A row at the mean has no length, but the mean errs too, beside σ₁. That is about 1 unit.
+    typical_length = 1.0 if fit.rank else 0.0
+    return tilt * (lengths + typical_length)
 
 
 def _coarser_rounding(fit: Components, table: Table) -> Array:
     """Return the rounding of the columns that are stored in a narrower type than was fitted."""
     mean = fit.origin + fit.remainder
     levels = column_rounding(mean, fit.column_deviations, table.epsilon) / fit.scale
-    return np.where(table.epsilon > np.maximum(fit._epsilon, EPS), levels, 0)
+    is_coarser = table.epsilon > np.maximum(fit._epsilon, EPS)
+    return np.where(is_coarser, levels, 0)
 
 
-def _squares_beyond(moves: Array, allowed: Array) -> Array:
-    return np.square(np.where(np.abs(moves) > allowed, moves, 0)).sum(axis=1)
+def _changes_of_constants(fit: Components, table: Table, columns: Array, coarser: Array) -> Array:
+    """Return each row's squared change in these columns, where it exceeds their own rounding."""
+    unit = score_unit(fit)
+    changes = table.only_columns(columns).less(fit.origin[columns]) - fit.remainder[columns]
+    limits = ROW_MARGIN * (fit._column_rounding + coarser)[columns]
+    with np.errstate(over="ignore"):
+        return _squares_beyond(changes / unit, limits / unit)
+
+
+def _squares_beyond(moves: Array, limits: Array) -> Array:
+    """Return each row's sum of the squares of the moves that exceed their limits."""
+    return np.square(np.where(np.abs(moves) > limits, moves, 0)).sum(axis=1)
 
 
 def reconstruction_error(fit: Components, data: Any) -> float:
@@ -86,27 +114,29 @@ def _error_of_block(fit: Components, table: Table) -> float:
 
 def _squared_residuals(fit: Components, table: Table, unit: Array | float) -> Array:
     """Return ‖(x − x̂)/scale‖² for each row, in this unit of length."""
-    rows = placed(fit, table, unit)
+    centred = centred_as_fitted(fit, table, unit)
     axes = fit.axes.T.astype(np.float64, order="C")
     if table.is_sparse:
         from linalg_pca.tables.passes.sparse_residuals import expanded_residuals
 
-        squares, have_cancelled = expanded_residuals(rows, axes)
-        doubtful = placed(fit, table.rows(have_cancelled), unit)
+        # Expanding the square keeps the rows sparse. Only those where it cancels are made dense.
+        squares, have_cancelled = expanded_residuals(centred, axes)
+        doubtful = centred_as_fitted(fit, table.rows(have_cancelled), unit)
         squares[have_cancelled] = _cell_by_cell(fit, doubtful, axes)
     else:
-        squares = _cell_by_cell(fit, rows, axes)
+        squares = _cell_by_cell(fit, centred, axes)
     if not np.isfinite(squares).all():
-        rows.require_finite()
+        centred.require_finite()
     return squares
 
 
-def _cell_by_cell(fit: Components, rows: Any, axes: Array) -> Array:
+def _cell_by_cell(fit: Components, centred: Centred, axes: Array) -> Array:
+    """Form each row's residual, and return its squared length."""
     leak = float(np.finfo(fit.axes.dtype).eps) * float(fit.standard_deviations[0])
-    is_faint = 0 < fit.residual_deviation < FAINT_RESIDUAL * leak
-    squares = [np.empty(0)]
-    for slab in rows.residuals(axes):
-        if is_faint:
+    needs_second_projection = 0 < fit.residual_deviation < FAINT_RESIDUAL * leak
+    squares = [np.empty(0)]  # There may be no rows.
+    for slab in centred.residuals(axes):
+        if needs_second_projection:
             slab -= product(product(slab, axes.T), axes)
         squares.append(squared_lengths(slab))
     return np.concatenate(squares)

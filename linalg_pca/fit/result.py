@@ -48,9 +48,10 @@ class PCAResult(Components):
     route : str
         What was solved: "covariance", "gram" or "products".
     solver : str
-        What solved it: "jacobi", "power", a textbook solver, or "custom".
+        What solved it: "jacobi", "power" (block Lanczos), a textbook solver, or "custom".
     refined : bool
-        Whether small variances needed a second pass.
+        Whether small variances needed a second pass. The Gram route always takes its variances from
+        the table itself, and there it means that they needed twice the precision.
     """
 
     def to_frame(self, what: str = "variances", *, library: str | None = None) -> Any:
@@ -65,8 +66,12 @@ class PCAResult(Components):
         """
         library = library or self.frame_library
         if what == "variances":
-            names = ("standard_deviation", "variance", "ratio", "cumulative_ratio")
-            columns = {name: getattr(self, f"{name}s") for name in names}
+            columns = {
+                "standard_deviation": self.standard_deviations,
+                "variance": self.variances,
+                "ratio": self.ratios,
+                "cumulative_ratio": self.cumulative_ratios,
+            }
             return labelled_frame(library, "component", self.component_names, columns)
         if what not in _BY_VARIABLE:
             raise InputError(f"No table is named {what!r}. Choose 'variances' or {_BY_VARIABLE}.")

@@ -1,5 +1,7 @@
 """The solvers that `pca` can be given besides its own, and the checks on what they return."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,13 +9,11 @@ import numpy as np
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.core.solver_names import Solver
-from linalg_pca.fit.count import Goal, count_for
+from linalg_pca.core.solver_names import CUSTOM, Solver
+from linalg_pca.fit.count import Goal, count_for, is_fraction
 from linalg_pca.products.dense import product
 from linalg_pca.tables.spectrum import Spectrum
 
-#: What `fit.solver` reports for a caller's function.
-CUSTOM = "custom"
 _NAMES = tuple(Solver)
 # Loose enough for a solver in float32. It catches a wrong convention, such as vectors in rows.
 _PLAINLY_WRONG = 1e-4
@@ -47,10 +47,12 @@ def _call(solver: Any, matrix: Array, goal: Goal) -> Any:
         return solver(matrix.copy())  # It may write to its argument.
     from linalg_pca import textbook  # Most fits are spared the import.
 
-    if solver == Solver.TEXTBOOK_JACOBI:
-        return textbook.jacobi(matrix)
-    k = goal if isinstance(goal, int) else len(matrix)
-    return textbook.power_iteration(matrix, k)
+    k = len(matrix) if is_fraction(goal) else int(goal)
+    functions: dict[str, Callable[[Array], Any]] = {
+        Solver.TEXTBOOK_JACOBI: textbook.jacobi,
+        Solver.TEXTBOOK_POWER: partial(textbook.power_iteration, k=k),
+    }
+    return functions[solver](matrix)
 
 
 def _as_spectrum(answer: Any, n: int) -> Spectrum:

@@ -7,7 +7,7 @@ import numpy as np
 
 from linalg_pca.core.grids import NO_MATH, Grid, grid_html, grid_text
 from linalg_pca.core.results import Array
-from linalg_pca.core.solver_names import Solver
+from linalg_pca.core.solver_names import DESCRIPTIONS
 from linalg_pca.core.text import counted, number, printable, shortened
 from linalg_pca.fit.components import Components
 
@@ -24,13 +24,6 @@ _ROUTES = {
     "covariance": "the {} matrix",
     "gram": "the Gram matrix of the rows",
     "products": "products with the table",
-}
-_SOLVERS: dict[str, str] = {
-    Solver.JACOBI: "Jacobi rotations",
-    Solver.POWER: "power iteration",
-    Solver.TEXTBOOK_JACOBI: "textbook Jacobi rotations",
-    Solver.TEXTBOOK_POWER: "textbook power iteration",
-    "custom": "your own solver",
 }
 
 
@@ -59,7 +52,7 @@ def description(fit: Components) -> list[str]:
     size = f"{counted(fit.n_rows, 'row')}{weight} and {counted(len(fit.axes), 'column')}"
     matrix = "correlation" if fit.standardized else "covariance"
     route = _ROUTES.get(fit.route, printable(fit.route)).format(matrix)
-    solver = _SOLVERS.get(fit.solver, printable(fit.solver))
+    solver = DESCRIPTIONS.get(fit.solver, printable(fit.solver))
     passes = ", in two passes" if fit.refined else ""
     rank_is_known = fit.rank < fit.n_components or not fit.residual_deviation
     rank = f"The rank is {fit.rank:,}" if rank_is_known else f"The rank is above {fit.rank:,}"

@@ -70,20 +70,20 @@ def _lanes_for(width: int) -> int:
 
 
 def sparse_product(
-    matrix: Any, block: Array, out: Array | None = None, top: int = 0, less: Array | None = None
+    matrix: Any, block: Array, out: Array | None = None, top: int = 0, offset: Array | None = None
 ) -> Array:
-    """Return matrix[top:] @ block, in as many rows as `out` has, for a CSR matrix.
+    """Return matrix[top:] @ block + offset, in as many rows as `out` has, for a CSR matrix.
 
-    The vector `less` is subtracted from every row, which centres a table without filling it in.
+    The vector `offset` is added to every row. That can centre a table without filling it in.
     """
     if out is None:
         out = np.empty((matrix.shape[0], block.shape[1]))
-    if less is None:
-        less = np.zeros(block.shape[1])
+    if offset is None:
+        offset = np.zeros(block.shape[1])
     starts, indices, values = parts_of(matrix)
     entries = int(starts[top + len(out)] - starts[top])
     work = WORK_PER_ENTRY * entries * max(block.shape[1], W)
-    _multiply(out, (starts[top:], indices, values), in_lanes(block), less, work)
+    _multiply(out, (starts[top:], indices, values), in_lanes(block), offset, work)
     return out
 
 
@@ -100,10 +100,10 @@ def gather(zero: Any, rows: Rows, i: int, dense: Array, column: int) -> Any:
 
 
 @inline
-def spread(out: Array, rows: Rows, i: int, column: int, lanes: Any) -> None:
+def scatter_add(out: Array, rows: Rows, i: int, column: int, lanes: Any) -> None:
     """Add the outer product of row i of the sparse matrix and `lanes` to some columns of `out`.
 
-    This scatter is the transpose of `gather`: over all i, it multiplies by the transposed matrix.
+    It is the transpose of `gather`: over all i, it multiplies by the transposed matrix.
     """
     starts, indices, values = rows
     for at in range(np.intp(entry(starts, i)), np.intp(entry(starts, i + 1))):
@@ -113,39 +113,39 @@ def spread(out: Array, rows: Rows, i: int, column: int, lanes: Any) -> None:
 
 
 @kernel
-def _multiply(out: Array, rows: Rows, dense: Array, less: Array, work: int) -> None:
+def _multiply(out: Array, rows: Rows, dense: Array, offset: Array, work: int) -> None:
     tasks = max(_ENOUGH_TASKS, work // _WORK_PER_TASK)
     tasks = min(tasks, ceil_div(len(out), _MIN_ROWS_PER_TASK))
-    parallel_for(_multiply_rows, (tasks, out, rows, dense, less), tasks, work)
+    parallel_for(_multiply_rows, (tasks, out, rows, dense, offset), tasks, work)
 
 
 @step
 def _multiply_rows(
-    task: int, tasks: int, out: Array, rows: Rows, dense: Array, less: Array
+    task: int, tasks: int, out: Array, rows: Rows, dense: Array, offset: Array
 ) -> None:
     """Compute one task's rows of the product, with the widest vectors that the block fills."""
     top = len(out) * task // tasks
     bottom = len(out) * (task + 1) // tasks
     width = dense.shape[1]
     if width == 1:
-        _multiply_columns(zeros(1), out, top, bottom, 0, rows, dense, less)
+        _multiply_columns(zeros(1), out, top, bottom, 0, rows, dense, offset)
     elif width == 2:
-        _multiply_columns(zeros(2), out, top, bottom, 0, rows, dense, less)
+        _multiply_columns(zeros(2), out, top, bottom, 0, rows, dense, offset)
     elif width == 4:
-        _multiply_columns(zeros(4), out, top, bottom, 0, rows, dense, less)
+        _multiply_columns(zeros(4), out, top, bottom, 0, rows, dense, offset)
     else:
         wide_end = width // WIDE * WIDE
         for j in range(0, wide_end, WIDE):
-            _multiply_columns(zeros(WIDE), out, top, bottom, j, rows, dense, less)
+            _multiply_columns(zeros(WIDE), out, top, bottom, j, rows, dense, offset)
         for j in range(wide_end, width, W):
-            _multiply_columns(zeros(W), out, top, bottom, j, rows, dense, less)
+            _multiply_columns(zeros(W), out, top, bottom, j, rows, dense, offset)
 
 
 @inline
 def _multiply_columns(
-    zero: Any, out: Array, top: int, bottom: int, j: int, rows: Rows, dense: Array, less: Array
+    zero: Any, out: Array, top: int, bottom: int, j: int, rows: Rows, dense: Array, offset: Array
 ) -> None:
     """Compute out[top:bottom] in the columns from j on, as many as `zero` has lanes."""
     for i in range(top, bottom):
         sums = gather(zero, rows, i, dense, j)
-        store_part(out, (i, j), sums - load_part(less, j, zero))
+        store_part(out, (i, j), sums + load_part(offset, j, zero))

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.checks import flag, weights_or_ones
+from linalg_pca.core.checks import flag, probability, weights_or_ones
 from linalg_pca.core.results import Array
 from linalg_pca.fit.projection import score_unit
 from linalg_pca.fit.residuals import split
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.stats.limits import control_limits, probability
+from linalg_pca.stats.limits import control_limits
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.frames import labelled_frame
 from linalg_pca.tables.table import Table, joined_index
@@ -110,10 +110,13 @@ def diagnose(
     array([7])
     """
     confidence = probability(confidence, "confidence")
-    limits = control_limits(require_fit(fit), confidence, flag(new_rows, "new_rows"))
+    require_fit(fit)
+    limits = control_limits(fit, confidence, flag(new_rows, "new_rows"))
+
     blocks = open_source(table, fit.feature_names).gather(partial(measure, fit))
     terms = np.concatenate([block.t2_terms for block in blocks])
     index = joined_index([block.index for block in blocks])
+    # A variance is Σ w·y²/(N − ddof), so a row's share of it is this times y²/λ.
     shares = weights_or_ones(weights, len(terms)) / (fit.weight - fit.ddof)
     return Diagnostics(
         contributions=terms * shares[:, None],
@@ -129,7 +132,7 @@ def diagnose(
 
 
 class Measures(NamedTuple):
-    """One block of rows. `t2_terms` holds each yᵢ²/λᵢ."""
+    """The measures of one block of rows, and its kind of frame. `t2_terms` holds each yᵢ²/λᵢ."""
 
     t2_terms: Array
     cos2: Array
@@ -139,14 +142,18 @@ class Measures(NamedTuple):
 
 
 def measure(fit: PCAResult, table: Table) -> Measures:
+    """Return the measures of each row. Squares are taken in `score_unit`, to stay in range."""
     unit = score_unit(fit)
     rows = split(fit, table)
     q = rows.residuals + rows.strays
+    whitened_scores = rows.scores / (fit._score_divisors / unit)
     squares = rows.scores**2
-    lengths = (squares.sum(axis=1) + q)[:, None]
+    squared_lengths = (squares.sum(axis=1) + q)[:, None]
+    # A row at the mean keeps its squares, which are zeros.
+    cos2 = np.divide(squares, squared_lengths, out=squares, where=squared_lengths > 0)
     return Measures(
-        t2_terms=(rows.scores / (fit._score_divisors / unit)) ** 2,
-        cos2=np.divide(squares, lengths, out=squares, where=lengths > 0),
+        t2_terms=whitened_scores**2,
+        cos2=cos2,
         distances=unit * np.sqrt(q),
         library=table.library,
         index=table.index,
@@ -155,16 +162,16 @@ def measure(fit: PCAResult, table: Table) -> Measures:
 
 def with_residual(fit: PCAResult) -> PCAResult:
     """Return the fit, cut to its main components if it keeps all and so leaves Q nothing."""
-    rank = int(fit._is_signal.sum())
+    rank = int(np.count_nonzero(fit._is_signal))
     if fit._has_residual or rank < 2:
         return fit
-    enough = 1 + int((fit.cumulative_ratios < MAIN_SHARE).sum())
-    supported = max(2, int(fit.sample_size // ROWS_TO_A_COMPONENT))
+    enough = 1 + int(np.count_nonzero(fit.cumulative_ratios < MAIN_SHARE))
+    supported = max(int(fit.sample_size // ROWS_TO_A_COMPONENT), 2)  # Two make a plane to plot.
     return fit.leading(min(enough, rank - 1, supported))
 
 
 def excess(distances: Array, limits: Any) -> Array:
     """Return by what factor each row of (√T², √Q) exceeds the limit that it exceeds most."""
     with np.errstate(divide="ignore"):
-        times = np.divide(distances, limits, out=np.zeros_like(distances), where=distances > 0)
-    return times.max(axis=1)
+        factors = np.divide(distances, limits, out=np.zeros_like(distances), where=distances > 0)
+    return factors.max(axis=1)

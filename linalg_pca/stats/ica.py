@@ -1,12 +1,8 @@
 """Independent component analysis: the rotation of white scores that is least Gaussian.
 
-PCA whitens the table to z, which fixes the sources up to a rotation. Each row w of that rotation
-is a fixed point of Hyvärinen's iteration, with g = tanh:
-
-    w ← E[z·g(wᵀz)] − E[g′(wᵀz)]·w,    then the rows are made orthonormal again.
+PCA whitens the table, which fixes the sources up to a rotation. fastica.py finds that rotation.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,21 +11,18 @@ import numpy as np
 
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import ConvergenceError, InputError
-from linalg_pca.core.results import EPS, Array
+from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
-from linalg_pca.eigen.full import eigh
 from linalg_pca.fit.pca import pca
-from linalg_pca.fit.projection import divided_scores, mixed_rows
+from linalg_pca.fit.projection import mixed_rows, rotated_scores
 from linalg_pca.fit.result import PCAResult
+from linalg_pca.stats import fastica
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.table import Table
 
-# A block of this many numbers and its tanh stay in the cache together.
-BLOCK = 2**15
-# A run this long is often circling a fixed point, and half steps settle it.
-FULL_STEPS = 30
-
-Update = Callable[[Array], Array]
+# The iteration works in float32, whose rounding keeps 1 − |cos| from settling far below this.
+LEAST_TOLERANCE = 1e-10
+MOST_ITERATIONS = 10**9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +62,7 @@ class ICAResult:
     def project(self, table: Any) -> Any:
         """Return the sources of each row. A data frame gives a frame of the same kind."""
         fit = self.whitening
-        sources = partial(divided_scores, fit, divisors=fit._score_divisors, turn=self.rotation)
+        sources = partial(rotated_scores, fit, rotation=self.rotation)
         return open_source(table, fit.feature_names).map_rows(sources, self._names)
 
     def reconstruct(self, sources: Any) -> Any:
@@ -121,122 +114,67 @@ def ica(
     >>> np.abs(np.corrcoef(found.T, sources.T)[:2, 2:]).max(axis=1).round(2)
     array([1., 1.])
     """
-    if method not in METHODS:
+    if method not in fastica.METHODS:
         raise InputError(f"method is {method!r}. Choose 'symmetric' or 'deflation'.")
-    if not 1e-10 <= tol < 1:
+    if not LEAST_TOLERANCE <= tol < 1:
         raise InputError(f"tol is {tol!r}. Choose a number from 1e-10 to below 1.")
-    max_iterations = whole_number(max_iterations, "max_iterations", 1, 10**9)
+    max_iterations = whole_number(max_iterations, "max_iterations", 1, MOST_ITERATIONS)
+
     table = as_table(table)
     whitening = _whitening(table, n_components)
     is_signal = whitening._is_signal
-    k = int(is_signal.sum())
-    step = partial(_newton_step, _white_blocks(table, whitening))
+    k = np.count_nonzero(is_signal)
+    selection = np.eye(whitening.n_components)[:, is_signal]
+    blocks = fastica.in_blocks(rotated_scores(whitening, table, selection))
+
     start = np.random.default_rng(seed).standard_normal((k, k))
-    w, iterations, change = METHODS[method](step, start, tol, max_iterations)
-    rotation = np.zeros((len(is_signal), k))
-    rotation[is_signal] = _decorrelated(w).T
-    result = ICAResult(whitening, _in_order(rotation, whitening), iterations)
-    if not change <= tol:
+    run = fastica.METHODS[method](blocks, start, tol, max_iterations)
+
+    rotation = np.zeros((whitening.n_components, k))
+    rotation[is_signal] = fastica.decorrelated(run.w).T  # Once more, to take out its rounding.
+    result = ICAResult(whitening, _in_order(rotation, whitening), run.iterations)
+    has_converged = run.change <= tol
+    if not has_converged:
         raise ConvergenceError(
-            f"ICA still moved by {change:.1e} after {max_iterations} iterations. Some sources may "
-            "be Gaussian, and those cannot be told apart. Ask for fewer, or raise max_iterations.",
+            f"ICA still moved by {run.change:.1e} after {max_iterations} iterations. Some sources "
+            "may be Gaussian, and those cannot be told apart. Ask for fewer, or raise "
+            "max_iterations.",
             result,
         )
     return result
 
 
 def _whitening(table: Table, n_components: int | None) -> PCAResult:
+    """Return the shortest fit with that many components that are more than rounding."""
     fit = pca(table, n_components)
-    signal = np.flatnonzero(fit._is_signal)
-    if not len(signal):
+    if not fit._is_signal.any():
         raise InputError("The table has no variance, so it has no sources. Check its columns.")
     if n_components is None:
-        return fit.leading(signal[-1] + 1)
-    if len(signal) == fit.n_components:
+        return _up_to_signal(fit, int(np.count_nonzero(fit._is_signal)))
+    if fit._is_signal.all():
         return fit
+
     # Components that are only rounding can lie above others, in a column of large values.
     whole = pca(table)
-    signal = np.flatnonzero(whole._is_signal)
-    if len(signal) < fit.n_components:
+    rank = np.count_nonzero(whole._is_signal)
+    if rank < fit.n_components:
         raise InputError(
-            f"n_components is {n_components}, but the table's rank is {len(signal)}. Lower it."
+            f"n_components is {n_components}, but the table's rank is {rank}. Lower it."
         )
-    return whole.leading(signal[fit.n_components - 1] + 1)
+    return _up_to_signal(whole, fit.n_components)
 
 
-def _white_blocks(table: Table, whitening: PCAResult) -> list[Array]:
-    """Return the whitened scores, a component to a row, in blocks of observations.
-
-    They are float32, for a faster tanh. Its rounding is far below the sampling error, 1/√N.
-    """
-    signal = np.eye(whitening.n_components)[:, whitening._is_signal]
-    scores = divided_scores(whitening, table, whitening._score_divisors, signal)
-    rows = max(BLOCK // scores.shape[1], 512)
-    pieces = (scores[i : i + rows].T for i in range(0, len(scores), rows))
-    return [piece.astype(np.float32, order="C") for piece in pieces]
-
-
-def _newton_step(blocks: list[Array], w: Array) -> Array:
-    """Return E[z·g(wᵀz)] − E[g′(wᵀz)]·w for each row w, where g′ = 1 − g²."""
-    single, moments, squares = w.astype(np.float32), np.zeros(w.shape), np.zeros(len(w))
-    for z in blocks:
-        g = single @ z
-        np.tanh(g, out=g)
-        moments += g @ z.T
-        squares += np.vecdot(g, g)
-    n = sum(z.shape[1] for z in blocks)
-    return moments / n - (1 - squares / n)[:, None] * w
-
-
-def _decorrelated(w: Array) -> Array:
-    """Return (WWᵀ)^(−1/2)·W, the orthonormal rows nearest to those of W."""
-    values, vectors = eigh(w @ w.T)
-    return (vectors / np.sqrt(np.maximum(values, EPS * values[-1]))) @ (vectors.T @ w)
-
-
-def _deflated(found: Array, w: Array) -> Array:
-    """Return the one row w, orthogonal to the rows `found` and of unit length."""
-    w = w - (w @ found.T) @ found
-    return w / np.sqrt(np.sum(w * w))
-
-
-def _fixed_point(
-    step: Update, normalise: Update, w: Array, tol: float, limit: int
-) -> tuple[Array, int, float]:
-    """Return the last iterate, how many there were, and how far the last full step moved."""
-    w = normalise(w)
-    for iteration in range(1, limit + 1):
-        new = normalise(step(w))
-        cosines = np.vecdot(new, w)
-        change = float(1 - np.abs(cosines).min())
-        if change <= tol:
-            return new, iteration, change
-        w = new if iteration < FULL_STEPS else normalise(w + np.sign(cosines)[:, None] * new)
-    return w, limit, change
-
-
-def _symmetric(step: Update, start: Array, tol: float, limit: int) -> tuple[Array, int, float]:
-    return _fixed_point(step, _decorrelated, start, tol, limit)
-
-
-def _deflation(step: Update, start: Array, tol: float, limit: int) -> tuple[Array, int, float]:
-    found, runs = start[:0], []
-    for first in start:
-        w, iterations, change = _fixed_point(
-            step, partial(_deflated, found), first[None], tol, limit
-        )
-        found = np.vstack([found, w])
-        runs.append((iterations, change))
-    most, worst = np.max(runs, axis=0)
-    return found, int(most), float(worst)
-
-
-METHODS = {"symmetric": _symmetric, "deflation": _deflation}
+def _up_to_signal(fit: PCAResult, count: int) -> PCAResult:
+    """Cut the fit just after that many components that are more than rounding."""
+    last = np.flatnonzero(fit._is_signal)[count - 1]
+    return fit.leading(last + 1)
 
 
 def _in_order(rotation: Array, whitening: PCAResult) -> Array:
     """Sort the sources by explained variance, and give the mixing matrix the sign convention."""
     deviations = whitening.standard_deviations
-    mixing = (whitening.axes * (deviations / deviations[0])) @ rotation
-    order = np.argsort(-np.sum(mixing**2, axis=0), kind="stable")
+    relative_deviations = deviations / deviations[0]  # Their squares cannot overflow.
+    mixing = (whitening.axes * relative_deviations) @ rotation
+    explained = np.sum(mixing**2, axis=0)
+    order = np.argsort(-explained, kind="stable")
     return (rotation * signs(mixing))[:, order]

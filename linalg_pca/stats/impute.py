@@ -37,6 +37,10 @@ def impute(
     >>> lp.impute([[1, 2], [2, 4], [3, np.nan], [4, 8], [7, 14]], 1)[2].round(4)
     array([3., 6.])
     """
-    rows = imputed(as_table(table), n_components, flag(standardize, "standardize"), weights)
-    values = rows.values if rows.base is None else rows.less(0.0)
-    return rows.frame.like(values, rows.frame.labels) if rows.frame else values
+    filled = imputed(as_table(table), n_components, flag(standardize, "standardize"), weights)
+    values = filled.values
+    if filled.base is not None:
+        values = filled.less(0.0)  # This adds back what was taken from columns of large integers.
+    if filled.frame is None:
+        return values
+    return filled.frame.like(values, filled.frame.labels)

@@ -14,6 +14,7 @@ def row_names(index: Any) -> Any:
 
 
 def per_row(values: Any, n_rows: int, name: str) -> Array | None:
+    """Return one value for each row, with dates as text. `name` is the argument's, for an error."""
     if values is None:
         return None
     array = np.asarray(values)

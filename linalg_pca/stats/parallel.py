@@ -4,18 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linalg_pca.core.checks import whole_number
+from linalg_pca.core.checks import probability, whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.full import eigvalsh
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.stats.limits import probability
-from linalg_pca.tables.weights import Profile
+from linalg_pca.tables.weights import WeightClasses
 
-#: Of rows with unequal weights, the heaviest are drawn one by one: about this many, and two for
-#: each column. The others matter only through their effective number.
+#: Of rows with unequal weights, the heaviest are drawn one by one: this many, and more for each
+#: column. The others matter only through their effective number.
 HEAVY_ROWS = 50
+HEAVY_ROWS_PER_COLUMN = 2
+#: A ratio must beat its threshold by this many ε. With one column, both are 1 but for rounding.
+TIE_ROUNDINGS = 16
+#: A draw holds its rows, and about two temporaries of their size.
+DRAW_COPIES = 3
+MOST_DRAWS = 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,23 +67,33 @@ def parallel_analysis(
     """
     require_fit(fit)
     confidence = probability(confidence, "confidence")
-    draws = whole_number(draws, "draws", 1, 10**6)
+    draws = whole_number(draws, "draws", 1, MOST_DRAWS)
+
     ratios = _known_ratios(fit)
     thresholds = np.zeros(len(ratios))
     if fit.rank:
         rng = np.random.default_rng(seed)
-        noise = np.quantile([_noise_ratios(fit, rng) for _ in range(draws)], confidence, axis=0)
-        thresholds[: len(noise)] = noise[: len(ratios)]
-    above = ratios > thresholds + 16 * np.finfo(fit.ratios.dtype).eps
-    above[: fit.n_components] &= fit._is_signal
-    if above.all() and fit._has_residual:
+        simulated = [_noise_ratios(fit, rng) for _ in range(draws)]
+        quantiles = np.quantile(simulated, confidence, axis=0)
+        thresholds[: len(quantiles)] = quantiles[: len(ratios)]  # Either may be the longer.
+    return ParallelAnalysis(_count_above(fit, ratios, thresholds), ratios, thresholds)
+
+
+def _count_above(fit: PCAResult, ratios: Array, thresholds: Array) -> int:
+    """Return how many components beat noise, before the first that does not."""
+    beats_noise = ratios > thresholds + TIE_ROUNDINGS * np.finfo(fit.ratios.dtype).eps
+    beats_noise[: fit.n_components] &= fit._is_signal
+    if not beats_noise.all():
+        return int(beats_noise.argmin())
+    if fit._has_residual:
         raise InputError(
             f"All {len(ratios)} fitted components beat noise, and later ones may too. Fit more."
         )
-    return ParallelAnalysis(int(np.cumprod(above).sum()), ratios, thresholds)
+    return len(ratios)
 
 
 def _known_ratios(fit: PCAResult) -> Array:
+    """Return the ratios of the kept components, and of the dropped ones if the fit has those."""
     ratios = fit.ratios.astype(np.float64)
     if fit.dropped_variances is None or not fit.squares_are_safe:
         return ratios
@@ -86,32 +101,46 @@ def _known_ratios(fit: PCAResult) -> Array:
 
 
 def _noise_ratios(fit: PCAResult, rng: np.random.Generator) -> Array:
-    """Return the ratios of one table of noise, largest first."""
+    """Return the ratios of one table of noise, largest first. A factor R stands for its scatter."""
     deviations = fit.scaled_deviations[fit.column_deviations > 0]
+    d = len(deviations)
     if fit._uneven_weights is None:
-        r = _triangular_factor(max(1, round(fit.sample_size) - 1), len(deviations), rng)
+        freedom = max(1, round(fit.sample_size) - 1)  # Centring takes one row's worth.
+        r = _triangular_factor(freedom, d, rng)
     else:
-        r = _weighted_factor(fit._uneven_weights, len(deviations), rng)
-    r *= deviations / deviations.max() / np.sqrt((r * r).sum(axis=0))
-    values = eigvalsh(r @ r.T if len(r) <= r.shape[1] else r.T @ r, UPLO="L")[::-1].clip(0)
-    return values / values.sum()
+        r = _weighted_factor(fit._uneven_weights, d, rng)
+
+    # Give the columns exactly the proportions of the table's.
+    column_lengths = np.sqrt((r * r).sum(axis=0))
+    r *= deviations / deviations.max() / column_lengths
+
+    smaller_gram = r @ r.T if len(r) <= d else r.T @ r
+    variances = eigvalsh(smaller_gram, UPLO="L")[::-1].clip(0)
+    return variances / variances.sum()
 
 
-def _weighted_factor(weights: Profile, d: int, rng: np.random.Generator) -> Array:
-    """Draw a few rows with the scatter of weighted noise. One heavy row can make a component."""
-    shares, counts = weights.shares[::-1], weights.counts[::-1]
-    heavy_counts = np.diff(np.minimum(counts.cumsum(), HEAVY_ROWS + 2 * d), prepend=0).astype(int)
-    group_shares = shares.repeat(heavy_counts)
-    require_room(3 * len(group_shares) * d, "Parallel analysis", "Use the scree plot.")
-    means = rng.standard_normal((len(group_shares), d))
-    within = np.empty((0, d))
+def _weighted_factor(weights: WeightClasses, d: int, rng: np.random.Generator) -> Array:
+    """Draw a few rows with the scatter of weighted noise. One heavy row can make a component.
+
+    Each heavy row is a group by itself, and all the light ones are one more. The scatter is that
+    between the groups' means, and that within the light group.
+    """
+    shares = weights.shares[::-1]  # Heaviest first.
+    counts = weights.counts[::-1]
+    heavy_so_far = np.minimum(counts.cumsum(), HEAVY_ROWS + HEAVY_ROWS_PER_COLUMN * d)
+    heavy_counts = np.diff(heavy_so_far, prepend=0).astype(int)
     light_counts = counts - heavy_counts
-    if light_counts.any():  # They form one more group, which has a mean and a scatter about it.
-        share = light_counts @ shares
-        n = share**2 / (light_counts @ shares**2)
-        group_shares = np.append(group_shares, share)
-        means = np.vstack([means, rng.standard_normal(d) / np.sqrt(n)])
-        within = _triangular_factor(round(n) - 1, d, rng) * np.sqrt(share / n)
+
+    group_shares = shares.repeat(heavy_counts)
+    means = _gaussian_rows(len(group_shares), d, rng)
+    within = np.empty((0, d))
+    if light_counts.any():
+        light_share = light_counts @ shares
+        effective_rows = light_share**2 / (light_counts @ shares**2)  # Kish's.
+        group_shares = np.append(group_shares, light_share)
+        means = np.vstack([means, rng.standard_normal(d) / np.sqrt(effective_rows)])
+        within = _triangular_factor(round(effective_rows) - 1, d, rng)
+        within *= np.sqrt(light_share / effective_rows)
     between = (means - group_shares @ means) * np.sqrt(group_shares)[:, None]
     return np.vstack([between, within])
 
@@ -123,7 +152,12 @@ def _triangular_factor(n: int, d: int, rng: np.random.Generator) -> Array:
     freedom on it.
     """
     m = min(n, d)
-    require_room(3 * m * d, "Parallel analysis", "Choose the components from the scree plot.")
-    r = np.triu(rng.standard_normal((m, d)))
+    r = np.triu(_gaussian_rows(m, d, rng))
     np.fill_diagonal(r, np.sqrt(rng.chisquare(float(n) - np.arange(m))))
     return r
+
+
+def _gaussian_rows(m: int, d: int, rng: np.random.Generator) -> Array:
+    remedy = "Choose the components from the scree plot."
+    require_room(DRAW_COPIES * m * d, "Parallel analysis", remedy)
+    return rng.standard_normal((m, d))

@@ -1,4 +1,8 @@
-"""Kaiser's varimax: turn the components until each variable loads on few of them."""
+"""Kaiser's varimax (1958): rotate the components until each variable loads on few of them.
+
+The criterion is the variance of the squared loadings in each column, summed over the columns. For
+two columns, the best angle has a closed form. So pairs are rotated in sweeps, as Jacobi's are.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,13 +16,15 @@ from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.grids import Grid, grid_html, grid_text
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
-from linalg_pca.fit.projection import divided_scores
+from linalg_pca.fit.projection import rotated_scores
 from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.fit.summary import variable_grid
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.frames import labelled_frame
 
+# A pair is settled when its angle is about this small. `_best_angles` has the exact test.
 TOLERANCE = 1e-10
+# Sweeps converge slowly if the criterion is nearly flat. This limit makes that an error.
 MOST_SWEEPS = 5000
 
 
@@ -52,9 +58,8 @@ class Varimax:
 
     def project(self, table: Any) -> Any:
         """Return the rotated scores, which are uncorrelated and have unit variance."""
-        fit = self.fit
-        rotated = partial(divided_scores, fit, divisors=fit._score_divisors, turn=self.rotation)
-        return open_source(table, fit.feature_names).map_rows(rotated, self.component_names)
+        of_block = partial(rotated_scores, self.fit, rotation=self.rotation)
+        return open_source(table, self.fit.feature_names).map_rows(of_block, self.component_names)
 
     def to_frame(self, *, library: str | None = None) -> Any:
         """Return the loadings as a labelled data frame of the kind that was fitted."""
@@ -71,9 +76,10 @@ class Varimax:
     def _grid(self) -> Grid:
         correlations = self.loadings / self.fit._column_divisors[:, None]
         grid = variable_grid(self.fit, "Correlations after varimax", correlations)
-        names = self.component_names[: len(grid.header) - 1]
-        ratios = ["(ratio)", *(f"{ratio:.4f}" for ratio in self.ratios[: len(names)])]
-        return Grid(grid.caption, ["", *names], [*grid.rows, ratios])
+        n_shown = len(grid.header) - 1
+        header = ["", *self.component_names[:n_shown]]
+        last_row = ["(ratio)", *(f"{ratio:.4f}" for ratio in self.ratios[:n_shown])]
+        return Grid(grid.caption, header, [*grid.rows, last_row])
 
 
 def varimax(fit: PCAResult, *, normalize: bool = True) -> Varimax:
@@ -94,36 +100,40 @@ def varimax(fit: PCAResult, *, normalize: bool = True) -> Varimax:
     array([0.36, 0.2 ])
     """
     normalize = flag(normalize, "normalize")
-    rotation = np.eye(require_fit(fit).n_components)
-    if len(turned := np.flatnonzero(fit._is_signal)) > 1:
-        sigma = fit.standard_deviations[turned].astype(np.float64)
-        loadings = fit.axes[:, turned] * (sigma / sigma[0])
-        turn = _maximise(_unit_rows(fit, loadings) if normalize else loadings)
-        turn = turn[:, np.argsort(-((loadings @ turn) ** 2).sum(axis=0), kind="stable")]
-        rotation[np.ix_(turned, turned)] = turn * signs(loadings @ turn)
+    require_fit(fit)
+    rotation = np.eye(fit.n_components)
+    signal = np.flatnonzero(fit._is_signal)
+    if len(signal) > 1:
+        rotation[np.ix_(signal, signal)] = _rotation_of(fit, signal, normalize)
     return Varimax(fit, rotation.astype(fit.axes.dtype))
+
+
+def _rotation_of(fit: PCAResult, components: Array, normalize: bool) -> Array:
+    """Return the best rotation of these components, with the largest first and the usual signs."""
+    deviations = fit.standard_deviations[components].astype(np.float64)
+    relative_deviations = deviations / deviations[0]  # Their fourth powers cannot overflow.
+    loadings = fit.axes[:, components] * relative_deviations
+    rotation = _maximise(_unit_rows(fit, loadings) if normalize else loadings)
+
+    variances = ((loadings @ rotation) ** 2).sum(axis=0)
+    rotation = rotation[:, np.argsort(-variances, kind="stable")]
+    return rotation * signs(loadings @ rotation)
 
 
 def _unit_rows(fit: PCAResult, loadings: Array) -> Array:
     """Scale each row to length 1, leaving out those that hold only rounding noise."""
-    explained = fit.cos2.sum(axis=1) > np.finfo(fit.axes.dtype).eps
-    kept = loadings[explained]
-    return kept / np.hypot.reduce(kept, axis=1, keepdims=True)
+    communalities = fit.cos2.sum(axis=1)
+    rows = loadings[communalities > np.finfo(fit.axes.dtype).eps]
+    return rows / np.hypot.reduce(rows, axis=1, keepdims=True)
 
 
 def _maximise(loadings: Array) -> Array:
-    """Return the best rotation, by turning each pair of columns in turn, as Jacobi does."""
+    """Return the rotation that maximises the criterion."""
     d, k = loadings.shape
-    columns = np.hstack([loadings.T, np.eye(k)])  # The identity records the turns.
+    # Row p holds column p of the loadings, and then column p of the rotation, so both turn at once.
+    columns = np.hstack([loadings.T, np.eye(k)])
     for _ in range(MOST_SWEEPS):
-        turned = False
-        for p, q in _disjoint_pairs(k):
-            z = columns[p] + 1j * columns[q]
-            angles = _best_angles(z[:, :d])
-            z *= np.exp(-1j * angles)[:, None]
-            columns[p], columns[q] = z.real, z.imag
-            turned |= bool(angles.any())
-        if not turned:
+        if not _sweep(columns, d):
             return columns[:, d:].T
     raise ConvergenceError(
         f"Varimax did not settle in {MOST_SWEEPS} sweeps: the loadings have no simple structure. "
@@ -131,19 +141,41 @@ def _maximise(loadings: Array) -> Array:
     )
 
 
-def _best_angles(z: Array) -> Array:
-    """Return the angle φ that is best for each pair of columns, held as z = x + iy.
+def _sweep(columns: Array, d: int) -> bool:
+    """Rotate every pair of columns by its best angle, in place. Return whether any needed it."""
+    has_rotated = False
+    for p, q in _disjoint_pairs(len(columns)):
+        # With a pair of columns as z = x + iy, a rotation by φ is a product with e^(−iφ).
+        z = columns[p] + 1j * columns[q]
+        angles = _best_angles(z[:, :d])
+        z *= np.exp(-1j * angles)[:, None]
+        columns[p] = z.real
+        columns[q] = z.imag
+        if angles.any():
+            has_rotated = True
+    return has_rotated
 
-    A turn by φ makes the criterion a constant plus Re(c·e^(−4iφ)), where c = Σz⁴ − (Σz²)²/d.
+
+def _best_angles(z: Array) -> Array:
+    """Return the best angle for each pair of columns z, or 0 if the pair is settled.
+
+    A rotation by φ makes the criterion a constant plus a multiple of Re(c·e^(−4iφ)), where
+    c = Σz⁴ − (Σz²)²/d. That is greatest for 4φ = arg c, so c is real and positive at the maximum.
     """
-    w = z * z
-    c = (w * w).sum(axis=1) - w.sum(axis=1) ** 2 / z.shape[1]
-    settled = np.abs(c - np.abs(c)) <= TOLERANCE * np.vecdot(w, w).real
-    return np.where(settled, 0, np.angle(c) / 4)
+    d = z.shape[1]
+    squares = z * z
+    c = (squares * squares).sum(axis=1) - squares.sum(axis=1) ** 2 / d
+    distance_from_maximum = np.abs(c - np.abs(c))
+    fourth_powers = np.vecdot(squares, squares).real  # Σ|z|⁴
+    is_settled = distance_from_maximum <= TOLERANCE * fourth_powers
+    return np.where(is_settled, 0, np.angle(c) / 4)
 
 
 def _disjoint_pairs(k: int) -> Iterator[tuple[Array, Array]]:
-    """Yield every pair p < q once, in k rounds whose pairs share no column."""
+    """Yield every pair p < q once, in k rounds whose pairs share no column.
+
+    In each round, p + q has one value modulo k, which gives each column one partner.
+    """
     p = np.arange(k)
     for total in range(k):
         q = (total - p) % k

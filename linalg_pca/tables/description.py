@@ -10,11 +10,14 @@ from linalg_pca.core.arrays import float_type
 from linalg_pca.core.checks import row_weights
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.tables.table import Imputation, Names, Table
+from linalg_pca.tables.table import MOST_NAMED, Imputation, Names, Table, names_at
 from linalg_pca.tables.weights import Tally
 
 #: Smaller weights would take the weighted squares out of range.
 LEAST_WEIGHT = 1e-30
+#: Shares seldom add up to exactly 1, and what is left over must not become the divisor. So weights
+#: that are not whole numbers must add up to more than this many times ddof.
+SHARES_MARGIN = 2
 
 
 @dataclass(eq=False, slots=True)
@@ -56,24 +59,26 @@ class Description:
         )
 
     def columns(self, positions: list[int]) -> "Description":
+        """Return the description of these columns alone."""
+
         def chosen(by_column: Any) -> Any:
             return by_column[positions] if np.ndim(by_column) else by_column
 
-        names = self.names and tuple(self.names[j] for j in positions)
+        names = names_at(self.names, positions)
         return replace(self, names=names, epsilon=chosen(self.epsilon), gaps=chosen(self.gaps))
 
     def divisor(self, ddof: float) -> float:
         """Return N − ddof, or say why these rows have no covariance."""
-        n_rows, weight = self.tally.n_rows, self.tally.total
+        n_rows = self.tally.n_rows
+        weight = self.tally.total
         if not (isinstance(ddof, int | float | np.number) and 0 <= ddof < math.inf):
             raise InputError(f"ddof is {ddof!r}. Choose 1 for the divisor N − 1, or 0 for N.")
         if n_rows < 2 or n_rows <= ddof:
-            raise InputError(
-                f"The table has too few rows: n_samples = {n_rows}. "
-                + (self._emptiest_columns() or f"Pass at least 2, and more than ddof = {ddof:g}.")
-            )
-        # Shares seldom add up to exactly 1, and what is left over must not become the divisor.
-        least = ddof if self.tally.are_counts else 2 * ddof
+            remedy = f"Pass at least 2, and more than ddof = {ddof:g}."
+            if np.any(self.gaps):
+                remedy = self._advice_on_gaps()
+            raise InputError(f"The table has too few rows: n_samples = {n_rows}. {remedy}")
+        least = ddof if self.tally.are_counts else SHARES_MARGIN * ddof
         if weight <= least or weight < LEAST_WEIGHT:
             raise InputError(
                 f"The weights add up to {weight:.6g}, which is too little. They count rows: "
@@ -81,11 +86,13 @@ class Description:
             )
         return float(weight - ddof)
 
-    def _emptiest_columns(self) -> str:
+    def _advice_on_gaps(self) -> str:
+        """Name the columns that cost the most rows."""
         gaps = np.atleast_1d(self.gaps)
-        worst = [int(j) for j in np.argsort(-gaps, kind="stable")[:5] if gaps[j]]
-        listed = ", ".join(f"{self.names[j] if self.names else j!r} ({gaps[j]:,})" for j in worst)
-        return listed and f"The others have gaps, most in column {listed}. Leave such columns out."
+        names = self.names or range(len(gaps))
+        emptiest = np.argsort(-gaps, kind="stable")[:MOST_NAMED]
+        listed = ", ".join(f"{names[j]!r} ({gaps[j]:,})" for j in emptiest if gaps[j])
+        return f"The others have gaps, most in column {listed}. Leave such columns out."
 
 
 def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, Description]:
@@ -101,12 +108,10 @@ def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, D
         )
     if weights is not None:
         weights = row_weights(weights, table.n_rows, table.first_row)
-    library = table.library
+    library = table.library  # Taking some of the rows would lose it.
     gaps: Array | int = 0
-    if missing == "drop" and (incomplete := _incomplete_rows(table)).any():
-        gaps = _gaps_by_column(table.rows(incomplete))
-        table = table.rows(~incomplete)
-        weights = None if weights is None else weights[~incomplete]
+    if missing == "drop":
+        table, weights, gaps = _without_incomplete_rows(table, weights)
     tally = Tally.of(table.n_rows, weights)
     dtype = float_type(table.values.dtype)
     description = Description(
@@ -115,13 +120,26 @@ def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, D
     return table, weights, description
 
 
+def _without_incomplete_rows(table: Table, weights: Any) -> tuple[Table, Any, Array | int]:
+    """Return the complete rows, their weights, and each column's gaps in the other rows."""
+    is_incomplete = _incomplete_rows(table)
+    if not is_incomplete.any():
+        return table, weights, 0
+    gaps = _gaps_by_column(table.rows(is_incomplete))
+    if weights is not None:
+        weights = weights[~is_incomplete]
+    return table.rows(~is_incomplete), weights, gaps
+
+
 def _incomplete_rows(table: Table) -> Array:
     x = table.values
     if not table.is_sparse:
-        return np.isnan(x.min(axis=1))
-    incomplete = np.full(table.n_rows, False)
-    incomplete[x.indptr.searchsorted(np.flatnonzero(np.isnan(x.data)), side="right") - 1] = True
-    return incomplete
+        return np.isnan(x.min(axis=1))  # One NaN makes the minimum NaN, and no mask is stored.
+    missing_entries = np.flatnonzero(np.isnan(x.data))
+    their_rows = x.indptr.searchsorted(missing_entries, side="right") - 1
+    is_incomplete = np.full(table.n_rows, False)
+    is_incomplete[their_rows] = True
+    return is_incomplete
 
 
 def _gaps_by_column(table: Table) -> Array:

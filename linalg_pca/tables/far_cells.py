@@ -32,24 +32,24 @@ REAL_MARGIN = 1000
 COPIES = 6
 
 
-def require_nothing_hidden(table: Centred) -> None:
+def require_nothing_hidden(centred: Centred) -> None:
     """Raise if far cells hide a component of this measured table."""
-    if table.is_precentred:  # The cells as they were stored are gone.
+    if centred.is_precentred:  # The cells as they were stored are gone.
         return
-    weights = np.ones(table.n) if table.weights is None else table.weights
+    weights = np.ones(centred.n) if centred.weights is None else centred.weights
     rows = np.flatnonzero(weights)
-    columns = _suspect_columns(table, rows)
+    columns = _suspect_columns(centred, rows)
     if len(columns) < 2 or not fits(COPIES * len(rows) * len(columns)):
         return
 
-    stored = table.x[:, columns]
+    stored = centred.x[:, columns]
     if is_sparse(stored):
         stored = stored.toarray()
     stored = stored[rows]
-    cells = stored / table.deviations[columns]
-    if _large_rows_hide_rank(cells, weights[rows], table.d):
+    cells = stored / centred.deviations[columns]
+    if _large_rows_hide_rank(cells, weights[rows], centred.d):
         i, j = _cell_to_blame(cells)
-        place = table.name_of_cell(int(rows[i]), int(columns[j]))
+        place = centred.name_of_cell(int(rows[i]), int(columns[j]))
         raise far_cells_error(stored[i, j], f"at {place}")
 
 
@@ -62,16 +62,16 @@ def far_cells_error(value: float, place: str) -> InputError:
     )
 
 
-def _suspect_columns(table: Centred, rows: Array) -> Array:
+def _suspect_columns(centred: Centred, rows: Array) -> Array:
     """Return the columns whose deviation dwarfs a cell of theirs, or of any sparse column."""
-    if table.table.is_sparse:
-        sample = table.x.data
+    if centred.table.is_sparse:
+        sample = centred.x.data
     else:
         stride = len(rows) // SAMPLE_ROWS + 1
-        sample = table.x[rows[::stride]]
+        sample = centred.x[rows[::stride]]
     sizes = np.abs(sample, dtype=np.float64)
     smallest = sizes.min(axis=0, where=sizes > 0, initial=np.inf)
-    return np.flatnonzero(table.deviations / SUSPECT_RATIO > smallest)
+    return np.flatnonzero(centred.deviations / SUSPECT_RATIO > smallest)
 
 
 def _large_rows_hide_rank(cells: Array, weights: Array, d: int) -> bool:

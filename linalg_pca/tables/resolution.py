@@ -27,15 +27,20 @@ from linalg_pca.core.results import EPS, Array
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.spectrum import Spectrum
 
-#: The error of a variance is under this many times its error scale.
+#: The relative error that `pca` promises for each variance, wherever an SVD of the table could meet
+#: that. docs/accuracy.md states the promise in full.
+PROMISED_ERROR = 1e-11
+#: The error of a variance is taken to be under this many times its error scale. That is statistics,
+#: and no theorem. The worst case grows with the table's size, but roundings of mixed sign mostly
+#: cancel, and leave about ε. The 64 is a wide margin over that, for deciding what could be zero.
 ERROR_BOUND = 64 * EPS
-#: A variance within this factor of its error scale errs, typically, by 2e-13 of itself. That is
-#: well under the promised 1e-11.
+#: A variance within this factor of its error scale typically errs by 1000ε, or 2e-13 of itself. The
+#: promise rests on that: it allows 45 times as much, which is a little less than `ERROR_BOUND`.
 RESOLVED_RATIO = 1000.0
-# About a hundred times `ERROR_BOUND`: a variance above this share of its scale is surely not zero.
+# About seventy times `ERROR_BOUND`: a variance above this share of its scale is surely not zero.
 _MAYBE_ZERO_SHARE = 1e-12
 # A score is rounded at ε·√spread. For a variance under this share of its spread, that is more than
-# 7e-12 of the deviation, and so near the promised 1e-11.
+# 7e-12 of the deviation, and so near `PROMISED_ERROR`.
 _EXACT_SCORES_SHARE = 1e-9
 # Exact scores treat a sparse table as dense. They are used up to this many cells for each entry.
 _MOST_CELLS_PER_ENTRY = 1000
@@ -66,12 +71,24 @@ def zero_variances(axes: Array, column_variances: Array) -> Array:
     return zero_level(len(column_variances)) ** 2 * spreads_of(axes, column_variances)
 
 
-def needs_exact_scores(table: Centred, found: Spectrum) -> Array:
-    """Return which components are not zero, but small enough to feel the rounding of a score."""
-    if table.n * table.d > _MOST_CELLS_PER_ENTRY * table.x.size:
+def gets_exact_scores(centred: Centred, found: Spectrum) -> Array:
+    """Return which components are to have their scores summed in twice the precision."""
+    if not _can_afford_exact_scores(centred):
         return np.full(len(found.variances), False)
-    is_tiny = found.variances < _EXACT_SCORES_SHARE * spreads_of(found.axes, table.variances)
+    return _feels_rounding_of_scores(found, centred.variances)
+
+
+def _feels_rounding_of_scores(found: Spectrum, column_variances: Array) -> Array:
+    is_tiny = found.variances < _EXACT_SCORES_SHARE * spreads_of(found.axes, column_variances)
     return is_tiny & (found.variances > 0)
+
+
+def _can_afford_exact_scores(centred: Centred) -> bool:
+    """A very sparse table cannot, and makes do with rounded scores.
+
+    A tiny variance then errs by about ε·√(spread/variance) of itself, as it does in an SVD.
+    """
+    return bool(centred.n * centred.d <= _MOST_CELLS_PER_ENTRY * centred.x.size)
 
 
 def decades_spanned(column_variances: Array) -> float:
@@ -82,8 +99,8 @@ def decades_spanned(column_variances: Array) -> float:
     return float(np.ptp(np.log10(varying))) / 2
 
 
-def has_faint_columns(table: Centred, share: float) -> bool:
+def has_column_under(centred: Centred, share: float) -> bool:
     """Return whether some column varies, but by less than this share of the largest variance."""
-    variances = table.variances
-    is_faint = (variances > 0) & (variances < share * variances.max())
-    return bool(is_faint.any())
+    variances = centred.variances
+    is_under = (variances > 0) & (variances < share * variances.max())
+    return bool(is_under.any())

@@ -19,7 +19,8 @@ class Spectrum:
     axes : (k, d) array
         One in each row.
     refined : bool
-        Whether a second pass was needed.
+        Whether the table was read again for variances that were in doubt: by `second_pass` on the
+        covariance and products routes, and for exact scores on the Gram route.
     rest : float or None
         The summed variance of all other components, if the route found it on the way.
     """

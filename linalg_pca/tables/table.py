@@ -1,10 +1,11 @@
 """`Table`: rows in memory, in the one form that the rest of the package reads."""
 
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,18 +16,35 @@ from linalg_pca.core.results import Array
 Names = tuple[str, ...] | None
 Result = TypeVar("Result")
 
+#: An error names at most this many columns.
+MOST_NAMED = 5
 
-class Source(Protocol):
-    """A caller's rows, wherever they are: in memory, in chunks, or in Dask."""
 
+class Source:
+    """A caller's rows, wherever they are: in memory, in chunks, or in Dask.
+
+    It is no `ABC`, since every call tests for it, and `isinstance` is several times slower on one.
+    """
+
+    __slots__ = ()
+
+    @abstractmethod
     def blocks(self) -> Iterator["Table"]:
         """Yield the rows in order, with one block in memory at a time."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def map_rows(self, function: Callable[["Table"], Array], names: Sequence[str]) -> Any:
+        """Return the function's rows of results in the caller's own kind of container."""
+        raise NotImplementedError
 
     def gather(self, function: Callable[["Table"], Result]) -> list[Result]:
         """Return the function's result for each block, computed where that block lies."""
+        return [function(block) for block in self.blocks()]
 
-    def map_rows(self, function: Callable[["Table"], Array], names: Sequence[str]) -> Any:
-        """Return the function's rows of results in the caller's own kind of container."""
+    def matched(self, expected: Names) -> "Source":
+        """Return the `expected` columns. A lazy source was given them when it was opened."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -42,6 +60,7 @@ class Frame:
     index: Any = None
 
     def like(self, values: Array, names: Sequence[str]) -> Any:
+        """Return a frame of this kind, with these values and the same index."""
         if self.library == "pandas":
             pandas = import_module("pandas")
             return pandas.DataFrame(values, index=self.index, columns=list(names), copy=False)
@@ -52,14 +71,17 @@ class Frame:
 
 
 class Imputation(NamedTuple):
-    """How many components filled a table's gaps, and what that divided the other variances by."""
+    """How a table's gaps were filled: by `rank` components, and with no noise.
+
+    The variances after those components are therefore too low, by `noise_factor`.
+    """
 
     rank: int
     noise_factor: float
 
 
 @dataclass(eq=False, slots=True)
-class Table:
+class Table(Source):
     """Rows by columns of real numbers, with NaN in any gap. It is a `Source` of one block.
 
     Attributes
@@ -108,9 +130,6 @@ class Table:
     def blocks(self) -> Iterator["Table"]:
         yield self
 
-    def gather(self, function: Callable[["Table"], Result]) -> list[Result]:
-        return [function(self)]
-
     def map_rows(self, function: Callable[["Table"], Array], names: Sequence[str]) -> Any:
         return self.like(function(self), names)
 
@@ -129,25 +148,26 @@ class Table:
             self,
             values=self.values[:, positions],
             epsilon=np.broadcast_to(self.epsilon, self.n_columns)[positions],
-            names=self.names and tuple(self.names[j] for j in positions),
+            names=names_at(self.names, positions),
             base=None if self.base is None else self.base[positions],
         )
 
     def matched(self, expected: Names) -> "Table":
         """Return the `expected` columns, in that order. Without names, they go by position."""
-        if expected is None or self.names in (None, expected):
-            return self
-        return self.only_columns(column_positions(self.names or (), expected))
+        positions = positions_to_match(self.names, expected)
+        return self if positions is None else self.only_columns(positions)
 
     def less(self, origin: Array | float) -> Array:
         """Return the dense float64 array x − origin. It keeps the digits of large integers."""
-        require_room(2 * self.n_rows * self.n_columns, "A dense copy of the table", "Use a sample.")
+        cells = self.n_rows * self.n_columns  # Once as they are stored, and once in the result.
+        require_room(2 * cells, "A dense copy of the table", "Use a sample.")
         values = self.values.toarray() if self.is_sparse else self.values
         shift = origin if self.base is None else origin - self.base
         return np.subtract(values, shift, dtype=np.float64)
 
 
 def column_names(labels: Iterable[Any]) -> tuple[str, ...]:
+    """Return the labels as strings, which must all differ."""
     names = tuple(map(str, labels))
     if len(set(names)) < len(names):
         repeated = Counter(names).most_common(1)[0][0]
@@ -155,11 +175,28 @@ def column_names(labels: Iterable[Any]) -> tuple[str, ...]:
     return names
 
 
+def names_at(names: Names, positions: Iterable[int]) -> Names:
+    return None if names is None else tuple(names[j] for j in positions)
+
+
+def positions_to_match(names: Names, expected: Names) -> list[int] | None:
+    """Return which columns to take to get the `expected` ones, or None to take them as they are.
+
+    If either side has no names, the columns go by position.
+    """
+    if names is None or expected is None or names == expected:
+        return None
+    return column_positions(names, expected)
+
+
 def column_positions(names: Sequence[str], expected: Sequence[str]) -> list[int]:
     """Return where each expected name stands among `names`."""
     position = {name: j for j, name in enumerate(names)}
-    if absent := [name for name in expected if name not in position]:
-        listed = ", ".join(map(repr, absent[:5])) + (", ..." if len(absent) > 5 else "")
+    absent = [name for name in expected if name not in position]
+    if absent:
+        listed = ", ".join(map(repr, absent[:MOST_NAMED]))
+        if len(absent) > MOST_NAMED:
+            listed += ", ..."
         raise InputError(f"The table lacks the fitted columns {listed}. Add or rename them.")
     return [position[name] for name in expected]
 
@@ -173,7 +210,7 @@ def require_same_width(chunk: int, before: int) -> None:
 
 
 def stacked(blocks: Sequence[Table]) -> Table:
-    """Return the blocks as one table, which is sparse if any of them is."""
+    """Return the blocks as one table. The first to have names, or a base, sets those of all."""
     first = blocks[0]
     if len(blocks) == 1:
         return first
@@ -181,27 +218,34 @@ def stacked(blocks: Sequence[Table]) -> Table:
         require_same_width(block.n_columns, first.n_columns)
     names = next((block.names for block in blocks if block.names), None)
     blocks = [block.matched(names) for block in blocks]
-    require_room(2 * sum(block.values.size for block in blocks), "The table", "Use fewer rows.")
 
     base = next((block.base for block in blocks if block.base is not None), None)
+    values = _stacked_values(blocks, base)
+    coarsest_epsilon = np.zeros(first.n_columns)
+    for block in blocks:
+        np.maximum(coarsest_epsilon, block.epsilon, out=coarsest_epsilon)
+    frame = None
+    if first.frame:
+        frame = replace(first.frame, index=joined_index([block.index for block in blocks]))
+    return Table(values, coarsest_epsilon, names, base, frame, first.first_row, first.imputation)
+
+
+def _stacked_values(blocks: Sequence[Table], base: Array | None) -> Any:
+    """Return all the rows less any `base`. Without one, they are sparse if any block is."""
+    cells = sum(block.values.size for block in blocks)  # Once in the blocks, and once stacked.
+    require_room(2 * cells, "The table", "Use fewer rows.")
     if base is not None:
-        values = np.vstack([block.less(base) for block in blocks])
-    elif any(block.is_sparse for block in blocks):
+        return np.vstack([block.less(base) for block in blocks])
+    if any(block.is_sparse for block in blocks):
         from scipy import sparse
 
-        values = sparse.vstack([sparse.csr_array(block.values) for block in blocks], format="csr")
-    else:
-        values = np.vstack([block.values for block in blocks])
-    epsilon = np.zeros(first.n_columns)
-    for block in blocks:
-        np.maximum(epsilon, block.epsilon, out=epsilon)
-    index = joined_index([block.index for block in blocks])
-    frame = first.frame and replace(first.frame, index=index)
-    return Table(values, epsilon, names, base, frame, first.first_row, first.imputation)
+        return sparse.vstack([sparse.csr_array(block.values) for block in blocks], format="csr")
+    return np.vstack([block.values for block in blocks])
 
 
 def joined_index(indexes: list[Any]) -> Any:
     """Return the blocks' pandas indexes as one, or None unless every block has one."""
     if any(index is None for index in indexes):
         return None
-    return indexes[0].append(indexes[1:]) if indexes[1:] else indexes[0]
+    first, *others = indexes
+    return first.append(others) if others else first

@@ -8,23 +8,25 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 
-#: Weights are grouped by their exponent and the next two bits: four classes to a doubling.
+#: Dropping this many of a float's 52 bits of fraction leaves its exponent and two bits more. As a
+#: whole number, those label its class. So there are four classes to a doubling, in rising order.
 CLASS_SHIFT = 50
 
 
-class Profile(NamedTuple):
-    """Positive weights in classes of nearly equal size: each class's mean, and its rows."""
+class WeightClasses(NamedTuple):
+    """A histogram of positive weights: each class's mean weight, rising, and its number of rows."""
 
     levels: Array
     counts: Array
 
     @classmethod
-    def of(cls, weights: Array, counts: Array | None = None) -> "Profile":
-        classes = weights.view(np.int64) >> CLASS_SHIFT
-        rows = np.bincount(classes, counts).astype(np.float64)
-        totals = np.bincount(classes, weights if counts is None else weights * counts)
-        used = rows > 0
-        return cls(totals[used] / rows[used], rows[used])
+    def of(cls, weights: Array, counts: Array | None = None) -> "WeightClasses":
+        """Group the weights of single rows, or of `counts` rows each."""
+        labels = weights.view(np.int64) >> CLASS_SHIFT
+        rows = np.bincount(labels, counts).astype(np.float64)
+        totals = np.bincount(labels, weights if counts is None else weights * counts)
+        is_used = rows > 0
+        return cls(totals[is_used] / rows[is_used], rows[is_used])
 
     @property
     def shares(self) -> Array:
@@ -40,61 +42,68 @@ class Tally:
     ----------
     n_rows, n_counted : int
         All the rows, and those of them whose weight is not zero.
-    total, length : float
+    total, norm : float
         Σw and √Σw².
     are_counts : bool
         Whether every weight is a whole number.
-    profile : Profile or None
+    classes : WeightClasses or None
         None if no weights were given.
     """
 
     n_rows: int
     n_counted: int
     total: float
-    length: float
+    norm: float
     are_counts: bool = True
-    profile: Profile | None = None
+    classes: WeightClasses | None = None
 
     @classmethod
     def of(cls, n_rows: int, weights: Array | None = None) -> "Tally":
         if weights is None:
             return cls(n_rows, n_rows, float(n_rows), math.sqrt(n_rows))
         positive = weights[weights > 0]
-        largest = float(positive.max(initial=0))
+        largest = float(positive.max(initial=0))  # Squares in this unit do not underflow.
         return cls(
             n_rows=n_rows,
             n_counted=len(positive),
             total=float(weights.sum()),
-            length=largest * math.sqrt(np.square(positive / largest).sum()),
+            norm=largest * math.sqrt(np.square(positive / largest).sum()),
             are_counts=bool((positive == np.floor(positive)).all()),
-            profile=Profile.of(positive),
+            classes=WeightClasses.of(positive),
         )
 
     def __add__(self, other: "Tally") -> "Tally":
-        profile = None
-        if self.profile or other.profile:
-            levels, counts = np.hstack([self._classes(), other._classes()])
-            profile = Profile.of(levels, counts)
+        classes = None
+        if self.classes or other.classes:
+            levels, counts = np.hstack([self._classes_or_ones(), other._classes_or_ones()])
+            classes = WeightClasses.of(levels, counts)
         return Tally(
             n_rows=self.n_rows + other.n_rows,
             n_counted=self.n_counted + other.n_counted,
             total=self.total + other.total,
-            length=math.hypot(self.length, other.length),
+            norm=math.hypot(self.norm, other.norm),
             are_counts=self.are_counts and other.are_counts,
-            profile=profile,
+            classes=classes,
         )
 
-    def _classes(self) -> Array:
-        return np.array(self.profile or ([1.0], [self.n_rows]))
+    def _classes_or_ones(self) -> Array:
+        """Return a row of levels over a row of counts. Rows without weights have a weight of 1."""
+        return np.array(self.classes or ([1.0], [self.n_rows]))
 
     @property
     def sample_size(self) -> float:
-        """Whole weights count rows. Others only rank them, and Kish's (Σw)²/Σw² is their worth."""
-        kish = (self.total / self.length) ** 2 if self.length else 0.0
-        return self.total if self.are_counts else min(kish, self.n_counted)
+        """How many observations the rows stand for.
+
+        Whole weights count rows. Other weights only say which rows matter more, and then it is
+        Kish's effective sample size, (Σw)²/Σw².
+        """
+        if self.are_counts:
+            return self.total
+        effective_size = (self.total / self.norm) ** 2
+        return min(effective_size, self.n_counted)  # Rounding could take it above.
 
     @property
-    def uneven(self) -> Profile | None:
-        """The profile, if the rows are single observations of unequal weight."""
-        is_even = self.are_counts or self.profile is None or len(self.profile.levels) == 1
-        return None if is_even else self.profile
+    def uneven(self) -> WeightClasses | None:
+        """The classes, if the rows are single observations of unequal weight."""
+        is_even = self.are_counts or self.classes is None or len(self.classes.levels) == 1
+        return None if is_even else self.classes

@@ -9,14 +9,15 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import EPS, Array, EighResult
 from linalg_pca.core.rounding import columns_that_vary
+from linalg_pca.core.solver_names import ITERATIVE
 from linalg_pca.tables.adapters import as_table
 from linalg_pca.tables.table import Table
 from linalg_pca.verify.measures import SLACK, epsilon, largest, top_exponent
 from linalg_pca.verify.pairs import agreement, definition, top_eigenvalue, well_formed
 from linalg_pca.verify.report import Check, Report
 
-# What a fit by power iteration promises for ‖Sw − λw‖/‖S‖.
-POWER_TOL = 1e-10
+# What a fit by Lanczos or power iteration promises for ‖Sw − λw‖/‖S‖.
+ITERATIVE_TOL = 1e-10
 # The table in float64, its SVD and the residuals take about this many times its entries.
 _TABLE_COPIES = 6
 
@@ -34,7 +35,7 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     weights : (N,) array, optional
         The row weights of the fit, if it had any.
     tol : float, optional
-        Added to the limits. By default 1e-10 for a fit by power iteration, and otherwise 0.
+        Added to the limits. By default 1e-10 after Lanczos or power iteration, and otherwise 0.
     """
     table = as_table(table, fit.feature_names)
     x, weights = _rows(table, fit, weights)
@@ -43,7 +44,7 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     except InputError as error:
         return Report(fault=str(error))
     if tol is None:
-        tol = POWER_TOL if "power" in fit.solver else 0
+        tol = ITERATIVE_TOL if fit.solver in ITERATIVE else 0
     limit = SLACK * (len(w) * epsilon(w) + np.sqrt(len(x)) * EPS) + tol
     x, checks = _centred(x, weights, table, fit, limit)
     x *= np.sqrt(weights / (weights.sum() - fit.ddof))[:, None]  # Now S = XᵀX.

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linalg_pca as lp
-from linalg_pca.core.solver_names import Solver
+from linalg_pca.core.solver_names import DESCRIPTIONS, Solver
 from linalg_pca.eigen.lanczos.operators import dense_operator
 from linalg_pca.fit.routes import covariance, plan, products
 from linalg_pca.fit.routes.costs import Shape
@@ -85,6 +85,18 @@ def test_routes_that_fail_are_passed_over_and_share_one_pass(monkeypatch):
 @pytest.mark.parametrize("solver", Solver)
 def test_the_solver_is_reported_as_a_plain_string(solver):
     assert type(lp.pca(FLAT[:20, :3], 1, solver=solver).solver) is str
+
+
+@pytest.mark.parametrize("solver", [*Solver, np.linalg.eigh])
+def test_the_summary_describes_every_solver(solver):
+    fit = lp.pca(FLAT[:20, :3], 1, solver=solver)
+    assert f"by {DESCRIPTIONS[fit.solver]}." in fit.summary()
+
+
+def test_lanczos_is_asked_for_as_power_and_is_called_lanczos():
+    fit = lp.pca(FLAT[:20, :3], 1, solver="power")
+    assert fit.solver == "power"
+    assert "by Lanczos iteration" in fit.summary()
 
 
 def test_lanczos_adds_runs_until_a_fraction_is_reached_or_needs_too_many():

@@ -25,8 +25,8 @@ def test_a_range_of_rows_is_multiplied_and_centred():
     block = whole_numbers(rng, 40, 3)
     offset = whole_numbers(rng, 3)
     out = np.empty((300, 3))
-    sparse_product(sparse.csr_array(a), block, out, top=100, less=offset)
-    assert_array_equal(out, a[100:400] @ block - offset)
+    sparse_product(sparse.csr_array(a), block, out, top=100, offset=offset)
+    assert_array_equal(out, a[100:400] @ block + offset)
 
 
 def test_the_first_entry_that_is_not_finite_is_located_past_empty_rows():

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from sklearn.decomposition._factor_analysis import _ortho_rotation
 
 import linalg_pca as lp
 from linalg_pca.core.signs import signs
+from linalg_pca.stats.varimax import _best_angles, _disjoint_pairs
 from tests.awkward import awkward_tables, correlated
 
 WINE = load_wine(as_frame=True).data
@@ -49,6 +52,25 @@ def test_the_rotation_is_orthogonal_and_keeps_the_explained_variance(table):
     assert np.isfinite(rotated.loadings).all()
     assert np.isfinite(rotated.project(table)).all()
     assert "nan" not in repr(rotated)
+
+
+def test_the_closed_form_angle_beats_every_other():
+    x, y = np.random.default_rng(0).standard_normal((2, 1, 9))
+    z = x + 1j * y
+
+    def criterion(angle):
+        rotated = z * np.exp(-1j * angle)
+        return np.var(rotated.real**2) + np.var(rotated.imag**2)
+
+    assert criterion(_best_angles(z)) >= max(map(criterion, np.linspace(0, np.pi, 500)))
+
+
+@pytest.mark.parametrize("k", [2, 5, 6])
+def test_a_sweep_meets_each_pair_once_in_rounds_that_share_no_column(k):
+    rounds = list(_disjoint_pairs(k))
+    assert all(len({*p, *q}) == 2 * len(p) for p, q in rounds)
+    pairs = [pair for p, q in rounds for pair in zip(p, q, strict=True)]
+    assert sorted(pairs) == list(combinations(range(k), 2))
 
 
 def test_a_rotation_that_does_not_settle_is_an_error(monkeypatch):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from linalg_pca.tables.adapters import as_table
 from linalg_pca.tables.moments.factor import ScatterFactor, factor_of_covariance
-from linalg_pca.tables.passes.dispatch import centred
+from linalg_pca.tables.passes.dispatch import as_centred
 
 X = np.random.default_rng(0).standard_normal((1500, 4)) + np.arange(1500)[:, None] / 500
 
@@ -17,7 +17,7 @@ X = np.random.default_rng(0).standard_normal((1500, 4)) + np.arange(1500)[:, Non
     ids=["reduced", "two reduced", "one too short to reduce", "a stack that grows tall"],
 )
 def test_merged_factors_have_the_mean_and_scatter_of_all_the_rows(cuts, height):
-    first, *others = (ScatterFactor.of(centred(as_table(part))) for part in np.split(X, cuts))
+    first, *others = (ScatterFactor.of(as_centred(as_table(part))) for part in np.split(X, cuts))
     merged = sum(others, start=first)
     f = np.vstack(merged.blocks)
     assert merged.height == height

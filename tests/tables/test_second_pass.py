@@ -1,15 +1,17 @@
 """The second pass, step by step: what is in doubt, and how it is settled."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linalg_pca as lp
 from linalg_pca.tables.adapters import as_table
-from linalg_pca.tables.diagonalise import diagonalise, reorthogonalise
-from linalg_pca.tables.passes.dispatch import centred
+from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads, reorthogonalise
+from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.passes.measure import Scaling, measure_covariance
-from linalg_pca.tables.resolution import ERROR_BOUND, is_resolved, needs_exact_scores
+from linalg_pca.tables.resolution import ERROR_BOUND, gets_exact_scores, is_resolved
 from linalg_pca.tables.second_pass import rayleigh_ritz, second_pass
 from tests import exact
 
@@ -18,9 +20,9 @@ A, B, C = np.random.default_rng(0).standard_normal((3, 50))
 
 def first_pass(*columns):
     """Return a measured table, the eigenpairs of its covariance, and their spreads."""
-    table = centred(as_table(np.column_stack(columns)))
+    table = as_centred(as_table(np.column_stack(columns)))
     covariance = measure_covariance(table, Scaling(divisor=len(A) - 1, standardize=False))
-    found, spreads = diagonalise(covariance)
+    found, spreads = eigenpairs_and_spreads(covariance)
     return table, found, spreads
 
 
@@ -59,7 +61,7 @@ def test_a_component_that_feels_the_rounding_of_its_scores_gets_exact_ones():
     table, found, spreads = first_pass(A, 3 * A + 1e-9 * B)
     true = exact.variances(table.x)
     rounded = rayleigh_ritz(table, found.axes, exactly=False)
-    assert_array_equal(needs_exact_scores(table, rounded), [False, True])
+    assert_array_equal(gets_exact_scores(table, rounded), [False, True])
     assert exact.relative_errors(rounded.variances, true).max() > 1e-10
     assert_allclose(second_pass(table, found, spreads).variances, true, rtol=1e-12)
 
@@ -76,6 +78,18 @@ def test_zeros_on_two_scales_are_exact_and_drown_nothing_between_or_below():
     variances = second_pass(table, found, spreads).variances
     assert_allclose(variances[:3], exact.variances(table.x)[:3], rtol=1e-12)
     assert_array_equal(variances[3:], 0)
+
+
+def test_a_far_smaller_column_meets_the_others_only_once_a_zero_is_settled(monkeypatch):
+    table, found, spreads = first_pass(A, 2 * A, 1e-30 * B)
+    steps = Mock(wraps=rayleigh_ritz)
+    monkeypatch.setattr("linalg_pca.tables.second_pass.rayleigh_ritz", steps)
+    variances = second_pass(table, found, spreads).variances
+
+    groups = [call.args[1] for call in steps.call_args_list]
+    assert [len(axes) for axes in groups] == [2, 2]
+    assert [abs(axes[:, 2]).max() > 0.5 for axes in groups] == [False, True]
+    assert_allclose(variances, exact.variances(table.x), rtol=1e-12)
 
 
 def test_variances_that_do_not_settle_are_an_error(monkeypatch):

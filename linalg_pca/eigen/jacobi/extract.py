@@ -23,10 +23,11 @@ def extract_eigenpairs(x: Array, factor: Factor, vectors: Array) -> Array:
     """Return the eigenvalues of A, ascending, and write the rows of `vectors` if it has any.
 
     X is square, with XᵀX = RᵀR. Its rows beyond the rank, the shortest, stand for the null space.
+    R itself is not read.
     """
     n = len(x)
     values = np.empty(n)
-    nullity = n - len(factor.r)
+    nullity = n - factor.rank
     _extract(
         x,
         factor.pivots,

@@ -46,8 +46,8 @@ class ScaledMatrix(NamedTuple):
     largest: float
 
 
-class Profile(NamedTuple):
-    """What is learnt about A while it is copied."""
+class Sizes(NamedTuple):
+    """The sizes of A and its rows, which are learnt while it is copied."""
 
     #: Gershgorin's radii: the sum of |a_ij| off the diagonal, for each row.
     radii: Array
@@ -61,17 +61,19 @@ class Profile(NamedTuple):
 class Factor(NamedTuple):
     """sign·A + shift·I = RᵀR, with the rows and columns of A in the order `pivots`."""
 
+    #: A view of the matrix that was factored in place, with `rank` rows.
     r: Array
+    rank: int
     pivots: Array
     sign: float
     shift: float
 
 
-def load_matrix(a: ScaledMatrix, out: Array) -> Profile:
+def load_matrix(a: ScaledMatrix, out: Array) -> Sizes:
     """Write A into the upper triangle of `out`."""
     radii = np.empty(len(out))
     least_radius, greatest_radius, decades = _copy_scaled(out, a.entries, a.scale, radii)
-    return Profile(radii, least_radius == 0, greatest_radius + a.largest, decades)
+    return Sizes(radii, least_radius == 0, greatest_radius + a.largest, decades)
 
 
 def factorise(a: ScaledMatrix, loaded: Array, norm: float) -> Factor:
@@ -79,14 +81,14 @@ def factorise(a: ScaledMatrix, loaded: Array, norm: float) -> Factor:
     n = len(loaded)
     pivots, rank = pivoted_cholesky(loaded)
     if rank == n or (rank > 0 and _is_rounding_error(loaded[rank:, rank:], n, norm)):
-        return Factor(loaded[:rank], pivots, 1.0, 0.0)
+        return Factor(loaded[:rank], rank, pivots, sign=1.0, shift=0.0)
 
     for sign, shift in _signs_and_shifts(a, norm):
         _copy_scaled(loaded, a.entries, sign * a.scale, np.empty(n))
         np.fill_diagonal(loaded, loaded.diagonal() + shift)
         pivots, rank = pivoted_cholesky(loaded)
         if rank == n:
-            return Factor(loaded, pivots, sign, shift)
+            return Factor(loaded, rank, pivots, sign, shift)
     raise ConvergenceError("No shift made the matrix definite. Please report this matrix.")
 
 
@@ -114,7 +116,7 @@ def _signs_and_shifts(a: ScaledMatrix, norm: float) -> Iterator[tuple[float, flo
 def _copy_scaled(out: Array, a: Array, scale: float, radii: Array) -> tuple[float, float, float]:
     """Scale the lower triangle of A into the upper one of `out`, and fill in Gershgorin's radii.
 
-    Returns the least radius, the greatest, and `Profile.decades`.
+    Returns the least radius, the greatest, and `Sizes.decades`.
     """
     copy(out, a.T)
 

@@ -54,6 +54,8 @@ _NO_CANCELLATION = 1e-3
 _MIN_ROUNDINGS = 32
 # A wide X is multiplied in blocks of at least this many columns. Narrower products are slow.
 _MIN_BLOCK_WIDTH = 1024
+# `falling_lengths` spans this many powers of two: enough to part neighbours, with no underflow.
+_FALLING_OCTAVES = 20
 
 
 def orthogonalise(
@@ -107,6 +109,15 @@ def polish(x: Array, workspace: Workspace) -> None:
     gram = workspace.gram[: len(x), : len(x)]
     multiply(gram, x, x.T, 1.0, UPPER)
     _rotate_together(x, gram, gram.diagonal().copy(), small_angle_limit(len(x)), workspace)
+
+
+def falling_lengths(count: int) -> Array:
+    """Return unequal lengths, from 1 down, for rows that `orthogonalise` is to make a basis of.
+
+    Two rows of equal length may need a turn by any angle, however nearly orthogonal they are.
+    Unequal ones need a small angle, and it is the shorter row whose direction changes.
+    """
+    return 2.0 ** np.linspace(0, -_FALLING_OCTAVES, count)
 
 
 def find_clusters(failures: Failures) -> set[tuple[int, int]]:

@@ -36,7 +36,7 @@ def approximate_eigenvectors(gram: Array, workspace: Workspace) -> Array:
         _solve_leaves,
         workspace.transform,
         workspace.scratch,
-        workspace.spare,
+        workspace.merge_scratch,
     )
     q = workspace.transform[:n, :n]
     back_transform(q, reduction, workspace.scratch)

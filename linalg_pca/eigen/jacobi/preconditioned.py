@@ -6,11 +6,13 @@
 4. As XᵀX = A, the rows are then eigenvectors, and their squared lengths eigenvalues.
 
 XᵀX = A holds for any orthogonal Q, so errors in Q cost time in step 3, but no accuracy. Every step
-rounds column j of R or X beside that column's own length, √a_jj. So a definite matrix keeps the
-digits of its small eigenvalues, whatever the scales of its rows (Demmel and Veselić).
+rounds column j of R or X beside that column's own length, √a_jj. So each eigenvalue of a definite
+matrix has a relative error of about ε times the condition number of A scaled to a unit diagonal,
+whatever the scales of its rows (Demmel and Veselić).
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.jacobi.extract import extract_eigenpairs
 from linalg_pca.eigen.jacobi.factor import ScaledMatrix, factorise, load_matrix
-from linalg_pca.eigen.jacobi.one_sided import orthogonalise, polish
+from linalg_pca.eigen.jacobi.one_sided import falling_lengths, orthogonalise, polish
 from linalg_pca.eigen.jacobi.precondition import approximate_eigenvectors, working_scale
 from linalg_pca.eigen.jacobi.workspace import Workspace, allocate_squares
 from linalg_pca.eigen.reduction.cholesky import pivoted_cholesky
@@ -32,12 +34,24 @@ _ALWAYS_IN_RANGE = 1e10
 # Rows whose scales span more powers of ten than this get polished eigenvectors. Up to it, an error
 # of ε in a unit vector costs the entries of the smallest rows at most that many digits.
 _UNPOLISHED_DECADES = 3
-# One polish gains about a float's precision.
+# One polish shrinks a leak by a rounding error, which is 15.7 powers of ten at worst and usually
+# more. This counts on the usual gain, since each polish costs two products of order n.
 _DECADES_PER_POLISH = 16.5
-# The lengths of the null vectors fall evenly over this many powers of two.
-_NULL_LENGTH_OCTAVES = 20
 # A null vector whose squared length is this far from 1 is no better a start than a random one.
 _UNIT_LENGTH_TOLERANCE = 0.5
+
+
+class _Squares(NamedTuple):
+    """All the memory of a solve. R and X lend their squares to the workspace while idle."""
+
+    r: Array
+    gram: Array
+    transform: Array
+    scratch: Array
+    x: Array
+
+    def workspace(self, idle: Array) -> Workspace:
+        return Workspace(self.gram, self.transform, self.scratch, merge_scratch=idle)
 
 
 def is_within_range(a: Array, largest: float) -> bool:
@@ -63,26 +77,26 @@ def solve(a: ScaledMatrix, vectors: Array) -> tuple[Array, bool]:
     """
     n = len(a.entries)
     wants_vectors = len(vectors) > 0
-    r_square, workspace = _allocate(n)
-    profile = load_matrix(a, r_square[:n, :n])
-    if profile.has_isolated_rows:
-        del r_square, workspace  # The smaller problem allocates its own.
-        return _solve_without_isolated_rows(a, profile.radii > 0, vectors)
+    squares = _Squares(*allocate_squares(len(_Squares._fields), n))
+    sizes = load_matrix(a, squares.r[:n, :n])
+    if sizes.has_isolated_rows:
+        del squares  # The smaller problem allocates its own.
+        return _solve_without_isolated_rows(a, sizes.radii > 0, vectors)
 
     # 1. A = RᵀR
-    factor = factorise(a, r_square[:n, :n], profile.norm)
-    rank = len(factor.r)
+    factor = factorise(a, squares.r[:n, :n], sizes.norm)
+    rank = factor.rank
 
-    # 2. X = QR. X takes the workspace's spare square, and R, which is then done with, replaces it.
-    q = _preconditioner(factor.r, workspace)
-    x = workspace.spare[:n, :n]
+    # 2. X = QR
+    q = _preconditioner(factor.r, squares.workspace(idle=squares.x))
+    x = squares.x[:n, :n]
     rows = x[:rank]
     multiply(rows, q, factor.r, 1.0, B_UPPER)
-    workspace = Workspace(workspace.gram, workspace.transform, workspace.scratch, spare=r_square)
 
-    # 3. One-sided Jacobi
+    # 3. One-sided Jacobi. R is done with, and may be overwritten from here on.
+    workspace = squares.workspace(idle=squares.r)
     if wants_vectors and factor.shift == 0:  # A shift has already lost what a polish would keep.
-        for _ in range(_count_polishes(profile.decades)):
+        for _ in range(_count_polishes(sizes.decades)):
             polish(rows, workspace)
     converged = _try_to_orthogonalise(rows, workspace, lengths_only=not wants_vectors)
     if rank < n:
@@ -93,12 +107,6 @@ def solve(a: ScaledMatrix, vectors: Array) -> tuple[Array, bool]:
 
     # 4. Lengths and directions
     return extract_eigenpairs(x, factor, vectors), converged
-
-
-def _allocate(n: int) -> tuple[Array, Workspace]:
-    """Return a square for R and a workspace, from one allocation."""
-    r_square, *others = allocate_squares(1 + len(Workspace._fields), n)
-    return r_square, Workspace(*others)
 
 
 def _preconditioner(r: Array, workspace: Workspace) -> Array:
@@ -142,9 +150,8 @@ def add_null_space(x: Array, rank: int, workspace: Workspace) -> None:
     basis = projector[:nullity].take(pivots.argsort(), axis=1)
     _replace_spoilt_rows(basis, found)
 
-    # Rows this short cannot disturb the others. Unequal lengths keep their own angles small.
-    falling = 2.0 ** np.linspace(0, -_NULL_LENGTH_OCTAVES, nullity)
-    null_lengths = EPS * lengths.min() * falling
+    # Rows this short cannot disturb the others.
+    null_lengths = EPS * lengths.min() * falling_lengths(nullity)
     np.multiply(basis, null_lengths[:, None], out=x[rank:])
 
 

@@ -8,15 +8,16 @@ from linalg_pca.runtime.access import padded
 
 
 class Workspace(NamedTuple):
-    """Four squares, allocated once. A step uses the top left corner of those that it needs."""
+    """Four squares, none of which holds R or X. A step uses the top left corner of any of them."""
 
     #: The upper triangle of a Gram matrix, such as XXᵀ.
     gram: Array
     #: The matrix that is about to multiply X.
     transform: Array
-    #: Intermediate results. Neither holds anything from one step to the next.
+    #: A product on its way back into X, or the intermediate results of any other step.
     scratch: Array
-    spare: Array
+    #: The second square that divide and conquer needs, beside `scratch`.
+    merge_scratch: Array
 
 
 def allocate_squares(count: int, n: int) -> list[Array]:

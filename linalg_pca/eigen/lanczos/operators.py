@@ -25,14 +25,14 @@ class Operator:
 
     #: The order of A.
     n: int
-    #: Takes a block of rows X, and returns XA times `unit`.
+    #: Takes a block of rows X, and returns XA times `scale`.
     apply: Callable[[Array], Array]
     #: The cost of one row's product, as `parallel_for` counts work.
     work: float
     #: The number of rows that is best multiplied at once. At least 2.
     block: int = 2
     #: The power of two by which A has been scaled.
-    unit: float = 1.0
+    scale: float = 1.0
     #: The machine epsilon of the products.
     eps: float = EPS
     #: The products spent on testing A. They are needed only if its entries cannot be seen.
@@ -44,7 +44,7 @@ class Operator:
             return self
         # Half of the scaling comes before the product and half after, so neither leaves the range.
         root = math.sqrt(square_scale_to(largest))
-        return replace(self, apply=lambda rows: self.apply(rows * root) * root, unit=root * root)
+        return replace(self, apply=lambda rows: self.apply(rows * root) * root, scale=root * root)
 
 
 def dense_operator(a: Array) -> Operator:

@@ -1,4 +1,7 @@
-"""Cholesky's factorisation with diagonal pivoting: PAPᵀ = RᵀR, with the rows of R falling in size.
+"""Cholesky's factorisation with threshold pivoting on the diagonal: PAPᵀ = RᵀR.
+
+Each pivot is at least a quarter of the largest that is left. So the rows of R fall in size roughly,
+and not strictly.
 
 Rows are found a panel at a time. Within a panel, only the pivot's row and the diagonal are brought
 up to date. The rest of the matrix then takes the whole panel in one product.

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.fit.gaps import ppca
-from linalg_pca.fit.gaps.ppca import KnownCells
+from linalg_pca.fit.gaps.model import KnownCells, Model, column_means
+from linalg_pca.fit.gaps.search import refit, search
 
+# Each fold hides one known cell in this many, so the fit to the rest is nearly the real one.
 FOLDS = 10
 # Folds are tried until this many cells have been hidden, which is enough to rank the counts.
 ENOUGH_HIDDEN = 500
@@ -22,6 +23,8 @@ LEAST_GAIN = 0.02
 NEGLIGIBLE_ERROR = 1e-6
 # The search ends when this many larger counts have failed to do so.
 PATIENCE = 3
+# Each count that is tried exceeds the last by one for each this many that it has, and at least one.
+COUNTS_PER_STEP = 5
 
 
 class Fold(NamedTuple):
@@ -30,7 +33,7 @@ class Fold(NamedTuple):
     training: KnownCells
     hidden: Array
 
-    def squared_errors(self, model: ppca.Model) -> Array:
+    def squared_errors(self, model: Model) -> Array:
         """Return each column's sum over its hidden cells."""
         misses = np.nan_to_num(model.predict(self.training.values) - self.hidden)
         return np.einsum("i,ij,ij->j", self.training.counts, misses, misses)
@@ -44,7 +47,8 @@ def best_count(cells: KnownCells) -> int:
         errors[k] = error
         good_enough = (1 + LEAST_GAIN) * min(errors.values()) + NEGLIGIBLE_ERROR * errors[0]
         best = min(count for count in errors if errors[count] <= good_enough)
-        if sum(count > best for count in errors) >= PATIENCE:
+        failures = [count for count in errors if count > best]
+        if len(failures) >= PATIENCE:
             break
     return best
 
@@ -53,11 +57,11 @@ def error_curve(cells: KnownCells) -> Iterator[tuple[int, float]]:
     """Yield rising counts from 0, each with its summed squared error on the hidden cells."""
     sample = _sample(cells)
     folds = _folds(sample)
-    models = [ppca.column_means(fold.training) for fold in folds]
+    models = [column_means(fold.training) for fold in folds]
     for k in _candidates(sample.highest_rank):
         error = 0.0
         for i, fold in enumerate(folds):
-            models[i] = ppca.refit(fold.training, models[i], k)
+            models[i] = refit(fold.training, models[i], k)
             error += fold.squared_errors(models[i]).sum()
         yield k, error
 
@@ -68,7 +72,7 @@ def standardised_error(cells: KnownCells, k: int) -> float:
     The same cells are hidden in any units, so this compares one choice of units with another.
     """
     sample = _sample(cells)
-    errors = sum(fold.squared_errors(ppca.search(fold.training, k)) for fold in _folds(sample))
+    errors = sum(fold.squared_errors(search(fold.training, k)) for fold in _folds(sample))
     return float((errors / sample.column_deviations**2).sum())
 
 
@@ -79,26 +83,36 @@ def _sample(cells: KnownCells) -> KnownCells:
         return cells
     rows = np.random.default_rng(0).choice(len(cells.values), size, replace=False)
     values = cells.values[rows]
-    varies = np.fmin.reduce(values) < np.fmax.reduce(values)
+    varies = np.fmin.reduce(values) < np.fmax.reduce(values)  # These two pass over NaN.
     return KnownCells(values[:, varies], cells.counts[rows]) if varies.any() else cells
 
 
 def _folds(cells: KnownCells) -> list[Fold]:
     """Return folds that hide different cells. Each takes a like share of every column."""
-    n, d = cells.values.shape
-    # Each column's known cells are shuffled, and dealt out in turn. So no fold hides them all.
-    shuffled = np.random.default_rng(0).permuted(np.tile(np.arange(n)[:, None], d), axis=0)
-    turns = np.take_along_axis(cells.known, shuffled, axis=0).cumsum(axis=0) + np.arange(d)
-    labels = np.empty((n, d), np.int8)
-    np.put_along_axis(labels, shuffled, turns % FOLDS, axis=0)
-
-    folds = []
+    fold_of_cell = _deal(cells.known)
     needed = math.ceil(FOLDS * ENOUGH_HIDDEN / cells.known.sum())
-    for label in range(min(needed, FOLDS)):
-        is_hidden = labels == label
+    folds = []
+    for number in range(min(needed, FOLDS)):
+        is_hidden = fold_of_cell == number
         training = KnownCells(np.where(is_hidden, np.nan, cells.values), cells.counts)
         folds.append(Fold(training, np.where(is_hidden, cells.values, np.nan)))
     return folds
+
+
+def _deal(known: Array) -> Array:
+    """Return a fold for each cell. Those that the gaps get are of no account.
+
+    Each column's known cells are shuffled, and dealt out in turn, so no fold hides them all. Each
+    column starts at a different fold, so that columns with few cells do not all lose from the same.
+    """
+    n, d = known.shape
+    row_numbers = np.tile(np.arange(n)[:, None], d)
+    shuffled_rows = np.random.default_rng(0).permuted(row_numbers, axis=0)
+    known_so_far = np.take_along_axis(known, shuffled_rows, axis=0).cumsum(axis=0)
+    turns = known_so_far + np.arange(d)
+    fold_of_cell = np.empty((n, d), np.int8)
+    np.put_along_axis(fold_of_cell, shuffled_rows, turns % FOLDS, axis=0)
+    return fold_of_cell
 
 
 def _candidates(highest_rank: int) -> Iterator[int]:
@@ -106,4 +120,4 @@ def _candidates(highest_rank: int) -> Iterator[int]:
     k = 0
     while k == 0 or k < highest_rank:
         yield k
-        k += max(1, k // 5)
+        k += max(1, k // COUNTS_PER_STEP)

@@ -1,4 +1,4 @@
-"""What each route is expected to cost. All the figures that the plan weighs are in this table.
+"""What each route is expected to cost. How much to risk on these estimates is decided in plan.py.
 
 The unit is one multiply-add in a large dense matrix product. The figures are rough ratios of
 speeds. A wrong one can cost time, but never accuracy.

@@ -5,27 +5,27 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.core.solver_names import Solver
+from linalg_pca.core.solver_names import ITERATIVE
 from linalg_pca.fit.count import Goal, count_for
 from linalg_pca.fit.dropped import CANCELLED_SHARE
 from linalg_pca.fit.routes.lanczos import lanczos_error_scales, leading_of_matrix
 from linalg_pca.fit.solvers import solve_with
-from linalg_pca.tables.diagonalise import diagonalise
+from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.resolution import ERROR_BOUND, is_resolved
 from linalg_pca.tables.second_pass import second_pass
 from linalg_pca.tables.spectrum import Spectrum
 
 
-def by_jacobi(table: Centred, covariance: Array, goal: Goal) -> Spectrum:
-    found, spreads = diagonalise(covariance)
+def by_jacobi(centred: Centred, covariance: Array, goal: Goal) -> Spectrum:
+    found, spreads = eigenpairs_and_spreads(covariance)
     if is_resolved(found.variances, spreads).all():
         return found
-    k = count_for(goal, found.variances, table.total_variance)
-    if k < table.d and _doubt_is_harmless(found.variances, spreads, k):
+    k = count_for(goal, found.variances, centred.total_variance)
+    if k < centred.d and _doubt_is_harmless(found.variances, spreads, k):
         rest = float(found.variances[k:].sum())
         return Spectrum(found.variances[:k], found.axes[:k], rest=rest)
-    return second_pass(table, found, spreads)
+    return second_pass(centred, found, spreads)
 
 
 def _doubt_is_harmless(variances: Array, spreads: Array, k: int) -> bool:
@@ -36,18 +36,19 @@ def _doubt_is_harmless(variances: Array, spreads: Array, k: int) -> bool:
     return bool(kept_are_resolved and sum_is_known)
 
 
-def by_lanczos(table: Centred, covariance: Array, goal: Goal, most_pairs: int) -> Spectrum:
+def by_lanczos(centred: Centred, covariance: Array, goal: Goal, most_pairs: int) -> Spectrum:
     found = leading_of_matrix(covariance, goal, most_pairs)
-    return second_pass(table, found, lanczos_error_scales(found))
+    return second_pass(centred, found, lanczos_error_scales(found))
 
 
-def by_other_solver(table: Centred, covariance: Array, goal: Goal, solver: Any) -> Spectrum:
+def by_other_solver(centred: Centred, covariance: Array, goal: Goal, solver: Any) -> Spectrum:
     """Use a textbook solver or the caller's. It is trusted to ε times the largest variance."""
     found = solve_with(solver, covariance, goal)
     largest = found.variances[0]
     # A second pass only rotates the axes among themselves, so it needs them to span all the space.
-    # The textbook's power iteration is left as naive as it is.
-    if len(found.variances) == table.d and solver != Solver.TEXTBOOK_POWER:
-        return second_pass(table, found, np.full(table.d, largest))
+    # A solver that stops at a tolerance is left as rough as it is.
+    is_complete = len(found.variances) == centred.d
+    if is_complete and solver not in ITERATIVE:
+        return second_pass(centred, found, np.full(centred.d, largest))
     is_real = found.variances > ERROR_BOUND * largest
     return Spectrum(np.where(is_real, found.variances, 0), found.axes)

@@ -23,7 +23,7 @@ from linalg_pca.fit.routes.plan import (
 from linalg_pca.fit.solvers import solver_name
 from linalg_pca.tables.far_cells import require_nothing_hidden
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.measure import Scaling, measure, measure_covariance
+from linalg_pca.tables.passes.measure import Scaling, measure_columns, measure_covariance
 from linalg_pca.tables.resolution import decades_spanned
 from linalg_pca.tables.spectrum import Spectrum
 
@@ -36,7 +36,7 @@ _MOST_LOST_SHARE = 1e-9
 class Job(NamedTuple):
     """A table, and what is asked of it. `solver` is the caller's: a name or a function."""
 
-    table: Centred
+    centred: Centred
     scaling: Scaling
     goal: Goal
     solver: Any
@@ -52,24 +52,32 @@ class Solution(NamedTuple):
 
 def decompose(job: Job) -> Solution:
     """Measure the table, and find at least the components that the goal asks for."""
-    table = job.table
+    centred = job.centred
     try:
         found, route = _first_to_succeed(job)
     except ConvergenceError:
-        require_nothing_hidden(table)  # If far cells are the cause, the error should say so.
+        require_nothing_hidden(centred)  # If far cells are the cause, the error should say so.
         raise
 
-    k = count_for(job.goal, found.variances, table.total_variance)
-    if _has_tiny_variance(table, found, k):
-        require_nothing_hidden(table)
+    k = count_for(job.goal, found.variances, centred.total_variance)
+    if _has_tiny_variance(centred, found, k):
+        require_nothing_hidden(centred)
         if route.solver == Solver.JACOBI:
-            _require_no_column_lost(table, found, k)
+            _require_no_column_lost(centred, found, k)
     return Solution(found, route.name, str(route.solver))
 
 
 def _first_to_succeed(job: Job) -> tuple[Spectrum, Route]:
-    """Follow the plan. Only the failure of its last route is an error."""
-    shape = _shape_of(job.table)
+    """Follow the plan. A route before the last has one of three outcomes:
+
+    - It does not converge, or cannot resolve a variance. The next route is tried.
+    - It succeeds, but leaves the dropped variance in doubt. If a whole solve is to come, which
+      finds that more surely, the result is discarded.
+    - It succeeds, and its result stands.
+
+    Any other error, such as a NaN in the table or too little memory, ends the fit at once.
+    """
+    shape = _shape_of(job.centred)
     solver = solver_name(job.solver)
     *attempts, last_resort = plan_routes(shape, job.goal, solver)
     for route in attempts:
@@ -77,72 +85,71 @@ def _first_to_succeed(job: Job) -> tuple[Spectrum, Route]:
             found = _follow(route, job)
         except ConvergenceError:
             continue
-        # A whole solve finds the dropped variance more surely, so go on to it if there is doubt.
-        if must_iterate(shape, solver) or can_find_dropped_variance(job.table, found):
+        if must_iterate(shape, solver) or can_find_dropped_variance(job.centred, found):
             return found, route
     return _follow(last_resort, job), last_resort
 
 
 def _follow(route: Route, job: Job) -> Spectrum:
-    table, scaling, goal, solver = job
+    centred, scaling, goal, solver = job
     if route.name == PRODUCTS:
-        if not table.is_measured:
-            measure(table, scaling)
-        work = table_product(_shape_of(table))
-        return products.by_lanczos(table, goal, work, route.max_products)
+        if not centred.is_measured:
+            measure_columns(centred, scaling)
+        work = table_product(_shape_of(centred))
+        return products.by_lanczos(centred, goal, work, route.max_products)
 
-    matrix = _matrix_for(route, table, scaling)
+    matrix = _matrix_for(route, centred, scaling)
     methods = covariance if route.name == COVARIANCE else gram
     if route.solver == Solver.JACOBI:
-        return methods.by_jacobi(table, matrix, goal)
-    if route.solver == Solver.POWER:
-        return methods.by_lanczos(table, matrix, goal, route.most_pairs)
-    return methods.by_other_solver(table, matrix, goal, solver)
+        return methods.by_jacobi(centred, matrix, goal)
+    if route.solver == Solver.LANCZOS:
+        return methods.by_lanczos(centred, matrix, goal, route.most_pairs)
+    return methods.by_other_solver(centred, matrix, goal, solver)
 
 
-def _matrix_for(route: Route, table: Centred, scaling: Scaling) -> Array:
+def _matrix_for(route: Route, centred: Centred, scaling: Scaling) -> Array:
     """Return ZᵀZ or ZZᵀ, if there is room to solve it. It is formed once for all the routes."""
-    copies = 1 if route.solver == Solver.POWER else WHOLE_SOLVE_COPIES
+    copies = 1 if route.solver == Solver.LANCZOS else WHOLE_SOLVE_COPIES
     remedy = "Use solver='auto', and ask for few components."
-    require_room(copies * min(table.n, table.d) ** 2, f"The {route.name} route", remedy)
-    if table.formed_matrix is not None:
-        return table.formed_matrix
+    require_room(copies * min(centred.n, centred.d) ** 2, f"The {route.name} route", remedy)
+    if centred.formed_matrix is not None:
+        return centred.formed_matrix
     if route.name == COVARIANCE:
-        return measure_covariance(table, scaling)
-    if not table.is_measured:
-        measure(table, scaling)
-    return table.gram()
+        return measure_covariance(centred, scaling)
+    if not centred.is_measured:
+        measure_columns(centred, scaling)
+    return centred.gram()
 
 
-def _shape_of(table: Centred) -> Shape:
-    sparse_entries = table.x.nnz if table.table.is_sparse else None
-    return Shape(table.n, table.d, sparse_entries)
+def _shape_of(centred: Centred) -> Shape:
+    sparse_entries = centred.x.nnz if centred.table.is_sparse else None
+    return Shape(centred.n, centred.d, sparse_entries)
 
 
-def _has_tiny_variance(table: Centred, found: Spectrum, k: int) -> bool:
+def _has_tiny_variance(centred: Centred, found: Spectrum, k: int) -> bool:
     """Return whether one of the first k variances, or the sum of the rest, is tiny.
 
     Only then can rounding have hidden something that is reported.
     """
     # Leave out at least the last component that can have variance, so that the rest is not empty.
-    leading = found.variances[: min(k, table.highest_rank - 1)]
-    rest = table.total_variance - leading.sum()
-    return bool(rest < CANCELLED_SHARE * table.total_variance)
+    leading = found.variances[: min(k, centred.highest_rank - 1)]
+    rest = centred.total_variance - leading.sum()
+    return bool(rest < CANCELLED_SHARE * centred.total_variance)
 
 
-def _require_no_column_lost(table: Centred, found: Spectrum, k: int) -> None:
+def _require_no_column_lost(centred: Centred, found: Spectrum, k: int) -> None:
     """Raise if small components were lost in the rounding of large, redundant columns.
 
     A column's variance is the sum of its parts in all the components, so a loss shows there.
     """
-    decades = decades_spanned(table.variances)
-    if decades <= _SAFE_DECADES or len(found.variances) < table.highest_rank:
+    decades = decades_spanned(centred.variances)
+    if decades <= _SAFE_DECADES or len(found.variances) < centred.highest_rank:
         return
     accounted = np.einsum("i,ij,ij->j", found.variances, found.axes, found.axes)
     # A loss far below the first dropped variance changes nothing that is reported.
     first_dropped = found.variances[k] if k < len(found.variances) else 0.0
-    allowed = _MOST_LOST_SHARE * np.maximum(table.variances, first_dropped)
-    if (table.variances - accounted > allowed).any():
+    allowed = _MOST_LOST_SHARE * np.maximum(centred.variances, first_dropped)
+    if (centred.variances - accounted > allowed).any():
         raise ConvergenceError(
             f"The columns' deviations are 1e{decades:.0f} apart, and the rounding of large, "
             "redundant columns hides the smallest components. Standardise, leave the redundant "

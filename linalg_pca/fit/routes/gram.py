@@ -2,7 +2,10 @@
 
 If Z = UᵀΣW is the singular value decomposition, then UZ = ΣW: its rows are the axes times their
 deviations. With a computed U they are only nearly orthogonal. One-sided Jacobi finishes that, on
-UZ itself, and so restores what the Gram matrix lost by squaring. It is this route's second pass.
+UZ itself, and so restores what the Gram matrix lost by squaring.
+
+Every fit by this route does that much, so it does not count as `refined`. A fit is refined if UZ
+has to be formed again, in twice the precision, for a component that feels its rounding.
 """
 
 from dataclasses import replace
@@ -12,55 +15,53 @@ import numpy as np
 
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.eigen.jacobi.one_sided import orthogonalise
+from linalg_pca.eigen.jacobi.one_sided import falling_lengths, orthogonalise
 from linalg_pca.fit.count import Goal, count_for
 from linalg_pca.fit.routes.lanczos import TRUSTED_SHARE, leading_of_matrix
 from linalg_pca.fit.solvers import solve_with
 from linalg_pca.products.dense import squared_lengths
-from linalg_pca.tables.diagonalise import reorthogonalise
+from linalg_pca.tables.eigenpairs import reorthogonalise
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.exact_scores import exact_combination
-from linalg_pca.tables.resolution import needs_exact_scores, zero_level, zero_variances
+from linalg_pca.tables.resolution import gets_exact_scores, zero_level, zero_variances
 from linalg_pca.tables.spectrum import Spectrum, largest_first, spectrum_of
 
 # Rotating and sorting the axes holds up to this many copies of them.
 _AXES_COPIES = 3
 # A smaller variance is taken as this one where it divides, so that its reciprocal is finite.
 _LEAST_VARIANCE = 1e-300
-# `_complete_basis` grades the lengths of its rows over this many powers of two.
-_GRADING_OCTAVES = 20
 
 
-def by_jacobi(table: Centred, gram: Array, goal: Goal) -> Spectrum:
-    u = _needed_vectors(table, spectrum_of(gram), goal)
-    return _components_from(table, u)
+def by_jacobi(centred: Centred, gram: Array, goal: Goal) -> Spectrum:
+    u = _needed_vectors(centred, spectrum_of(gram), goal)
+    return _components_from(centred, u)
 
 
-def by_lanczos(table: Centred, gram: Array, goal: Goal, most_pairs: int) -> Spectrum:
+def by_lanczos(centred: Centred, gram: Array, goal: Goal, most_pairs: int) -> Spectrum:
     u = leading_of_matrix(gram, goal, most_pairs).axes
-    return _components_from(table, u)
+    return _components_from(centred, u)
 
 
-def by_other_solver(table: Centred, gram: Array, goal: Goal, solver: Any) -> Spectrum:
-    u = _needed_vectors(table, solve_with(solver, gram, goal), goal)
-    return _components_from(table, u)
+def by_other_solver(centred: Centred, gram: Array, goal: Goal, solver: Any) -> Spectrum:
+    u = _needed_vectors(centred, solve_with(solver, gram, goal), goal)
+    return _components_from(centred, u)
 
 
-def _needed_vectors(table: Centred, eigenpairs: Spectrum, goal: Goal) -> Array:
+def _needed_vectors(centred: Centred, eigenpairs: Spectrum, goal: Goal) -> Array:
     """Return the wanted eigenvectors, or all if the last is too small to be told from the rest."""
     values = eigenpairs.variances
-    k = min(count_for(goal, values, table.total_variance), len(values))
+    k = min(count_for(goal, values, centred.total_variance), len(values))
     if values[k - 1] >= TRUSTED_SHARE * values[0]:
         return eigenpairs.axes[:k]
     return eigenpairs.axes
 
 
-def _components_from(table: Centred, u: Array) -> Spectrum:
+def _components_from(centred: Centred, u: Array) -> Spectrum:
     k = len(u)
-    require_room(_AXES_COPIES * k * table.d, f"{k:,} axes", "Ask for fewer components.")
-    found = _orthogonalised(table, table.combine_rows(u))
-    if needs_exact_scores(table, found).any():
-        found = _orthogonalised(table, exact_combination(table, u))
+    require_room(_AXES_COPIES * k * centred.d, f"{k:,} axes", "Ask for fewer components.")
+    found = _orthogonalised(centred, centred.combine_rows(u))
+    if gets_exact_scores(centred, found).any():
+        found = _orthogonalised(centred, exact_combination(centred, u))
         found = replace(found, refined=True)
     rank = int(np.count_nonzero(found.variances))
     if rank < k:
@@ -68,11 +69,11 @@ def _components_from(table: Centred, u: Array) -> Spectrum:
     return found
 
 
-def _orthogonalised(table: Centred, rows: Array) -> Spectrum:
+def _orthogonalised(centred: Centred, rows: Array) -> Spectrum:
     """Rotate the rows of UZ until they are orthogonal, and split them into variances and axes."""
-    zero_share = zero_level(table.d) ** 2
-    reciprocals = 1 / np.maximum(table.variances, _LEAST_VARIANCE)
-    reciprocals[table.variances == 0] = 0
+    zero_share = zero_level(centred.d) ** 2
+    reciprocals = 1 / np.maximum(centred.variances, _LEAST_VARIANCE)
+    reciprocals[centred.variances == 0] = 0
 
     def drop_noise(rows: Array) -> None:
         """Zero a row that is rounding in every column, or rotations would chase it for ever."""
@@ -85,8 +86,8 @@ def _orthogonalised(table: Centred, rows: Array) -> Spectrum:
     rows /= lengths[:, None]
     found = largest_first(Spectrum(variances, rows))
 
-    reorthogonalise(found.axes, table.variances)
-    is_zero = found.variances <= zero_variances(found.axes, table.variances)
+    reorthogonalise(found.axes, centred.variances)
+    is_zero = found.variances <= zero_variances(found.axes, centred.variances)
     found.variances[is_zero] = 0
     return largest_first(found)
 
@@ -96,11 +97,13 @@ def _complete_basis(axes: Array, rank: int) -> None:
 
     They start as random rows, made very short. A Jacobi rotation of a very short row against a
     long one changes the short one alone, as Gram–Schmidt would.
+
+    `eigh` starts its null space from a d x d projector, since it needs all of that space. Here only
+    a few vectors are needed, and d may be far too large for such a matrix.
     """
     real_axes = axes[:rank].copy()
     axes[rank:] = np.random.default_rng(0).uniform(-1, 1, axes[rank:].shape)
-    # Rows of equal length could be turned among themselves by any angle, so none are equal.
-    lengths = 2.0 ** np.linspace(0, -_GRADING_OCTAVES, len(axes))
+    lengths = falling_lengths(len(axes))
     lengths[rank:] *= EPS**2
     axes *= lengths[:, None]
     orthogonalise(axes)

@@ -11,19 +11,20 @@ from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.lanczos.operators import Operator, dense_operator
 from linalg_pca.eigen.top import largest_pairs
-from linalg_pca.fit.count import Goal, count_for
-from linalg_pca.tables.resolution import zero_level
+from linalg_pca.fit.count import Goal, count_for, is_fraction
+from linalg_pca.tables.resolution import PROMISED_ERROR, zero_level
 from linalg_pca.tables.spectrum import Spectrum
 
 #: One solve finds vectors good enough for a second pass down to this share of its largest value.
 TRUSTED_SHARE = 1e-6
 # Down to this share they are good enough too, if there is a gap below the last of them.
 _GAP_TEST_SHARE = 1e-10
-# The tolerance of the residuals. The next eigenvalue, which bounds that gap, needs few digits.
-_TOLERANCE = 1e-11
+# An eigenvalue errs by no more than its residual, so residuals are held to the promise itself.
+_TOLERANCE = PROMISED_ERROR
+# The next eigenvalue only bounds that gap, and needs few digits.
 _GAP_TOLERANCE = 1e-4
-# The relative error that the gap test allows: a third of the promised 1e-11.
-_ALLOWED_ERROR = 3e-12
+# The relative error that the gap test allows. It leaves most of the promise for other errors.
+_ALLOWED_ERROR = 0.3 * PROMISED_ERROR
 # Each restart adds a rounding at the size of the largest eigenvalue. This many are allowed for.
 _ROUNDINGS = 10
 # A fraction of the variance is approached in runs, starting with this many pairs. Each later run
@@ -84,16 +85,16 @@ def leading_pairs(
     """
     values = np.empty(0)
     axes = np.empty((0, operator.n))
-    run_size = goal if isinstance(goal, int) else min(_FIRST_RUN, most_pairs)
+    run_size = min(_FIRST_RUN, most_pairs) if is_fraction(goal) else int(goal)
     while run_size > 0:
-        deflated_norm = values[0] if in_stages and len(values) else 0.0
+        undeflated_norm = values[0] if in_stages and len(values) else 0.0
         run = largest_pairs(
             operator,
             run_size,
             _TOLERANCE,
             max_products=max_products,
             deflated=axes,
-            deflated_norm=deflated_norm,
+            undeflated_norm=undeflated_norm,
         )
         kept = _count_trusted(run.eigenvalues, total, operator.n) if in_stages else run_size
         values = np.concatenate([values, run.eigenvalues[:kept]])
@@ -104,14 +105,14 @@ def leading_pairs(
         if len(values) >= min(needed, operator.n):
             break
         pairs_left = most_pairs - len(values)
-        if isinstance(goal, int):
-            run_size = min(goal - len(values), pairs_left)
-        else:
+        if is_fraction(goal):
             fewest = _fewest_to_reach(goal, values, total)
             if fewest > pairs_left and not in_stages:
                 partial = Spectrum(values, axes)
                 raise ConvergenceError("The fraction needs too many components.", partial)
             run_size = min(int(max(_OVERSHOOT * fewest, len(values) / 2, 1)), pairs_left)
+        else:
+            run_size = min(needed - len(values), pairs_left)
     k = count_for(goal, values, total)
     return Spectrum(values[:k], axes[:k])
 
@@ -131,7 +132,7 @@ def _fewest_to_reach(fraction: float, values: Array, total: float) -> float:
 
 def too_small_error(found: Spectrum) -> ConvergenceError:
     return ConvergenceError(
-        "Power iteration cannot resolve variances this far below the largest. Use solver='auto' "
-        "or 'jacobi', standardise, or ask for fewer components.",
+        "Lanczos iteration (solver='power') cannot resolve variances this far below the largest. "
+        "Use solver='auto' or 'jacobi', standardise, or ask for fewer components.",
         found,
     )

@@ -9,14 +9,16 @@ So a plan has up to four routes, of which each is taken only if those before it 
 3. Lanczos on products after all, since they resolve smaller variances than the matrix does.
 4. A whole solve of the matrix.
 
-For a small table, or for all the components, the plan is just the last.
+With solver="auto", a small table or a request for all the components gets just the last. With
+solver="power", or too little memory for a whole solve, the plan ends with the third. Any other
+solver is given the matrix, and nothing else is tried.
 """
 
 from typing import NamedTuple
 
 from linalg_pca.core.memory import fits
 from linalg_pca.core.solver_names import Solver
-from linalg_pca.fit.count import Goal
+from linalg_pca.fit.count import Goal, is_fraction
 from linalg_pca.fit.routes import costs
 from linalg_pca.fit.routes.costs import Shape
 
@@ -39,7 +41,7 @@ STAKE = 1 / 2
 MATRIX_COPIES = 2
 WHOLE_SOLVE_COPIES = 8
 
-_MAY_ITERATE = (Solver.AUTO, Solver.POWER)
+_MAY_ITERATE = (Solver.AUTO, Solver.LANCZOS)
 
 
 class Route(NamedTuple):
@@ -54,6 +56,9 @@ class Route(NamedTuple):
     most_pairs: int = 0
 
 
+_PRODUCTS_WITHOUT_LIMIT = Route(PRODUCTS, Solver.LANCZOS)
+
+
 def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
     """Return the routes to try in turn. `solver` is a `Solver`, or "custom"."""
     matrix = COVARIANCE if shape.is_tall else GRAM
@@ -61,39 +66,48 @@ def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
         return [Route(matrix, solver)]
     routes = []
 
-    budget = budget_before_matrix(shape, goal)
-    if budget:
-        if not fits(MATRIX_COPIES * shape.order**2):
-            return [Route(PRODUCTS, Solver.POWER)]
-        routes.append(Route(PRODUCTS, Solver.POWER, max_products=budget))
+    # 1. Lanczos on products. If no matrix fits in memory, nothing can follow it.
+    first_budget = budget_before_matrix(shape, goal)
+    if first_budget:
+        if not _matrix_fits(shape):
+            return [_PRODUCTS_WITHOUT_LIMIT]
+        routes.append(Route(PRODUCTS, Solver.LANCZOS, max_products=first_budget))
 
+    # 2. Lanczos on the matrix. A fraction may be reached by a single pair.
     most_pairs = _most_pairs_by_lanczos(shape, solver)
-    if goal <= most_pairs:  # A fraction is under 1, so it is tried wherever any count would be.
-        routes.append(Route(matrix, Solver.POWER, most_pairs=most_pairs))
-        if must_iterate(shape, solver):
-            return [*routes, Route(PRODUCTS, Solver.POWER)]
-        budget = _budget_before_whole_solve(shape, goal)
-        if budget:
-            routes.append(Route(PRODUCTS, Solver.POWER, max_products=budget))
+    fewest_pairs = 1 if is_fraction(goal) else goal
+    if fewest_pairs <= most_pairs:
+        routes.append(Route(matrix, Solver.LANCZOS, most_pairs=most_pairs))
 
-    # If this does not fit in memory either, it is refused with its size when its turn comes.
+        # 3. Lanczos on products, for what the second route could not resolve.
+        if must_iterate(shape, solver):
+            return [*routes, _PRODUCTS_WITHOUT_LIMIT]
+        second_budget = _budget_before_whole_solve(shape, goal)
+        if second_budget:
+            routes.append(Route(PRODUCTS, Solver.LANCZOS, max_products=second_budget))
+
+    # 4. A whole solve. If it does not fit in memory, it is refused when its turn comes.
     return [*routes, Route(matrix, Solver.JACOBI)]
+
+
+def _matrix_fits(shape: Shape) -> bool:
+    return fits(MATRIX_COPIES * shape.order**2)
 
 
 def must_iterate(shape: Shape, solver: str) -> bool:
     """Return whether a whole solve is ruled out, by the caller or for lack of memory."""
-    return solver == Solver.POWER or not fits(WHOLE_SOLVE_COPIES * shape.order**2)
+    return solver == Solver.LANCZOS or not fits(WHOLE_SOLVE_COPIES * shape.order**2)
 
 
 def budget_before_matrix(shape: Shape, goal: Goal) -> int:
     """Return how many products to spend before forming a matrix: 0 if they are not worth a try."""
-    k = goal if isinstance(goal, int) else COUNT_FOR_FRACTION
+    k = COUNT_FOR_FRACTION if is_fraction(goal) else int(goal)
     if k >= shape.order / 2:  # The Lanczos basis would be as large as the matrix.
         return 0
     by_matrix = costs.forming_matrix(shape) + costs.solving_matrix(shape, k)
     break_even = by_matrix / costs.lanczos_step(shape, k)
     usual = costs.usual_products(k)
-    if break_even > usual or not fits(MATRIX_COPIES * shape.order**2):
+    if break_even > usual or not _matrix_fits(shape):
         return int(PATIENCE * max(break_even, usual))
     if STAKE * break_even > costs.fewest_products(k):
         return int(STAKE * break_even)
@@ -101,7 +115,7 @@ def budget_before_matrix(shape: Shape, goal: Goal) -> int:
 
 
 def _most_pairs_by_lanczos(shape: Shape, solver: str) -> int:
-    if solver == Solver.POWER:
+    if solver == Solver.LANCZOS:
         return shape.order
     if shape.order < LANCZOS_ORDER:
         return 0
@@ -110,7 +124,7 @@ def _most_pairs_by_lanczos(shape: Shape, solver: str) -> int:
 
 def _budget_before_whole_solve(shape: Shape, goal: Goal) -> int:
     """Return how many products cost as much as a whole solve: 0 if those could not be enough."""
-    if not isinstance(goal, int):  # A fraction that the matrix did not reach needs many pairs.
+    if is_fraction(goal):  # A fraction that the matrix did not reach needs many pairs.
         return 0
     break_even = int(costs.solving_hard_matrix(shape) / costs.table_product(shape))
-    return break_even if break_even > costs.fewest_products(goal) else 0
+    return break_even if break_even > costs.fewest_products(int(goal)) else 0

@@ -4,7 +4,7 @@ from linalg_pca.eigen.lanczos.operators import Operator
 from linalg_pca.fit.count import Goal
 from linalg_pca.fit.routes.lanczos import lanczos_error_scales, leading_pairs, too_small_error
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.resolution import has_faint_columns
+from linalg_pca.tables.resolution import has_column_under
 from linalg_pca.tables.second_pass import second_pass
 from linalg_pca.tables.spectrum import Spectrum
 
@@ -15,22 +15,22 @@ _BLOCK = 8
 _SMALLEST_SHARE = 1e-18
 # Beside a column under this share of the largest variance, a zero may be a real component of that
 # column which those errors hid.
-_FAINT_COLUMN_SHARE = 1e-9
+_HIDEABLE_COLUMN_SHARE = 1e-9
 
 
-def by_lanczos(table: Centred, goal: Goal, work: float, max_products: int | None) -> Spectrum:
+def by_lanczos(centred: Centred, goal: Goal, work: float, max_products: int | None) -> Spectrum:
     """Return the leading components. `work` is the cost of one product."""
-    total = table.total_variance
-    operator = Operator(table.d, table.times_covariance, work, block=_BLOCK).scaled(total)
-    most_pairs = min(table.n, table.d)
+    total = centred.total_variance
+    operator = Operator(centred.d, centred.times_covariance, work, block=_BLOCK).scaled(total)
+    most_pairs = min(centred.n, centred.d)
     found = leading_pairs(
         operator, goal, total, most_pairs, in_stages=True, max_products=max_products
     )
-    found = second_pass(table, found, lanczos_error_scales(found))
+    found = second_pass(centred, found, lanczos_error_scales(found))
 
     is_zero = found.variances == 0
     if (found.variances[~is_zero] < _SMALLEST_SHARE * total).any():
         raise too_small_error(found)
-    if is_zero.any() and has_faint_columns(table, _FAINT_COLUMN_SHARE):
+    if is_zero.any() and has_column_under(centred, _HIDEABLE_COLUMN_SHARE):
         raise too_small_error(found)
     return found

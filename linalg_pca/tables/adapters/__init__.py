@@ -1,7 +1,7 @@
 """The one way in. Every public function that takes a table gets it from here.
 
-A new kind of input gets a file in this folder, which makes a `Table` or another `Source` of it,
-and a line in `open_source`.
+A new kind of input gets a file in this folder, which makes a `Table` of it, or some other subclass
+of `Source`. It also gets a line in `open_source`.
 """
 
 from dataclasses import replace
@@ -25,10 +25,8 @@ def open_source(data: Any, expected: Names = None) -> Source:
     """
     if type(data) is np.ndarray:  # First, since a call on one row takes only microseconds.
         return from_array(data)
-    if isinstance(data, Table):
+    if isinstance(data, Source):  # A public function may pass on what it has opened.
         return data.matched(expected)
-    if isinstance(data, Chunks | DaskArray | DaskFrame):
-        return data
     if is_sparse(data):
         return from_sparse(data)
     if is_labelled_array(data):
@@ -49,5 +47,5 @@ def as_table(data: Any, expected: Names = None) -> Table:
 
 
 def _copied(block: Table) -> Table:
-    """A reader may fill one buffer again and again."""
+    """Return a block that is safe to keep. A reader may fill one buffer again and again."""
     return replace(block, values=block.values.copy())

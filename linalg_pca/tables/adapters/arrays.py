@@ -17,10 +17,8 @@ def from_array(data: Any) -> Table:
     """Return the table of anything that NumPy takes for an array. It copies only if needed."""
     values = real_array(data, "table")
     require_rows_by_columns(values.shape)
-    is_masked = isinstance(data, np.ma.MaskedArray)
-    stored = data.dtype if is_masked and data.dtype != object else values.dtype
-    table = Table(readable(values), storage_epsilon(stored))
-    if values is data and values.dtype.kind == "f":
+    table = Table(readable(values), storage_epsilon(_stored_type(data, values)))
+    if values is data and values.dtype.kind == "f":  # There are no integers, nor were there.
         return table
     return keep_large_integers(table, lambda j: _stored_column(data, values, j))
 
@@ -48,6 +46,13 @@ def readable(values: Array) -> Array:
     return values
 
 
+def _stored_type(data: Any, values: Array) -> Any:
+    """Return the type of the caller's cells. Masked integers have become floats, to hold NaN."""
+    if isinstance(data, np.ma.MaskedArray) and data.dtype != object:
+        return data.dtype
+    return values.dtype
+
+
 def _stored_column(data: Any, values: Array, j: int) -> Array:
     """Return the known cells of a column in their own type, which `values` may have lost."""
     if values.dtype.kind != "f":
@@ -56,4 +61,6 @@ def _stored_column(data: Any, values: Array, j: int) -> Array:
     if isinstance(data, list | tuple):
         return np.array([data[i][j] for i in known])
     cells = np.asarray(data)[known, j]
-    return np.array(cells.tolist()) if cells.dtype == object else cells
+    if cells.dtype == object:
+        return np.array(cells.tolist())  # From a list, NumPy finds the type that they share.
+    return cells

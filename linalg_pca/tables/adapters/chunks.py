@@ -6,7 +6,7 @@ from typing import Any
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.tables.table import Names, Result, Table
+from linalg_pca.tables.table import Names, Source, Table
 
 
 def comes_in_chunks(data: Any) -> bool:
@@ -25,7 +25,7 @@ def _is_two_dimensional(item: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Chunks:
+class Chunks(Source):
     """`read` makes a table of one chunk, with the `expected` columns."""
 
     chunks: Iterable[Any]
@@ -33,18 +33,17 @@ class Chunks:
     read: Callable[[Any, Names], Table]
 
     def blocks(self) -> Iterator[Table]:
-        first_row = None
+        first_row = 0
+        is_empty = True
         for chunk in self.chunks:
-            block = replace(self.read(chunk, self.expected), first_row=first_row or 0)
-            first_row = block.first_row + block.n_rows
+            block = replace(self.read(chunk, self.expected), first_row=first_row)
+            first_row += block.n_rows
+            is_empty = False
             yield block
-        if first_row is None:
+        if is_empty:
             raise InputError(
                 "There are no chunks. An iterator can be read only once: make a new one."
             )
-
-    def gather(self, function: Callable[[Table], Result]) -> list[Result]:
-        return [function(block) for block in self.blocks()]
 
     def map_rows(self, function: Callable[[Table], Array], names: Sequence[str]) -> Any:
         return (block.map_rows(function, names) for block in self.blocks())

@@ -14,9 +14,12 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import storage_epsilon
 from linalg_pca.tables.adapters.arrays import from_sparse, readable
 from linalg_pca.tables.adapters.integers import keep_large_integers
-from linalg_pca.tables.table import Frame, Names, Table, column_names, column_positions
+from linalg_pca.tables.table import Frame, Names, Table, column_names, positions_to_match
 
 LIBRARIES = ("pandas", "polars", "pyarrow")
+
+# The NumPy type that rounds as each of Narwhals' does. Its other numeric types are exact.
+_NUMPY_FLOATS = {"Float16": "f2", "Float32": "f4", "Float64": "f8", "Decimal": "f8"}
 
 
 def is_frame(data: Any) -> bool:
@@ -30,18 +33,19 @@ def from_frame(frame: Any, expected: Names) -> Table:
 
 
 def _from_pandas(frame: Any, expected: Names) -> Table:
-    """Narwhals reads a schema column by column, which would outlast the fit of a wide frame."""
+    """Read a pandas frame directly. Narwhals would take longer over a wide one than its fit."""
     names = column_names(frame.columns.tolist())
-    if expected not in (None, names):
-        frame = frame.iloc[:, column_positions(names, expected or ())]
-        names = expected or ()
+    positions = positions_to_match(names, expected)
+    if positions is not None:
+        frame = frame.iloc[:, positions]
+        names = column_names(frame.columns.tolist())
     origin = Frame("pandas", frame.columns, frame.index)
     dtypes = frame.dtypes.tolist()
     kinds = set(dtypes)
-    if kinds and all(getattr(kind, "fill_value", None) == 0 for kind in kinds):
+    if kinds and all(map(_is_sparse_type, kinds)):
         return replace(from_sparse(frame.sparse.to_coo()), names=names, frame=origin)
 
-    if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in kinds):
+    if all(map(_is_numpy_number, kinds)):
         values = frame.to_numpy()
     else:
         columns = [_pandas_numbers(frame.iloc[:, j], name) for j, name in enumerate(names)]
@@ -49,6 +53,15 @@ def _from_pandas(frame: Any, expected: Names) -> Table:
         values = np.array(columns).T
     table = Table(readable(values), _epsilons(dtypes), names, frame=origin)
     return keep_large_integers(table, lambda j: _known_cells(frame.iloc[:, j]))
+
+
+def _is_sparse_type(dtype: Any) -> bool:
+    """Return whether a pandas column leaves out its zeros, as a sparse matrix does."""
+    return bool(getattr(dtype, "fill_value", None) == 0)
+
+
+def _is_numpy_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
 
 
 def _pandas_numbers(column: Any, name: str) -> Array:
@@ -61,7 +74,8 @@ def _pandas_numbers(column: Any, name: str) -> Array:
         raise _not_numbers(name, "text or other objects") from None
     if len(known) == len(column):
         return known
-    numbers = np.full(len(column), np.nan, known.dtype if known.dtype.kind == "f" else np.float64)
+    type_with_nan = known.dtype if known.dtype.kind == "f" else np.float64
+    numbers = np.full(len(column), np.nan, type_with_nan)
     numbers[np.asarray(column.notna())] = known
     return numbers
 
@@ -71,6 +85,7 @@ def _known_cells(column: Any) -> Array:
 
 
 def _through_narwhals(native: Any, expected: Names) -> Table:
+    """Read a Polars or PyArrow frame, or any other that Narwhals knows."""
     import narwhals
 
     if type(native).__name__ == "RecordBatch":
@@ -84,17 +99,18 @@ def _through_narwhals(native: Any, expected: Names) -> Table:
             "Collect it into a pandas, Polars or PyArrow frame, or pass its batches as chunks."
         )
     names = column_names(frame.columns)
-    if expected not in (None, names):
-        frame = frame[:, column_positions(names, expected or ())]
-        names = expected or ()
+    positions = positions_to_match(names, expected)
+    if positions is not None:
+        frame = frame[:, positions]
+        names = column_names(frame.columns)
 
-    if converted := _as_int64(frame):
-        frame = frame.with_columns(converted)
+    frame = _without_long_integers(frame)
     dtypes = []
     for name, kind in frame.schema.items():
         if not (kind.is_numeric() or kind == narwhals.Boolean):
             raise _not_numbers(name, kind)
-        dtypes.append(np.dtype(_NUMPY_FLOATS.get(type(kind).__name__, np.int64)))
+        numpy_type = _NUMPY_FLOATS.get(type(kind).__name__, np.int64)
+        dtypes.append(np.dtype(numpy_type))
     values = frame.to_numpy() if names else np.empty((len(frame), 0))
     if values.dtype == object:  # Decimals, or booleans among numbers.
         values = frame.select(narwhals.all().cast(narwhals.Float64)).to_numpy()
@@ -103,23 +119,23 @@ def _through_narwhals(native: Any, expected: Names) -> Table:
     return keep_large_integers(table, lambda j: frame[:, j].drop_nulls().to_numpy())
 
 
-def _as_int64(frame: Any) -> list[Any]:
-    """Return the columns of whole numbers that NumPy has no type for, in one that it has."""
+def _without_long_integers(frame: Any) -> Any:
+    """Cast the whole numbers that NumPy has no type for: to int64 if they fit, or to floats."""
     import narwhals
 
-    columns = []
+    converted = []
     for name, kind in frame.schema.items():
-        if kind in (narwhals.Int128, narwhals.UInt128) or getattr(kind, "scale", None) == 0:
+        is_whole_decimal = getattr(kind, "scale", None) == 0
+        if is_whole_decimal or kind in (narwhals.Int128, narwhals.UInt128):
             floats = frame[name].cast(narwhals.Float64)
-            fits = (floats.abs().max() or 0) < np.iinfo(np.int64).max
-            columns.append(frame[name].cast(narwhals.Int64) if fits else floats)
-    return columns
-
-
-_NUMPY_FLOATS = {"Float16": "f2", "Float32": "f4", "Float64": "f8", "Decimal": "f8"}
+            largest = floats.abs().max() or 0  # It is None if every cell is null.
+            fits = largest < np.iinfo(np.int64).max
+            converted.append(frame[name].cast(narwhals.Int64) if fits else floats)
+    return frame.with_columns(converted) if converted else frame
 
 
 def _epsilons(dtypes: list[Any]) -> Array | float:
+    """Return the relative spacing of each column's type, as one number if they have one type."""
     epsilon_of = {dtype: storage_epsilon(dtype) for dtype in set(dtypes)}
     if len(epsilon_of) == 1:
         return epsilon_of[dtypes[0]]

@@ -6,6 +6,7 @@ columns anyway, so only the mean has to remember it.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from linalg_pca.tables.table import Table
 
 #: From here up, a float64 has no fraction left to hold a mean in.
 LARGE = 2.0**52
+#: No narrower type holds such integers.
+INT64_BYTES = 8
 #: A float64 holds a 64-bit integer exactly if this many of its low bits are zero.
 SPARE_BITS = 11
 #: Differences beyond this would wrap round. Rounding is nothing beside such a range.
@@ -27,29 +30,46 @@ def keep_large_integers(table: Table, stored_column: Callable[[int], Array]) -> 
 
     `stored_column(j)` gives the cells of column j that are not missing, in their own type.
     """
-    if table.values.itemsize < 8 or not table.values.size:
+    if table.values.itemsize < INT64_BYTES or not table.values.size:
         return table
-    exact = {}
+    integer_columns = {}
     for j in _large_columns(table.values):
         cells = stored_column(int(j))
         if cells.dtype.kind in "iu" and int(cells.max()) - int(cells.min()) < WIDEST_RANGE:
-            exact[j] = cells
-    if not exact:
+            integer_columns[j] = cells
+    if not integer_columns:
         return table
 
     values = table.values.astype(np.float64)
     base = np.zeros(table.n_columns)
     epsilon = np.full(table.n_columns, table.epsilon)
-    for j, cells in exact.items():
-        round_median = np.sort(_sample(cells))[len(_sample(cells)) // 2] >> SPARE_BITS << SPARE_BITS
-        values[~np.isnan(values[:, j]), j] = (cells - round_median).view(np.int64)
-        base[j] = round_median
+    for j, cells in integer_columns.items():
+        median = _round_median(cells)
+        is_known = ~np.isnan(values[:, j])
+        values[is_known, j] = _signed_differences(cells, median)
+        base[j] = median
         epsilon[j] = 0
     return replace(table, values=values, base=base, epsilon=epsilon)
 
 
+def _round_median(cells: Array) -> np.integer[Any]:
+    """Return an integer of the cells' type, near their median, that a float64 holds exactly."""
+    sample = np.sort(_sample(cells))
+    median = sample[len(sample) // 2]
+    return (median >> SPARE_BITS) << SPARE_BITS
+
+
+def _signed_differences(cells: Array, median: np.integer[Any]) -> Array:
+    """Return cells − median, for signed or unsigned 64-bit integers.
+
+    An unsigned difference that should be negative wraps round by 2⁶⁴. Its bits are then just those
+    of the negative number, so reading them as signed puts it right.
+    """
+    return (cells - median).view(np.int64)
+
+
 def _large_columns(values: Array) -> Array:
-    """A column whose sample is all gaps is looked at too."""
+    """Return the columns with a large cell in the sample, or anywhere if the sample is all gaps."""
     sizes = np.abs(_sample(values).astype(np.float64))
     is_large = np.asarray((sizes > LARGE).any(axis=0))
     for j in np.flatnonzero(np.isnan(sizes).all(axis=0)):

@@ -5,7 +5,7 @@ from typing import Any
 
 from linalg_pca.tables.adapters.arrays import from_array, require_rows_by_columns
 from linalg_pca.tables.adapters.lazy import DaskArray, is_dask
-from linalg_pca.tables.table import Names, Source, column_names, column_positions
+from linalg_pca.tables.table import Names, Source, column_names, positions_to_match
 
 
 def is_labelled_array(data: Any) -> bool:
@@ -16,8 +16,9 @@ def from_labelled_array(array: Any, expected: Names) -> Source:
     require_rows_by_columns(array.shape)
     labels = array.indexes.get(array.dims[1])
     names = None if labels is None else column_names(labels)
-    if names and expected not in (None, names):
-        array = array[:, column_positions(names, expected or ())]
+    positions = positions_to_match(names, expected)
+    if positions is not None:
+        array = array[:, positions]
         names = expected
     if is_dask(array.data):
         return DaskArray(array.data, names)

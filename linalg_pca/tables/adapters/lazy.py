@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import is_sparse
 from linalg_pca.tables.adapters.arrays import from_array, from_sparse, require_rows_by_columns
 from linalg_pca.tables.adapters.frames import from_frame
-from linalg_pca.tables.table import Names, Result, Table
+from linalg_pca.tables.table import Names, Result, Source, Table
 
 
 def is_dask(data: Any) -> bool:
@@ -24,11 +24,21 @@ def is_dask_frame(data: Any) -> bool:
     return hasattr(type(data), "map_partitions")
 
 
-class DaskSource(ABC):
+Reader = Callable[[Any], Table]
+
+
+class _Place(NamedTuple):
+    """Where a block stands, for messages: its first row or, if that is not known, its number."""
+
+    first_row: int = 0
+    partition: int | None = None
+
+
+class DaskSource(Source, ABC):
     """`heights` holds each block's number of rows, or is None if Dask does not know them."""
 
     heights: tuple[int, ...] | None
-    _read: Callable[[Any], Table]
+    _read: Reader
 
     @abstractmethod
     def _delayed_blocks(self) -> Sequence[Any]: ...
@@ -38,16 +48,18 @@ class DaskSource(ABC):
         import dask
 
         blocks = self._delayed_blocks()
-        places: list[tuple[int, int | None]]
-        if self.heights is None:
-            places = [(0, number) for number in range(len(blocks))]
-        else:
-            places = [(int(top), None) for top in np.cumsum([0, *self.heights[:-1]])]
+        places = self._places(len(blocks))
         task = dask.delayed(partial(_on_block, self._read, function), pure=False)
         return [task(*arguments) for arguments in zip(blocks, places, *beside, strict=True)]
 
+    def _places(self, n_blocks: int) -> list[_Place]:
+        if self.heights is None:
+            return [_Place(partition=number) for number in range(n_blocks)]
+        tops = np.cumsum([0, *self.heights[:-1]])
+        return [_Place(first_row=int(top)) for top in tops]
+
     def blocks(self) -> Iterator[Table]:
-        return (block.compute() for block in self.delayed(replace))
+        return (block.compute() for block in self.delayed(_unchanged))
 
     def gather(self, function: Callable[[Table], Result]) -> list[Result]:
         import dask
@@ -58,7 +70,9 @@ class DaskSource(ABC):
 class DaskArray(DaskSource):
     def __init__(self, array: Any, names: Names = None) -> None:
         require_rows_by_columns(array.shape)
-        self._array = array if array.numblocks[1] == 1 else array.rechunk({1: -1})
+        if array.numblocks[1] > 1:
+            array = array.rechunk({1: -1})  # Each block must hold whole rows.
+        self._array = array
         self._read = partial(_from_block, names)
         self.heights = None if np.isnan(array.chunks[0]).any() else array.chunks[0]
 
@@ -67,6 +81,7 @@ class DaskArray(DaskSource):
 
     def map_rows(self, function: Callable[[Table], Array], names: Sequence[str]) -> Any:
         on_block = partial(_mapped, self._read, function, names)
+        # Dask learns the type of the results from those of no rows.
         meta = on_block(np.empty((0, self._array.shape[1]), self._array.dtype))
         chunks = (self._array.chunks[0], (len(names),))
         return self._array.map_blocks(on_block, chunks=chunks, meta=meta)
@@ -88,20 +103,32 @@ class DaskFrame(DaskSource):
         return self._frame.map_partitions(on_block, meta=on_block(self._frame._meta))
 
 
+# These run in Dask's tasks, which may be sent to other processes, so they are not closures.
+
+
 def _from_block(names: Names, block: Any) -> Table:
-    return replace(from_sparse(block) if is_sparse(block) else from_array(block), names=names)
+    table = from_sparse(block) if is_sparse(block) else from_array(block)
+    return replace(table, names=names)
 
 
-def _mapped(read: Any, function: Any, names: Sequence[str], block: Any) -> Any:
+def _unchanged(block: Table) -> Table:
+    return block
+
+
+def _mapped(
+    read: Reader, function: Callable[[Table], Array], names: Sequence[str], block: Any
+) -> Any:
     return read(block).map_rows(function, names)
 
 
-def _on_block(read: Any, function: Any, block: Any, place: tuple[int, Any], *beside: Any) -> Any:
-    """`place` is the block's first row or, where that is not known, its number."""
-    first_row, number = place
+def _on_block(
+    read: Reader, function: Callable[..., Any], block: Any, place: _Place, *beside: Any
+) -> Any:
+    """Return the function's result for one block. An error says where in the whole it arose."""
     try:
-        return function(replace(read(block), first_row=first_row), *beside)
+        table = replace(read(block), first_row=place.first_row)
+        return function(table, *beside)
     except InputError as error:
-        if number is None:
+        if place.partition is None:
             raise
-        raise type(error)(f"In partition {number}: {error}") from None
+        raise type(error)(f"In partition {place.partition}: {error}") from None

@@ -7,7 +7,7 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.tables.moments.factor import most_unreduced_rows
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.dispatch import centred
+from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Table, stacked
 
 #: More blocks than this are joined into one, so that adding a block stays cheap.
@@ -44,7 +44,7 @@ class Backlog:
     def as_centred(self) -> Centred:
         weights = np.concatenate(self.weights)
         is_weighted = (weights != 1).any()
-        return centred(stacked(self.blocks), weights if is_weighted else None)
+        return as_centred(stacked(self.blocks), weights if is_weighted else None)
 
 
 def stored_numbers(table: Table) -> int:

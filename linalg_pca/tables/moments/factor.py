@@ -19,11 +19,11 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.runtime.access import padded
-from linalg_pca.tables.diagonalise import diagonalise
+from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads
 from linalg_pca.tables.far_cells import far_cells_error, require_nothing_hidden
 from linalg_pca.tables.passes.centred import ALL, Centred
 from linalg_pca.tables.passes.dense import Dense
-from linalg_pca.tables.passes.measure import UNSCALED, Scaling, measure, measure_covariance
+from linalg_pca.tables.passes.measure import UNSCALED, Scaling, measure_columns, measure_covariance
 from linalg_pca.tables.passes.two_sum import two_sum
 from linalg_pca.tables.second_pass import second_pass
 from linalg_pca.tables.spectrum import Spectrum, spectrum_of
@@ -49,10 +49,10 @@ class ScatterFactor:
     blocks: tuple[Array, ...]
 
     @classmethod
-    def of(cls, table: Centred) -> "ScatterFactor":
-        factor = _factor_of_rows(table) if table.total_weight else np.empty((0, table.d))
-        origin, remainder = table.mean()
-        return cls(table.total_weight, origin, remainder, (factor,))
+    def of(cls, centred: Centred) -> "ScatterFactor":
+        factor = _factor_of_rows(centred) if centred.total_weight else np.empty((0, centred.d))
+        origin, remainder = centred.mean()
+        return cls(centred.total_weight, origin, remainder, (factor,))
 
     @classmethod
     def of_no_rows(cls, d: int) -> "ScatterFactor":
@@ -81,9 +81,9 @@ class ScatterFactor:
         height = max(self.height, least_rows)
         _require_room_for(2 * height, d)
         padding = np.zeros((height - self.height, d))
-        table = Dense(Table(np.vstack([*self.blocks, padding]), EPS))
-        table.known_mean = (self.origin, self.remainder)
-        return table
+        centred = Dense(Table(np.vstack([*self.blocks, padding]), EPS))
+        centred.known_mean = (self.origin, self.remainder)
+        return centred
 
     def columns(self, positions: list[int]) -> "ScatterFactor":
         blocks = tuple(block[:, positions] for block in self.blocks)
@@ -104,28 +104,28 @@ def _stacked(heavy: ScatterFactor, light: ScatterFactor) -> ScatterFactor:
     return ScatterFactor(weight, origin, remainder, (*heavy.blocks, *light.blocks, between_means))
 
 
-def _factor_of_rows(table: Centred) -> Array:
+def _factor_of_rows(centred: Centred) -> Array:
     """Measure the table, and return few rows F that have its scatter."""
-    if table.n <= most_unreduced_rows(table.d):
-        return _centred_rows(table)
-    return _reduced_rows(table)
+    if centred.n <= most_unreduced_rows(centred.d):
+        return _centred_rows(centred)
+    return _reduced_rows(centred)
 
 
-def _centred_rows(table: Centred) -> Array:
-    _require_room_for(4 * table.n, table.d)
-    measure(table, UNSCALED)
-    require_nothing_hidden(table)
-    z = table.block(ALL, ALL, padded(table.n, table.d))
-    return np.ldexp(z, table.exponent)
+def _centred_rows(centred: Centred) -> Array:
+    _require_room_for(4 * centred.n, centred.d)
+    measure_columns(centred, UNSCALED)
+    require_nothing_hidden(centred)
+    z = centred.block(ALL, ALL, padded(centred.n, centred.d))
+    return np.ldexp(z, centred.exponent)
 
 
-def _reduced_rows(table: Centred) -> Array:
+def _reduced_rows(centred: Centred) -> Array:
     # Standardised, so that rounding is small beside each column and not just beside the largest.
-    correlations = measure_covariance(table, Scaling(divisor=1.0, standardize=True))
-    require_nothing_hidden(table)
-    found, spreads = diagonalise(correlations)
-    found = second_pass(table, found, spreads)
-    return _factor_of_spectrum(found, table.deviations, zero=0.0)
+    correlations = measure_covariance(centred, Scaling(divisor=1.0, standardize=True))
+    require_nothing_hidden(centred)
+    found, spreads = eigenpairs_and_spreads(correlations)
+    found = second_pass(centred, found, spreads)
+    return _factor_of_spectrum(found, centred.deviations, zero=0.0)
 
 
 def factor_of_covariance(covariance: Array, epsilon: float) -> Array:

@@ -17,8 +17,8 @@ from linalg_pca.tables.moments.backlog import Backlog, most_waiting_numbers, sto
 from linalg_pca.tables.moments.factor import ScatterFactor, factor_of_covariance
 from linalg_pca.tables.moments.streams import merged_blocks
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.dispatch import centred
-from linalg_pca.tables.passes.measure import UNSCALED, measure, measure_covariance
+from linalg_pca.tables.passes.dispatch import as_centred
+from linalg_pca.tables.passes.measure import UNSCALED, measure_columns, measure_covariance
 from linalg_pca.tables.table import (
     Names,
     Table,
@@ -121,17 +121,17 @@ class Moments:
     def mean(self) -> Array:
         if not self.weight:
             return np.zeros(self.n_columns)
-        rows = self._as_centred()
-        measure(rows, UNSCALED)
-        origin, remainder = rows.mean()
+        centred = self._as_centred()
+        measure_columns(centred, UNSCALED)
+        origin, remainder = centred.mean()
         return origin + remainder
 
     @property
     def scatter(self) -> Array:
         """Σ w(x − mean)(x − mean)ᵀ"""
-        rows = self._as_centred()
-        scatter = measure_covariance(rows, UNSCALED)
-        return np.ldexp(scatter, 2 * rows.exponent)
+        centred = self._as_centred()
+        scatter = measure_covariance(centred, UNSCALED)
+        return np.ldexp(scatter, 2 * centred.exponent)
 
     def covariance(self, ddof: float = 1) -> Array:
         return self.scatter / self._description.divisor(ddof)
@@ -189,7 +189,7 @@ def _of_block(table: Table, weights: Any, names: Any, missing: str, first_row: i
     is_large = stored_numbers(table) > most_waiting_numbers(d)
     has_huge_integers = table.base is not None  # A factor's two-part mean keeps all their digits.
     if is_large or has_huge_integers:
-        return Moments(description, ScatterFactor.of(centred(table, weights)))
+        return Moments(description, ScatterFactor.of(as_centred(table, weights)))
     _require_finite(table)  # Now, while the error can name the caller's row.
     return Moments(description, ScatterFactor.of_no_rows(d), Backlog.of(table, weights))
 
@@ -198,7 +198,7 @@ def _require_finite(table: Table) -> None:
     """Test the cells directly first: a stream of small chunks would feel a `Centred` for each."""
     cells = table.values.data if table.is_sparse else table.values
     if not np.isfinite(cells).all():
-        centred(table).require_finite()
+        as_centred(table).require_finite()
 
 
 def _given_names(labels: Any, d: int) -> Names:

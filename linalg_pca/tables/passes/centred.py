@@ -55,7 +55,8 @@ _REMEDY_WHEN_SCORING = (
 class Centred(ABC):
     """An n x d table Z, and the products with it. `Dense` and `Sparse` supply the passes.
 
-    The transform is set first: by `measure` for rows to fit, or `set_transform` for rows to score.
+    The transform is set first: by `measure_columns` for rows to fit, or by `set_transform` for rows
+    to score.
 
     Attributes
     ----------
@@ -74,7 +75,7 @@ class Centred(ABC):
     formed_matrix : array or None
         ZᵀZ or ZZᵀ, once either has been formed.
 
-    `measure` also sets these:
+    `measure_columns` also sets these:
 
     is_measured : bool
     variances : (d,) array
@@ -222,7 +223,7 @@ class Centred(ABC):
     def first_not_finite(self) -> tuple[int, int, float] | None:
         """Return the row, column and value of the first NaN or infinity."""
 
-    # And the steps that it supplies to `measure`.
+    # And the steps that it supplies to `measure_columns`.
 
     @abstractmethod
     def guess_origin(self) -> None:

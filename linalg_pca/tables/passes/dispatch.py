@@ -6,7 +6,7 @@ from linalg_pca.tables.passes.dense import Dense
 from linalg_pca.tables.table import Table
 
 
-def centred(table: Table, weights: Array | None = None) -> Centred:
+def as_centred(table: Table, weights: Array | None = None) -> Centred:
     """Return the table as a `Centred` whose transform is yet to be set."""
     if not table.is_sparse:
         return Dense(table, weights)

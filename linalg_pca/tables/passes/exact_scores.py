@@ -29,45 +29,47 @@ _BLOCK_COLUMNS = 1024
 _two_sum = inline(two_sum)
 
 
-def exact_scores(table: Centred, axes: Array, rows: slice) -> Array:
+def exact_scores(centred: Centred, axes: Array, rows: slice) -> Array:
     """Return Z[rows]·axes, without the rows' weights.
 
     The mean's remainder is known to working precision only, so all rows share a tiny offset.
     """
-    axes = axes * table.transform.scale[:, None]
-    remainder_scores = np.einsum("j,jk->k", table.transform.remainder, axes)
-    x, prescale, origin = _block_and_transform(table, rows, ALL)
+    axes = axes * centred.transform.scale[:, None]
+    remainder_scores = np.einsum("j,jk->k", centred.transform.remainder, axes)
+    x, prescale, origin = _block_and_transform(centred, rows, ALL)
     y = np.empty((len(x), axes.shape[1]))
     _exact_product(y, x, prescale, origin, axes, remainder_scores)
     return y
 
 
-def exact_combination(table: Centred, u: Array) -> Array:
+def exact_combination(centred: Centred, u: Array) -> Array:
     """Return U·Z. It is computed as ZᵀUᵀ, by the kernel of the scores."""
-    sqrt_weights = np.ones(table.n) if table.weights is None else table.sqrt_weights
-    if not table.is_precentred:
+    sqrt_weights = np.ones(centred.n) if centred.weights is None else centred.sqrt_weights
+    if not centred.is_precentred:
         # Centring U too changes nothing in exact arithmetic, and cancels the mean's rounding.
-        u_means = np.einsum("ki,i->k", u, sqrt_weights) / table.total_weight
+        u_means = np.einsum("ki,i->k", u, sqrt_weights) / centred.total_weight
         u = u - np.outer(u_means, sqrt_weights)
     coefficients = (u * sqrt_weights).T.copy()
 
-    transposed = np.empty((table.d, len(u)))
+    transposed = np.empty((centred.d, len(u)))
     no_offset = np.zeros(len(u))
-    for left in range(0, table.d, _BLOCK_COLUMNS):
-        x, prescale, origin = _block_and_transform(table, ALL, slice(left, left + _BLOCK_COLUMNS))
+    for left in range(0, centred.d, _BLOCK_COLUMNS):
+        x, prescale, origin = _block_and_transform(centred, ALL, slice(left, left + _BLOCK_COLUMNS))
         _exact_product(transposed[left:], x.T, prescale.T, origin.T, coefficients, no_offset)
     coefficient_sums = [math.fsum(column) for column in coefficients.T]
-    transposed -= np.outer(table.transform.remainder, coefficient_sums)
-    return np.multiply(transposed.T, table.transform.scale, order="C")
+    transposed -= np.outer(centred.transform.remainder, coefficient_sums)
+    return np.multiply(transposed.T, centred.transform.scale, order="C")
 
 
-def _block_and_transform(table: Centred, rows: slice, columns: slice) -> tuple[Array, Array, Array]:
+def _block_and_transform(
+    centred: Centred, rows: slice, columns: slice
+) -> tuple[Array, Array, Array]:
     """Return dense cells, with the prescale and origin of each, so that all can be transposed."""
-    x = table.x[rows, columns]
+    x = centred.x[rows, columns]
     if is_sparse(x):
         x = x.toarray()
-    prescale = np.broadcast_to(table.transform.prescale[columns], x.shape)
-    origin = np.broadcast_to(table.transform.origin[columns], x.shape)
+    prescale = np.broadcast_to(centred.transform.prescale[columns], x.shape)
+    origin = np.broadcast_to(centred.transform.origin[columns], x.shape)
     return x, prescale, origin
 
 

@@ -51,39 +51,39 @@ class Scaling(NamedTuple):
 UNSCALED = Scaling(divisor=1.0, standardize=False)
 
 
-def measure(table: Centred, scaling: Scaling) -> None:
+def measure_columns(centred: Centred, scaling: Scaling) -> None:
     """Set the table's transform, and the variances and deviations of its columns."""
-    squares, _ = _find_mean(table, with_scatter=False)
-    _choose_scale(table, squares, scaling)
+    squares, _ = _find_mean(centred, with_scatter=False)
+    _choose_scale(centred, squares, scaling)
 
 
-def measure_covariance(table: Centred, scaling: Scaling) -> Array:
-    """Do as `measure` does, and return ZᵀZ from the same pass."""
-    remedy = "Ask for fewer components, so that power iteration can find them."
-    require_room(table.d**2, f"The covariance of {table.d:,} columns", remedy)
-    squares, matrix = _find_mean(table, with_scatter=True)
-    _choose_scale(table, squares, scaling)
-    centre_and_scale(matrix, table.transform.packed, table.total_weight)
-    table.formed_matrix = matrix
+def measure_covariance(centred: Centred, scaling: Scaling) -> Array:
+    """Do as `measure_columns` does, and return ZᵀZ from the same pass."""
+    remedy = "Ask for fewer components, so that Lanczos iteration can find them."
+    require_room(centred.d**2, f"The covariance of {centred.d:,} columns", remedy)
+    squares, matrix = _find_mean(centred, with_scatter=True)
+    _choose_scale(centred, squares, scaling)
+    centre_and_scale(matrix, centred.transform.packed, centred.total_weight)
+    centred.formed_matrix = matrix
     return matrix
 
 
-def _find_mean(table: Centred, with_scatter: bool) -> tuple[Array, Any]:
+def _find_mean(centred: Centred, with_scatter: bool) -> tuple[Array, Any]:
     """Set the origin and the remainder, repeating the pass until it has lost no digits.
 
     Return each column's sum of squares about the mean, and any scatter about the origin.
     """
-    transform = table.transform
+    transform = centred.transform
     transform.scale.fill(1.0)
-    table.guess_origin()
+    centred.guess_origin()
     for passes_left in reversed(range(_MOST_PASSES)):
         transform.remainder.fill(0.0)
-        stats, scatter = table.gather_stats(with_scatter)
-        verdict = centre_stats(stats, transform.packed, table.total_weight, table.is_precentred)
-        if verdict == OUT_OF_RANGE and not table.is_prescaled:
-            _prescale(table)
+        stats, scatter = centred.gather_stats(with_scatter)
+        verdict = centre_stats(stats, transform.packed, centred.total_weight, centred.is_precentred)
+        if verdict == OUT_OF_RANGE and not centred.is_prescaled:
+            _prescale(centred)
         elif verdict == OFF_CENTRE and passes_left:
-            table.move_origin(stats[SQUARES])
+            centred.move_origin(stats[SQUARES])
         else:
             break
     return stats[SQUARES], scatter
@@ -109,46 +109,46 @@ def centre_stats(stats: Array, transform: Array, total_weight: float, is_precent
     return verdict
 
 
-def _prescale(table: Centred) -> None:
+def _prescale(centred: Centred) -> None:
     """Bring each column's largest cell near 1, and guess the origin again in those units."""
-    table.require_finite()  # A NaN or an infinity looks like overflow, and is found only here.
-    table.transform.prescale[:] = scale_to(table.max_abs())
-    table.is_prescaled = True
-    table.guess_origin()
+    centred.require_finite()  # A NaN or an infinity looks like overflow, and is found only here.
+    centred.transform.prescale[:] = scale_to(centred.max_abs())
+    centred.is_prescaled = True
+    centred.guess_origin()
 
 
-def _choose_scale(table: Centred, squares: Array, scaling: Scaling) -> None:
-    table.deviations = np.sqrt(squares / scaling.divisor)
-    if table.is_prescaled:
-        table.deviations /= table.transform.prescale
+def _choose_scale(centred: Centred, squares: Array, scaling: Scaling) -> None:
+    centred.deviations = np.sqrt(squares / scaling.divisor)
+    if centred.is_prescaled:
+        centred.deviations /= centred.transform.prescale
     if scaling.standardize:
-        _scale_to_unit_variance(table, squares)
+        _scale_to_unit_variance(centred, squares)
     else:
-        _scale_all_alike(table, squares, scaling.divisor)
-    table.total_variance = float(table.variances.sum())
-    table.is_measured = True
+        _scale_all_alike(centred, squares, scaling.divisor)
+    centred.total_variance = float(centred.variances.sum())
+    centred.is_measured = True
 
 
-def _scale_to_unit_variance(table: Centred, squares: Array) -> None:
+def _scale_to_unit_variance(centred: Centred, squares: Array) -> None:
     """Standardise. A column that varies only by the rounding of its values is made zero."""
-    origin, remainder = table.mean()
-    varies = columns_that_vary(origin + remainder, table.deviations, table.epsilon)
-    table.transform.scale[:] = 1 / np.where(varies, np.sqrt(squares), np.inf)
-    table.deviations = np.where(varies, table.deviations, 0.0)
-    table.variances = varies.astype(np.float64)
+    origin, remainder = centred.mean()
+    varies = columns_that_vary(origin + remainder, centred.deviations, centred.epsilon)
+    centred.transform.scale[:] = 1 / np.where(varies, np.sqrt(squares), np.inf)
+    centred.deviations = np.where(varies, centred.deviations, 0.0)
+    centred.variances = varies.astype(np.float64)
 
 
-def _scale_all_alike(table: Centred, squares: Array, divisor: float) -> None:
+def _scale_all_alike(centred: Centred, squares: Array, divisor: float) -> None:
     """Keep the columns' own units, but for a common power of two if they were prescaled."""
-    scale = table.transform.scale
+    scale = centred.transform.scale
     scale.fill(1 / math.sqrt(divisor))
-    if table.is_prescaled:
-        table.exponent = exponent_of(table.deviations.max()) - _TOP_EXPONENT
-        log2_prescale = exponent_of(table.transform.prescale) - 1
-        powers = -log2_prescale - table.exponent
+    if centred.is_prescaled:
+        centred.exponent = exponent_of(centred.deviations.max()) - _TOP_EXPONENT
+        log2_prescale = exponent_of(centred.transform.prescale) - 1
+        powers = -log2_prescale - centred.exponent
         # A constant column is zero at any scale, and its power might overflow.
         scale *= np.ldexp(1.0, np.where(squares > 0, powers, 0))
-    table.variances = squares * scale * scale
+    centred.variances = squares * scale * scale
 
 
 @kernel

@@ -14,25 +14,25 @@ from linalg_pca.tables.passes.scatter import upper_scatter
 from linalg_pca.tables.passes.transform import NO_WEIGHTS, SUM, identity_transform
 
 
-def score_covariance(table: Centred, axes: Array, exactly: bool) -> Array:
+def score_covariance(centred: Centred, axes: Array, exactly: bool) -> Array:
     """Return YᵀY for these axes, which are rows. `exactly` sums Y in twice the precision."""
     k = len(axes)
     loadings = np.ascontiguousarray(axes.T)
     transform = identity_transform(k)
     covariance = np.zeros((k, k))
     sums = np.zeros(k)
-    slab_width = table.d if exactly else k  # Exact scores make a sparse table's slab dense.
-    for rows in table.slabs(slab_width):
+    slab_width = centred.d if exactly else k  # Exact scores make a sparse table's slab dense.
+    for rows in centred.slabs(slab_width):
         if exactly:
-            scores = exact_scores(table, loadings, rows)
-            stats, scatter = upper_scatter(scores, transform.packed, table.sqrt_weights[rows])
+            scores = exact_scores(centred, loadings, rows)
+            stats, scatter = upper_scatter(scores, transform.packed, centred.sqrt_weights[rows])
         else:
-            weighted_scores = table.scores(loadings, rows)
+            weighted_scores = centred.scores(loadings, rows)
             stats, scatter = upper_scatter(weighted_scores, transform.packed, NO_WEIGHTS)
         covariance += scatter
         sums += stats[SUM]
-    if exactly and not table.is_precentred:
+    if exactly and not centred.is_precentred:
         # At this precision even the mean's rounding shows, so the scores are centred again.
-        transform.remainder[:] = sums / table.total_weight
-    centre_and_scale(covariance, transform.packed, table.total_weight)
+        transform.remainder[:] = sums / centred.total_weight
+    centre_and_scale(covariance, transform.packed, centred.total_weight)
     return covariance

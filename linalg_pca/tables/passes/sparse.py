@@ -26,7 +26,8 @@ from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS
 from linalg_pca.tables.table import Table
 
 # A column gets an origin if its squared mean is this many times its variance, which it can be only
-# if it is three quarters full. `measure` asks for a move from 4 times, so this includes all those.
+# if it is three quarters full. `measure_columns` asks for a move from 4 times, so this includes
+# all those.
 _LARGE_SQUARED_MEAN = 3
 
 # Threads take parts of the rows, and each part has sums of its own for all the columns. Clearing
@@ -73,7 +74,7 @@ class Sparse(Centred):
     def write_scores(self, y: Array, axes: Array, offset: Array | None, top: int = 0) -> bool:
         axes = axes * self.transform.scale[:, None]
         remainder_scores = np.einsum("j,jk->k", self.transform.remainder, axes)
-        sparse_product(self.shifted, axes, y, top, less=remainder_scores)
+        sparse_product(self.shifted, axes, y, top, offset=-remainder_scores)
         self._apply_weights(y, slice(top, top + len(y)))
         if offset is not None:
             y += offset

@@ -3,7 +3,7 @@
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.sparse import Rows, gather, spread
+from linalg_pca.products.sparse import Rows, gather, scatter_add
 from linalg_pca.products.vectors import WIDE, fill
 from linalg_pca.runtime.access import entry, load, store
 from linalg_pca.runtime.jit import kernel, step
@@ -96,4 +96,4 @@ def _multiply_part(part: int, part_sums: Array, rows: Rows, lanes: Array) -> Non
         fill(sums[j], 0.0)
     for i in range(n * part // parts, n * (part + 1) // parts):
         for first_lane in range(0, lanes.shape[1], W):
-            spread(sums, rows, i, first_lane, load(lanes, (i, first_lane)))
+            scatter_add(sums, rows, i, first_lane, load(lanes, (i, first_lane)))

@@ -20,14 +20,14 @@ HIGH_LEVERAGE = 0.25
 CANCELLED = 1e-6
 
 
-def expanded_residuals(table: Any, axes: Array) -> tuple[Array, Array]:
+def expanded_residuals(centred: Any, axes: Array) -> tuple[Array, Array]:
     """Return ‖z − WWᵀz‖² for each row of a `Sparse`, and whether it has lost its digits."""
     is_high = np.einsum("kj,kj->j", axes, axes) > HIGH_LEVERAGE
-    all_rows = slice(0, table.n)
-    scores = table.scores(axes.T, all_rows)
+    all_rows = slice(0, centred.n)
+    scores = centred.scores(axes.T, all_rows)
     # Each row z is a sparse row of `uncentred`, less the mean.
-    uncentred = table.shifted @ diags_array(table.transform.scale)
-    mean = table.transform.remainder * table.transform.scale
+    uncentred = centred.shifted @ diags_array(centred.transform.scale)
+    mean = centred.transform.remainder * centred.transform.scale
 
     # The columns of high leverage, cell by cell.
     high_cells = uncentred[:, is_high].toarray() - mean[is_high]
@@ -38,7 +38,7 @@ def expanded_residuals(table: Any, axes: Array) -> tuple[Array, Array]:
     low_axes = np.where(is_high, 0.0, axes)
     positive_terms = uncentred[:, ~is_high].power(2).sum(axis=1) + np.square(low_mean).sum()
     row_squares = positive_terms - 2 * (uncentred @ low_mean)  # ‖z‖²
-    cross_terms = np.vecdot(scores, table.scores(low_axes.T, all_rows))  # yᵀWᵀz
+    cross_terms = np.vecdot(scores, centred.scores(low_axes.T, all_rows))  # yᵀWᵀz
     overlaps = product(low_axes, low_axes.T)
     fitted_squares = np.vecdot(scores, product(scores, overlaps))  # yᵀWᵀWy
 

@@ -19,12 +19,12 @@ def test_loading_scales_the_lower_triangle_and_finds_gershgorins_radii():
     lower = np.array([[1e4, np.nan, np.nan], [-3, 1e-4, np.nan], [0, 0, 0]])
     a = scale(lower, 1e4)
     out = np.empty((3, 3))
-    profile = load_matrix(a, out)
+    sizes = load_matrix(a, out)
     assert_array_equal(np.triu(out), a.scale * np.tril(lower).T)
-    assert_array_equal(profile.radii / a.scale, [3, 3, 0])
-    assert profile.norm / a.scale == 1e4 + 3
-    assert profile.has_isolated_rows
-    assert profile.decades == pytest.approx(4)
+    assert_array_equal(sizes.radii / a.scale, [3, 3, 0])
+    assert sizes.norm / a.scale == 1e4 + 3
+    assert sizes.has_isolated_rows
+    assert sizes.decades == pytest.approx(4)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_every_matrix_is_factored_and_only_an_indefinite_one_is_shifted(
     a = scale(matrix, abs(matrix).max())
     loaded = np.empty((40, 40))
     factor = factorise(a, loaded, load_matrix(a, loaded).norm)
-    assert rank <= len(factor.r) <= rank + 2  # Rounding error can pass for a pivot.
+    assert rank <= factor.rank <= rank + 2  # Rounding error can pass for a pivot.
     assert (factor.sign, factor.shift > 0) == (sign, is_shifted)
     pivoted = matrix[np.ix_(factor.pivots, factor.pivots)]
     expected = sign * pivoted + factor.shift / a.scale * np.eye(40)
@@ -94,7 +94,7 @@ def test_extraction_sorts_and_undoes_the_sign_the_shift_and_the_pivoting(
     sign, shift, values, vectors
 ):
     x = np.array([[8.0, 6], [3, -4]])
-    factor = Factor(np.empty((2, 2)), np.array([1, 0]), sign, shift)
+    factor = Factor(np.empty((2, 2)), 2, np.array([1, 0]), sign, shift)
     rows = np.empty((2, 2))
     assert_array_equal(extract_eigenpairs(x, factor, rows), values)
     assert_allclose(rows, vectors)

@@ -12,9 +12,9 @@ from linalg_pca.runtime.access import padded
 from linalg_pca.tables.adapters import as_table
 from linalg_pca.tables.passes import scatter
 from linalg_pca.tables.passes.centred import ALL
-from linalg_pca.tables.passes.dispatch import centred
+from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.passes.exact_scores import exact_combination, exact_scores
-from linalg_pca.tables.passes.measure import UNSCALED, Scaling, measure, measure_covariance
+from linalg_pca.tables.passes.measure import UNSCALED, Scaling, measure_columns, measure_covariance
 from linalg_pca.tables.passes.score_covariance import score_covariance
 from linalg_pca.tables.passes.sparse_residuals import expanded_residuals
 from linalg_pca.tables.passes.transform import MAX_ABS, SQUARES, SUM, identity_transform
@@ -53,8 +53,8 @@ def table_and_z(request, store, is_weighted):
     weights = np.arange(n) % 3 / 2 if is_weighted else np.ones(n)
     z = (x - np.average(x, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
     z /= np.linalg.norm(z, axis=0)
-    table = centred(as_table(store(x)), weights if is_weighted else None)
-    measure(table, SCALING)
+    table = as_centred(as_table(store(x)), weights if is_weighted else None)
+    measure_columns(table, SCALING)
     return table, z
 
 
@@ -120,7 +120,7 @@ def test_the_scatter_and_the_statistics_add_up_over_parts_and_slabs(monkeypatch,
 def test_a_cell_that_is_not_finite_shows_in_the_scores_and_is_found(store, bad):
     x = random(700, 4)
     x[650, 2] = bad
-    table = centred(as_table(store(x)))
+    table = as_centred(as_table(store(x)))
     assert not table.write_scores(np.empty((700, 2)), random(4, 2), None)
     assert_array_equal(table.first_not_finite(), (650, 2, bad))
 
@@ -136,7 +136,7 @@ def test_exact_scores_keep_their_digits_where_columns_cancel():
     x = np.c_[a, 3 * a + 1e-12 * b]
     axis = np.array([[0.3], [-0.1]])
     true = [float(Fraction(0.3) * Fraction(p) - Fraction(0.1) * Fraction(q)) for p, q in x]
-    table = centred(as_table(x))
+    table = as_centred(as_table(x))
     rows = slice(0, 40)
     assert_allclose(exact_scores(table, axis, rows)[:, 0], true, rtol=2 * EPS)
     assert not np.allclose(table.scores(axis, rows)[:, 0], true, rtol=1e-6, atol=0)
@@ -147,8 +147,8 @@ def test_the_expansion_gives_sparse_rows_their_distances_beside_a_dominant_colum
     x[:, 0] *= 1e6
     z = x - x.mean(axis=0)
     axes = np.linalg.svd(z).Vh[:2]
-    table = centred(as_table(sparse.csr_array(x)))
-    measure(table, UNSCALED)
+    table = as_centred(as_table(sparse.csr_array(x)))
+    measure_columns(table, UNSCALED)
     squares, have_cancelled = expanded_residuals(table, axes)
     assert_allclose(squares, np.square(z - z @ axes.T @ axes).sum(axis=1), rtol=1e-9)
     assert not have_cancelled.any()

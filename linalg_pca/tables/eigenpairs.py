@@ -15,25 +15,26 @@ from linalg_pca.tables.resolution import ERROR_BOUND, decades_spanned, may_be_ze
 from linalg_pca.tables.spectrum import Spectrum, spectrum_of
 
 # The axis of a zero can mix with a column whose variance is under this share of the largest spread.
-_TINY_COLUMN_SHARE = 1e-6
+_MIXING_COLUMN_SHARE = 1e-6
 # Across this many powers of ten, ε of a large component adds under 1e-15 to a small one's variance.
 _HARMLESS_DECADES = 8
-# A pass of Gram–Schmidt shrinks an overlap by about ε, which is this many powers of ten or more.
+# A pass of Gram–Schmidt shrinks an overlap by ε, or 15.7 powers of ten. That is rounded down here,
+# where `eigh` hopes for more of a polish, since an overlap that is left would spoil a variance.
 _DECADES_PER_PASS = 15
 
 
-def diagonalise(covariance: Array) -> tuple[Spectrum, Array]:
+def eigenpairs_and_spreads(covariance: Array) -> tuple[Spectrum, Array]:
     """Return the eigenpairs of a covariance, and their spreads."""
     column_variances = covariance.diagonal()
-    found, spreads = _eigenpairs_and_spreads(covariance, column_variances)
+    found, spreads = _solve(covariance, column_variances)
     if may_be_zero(found.variances, spreads).any():
-        has_tiny_columns = (column_variances < _TINY_COLUMN_SHARE * spreads.max()).any()
-        if has_tiny_columns:
-            return _diagonalise_with_ridge(covariance)
+        could_mix = (column_variances < _MIXING_COLUMN_SHARE * spreads.max()).any()
+        if could_mix:
+            return _solve_with_ridge(covariance)
     return found, spreads
 
 
-def _diagonalise_with_ridge(covariance: Array) -> tuple[Spectrum, Array]:
+def _solve_with_ridge(covariance: Array) -> tuple[Spectrum, Array]:
     """Solve S + δ·diag(S), and take δ times its spread from each eigenvalue again.
 
     Where large columns cancel, the eigenvalue is only their rounding. It may happen to lie near
@@ -41,13 +42,13 @@ def _diagonalise_with_ridge(covariance: Array) -> tuple[Spectrum, Array]:
     """
     column_variances = covariance.diagonal()
     ridge = np.diag(ERROR_BOUND * column_variances)
-    lifted, spreads = _eigenpairs_and_spreads(covariance + ridge, column_variances)
+    lifted, spreads = _solve(covariance + ridge, column_variances)
     variances = lifted.variances - ERROR_BOUND * spreads
     order = np.argsort(-variances, kind="stable")
     return Spectrum(variances[order], lifted.axes[order]), spreads[order]
 
 
-def _eigenpairs_and_spreads(matrix: Array, column_variances: Array) -> tuple[Spectrum, Array]:
+def _solve(matrix: Array, column_variances: Array) -> tuple[Spectrum, Array]:
     found = spectrum_of(matrix)
     if len(matrix) > SMALL:  # Up to that order `eigh` only rotates, which leaves nothing to remove.
         reorthogonalise(found.axes, column_variances)
@@ -59,6 +60,10 @@ def reorthogonalise(axes: Array, column_variances: Array) -> None:
 
     An axis that passes Jacobi's test can still hold ε of a far larger component. The further apart
     the columns' units are, the more passes it takes to make that harmless.
+
+    The `polish` inside `eigh` cures the same leak, but not everywhere. It comes before the null
+    space is added, and is left out if rounding has made the covariance indefinite. And the axes of
+    the Gram route do not come from `eigh` at all.
     """
     decades = decades_spanned(column_variances)
     if decades <= _HARMLESS_DECADES:

@@ -2,6 +2,8 @@
 
 The dropped variances enter through two sums alone, θ₁ of them and θ₂ of their squares, since those
 are known on every route. Here n is the sample size, ν = n − 1, and variances have the divisor ν.
+
+The biases are first-order derivations for weighted least squares, and are checked by simulation.
 """
 
 import math
@@ -11,7 +13,7 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.fit.components import Components
-from linalg_pca.tables.weights import Profile
+from linalg_pca.tables.weights import WeightClasses
 
 #: A deviation this far above the residual is as good as infinite, for any limit.
 LARGEST_RATIO = 1e5
@@ -29,7 +31,7 @@ class Sample:
         Of the dropped variances. Both are zero if there is no residual.
     dimension : int
         How many directions the rows can vary in.
-    weights : Profile or None
+    weights : WeightClasses or None
         If the rows have unequal weights.
     unexplained : float
         For a standardised fit, the share of a typical column that is residual. Otherwise 0.
@@ -40,7 +42,7 @@ class Sample:
     theta1: float
     theta2: float
     dimension: int
-    weights: Profile | None
+    weights: WeightClasses | None
     unexplained: float
     unit: float
 
@@ -48,10 +50,13 @@ class Sample:
     def of(cls, fit: Components) -> "Sample":
         deviations = fit.standard_deviations[fit._is_signal].astype(np.float64)
         has_residual = fit._has_residual
+        # In this unit the residual has variance 1. Without one, the last component has.
         unit = fit.residual_deviation if has_residual else float(deviations[-1])
         n_rounding = fit.rank - len(deviations)
         # Unequal weights can leave fewer effective rows than the components that they determine.
-        least_rows = len(deviations) + (2 if has_residual else 1)
+        least_rows = len(deviations) + 1
+        if has_residual:
+            least_rows += 1
         n = max(fit.sample_size, least_rows)
         return cls(
             n=n,
@@ -70,32 +75,49 @@ class Sample:
         return self.n - 1 - len(self.kept)
 
     @property
-    def spread_of_sampling(self) -> float:
+    def sampling_bias(self) -> float:
         """What sampling adds to θ₂, even if the population's variances are all equal."""
-        return self.theta1**2 / self.freedom + self.spread_of_weights
+        return self.theta1**2 / self.freedom + self.weighting_bias
 
     @property
-    def spread_of_weights(self) -> float:
-        """The part of that which is due to the axes taking most from the heavy rows."""
-        excess = 2 * (len(self.kept) + 1) * (self._skew - 1) / self.n
+    def weighting_bias(self) -> float:
+        """The part of that which is due to the axes taking most from the heavy rows.
+
+        It grows with the k + 1 things that are fitted: the axes and the mean.
+        """
+        excess = 2 * (len(self.kept) + 1) * (self._heaviness - 1) / self.n
         return excess * self.theta1**2 / self.freedom if excess else 0.0
 
     @property
-    def _skew(self) -> float:
-        """Σw·Σw³/(Σw²)², which is 1 for equal weights."""
+    def _heaviness(self) -> float:
+        """Σw·Σw³/(Σw²)², which is 1 for equal weights.
+
+        It is the mean of the relative weights n·w/Σw, with each row counted by w², which is its
+        part in the sampling error.
+        """
         if self.weights is None:
             return 1.0
-        shares, counts = self.weights.shares, self.weights.counts
+        shares = self.weights.shares
+        counts = self.weights.counts
         return float(counts @ shares**3 / (counts @ shares**2) ** 2)
 
     def as_if_equally_weighted(self) -> "Sample":
         """Give back to the residual the extra noise that each axis took from the heavy rows."""
         if self.weights is None:
             return self
-        most_even = self.theta1**2 * (1 / max(self.freedom, 1) + 1 / self.dimension)
-        theta2 = max(self.theta2 - self.spread_of_weights, min(most_even, self.theta1**2))
-        taken = (self._skew - 1) * self.theta1 / max(self.freedom, 1)
-        kept = np.maximum(self.kept - taken, np.minimum(self.kept, theta2 / self.theta1))
+        freedom = max(self.freedom, 1)
+
+        # θ₂ loses the bias of the weights, but stays at least what white noise would show.
+        theta2_of_white_noise = self.theta1**2 * (1 / freedom + 1 / self.dimension)
+        least_theta2 = min(theta2_of_white_noise, self.theta1**2)
+        theta2 = max(self.theta2 - self.weighting_bias, least_theta2)
+
+        # Each kept variance gives back its extra noise, but sinks no lower than the dropped ones.
+        extra_noise = (self._heaviness - 1) * self.theta1 / freedom
+        typical_dropped = theta2 / self.theta1
+        kept = np.maximum(self.kept - extra_noise, np.minimum(self.kept, typical_dropped))
+
+        # The residual grows by as much, and keeps its concentration.
         theta1 = self.theta1 + float((self.kept - kept).sum())
         theta2 *= (theta1 / self.theta1) ** 2
         return replace(self, kept=kept, theta1=theta1, theta2=theta2, weights=None)
@@ -107,7 +129,8 @@ def unbiasing(fit: Components, n: float) -> float:
 
 
 def _unexplained_share(fit: Components) -> float:
-    """Average over the columns, each counted by its part in the residual."""
+    """Return the mean share of a column that is residual, with each counted by that same share."""
     explained = fit.cos2.sum(axis=1, dtype=np.float64)
-    shares = (1 - explained[fit.column_deviations > 0]).clip(0)
+    varies = fit.column_deviations > 0
+    shares = (1 - explained[varies]).clip(0)
     return float(shares @ shares / shares.sum()) if shares.any() else 0.0

@@ -1,0 +1,99 @@
+"""What a saved model holds, and how that maps to a fit."""
+
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.results import Array
+from linalg_pca.fit.result import PCAResult
+from linalg_pca.tables.table import Imputation
+from linalg_pca.tables.weights import WeightClasses
+
+Header = dict[str, Any]
+Arrays = dict[str, Array]
+
+FORMAT = "linalg-pca"
+#: The version that is written. Every earlier one must still load.
+VERSION = 2
+
+#: Each array's shape, a letter to an axis: d columns, k components, 2, or * for any length.
+SHAPES = {
+    "axes": "dk",
+    "variances": "k",
+    "standard_deviations": "k",
+    "ratios": "k",
+    "origin": "d",
+    "remainder": "d",
+    "column_deviations": "d",
+    "residual_variance": "",
+    "dropped_variances": "*",
+    "whitening": "k",
+    "epsilon": "d",
+    "concentration": "",
+    "weight_profile": "2*",
+    "imputation": "2",
+}
+OPTIONAL = ("dropped_variances", "whitening", "weight_profile", "imputation")
+
+#: The fit's fields that go into the JSON header, and the types that each may have there.
+HEADER_TYPES: dict[str, tuple[type, ...]] = {
+    "standardized": (bool,),
+    "n_rows": (int,),
+    "weight": (int, float),
+    "sample_size": (int, float),
+    "ddof": (int, float),
+    "feature_names": (list, type(None)),
+    "frame_library": (str, type(None)),
+    "route": (str,),
+    "solver": (str,),
+    "refined": (bool,),
+}
+
+
+def header_of(fit: PCAResult) -> Header:
+    fields = {name: getattr(fit, name) for name in HEADER_TYPES}
+    return {"format": FORMAT, "version": VERSION, **fields}
+
+
+def arrays_of(fit: PCAResult) -> dict[str, Any]:
+    """Return the arrays to save. Those not listed here are the fit's fields of the same name."""
+    private = {
+        "whitening": fit._whitening,
+        "epsilon": np.broadcast_to(fit._epsilon, len(fit.axes)),
+        "concentration": fit._concentration,
+        "weight_profile": fit._uneven_weights,
+        "imputation": fit._imputation,
+    }
+    members = {name: private[name] if name in private else getattr(fit, name) for name in SHAPES}
+    return {name: array for name, array in members.items() if array is not None}
+
+
+def fit_of(header: Header, arrays: Arrays) -> PCAResult:
+    """Return the fit that a checked file holds."""
+    fields = {name: header[name] for name in HEADER_TYPES}
+    if fields["feature_names"] is not None:
+        fields["feature_names"] = tuple(fields["feature_names"])
+    weight_classes = None
+    if "weight_profile" in arrays:
+        weight_classes = WeightClasses(*arrays["weight_profile"])
+    imputation = None
+    if "imputation" in arrays:
+        rank, noise_factor = arrays["imputation"]
+        imputation = Imputation(int(rank), float(noise_factor))
+    return PCAResult(
+        axes=arrays["axes"],
+        variances=arrays["variances"],
+        standard_deviations=arrays["standard_deviations"],
+        ratios=arrays["ratios"],
+        origin=arrays["origin"],
+        remainder=arrays["remainder"],
+        column_deviations=arrays["column_deviations"],
+        residual_variance=float(arrays["residual_variance"]),
+        dropped_variances=arrays.get("dropped_variances"),
+        _whitening=arrays.get("whitening"),
+        _epsilon=arrays["epsilon"],
+        _concentration=float(arrays["concentration"]),
+        _uneven_weights=weight_classes,
+        _imputation=imputation,
+        **fields,
+    )
