@@ -24,8 +24,8 @@ def pca(
     """Return the principal components of a table whose rows are observations.
 
     Each variance has a relative error under 1e-11, or within ten times that of an SVD of the
-    centred table, whichever is larger. Offsets and the columns' units cost no digits. The textbook
-    solvers are exempt.
+    centred table, whichever is larger. Offsets and the columns' units cost no digits. A textbook
+    solver, or your own, is exempt.
 
     Parameters
     ----------

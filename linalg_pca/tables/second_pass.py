@@ -39,6 +39,7 @@ from linalg_pca.tables.spectrum import Spectrum, largest_first
 _MOST_STEPS = 12
 # Possible zeros are settled together if their error scales are at least this share of the largest.
 # Each group reads the table, so a smaller share would save passes, but mix zeros of unlike scales.
+# It does not follow from `PROMISED_ERROR`.
 _SAME_SCALE_SHARE = 1e-11
 # A zero's scores are rounding, with ε² of its error scale for a variance. That is 5e-14 of a
 # variance at this share of the scale, and would spoil a much smaller one if they were rotated.

@@ -23,7 +23,7 @@ LEAST_GAIN = 0.02
 NEGLIGIBLE_ERROR = 1e-6
 # The search ends when this many larger counts have failed to do so.
 PATIENCE = 3
-# Each count that is tried exceeds the last by one for each this many that it has, and at least one.
+# Large counts are tried sparsely: the step from k is k over this, and at least 1.
 COUNTS_PER_STEP = 5
 
 

@@ -75,9 +75,8 @@ def _without_rotation(change: Array, model: Model) -> Array:
         return change
     # The nearest turn is WK, for the antisymmetric K that solves WᵀWK + KWᵀW = WᵀΔ − ΔᵀW.
     # In the eigenvectors of WᵀW, each entry of K has an equation of its own.
-    loadings = model.loadings
-    gram = spectrum_of(product(loadings.T, loadings))
-    principal = product(loadings, gram.axes.T)
+    gram = spectrum_of(product(model.loadings.T, model.loadings))
+    principal = product(model.loadings, gram.axes.T)
     overlaps = product(product(principal.T, change[:, 1:]), gram.axes.T)
     lengths = np.maximum(gram.variances, LEAST_NOISE)
     angles = (overlaps - overlaps.T) / np.add.outer(lengths, lengths)
