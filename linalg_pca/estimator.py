@@ -185,10 +185,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         With `reset` they set the estimator's columns, and otherwise they must match those.
         """
-        is_frame_in_memory = is_frame(X) and not is_dask(X) and hasattr(X, "shape")
-        if (
-            is_frame_in_memory
-        ):  # Unlike `pca`, scikit-learn wants the columns in their fitted order.
+        if type(X) is not np.ndarray and _is_frame_in_memory(X):
+            # Unlike `pca`, scikit-learn wants the columns in their fitted order.
             validate_data(self, X, reset=reset, skip_check_array=True)
         source = _opened(X, None if reset else self._names)
         return self._checked_table(source, reset) if isinstance(source, Table) else source
@@ -300,10 +298,14 @@ def _opened(X: Any, names: Names) -> Source:
         raise
 
 
+def _is_frame_in_memory(X: Any) -> bool:
+    return is_frame(X) and not is_dask(X) and hasattr(X, "shape")
+
+
 def _is_one_row(scores: Any) -> bool:
-    if isinstance(scores, list | tuple):
-        return all(map(np.isscalar, scores))
-    return getattr(scores, "ndim", None) == 1
+    if hasattr(scores, "ndim"):
+        return bool(scores.ndim == 1)
+    return isinstance(scores, list | tuple) and all(map(np.isscalar, scores))
 
 
 def _mapped(source: Source, function: Callable[[Table], Array], names: list[str]) -> Any:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import islice
 from numbers import Number
 from typing import Any
@@ -154,6 +155,7 @@ def _reads_as_number(cell: Any) -> bool:
     return True
 
 
+@cache
 def float_type(dtype: Any) -> type[np.floating[Any]]:
     """Return the type of the results for input of this type. The work is always in float64."""
     return np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64

@@ -24,6 +24,8 @@ def whole_number(value: Any, name: str, least: int, most: int, why: str = "") ->
 
 def flag(value: Any, name: str) -> bool:
     """Return `value` if it is True, False, 1 or 0. Python would take "False" as true."""
+    if value is True or value is False:  # The test below takes a tenth of a small `eigh`.
+        return value
     if not (isinstance(value, int | np.integer | np.bool_) and value in (0, 1)):
         raise InputError(f"{name} is {value!r:.60}. Choose True or False.")
     return bool(value)

@@ -6,6 +6,7 @@ noise up into signal. So standardising, whitening, ICA, T² and the likelihood a
 Deviations and rounding levels in one call share their units, which may be the scaled ones.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ ROW_MARGIN = 6
 _SAMPLING_MARGIN = 2
 
 
+@cache
 def storage_epsilon(dtype: Any) -> float:
     """Return the relative spacing of the values of a type. Integers are stored exactly."""
     return max(float(np.finfo(dtype).eps), EPS) if dtype.kind == "f" else 0.0

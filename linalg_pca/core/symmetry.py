@@ -14,6 +14,7 @@ triangle has not.
 spares most matrices the call.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ class MirrorPairs(NamedTuple):
     mirrors: Array
 
 
+@cache
 def asymmetry_limit(dtype: Any) -> float:
     """Return how far mirror entries may differ, relative to the largest entry."""
     if dtype.kind != "f":

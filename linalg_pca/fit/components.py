@@ -6,7 +6,7 @@ Members that begin with an underscore are hidden from users, and not from the pa
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -71,12 +71,12 @@ class Components:
 
     @property
     def component_names(self) -> list[str]:
-        return [f"PC{i + 1}" for i in range(self.n_components)]
+        return list(_numbered("PC", 1, self.n_components))
 
     @property
     def variable_names(self) -> list[str]:
         """The columns' names, or x0, x1, ... if they had none."""
-        return list(self.feature_names or (f"x{j}" for j in range(len(self.axes))))
+        return list(self.feature_names or _numbered("x", 0, len(self.axes)))
 
     @property
     def whitened(self) -> bool:
@@ -104,8 +104,9 @@ class Components:
     @property
     def scale(self) -> Array:
         """What each centred column is divided by: 1 unless it is standardised and varies."""
-        is_scaled = self.standardized & (self.column_deviations > 0)
-        return np.where(is_scaled, self.column_deviations, 1)
+        if not self.standardized:
+            return np.ones(len(self.axes))
+        return np.where(self.column_deviations > 0, self.column_deviations, 1)
 
     @property
     def scaled_deviations(self) -> Array:
@@ -220,3 +221,8 @@ class Components:
         if whiten == self.whitened:
             return self
         return replace(self, _whitening=self._score_divisors if whiten else None)
+
+
+@lru_cache(maxsize=16)  # Making the names would outlast the projection of one row.
+def _numbered(prefix: str, first: int, count: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}{i}" for i in range(first, first + count))

@@ -11,7 +11,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import power_of_two_near
 from linalg_pca.fit.components import Components
 from linalg_pca.tables.adapters import open_source
-from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.centred import REMEDY_WHEN_SCORING, Centred
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Table
 
@@ -74,9 +74,9 @@ def mixed_rows(fit: Components, scores: Table, mixing: Array, names: list[str]) 
         raise InputError(f"The scores have {scores.n_columns} columns. Pass all {len(names)}.")
     # It is the product that gives scores, taken of y as it stands, with the mean as an offset.
     y = as_centred(scores)
-    y.set_transform(origin=np.zeros(y.d), remainder=np.zeros(y.d), divisors=1.0)
     mean = fit.origin + fit.remainder
-    return checked_scores(y, mixing.T * fit.scale, _result_type(fit, scores), offset=mean)
+    unscaled = mixing.T * fit.scale if fit.standardized else mixing.T.astype(np.float64, copy=False)
+    return checked_scores(y, unscaled, _result_type(fit, scores), offset=mean)
 
 
 def score_unit(fit: Components) -> float:
@@ -101,9 +101,11 @@ def checked_scores(centred: Centred, axes: Array, dtype: Any, offset: Array | No
     scores = np.empty((centred.n, axes.shape[1]), dtype)
     are_finite = centred.write_scores(scores, np.ascontiguousarray(axes), offset)
     if not are_finite:
-        centred.require_finite()  # If that passes, the scores have truly overflowed.
+        centred.require_finite(
+            REMEDY_WHEN_SCORING
+        )  # If that passes, the scores have truly overflowed.
     return scores
 
 
 def _result_type(fit: Components, table: Table) -> Any:
-    return np.result_type(fit.axes, float_type(table.values.dtype))
+    return np.promote_types(fit.axes.dtype, float_type(table.values.dtype))

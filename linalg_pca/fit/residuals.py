@@ -12,7 +12,7 @@ from linalg_pca.fit.components import Components
 from linalg_pca.fit.projection import centred_as_fitted, checked_scores, score_unit
 from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.tables.adapters import open_source
-from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.centred import REMEDY_WHEN_SCORING, Centred
 from linalg_pca.tables.table import Table
 
 #: One projection leaves ε·σ₁ of a row in the span. A residual under this many times that feels it.
@@ -126,7 +126,7 @@ def _squared_residuals(fit: Components, table: Table, unit: Array | float) -> Ar
     else:
         squares = _cell_by_cell(fit, centred, axes)
     if not np.isfinite(squares).all():
-        centred.require_finite()
+        centred.require_finite(REMEDY_WHEN_SCORING)
     return squares
 
 

@@ -96,7 +96,7 @@ def rotate(x: Array, y: Array, c: float, s: float) -> None:
         store_part(y, j, fma(s, fma(-tau, v, u), v))  # v + s(u − τv)
 
 
-@step
+@kernel  # Many kernels call it, and as a step it would be compiled into each.
 def copy(out: Array, a: Array) -> None:
     """Copy a matrix of any strides and real type into one with contiguous rows.
 

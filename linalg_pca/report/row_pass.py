@@ -13,7 +13,7 @@ from linalg_pca.core.sampling import sample_with_extremes
 from linalg_pca.fit.projection import plain_scores, score_unit
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.report.chunks import Rows
-from linalg_pca.stats.diagnostics import excess, measure, with_residual
+from linalg_pca.stats.diagnostics import excess, row_measures, with_residual
 from linalg_pca.stats.limits import control_limits
 
 CONFIDENCE = 0.95
@@ -93,7 +93,7 @@ def row_stats(fit: PCAResult, blocks: Iterable[Rows]) -> RowStats:
 
 def _add(stats: RowStats, fit: PCAResult, block: Rows, rng: np.random.Generator) -> None:
     scores = plain_scores(fit, block.values).astype(np.float64)
-    measures = measure(stats.model, block.values)
+    measures = row_measures(stats.model, block.values)
     distances = np.column_stack([np.sqrt(measures.t2_terms.sum(axis=1)), measures.distances])
 
     row_numbers = stats.n_rows + np.arange(1, len(scores) + 1)

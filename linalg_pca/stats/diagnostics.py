@@ -113,7 +113,7 @@ def diagnose(
     require_fit(fit)
     limits = control_limits(fit, confidence, flag(new_rows, "new_rows"))
 
-    blocks = open_source(table, fit.feature_names).gather(partial(measure, fit))
+    blocks = open_source(table, fit.feature_names).gather(partial(row_measures, fit))
     terms = np.concatenate([block.t2_terms for block in blocks])
     index = joined_index([block.index for block in blocks])
     # A variance is Σ w·y²/(N − ddof), so a row's share of it is this times y²/λ.
@@ -141,7 +141,7 @@ class Measures(NamedTuple):
     index: Any
 
 
-def measure(fit: PCAResult, table: Table) -> Measures:
+def row_measures(fit: PCAResult, table: Table) -> Measures:
     """Return the measures of each row. Squares are taken in `score_unit`, to stay in range."""
     unit = score_unit(fit)
     rows = split(fit, table)

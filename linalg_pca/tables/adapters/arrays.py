@@ -48,7 +48,7 @@ def readable(values: Array) -> Array:
 
 def _stored_type(data: Any, values: Array) -> Any:
     """Return the type of the caller's cells. Masked integers have become floats, to hold NaN."""
-    if isinstance(data, np.ma.MaskedArray) and data.dtype != object:
+    if data is not values and isinstance(data, np.ma.MaskedArray) and data.dtype != object:
         return data.dtype
     return values.dtype
 

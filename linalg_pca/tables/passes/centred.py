@@ -43,10 +43,10 @@ _VERY_WIDE_SLAB_HEIGHT = 96
 _GRAM_BLOCK_COLUMNS = 256
 _GRAM_BLOCK_ROWS = 1000
 
-_REMEDY_WHEN_FITTING = (
+REMEDY_WHEN_FITTING = (
     "Fill it in, drop the row, or call pca with missing='drop' or, in memory, missing='impute'."
 )
-_REMEDY_WHEN_SCORING = (
+REMEDY_WHEN_SCORING = (
     "A row's scores need all its cells. Drop the row, or fill the gap: with the fit's mean, or by "
     "`impute` of these rows together with complete ones."
 )
@@ -107,7 +107,6 @@ class Centred(ABC):
         self.formed_matrix: Array | None = None
         self.is_measured = False
         self.exponent = 0
-        self._remedy_for_gap = _REMEDY_WHEN_FITTING
 
     @property
     def is_precentred(self) -> bool:
@@ -123,10 +122,10 @@ class Centred(ABC):
 
     def set_transform(self, origin: Array, remainder: Array, divisors: Array | float) -> None:
         """Take a known mean and scale, so that Z is (x − origin − remainder)/divisors."""
-        self._remedy_for_gap = _REMEDY_WHEN_SCORING
         if self.table.base is not None:
             origin = origin - self.table.base
-        if np.min(divisors) < _TINY_DIVISOR:
+        least = divisors if isinstance(divisors, float) else divisors.min()
+        if least < _TINY_DIVISOR:
             prescale = np.where(divisors < _TINY_DIVISOR, _TINY_COLUMN_PRESCALE, 1)
             self.transform.prescale[:] = prescale
             self.is_prescaled = True
@@ -148,7 +147,7 @@ class Centred(ABC):
         origin, lost = two_sum(self.table.base, origin)
         return origin, remainder + lost
 
-    def require_finite(self) -> None:
+    def require_finite(self, remedy: str = REMEDY_WHEN_FITTING) -> None:
         """Raise an error that names the first NaN or infinity, if there is one."""
         bad_cell = self.first_not_finite()
         if bad_cell is None:
@@ -156,9 +155,7 @@ class Centred(ABC):
         i, j, value = bad_cell
         place = self.name_of_cell(i, j)
         if math.isnan(value):
-            raise InputError(
-                f"The table has a missing value (NaN) at {place}. {self._remedy_for_gap}"
-            )
+            raise InputError(f"The table has a missing value (NaN) at {place}. {remedy}")
         raise InputError(f"The table holds {value} at {place}. Replace it, or drop the row.")
 
     def name_of_cell(self, i: int, j: int) -> str:

@@ -42,7 +42,7 @@ _BLOCK_TILE_WIDTH = 128
 _BLOCK_WORK = 30
 
 
-@step
+@kernel  # Every pass calls it, and as a step it would be compiled into each.
 def read_tile(
     z: Array, x: Array, transform: Array, sqrt_weights: Array, stats: Array, next_is_right: bool
 ) -> None:
