@@ -75,7 +75,7 @@ def mixed_rows(fit: Components, scores: Table, mixing: Array, names: list[str]) 
     # It is the product that gives scores, taken of y as it stands, with the mean as an offset.
     y = as_centred(scores)
     mean = fit.origin + fit.remainder
-    unscaled = mixing.T * fit.scale if fit.standardized else mixing.T.astype(np.float64, copy=False)
+    unscaled = mixing.T * fit.scale if fit.standardized else mixing.T.astype(np.float64)
     return checked_scores(y, unscaled, _result_type(fit, scores), offset=mean)
 
 

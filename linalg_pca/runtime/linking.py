@@ -20,6 +20,7 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
+from linalg_pca.runtime.ranges import emit_iterator, emit_next
 from linalg_pca.runtime.slicing import emit_view, is_plain_index
 
 
@@ -82,7 +83,15 @@ def at_return(builder: Any, emit: Callable[[Any], None]) -> None:
     _last_acts.setdefault(builder.module, []).append(emit)
 
 
+_RANGE_OPERATIONS = {
+    ("getiter", types.range_state64_type): emit_iterator,
+    ("iternext", types.range_iter64_type): emit_next,
+}
+
+
 class _Lower(Lower):
+    """Turns Numba's typed statements into LLVM's instructions, fewer than Numba would."""
+
     def lower_getitem(self, result: Any, expression: Any, array: Any, index: Any, call: Any) -> Any:
         index_type = self.typeof(index.name)
         is_view = isinstance(result, types.Array) and isinstance(
@@ -93,6 +102,13 @@ class _Lower(Lower):
         kinds = (self.typeof(array.name), index_type, result)
         values = self.loadvar(array.name), self.loadvar(index.name)
         return emit_view(self.context, self.builder, kinds, *values)
+
+    def lower_expr(self, result: Any, expression: Any) -> Any:
+        if expression.op in ("getiter", "iternext"):
+            kinds = (self.typeof(expression.value.name), result)
+            if emit := _RANGE_OPERATIONS.get((expression.op, kinds[0])):
+                return emit(self.context, self.builder, kinds, self.loadvar(expression.value.name))
+        return super().lower_expr(result, expression)
 
     def delvar(self, name: str) -> None:
         """Without reference counts, there is nothing to release."""
