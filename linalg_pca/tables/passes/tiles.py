@@ -50,12 +50,29 @@ def read_tile(
 
     `transform`, `sqrt_weights` and `stats` start at the tile's first column or row.
     """
-    next_top = 0 if next_is_right else len(x)
-    next_left = x.shape[1] if next_is_right else 0
+    next_tile = (0, x.shape[1]) if next_is_right else (len(x), 0)
     has_contiguous_rows = x.strides[1] == x.itemsize
+    if has_contiguous_rows and not len(sqrt_weights):
+        # The usual case gets a loop of its own, in which the compiler knows both facts.
+        _transform(z, x, transform, sqrt_weights[:0], stats, next_tile, True)
+        return
     if not has_contiguous_rows:
         copy(z, x)  # Vectors are loaded along rows, so these cells are transformed within z.
+    _transform(z, x, transform, sqrt_weights, stats, next_tile, has_contiguous_rows)
 
+
+@inline
+def _transform(
+    z: Array,
+    x: Array,
+    transform: Array,
+    sqrt_weights: Array,
+    stats: Array,
+    next_tile: tuple[int, int],
+    has_contiguous_rows: bool,
+) -> None:
+    """Go down W columns at a time, and meanwhile fetch the tile that starts at `next_tile`."""
+    next_top, next_left = next_tile
     for j in range(0, x.shape[1], W):
         prescale = load_part(transform, (PRESCALE, j))
         origin = load_part(transform, (ORIGIN, j))
