@@ -127,6 +127,8 @@ def _merged(moments: "lp.Moments | None", batches: list[Batch]) -> "lp.Moments":
 
 def _imputed(stream: TableStream, method: Method, remarks: list[str]) -> list[Batch]:
     """Return the table with its gaps filled, but for rows that have no value or no weight."""
+    from linalg_pca.fit.gaps.filling import imputed  # Most fits are spared the import.
+
     batches = stream.in_memory("Imputing needs it whole; --missing drop streams it.")
     table, weights = joined(batches)
     numbers = table.values
@@ -140,16 +142,18 @@ def _imputed(stream: TableStream, method: Method, remarks: list[str]) -> list[Ba
     if len(empty_columns):
         name = stream.roles.used[empty_columns[0]]
         raise InputError(f"Column {name!r} has no values to impute from. Leave it out.")
-    numbers[usable] = lp.impute(
-        numbers[usable], method.components, standardize=method.standardize, weights=weights
-    )
+    filled = imputed(table.rows(usable), method.components, method.standardize, weights)
+    numbers[usable] = filled.values
     cells = counted(int(gaps.sum()), "missing cell")
     rows = counted(int(gaps.any(axis=1).sum()), "row")
     remarks.append(f"Imputed {cells} in {rows}.")
 
     ends = np.cumsum([len(batch.numbers) for batch in batches])
     parts = np.split(numbers, ends[:-1])
-    return [batch._replace(numbers=part) for batch, part in zip(batches, parts, strict=True)]
+    return [
+        batch._replace(numbers=part, imputation=filled.imputation)
+        for batch, part in zip(batches, parts, strict=True)
+    ]
 
 
 def _stronger_than_noise(fit: PCAResult, remarks: list[str]) -> PCAResult:

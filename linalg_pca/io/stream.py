@@ -23,7 +23,7 @@ from linalg_pca.io.formats import open_file
 from linalg_pca.io.opened import OpenFile, Piece, Request
 from linalg_pca.io.options import Options
 from linalg_pca.io.paths import File, PathLike, blaming, files_of, matches
-from linalg_pca.tables.table import Table, stacked
+from linalg_pca.tables.table import Imputation, Table, stacked
 
 # Rows in memory need room for their batches, for those joined, and for a working copy.
 COPIES_IN_MEMORY = 3
@@ -33,6 +33,7 @@ class Batch(NamedTuple):
     """Consecutive rows with NaN in gaps, their numbers in the file, and the share read so far.
 
     `epsilon` is the relative spacing of the type that the file stores each column in.
+    `imputation` says how the gaps were filled, if they were.
     """
 
     numbers: Array
@@ -41,6 +42,7 @@ class Batch(NamedTuple):
     labels: dict[str, list[str]]
     rows: Sequence[int]
     done: float
+    imputation: Imputation | None = None
 
     def complete_rows(self) -> Array:
         """Return a mask of the rows that have every number, and a weight if there are weights."""
@@ -173,7 +175,7 @@ class TableStream:
 
 def joined(batches: Sequence[Batch]) -> tuple[Table, Array | None]:
     """Return the batches as one table, and their weights."""
-    table = stacked([Table(batch.numbers, batch.epsilon) for batch in batches])
+    table = stacked([Table(b.numbers, b.epsilon, imputation=b.imputation) for b in batches])
     weights = [batch.weights for batch in batches if batch.weights is not None]
     return table, np.concatenate(weights) if weights else None
 

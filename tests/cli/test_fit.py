@@ -122,6 +122,26 @@ def test_imputing_keeps_every_row(fitted):
     assert pd.read_csv("s.csv").notna().all(axis=None)
 
 
+@pytest.mark.parametrize("held_cells", [10, 1000])
+def test_an_imputed_file_gets_the_limits_of_an_imputed_frame(fitted, monkeypatch, held_cells):
+    monkeypatch.setattr("linalg_pca.from_files.fitting.HELD_CELLS", held_cells)
+    with_gaps(range(0, 60, 2))
+    fitted("t.csv", "--missing", "impute", "-k", "2", "--save", "m.npz")
+    expected = lp.pca(lp.read_table("t.csv").frame, 2, missing="impute")
+    limit = lp.diagnose(lp.load("m.npz"), VALUES, new_rows=True).q_limit
+    assert limit == pytest.approx(lp.diagnose(expected, VALUES, new_rows=True).q_limit)
+
+
+def test_imputing_takes_a_float32_column_of_rounding_for_a_constant(fitted):
+    level = np.where(np.arange(60) % 2, np.nextafter(np.float32(0.3), 1), np.float32(0.3))
+    table = frame().assign(level=level.astype(np.float32))
+    table.loc[::3, "b"] = np.nan
+    table.to_parquet("t.parquet")
+    fit = fitted("t.parquet", "--missing", "impute", "--standardize", "-k", "2")
+    expected = lp.pca(table.drop(columns="kind"), 2, standardize=True, missing="impute")
+    assert_allclose(fit["variances"], expected.variances, rtol=1e-9)
+
+
 def test_varimax_adds_its_components_to_every_output(fitted):
     fit = fitted("t.csv", "-k", "2", "--varimax", "--scores", "s.parquet", "--loadings", "l.tsv")
     expected = lp.varimax(lp.pca(VALUES, 2))
