@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
+from linalg_pca.io.known_formats import ANY_FORMAT
+
 # The panels of --help.
 READING = "Reading the file"
 OUTPUTS = "Outputs"
@@ -31,7 +33,7 @@ Files = Annotated[
     list[str],
     typer.Argument(
         metavar="FILE",
-        help="CSV or other text, gzip, Parquet (or its folder), a workbook, .npy, or - for a pipe.",
+        help=f"{ANY_FORMAT}, which may be compressed. Or a folder of Parquet, or - for a pipe.",
     ),
 ]
 Report = Annotated[Path | None, output("Write one web page with the tables and plots.")]
@@ -61,7 +63,8 @@ READING_FLAGS = {
     "encoding": Annotated[_Word, _reading(metavar="NAME", help="Such as utf-8, cp1252 or cp932.")],
     "sheet": Annotated[_Word, _reading(metavar="NAME", help="The workbook's sheet.")],
     "totals": Annotated[
-        Totals | None, _reading(metavar="skip|keep", help="Decide on rows that look like totals.")
+        Totals | None,
+        _reading(metavar="skip|keep", help="Decide on rows that look like totals or notes."),
     ],
 }
 

@@ -27,9 +27,9 @@ _GROUPED = {
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 # The characters of plainly written numbers.
 _BARE = {mark: re.compile(rf"[-+0-9eE {mark}]*") for mark in ".,"}
-# "$12", "<0.5", "(3)", "12%" and "12 kg", but not "1st", "3A", "2002 Jan", "50+" or "1_Good".
+# "$12", "<0.5", "(3)", "12%" and "12 kg", but not "1st", "3A", "4WD", "2002 Jan" or "50+".
 _AMOUNT = re.compile(
-    r"(?!\d+(st|nd|rd|th|[A-Z])$)"  # No ordinal or code,
+    r"(?!\d+(st|nd|rd|th|[A-Z])$|\d[A-Z]+$)"  # No ordinal or code,
     r"(?!.*(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|\d ?[ap]m$))"  # and no date or time.
     r"[-+(='\"\s]*(?P<bound>[<>≤≥]=?)?"
     r"[~\s]*(?P<currency>[A-Z]{0,2}[$€£¥₹])?"
@@ -37,6 +37,7 @@ _AMOUNT = re.compile(
     r"\s?(?P<unit>(?![-+_.:])[^\d\s]{0,8}?)[)\"]?"
 )
 _OPEN_CLASS = re.compile(r"\d+\+")  # The last of the classes "0", "1" and "2+".
+_SHORT_CODE = re.compile(r"\d\d?|[A-Z]{1,2}")  # Chromosomes and playing cards have such names.
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 # Categories are few: this many at most, or in a long column the square root of its length.
 MOST_CATEGORIES = 12
@@ -88,11 +89,15 @@ def are_measurements(cells: Sequence[str]) -> bool:
 
     One word that is repeated, such as "absent", does not outweigh many different numbers.
     Bounds alone ("<=3cm"), a few mixed units ("100m", "1mile") and "0, 1, 2+" are categories.
+    So is "1, 2, X, Y", though one letter alone may be a slip or a mark for a gap.
     """
     kinds = set(cells)
     amounts = set(filter(is_amount, kinds))
     most_kinds_are_words = 2 * len(amounts) < len(kinds)
     if most_kinds_are_words and 2 * sum(cell in amounts for cell in cells) < len(cells):
+        return False
+    letters = [kind for kind in kinds - amounts if len(kind) == 1]
+    if len(letters) > 1 and all(map(_SHORT_CODE.fullmatch, kinds)):
         return False
 
     most_categories = max(MOST_CATEGORIES, math.sqrt(len(cells)))

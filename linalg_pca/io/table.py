@@ -55,7 +55,9 @@ class FileTable:
         narrow = {np.finfo(np.float16).eps: pl.Float16, np.finfo(np.float32).eps: pl.Float32}
         epsilons = zip(self.names, np.broadcast_to(self._epsilon, len(self.names)), strict=True)
         types: Any = {name: narrow[epsilon] for name, epsilon in epsilons if epsilon in narrow}
-        return pl.DataFrame(self.numbers, schema=self.names, orient="row").cast(types)
+        # Polars gives columns that adjoin back to NumPy without its threads, which a fork loses.
+        columns = np.array(self.numbers, order="F")
+        return pl.DataFrame(columns, schema=self.names, orient="row").cast(types)
 
     def __repr__(self) -> str:
         rows, columns = self.numbers.shape
@@ -63,7 +65,7 @@ class FileTable:
 
 
 def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> FileTable:
-    """Read delimited text, Parquet, a workbook or ``.npy`` into memory.
+    """Read a table into memory, from a file in any format that ``linalg-pca fit`` takes.
 
     Parameters
     ----------
@@ -82,8 +84,8 @@ def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> FileTable
     na : str or sequence of str
         Further words or numbers that mean "missing".
     totals : "skip" or "keep"
-        What to do with rows that look like totals or statistics of the others. By default they
-        are skipped where label and values agree, and are an error where they do not.
+        What to do with rows of numbers that look like totals, statistics, groups or notes. By
+        default they are skipped where label and values agree, and are an error where they do not.
 
     Returns
     -------

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
+from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.io.columns.names import distinct
+from linalg_pca.io.forks import polars_has_threads
 from linalg_pca.io.paths import PARQUET_SUFFIXES
 
 Write = Callable[[Mapping[str, Sequence[str]], Array], None]
@@ -47,6 +49,11 @@ def _inert(text: pl.Expr) -> pl.Expr:
 
 @contextmanager
 def _text_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
+    if not polars_has_threads():
+        raise InputError(
+            "Polars cannot write text in a process that was forked after importing it. "
+            "Write Parquet, or start the process with multiprocessing's method 'spawn'."
+        )
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
     with path.open("wb") as file:
 
@@ -66,6 +73,7 @@ def _text_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
 
 @contextmanager
 def _parquet_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
     held: list[pl.DataFrame] = []
@@ -73,7 +81,7 @@ def _parquet_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
 
     def flush() -> None:
         nonlocal writer
-        table = pl.concat(held).to_arrow()
+        table = pa.concat_tables(part.to_arrow() for part in held)  # Polars would need its threads.
         held.clear()
         writer = writer or stack.enter_context(pq.ParquetWriter(file, table.schema))
         writer.write_table(table)

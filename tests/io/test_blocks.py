@@ -1,13 +1,14 @@
 """A long file is read in blocks, and where a row falls never changes what it means."""
 
 import gzip
+import re
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import linalg_pca as lp
-from linalg_pca.io import opened
+from linalg_pca.io import layout, opened
 from linalg_pca.io.formats.text import blocks, encoding, regular, unpacking
 
 VALUES = np.random.default_rng(0).normal(size=(400, 3)).round(5)
@@ -125,6 +126,25 @@ def test_a_total_of_a_long_table_is_judged_by_the_rows_in_view(path, place):
         assert_array_equal(lp.read_table(path).numbers, parts)
     save("Wales")
     assert f"Row {place + 2} ('Wales') looks like a total" in outcome(path)
+
+
+@pytest.mark.parametrize("row", ["1,Total,2,3", "1, EAST TOTAL: ,2,3", ",合計,2,3"])
+def test_a_total_in_the_middle_of_a_long_table_is_asked_about(path, row):
+    path.write_text(with_row(row), encoding="utf-8")
+    assert re.search("Row 201 .*--totals skip", outcome(path))
+    assert_array_equal(lp.read_table(path, totals="skip").numbers, VALUES)
+    assert len(lp.read_table(path, totals="keep").numbers) == 401
+
+
+def test_a_total_late_in_the_first_block_is_asked_about(path, monkeypatch):
+    monkeypatch.setattr(layout, "LEADING_ROWS", 5)
+    path.write_text("\n".join([*LINES[:9], "1,Total,2,3", *LINES[9:]]))
+    assert re.search("Row 10 .*--totals skip", outcome(path))
+
+
+def test_a_category_called_total_is_data_throughout_a_long_table(path):
+    path.write_text(re.sub(r"r\d*[05],", "Total,", "\n".join(LINES)))
+    assert_array_equal(lp.read_table(path).numbers, VALUES)
 
 
 def test_a_first_block_that_ends_inside_a_letter_is_still_utf_8(path, monkeypatch):

@@ -75,7 +75,10 @@ SAVED = {
     "total beside a rate": CLEAN + "Total,54.5,17790,0.84\n",
     "total of more than is shown": CLEAN + "Total,154.5,97790,13.375\n",
     "padded footnotes": CLEAN + ",,,\n,,,\nLast Updated: 01/02/2024,,,\nAll rights reserved,,,\n",
-    "caption and number": CLEAN + "Rows exported:,4,,\n",
+    "caption and number": CLEAN + "Rows exported:,4\n",
+    "mean first": f"{HEADER}\nMean,13.6,4447,0.8\nSD,11.4,7311,1.1\n{BODY}",
+    "groups of any name": f"{HEADER}\nCondition,KO,KO,WT\nSex,M,F,M\nTreatment,x,x,x\n{BODY}",
+    "a remark just above": "!Exported by hand, today\n" + CLEAN,
     "legend": CLEAN + ",,,\nSpecial value,,,\n:,not available,,\np,provisional\n",
     "legend at once": CLEAN + ":,not available,,\n",
     "groups below": f"{HEADER}\nLabel,KO,KO,WT\n{BODY}",
@@ -118,7 +121,7 @@ REFUSED = {
     "stray word first": (CLEAN.replace("12.5", "big"), "Row 2, column 'area' holds 'big'"),
     "stray word, no header": ("1.5,oops\n2,3\n4,7\n", "Row 1, column 'V2' holds 'oops'"),
     "stray word, one column": ("a,b\nx,oops\ny,1\nz,2\n", "Row 2, column 'b' holds 'oops'"),
-    "stray words only": ("n,a,b\nx,bad,bad\ny,1,2\nz,3,7\n", "Row 2, column 'a' holds 'bad'"),
+    "bounds only": ("n,a,b\nx,<1,<1\ny,1,2\nz,3,7\n", "Row 2, column 'a' holds '<1'"),
     "numbers unlike the rest": ("s,7157,672\nx,1.5,2\ny,2.5,1\nz,2,3\n", "--header 1"),
     "mostly bounds": ("a,b\n1,<0.1\n2,<0.1\n4,<0.1\n3,7\n", "holds '<0.1'"),
     "mostly one word": ("a,b\n1,low\n2,low\n4,low\n3,7\n5,8\n", "column 'b' holds 'low'"),
@@ -129,7 +132,8 @@ REFUSED = {
         "a,b\n" + "".join(f"1.5,{i}.5{'KM'[i % 2]}\n" for i in range(20)),
         "holds '0.5K'",
     ),
-    "stray words of two kinds": (f"{HEADER}\nZed,ND,ND,BDL\n{BODY}", "Row 2.*'ND'"),
+    "words below a row of data": (f"{HEADER}\nYew,1,,\nZed,ND,ND,BDL\n{BODY}", "Row 3.*'ND'"),
+    "one letter among small numbers": ("a,b\n1.5,1\n2,2\n4,X\n3,1\n", "holds 'X'"),
     "a company called Total": (CLEAN.replace("Dunn", "Total"), "Row 5 .*its label.*--totals"),
     "a grade called Average": (CLEAN + "Average,21,11000,1.2\n", "Row 6 .*its label.*--totals"),
     "a sum of another name": (CLEAN + "Shire,54.5,17790,3.375\n", "Row 6 .*values alone.*--totals"),
@@ -267,6 +271,10 @@ def test_a_table_printed_by_r_is_read_by_its_gutters(read):
         ("race", ["100m", "200m", "Marathon"], "text"),
         ("meal", ["10am", "11am", "8am"], "text"),
         ("children", [0, 1, "2+"] * 2, "text"),
+        ("drive", ["4WD", "2WD", "4WD"], "text"),
+        ("g", [1, 1, 2, 5, 7, "X", "Y"], "text"),
+        ("index", [3, 0, 2, 5], "row numbers"),
+        ("pid", [132, 1575, 1140], "row numbers"),
         ("pid", [3, 3, 7], None),
         ("dose", range(1, 13), None),
         ("patient", [0, 1, 1], None),
@@ -359,6 +367,25 @@ def test_repeated_groups_of_any_name_are_a_further_header(read):
     assert "Skipped row 2" in table.notes[0]
 
 
+def test_a_name_may_begin_with_an_exclamation_mark(read):
+    assert list(read(CLEAN.replace("town", "!Sample")).labels) == ["!Sample"]
+    assert read("!Kung,12,900,1\n" + BODY).labels["V1"][0] == "!Kung"
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("CO,NO\n3,41\n4,17\n2,88\n5,23\n", "NO"),
+        (",CO\n0.53,3\n-1.2,4\n0.77,2\n", "rownames"),
+    ],
+)
+def test_a_column_that_only_its_name_marks_as_labels_is_asked_about(read, text, name):
+    with pytest.raises(lp.InputError, match=f"Column '{name}' .*--label.*--columns"):
+        read(text)
+    assert read(text, labels=name).names == ("CO",)
+    assert read(text, columns=["CO", name]).names == ("CO", name)
+
+
 @pytest.mark.parametrize("name", ["PAR1", "BZh", "[mm]", "<5 years", "{a}"])
 def test_a_first_name_is_not_taken_for_another_format(read, name):
     assert read(f"{name},b\n1,5\n7,2\n").names == (name, "b")
@@ -368,6 +395,9 @@ def test_a_first_name_is_not_taken_for_another_format(read, name):
     ("header", "encoding"),
     [
         ("Größe;Gewicht;Höhe", "cp1252"),
+        ("size µm;dose µg;mass", "cp1252"),
+        ("price £;weight;count", "cp1252"),
+        ("płaca;wiek;waga", "cp1250"),
         ("año;tamaño;peso", "cp1252"),
         ("długość;wysokość;waga", "cp1250"),
         ("рост;вес;возраст", "cp1251"),

@@ -17,9 +17,13 @@ EXCLUDED = "excluded"
 WEIGHTS = "weights"
 ROW_NAMES = "row names"
 IDENTIFIER = "identifier"
+# The name says labels, and the values say measurements.
+_UNCLEAR = "unclear"
 
 # A column that runs 1, 2, 3 for fewer rows than this may well be a measurement.
 COUNTED_ROWS = 10
+# Row numbers fill at least this share of their range, even after some rows were removed.
+DENSE = 0.5
 # A leading zero marks a code of this many digits. Shorter ones may be hours or angles: 07, 045.
 SHORTEST_CODE = 4
 SHORTEST_DATE = len("yymdd")
@@ -38,6 +42,8 @@ _IDENTIFIER = re.compile(
 _SERIAL = re.compile(
     r"#|№|n[or]\.?|index|idx|[ps]id|row|obs|case|(.*[\W_])?(no|nr)\.", re.IGNORECASE
 )
+# These may name a measurement too, such as nitric oxide, so their values must agree.
+_SERIAL_OR_QUANTITY = ("", "no", "index", "obs")
 # Names that agree with values which count up or are padded, and names that speak against it.
 _KEY = re.compile(
     rf"(?i){_ITEM}|n|id.*|.*(no|nr|num|number|code|key|rank|zip|plz|fips|phone|(?-i:ID))"
@@ -78,11 +84,15 @@ def assign_roles(opened: OpenFile, options: Options, fitted: Sequence[str] | Non
         if name in used:
             continue
         reason = told.get(name) or _why_not_measured(opened, j, options.gaps)
-        if chosen and reason in (None, EMPTY):
+        if chosen and reason in (None, EMPTY, _UNCLEAR):
             set_aside[name] = "not in the model" if fitted else "not chosen"
+        elif reason == _UNCLEAR:
+            raise _unclear(name, opened.sample[j])
         elif reason is None:
-            if j not in opened.typed:
-                _refuse_unclear(name, opened.sample[j], leading=not used)
+            if j not in opened.typed and _look_like_labels(
+                name, opened.sample[j], leading=not used
+            ):
+                raise _unclear(name, opened.sample[j])
             used[name] = None
         else:
             set_aside[name] = reason
@@ -99,8 +109,11 @@ def _why_not_measured(opened: OpenFile, j: int, gaps: frozenset[str]) -> str | N
         return None
     name = f"V{j + 1}" if opened.names is None else opened.names[j]
     cells = opened.sample[j]
-    if _ROW_NAMES.fullmatch(name) or (name == "" and j == 0 and any(cells)):
+    if _ROW_NAMES.fullmatch(name):
         return ROW_NAMES
+    if name == "" and j == 0 and any(cells):
+        all_numbers = all(is_number(cell) or is_gap(cell, gaps) for cell in cells)
+        return _UNCLEAR if all_numbers and any(map(_FRACTION.search, cells)) else ROW_NAMES
     if bare_values(cells) is None:
         cells = [cell for cell in cells if not is_gap(cell, gaps)]
         if not cells:
@@ -122,14 +135,21 @@ def _is_identifier(name: str, cells: Sequence[str]) -> bool:
 
 
 def _why_integers_are_labels(name: str, cells: Sequence[str]) -> str | None:
-    serial = (name == "" or _SERIAL.fullmatch(name)) and len(set(cells)) == len(cells)
-    if serial or (_KEY.fullmatch(name) and _counts_up(cells)):
+    if (name == "" or _SERIAL.fullmatch(name)) and len(set(cells)) == len(cells):
+        in_conflict = name.lower() in _SERIAL_OR_QUANTITY and not _are_dense(cells)
+        return _UNCLEAR if in_conflict else "row numbers"
+    if _KEY.fullmatch(name) and _counts_up(cells):
         return "row numbers"
     if _DATE.fullmatch(name) and min(map(len, cells)) >= SHORTEST_DATE:
         return "dates"
     if _KEY.fullmatch(name) and _have_leading_zeros(cells):
         return "codes with leading zeros"
     return None
+
+
+def _are_dense(cells: Sequence[str]) -> bool:
+    numbers = list(map(float, cells))
+    return len(numbers) >= DENSE * (max(numbers) - min(numbers) + 1)
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
@@ -142,11 +162,14 @@ def _have_leading_zeros(cells: Sequence[str]) -> bool:
     return whole and any(len(cell) >= SHORTEST_CODE and cell[0] == "0" for cell in cells)
 
 
-def _refuse_unclear(name: str, cells: Sequence[str], leading: bool) -> None:
-    """Ask about a column whose values alone look like labels. Row numbers lead the measurements."""
+def _look_like_labels(name: str, cells: Sequence[str], leading: bool) -> bool:
+    """Judge by the values alone. Row numbers come before the measurements."""
     counter = leading and _counts_up(cells) and not _QUANTITY.fullmatch(name)
-    if counter or _have_leading_zeros(cells):
-        raise InputError(
-            f"Column {name!r:.60} holds {listed(cells[:3])}, …, which could be labels or "
-            "measurements. Set it aside with --label, or list it in --columns to use it."
-        )
+    return counter or _have_leading_zeros(cells)
+
+
+def _unclear(name: str, cells: Sequence[str]) -> InputError:
+    return InputError(
+        f"Column {name!r:.60} holds {listed(cells[:3])}, …, which could be labels or "
+        "measurements. Set it aside with --label, or list it in --columns to use it."
+    )

@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 from linalg_pca.core.errors import InputError
+from linalg_pca.io.known_formats import ANY_FORMAT
 
 _START_OF_TEXT = rb"(\xef\xbb\xbf)?\s*"
 _SIGNATURES = {
@@ -27,8 +28,7 @@ _SIGNATURES = {
 
 def refusal(description: str) -> InputError:
     return InputError(
-        f"The file is {description}, which is not read. "
-        "Save or unpack the table as CSV, Parquet, xlsx or .npy."
+        f"The file is {description}, which is not read. Save or unpack the table as {ANY_FORMAT}."
     )
 
 

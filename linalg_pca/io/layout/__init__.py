@@ -5,9 +5,11 @@ Delimited text and workbooks declare none of this. Whatever is skipped is added 
     comments          comments above the table, and footnotes below it
     header            the row of names, among titles, units and groups
     numeric_header    names that are numbers, such as years
-    totals            rows that summarise the others
+    totals            rows that summarise the others, by their `row_labels` and their `sums`
+    doubts            rows on which only the user can decide
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,7 +17,12 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.io.layout.comments import without_footnotes
 from linalg_pca.io.layout.header import Header, find_header, header_names
 from linalg_pca.io.layout.rows import TOP_ROWS, Row, columns_of, non_empty, span, usual_width
-from linalg_pca.io.layout.totals import without_totals
+from linalg_pca.io.layout.totals import (
+    LEADING_ROWS,
+    late_total_labels,
+    without_late_totals,
+    without_totals,
+)
 from linalg_pca.io.options import Options
 
 
@@ -26,6 +33,7 @@ class Layout(NamedTuple):
     width: int  # The number of cells in a row.
     first_data_row: int
     top: list[Row]  # The block's rows of data.
+    total_labels: re.Pattern[str] | None  # The labels that may mark a total in later blocks.
 
     def sample(self) -> list[Sequence[str]]:
         """Return the first block's cells, column by column."""
@@ -54,36 +62,46 @@ def find_layout(rows: Sequence[Row], options: Options, notes: list[str], last: b
     else:
         names = header_names(header.row, filled[len(above) :], width)
 
-    top = _body(rows, header.first_data_row, width, notes, last)
-    top = without_totals(top, options.totals, notes, last)
-    return Layout(names, width, header.first_data_row, top)
+    body = _body(rows, header.first_data_row, width, options, notes, last)
+    if last:
+        top = without_totals(body, options.totals, notes, last)
+        return Layout(names, width, header.first_data_row, top, total_labels=None)
+    leading = without_totals(body[:LEADING_ROWS], options.totals, notes, last)
+    total_labels = late_total_labels(leading, options.totals)
+    rest = without_late_totals(body[LEADING_ROWS:], total_labels, options.totals, notes)
+    return Layout(names, width, header.first_data_row, leading + rest, total_labels)
 
 
 def later_rows(
     rows: Sequence[Row], layout: Layout, options: Options, notes: list[str], last: bool
 ) -> list[Row]:
-    """Return the rows of data in a block after the first. Only the last is searched for totals."""
-    body = _body(rows, layout.first_data_row, layout.width, notes, last)
-    if not last:
-        return body
-    return without_totals(body, options.totals, notes, last, layout.top)
+    """Return the rows of data in a block after the first."""
+    body = _body(rows, layout.first_data_row, layout.width, options, notes, last)
+    if last:
+        body = without_totals(body, options.totals, notes, last, layout.top[:LEADING_ROWS])
+    return without_late_totals(body, layout.total_labels, options.totals, notes)
 
 
 def _given_or_found_header(
     rows: list[Row], width: int, options: Options, notes: list[str]
 ) -> Header:
     if options.header is None:
-        return find_header(rows[:TOP_ROWS], width, options.gaps, notes)
+        return find_header(rows[:TOP_ROWS], width, options, notes)
     if options.header == 0:
         return Header(None, first_data_row=1)
     return Header(rows[0], options.header + 1)
 
 
 def _body(
-    rows: Sequence[Row], first_data_row: int, width: int, notes: list[str], last: bool
+    rows: Sequence[Row],
+    first_data_row: int,
+    width: int,
+    options: Options,
+    notes: list[str],
+    last: bool,
 ) -> list[Row]:
     """Return the rows between the header and the footnotes, without blank lines."""
     body = [row for row in rows if row.number >= first_data_row]
     if last:
-        body = without_footnotes(body, width, notes)
+        body = without_footnotes(body, width, options.totals, notes)
     return [row for row in body if row.cells not in ([], [""])]

@@ -1,14 +1,15 @@
 """Which row holds the column names. It is the one with words above the numbers."""
 
 import re
-from collections import Counter
 from itertools import filterfalse, takewhile
 from typing import NamedTuple
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.io.cells import is_amount, is_gap, is_number
+from linalg_pca.io.layout.doubts import user_skips
 from linalg_pca.io.layout.numeric_header import numbers_are_names
 from linalg_pca.io.layout.rows import JUDGED_COLUMNS, Row, lower_half
+from linalg_pca.io.options import Options
 
 _SUBHEADER_LABEL = re.compile(r"(?i)\W*(units?|label|class|group|batch)\W*")
 # Names are nearly all different, though a few may repeat.
@@ -22,14 +23,14 @@ class Header(NamedTuple):
     first_data_row: int
 
 
-def find_header(rows: list[Row], width: int, gaps: frozenset[str], notes: list[str]) -> Header:
+def find_header(rows: list[Row], width: int, options: Options, notes: list[str]) -> Header:
     """Find the header among a table's first rows, none of which is empty."""
     full = [row for row in rows if len(row.cells) == width] or rows[-1:]
-    numeric = _numeric_columns(lower_half(full), gaps)
+    numeric = _numeric_columns(lower_half(full), options.gaps)
     if not numeric:
         return Header(full[0], full[0].number + 1)
 
-    classifier = _RowClassifier(numeric, width, gaps)
+    classifier = _RowClassifier(numeric, width, options)
     above_data = list(takewhile(lambda row: not classifier.is_data(row), rows))
     headers = _header_rows(above_data, classifier)
     if headers:
@@ -63,14 +64,14 @@ class _RowClassifier(NamedTuple):
 
     numeric: list[int]
     width: int
-    gaps: frozenset[str]
+    options: Options
 
     def numbers_and_words(self, row: Row) -> tuple[list[str], list[str]]:
         cells = row.cells
         if len(cells) == self.width - 1:  # R writes no name above its row names.
             cells = ["", *cells]
         judged = [cells[j] for j in self.numeric if j < len(cells)]
-        filled = [cell for cell in judged if not is_gap(cell, self.gaps)]
+        filled = [cell for cell in judged if not is_gap(cell, self.options.gaps)]
         return list(filter(is_number, filled)), list(filterfalse(is_number, filled))
 
     def is_data(self, row: Row) -> bool:
@@ -92,32 +93,30 @@ class _RowClassifier(NamedTuple):
         """Return whether a row below a header holds names, groups or units, and not stray words."""
         numbers, words = self.numbers_and_words(row)
         if _is_labelled_subheader(row):
-            return not numbers or _are_group_numbers(numbers)
+            return not numbers or self._are_group_numbers(numbers, row)
         if self.is_names(row) and _distinct_cells(row) > _distinct_cells(header):
             return True
         if numbers or not words:
             return False
-        # Units have no label. Where no column holds labels, one word alone may be a slip.
-        if 0 in self.numeric:
-            return len(words) > 1
-        unlabelled = not row.cells[0][:1].isalnum()
-        return unlabelled or self._are_names_or_groups(words)
+        if 0 not in self.numeric and not row.cells[0][:1].isalnum():  # Units have no label.
+            return True
+        words = list(filterfalse(is_amount, words))
+        adjoins = row.number == header.number + 1
+        are_names = len(set(words)) >= NEARLY_ALL * len(self.numeric)
+        return len(words) > 1 and (adjoins or are_names)  # One word alone may be a slip.
 
-    def _are_names_or_groups(self, words: list[str]) -> bool:
-        """Names nearly all differ, and groups all repeat."""
-        counts = Counter(filterfalse(is_amount, words)).values()
-        if len(counts) < 2:
+    def _are_group_numbers(self, numbers: list[str], row: Row) -> bool:
+        """Groups repeat. Unless they are counted from 0 or 1, they could be measurements too."""
+        groups = set(numbers)
+        if len(groups) == len(numbers) or not all(map(str.isdecimal, groups)):
             return False
-        return len(counts) >= NEARLY_ALL * len(self.numeric) or min(counts) > 1
+        if max(map(float, groups)) <= len(groups):
+            return True
+        return user_skips(row, "a row of groups, but holds numbers", self.options.totals)
 
 
 def _is_labelled_subheader(row: Row) -> bool:
     return bool(_SUBHEADER_LABEL.fullmatch(row.cells[0]))
-
-
-def _are_group_numbers(numbers: list[str]) -> bool:
-    repeated = len(set(numbers)) < len(numbers)
-    return repeated and all(map(str.isdecimal, numbers))
 
 
 def _distinct_cells(row: Row) -> int:

@@ -8,6 +8,7 @@ from chardetng_py import EncodingDetector
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.io.formats.text import unpacking
+from linalg_pca.io.known_formats import ANY_BINARY_FORMAT
 
 # The detector follows the web's Encoding Standard, where a byte-order mark is read before it,
 # and where these names stand for Windows' supersets.
@@ -16,6 +17,8 @@ _BYTE_ORDER_MARKS = {
     "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
 }
 _SUPERSETS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
+# The detector weighs only letters. With none to go by, it would take these for Polish or Chinese.
+_WESTERN_SYMBOLS = "µ£€¥°±²".encode("cp1252")
 
 
 def guess_encoding(path: Path) -> str:
@@ -25,9 +28,11 @@ def guess_encoding(path: Path) -> str:
             return encoding
     if b"\0" in head:
         raise InputError(
-            "The file holds control characters, and is not Parquet, a workbook or .npy. "
+            f"The file holds control characters, and is not {ANY_BINARY_FORMAT}. "
             "Save it as CSV, or name its encoding if it is text, as in --encoding utf-16-le."
         )
+    if not head.isascii() and head.translate(None, delete=_WESTERN_SYMBOLS).isascii():
+        return "cp1252"
     detector = EncodingDetector()
     whole = len(head) < unpacking.HEAD_BYTES  # A longer file may be cut inside a letter.
     detector.feed(head, last=whole)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.io.cells import is_gap
+from linalg_pca.io.forks import polars_has_threads
 from linalg_pca.io.formats.text.blocks import Block, blocks
 from linalg_pca.io.formats.text.dialect import find_dialect, given_dialect
 from linalg_pca.io.formats.text.encoding import guess_encoding, standard_name
@@ -65,12 +66,12 @@ class _TextFile:
 
     def _read_with_polars(self, request: Request, block: Block) -> Piece | None:
         """Return a regular block's rows. The first and last blocks may hold more than data."""
-        if block.first_line == 1 or block.last or self.dialect.starts:
+        if block.first_line == 1 or block.last or self.dialect.starts or not polars_has_threads():
             return None
         # Imported here, so that a small file does not wait for Polars.
         from linalg_pca.io.formats.text.regular import regular_piece
 
-        return regular_piece(block, self.dialect.delimiter, self.layout.width, request, self.gap)
+        return regular_piece(block, self.dialect.delimiter, self.layout, request, self.gap)
 
     def _read_with_csv(self, request: Request, block: Block) -> Piece:
         rows = self.layout.top

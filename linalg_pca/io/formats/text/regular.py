@@ -1,17 +1,20 @@
 """The quick reading of a block in which every line is a full row of plainly written numbers."""
 
+import re
+
 import polars as pl
 
 from linalg_pca.io.formats.text.blocks import Block, count
+from linalg_pca.io.layout import Layout
 from linalg_pca.io.opened import Piece, Request
 
 
 def regular_piece(
-    block: Block, delimiter: str, width: int, request: Request, gap: str
+    block: Block, delimiter: str, layout: Layout, request: Request, gap: str
 ) -> Piece | None:
     """Return the block's rows, or None if anything in it needs Python's csv module."""
     numeric = {str(j) for j in request.numbers} - {str(j) for j in request.text}
-    schema = {str(j): pl.Float64 if str(j) in numeric else pl.String for j in range(width)}
+    schema = {str(j): pl.Float64 if str(j) in numeric else pl.String for j in range(layout.width)}
     # Parsing is quicker with no quotes and no gaps to look for.
     has_quotes = b'"' in block.data
     may_have_gaps = gap[0].encode() in block.data
@@ -29,6 +32,8 @@ def regular_piece(
         return None
     if not _is_regular(frame, block, delimiter, request):
         return None
+    if layout.total_labels and _may_hold_label(frame, layout.total_labels):
+        return None
     series = frame.get_columns()
     columns = {
         j: series[j].to_numpy() if str(j) in numeric else _cells(series[j])
@@ -39,6 +44,15 @@ def regular_piece(
 
 def _cells(column: pl.Series) -> list[str]:
     return column.fill_null("").str.strip_chars().to_list()
+
+
+def _may_hold_label(frame: pl.DataFrame, labels: re.Pattern[str]) -> bool:
+    """A row's label is in one of its first two cells, or further on if the row begins empty."""
+    pattern = rf"(?i)^\s*({labels.pattern})[\s:.]*$"
+    columns = frame.get_columns()[:2]
+    if columns[0].has_nulls():
+        columns += frame.filter(columns[0].is_null()).get_columns()
+    return any(c.str.contains(pattern).any() for c in columns if c.dtype == pl.String)
 
 
 def _is_regular(frame: pl.DataFrame, block: Block, delimiter: str, request: Request) -> bool:
