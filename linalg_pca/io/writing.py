@@ -27,6 +27,11 @@ def table_writer(path: Path, labels: Sequence[str], names: Sequence[str]) -> Ite
 
     The suffix chooses the format. NaN is written as an empty cell.
     """
+    if not polars_has_threads():
+        raise InputError(
+            "Polars cannot write a table in a process that was forked after importing it. "
+            "Start the process with multiprocessing's method 'spawn'."
+        )
     # Where a label has the name of a column of numbers, it is the label that is renamed.
     label_names = distinct([*names, *labels])[len(names) :]
     header = [*label_names, *names]
@@ -49,11 +54,6 @@ def _inert(text: pl.Expr) -> pl.Expr:
 
 @contextmanager
 def _text_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
-    if not polars_has_threads():
-        raise InputError(
-            "Polars cannot write text in a process that was forked after importing it. "
-            "Write Parquet, or start the process with multiprocessing's method 'spawn'."
-        )
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
     with path.open("wb") as file:
 
@@ -73,7 +73,6 @@ def _text_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
 
 @contextmanager
 def _parquet_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
     held: list[pl.DataFrame] = []
@@ -81,7 +80,7 @@ def _parquet_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
 
     def flush() -> None:
         nonlocal writer
-        table = pa.concat_tables(part.to_arrow() for part in held)  # Polars would need its threads.
+        table = pl.concat(held).to_arrow()
         held.clear()
         writer = writer or stack.enter_context(pq.ParquetWriter(file, table.schema))
         writer.write_table(table)
