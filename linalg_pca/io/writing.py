@@ -6,8 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
+from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.io.columns.names import distinct
+from linalg_pca.io.forks import polars_has_threads
 from linalg_pca.io.paths import PARQUET_SUFFIXES
 
 Write = Callable[[Mapping[str, Sequence[str]], Array], None]
@@ -25,6 +27,11 @@ def table_writer(path: Path, labels: Sequence[str], names: Sequence[str]) -> Ite
 
     The suffix chooses the format. NaN is written as an empty cell.
     """
+    if not polars_has_threads():
+        raise InputError(
+            "Polars cannot write a table in a process that was forked after importing it. "
+            "Start the process with multiprocessing's method 'spawn'."
+        )
     # Where a label has the name of a column of numbers, it is the label that is renamed.
     label_names = distinct([*names, *labels])[len(names) :]
     header = [*label_names, *names]
