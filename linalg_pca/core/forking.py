@@ -1,7 +1,8 @@
-"""A fork waits while another thread is importing or compiling for this package.
+"""What keeps a forked child from hanging, since it gets only the thread that forked.
 
-A child gets only the thread that forked. It would wait for ever for the lock on a module, or on the
-compiler, that another thread held at that moment.
+It would wait for ever for the lock on a module, or on the compiler, that another thread held at
+that moment. So a fork waits while another thread is importing or compiling for this package.
+It would also wait for ever for Polars' threads, so the code that needs them asks first.
 """
 
 import os
@@ -14,6 +15,8 @@ from types import FrameType
 _LOCKING = ("importlib", "_frozen_importlib", "numba")
 _POLL_SECONDS = 0.005
 
+_polars_was_inherited = False
+
 
 def guard_forks() -> None:
     if hasattr(os, "register_at_fork"):
@@ -22,7 +25,17 @@ def guard_forks() -> None:
         import concurrent.futures.thread  # noqa: F401
         import logging  # noqa: F401
 
-        os.register_at_fork(before=_wait_for_other_threads)
+        os.register_at_fork(before=_wait_for_other_threads, after_in_child=_note_polars)
+
+
+def polars_has_threads() -> bool:
+    return not _polars_was_inherited
+
+
+def _note_polars() -> None:
+    """Polars cannot be asked whether it had started its threads, so assume that it had."""
+    global _polars_was_inherited
+    _polars_was_inherited = "polars" in sys.modules
 
 
 def _wait_for_other_threads() -> None:

@@ -9,5 +9,3 @@ A table file is read in these steps, which `stream` joins:
 
 `cells` says what one cell of text means, and `options` holds what the user can override.
 """
-
-from linalg_pca.io import forks  # noqa: F401 (it must be watching before any fork)

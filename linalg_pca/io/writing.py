@@ -1,15 +1,17 @@
 """Labelled numbers, written in parts as CSV or Parquet."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.forking import polars_has_threads
 from linalg_pca.core.results import Array
 from linalg_pca.io.columns.names import distinct
-from linalg_pca.io.forks import polars_has_threads
 from linalg_pca.io.paths import PARQUET_SUFFIXES
 
 Write = Callable[[Mapping[str, Sequence[str]], Array], None]
@@ -73,23 +75,20 @@ def _text_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
 
 @contextmanager
 def _parquet_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
-    import pyarrow.parquet as pq
-
-    held: list[pl.DataFrame] = []
-    writer = None
-
-    def flush() -> None:
-        nonlocal writer
-        table = pl.concat(held).to_arrow()
-        held.clear()
-        writer = writer or stack.enter_context(pq.ParquetWriter(file, table.schema))
-        writer.write_table(table)
+    """Polars cannot append to Parquet, so the rows wait in temporary files."""
+    parts: list[Path] = []
 
     def append(frame: pl.DataFrame) -> None:
-        if sum(part.estimated_size() for part in held) >= ROW_GROUP_BYTES:
-            flush()
-        held.append(frame)
+        parts.append(Path(folder, str(len(parts))))
+        frame.write_ipc(parts[-1])
 
-    with path.open("wb") as file, ExitStack() as stack:
+    def frames(*_: object) -> Iterator[pl.DataFrame]:
+        return (pl.read_ipc(part.read_bytes()) for part in parts)
+
+    with TemporaryDirectory() as folder, path.open("wb") as file:
         yield append
-        flush()
+        schema = next(frames()).schema
+        group_rows = max(1, ROW_GROUP_BYTES // (8 * len(schema)))
+        register_io_source(frames, schema=schema).sink_parquet(
+            file, compression="snappy", row_group_size=group_rows
+        )

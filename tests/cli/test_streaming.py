@@ -86,6 +86,18 @@ def test_a_progress_bar_is_shown_only_on_a_terminal(terminal, capsys, monkeypatc
     assert ("Fitting" in capsys.readouterr().err) == terminal
 
 
+def test_parquet_is_read_and_written_without_pyarrow():
+    script = (
+        "import sys; sys.modules['pyarrow'] = None; from linalg_pca.cli import main; "
+        "sys.exit(main(['fit', '.', '--save', 'm.npz']) "
+        "or main(['project', 'm.npz', '1.parquet', '--scores', 's.parquet']))"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=240)
+    expected = CENTRED[2000:4000]
+    variances = pd.read_parquet("s.parquet").drop(columns="id").var()
+    assert_allclose(variances, np.linalg.eigvalsh(np.cov(expected.T))[::-1], rtol=1e-11)
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])

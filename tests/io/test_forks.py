@@ -10,12 +10,15 @@ import pytest
 
 SCRIPT = """
 import os, signal, sys
+import polars as pl
 import linalg_pca as lp
 from linalg_pca.cli import main
 
 expected = lp.read_table("t.csv").numbers
 assert (lp.read_table("t.parquet").numbers == expected).all()
 assert main(["fit", "t.csv", "--scores", "parent.csv"]) == 0  # Nothing is left to compile.
+scattered = pl.read_csv("t.csv").drop("kind").cast({"x0": pl.Float32})
+variances = lp.pca(scattered).variances
 if os.fork():
     sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 
@@ -24,6 +27,7 @@ for name in ("t.csv", "t.parquet", "t.npy"):
     table = lp.read_table(name)
     assert (table.numbers == expected).all()
 assert lp.pca(table.frame).n_rows == len(expected)
+assert abs(lp.pca(scattered).variances / variances - 1).max() < 1e-13
 assert main(["fit", "t.csv", "--scores", "child.parquet"]) == 1
 assert main(["fit", "t.parquet", "--scores", "child.csv"]) == 1
 """

@@ -270,3 +270,15 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         fail()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_parquet_types_that_polars_lacks_are_read(tmp_path):
+    amounts = list(map(decimal.Decimal, ["1.25", "-7.50", "3.00"]))
+    columns = {
+        "when": pa.array([0, 1000, 5000], pa.timestamp("ms", "+05:30")),
+        "amount": pa.array(amounts, pa.decimal256(50, 2)),
+        "size": [0.5, 2.5, 1.0],
+    }
+    pq.write_table(pa.table(columns), tmp_path / "t.parquet")
+    numbers = lp.read_table(tmp_path / "t.parquet").numbers
+    assert numbers.tolist() == [[1.25, 0.5], [-7.5, 2.5], [3.0, 1.0]]

@@ -1,16 +1,22 @@
-"""A Parquet file, read in batches however large its row groups are."""
+"""A Parquet file, read in batches however large its row groups are.
+
+arro3 decodes it a page at a time. Polars would load a whole row group for each batch.
+"""
 
 import json
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+import polars as pl
+from arro3.core import DataType, RecordBatchReader, Schema
+from arro3.io import read_parquet
 
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.forking import polars_has_threads
 from linalg_pca.core.results import Array
 from linalg_pca.io.columns.roles import ROW_NAMES
 from linalg_pca.io.opened import OpenFile, Piece, Request, rows_in_piece
@@ -21,91 +27,101 @@ SAMPLE_CELLS = 200_000
 FEWEST_SAMPLED_ROWS = 20
 # Each batch has a fixed cost for every column, so even a wide table gets this many rows in one.
 FEWEST_BATCH_ROWS = 1000
-# Each column is read through a buffer of this size, and not a whole row group at a time.
-BUFFER_BYTES = 1 << 16
 
-_NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean)
 # pandas counts these periods from 1970, as NumPy counts the units that they map to.
 _PERIOD_UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "s": "s"}
 
 
 def open_file(path: Path, options: Options) -> OpenFile:
-    with _opened(path) as file:
-        schema = file.schema_arrow
-        sampled_rows = max(FEWEST_SAMPLED_ROWS, SAMPLE_CELLS // max(1, len(schema)))
-        top = next(file.iter_batches(sampled_rows, use_threads=False), None)
-    periods = _periods(schema)
-    sample: list[list[str]] = [[] for _ in schema]
-    if top is not None:
-        sample = [_cells(column, periods.get(j)) for j, column in enumerate(top.columns)]
+    _check_footer(path)
+    with _batches(path, 1) as batches:
+        schema = batches.schema
+    sampled_rows = max(FEWEST_SAMPLED_ROWS, SAMPLE_CELLS // max(1, len(schema)))
+    with _batches(path, sampled_rows) as batches:
+        top = next(iter(batches), None) or schema.empty_table()
+        columns = list(map(_series, top.columns))
+    pandas_notes = json.loads(schema.metadata.get(b"pandas", "{}"))
     return OpenFile(
         names=schema.names,
-        sample=sample,
+        sample=list(map(_cells, columns)),
         pieces=partial(_pieces, path, schema),
-        typed=frozenset(j for j, kind in enumerate(schema.types) if pa.types.is_floating(kind)),
-        labels=_declared_labels(schema),
+        typed=frozenset(j for j, column in enumerate(columns) if column.dtype.is_float()),
+        labels=_declared_labels(schema.names, columns, pandas_notes.get("index_columns", [])),
     )
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+def _batches(path: Path, n_rows: int) -> Iterator[RecordBatchReader]:
     try:
-        # An open file, because pyarrow would take a name such as "s3://x" for an address.
-        with pa.OSFile(bytes(path)) as file:
-            yield pq.ParquetFile(file, pre_buffer=False, buffer_size=BUFFER_BYTES)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"The Parquet file is damaged ({error}). Copy it again.") from error
+        yield read_parquet(path, batch_size=n_rows)
+    except Exception as error:  # arro3 raises no narrower kind.
+        raise _damaged(error) from error
 
 
-def _pieces(path: Path, schema: pa.Schema, request: Request) -> Generator[Piece, None, None]:
-    periods = _periods(schema)
-    text = set(request.text)
-    wanted = sorted({*request.numbers, *text})
+def _check_footer(path: Path) -> None:
+    """Polars raises an error for a file that is cut short, where arro3 would panic."""
+    try:
+        with path.open("rb") as file:
+            pl.read_parquet_metadata(file)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise _damaged(error) from error
+
+
+def _damaged(error: Exception) -> InputError:
+    return InputError(f"The Parquet file is damaged ({error}). Copy it again.")
+
+
+def _series(column: Any) -> pl.Series:
+    """Hand an Arrow column to Polars, which lacks 256-bit decimals and zones such as +05:30."""
+    if DataType.is_decimal256(column.type):
+        column = column.cast(DataType.float64())
+    elif _has_offset_zone(column.type):
+        column = column.cast(DataType.string())
+    return pl.Series(column)
+
+
+def _has_offset_zone(kind: DataType) -> bool:
+    return DataType.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-"))
+
+
+def _pieces(path: Path, schema: Schema, request: Request) -> Generator[Piece, None, None]:
+    n_rows = _count_rows(path, schema)
     first = 1
-    with _opened(path) as file:
-        for batch in _batches(file, schema, wanted):
-            columns = {
-                j: _cells(column, periods.get(j)) if j in text else _numbers(column)
-                for j, column in zip(wanted, batch.columns, strict=True)
-            }
-            rows = range(first, first + len(batch))
-            yield Piece(columns, rows, done=(rows.stop - 1) / file.metadata.num_rows)
+    with _batches(path, max(FEWEST_BATCH_ROWS, rows_in_piece(len(schema)))) as batches:
+        for batch in batches:
+            numbers = {j: _numbers(_series(batch.column(j))) for j in request.numbers}
+            text = {j: _cells(_series(batch.column(j))) for j in request.text}
+            rows = range(first, first + batch.num_rows)
+            yield Piece(numbers | text, rows, done=(rows.stop - 1) / n_rows)
             first = rows.stop
 
 
-def _batches(
-    file: pq.ParquetFile, schema: pa.Schema, wanted: list[int]
-) -> Iterator[pa.RecordBatch]:
-    """Yield batches of the columns at the wanted positions."""
-    names = schema.names
-    step = max(FEWEST_BATCH_ROWS, rows_in_piece(len(names)))
-    # Names would select the wrong columns where they repeat, or hold a dot.
-    if len(set(names)) < len(names) or any(map(pa.types.is_nested, schema.types)):
-        return (batch.select(wanted) for batch in file.iter_batches(step))
-    return file.iter_batches(step, columns=[names[j] for j in wanted])
+def _count_rows(path: Path, schema: Schema) -> float:
+    """Return the number of rows, for the progress bar, or infinity if Polars cannot tell."""
+    names_repeat = len(set(schema.names)) < len(schema)
+    if names_repeat or any(map(_has_offset_zone, schema.types)) or not polars_has_threads():
+        return np.inf
+    with path.open("rb") as file:
+        return pl.scan_parquet(file).select(pl.len()).collect().item()
 
 
-def _declared_labels(schema: pa.Schema) -> dict[int, str]:
+def _declared_labels(
+    names: list[str], columns: list[pl.Series], index: list[str]
+) -> dict[int, str]:
     """Return the columns that may be stored as numbers but are times, or pandas' index."""
-    durations = [j for j, kind in enumerate(schema.types) if pa.types.is_duration(kind)]
-    labels = dict.fromkeys([*durations, *_periods(schema)], "text")
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    return labels | {j: ROW_NAMES for j, name in enumerate(schema.names) if name in index}
+    kinds = enumerate(column.dtype for column in columns)
+    labels = {j: "text" for j, kind in kinds if kind == pl.Duration or _period_frequency(kind)}
+    return labels | {j: ROW_NAMES for j, name in enumerate(names) if name in index}
 
 
-def _periods(schema: pa.Schema) -> dict[int, str]:
-    """Return the frequency of each column of pandas periods, which are stored as integers."""
-    found = {}
-    for j, field in enumerate(schema):
-        metadata = field.metadata or {}
-        if getattr(field.type, "extension_name", None) == "pandas.period":  # pandas is loaded.
-            found[j] = field.type.freq
-        elif metadata.get(b"ARROW:extension:name") == b"pandas.period":
-            found[j] = json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
-    return found
+def _period_frequency(kind: pl.DataType) -> str | None:
+    """pandas stores its periods as integers, in a type of its own."""
+    if isinstance(kind, pl.BaseExtension) and kind.ext_name() == "pandas.period":
+        return json.loads(kind.ext_metadata() or "")["freq"]
+    return None
 
 
-def _period_cells(column: pa.Array, frequency: str) -> list[str]:
+def _period_cells(counts: pl.Series, frequency: str) -> list[str]:
     unit = frequency.partition("-")[0]
 
     def spelled(count: int) -> str:
@@ -115,30 +131,28 @@ def _period_cells(column: pa.Array, frequency: str) -> list[str]:
             return str(np.array(count, f"datetime64[{_PERIOD_UNITS[unit]}]"))
         return f"{frequency} {count}"
 
-    counts = getattr(column, "storage", column).to_pylist()
-    return ["" if count is None else spelled(count) for count in counts]
+    return ["" if count is None else spelled(count) for count in counts.to_list()]
 
 
-def _numbers(column: pa.Array) -> Array | list[str]:
-    column = getattr(column, "storage", column)
-    if pa.types.is_duration(column.type):
-        column = column.cast(pa.int64())
-    if not any(is_kind(column.type) for is_kind in _NUMERIC):
-        return _cells(column)
-    # Through a tensor, because `to_numpy` imports pandas, which takes a second.
-    batch = pa.RecordBatch.from_arrays([column.cast(pa.float64(), safe=False)], ["x"])
-    numbers = np.asarray(batch.to_tensor(null_to_nan=True))[:, 0]
-    if pa.types.is_floating(column.type):  # A code for gaps is matched in the stored type.
-        return numbers.astype(f"float{column.type.bit_width}", copy=False)
-    return numbers
+def _stored(column: pl.Series) -> pl.Series:
+    return column.ext.storage() if isinstance(column.dtype, pl.BaseExtension) else column
 
 
-def _cells(column: pa.Array, period_frequency: str | None = None) -> list[str]:
-    if period_frequency is not None:
-        return _period_cells(column, period_frequency)
-    if pa.types.is_duration(column.type):  # Arrow would spell a bare count, and Python has no ns.
-        column = column.cast(pa.duration("us"), safe=False)
-    else:
-        with suppress(pa.ArrowException):  # Lists, records and raw bytes have no cast to text.
-            column = column.cast(pa.string())
-    return ["" if cell is None else str(cell).strip() for cell in column.to_pylist()]
+def _numbers(column: pl.Series) -> Array | list[str]:
+    column = _stored(column)
+    if column.dtype.is_float():  # A code for gaps is matched in the stored type.
+        return column.to_numpy()
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Duration):
+        return column.cast(pl.Float64).to_numpy()
+    return _cells(column)
+
+
+def _cells(column: pl.Series) -> list[str]:
+    frequency = _period_frequency(column.dtype)
+    column = _stored(column)
+    if frequency:
+        return _period_cells(column, frequency)
+    if not column.dtype.is_nested():
+        with suppress(pl.exceptions.PolarsError):  # Durations and raw bytes have no cast to text.
+            column = column.cast(pl.String)
+    return ["" if cell is None else str(cell).strip() for cell in column.to_list()]

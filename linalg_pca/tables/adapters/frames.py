@@ -10,6 +10,7 @@ import numpy as np
 
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.forking import polars_has_threads
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import storage_epsilon
 from linalg_pca.tables.adapters.arrays import from_sparse, readable
@@ -111,12 +112,24 @@ def _through_narwhals(native: Any, expected: Names) -> Table:
             raise _not_numbers(name, kind)
         numpy_type = _NUMPY_FLOATS.get(type(kind).__name__, np.int64)
         dtypes.append(np.dtype(numpy_type))
-    values = frame.to_numpy() if names else np.empty((len(frame), 0))
-    if values.dtype == object:  # Decimals, or booleans among numbers.
-        values = frame.select(narwhals.all().cast(narwhals.Float64)).to_numpy()
+    values = _values(frame)
     origin = Frame(narwhals.get_native_namespace(frame).__name__, names)
     table = Table(readable(values), _epsilons(dtypes), names, frame=origin)
     return keep_large_integers(table, lambda j: frame[:, j].drop_nulls().to_numpy())
+
+
+def _values(frame: Any) -> Array:
+    import narwhals
+
+    if not frame.columns:
+        return np.empty((len(frame), 0))
+    if not polars_has_threads():  # A whole frame is converted on them.
+        columns = [column.cast(narwhals.Float64).to_numpy() for column in frame.iter_columns()]
+        return np.array(columns).T
+    values = frame.to_numpy()
+    if values.dtype == object:  # Decimals, or booleans among numbers.
+        return frame.select(narwhals.all().cast(narwhals.Float64)).to_numpy()
+    return values
 
 
 def _without_long_integers(frame: Any) -> Any:

@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.forking import polars_has_threads
 from linalg_pca.io.cells import is_gap
-from linalg_pca.io.forks import polars_has_threads
 from linalg_pca.io.formats.text.blocks import Block, blocks
 from linalg_pca.io.formats.text.dialect import find_dialect, given_dialect
 from linalg_pca.io.formats.text.encoding import guess_encoding, standard_name
