@@ -192,11 +192,24 @@ def _multiply_tile(c: Array, a: Array, b: Array, alpha: float, add: bool) -> Non
 
 @inline
 def _micro_kernel(zero: Any, c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
-    """Sum the outer products of A's columns and B's rows, in six vectors as wide as `zero`."""
+    """Sum a tile in six vectors as wide as `zero`, and store it."""
+    # The flag is a constant in each call, so neither loop has to test it.
+    if b.shape[1] >= ceil_div(c.shape[1], W) * W:
+        c0, c1, c2, c3, c4, c5 = _sum_outer_products(zero, a, b, len(c), True)
+    else:
+        c0, c1, c2, c3, c4, c5 = _sum_outer_products(zero, a, b, len(c), False)
+    for i in range(len(c)):
+        before = load_part(c, (i, 0), zero) if add else zero
+        store_part(c, (i, 0), fma(alpha, c0, before))
+        c0, c1, c2, c3, c4 = c1, c2, c3, c4, c5  # Registers cannot be indexed, so they move up.
+
+
+@inline
+def _sum_outer_products(zero: Any, a: Array, b: Array, height: int, has_whole_vectors: bool) -> Any:
+    """Return the six rows of the sum, over k, of column k of A times row k of B."""
     c0 = c1 = c2 = c3 = c4 = c5 = zero
-    last = len(c) - 1  # A short tile repeats its last row, and drops the extra sums.
+    last = height - 1  # A short tile repeats its last row, and drops the extra sums.
     i1, i2, i3, i4, i5 = min(1, last), min(2, last), min(3, last), min(4, last), min(5, last)
-    has_whole_vectors = b.shape[1] >= ceil_div(c.shape[1], W) * W
     for k in range(len(b)):
         row = load(b, (k, 0), zero) if has_whole_vectors else load_part(b, (k, 0), zero)
         c0 = fma(entry(a, (0, k)), row, c0)
@@ -205,7 +218,4 @@ def _micro_kernel(zero: Any, c: Array, a: Array, b: Array, alpha: float, add: bo
         c3 = fma(entry(a, (i3, k)), row, c3)
         c4 = fma(entry(a, (i4, k)), row, c4)
         c5 = fma(entry(a, (i5, k)), row, c5)
-    for i in range(len(c)):
-        before = load_part(c, (i, 0), zero) if add else zero
-        store_part(c, (i, 0), fma(alpha, c0, before))
-        c0, c1, c2, c3, c4 = c1, c2, c3, c4, c5  # Registers cannot be indexed, so they move up.
+    return c0, c1, c2, c3, c4, c5
