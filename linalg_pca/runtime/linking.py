@@ -2,8 +2,8 @@
 
 Left to itself, Numba optimises every function and generates its machine code, and then does both
 again for a copy of it in each caller. Here a step is optimised only as a part of the kernel that
-holds it. A kernel that another calls is not copied at all. This needs Numba's
-private classes, and takes well over half off the time to compile.
+holds it. A kernel that another calls is not copied at all. This needs Numba's private classes. With
+`slicing` and `ranges`, it halves the time to compile.
 """
 
 from collections.abc import Callable
