@@ -3,7 +3,7 @@
 The rule for what counts as symmetric is in `core.symmetry` alone. The screen refuses nothing. It
 clears a matrix whose entries are all finite, and within the limit of their mirrors beside |a_ij| or
 beside √|a_ii·a_jj|. Neither is more than a scale that the rule uses, so the rule would accept that
-matrix too. Any other is in doubt, and the caller asks `checks.require_symmetric`.
+matrix too. Any other is in doubt, and the caller asks `core.matrices.require_symmetric`.
 
 Each function returns the largest |a_ij| in the lower triangle, and the asymmetry: the widest gap
 between an entry and its mirror. An asymmetry of NaN reports a doubt.

@@ -29,7 +29,8 @@ def top_eigenpairs(
     So 1 comes before −9. SciPy's ``eigsh`` does that with ``which="LA"``, but by default it takes
     the largest in magnitude. The two agree for a positive semidefinite matrix.
 
-    Every copy of a repeated eigenvalue is found, and the same input gives the same bits.
+    A repeated eigenvalue appears as often as it occurs among the top k. The same input gives the
+    same bits.
 
     Parameters
     ----------

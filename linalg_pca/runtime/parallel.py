@@ -19,7 +19,8 @@ from linalg_pca.runtime.workers import follow_thread_limit as follow_thread_limi
 def parallel_for(typing: Any, task: Any, arguments: Any, count: Any, work: Any) -> Any:
     """Run the step ``task(i, *arguments)`` for each i below `count`.
 
-    `work` is about how many multiply-adds all the tasks take, which decides whether to share them.
+    `work` is the time that all the tasks take, counted in the multiply-adds that a matrix product
+    would do meanwhile. It decides whether to share them.
     """
     task_signature = task.get_call_type(typing, (types.intp, *arguments), {})
     emit_run = call_kernel(typing, run_job, (types.intp,) * 4)

@@ -18,9 +18,9 @@ from linalg_pca.core.machine import usable_cores
 from linalg_pca.runtime.atomics import words
 from linalg_pca.runtime.queue import LOCK, MAX_WORKERS, N_WORKERS, worker_entry
 
-#: No job on fewer numbers than this is worth sharing, so it is spared the look at the limits.
+#: No job on fewer numbers than this is worth sharing, so it does not call `thread_limit`.
 LEAST_SIZE = 1024
-#: The look takes 8 µs. So a job up to this size, which is soon over, trusts one that is this fresh.
+#: `thread_limit` takes 8 µs. So a job up to this size reuses an answer under FRESH_SECONDS old.
 SHORT_JOB_SIZE = 2**16
 FRESH_SECONDS = 1e-3
 #: Read where threadpoolctl finds no BLAS to ask, as with Apple's Accelerate.

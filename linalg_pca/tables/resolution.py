@@ -35,7 +35,7 @@ PROMISED_ERROR = 1e-11
 #: cancel, and leave about ε. The 64 is a wide margin over that, for deciding what could be zero.
 ERROR_BOUND = 64 * EPS
 #: A variance within this factor of its error scale typically errs by 1000ε, or 2e-13 of itself. The
-#: promise rests on that: it allows 45 times as much, which is a little less than `ERROR_BOUND`.
+#: promise of 1e-11 holds while the error is under 45ε of the scale, a little below `ERROR_BOUND`.
 RESOLVED_RATIO = 1000.0
 # About seventy times `ERROR_BOUND`: a variance above this share of its scale is surely not zero.
 _MAYBE_ZERO_SHARE = 1e-12
@@ -44,7 +44,8 @@ _MAYBE_ZERO_SHARE = 1e-12
 _EXACT_SCORES_SHARE = 1e-9
 # Exact scores treat a sparse table as dense. They are used up to this many cells for each entry.
 _MOST_CELLS_PER_ENTRY = 1000
-# The rank rule allows this many roundings of the cells, and √d more for the sum of a score.
+# The rank rule takes a variance as zero if the rounding of the stored cells could explain it.
+# It allows this many roundings of the cells, and √d more for the sum of a score.
 _CELL_ROUNDINGS = 16
 
 

@@ -1,4 +1,4 @@
-"""Jacobi's method. `rotation` holds the rotation and the stopping test that both forms share.
+"""Jacobi's method. `rotation` holds the rotation that both forms share.
 
 Up to order 32, two-sided rotations do all the work. Start at `stacks`, which runs the `sweeps`.
 

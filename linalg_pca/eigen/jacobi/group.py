@@ -5,7 +5,8 @@ of A holds its even columns, and then its odd ones. For matrices a and b of orde
 
     a₀ b₀ a₂ b₂ … padding …    a₁ b₁ a₃ b₃ … padding …
 
-So the left members of the pairs (0, 1), (2, 3), … fill one vector, and the right members another.
+A vector here is a SIMD register of W numbers: 8 with AVX-512, and otherwise 4.
+The left members of the pairs (0, 1), (2, 3), … fill one vector, and the right members another.
 The size is 1, or W times a power of two. At 1, a vector spans W pairs of one matrix. Otherwise it
 spans one pair of W matrices. The arithmetic is the same, so a matrix gets the same bits either way.
 """

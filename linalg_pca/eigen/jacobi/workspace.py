@@ -8,7 +8,10 @@ from linalg_pca.runtime.access import padded
 
 
 class Workspace(NamedTuple):
-    """Four squares, none of which holds R or X. A step uses the top left corner of any of them."""
+    """Four squares that a step may overwrite, in their top left corners.
+
+    `merge_scratch` may be the square of R or X, lent while that matrix is not in use.
+    """
 
     #: The upper triangle of a Gram matrix, such as XXᵀ.
     gram: Array

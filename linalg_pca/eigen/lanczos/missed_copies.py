@@ -42,9 +42,10 @@ def solve_with_every_copy(
         _search_the_complement(best, width)
 
     # Estimated residuals ignore the coupling between runs, and assume exact, symmetric products.
+    # Only a caller's own operator has probes, and only its products may not be so.
     if best.runs > 1 or a.probes:
         best.measure_residuals()
-        if not len(deflated):  # Otherwise they include the errors of the caller's vectors.
+        if not len(deflated):  # Otherwise they include the errors of the `deflated` rows.
             best.require_small_residuals()
     return best.result()
 

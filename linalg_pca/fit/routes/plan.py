@@ -10,8 +10,8 @@ So a plan has up to four routes, of which each is taken only if those before it 
 4. A whole solve of the matrix.
 
 With solver="auto", a small table or a request for all the components gets just the last. With
-solver="power", or too little memory for a whole solve, the plan ends with the third. Any other
-solver is given the matrix, and nothing else is tried.
+solver="power" the plan ends with the third, as it does if few pairs are wanted and a whole solve
+would not fit in memory. Any other solver is given the matrix, and nothing else is tried.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,6 @@
-"""The scatter ZᵀZ of a dense table, in one pass and with no copy of it.
+"""The scatter of a dense table about its origin, in one pass and with no copy of it.
+
+That is ZᵀZ during the first pass, while the transform's remainder is 0 and its scale is 1.
 
 A narrow table is shared among the threads by rows, and each part has a scatter of its own. For a
 wide one those would take too much memory, so the threads share each product instead.
