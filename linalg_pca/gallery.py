@@ -91,6 +91,13 @@ def _tridiagonal(diagonal: Array, beside: float) -> Array:
     return np.diag(diagonal) + beside * (np.eye(len(diagonal), k=1) + np.eye(len(diagonal), k=-1))
 
 
+def _orthogonal_to_ones(n: int, rng: Random) -> tuple[Array, Array]:
+    """Return I plus a path's Laplacian. A vector of ones is exactly its last eigenvector."""
+    a = _tridiagonal(np.zeros(n), -1)
+    np.fill_diagonal(a, 1 - a.sum(axis=1))
+    return a, 1 + 4 * np.sin(np.arange(n) * np.pi / (2 * n)) ** 2
+
+
 def _graded(exponents: Array, rng: Random) -> Array:
     """Return DCD, where C is well conditioned: its entries fix even its tiniest eigenvalue."""
     d = 10.0**exponents
@@ -124,10 +131,19 @@ FAMILIES: dict[str, Callable[[int, Random], Any]] = {
     ),
     "wilkinson": lambda n, rng: _tridiagonal(np.abs(np.arange(n) - (n - 1) / 2), 1),
     "hilbert": lambda n, rng: 1 / (np.arange(n)[:, None] + np.arange(n) + 1),
+    "orthogonal to ones": _orthogonal_to_ones,
+    "repeated top": lambda n, rng: np.where(np.arange(n) < 3, 2, 1 - np.arange(n) / n),
+    "negative dominant": lambda n, rng: np.r_[-2.0 * n, np.arange(1, n)],
+    "rank two": lambda n, rng: np.maximum(2.0 - np.arange(n), 0),
     "graded up": lambda n, rng: _graded(np.linspace(-10, 10, n), rng),
     "graded down": lambda n, rng: _graded(np.linspace(10, -10, n), rng),
     "graded, shuffled": lambda n, rng: _graded(rng.permutation(np.linspace(-10, 10, n)), rng),
 }
+#: The families of matrices and of tables whose scale is far from any that is met in practice.
+EXTREME = frozenset(
+    {"near overflow", "near underflow", "random, huge", "random, tiny", "huge", "tiny"}
+    | {"graded up", "graded down", "graded, shuffled"}
+)
 
 
 def matrix(name: str, n: int, seed: int = 0) -> MatrixCase:
@@ -172,6 +188,7 @@ def tables(seed: int = 0) -> Iterator[TableCase]:
     yield TableCase("mixed units", noise((100, 5)) @ with_spectrum(range(1, 6), rng) * units, None)
     yield TableCase("powers", np.linspace(1, 2, 150)[:, None] ** np.arange(1, 8), None)
     yield TableCase("wide", noise((6, 40)), None)
+    yield TableCase("plain", 5 + noise((50, 4)) @ with_spectrum([8, 4, 2, 1], rng), None)
 
 
 def exact_eigenvalues(a: Any) -> Array:

@@ -17,6 +17,7 @@ from linalg_pca import textbook, verify
 COMPARISONS = {
     "verify/pairs.py",
     "verify/components.py",
+    "verify/relative.py",
     "plots/convergence.py",
     "comparison/timing.py",
 }

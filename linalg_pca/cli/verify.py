@@ -1,74 +1,93 @@
 """`linalg-pca verify`: the gallery and the strategies, run on anyone's solver."""
 
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from contextlib import nullcontext
+from typing import Annotated, Any
 
 import typer
 
-from linalg_pca.core.text import printable
-
-if TYPE_CHECKING:
-    from linalg_pca.verify import Report, Trial
+from linalg_pca.cli.terminal import printing, show
 
 
 def verify(
     solver: Annotated[
-        str,
+        str | None,
         typer.Argument(
-            metavar="MODULE:FUNCTION",
+            metavar="[MODULE:FUNCTION]",
             help="A function like numpy.linalg:eigh. The module may be a file in this folder.",
         ),
-    ],
+    ] = None,
+    program: Annotated[
+        str | None,
+        typer.Option("--exec", metavar="PROGRAM", help="Judge a program in any language instead."),
+    ] = None,
+    top: Annotated[
+        bool, typer.Option("--top", help="It is f(a, k), for the k largest pairs.")
+    ] = False,
+    pca: Annotated[bool, typer.Option("--pca", help="It is f(table, k), or a PCA class.")] = False,
+    family: Annotated[
+        list[str] | None, typer.Option(help="Try only this family. May be repeated.")
+    ] = None,
+    definite: Annotated[
+        bool, typer.Option("--definite", help="Positive definite matrices only.")
+    ] = False,
+    float32: Annotated[
+        bool, typer.Option("--float32", help="Pass float32, and judge by its ε.")
+    ] = False,
+    values_only: Annotated[
+        bool, typer.Option("--values-only", help="It returns no vectors.")
+    ] = False,
     max_size: Annotated[int, typer.Option(min=1, max=500, help="The largest order to try.")] = 40,
-    examples: Annotated[int, typer.Option(min=0, help="Matrices from each strategy.")] = 100,
+    examples: Annotated[int, typer.Option(min=0, help="Inputs from each strategy.")] = 100,
     tol: Annotated[float, typer.Option(min=0, help="An iterative solver's tolerance.")] = 0,
-    timeout: Annotated[float, typer.Option(min=0.01, help="Seconds for one matrix.")] = 60,
+    timeout: Annotated[float, typer.Option(min=0.01, help="Seconds for one call.")] = 60,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 if any grade fails.")
+    ] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON object instead.")] = False,
 ) -> None:
-    """Test an eigensolver on hard and random matrices. Exits with 1 if it fails."""
-    from linalg_pca.comparison.user_solver import Overdue, load_solver, time_limited
+    """Test an eigensolver or a PCA on hard and random input. Exits with 1 if it fails."""
+    from linalg_pca.cli import verdict
     from linalg_pca.core.errors import InputError
-    from linalg_pca.verify import trial
+    from linalg_pca.verify import solvers
+    from linalg_pca.verify.trial import ORDINARY
 
-    solve = time_limited(timeout, load_solver(solver))
-    sizes = {min(n, max_size) for n in trial.SIZES} | {max_size}
-    try:
-        result = trial.solver(solve, sizes=sizes, examples=examples, tol=tol)
-    except ModuleNotFoundError as error:
-        raise InputError(f"{error}, or pass --examples 0 for the gallery alone.") from error
-    except Overdue as overdue:
-        _fail(overdue.matrix, f"It had not returned after {timeout:g} s. See --timeout.")
-    _show(result)
-    if result.smallest_failure:
-        _fail(result.smallest_failure.matrix, str(result.smallest_failure.report))
-    print(f"PASSED on {sum(map(len, result.attempts.values()))} matrices.")
+    if (solver is None) == (program is None):
+        raise typer.BadParameter("Name one solver: MODULE:FUNCTION, or --exec PROGRAM.")
+    if pca and (top or definite):
+        raise typer.BadParameter("--top and --definite are for eigensolvers. Drop them, or --pca.")
 
+    options: dict[str, Any] = {"examples": examples, "tol": tol, "families": family or None}
+    options |= {"float32": float32, "values_only": values_only}
+    judge: Any = solvers.pca_solver
+    if not pca:
+        judge = solvers.top_solver if top else solvers.solver
+        options["sizes"] = {min(n, max_size) for n in solvers.SIZES} | {max_size}
+        options["definite"] = definite
+    with _in_a_child_process(solver, program, timeout, pca, values_only) as solve:
+        try:
+            trial = judge(solve, **options)
+        except ModuleNotFoundError as error:
+            raise InputError(f"{error}, or pass --examples 0 for the gallery alone.") from error
 
-def _show(result: "Trial") -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table("family", "tried", "worst property", "figure", "limit", "result", box=None)
-    for family, attempts in result.attempts.items():
-        reports = [report for _, report in attempts]
-        last_matrix, last_report = attempts[-1]
-        verdict = "[green]ok" if last_report else f"[red]FAILED at n={len(last_matrix)}"
-        table.add_row(family, str(len(attempts)), *_worst_check(reports), verdict)
-    Console().print(table)
-    grade = "yes" if result.relatively_accurate else "no"
-    print(f"\nRelative accuracy, a separate grade: {grade}")
-    print(f"(the worst eigenvalue of a graded matrix had {result.digits:.0f} correct digits)\n")
-
-
-def _worst_check(reports: "list[Report]") -> list[str]:
-    """Return the name, figure and limit of the check that failed most or came nearest to it."""
-    checks = [check for report in reports for check in report.checks]
-    if not checks or reports[-1].fault:
-        return ["no usable answer", "", ""]
-    worst = max(checks, key=lambda check: (not check.passed, check.figure / check.limit))
-    return [worst.name, f"{worst.figure:.1e}", f"{worst.limit:.1e}"]
+    # If the chosen families are all extreme, they are what the user asked about.
+    passed = trial.passed if trial.grades[ORDINARY] is None else bool(trial.grades[ORDINARY])
+    if strict:
+        passed = trial.passed and trial.relatively_accurate
+    if json:
+        show(verdict.as_json(trial, passed))
+    else:
+        with printing():
+            verdict.print_trial(trial, passed, "table" if pca else "a")
+    if not passed:
+        raise typer.Exit(1)
 
 
-def _fail(a: Any, reason: str) -> NoReturn:
-    rows = ",\n     ".join(map(str, a.tolist()))
-    plain = "\n".join(map(printable, reason.split("\n")))
-    print(f"FAILED. The smallest failing input found:\n\na = [{rows}]\n\n{plain}")
-    raise typer.Exit(1)
+def _in_a_child_process(
+    solver: str | None, program: str | None, timeout: float, is_pca: bool, values_only: bool
+) -> Any:
+    from linalg_pca.comparison.isolated import IsolatedSolver
+    from linalg_pca.comparison.program import Program
+
+    if solver is not None:
+        return IsolatedSolver(solver, timeout, is_pca)
+    return nullcontext(Program(program or "", timeout, values_only))

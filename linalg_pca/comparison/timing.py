@@ -13,7 +13,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.full import eigh
 from linalg_pca.eigen.top import top_eigenpairs
-from linalg_pca.verify.trial import answer
+from linalg_pca.verify.answers import answer
 
 # The solvers that find only the largest pairs are asked for this many.
 TOP_PAIRS = 3

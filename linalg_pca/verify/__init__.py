@@ -13,7 +13,8 @@ from linalg_pca.verify.components import pca
 from linalg_pca.verify.measures import correct_digits, diagonality, orthonormality, residual
 from linalg_pca.verify.pairs import eigenpairs
 from linalg_pca.verify.report import Check, Report
-from linalg_pca.verify.trial import Trial, solver
+from linalg_pca.verify.solvers import pca_solver, solver, top_solver
+from linalg_pca.verify.trial import Trial
 
 __all__ = [
     "Check",
@@ -24,6 +25,8 @@ __all__ = [
     "eigenpairs",
     "orthonormality",
     "pca",
+    "pca_solver",
     "residual",
     "solver",
+    "top_solver",
 ]

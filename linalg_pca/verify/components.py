@@ -1,6 +1,6 @@
 """The properties that make a fit the principal components of a table."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,108 +12,186 @@ from linalg_pca.core.rounding import columns_that_vary
 from linalg_pca.core.solver_names import ITERATIVE
 from linalg_pca.tables.adapters import as_table
 from linalg_pca.tables.table import Table
+from linalg_pca.verify.answers import components_of, unpacked
 from linalg_pca.verify.measures import SLACK, epsilon, largest, top_exponent
 from linalg_pca.verify.pairs import agreement, definition, top_eigenvalue, well_formed
+from linalg_pca.verify.relative import digits_of_variances
 from linalg_pca.verify.report import Check, Report
 
 # What a fit by Lanczos or power iteration promises for ‖Sw − λw‖/‖S‖.
 ITERATIVE_TOL = 1e-10
 # The table in float64, its SVD and the residuals take about this many times its entries.
 _TABLE_COPIES = 6
+# A relatively accurate variance has this share of its type's digits: 10 in float64, 5 in float32.
+_SHARE_OF_DIGITS = 2 / 3
 
 
 def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) -> Report:
-    """Check a fit against the table that it was fitted to.
+    """Check anyone's fit against the table that it was fitted to.
 
     The table is centred and scaled afresh, so the fit is trusted for nothing. Figures are
     relative to the largest variance. For N rows and d columns the basic limit is 50(d + √N)ε.
+    The report's `relatively_accurate` is a separate grade, for the digits of the small variances.
 
     Parameters
     ----------
     table : (N, d) array, data frame or sparse matrix
-    fit : PCAResult
+    fit : PCAResult, fitted estimator, or (variances, axes)
+        An estimator needs scikit-learn's ``explained_variance_`` and ``components_``. Its
+        variances, or a pair's, have the divisor N − 1 and come largest first. Axes are in columns.
     weights : (N,) array, optional
         The row weights of the fit, if it had any.
     tol : float, optional
-        Added to the limits. By default 1e-10 after Lanczos or power iteration, and otherwise 0.
+        Added to the limits. By default 1e-10 after our Lanczos or power iteration, and otherwise 0.
+
+    Examples
+    --------
+    >>> table = [[3.0, 0.0], [-3.0, 0.0], [0.0, 0.0]]
+    >>> pca(table, ([9.0], [[1.0], [0.0]])).passed, pca(table, ([6.0], [[1.0], [0.0]])).passed
+    (True, False)
     """
-    table = as_table(table, fit.feature_names)
-    x, weights = _rows(table, fit, weights)
+    fit = getattr(fit, "result_", fit)  # Our estimator holds a result, which says more.
+    is_ours = hasattr(fit, "remainder")
+    table = as_table(table, fit.feature_names if is_ours else None)
+    x, weights = _rows(table, weights)
+    if is_ours:
+        _require_the_fitted_table(x, weights, fit)
+    else:
+        _require_a_fit(fit)
     try:
-        deviations, w = well_formed(x.shape[1], fit.standard_deviations, fit.axes)
+        deviations, w = _deviations_and_axes(fit, x.shape[1], is_ours)
     except InputError as error:
         return Report(fault=str(error))
     if tol is None:
-        tol = ITERATIVE_TOL if fit.solver in ITERATIVE else 0
+        tol = ITERATIVE_TOL if is_ours and fit.solver in ITERATIVE else 0
     limit = SLACK * (len(w) * epsilon(w) + np.sqrt(len(x)) * EPS) + tol
-    x, checks = _centred(x, weights, table, fit, limit)
-    x *= np.sqrt(weights / (weights.sum() - fit.ddof))[:, None]  # Now S = XᵀX.
+    digits_needed = _SHARE_OF_DIGITS * -np.log10(epsilon(w))
+
+    ddof = fit.ddof if is_ours else 1
+    columns = _centre(x, weights, table, ddof, is_ours and fit.standardized)
+    x *= np.sqrt(weights / (weights.sum() - ddof))[:, None]  # Now S = XᵀX.
     exponent = top_exponent(x)
     x = np.ldexp(x, -exponent)
     _, singular, axes = np.linalg.svd(x, full_matrices=False)  # The reference: LAPACK.
     norm = singular[0] or 1
     with np.errstate(all="ignore"):  # A wild answer may overflow here, and then it fails.
         x = x / norm
+        singular = singular / norm
         w = w.astype(np.float64)
         deviations = np.ldexp(deviations.astype(np.float64), -exponent) / norm
-        pairs = EighResult(deviations**2, w)
+        roundings = np.ldexp(columns.roundings, -exponent) / norm
+        pairs = EighResult(deviations * np.abs(deviations), w)
+        if len(deviations) > len(singular):
+            return Report(fault=f"It has {len(deviations)} components, of only {len(x)} rows.")
+        checks = _column_checks(columns, table, fit, limit) if is_ours else []
         checks += definition(x.T @ (x @ w), pairs, limit)
-        checks += agreement(pairs, EighResult((singular / norm) ** 2, axes.T), limit)
-        checks += _bookkeeping(x, pairs, fit, np.ldexp(norm, exponent), limit)
-    return Report(tuple(checks))
+        checks += agreement(pairs, EighResult(singular**2, axes.T), limit)
+        checks += _what_is_left(x, pairs, limit)
+        if is_ours:
+            checks += _bookkeeping(x, pairs, fit, np.ldexp(norm, exponent), limit)
+        digits = digits_of_variances(x, singular, deviations, roundings)
+    return Report(tuple(checks), digits=digits, digits_needed=digits_needed)
 
 
-def _rows(table: Table, fit: Any, weights: Any) -> tuple[Array, Array]:
+def reference_components(table: Array) -> EighResult:
+    """Return a table's variances, largest first, and its axes, from the reference: LAPACK."""
+    x = table.astype(np.float64) - table[0]
+    _, singular, axes = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
+    return EighResult(singular**2 / (len(x) - 1), axes.T)
+
+
+def _rows(table: Table, weights: Any) -> tuple[Array, Array]:
     """Return the rows that count, less the table's base, as a float64 copy, and their weights."""
-    x = table.values
-    numbers = _TABLE_COPIES * x.shape[0] * x.shape[1]
+    n_rows, n_columns = table.values.shape
+    numbers = _TABLE_COPIES * n_rows * n_columns
     require_room(numbers, "Verifying this table", "Fit and verify a sample.")
-    weights = np.ones(x.shape[0]) if weights is None else real_array(weights, "weights") * 1.0
-    if x.shape != (*weights.shape, len(fit.origin)) or not np.isclose(weights.sum(), fit.weight):
+    weights = np.ones(n_rows) if weights is None else real_array(weights, "weights") * 1.0
+    if weights.shape != (n_rows,):
+        raise InputError(
+            f"The table has {n_rows} rows, but the weights have shape {weights.shape}. "
+            "Pass the table and the weights that were fitted."
+        )
+    x = np.array(table.rows(weights > 0).less(_base(table)), np.float64)
+    if not np.isfinite(x).all():
+        raise InputError("The table holds NaN or infinity. Pass the rows that were fitted.")
+    return x, weights[weights > 0].astype(np.float64)
+
+
+def _require_the_fitted_table(x: Array, weights: Array, fit: Any) -> None:
+    if x.shape[1] != len(fit.origin) or not np.isclose(weights.sum(), fit.weight):
         raise InputError(
             f"The table has shape {x.shape}, but the fit has {len(fit.origin)} columns and rows "
             f"of total weight {fit.weight:g}. Pass the table and the weights that were fitted."
         )
-    x = table.rows(weights > 0).less(_base(table))
-    if not np.isfinite(x).all():
-        raise InputError("The table holds NaN or infinity. Pass the rows that were fitted.")
-    return x, weights[weights > 0].astype(np.float64)
+
+
+def _require_a_fit(fit: Any) -> None:
+    if not isinstance(components_of(fit), tuple | list):
+        raise InputError(
+            f"The fit is a {type(fit).__name__}, without components_ and explained_variance_. "
+            "Fit it first, or pass (variances, axes)."
+        )
+
+
+def _deviations_and_axes(fit: Any, n_columns: int, is_ours: bool) -> tuple[Array, Array]:
+    """A deviation can be in range where its square is not. A negative variance keeps its sign."""
+    if is_ours:
+        return well_formed(n_columns, fit.standard_deviations, fit.axes)
+    variances, axes = well_formed(n_columns, *unpacked(components_of(fit)))
+    return np.sign(variances) * np.sqrt(np.abs(variances), dtype=np.float64), axes
 
 
 def _base(table: Table) -> Array | float:
     return 0.0 if table.base is None else table.base
 
 
-def _centred(
-    x: Array, weights: Array, table: Table, fit: Any, limit: float
-) -> tuple[Array, list[Check]]:
-    """Centre and scale the rows, and check the fit's mean and deviations on the way."""
-    origin = x[weights.argmax()]
-    x = x - origin  # Exact where the offset is large, so the rest keeps its digits.
+class _Columns(NamedTuple):
+    """What centring found. The mean is the table's base + origin + remainder."""
+
+    origin: Array
+    remainder: Array
+    max_abs: Array
+    deviations: Array
+    #: How coarsely a column's cells were stored, in the units of the centred and scaled table.
+    roundings: Array
+
+
+def _centre(x: Array, weights: Array, table: Table, ddof: float, standardize: bool) -> _Columns:
+    """Centre the rows in place, and standardise them if asked."""
+    if weights.sum() <= ddof:
+        raise InputError("The table has too few rows for a variance. Pass the fitted rows.")
+    origin = x[weights.argmax()].copy()
+    x -= origin  # Exact where the offset is large, so the rest keeps its digits.
     remainder = (weights / weights.sum()) @ x
     x -= remainder
     max_abs = _or_one(np.abs(x).max(axis=0))
-    deviations = max_abs * np.sqrt(weights @ (x / max_abs) ** 2 / (weights.sum() - fit.ddof))
-    if fit.standardized:
-        varies = columns_that_vary(_base(table) + origin + remainder, deviations, table.epsilon)
-        x *= varies
+    deviations = max_abs * np.sqrt(weights @ (x / max_abs) ** 2 / (weights.sum() - ddof))
+    mean = _base(table) + origin + remainder
+    roundings = table.epsilon * np.hypot(mean, deviations)
+    if standardize:
+        varies = columns_that_vary(mean, deviations, table.epsilon)
         deviations *= varies
-    shift = (fit.origin - _base(table) - origin) + (fit.remainder - remainder)
-    checks = [
-        Check("mean", largest(shift / (max_abs + np.abs(fit.remainder))), limit),
-        Check("scale", largest((fit.column_deviations - deviations) / _or_one(deviations)), limit),
+        x *= varies
+        x /= _or_one(deviations)
+        roundings = varies * roundings / _or_one(deviations)
+    return _Columns(origin, remainder, max_abs, deviations, roundings)
+
+
+def _column_checks(columns: _Columns, table: Table, fit: Any, limit: float) -> list[Check]:
+    shift = (fit.origin - _base(table) - columns.origin) + (fit.remainder - columns.remainder)
+    scale_error = (fit.column_deviations - columns.deviations) / _or_one(columns.deviations)
+    return [
+        Check("mean", largest(shift / (columns.max_abs + np.abs(fit.remainder))), limit),
+        Check("scale", largest(scale_error), limit),
     ]
-    if fit.standardized:
-        x = x / _or_one(deviations)
-    return x, checks
 
 
 def _or_one(x: Array) -> Array:
     return np.where(x > 0, x, 1)
 
 
-def _bookkeeping(x: Array, pairs: EighResult, fit: Any, norm: float, limit: float) -> list[Check]:
-    """Check what is kept and what is dropped. X has been divided by its 2-norm, `norm`."""
+def _what_is_left(x: Array, pairs: EighResult, limit: float) -> list[Check]:
+    """Check that the axes leave the dropped variance, and no better direction. ‖X‖₂ is 1."""
     values, w = pairs
     limit = limit * np.sqrt(len(values))
     total = np.sum(x**2)
@@ -123,11 +201,19 @@ def _bookkeeping(x: Array, pairs: EighResult, fit: Any, norm: float, limit: floa
     smaller_gram = rest.T @ rest if len(w) <= len(x) else rest @ rest.T
     least_kept = np.sum(scores**2, axis=0).min()
     excess = top_eigenvalue(smaller_gram) - least_kept
-    checks = [
+    return [
         Check("optimality", max(excess, 0), limit),
-        Check("ratios", largest(fit.ratios - values / divisor), limit),
         Check("reconstruction", abs(np.sum(rest**2) - (total - values.sum())) / divisor, limit),
     ]
+
+
+def _bookkeeping(x: Array, pairs: EighResult, fit: Any, norm: float, limit: float) -> list[Check]:
+    """Check the figures that our result derives. X has been divided by its 2-norm, `norm`."""
+    values = pairs.eigenvalues
+    limit = limit * np.sqrt(len(values))
+    total = np.sum(x**2)
+    divisor = total or 1
+    checks = [Check("ratios", largest(fit.ratios - values / divisor), limit)]
     # A deviation can be in range while its square is not. Such a variance is left unjudged.
     kind = np.finfo(fit.variances.dtype)
     if float(kind.tiny) / float(kind.eps) < norm**2 * divisor < float(kind.max):

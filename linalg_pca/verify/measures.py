@@ -9,8 +9,8 @@ from linalg_pca.core.scaling import exponent_of
 
 # A backward stable solver errs by a small multiple of nε‖A‖. This is the multiple allowed.
 SLACK = 50
-# A float64 holds about this many decimal digits.
-_ALL_DIGITS = 16
+#: A float64 holds about this many decimal digits.
+ALL_DIGITS = 16
 
 
 def largest(x: Any) -> float:
@@ -85,4 +85,4 @@ def correct_digits(values: Any, exact: Any) -> Array:
     values, exact = (np.sort(np.asarray(x, dtype=np.float64)) for x in (values, exact))
     with np.errstate(all="ignore"):
         digits = np.log10(np.abs(exact / (values - exact)))
-    return np.where(values == exact, _ALL_DIGITS, np.clip(np.nan_to_num(digits), 0, _ALL_DIGITS))
+    return np.where(values == exact, ALL_DIGITS, np.clip(np.nan_to_num(digits), 0, ALL_DIGITS))

@@ -55,7 +55,7 @@ def eigenpairs(a: Any, values: Any, vectors: Any, *, tol: float = 0, top: bool =
         return Report(fault=str(error))
     exponent = top_exponent(a)
     a = np.ldexp(a, -exponent)
-    reference = np.linalg.eigh(a)  # The reference: LAPACK, through NumPy.
+    reference = reference_pairs(a)
     norm = largest(reference.eigenvalues) or 1
     # Subnormal eigenvalues are rounded more coarsely than ε says.
     spacing = np.ldexp(float(np.spacing(values.dtype.type(0))), -exponent) / norm
@@ -69,6 +69,11 @@ def eigenpairs(a: Any, values: Any, vectors: Any, *, tol: float = 0, top: bool =
         exact = EighResult(reference.eigenvalues[::-1] / norm, reference.eigenvectors[:, ::-1])
         pairs = EighResult(values, vectors[:, order].astype(np.float64))
         return Report(tuple(_checks(a / norm, pairs, exact, limit, top)))
+
+
+def reference_pairs(a: Array) -> EighResult:
+    """Return all the pairs in float64, ascending, from the reference: LAPACK, through NumPy."""
+    return EighResult(*np.linalg.eigh(a.astype(np.float64)))
 
 
 def well_formed(n: int, values: Any, vectors: Any) -> EighResult:

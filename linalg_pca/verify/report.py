@@ -23,11 +23,14 @@ class Check:
 class Report:
     """True if every check passed. Print it for a table, or index it by a check's name.
 
-    `fault` says why nothing could be measured, if the answer was malformed.
+    `fault` says why nothing could be measured, if the answer was malformed. `digits`, for a PCA,
+    is the fewest correct digits in any variance. It is a separate grade, `relatively_accurate`.
     """
 
     checks: tuple[Check, ...] = ()
     fault: str = ""
+    digits: float | None = None
+    digits_needed: float = 0
 
     @property
     def failures(self) -> list[Check]:
@@ -36,6 +39,10 @@ class Report:
     @property
     def passed(self) -> bool:
         return not (self.fault or self.failures)
+
+    @property
+    def relatively_accurate(self) -> bool:
+        return self.digits is not None and self.digits >= self.digits_needed
 
     @property
     def reason(self) -> str:
@@ -50,11 +57,18 @@ class Report:
 
     def __repr__(self) -> str:
         # One line with the failures alone, because pytest shortens a long repr.
-        return f"<passed {len(self.checks)} checks>" if self else f"<FAILED: {self.reason}>"
+        if not self:
+            return f"<FAILED: {self.reason}>"
+        if self.digits is None or self.relatively_accurate:
+            return f"<passed {len(self.checks)} checks>"
+        return f"<passed {len(self.checks)} checks, but a variance has {self.digits:.0f} digits>"
 
     def __str__(self) -> str:
-        rows = (
+        rows = [
             f"{c.name:<16}{c.figure:>9.1e}{c.limit:>9.1e}  {'ok' if c.passed else 'FAILED'}"
             for c in self.checks
-        )
+        ]
+        if self.digits is not None:
+            grade = "yes" if self.relatively_accurate else "no"
+            rows.append(f"Relative accuracy, a separate grade: {grade} ({self.digits:.0f} digits)")
         return self.fault or "\n".join([f"{'property':<16}{'figure':>9}{'limit':>9}", *rows])

@@ -1,61 +1,73 @@
-"""The gallery and the strategies, run on any function that behaves like ``eigh``."""
+"""The gallery and the strategies, run on anyone's solver, and the grades that it earns."""
 
-import signal
-import sysconfig
-import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from linalg_pca import gallery
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array, EighResult
-from linalg_pca.verify.measures import correct_digits, largest
-from linalg_pca.verify.pairs import eigenpairs, well_formed
+from linalg_pca.verify.answers import Halted, NoAnswer
+from linalg_pca.verify.causes import likely_cause
+from linalg_pca.verify.measures import largest
 from linalg_pca.verify.report import Report
+from linalg_pca.verify.tasks import Families, Task
 
-Solver = Callable[[Array], Any]
-SIZES = (1, 2, 3, 5, 10, 21, 40)
-#: A solver with this many correct digits on graded matrices counts as relatively accurate.
-RELATIVE_DIGITS = 12
-# Larger matrices are slow for Hypothesis to draw and to shrink.
-_MAX_DRAWN_ORDER = 8
-# The graded matrices are small, because their exact eigenvalues are costly.
-_GRADED_ORDERS = (3, 6)
+ORDINARY = "ordinary input"
+EXTREME = "extreme scales"
+RELATIVE = "relative accuracy"
+#: A solver with this many correct digits on graded inputs counts as relatively accurate.
+RELATIVE_DIGITS = {np.float64: 12, np.float32: 4}
+#: The ending of the name of a drawn family at extreme scales.
+_SCALED = ", scaled"
 # A failure is tried again in whole numbers up to this, which are easy to read.
 _LARGEST_SIMPLE_ENTRY = 3
-# Shells report a process that a signal ended as 128 plus the signal's number.
-_TERMINATED = 128 + signal.SIGTERM
 
 
-class Attempt(NamedTuple):
-    """One input, and the verdict on the solver's answer."""
+@dataclass(frozen=True)
+class Attempt:
+    """One call: its matrix or table, its k if it had one, what came back, and the verdict."""
 
     matrix: Array
+    k: int | None
+    returned: Any
     report: Report
+    #: Whether the solver crashed or ran out of time.
+    halted: bool = False
+
+
+@dataclass(frozen=True)
+class Failure(Attempt):
+    """A failed attempt, with the reference's answer and, if one was found, the likely cause."""
+
+    expected: EighResult | None = None
+    cause: str = ""
 
 
 @dataclass(frozen=True, repr=False)
 class Trial:
-    """How a solver fared. True if every attempt passed.
+    """How a solver fared. True if every attempt passed, at ordinary and at extreme scales.
 
     Attributes
     ----------
     attempts : dict
         The attempts on each family. A family ends at its first failure.
-    smallest_failure : Attempt or None
+    grades : dict
+        Whether it passed "ordinary input", "extreme scales" and "relative accuracy". A grade is
+        None if nothing was tried for it.
+    smallest_failure : Failure or None
+        The failure that is easiest to read. One on ordinary input comes before any other.
     digits : float
-        The fewest correct digits in an eigenvalue of a graded positive definite matrix. This is
-        a separate grade, and does not count towards `passed`.
+        The fewest correct digits in a value of a graded input. It decides the last grade, and
+        does not count towards `passed`.
     """
 
     attempts: dict[str, list[Attempt]]
-    smallest_failure: Attempt | None
+    grades: dict[str, bool | None]
+    smallest_failure: Failure | None
     digits: float
 
     @property
@@ -64,105 +76,101 @@ class Trial:
 
     @property
     def relatively_accurate(self) -> bool:
-        return self.digits >= RELATIVE_DIGITS
+        return bool(self.grades[RELATIVE])
 
     def __bool__(self) -> bool:
         return self.passed
 
     def __repr__(self) -> str:
         failure = self.smallest_failure
-        if failure is not None:
-            return f"<FAILED: {failure.report.reason}, on {failure.matrix.tolist()}>"
-        return f"<passed {sum(map(len, self.attempts.values()))} matrices>"
+        if failure is None:
+            return f"<passed {sum(map(len, self.attempts.values()))} attempts>"
+        with_k = "" if failure.k is None else f" with k = {failure.k}"
+        verdict = f"FAILED: {failure.report.reason}, on {failure.matrix.tolist()}{with_k}"
+        return f"<{verdict}. {failure.cause}>" if failure.cause else f"<{verdict}>"
 
 
-def solver(
-    solve: Solver, *, sizes: Iterable[int] = SIZES, examples: int = 100, tol: float = 0
-) -> Trial:
-    """Try a function ``solve(a) -> (values, vectors)`` that returns all pairs, in any order.
-
-    The run is seeded. An exception from the solver is a failure of that input.
-
-    Parameters
-    ----------
-    solve : callable
-    sizes : iterable of int
-        The orders at which each family of the gallery is tried.
-    examples : int
-        How many matrices Hypothesis draws from each strategy. With 0, it need not be installed.
-    tol : float
-        As in `eigenpairs`.
-
-    Examples
-    --------
-    >>> trial = solver(np.linalg.eigh, sizes=[3], examples=0)
-    >>> trial.passed, trial.relatively_accurate
-    (True, False)
-    """
-    sizes = sorted(sizes)
-    drawn_order = min(max(sizes, default=_MAX_DRAWN_ORDER), _MAX_DRAWN_ORDER)
-    drawn = _search(solve, drawn_order, examples, tol) if examples else {}
-    attempts: dict[str, list[Attempt]] = {name: [] for name in gallery.FAMILIES}
-    for name, n in product(attempts, sizes):
-        if all(earlier.report for earlier in attempts[name]):
-            attempts[name].append(_attempt(solve, gallery.matrix(name, n).matrix, tol))
-    attempts |= drawn
-    failures = [x for family in attempts.values() for x in family if not x.report]
-    return Trial(attempts, _simplest(solve, failures, tol), _graded_digits(solve))
+def grade_of(family: str) -> str:
+    return EXTREME if family in gallery.EXTREME or family.endswith(_SCALED) else ORDINARY
 
 
-def answer(solve: Solver, a: Array) -> EighResult:
-    """Return a solver's pairs, or raise InputError with a line on why there are none."""
+def run(task: Task, examples: int, chosen: Iterable[str] | None) -> Trial:
+    """Try the chosen families or, if none are chosen, all of them and the strategies."""
+    families = _chosen_families(task, chosen)
+    attempts: dict[str, list[Attempt]] = {}
+    grades: dict[str, bool | None] = dict.fromkeys([ORDINARY, EXTREME, RELATIVE])
+    smallest_failure = None
+    for grade in ORDINARY, EXTREME:
+        inputs = {name: cases for name, cases in families.items() if grade_of(name) == grade}
+        strategies = _strategies(task, grade) if examples and chosen is None else {}
+        tried = _try_all(task, inputs, strategies, examples)
+        attempts |= tried
+        failures = [family[-1] for family in tried.values() if not family[-1].report]
+        if tried:
+            grades[grade] = not failures
+        if failures and smallest_failure is None:
+            smallest_failure = _explained(task, _simplest(task, failures))
+        if grade == ORDINARY and any(failure.halted for failure in failures):
+            return Trial(attempts, grades, smallest_failure, digits=0)
+    if not attempts:
+        raise InputError("These options leave no input to try. Choose more families or sizes.")
+    digits = _digits(task)
+    grades[RELATIVE] = digits >= RELATIVE_DIGITS[task.dtype]
+    return Trial(attempts, grades, smallest_failure, digits)
+
+
+def _chosen_families(task: Task, chosen: Iterable[str] | None) -> Families:
+    families = task.families()
+    if chosen is None:
+        return families
+    names = [chosen] if isinstance(chosen, str) else list(chosen)
+    for name in names:
+        if name not in families:
+            raise InputError(f"There is no family {name!r}. Choose from {list(families)}.")
+    return {name: families[name] for name in names}
+
+
+def _strategies(task: Task, grade: str) -> dict[str, Any]:
+    ending = _SCALED if grade == EXTREME else ""
+    return {name + ending: drawn for name, drawn in task.strategies(grade == EXTREME).items()}
+
+
+def _try_all(
+    task: Task, inputs: Families, strategies: dict[str, Any], examples: int
+) -> dict[str, list[Attempt]]:
+    """Return the attempts on each family, up to the first on which the solver halted."""
+    tried = {}
+    for name in [*inputs, *strategies]:
+        if name in inputs:
+            attempts = _until_failure(task, inputs[name])
+        else:
+            attempts = _shrunk(task, strategies[name], examples)
+        if attempts:
+            tried[name] = attempts
+            if attempts[-1].halted:
+                break
+    return tried
+
+
+def _until_failure(task: Task, inputs: Iterable[Array]) -> list[Attempt]:
+    attempts = []
+    for given in inputs:
+        for k in task.ks(given):
+            attempts.append(_attempt(task, given, k))
+            if not attempts[-1].report:
+                return attempts
+    return attempts
+
+
+def _attempt(task: Task, given: Array, k: int | None) -> Attempt:
     try:
-        with np.errstate(all="ignore"):  # The answer will show an overflow that mattered.
-            result = solve(a.copy())
-    except (Exception, SystemExit) as error:
-        if isinstance(error, SystemExit) and error.code == _TERMINATED:
-            raise  # That is `kill`, not the solver giving up.
-        raise InputError(f"It raised {type(error).__name__}: {error}{_place(error)}") from error
-    try:
-        values, vectors = result
-    except (TypeError, ValueError):
-        raise InputError(f"It returned {type(result).__name__}, not (values, vectors).") from None
-    values, vectors = well_formed(len(a), values, vectors)
-    # The input was float64, so a coarser answer must not earn wider limits.
-    return EighResult(values.astype(np.float64), vectors.astype(np.float64))
+        returned = task.ask(given, k)
+    except NoAnswer as error:
+        return Attempt(given, k, None, Report(fault=str(error)), isinstance(error, Halted))
+    return Attempt(given, k, returned, task.judge(given, k, returned))
 
 
-def _place(error: BaseException) -> str:
-    """Return the last line that ran in the solver's own files, and not in a library's."""
-    libraries = (*map(sysconfig.get_path, ("stdlib", "purelib")), str(Path(__file__).parents[1]))
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [f for f in frames if f.line and not f.filename.startswith(libraries)]
-    return f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-
-
-def _all_pairs(solve: Solver, a: Array) -> EighResult:
-    pairs = answer(solve, a)
-    if len(pairs.eigenvalues) < len(a):
-        raise InputError(f"It returned {len(pairs.eigenvalues)} of the {len(a)} eigenpairs.")
-    return pairs
-
-
-def _attempt(solve: Solver, a: Array, tol: float) -> Attempt:
-    try:
-        return Attempt(a, eigenpairs(a, *_all_pairs(solve, a), tol=tol))
-    except InputError as error:
-        return Attempt(a, Report(fault=str(error)))
-
-
-def _search(solve: Solver, n: int, examples: int, tol: float) -> dict[str, list[Attempt]]:
-    from linalg_pca import strategies
-
-    return {
-        "drawn symmetric": _shrunk(solve, strategies.symmetric_matrices(1, n), examples, tol),
-        "drawn definite": _shrunk(
-            solve, strategies.positive_definite_matrices(1, n), examples, tol
-        ),
-    }
-
-
-def _shrunk(solve: Solver, strategy: Any, examples: int, tol: float) -> list[Attempt]:
+def _shrunk(task: Task, strategy: Any, examples: int) -> list[Attempt]:
     """Return the attempts up to the first failure, which is shrunk."""
     from hypothesis import Phase, find, settings
     from hypothesis.errors import Flaky, NoSuchExample
@@ -170,13 +178,16 @@ def _shrunk(solve: Solver, strategy: Any, examples: int, tol: float) -> list[Att
     passes: list[Attempt] = []
     failures: list[Attempt] = []
 
-    def fails(a: Array) -> bool:
-        attempt = _attempt(solve, a, tol)
-        if not attempt.report:
-            failures.append(attempt)
-        elif not failures:
-            passes.append(attempt)
-        return not attempt.report
+    def fails(given: Array) -> bool:
+        if failures and failures[-1].halted:
+            return False  # Shrinking ends here.
+        attempts = _until_failure(task, [given])
+        if attempts and not attempts[-1].report:
+            failures.append(attempts[-1])
+            return True
+        if not failures:
+            passes.extend(attempts)
+        return False
 
     phases = Phase.generate, Phase.shrink
     options = settings(max_examples=examples, derandomize=True, database=None, phases=phases)
@@ -185,29 +196,37 @@ def _shrunk(solve: Solver, strategy: Any, examples: int, tol: float) -> list[Att
     return passes + failures[-1:]
 
 
-def _simplest(solve: Solver, failures: list[Attempt], tol: float) -> Attempt | None:
+def _simplest(task: Task, failures: list[Attempt]) -> Attempt:
     """Return the failure that is easiest to read, with fewer digits if those fail too."""
-    matrices = [failure.matrix for failure in failures]
-    rounded = [_in_small_whole_numbers(a) for a in matrices]
+    if failures[-1].halted:
+        return failures[-1]
+    candidates = list(failures)
+    for failure in failures:
+        for given in _rounded(failure.matrix):
+            if np.isfinite(given).all() and task.accepts(given):
+                retried = _attempt(task, given, failure.k)
+                if retried.halted:
+                    return retried
+                if not retried.report:
+                    candidates.append(retried)
+    return min(candidates, key=lambda x: (x.matrix.size, len(str(x.matrix.tolist()))))
+
+
+def _rounded(given: Array) -> list[Array]:
+    whole = np.round(given / (largest(given) or 1) * _LARGEST_SIMPLE_ENTRY)
     # A fault of scale, such as an absolute tolerance, needs the exponents kept.
-    rounded += [np.char.mod("%.0e", a).astype(float) for a in matrices]
-    retried = [_attempt(solve, a, tol) for a in rounded if np.isfinite(a).all()]
-    failures = failures + [attempt for attempt in retried if not attempt.report]
-    return min(failures, key=lambda x: (len(x.matrix), len(str(x.matrix.tolist()))), default=None)
+    one_digit = np.char.mod("%.0e", given).astype(given.dtype)
+    return [whole + 0.0, one_digit]  # Adding turns −0.0 into 0.0.
 
 
-def _in_small_whole_numbers(a: Array) -> Array:
-    rounded = np.round(a / (largest(a) or 1) * _LARGEST_SIMPLE_ENTRY)
-    return rounded + 0.0  # This turns −0.0 into 0.0.
+def _explained(task: Task, attempt: Attempt) -> Failure:
+    given, k = attempt.matrix, attempt.k
+    cause = likely_cause(task, given, k, attempt.returned)
+    return Failure(**vars(attempt), expected=task.expected(given, k), cause=cause)
 
 
-def _graded_digits(solve: Solver) -> float:
-    names = (name for name in gallery.FAMILIES if name.startswith("graded"))
-    graded = [gallery.matrix(name, n).matrix for name, n in product(names, _GRADED_ORDERS)]
+def _digits(task: Task) -> float:
     try:
-        digits = [
-            correct_digits(_all_pairs(solve, a)[0], gallery.exact_eigenvalues(a)) for a in graded
-        ]
+        return task.digits()
     except InputError:
         return 0
-    return float(np.concatenate(digits).min())

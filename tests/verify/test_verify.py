@@ -67,7 +67,7 @@ def test_a_planted_fault_breaks_its_property_at_any_scale(solve, scale):
 @pytest.mark.parametrize("solve", FAULTS)
 def test_the_trial_finds_a_small_input_that_shows_a_planted_fault(solve):
     trial = verify.solver(solve, sizes=[2, 3], examples=0)
-    a, _ = trial.smallest_failure
+    a = trial.smallest_failure.matrix
     assert not trial
     assert not verify.eigenpairs(a, *solve(a))
 

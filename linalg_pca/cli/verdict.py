@@ -1,0 +1,139 @@
+"""A solver's trial, as text for a person and as JSON for a script."""
+
+import json
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+from linalg_pca.core.results import Array
+from linalg_pca.core.text import printable
+from linalg_pca.verify.report import Check
+from linalg_pca.verify.trial import EXTREME, ORDINARY, Attempt, Failure, Trial, grade_of
+
+_RESULTS = {True: "passed", False: "FAILED", None: "not tried"}
+# A failure lists this many values, and shows vectors with up to this many entries in all.
+_MOST_VALUES = 12
+_MOST_ENTRIES = 36
+
+
+def print_trial(trial: Trial, passed: bool, input_name: str) -> None:
+    console = Console(highlight=False)
+    console.print(_families(trial))
+    relative = "yes" if trial.relatively_accurate else "no"
+    print(f"\nOrdinary input: {_RESULTS[trial.grades[ORDINARY]]}")
+    print(f"Extreme scales: {_RESULTS[trial.grades[EXTREME]]}")
+    print(f"Relative accuracy, a separate grade: {relative}")
+    print(f"(the worst value of a graded input had {trial.digits:.0f} correct digits)\n")
+    if trial.smallest_failure:
+        _print_failure(trial.smallest_failure, input_name, console)
+    if not passed:
+        print("FAILED.")
+    elif trial.passed:
+        print(f"PASSED on {sum(map(len, trial.attempts.values()))} attempts.")
+    else:
+        print("PASSED on ordinary input. With --strict, the other grades count too.")
+
+
+def _families(trial: Trial) -> Table:
+    table = Table("family", "tried", "worst property", "figure", "limit", "result", box=None)
+    for family, attempts in trial.attempts.items():
+        last = attempts[-1]
+        worst = _worst_check(attempts)
+        figures = ["no usable answer", "", ""]
+        if worst:
+            figures = [worst.name, f"{worst.figure:.1e}", f"{worst.limit:.1e}"]
+        result = "[green]ok" if last.report else f"[red]FAILED at n={last.matrix.shape[1]}"
+        table.add_row(family, str(len(attempts)), *figures, result)
+    return table
+
+
+def _worst_check(attempts: list[Attempt]) -> Check | None:
+    """Return the check that failed most or came nearest to it, if the last answer was usable."""
+    if attempts[-1].report.fault:
+        return None
+    checks = [check for attempt in attempts for check in attempt.report.checks]
+    return max(checks, key=lambda check: (not check.passed, check.figure / check.limit))
+
+
+def _print_failure(failure: Failure, input_name: str, console: Console) -> None:
+    indent = " " * len(f"{input_name} = [")
+    rows = f",\n{indent}".join(map(str, failure.matrix.tolist()))
+    print(f"The smallest failing input found:\n\n{input_name} = [{rows}]\n")
+    if failure.k is not None:
+        print(f"k = {failure.k}\n")
+    comparison = _side_by_side(failure)
+    if comparison.row_count:
+        console.print(comparison)
+        print()
+    print("\n".join(map(printable, str(failure.report).split("\n"))), end="\n\n")
+    if failure.cause:
+        print(f"Likely cause: {failure.cause}\n")
+
+
+def _side_by_side(failure: Failure) -> Table:
+    table = Table("", "returned", "expected", box=None)
+    parts = zip(
+        ("values", "vectors"), _returned_arrays(failure), failure.expected or (), strict=False
+    )
+    for name, returned, expected in parts:
+        if name == "values" or expected.size <= _MOST_ENTRIES:
+            table.add_row(name, _array_text(returned), _array_text(expected))
+    return table
+
+
+def _array_text(array: Array) -> str:
+    most = _MOST_VALUES if array.ndim == 1 else _MOST_ENTRIES
+    text = np.array2string(array, max_line_width=36, precision=6, threshold=most)
+    return text.replace("[", r"\[")  # Rich would take a bracket for markup.
+
+
+def _returned_arrays(failure: Failure) -> list[Array]:
+    """Return the values and the vectors that came back, as far as they are arrays of numbers."""
+    returned = failure.returned
+    try:
+        is_pair = isinstance(returned, tuple | list) and np.ndim(returned[0]) > 0
+        arrays = [np.asarray(part) for part in (returned if is_pair else [returned])]
+    except (ValueError, IndexError):
+        return []
+    return arrays if all(array.dtype.kind in "fiu" for array in arrays) else []
+
+
+def as_json(trial: Trial, passed: bool) -> str:
+    failure = trial.smallest_failure
+    document = {
+        "passed": passed,
+        "grades": trial.grades,
+        "digits": trial.digits,
+        "families": [_family_record(*family) for family in trial.attempts.items()],
+        "failure": failure and _failure_record(failure),
+    }
+    return json.dumps(document, allow_nan=False)
+
+
+def _family_record(family: str, attempts: list[Attempt]) -> dict[str, Any]:
+    report = attempts[-1].report
+    return {
+        "family": family,
+        "grade": grade_of(family),
+        "tried": len(attempts),
+        "passed": report.passed,
+        "reason": report.reason,
+    }
+
+
+def _failure_record(failure: Failure) -> dict[str, Any]:
+    return {
+        "input": failure.matrix.tolist(),
+        "k": failure.k,
+        "returned": list(map(_with_nulls, _returned_arrays(failure))),
+        "expected": list(map(_with_nulls, failure.expected or ())),
+        "reason": failure.report.reason,
+        "cause": failure.cause,
+    }
+
+
+def _with_nulls(array: Array) -> Any:
+    """JSON has no NaN or infinity."""
+    return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()

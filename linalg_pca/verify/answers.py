@@ -1,0 +1,91 @@
+"""Calling someone's solver, and reading what it returns."""
+
+import signal
+import sysconfig
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array, EighResult
+from linalg_pca.verify.pairs import well_formed
+
+Solver = Callable[..., Any]
+
+# Shells report a process that a signal ended as 128 plus the signal's number.
+_TERMINATED = 128 + signal.SIGTERM
+
+
+class NoAnswer(InputError):
+    """A solver gave nothing that can be judged. The message says why."""
+
+
+class Halted(NoAnswer):
+    """A solver crashed or ran out of time. That is too costly to try again and again."""
+
+
+def call(solve: Solver, given: Array, *arguments: Any) -> Any:
+    """Return what a solver returns for a copy of its input, or raise `NoAnswer`."""
+    try:
+        with np.errstate(all="ignore"):  # The answer will show an overflow that mattered.
+            return solve(given.copy(), *arguments)
+    except NoAnswer:
+        raise
+    except (Exception, SystemExit) as error:
+        if isinstance(error, SystemExit) and error.code == _TERMINATED:
+            raise  # That is `kill`, not the solver giving up.
+        raise NoAnswer(f"It raised {type(error).__name__}: {error}{_place(error)}") from error
+
+
+def _place(error: BaseException) -> str:
+    """Return the last line that ran in the solver's own files, and not in a library's."""
+    libraries = (*map(sysconfig.get_path, ("stdlib", "purelib")), str(Path(__file__).parents[1]))
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [f for f in frames if f.line and not f.filename.startswith(libraries)]
+    return f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+
+
+def unpacked(returned: Any) -> tuple[Any, Any]:
+    try:
+        values, vectors = returned
+    except (TypeError, ValueError):
+        raise NoAnswer(f"It returned {type(returned).__name__}, not (values, vectors).") from None
+    return values, vectors
+
+
+def pairs_for(given: Array, returned: Any) -> EighResult:
+    """Return an answer in the input's type, so that a coarser one does not earn wider limits."""
+    values, vectors = well_formed(given.shape[1], *unpacked(returned))
+    with np.errstate(over="ignore"):  # The checks then report an infinity.
+        return EighResult(values.astype(given.dtype), vectors.astype(given.dtype))
+
+
+def answer(solve: Solver, given: Array, *arguments: Any) -> EighResult:
+    """Return a solver's pairs, or raise InputError with a line on why there are none."""
+    return pairs_for(given, call(solve, given, *arguments))
+
+
+def as_pca_function(solve: Any) -> Solver:
+    """Return ``f(table, k) -> (variances, axes)``, given such a function or an estimator class."""
+
+    def variances_and_axes(table: Array, k: int) -> Any:
+        if isinstance(solve, type):
+            fitted = solve(n_components=k)
+            fitted.fit(table)
+        else:
+            fitted = solve(table, k)
+        return components_of(fitted)
+
+    return variances_and_axes
+
+
+def components_of(fitted: Any) -> Any:
+    """Return the variances and axes of an estimator or of our result. Anything else is itself."""
+    if hasattr(fitted, "components_") and hasattr(fitted, "explained_variance_"):
+        return fitted.explained_variance_, np.transpose(fitted.components_)
+    if hasattr(fitted, "axes") and hasattr(fitted, "variances"):
+        return fitted.variances, fitted.axes
+    return fitted

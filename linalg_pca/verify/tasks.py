@@ -1,0 +1,213 @@
+"""What a solver is asked for: all eigenpairs, the top k of them, or principal components.
+
+A task supplies the inputs and judges the answers. `trial` runs any of them in the same way.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from linalg_pca import gallery
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array, EighResult
+from linalg_pca.verify import components
+from linalg_pca.verify.answers import NoAnswer, Solver, call, pairs_for
+from linalg_pca.verify.measures import correct_digits, largest, top_exponent
+from linalg_pca.verify.pairs import eigenpairs, reference_pairs
+from linalg_pca.verify.report import Report
+
+Families = dict[str, list[Array]]
+
+# Larger matrices are slow for Hypothesis to draw and to shrink.
+_MAX_DRAWN_ORDER = 8
+# The graded matrices are small, because their exact eigenvalues are costly.
+_GRADED_ORDERS = (3, 6)
+# The drawn extremes span these powers of ten, which leaves room for a square in each type.
+_DRAWN_EXPONENT = {np.float64: 100, np.float32: 12}
+# In float32 the gallery's extremes are brought within 2 to this power, about 1e30.
+_FLOAT32_EXPONENT = 100
+# float32 has too few digits for the offset of a timestamp, so drawn tables get this one.
+_DRAWN_OFFSET = {np.float64: 10**9, np.float32: 100}
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    solve: Solver
+    tol: float
+    dtype: Any
+    values_only: bool
+
+    @abstractmethod
+    def families(self) -> Families:
+        """Return the gallery's inputs for this task, smallest first in each family."""
+
+    @abstractmethod
+    def strategies(self, extreme: bool) -> dict[str, Any]:
+        """Return the strategies that draw ordinary inputs, or inputs at extreme scales."""
+
+    @abstractmethod
+    def ks(self, given: Array) -> list[int | None]:
+        """Return the numbers of pairs to ask for. None asks for all, with no second argument."""
+
+    @abstractmethod
+    def expected(self, given: Array, k: int | None) -> EighResult:
+        """Return the reference's answer."""
+
+    @abstractmethod
+    def check(self, given: Array, pairs: EighResult) -> Report:
+        """Judge pairs that are well formed."""
+
+    @abstractmethod
+    def digits(self) -> float:
+        """Return the fewest correct digits in a small value that its input determines."""
+
+    def accepts(self, given: Array) -> bool:
+        return True
+
+    def ask(self, given: Array, k: int | None) -> Any:
+        arguments = () if k is None else (k,)
+        return call(self.solve, given, *arguments)
+
+    def judge(self, given: Array, k: int | None, returned: Any) -> Report:
+        try:
+            report = self.check(given, self.pairs(given, k, returned))
+        except InputError as error:
+            return Report(fault=str(error))
+        if self.values_only and report.checks:
+            return replace(report, checks=(report["eigenvalues"],))
+        return report
+
+    def pairs(self, given: Array, k: int | None, returned: Any) -> EighResult:
+        """Return the answer as pairs. Values alone are given any vectors, which go unjudged."""
+        n = given.shape[1]
+        if self.values_only:
+            returned = returned, np.eye(n, _length(returned))
+        pairs = pairs_for(given, returned)
+        if len(pairs.eigenvalues) != (k or n):
+            raise NoAnswer(f"It returned {len(pairs.eigenvalues)} of the {k or n} eigenpairs.")
+        return pairs
+
+    def in_type(self, given: Array, most_exponent: int = _FLOAT32_EXPONENT) -> Array:
+        """Return an input in the task's type, scaled by a power of two if it would not fit."""
+        if self.dtype is np.float64:
+            return given.astype(np.float64)
+        exponent = top_exponent(given)
+        excess = exponent - np.clip(exponent, -most_exponent, most_exponent)
+        return np.ldexp(given.astype(np.float64), -excess).astype(self.dtype)
+
+
+def _length(values: Any) -> int:
+    try:
+        return len(values)
+    except TypeError:
+        raise NoAnswer(f"It returned {type(values).__name__}, not an array of values.") from None
+
+
+@dataclass(frozen=True)
+class EigenTask(Task):
+    """``solve(a)`` returns all pairs or, if `top`, ``solve(a, k)`` returns the k largest."""
+
+    sizes: list[int]
+    definite: bool
+    top: bool
+
+    def families(self) -> Families:
+        found = {}
+        for name in gallery.FAMILIES:
+            matrices = [self.in_type(gallery.matrix(name, n).matrix) for n in self.sizes]
+            found[name] = [a for a in matrices if self.accepts(a)]
+        return found
+
+    def accepts(self, given: Array) -> bool:
+        return not self.definite or _is_surely_definite(given)
+
+    def strategies(self, extreme: bool) -> dict[str, Any]:
+        from linalg_pca import strategies
+
+        order = min(max(self.sizes, default=_MAX_DRAWN_ORDER), _MAX_DRAWN_ORDER)
+        exponent = _DRAWN_EXPONENT[self.dtype] if extreme else 0
+        kinds = {"drawn definite": strategies.positive_definite_matrices}
+        if not self.definite:
+            kinds = {"drawn symmetric": strategies.symmetric_matrices, **kinds}
+        return {
+            name: kind(1, order, max_exponent=exponent).map(self.in_type).filter(self.accepts)
+            for name, kind in kinds.items()
+        }
+
+    def ks(self, given: Array) -> list[int | None]:
+        """One pair, a few, and all but one. Many solvers refuse k = n, as `eigsh` does."""
+        if not self.top:
+            return [None]
+        n = len(given)
+        return [k for k in sorted({1, 3, n - 1}) if 0 < k < n]
+
+    def expected(self, given: Array, k: int | None) -> EighResult:
+        values, vectors = reference_pairs(given)
+        if k is None:
+            return EighResult(values, vectors)
+        return EighResult(values[::-1][:k], vectors[:, ::-1][:, :k])
+
+    def check(self, given: Array, pairs: EighResult) -> Report:
+        return eigenpairs(given, *pairs, tol=self.tol)
+
+    def digits(self) -> float:
+        names = [name for name in gallery.FAMILIES if name.startswith("graded")]
+        graded = [gallery.matrix(name, n).matrix for name in names for n in _GRADED_ORDERS]
+        return min(self._digits_on(self.in_type(a)) for a in graded)
+
+    def _digits_on(self, a: Array) -> float:
+        k = self.ks(a)[-1]
+        values, _ = self.pairs(a, k, self.ask(a, k))
+        exact = gallery.exact_eigenvalues(a.astype(np.float64))[-len(values) :]
+        return float(correct_digits(values, exact).min())
+
+
+def _is_surely_definite(a: Array) -> bool:
+    """Return whether A is positive definite by a margin that its own rounding cannot undo."""
+    if not (a.diagonal() > 0).all():
+        return False
+    roots = np.sqrt(a.diagonal().astype(np.float64))
+    with np.errstate(all="ignore"):
+        unit_diagonal = a / roots / roots[:, None]
+    if not largest(unit_diagonal) < 2:  # A definite matrix has nothing above 1, but for rounding.
+        return False
+    return bool(reference_pairs(unit_diagonal).eigenvalues[0] > len(a) * np.finfo(a.dtype).eps)
+
+
+@dataclass(frozen=True)
+class PCATask(Task):
+    """``solve(table, k)`` returns the k largest variances, and their axes in columns."""
+
+    def families(self) -> Families:
+        # Squares must fit the type too, so a table gets half of a matrix's exponent.
+        return {
+            name: [self.in_type(table, _FLOAT32_EXPONENT // 2)]
+            for name, table, _ in gallery.tables()
+        }
+
+    def strategies(self, extreme: bool) -> dict[str, Any]:
+        from linalg_pca import strategies
+
+        exponent = _DRAWN_EXPONENT[self.dtype] if extreme else 0
+        tables = strategies.tables(max_offset=_DRAWN_OFFSET[self.dtype], max_exponent=exponent)
+        return {"drawn tables": tables.map(self.in_type)}
+
+    def ks(self, given: Array) -> list[int | None]:
+        """One component, and as many as the centred table can have."""
+        return [*sorted({1, min(len(given) - 1, given.shape[1])})]
+
+    def expected(self, given: Array, k: int | None) -> EighResult:
+        variances, axes = components.reference_components(given)
+        return EighResult(variances[:k], axes[:, :k])
+
+    def check(self, given: Array, pairs: EighResult) -> Report:
+        return components.pca(given, pairs, tol=self.tol)
+
+    def digits(self) -> float:
+        return min(self._digits_on(table) for table in self.families()["mixed units"])
+
+    def _digits_on(self, table: Array) -> float:
+        k = self.ks(table)[-1]
+        return self.check(table, self.pairs(table, k, self.ask(table, k))).digits or 0.0
