@@ -14,7 +14,7 @@ from linalg_pca.verify.measures import correct_digits, diagonality, orthonormali
 from linalg_pca.verify.pairs import eigenpairs
 from linalg_pca.verify.report import Check, Report
 from linalg_pca.verify.solvers import pca_solver, solver, top_solver
-from linalg_pca.verify.trial import Trial
+from linalg_pca.verify.trial import Trial, grade_of
 
 __all__ = [
     "Check",
@@ -23,6 +23,7 @@ __all__ = [
     "correct_digits",
     "diagonality",
     "eigenpairs",
+    "grade_of",
     "orthonormality",
     "pca",
     "pca_solver",

@@ -124,8 +124,8 @@ def _other_pairs(spectrum: Array, found: Array) -> str:
             f"A copy of the repeated eigenvalue {highest_missed:.6g} was missed. One start vector "
             "reaches one copy only, so take a new start after each deflation."
         )
-    if k > 1 and largest(found - spectrum[:k]) <= margin:
-        return "These are the smallest pairs. Return the largest."
+    if largest(found - spectrum[:k]) <= margin:
+        return "These are the smallest pairs. Return the largest and, to iterate, start at random."
     return (
         "These are true pairs, but a larger one was missed. The start vector may be orthogonal "
         "to it, so start at random."

@@ -128,7 +128,7 @@ class EigenTask(Task):
 
         order = min(max(self.sizes, default=_MAX_DRAWN_ORDER), _MAX_DRAWN_ORDER)
         exponent = _DRAWN_EXPONENT[self.dtype] if extreme else 0
-        kinds = {"drawn definite": strategies.positive_definite_matrices}
+        kinds: dict[str, Any] = {"drawn definite": strategies.positive_definite_matrices}
         if not self.definite:
             kinds = {"drawn symmetric": strategies.symmetric_matrices, **kinds}
         return {

@@ -75,6 +75,10 @@ class Trial:
         return self.smallest_failure is None
 
     @property
+    def failed_families(self) -> list[str]:
+        return [name for name, attempts in self.attempts.items() if not attempts[-1].report]
+
+    @property
     def relatively_accurate(self) -> bool:
         return bool(self.grades[RELATIVE])
 
@@ -91,6 +95,7 @@ class Trial:
 
 
 def grade_of(family: str) -> str:
+    """Return the grade that a family counts towards: "ordinary input" or "extreme scales"."""
     return EXTREME if family in gallery.EXTREME or family.endswith(_SCALED) else ORDINARY
 
 

@@ -1,4 +1,5 @@
 import ast
+import json
 import sys
 
 import numpy as np
@@ -13,7 +14,7 @@ app = typer.Typer()
 app.command()(verify)
 
 STUDENT = """
-import sys
+import ctypes, itertools, os, sys
 import numpy as np
 
 def right(a):
@@ -47,8 +48,38 @@ def misuses_numpy(a):
     return np.linalg.eigh(a[0])
 
 def never_returns(a):
-    while True:
-        pass
+    sum(itertools.repeat(0))  # A loop in C, which no signal handler can interrupt.
+
+def aborts(a):
+    os.abort()
+
+def reads_address_zero(a):
+    ctypes.string_at(0)
+
+class Uncentred:
+    def __init__(self, n_components):
+        self.k = n_components
+
+    def fit(self, x):
+        _, singular, axes = np.linalg.svd(x)
+        self.explained_variance_ = singular[: self.k] ** 2 / (len(x) - 1)
+        self.components_ = axes[: self.k]
+
+def chatters(a):
+    print("sweep 1")
+    return np.linalg.eigh(a)
+
+def crashes_when_huge(a):
+    return np.linalg.eigh(a) if abs(a).max() < 1e100 else os._exit(3)
+"""
+
+PROGRAM = """
+import sys
+rows, columns, k, *entries = sys.stdin.read().split()
+diagonal = entries[:: int(columns) + 1]
+print(*diagonal)
+for i in range(int(rows)):
+    print(*(int(i == j) for j in range(int(k))))
 """
 
 
@@ -57,8 +88,8 @@ def student(tmp_path, monkeypatch):
     # Named like a module that is already loaded, which must not win.
     (tmp_path / "numbers.py").write_text(STUDENT)
     (tmp_path / "broken.py").write_text("def eigh(a:")
+    (tmp_path / "diagonal.py").write_text(PROGRAM)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
 
 
 def run(solver, *options):
@@ -83,7 +114,7 @@ def test_a_right_solver_passes_and_relative_accuracy_is_graded_apart(solver, gra
 
 
 def test_a_wrong_solver_fails_with_a_small_input_that_can_be_pasted():
-    result = run("numbers:ignores_the_corner", "--examples", "10")
+    result = run("numbers:ignores_the_corner", "--examples", "10", "--definite")
     a = np.array(ast.literal_eval(result.output.split("a = ")[1].split("\n\n")[0]))
     assert result.exit_code == 1
     assert a.shape == (2, 2)
@@ -107,7 +138,6 @@ def test_a_solver_without_an_answer_is_a_reported_failure(function, reason):
     assert reason in result.output
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no alarm signal")
 def test_a_solver_that_never_returns_is_stopped():
     result = run("numbers:never_returns", "--timeout", "0.05", "--examples", "3")
     assert result.exit_code == 1
@@ -139,3 +169,49 @@ def test_an_exception_is_traced_to_the_solvers_own_line():
 def test_a_fault_of_scale_is_shown_on_entries_of_one_digit():
     shown = run("numbers:stops_at_1e_30").output.split("a = ")[1].split("\n\n")[0]
     assert all(x == float(f"{x:.0e}") for row in ast.literal_eval(shown) for x in row)
+
+
+@pytest.mark.parametrize("function", ["aborts", "reads_address_zero"])
+def test_a_crash_is_a_reported_failure_that_shows_the_matrix(function):
+    result = run(f"numbers:{function}")
+    assert result.exit_code == 1
+    assert "a = [[0.0]]" in result.output
+    assert "It crashed" in result.output or sys.platform == "win32"
+
+
+def test_the_exit_status_follows_ordinary_input_unless_it_is_strict():
+    assert run("numbers:crashes_when_huge").exit_code == 0
+    strict = run("numbers:crashes_when_huge", "--strict", "--json")
+    assert strict.exit_code == 1
+    assert list(json.loads(strict.stdout)["grades"].values()) == [True, False, False]
+
+
+def test_what_a_solver_prints_stays_out_of_the_json():
+    assert json.loads(run("numbers:chatters", "--json", "--family", "ones").stdout)["passed"]
+
+
+def test_the_json_shows_what_came_back_beside_what_was_expected():
+    failure = json.loads(run("numbers:gives_nan", "--json", "--family", "identity").stdout)[
+        "failure"
+    ]
+    assert failure["input"] == [[1.0]]
+    assert failure["returned"][0] == [None]
+    assert failure["expected"][0] == [1.0]
+
+
+def test_a_pca_class_is_judged():
+    result = run("numbers:Uncentred", "--pca", "--family", "plain")
+    assert result.exit_code == 1
+    assert "table = [[" in result.output
+    assert "not centred" in result.output
+
+
+@pytest.mark.parametrize(("family", "status"), [("diagonal", 0), ("ones", 1)])
+def test_a_program_is_judged_through_text(family, status):
+    result = run("--exec=" + f'"{sys.executable}" -I -S diagonal.py', "--family", family)
+    assert result.exit_code == status
+    assert ("expected" in result.output) == bool(status)
+
+
+def test_a_program_that_cannot_start_is_named():
+    assert "Cannot run './absent'" in str(run("--exec=./absent").exception)

@@ -1,0 +1,75 @@
+"""Put our solvers and our peers' on trial, and write their grades in verifying.md."""
+
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import scipy.linalg
+from scipy.sparse.linalg import eigsh, lobpcg
+from sklearn.decomposition import PCA, IncrementalPCA
+
+import linalg_pca as lp
+from linalg_pca import verify
+
+PAGE = Path(__file__).with_name("verifying.md")
+START, END = "<!-- grades -->", "<!-- end of grades -->"
+#: What an iterative solver is asked for, and then allowed, in ‖Av − λv‖/‖A‖.
+TOL = 1e-10
+MOST_ITERATIONS = 500
+
+
+def arpack(a, k):
+    return eigsh(a, k, which="LA", rng=0)
+
+
+def block_gradient(a, k):
+    start = np.random.default_rng(0).standard_normal((len(a), k))
+    # Its tolerance is absolute, so it is given one for this matrix.
+    return lobpcg(a, start, tol=TOL * np.abs(a).max(), maxiter=MOST_ITERATIONS)
+
+
+def sklearn_pca(name):
+    def solve(table, k):
+        # ARPACK cannot find every component, and says so. That is a limit, not a wrong answer.
+        solver = "full" if name == "arpack" and k == min(table.shape) else name
+        return PCA(k, svd_solver=solver, random_state=0).fit(table)
+
+    return solve
+
+
+def trials():
+    yield "`lp.eigh`", verify.solver(lp.eigh)
+    yield "NumPy `eigh`", verify.solver(np.linalg.eigh)
+    yield "SciPy `eigh`", verify.solver(scipy.linalg.eigh)
+    yield "`lp.top_eigenpairs`", verify.top_solver(lp.top_eigenpairs, tol=TOL)
+    yield 'SciPy `eigsh(which="LA")`', verify.top_solver(arpack, tol=TOL)
+    yield "SciPy `lobpcg`", verify.top_solver(block_gradient, tol=TOL)
+    yield "`lp.PCA`", verify.pca_solver(lp.PCA)
+    yield "scikit-learn `PCA`", verify.pca_solver(PCA)
+    for name in "full", "covariance_eigh", "randomized", "arpack":
+        yield f'the same, `"{name}"`', verify.pca_solver(sklearn_pca(name))
+    yield "`IncrementalPCA`", verify.pca_solver(IncrementalPCA)
+
+
+def row(name, trial):
+    cells = [name]
+    for grade in "ordinary input", "extreme scales":
+        failed = [family for family in trial.failed_families if verify.grade_of(family) == grade]
+        cells.append("fails " + "; ".join(failed) if failed else "passes")
+    cells.append(f"{'yes' if trial.relatively_accurate else 'no'} ({trial.digits:.0f} digits)")
+    return f"| {' | '.join(cells)} |"
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # A warning beside a wrong answer does not change its grade.
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn"))
+    lines = [
+        f"With {libraries}:\n",
+        "| Solver | Ordinary input | Extreme scales | Relative accuracy |",
+        "| --- | --- | --- | --- |",
+        *(row(name, trial) for name, trial in trials()),
+    ]
+    before, _, rest = PAGE.read_text("utf-8").partition(START)
+    after = rest.partition(END)[2]
+    PAGE.write_text("\n".join([before + START, *lines, END + after]), "utf-8")

@@ -1,0 +1,186 @@
+"""The judges pass solvers that are right, and name the slip in those that are not."""
+
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA, IncrementalPCA, TruncatedSVD
+
+import linalg_pca as lp
+from linalg_pca import gallery, verify
+
+TABLES = {name: table for name, table, _ in gallery.tables()}
+QUICK = {"sizes": [2, 5], "examples": 0}
+
+
+def top_pairs(a, k):
+    values, vectors = np.linalg.eigh(a)
+    return values[-k:], vectors[:, -k:]
+
+
+def svd_pca(table, k, centre=True, ddof=1):
+    x = table - table[0] if centre else table
+    _, singular, axes = np.linalg.svd(x - x.mean(axis=0) * centre, full_matrices=False)
+    return singular[:k] ** 2 / (len(x) - ddof), axes[:k].T
+
+
+def power_from_ones(a, k):
+    vector = np.ones(len(a))
+    for _ in range(5):  # Given hundreds, rounding would at last bring in the top vector.
+        vector = a @ vector
+        vector /= np.linalg.norm(vector)
+    return [vector @ a @ vector], vector[:, None]
+
+
+def picking(choose):
+    def solve(a, k):
+        values, vectors = np.linalg.eigh(a)
+        chosen = choose(values, k)
+        return values[chosen], vectors[:, chosen]
+
+    return solve
+
+
+def one_copy_of_each(values, k):
+    is_new = np.r_[np.diff(values) > 1e-9, True]
+    return np.argsort(np.where(is_new, values, values - 1e3))[-k:]
+
+
+def sorts_values_alone(a):
+    values, vectors = np.linalg.eigh(a)
+    return values[::-1], vectors
+
+
+def has_an_absolute_tolerance(a):
+    return np.linalg.eigh(a) if abs(a).max() > 1e-30 else (a.diagonal(), np.eye(len(a)))
+
+
+@pytest.mark.parametrize("estimator", [lp.PCA(), lp.PCA(2), PCA(2, whiten=True), IncrementalPCA()])
+def test_any_fitted_estimator_can_be_judged(estimator):
+    report = verify.pca(TABLES["plain"], estimator.fit(TABLES["plain"]))
+    assert report
+    assert report.relatively_accurate
+
+
+def test_an_estimator_that_does_not_centre_fails():
+    assert not verify.pca(TABLES["plain"], TruncatedSVD(2).fit(TABLES["plain"]))
+
+
+def test_an_unfitted_estimator_is_an_error():
+    with pytest.raises(lp.InputError, match="Fit it first"):
+        verify.pca(TABLES["plain"], PCA())
+
+
+def test_judging_leaves_the_table_alone():
+    table = TABLES["plain"].copy()
+    verify.pca(table, svd_pca(table, 2))
+    assert (table == TABLES["plain"]).all()
+
+
+def test_small_variances_that_are_zeroed_lose_the_grade_for_relative_accuracy():
+    table = TABLES["mixed units"]
+    fit = lp.pca(table)
+    assert verify.pca(table, (fit.variances, fit.axes)).relatively_accurate
+    report = verify.pca(table, (fit.variances * [1, 1, 1, 0, 0], fit.axes))
+    assert report.digits == 0
+    assert not report.relatively_accurate
+    assert "0 digits" in repr(report)
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_variance_that_rounding_decides_does_not_count_against_the_grade(name):
+    assert verify.pca(TABLES[name], lp.pca(TABLES[name])).relatively_accurate
+
+
+@pytest.mark.parametrize("float32", [False, True])
+def test_our_solvers_earn_every_grade(float32):
+    options = {"examples": 5, "float32": float32}
+    for trial in (
+        verify.solver(lp.eigh, sizes=[4], **options),
+        verify.solver(lp.eigvalsh, sizes=[4], values_only=True, **options),
+        verify.pca_solver(lp.PCA, **options),
+    ):
+        assert all(trial.grades.values()), trial
+
+
+def test_right_solvers_of_the_top_pairs_and_of_components_pass():
+    assert verify.top_solver(top_pairs, sizes=[2, 5], examples=5)
+    assert verify.top_solver(lp.top_eigenpairs, tol=1e-10, **QUICK)
+    assert verify.pca_solver(svd_pca, examples=5)
+
+
+@pytest.mark.parametrize(
+    ("solve", "cause"),
+    [
+        (lambda a: (np.linalg.eigh(a)[0], np.linalg.eigh(a)[1].T), "in rows"),
+        (lambda a: (np.linalg.eigh(a)[0], np.linalg.eigh(a)[1] * 2), "unit length"),
+        (sorts_values_alone, "Only the values were sorted"),
+        (has_an_absolute_tolerance, "absolute tolerance"),
+    ],
+)
+def test_the_slip_in_a_full_solver_is_named(solve, cause):
+    assert cause in verify.solver(solve, **QUICK).smallest_failure.cause
+
+
+@pytest.mark.parametrize(
+    ("solve", "family", "cause"),
+    [
+        (power_from_ones, "orthogonal to ones", "start at random"),
+        (picking(lambda v, k: np.argsort(abs(v))[-k:]), "negative dominant", "magnitude"),
+        (picking(one_copy_of_each), "repeated top", "A copy"),
+        (picking(lambda v, k: np.arange(k)), "laplacian", "smallest"),
+        (lambda a, k: (top_pairs(a, k)[0], top_pairs(a, k)[1].T), "random", "in rows"),
+    ],
+)
+def test_each_trap_for_power_iteration_catches_its_slip(solve, family, cause):
+    trial = verify.top_solver(solve, sizes=[5], families=[family])
+    assert list(trial.attempts) == [family]
+    assert cause in trial.smallest_failure.cause
+
+
+def test_k_above_the_rank_is_tried():
+    def stops_at_zero(a, k):
+        values, vectors = top_pairs(a, k)
+        return values, vectors * (values > 1e-9)
+
+    assert verify.top_solver(stops_at_zero, families="rank two").smallest_failure.k == 3
+
+
+@pytest.mark.parametrize(
+    ("solve", "cause"),
+    [
+        (lambda x, k: svd_pca(x, k, centre=False), "not centred"),
+        (lambda x, k: svd_pca(x, k, ddof=0), "divisor is N"),
+        (lambda x, k: (svd_pca(x, k)[0] ** 0.5, svd_pca(x, k)[1]), "standard deviations"),
+        (lambda x, k: (svd_pca(x, k)[0], svd_pca(x, k)[1].T), "in rows"),
+        (lambda x, k: (svd_pca(x, k)[0][::-1], svd_pca(x, k)[1][:, ::-1]), "out of order"),
+    ],
+)
+def test_the_slip_in_a_pca_is_named(solve, cause):
+    assert cause in verify.pca_solver(solve, examples=0).smallest_failure.cause
+
+
+def test_a_fault_of_scale_fails_only_the_grade_for_extreme_scales():
+    trial = verify.solver(has_an_absolute_tolerance, **QUICK)
+    assert list(trial.grades.values()) == [True, False, False]
+    assert not trial
+
+
+def test_a_solver_for_definite_matrices_is_given_no_other():
+    def through_cholesky(a):
+        vectors, singular, _ = np.linalg.svd(np.linalg.cholesky(a))
+        return singular**2, vectors
+
+    assert verify.solver(through_cholesky, sizes=[2, 5], examples=10, definite=True)
+    assert not verify.solver(through_cholesky, **QUICK)
+
+
+def test_values_alone_are_still_judged():
+    assert verify.solver(np.linalg.eigvalsh, values_only=True, **QUICK)
+    assert not verify.solver(np.diagonal, values_only=True, **QUICK)
+    assert verify.pca_solver(lambda x, k: svd_pca(x, k)[0], values_only=True, examples=0)
+
+
+def test_a_trial_of_nothing_is_an_error():
+    with pytest.raises(lp.InputError, match="no input"):
+        verify.solver(np.linalg.eigh, families=["zero"], definite=True)
+    with pytest.raises(lp.InputError, match="no family"):
+        verify.solver(np.linalg.eigh, families=["absent"])
