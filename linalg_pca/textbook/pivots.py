@@ -1,4 +1,4 @@
-"""Three orders in which one sweep of Jacobi's method can visit the pivots (p, q), p < q."""
+"""Which pivots (p, q), p < q, Jacobi's method rotates, and three orders in which to visit them."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -16,6 +16,14 @@ def needs_rotation(a: Array, p: int | Array, q: int | Array) -> Array:
     Judging an entry by its own diagonal, and not by ‖A‖, keeps the digits of tiny eigenvalues.
     """
     return abs(a[p, q]) > EPS * abs(a[p, p]) ** 0.5 * abs(a[q, q]) ** 0.5
+
+
+def exceeds_norm(a: Array, p: int | Array, q: int | Array) -> Array:
+    """Return whether |a_pq| > ε‖A‖, with the largest entry for ‖A‖. Most texts stop on this."""
+    return abs(a[p, q]) > EPS * abs(a).max(initial=0)
+
+
+STOPS = {"diagonal": needs_rotation, "norm": exceeds_norm}
 
 
 def cyclic(a: Array) -> Iterator[Pivot]:

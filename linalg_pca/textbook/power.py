@@ -15,11 +15,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.arrays import real_array
 from linalg_pca.core.checks import whole_number
-from linalg_pca.core.errors import ConvergenceError, InputError
+from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import Array, EighResult
+from linalg_pca.textbook.acceptance import Acceptance
+from linalg_pca.textbook.options import chosen, step_limit, tolerance
 from linalg_pca.textbook.scaling import in_order, scaled, unscaled
+from linalg_pca.textbook.vectors import SEED, first_vector, orthonormalized
 
 
 class Iterate(NamedTuple):
@@ -78,15 +80,8 @@ def power_steps(
     """Yield each `Iterate`, and a `Deflation` after each one that has converged.
 
     Pairs appear in order of magnitude, so negative ones may have to be deflated on the way to
-    the k largest. If a pair does not converge, the steps simply end.
-
-    Parameters
-    ----------
-    a, k, tol, max_iterations
-        As in `power_iteration`.
-    deflation : {"projection", "hotelling"}
-    start : (n,) array, optional
-        The first vector of the first pair. Every other start is random, and seeded.
+    the k largest. If a pair does not converge, the steps simply end. The options are those of
+    `power_iteration`.
 
     Examples
     --------
@@ -97,9 +92,10 @@ def power_steps(
     a, exponent = scaled(a, 0)
     n = len(a)
     wanted = whole_number(k, "k", 1, n)
-    _check_options(deflation, tol, max_iterations)
+    deflate = chosen(deflation, "deflation", DEFLATIONS)
+    max_iterations = step_limit(max_iterations, "max_iterations")
     # Each deflation leaves its residual behind in the later pairs, so each gets a share of tol.
-    tol = tol / np.sqrt(n)
+    tol = tolerance(tol) / np.sqrt(n)
     found = np.empty((n, 0))
     norm = 0.0
     for i, first in enumerate(_starts(n, start)):
@@ -111,7 +107,7 @@ def power_steps(
                 break
         else:
             return
-        a = DEFLATIONS[deflation](a, value, v)
+        a = deflate(a, value, v)
         yield Deflation(i, v, unscaled(value, exponent), unscaled(a, exponent))
         if deflation == "projection":
             found = np.column_stack([found, v])
@@ -122,14 +118,25 @@ def power_steps(
 
 
 def power_iteration(
-    a: Any, k: int = 1, *, tol: float = 1e-12, max_iterations: int = 100_000
+    a: Any,
+    k: int = 1,
+    *,
+    deflation: str = "projection",
+    start: Any = None,
+    tol: float = 1e-12,
+    max_iterations: int = 100_000,
 ) -> EighResult:
-    """Return the k algebraically largest eigenpairs, largest first, deflating by projection.
+    """Return the k algebraically largest eigenpairs, largest first.
 
     Parameters
     ----------
     a : (n, n) array
     k : int
+    deflation : {"projection", "hotelling"}
+        Hotelling's vectors drift from orthogonality, as `power_steps` shows. Here Gram–Schmidt
+        mends them at the end.
+    start : (n,) array, optional
+        The first vector of the first pair. Every other start is random, and seeded.
     tol : float
         The bound on ‖Av − λv‖/‖A‖.
     max_iterations : int
@@ -139,14 +146,18 @@ def power_iteration(
     ------
     ConvergenceError
         If two different eigenvalues are too close in magnitude. Its ``partial`` holds the pairs
-        that had converged, and then the last iterate.
+        that had converged, and then the last iterate. Also if `start` or Hotelling's deflation
+        has led to pairs that are not the largest. ``partial`` then holds those.
 
     Examples
     --------
     >>> power_iteration([[2, 1], [1, 2]], 2).eigenvalues.round(12)
     array([3., 1.])
     """
-    last = {s.component: s for s in power_steps(a, k, tol=tol, max_iterations=max_iterations)}
+    run = power_steps(
+        a, k, deflation=deflation, start=start, tol=tol, max_iterations=max_iterations
+    )
+    last = {step.component: step for step in run}
     steps = list(last.values())
     values = np.array([step.value for step in steps])
     vectors = np.column_stack([step.vector for step in steps])
@@ -156,23 +167,26 @@ def power_iteration(
             "iterations: two eigenvalues are close in magnitude. Use top_eigenpairs or jacobi.",
             EighResult(values, vectors),
         )
-    return in_order(values, vectors, np.argsort(-values, kind="stable")[:k])
+    if deflation == "hotelling":
+        vectors = orthonormalized(vectors, np.random.default_rng(SEED))
+    pairs = in_order(values, vectors, np.argsort(-values, kind="stable")[:k])
+    if start is not None or deflation == "hotelling":
+        _require_largest(a, pairs, tol)
+    return pairs
 
 
-def _check_options(deflation: str, tol: float, max_iterations: int) -> None:
-    whole_number(max_iterations, "max_iterations", 1, 10**9)
-    if deflation not in DEFLATIONS:
-        raise InputError(f"deflation is {deflation!r}. Choose 'projection' or 'hotelling'.")
-    if not (isinstance(tol, float | np.floating) and 0 < tol < 1):
-        raise InputError(f"tol is {tol!r}. Choose a number between 0 and 1, such as 1e-12.")
+def _require_largest(a: Any, pairs: EighResult, tol: float) -> None:
+    a, _ = scaled(a, 0)
+    v = pairs.eigenvectors
+    values = (v * (a @ v)).sum(axis=0)
+    if not Acceptance(a, tol).are_largest(values, v):
+        raise ConvergenceError(
+            "These are not the largest pairs: the start has too little of the top eigenvector, or "
+            "Hotelling's deflation has lost accuracy. Leave out start and deflation.",
+            pairs,
+        )
 
 
 def _starts(n: int, start: Any) -> Array:
-    # An unusual seed: a matrix built from the same draws could have a start as an eigenvector.
-    starts = np.random.default_rng(1929_0101).standard_normal((n, n))
-    if start is not None:
-        v = real_array(start, "start")
-        if v.shape != (n,) or not np.isfinite(v).all() or not v.any():
-            raise InputError(f"start must be {n} finite numbers, not all zero. Or leave it out.")
-        starts[0] = v / np.abs(v).max()
-    return starts
+    rng = np.random.default_rng(SEED)
+    return np.vstack([first_vector(n, start, rng), rng.standard_normal((n - 1, n))])

@@ -1,0 +1,133 @@
+"""Lanczos's method: keep every vector that power iteration would throw away.
+
+The vectors q, Aq, A²q, … span a Krylov space. In an orthonormal basis Q of it, T = QᵀAQ is
+tridiagonal, because A is symmetric. So each new basis vector needs only the last two:
+
+    βⱼqⱼ₊₁ = Aqⱼ − αⱼqⱼ − βⱼ₋₁qⱼ₋₁,    αⱼ = qⱼᵀAqⱼ.
+
+The eigenvalues of the small T, the Ritz values, soon reach those at both ends of A's spectrum.
+Rounding spoils the orthogonality just as they do, so each vector is orthogonalised again against
+all the others. If β = 0 the space can grow no more, and a random direction carries it on.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.checks import flag, whole_number
+from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.results import Array, EighResult
+from linalg_pca.textbook.acceptance import Acceptance
+from linalg_pca.textbook.qr import qr_algorithm
+from linalg_pca.textbook.scaling import in_order, scaled, unscaled
+from linalg_pca.textbook.vectors import SEED, first_vector, length, next_direction
+
+# Solving T costs far more than a step, so `lanczos` lets the basis grow by this factor in between.
+GROWTH = 1.5
+
+
+class Krylov(NamedTuple):
+    """The basis Q after `size` products, the matrix T = QᵀAQ, and the β that leads out of it."""
+
+    size: int
+    basis: Array
+    matrix: Array
+    beta: float
+
+    @property
+    def values(self) -> Array:
+        """The Ritz values, largest first."""
+        return self._small_pairs().eigenvalues
+
+    @property
+    def vectors(self) -> Array:
+        """The Ritz vectors Qs, where s is an eigenvector of T."""
+        return self.basis @ self._small_pairs().eigenvectors
+
+    @property
+    def residuals(self) -> Array:
+        """‖Av − θv‖ of each Ritz pair. It is β times the last entry of s, and needs no product."""
+        return self.beta * abs(self._small_pairs().eigenvectors[-1])
+
+    def _small_pairs(self) -> EighResult:
+        values, s = qr_algorithm(self.matrix)
+        return EighResult(values[::-1], s[:, ::-1])
+
+
+def lanczos_steps(a: Any, *, start: Any = None, reorthogonalize: bool = True) -> Iterator[Krylov]:
+    """Yield a `Krylov` space after each of n products.
+
+    Parameters
+    ----------
+    a : (n, n) array
+    start : (n,) array, optional
+        The first vector. By default it is random, and seeded.
+    reorthogonalize : bool
+        Without it, Q loses its orthogonality and T gains false copies of eigenvalues.
+
+    Examples
+    --------
+    >>> [step.values.round(12) for step in lanczos_steps([[2, 1], [1, 2]], start=[1, 0])]
+    [array([2.]), array([3., 1.])]
+    """
+    a, exponent = scaled(a, 0)
+    reorthogonalize = flag(reorthogonalize, "reorthogonalize")
+    n = len(a)
+    rng = np.random.default_rng(SEED)
+    q = np.zeros((n, n))
+    t = np.zeros((n, n))
+    q[:, 0:1] = first_vector(n, start, rng)[:, None]
+    for j in range(n):
+        size = j + 1
+        w = a @ q[:, j]
+        if j > 0:
+            w -= t[j, j - 1] * q[:, j - 1]
+        t[j, j] = q[:, j] @ w
+        w -= t[j, j] * q[:, j]
+        beta = length(w)
+        matrix = unscaled(t[:size, :size], exponent)
+        yield Krylov(size, q[:, :size].copy(), matrix, unscaled(beta, exponent))
+        if size < n:
+            earlier = q[:, :size] if reorthogonalize or beta == 0 else q[:, :0]
+            q[:, size] = next_direction(w, earlier, rng)
+            t[size, j] = t[j, size] = q[:, size] @ w
+
+
+def lanczos(a: Any, k: int = 1, *, start: Any = None, tol: float = 1e-12) -> EighResult:
+    """Return the k algebraically largest eigenpairs, largest first.
+
+    One start holds only one eigenvector of a repeated eigenvalue. So the steps go on until a
+    count shows that none is missing, at worst until the basis fills the space.
+
+    Parameters
+    ----------
+    a : (n, n) array
+    k : int
+    start : (n,) array, optional
+    tol : float
+        The bound on ‖Av − λv‖/‖A‖.
+
+    Raises
+    ------
+    ConvergenceError
+        If tol is below what rounding allows. Its ``partial`` holds the pairs.
+
+    Examples
+    --------
+    >>> lanczos(np.diag([1, 3, -5, 3]), 2).eigenvalues.round(12)
+    array([3., 3.])
+    """
+    a, exponent = scaled(a, 0)
+    k = whole_number(k, "k", 1, len(a))
+    accept = Acceptance(a, tol)
+    next_check: float = k
+    for step in lanczos_steps(a, start=start):
+        if step.size >= min(next_check, len(a)):
+            next_check = GROWTH * step.size
+            values, s = step._small_pairs()
+            vectors = step.basis @ s[:, :k]
+            pairs = in_order(unscaled(values[:k], exponent), vectors, np.arange(k))
+            if accept.are_largest(values[:k], vectors):
+                return pairs
+    raise ConvergenceError(f"Rounding keeps the residuals above tol={tol}. Raise tol.", pairs)

@@ -1,0 +1,195 @@
+"""Three ways to steer power iteration to one pair with a shift σ.
+
+    shifted     v ← (A − σI)v      finds the eigenvalue farthest from σ
+    inverse     v ← (A − σI)⁻¹v    finds the eigenvalue nearest to σ
+    Rayleigh    the same, with σ = vᵀAv anew at each step, finds some eigenvalue
+
+These matrices have A's eigenvectors, with the eigenvalues λ − σ and 1/(λ − σ). As in power
+iteration, a step shrinks the error by the ratio of the two largest in magnitude. Rayleigh's σ is
+itself wrong by only the square of the error in v, so each of its steps cubes the error.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.results import Array, EighResult
+from linalg_pca.textbook.acceptance import Acceptance
+from linalg_pca.textbook.factors import eliminate
+from linalg_pca.textbook.options import step_limit
+from linalg_pca.textbook.scaling import in_order, scaled, scaled_shift, unscaled
+from linalg_pca.textbook.vectors import SEED, first_vector, length, unit
+
+
+class Estimate(NamedTuple):
+    """A unit vector after `iteration` steps, its Rayleigh quotient, and ‖Av − λv‖."""
+
+    iteration: int
+    vector: Array
+    value: float
+    residual: float
+    converged: bool
+
+
+def shifted_steps(
+    a: Any, shift: float, *, start: Any = None, tol: float = 1e-12, max_iterations: int = 100_000
+) -> Iterator[Estimate]:
+    """Yield each `Estimate` of `shifted_iteration`. If the steps run out, they simply end."""
+    a, exponent = scaled(a, 0)
+    shift = scaled_shift(shift, exponent)
+    accept = Acceptance(a, tol)
+    yield from _estimates(
+        advance=lambda v, value: a @ v - shift * v,
+        is_wanted=lambda value: accept.is_farthest(value, shift),
+        accept=accept,
+        exponent=exponent,
+        start=start,
+        max_iterations=max_iterations,
+    )
+
+
+def inverse_steps(
+    a: Any, shift: float, *, start: Any = None, tol: float = 1e-12, max_iterations: int = 10_000
+) -> Iterator[Estimate]:
+    """Yield each `Estimate` of `inverse_iteration`. If the steps run out, they simply end."""
+    a, exponent = scaled(a, 0)
+    shift = scaled_shift(shift, exponent)
+    accept = Acceptance(a, tol)
+    factors = eliminate(a - shift * np.eye(len(a)))  # Once, at n³ cost. A step then costs n².
+    yield from _estimates(
+        advance=lambda v, value: factors.solve(v),
+        is_wanted=lambda value: accept.is_nearest(value, shift),
+        accept=accept,
+        exponent=exponent,
+        start=start,
+        max_iterations=max_iterations,
+    )
+
+
+def rayleigh_steps(
+    a: Any, *, start: Any = None, tol: float = 1e-12, max_iterations: int = 100
+) -> Iterator[Estimate]:
+    """Yield each `Estimate` of `rayleigh_iteration`. If the steps run out, they simply end.
+
+    Examples
+    --------
+    >>> [f"{step.residual:.0e}" for step in rayleigh_steps([[2, 1], [1, 2]], start=[2, 1])][:4]
+    ['6e-01', '7e-02', '1e-04', '3e-13']
+    """
+    a, exponent = scaled(a, 0)
+    yield from _estimates(
+        advance=lambda v, value: eliminate(a - value * np.eye(len(a))).solve(v),
+        is_wanted=lambda value: True,
+        accept=Acceptance(a, tol),
+        exponent=exponent,
+        start=start,
+        max_iterations=max_iterations,
+    )
+
+
+def _estimates(
+    advance: Callable[[Array, float], Array],
+    is_wanted: Callable[[float], bool],
+    accept: Acceptance,
+    exponent: int,
+    start: Any,
+    max_iterations: int,
+) -> Iterator[Estimate]:
+    """Repeat v ← advance(v, λ), normalised, until v is an eigenvector and λ the wanted value."""
+    v = first_vector(len(accept.a), start, np.random.default_rng(SEED))
+    for i in range(step_limit(max_iterations, "max_iterations") + 1):
+        product = accept.a @ v
+        value = float(v @ product)
+        residual = length(product - value * v)
+        converged = residual <= accept.largest_residual and is_wanted(value)
+        yield Estimate(
+            i, v.copy(), unscaled(value, exponent), unscaled(residual, exponent), converged
+        )
+        if converged:
+            return
+        v = advance(v, value)
+        if not v.any():  # The start was an eigenvector, and the shift was its eigenvalue.
+            return
+        v = unit(v)
+
+
+def shifted_iteration(
+    a: Any, shift: float, *, start: Any = None, tol: float = 1e-12, max_iterations: int = 100_000
+) -> EighResult:
+    """Return the one eigenpair that is farthest from `shift`, with shapes (1,) and (n, 1).
+
+    Parameters
+    ----------
+    a : (n, n) array
+    shift : float
+    start : (n,) array, optional
+        The first vector. By default it is random, and seeded.
+    tol : float
+        The bound on ‖Av − λv‖/‖A‖.
+    max_iterations : int
+
+    Raises
+    ------
+    ConvergenceError
+        If two different eigenvalues are about as far from the shift, or `start` lacks the wanted
+        eigenvector. Its ``partial`` holds the last estimate.
+
+    Examples
+    --------
+    >>> shifted_iteration([[2, 1], [1, 2]], 2.5).eigenvalues.round(12)
+    array([1.])
+    """
+    steps = shifted_steps(a, shift, start=start, tol=tol, max_iterations=max_iterations)
+    return _last_pair(steps, "Two eigenvalues are about as far from the shift. Move the shift.")
+
+
+def inverse_iteration(
+    a: Any, shift: float, *, start: Any = None, tol: float = 1e-12, max_iterations: int = 10_000
+) -> EighResult:
+    """Return the one eigenpair that is nearest to `shift`, which may be an eigenvalue itself.
+
+    The options, the result and the errors are as in `shifted_iteration`.
+
+    Examples
+    --------
+    >>> inverse_iteration([[2, 1], [1, 2]], 2.5).eigenvalues.round(12)
+    array([3.])
+    """
+    steps = inverse_steps(a, shift, start=start, tol=tol, max_iterations=max_iterations)
+    return _last_pair(steps, "Two eigenvalues are about as near to the shift. Move the shift.")
+
+
+def rayleigh_iteration(
+    a: Any, *, start: Any = None, tol: float = 1e-12, max_iterations: int = 100
+) -> EighResult:
+    """Return one eigenpair. Which one depends on the start, and it need not be the largest.
+
+    The options and the result are as in `shifted_iteration`.
+
+    Raises
+    ------
+    ConvergenceError
+        If the start lies exactly between two eigenvectors, so that the steps go round in a cycle.
+
+    Examples
+    --------
+    >>> rayleigh_iteration([[2, 1], [1, 2]], start=[2, 1]).eigenvalues.round(12)
+    array([3.])
+    """
+    steps = rayleigh_steps(a, start=start, tol=tol, max_iterations=max_iterations)
+    return _last_pair(steps, "The start lies evenly between two eigenvectors. Choose another.")
+
+
+def _last_pair(steps: Iterator[Estimate], advice: str) -> EighResult:
+    for step in steps:
+        last = step
+    pair = in_order(np.array([last.value]), last.vector[:, None], np.arange(1))
+    if not last.converged:
+        raise ConvergenceError(
+            f"The wanted pair was not reached in {last.iteration} iterations, and the residual is "
+            f"{last.residual:.1e}. {advice} If that is tiny, change the start or raise tol.",
+            pair,
+        )
+    return pair
