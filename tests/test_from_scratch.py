@@ -76,6 +76,17 @@ def test_it_runs_with_lapack_disabled(no_lapack):
     ]
     found.append(lp.pca(scipy.sparse.csr_array(x)).variances[0])
     assert found == pytest.approx([top] * 7)
+    small = s[:6, :6]
+    plain = [
+        textbook.one_sided_jacobi(small),
+        textbook.qr_algorithm(small),
+        textbook.subspace_iteration(small, 2),
+        textbook.lanczos(small, 2),
+        textbook.shifted_iteration(small, 0),
+        textbook.inverse_iteration(small, top),
+        textbook.rayleigh_iteration(small, start=np.eye(6)[0]),
+    ]
+    assert [values.max() for values, _ in plain] == pytest.approx([lp.eigvalsh(small)[-1]] * 7)
     assert lp.pca(x.T).rank == 39
     model = lp.PCA("mle", whiten=True).fit(x)
     assert np.isfinite([model.score(x), model.get_precision().sum()]).all()

@@ -13,7 +13,7 @@ import numpy as np
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.textbook.householder import tridiagonalize
 from linalg_pca.textbook.options import tolerance
-from linalg_pca.textbook.vectors import length
+from linalg_pca.textbook.vectors import length, residual_norms
 
 
 class Acceptance:
@@ -44,8 +44,9 @@ class Acceptance:
 
     def are_largest(self, values: Array, vectors: Array) -> bool:
         """Return whether orthonormal vectors and their descending values are the top pairs."""
-        residuals = self.a @ vectors - vectors * values
-        return max(map(length, residuals.T)) <= self.largest_residual and all(
+        if residual_norms(self.a, values, vectors).max() > self.largest_residual:
+            return False
+        return all(
             self.count_between(value + self.margin, np.inf) <= rank
             for rank, value in enumerate(values)
         )

@@ -19,8 +19,8 @@ from linalg_pca.core.checks import flag, whole_number
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.textbook.acceptance import Acceptance
-from linalg_pca.textbook.qr import qr_algorithm
 from linalg_pca.textbook.scaling import in_order, scaled, unscaled
+from linalg_pca.textbook.subspace import ritz_pairs
 from linalg_pca.textbook.vectors import SEED, first_vector, length, next_direction
 
 # Solving T costs far more than a step, so `lanczos` lets the basis grow by this factor in between.
@@ -38,21 +38,18 @@ class Krylov(NamedTuple):
     @property
     def values(self) -> Array:
         """The Ritz values, largest first."""
-        return self._small_pairs().eigenvalues
+        return ritz_pairs(self.basis, self.matrix).eigenvalues
 
     @property
     def vectors(self) -> Array:
         """The Ritz vectors Qs, where s is an eigenvector of T."""
-        return self.basis @ self._small_pairs().eigenvectors
+        return ritz_pairs(self.basis, self.matrix).eigenvectors
 
     @property
     def residuals(self) -> Array:
         """‖Av − θv‖ of each Ritz pair. It is β times the last entry of s, and needs no product."""
-        return self.beta * abs(self._small_pairs().eigenvectors[-1])
-
-    def _small_pairs(self) -> EighResult:
-        values, s = qr_algorithm(self.matrix)
-        return EighResult(values[::-1], s[:, ::-1])
+        _, s = ritz_pairs(np.eye(self.size), self.matrix)
+        return self.beta * abs(s[-1])
 
 
 def lanczos_steps(a: Any, *, start: Any = None, reorthogonalize: bool = True) -> Iterator[Krylov]:
@@ -77,7 +74,7 @@ def lanczos_steps(a: Any, *, start: Any = None, reorthogonalize: bool = True) ->
     rng = np.random.default_rng(SEED)
     q = np.zeros((n, n))
     t = np.zeros((n, n))
-    q[:, 0:1] = first_vector(n, start, rng)[:, None]
+    q[:, 0] = first_vector(n, start, rng)
     for j in range(n):
         size = j + 1
         w = a @ q[:, j]
@@ -89,6 +86,7 @@ def lanczos_steps(a: Any, *, start: Any = None, reorthogonalize: bool = True) ->
         matrix = unscaled(t[:size, :size], exponent)
         yield Krylov(size, q[:, :size].copy(), matrix, unscaled(beta, exponent))
         if size < n:
+            # Without reorthogonalisation, only a random direction is cleared of the earlier ones.
             earlier = q[:, :size] if reorthogonalize or beta == 0 else q[:, :0]
             q[:, size] = next_direction(w, earlier, rng)
             t[size, j] = t[j, size] = q[:, size] @ w
@@ -125,9 +123,8 @@ def lanczos(a: Any, k: int = 1, *, start: Any = None, tol: float = 1e-12) -> Eig
     for step in lanczos_steps(a, start=start):
         if step.size >= min(next_check, len(a)):
             next_check = GROWTH * step.size
-            values, s = step._small_pairs()
-            vectors = step.basis @ s[:, :k]
-            pairs = in_order(unscaled(values[:k], exponent), vectors, np.arange(k))
-            if accept.are_largest(values[:k], vectors):
+            values, vectors = in_order(*ritz_pairs(step.basis, step.matrix), np.arange(k))
+            pairs = EighResult(unscaled(values, exponent), vectors)
+            if accept.are_largest(values, vectors):
                 return pairs
     raise ConvergenceError(f"Rounding keeps the residuals above tol={tol}. Raise tol.", pairs)

@@ -52,7 +52,7 @@ def sweeps(x: Array, max_sweeps: int) -> Iterator[tuple[int, Pivot, float]]:
         for p, q in combinations(range(len(x)), 2):
             xp, xq = x[:, p], x[:, q]
             if not are_orthogonal(xp, xq):
-                theta = jacobi_angle(xp @ xp, xq @ xq, xp @ xq)
+                theta = jacobi_angle(float(xp @ xp), float(xq @ xq), float(xp @ xq))
                 rotate_columns(x, p, q, theta)
                 yield sweep, (p, q), theta
 

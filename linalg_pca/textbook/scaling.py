@@ -1,11 +1,10 @@
 """Scaling by a power of two, which rounds nothing, and the way back to a tidy result."""
 
-import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import EPS, Array, EighResult
@@ -22,11 +21,12 @@ def scaled(data: Any, top: int) -> tuple[Array, int]:
 
 def scaled_shift(shift: Any, exponent: int) -> float:
     """Return a caller's shift on the scale of a matrix whose largest entry is just under 1."""
-    if not (isinstance(shift, Real) and math.isfinite(shift)):
-        raise InputError(f"shift is {shift!r}. Choose a finite number.")
+    number = real_array(shift, "shift")
+    if number.ndim or not np.isfinite(number):
+        raise InputError(f"shift is {shift!r:.60}. Choose a finite number.")
     limit = 1 / EPS**2  # Rounding has long since lost A from A − σI, so only the sign matters.
     with np.errstate(over="ignore"):
-        return float(np.clip(np.ldexp(float(shift), -exponent), -limit, limit))
+        return float(np.clip(np.ldexp(float(number), -exponent), -limit, limit))
 
 
 def unscaled(x: Any, exponent: int) -> Any:

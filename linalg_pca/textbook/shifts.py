@@ -142,7 +142,7 @@ def shifted_iteration(
     array([1.])
     """
     steps = shifted_steps(a, shift, start=start, tol=tol, max_iterations=max_iterations)
-    return _last_pair(steps, "Two eigenvalues are about as far from the shift. Move the shift.")
+    return _last_pair(steps, "Move the shift, if two eigenvalues are about as far from it.")
 
 
 def inverse_iteration(
@@ -158,7 +158,7 @@ def inverse_iteration(
     array([3.])
     """
     steps = inverse_steps(a, shift, start=start, tol=tol, max_iterations=max_iterations)
-    return _last_pair(steps, "Two eigenvalues are about as near to the shift. Move the shift.")
+    return _last_pair(steps, "Move the shift, if two eigenvalues are about as near to it.")
 
 
 def rayleigh_iteration(
@@ -179,7 +179,7 @@ def rayleigh_iteration(
     array([3.])
     """
     steps = rayleigh_steps(a, start=start, tol=tol, max_iterations=max_iterations)
-    return _last_pair(steps, "The start lies evenly between two eigenvectors. Choose another.")
+    return _last_pair(steps, "Raise max_iterations, unless the steps go round in a cycle.")
 
 
 def _last_pair(steps: Iterator[Estimate], advice: str) -> EighResult:
@@ -189,7 +189,7 @@ def _last_pair(steps: Iterator[Estimate], advice: str) -> EighResult:
     if not last.converged:
         raise ConvergenceError(
             f"The wanted pair was not reached in {last.iteration} iterations, and the residual is "
-            f"{last.residual:.1e}. {advice} If that is tiny, change the start or raise tol.",
+            f"{last.residual:.1e}. {advice} Failing that, change start or raise tol.",
             pair,
         )
     return pair

@@ -22,7 +22,7 @@ from linalg_pca.textbook.acceptance import Acceptance
 from linalg_pca.textbook.options import step_limit
 from linalg_pca.textbook.qr import qr_algorithm
 from linalg_pca.textbook.scaling import in_order, scaled, unscaled
-from linalg_pca.textbook.vectors import SEED, length, orthonormalized
+from linalg_pca.textbook.vectors import SEED, orthonormalized, residual_norms
 
 
 class Subspace(NamedTuple):
@@ -37,12 +37,8 @@ class Subspace(NamedTuple):
 
 def ritz_pairs(basis: Array, projected: Array) -> EighResult:
     """Return the Ritz pairs, largest first, of an orthonormal basis Q and its matrix QᵀAQ."""
-    values, s = qr_algorithm((projected + projected.T) / 2)
+    values, s = qr_algorithm(projected)
     return EighResult(values[::-1], basis @ s[:, ::-1])
-
-
-def residual_norms(a: Array, values: Array, vectors: Array) -> Array:
-    return np.array([length(r) for r in (a @ vectors - vectors * values).T])
 
 
 def blocks(a: Array, k: int, shift: float) -> Iterator[EighResult]:
@@ -51,7 +47,8 @@ def blocks(a: Array, k: int, shift: float) -> Iterator[EighResult]:
     block = rng.standard_normal((len(a), k))
     while True:
         q = orthonormalized(block, rng)
-        values, v = ritz_pairs(q, q.T @ a @ q)
+        projected = q.T @ a @ q
+        values, v = ritz_pairs(q, (projected + projected.T) / 2)
         yield EighResult(values, v)
         block = a @ v + shift * v
 
@@ -117,8 +114,15 @@ def subspace_iteration(
 
 
 def _shift_to_semidefinite(accept: Acceptance) -> float:
-    """Return a σ that leaves A + σI no negative eigenvalue. Any excess slows the iteration."""
-    shift = 0.0
-    while accept.count_below(-shift - accept.rounding):
-        shift = 2 * shift or accept.rounding
-    return shift
+    """Return the least σ that leaves A + σI no negative eigenvalue. More would slow the steps."""
+    if not accept.count_below(-accept.rounding):
+        return 0.0
+    too_little = 0.0
+    enough = float(len(accept.a))  # No entry reaches 1, so no eigenvalue reaches n.
+    while enough - too_little > accept.rounding:
+        middle = (too_little + enough) / 2
+        if accept.count_below(-middle):
+            too_little = middle
+        else:
+            enough = middle
+    return enough

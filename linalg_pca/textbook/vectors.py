@@ -23,6 +23,11 @@ def unit(v: Array) -> Array:
     return v / length(v)
 
 
+def residual_norms(a: Array, values: Array, vectors: Array) -> Array:
+    """Return ‖Av − λv‖ of each pair."""
+    return np.array([length(r) for r in (a @ vectors - vectors * values).T])
+
+
 def next_direction(v: Array, basis: Array, rng: np.random.Generator) -> Array:
     """Return the unit vector along the part of v that is orthogonal to the columns of `basis`.
 

@@ -27,6 +27,59 @@ class Solver(NamedTuple):
         return self.solve(a, k) if self.tol else self.solve(a)
 
 
+def with_all_pairs(solve):
+    return lambda a: solve(a, len(a))
+
+
+def jacobi_after_householder(a):
+    t, q = textbook.tridiagonalize(a)
+    values, vectors = textbook.jacobi(t)
+    return values, q @ vectors
+
+
+def one_at_a_time(find_pair):
+    """Make a top-k solver of one that finds a pair: go on in the space orthogonal to each."""
+
+    def solve(a, k):
+        basis = np.eye(len(a))
+        values, vectors = [], []
+        while basis.size:
+            half = basis.T @ a @ basis / 2
+            (value,), v = find_pair(half + half.T)
+            values.append(value)
+            vectors.append(basis @ v[:, 0])
+            basis = basis @ np.linalg.qr(v, mode="complete").Q[:, 1:]
+        order = np.argsort(values)[::-1][:k]
+        return np.array(values)[order], np.transpose(vectors)[:, order]
+
+    return solve
+
+
+# The shifts are eigenvalues, which makes A − σI singular. The residuals of the pairs add up, so
+# each is held to a tenth of the tolerance.
+@one_at_a_time
+def shifted(a):
+    return textbook.shifted_iteration(a, np.linalg.eigvalsh(a)[0], tol=1e-13)
+
+
+@one_at_a_time
+def inverse(a):
+    return textbook.inverse_iteration(a, np.linalg.eigvalsh(a)[-1], tol=1e-13)
+
+
+@one_at_a_time
+def rayleigh(a):
+    return textbook.rayleigh_iteration(a, tol=1e-13)
+
+
+def full(name, solve):
+    return Solver(name, solve, solve)
+
+
+def iterative(name, solve, needs_gaps=False):
+    return Solver(name, solve, with_all_pairs(solve), 1e-12, needs_gaps)
+
+
 rotations_alone = partial(lp.eigh, precondition=False)
 SOLVERS = [
     Solver("eigh", lp.eigh, "jacobi"),
@@ -34,6 +87,14 @@ SOLVERS = [
     Solver("top_eigenpairs", lp.top_eigenpairs, "power", 1e-10),
     Solver("textbook jacobi", textbook.jacobi, "textbook-jacobi"),
     Solver("textbook power", textbook.power_iteration, "textbook-power", 1e-12, needs_gaps=True),
+    full("textbook one-sided", textbook.one_sided_jacobi),
+    full("textbook householder", jacobi_after_householder),
+    full("textbook qr", textbook.qr_algorithm),
+    iterative("textbook subspace", textbook.subspace_iteration, needs_gaps=True),
+    iterative("textbook lanczos", textbook.lanczos),
+    iterative("textbook shifted", shifted, needs_gaps=True),
+    iterative("textbook inverse", inverse),
+    iterative("textbook rayleigh", rayleigh),
 ]
 
 
@@ -66,12 +127,12 @@ def test_eigenpairs_are_orthonormal_diagonalise_and_agree_with_lapack(solver, da
 
 
 @each([solver for solver in SOLVERS if not solver.needs_gaps])
-@pytest.mark.parametrize("n", [1, 2, 3, 10, 33])
-def test_the_gallery_is_solved(solver, n):
-    if solver.solve is textbook.jacobi:
-        n = min(n, 12)  # It has no second path for larger matrices.
-    for name, a, _ in gallery.matrices([n]):
-        assert verify.eigenpairs(a, *solver.pairs(a, min(n, 4)), tol=solver.tol), name
+def test_the_gallery_is_solved(solver):
+    # Only the tuned solvers have a second path for larger matrices.
+    sizes = [1, 2, 3, 10] if solver.name.startswith("textbook") else [1, 2, 3, 10, 33]
+    for name, a, _ in gallery.matrices(sizes):
+        n = len(a)
+        assert verify.eigenpairs(a, *solver.pairs(a, min(n, 4)), tol=solver.tol), (name, n)
 
 
 @every_pca

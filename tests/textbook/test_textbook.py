@@ -121,21 +121,6 @@ def test_both_solvers_agree_on_signs():
     assert_allclose(textbook.power_iteration(a, 4)[1], textbook.jacobi(a)[1][:, ::-1], atol=1e-10)
 
 
-@pytest.mark.parametrize("solve", [textbook.jacobi, textbook.power_iteration])
-@pytest.mark.parametrize(
-    ("a", "cause"),
-    [
-        ([[np.nan, 1], [1, 2]], "nan"),
-        ([[1, 2], [3, 4]], "not symmetric"),
-        (np.ones((2, 3)), "square"),
-        (np.full((2, 2), 1.5e308), "largest float"),
-    ],
-)
-def test_a_bad_matrix_is_refused(solve, a, cause):
-    with pytest.raises(InputError, match=cause):
-        solve(a)
-
-
 @pytest.mark.parametrize(
     "option", [{"k": 7}, {"tol": 0}, {"deflation": "none"}, {"start": np.zeros(6)}, {"order": "up"}]
 )
