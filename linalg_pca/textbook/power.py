@@ -167,24 +167,25 @@ def power_iteration(
             "iterations: two eigenvalues are close in magnitude. Use top_eigenpairs or jacobi.",
             EighResult(values, vectors),
         )
-    if deflation == "hotelling":
-        vectors = orthonormalized(vectors, np.random.default_rng(SEED))
-    pairs = in_order(values, vectors, np.argsort(-values, kind="stable")[:k])
     if start is not None or deflation == "hotelling":
-        _require_largest(a, pairs, tol)
-    return pairs
+        return _checked_largest(a, vectors, k, tol)
+    return in_order(values, vectors, np.argsort(-values, kind="stable")[:k])
 
 
-def _require_largest(a: Any, pairs: EighResult, tol: float) -> None:
-    a, _ = scaled(a, 0)
-    v = pairs.eigenvectors
-    values = (v * (a @ v)).sum(axis=0)
+def _checked_largest(a: Any, vectors: Array, k: int, tol: float) -> EighResult:
+    """Make the vectors orthonormal, and judge their pairs by A itself, not the deflated matrix."""
+    a, exponent = scaled(a, 0)
+    v = orthonormalized(vectors, np.random.default_rng(SEED))
+    quotients = (v * (a @ v)).sum(axis=0)
+    values, v = in_order(quotients, v, np.argsort(-quotients, kind="stable")[:k])
+    pairs = EighResult(unscaled(values, exponent), v)
     if not Acceptance(a, tol).are_largest(values, v):
         raise ConvergenceError(
             "These are not the largest pairs: the start has too little of the top eigenvector, or "
             "Hotelling's deflation has lost accuracy. Leave out start and deflation.",
             pairs,
         )
+    return pairs
 
 
 def _starts(n: int, start: Any) -> Array:

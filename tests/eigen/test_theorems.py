@@ -103,7 +103,12 @@ def each(solvers):
 
 
 every_solver = each(SOLVERS)
-every_pca = each([*SOLVERS, SOLVERS[0]._replace(name="auto", in_pca="auto")])
+PCA_SOLVERS = [*SOLVERS, SOLVERS[0]._replace(name="auto", in_pca="auto")]
+every_pca = each(PCA_SOLVERS)
+# Moving a table tests the route from it to a matrix, and all solvers passed as functions share one.
+every_route = each(
+    [s for s in PCA_SOLVERS if isinstance(s.in_pca, str) or s.solve is rotations_alone]
+)
 
 
 def draw_table(data, solver, **options):
@@ -171,7 +176,7 @@ def test_scores_are_uncorrelated_and_the_error_is_the_dropped_variance(solver, d
     assert abs(error - (len(x) - 1) * fit.residual_variance) <= limit * np.sum(x**2)
 
 
-@every_pca
+@every_route
 @given(data=st.data())
 def test_a_shift_and_a_new_row_order_change_nothing_but_the_mean(solver, data):
     x, k = draw_table(data, solver, max_offset=0, max_exponent=0)
@@ -183,7 +188,7 @@ def test_a_shift_and_a_new_row_order_change_nothing_but_the_mean(solver, data):
     assert {check.name for check in report.failures} == ({"mean"} if shift else set())
 
 
-@every_pca
+@every_route
 @given(data=st.data())
 def test_rotating_the_table_rotates_the_axes_and_keeps_the_variances(solver, data):
     x, k = draw_table(data, solver, max_offset=0)

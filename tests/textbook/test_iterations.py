@@ -155,7 +155,7 @@ def test_power_iteration_uses_its_start_and_refuses_one_that_misses_the_top():
     assert_allclose(caught.value.partial.eigenvalues, [1])
 
 
-@pytest.mark.parametrize("spectrum", [[8, 4, 2, 1], [4, 1, 0, 0], [5, -9, 2, 0]])
+@pytest.mark.parametrize("spectrum", [[8, 4, 2, 1], [4, 1, 0, 0], [5, -9, 2, 0], [1, 1e-11, 0, 0]])
 def test_power_iteration_returns_orthonormal_pairs_after_hotellings_deflation(spectrum):
     a = gallery.with_spectrum(spectrum)
     assert verify.eigenpairs(a, *textbook.power_iteration(a, 4, deflation="hotelling"), tol=1e-12)
