@@ -138,7 +138,8 @@ def power_iteration(
     start : (n,) array, optional
         The first vector of the first pair. Every other start is random, and seeded.
     tol : float
-        The bound on ‖Av − λv‖/‖A‖.
+        The bound on ‖Av − λv‖/‖A‖. A residual this small cannot tell apart two eigenvalues that
+        are within some tens of tol·‖A‖, so the lesser may come back. `lanczos` checks for that.
     max_iterations : int
         For each pair.
 
