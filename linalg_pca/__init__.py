@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from linalg_pca.core.errors import ConvergenceError as ConvergenceError
     from linalg_pca.core.errors import InputError as InputError
     from linalg_pca.core.errors import TooLargeError as TooLargeError
+    from linalg_pca.eigen.explanation.call import explain as explain
     from linalg_pca.eigen.full import eigh as eigh
     from linalg_pca.eigen.full import eigvalsh as eigvalsh
     from linalg_pca.eigen.top import top_eigenpairs as top_eigenpairs
@@ -38,6 +39,7 @@ _HOMES = {
     "diagnose": "stats.diagnostics",
     "eigh": "eigen.full",
     "eigvalsh": "eigen.full",
+    "explain": "eigen.explanation.call",
     "ica": "stats.ica",
     "impute": "stats.impute",
     "load": "io.models",

@@ -20,6 +20,7 @@ from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.symmetry import asymmetry_limit, symmetric_part
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_matrix
 from linalg_pca.eigen.jacobi.stacks import DOUBTFUL_INPUT, SMALL, SOLVED, rotate_stack
+from linalg_pca.eigen.notes import note
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.parallel import follow_thread_limit
 
@@ -129,10 +130,12 @@ def _solve_preconditioned(
     matrix, largest = _validate(a, triangle, place)
     if not preconditioned.is_within_range(matrix, largest):
         # RRᵀ would lose the smallest rows to underflow. Rotations scale each pair for itself.
+        note("out_of_range")
         return _solve_by_rotations(matrix, "L", values, rows)
     scaled = preconditioned.scale(matrix, largest)
     scaled_values, converged = preconditioned.solve(scaled, rows)
     _unscale(scaled_values, scaled.scale, values)
+    note("extracted")
     return converged
 
 
@@ -146,6 +149,7 @@ def _solve_by_rotations(a: Array, triangle: str | None, values: Array, rows: Arr
     outcome = rotate_stack(stack, values, rows, limit)
     if outcome == DOUBTFUL_INPUT:
         _settle_doubt(a, triangle)
+        note("doubt_settled")
         outcome = rotate_stack(symmetric_part(stack), values, rows, LOWER_ONLY)
     return outcome == SOLVED
 
@@ -158,6 +162,7 @@ def _validate(a: Array, triangle: str | None, place: tuple[int, ...]) -> tuple[A
         _settle_doubt(a, triangle, place)
     if asymmetry != 0:
         matrix = symmetric_part(matrix)
+    note("validated", place, len(matrix), asymmetry)
     return matrix, largest
 
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array
+from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.reduction.cholesky import pivoted_cholesky
 from linalg_pca.products.vectors import copy
 from linalg_pca.runtime.access import load_part, store_part
@@ -80,6 +81,7 @@ def factorise(a: ScaledMatrix, loaded: Array, norm: float) -> Factor:
     """Factor A in the matrix that `load_matrix` filled. Cholesky itself tests for definiteness."""
     n = len(loaded)
     pivots, rank = pivoted_cholesky(loaded)
+    note("cholesky", n, rank)
     if rank == n or (rank > 0 and _is_rounding_error(loaded[rank:, rank:], n, norm)):
         return Factor(loaded[:rank], rank, pivots, sign=1.0, shift=0.0)
 
@@ -87,6 +89,7 @@ def factorise(a: ScaledMatrix, loaded: Array, norm: float) -> Factor:
         _copy_scaled(loaded, a.entries, sign * a.scale, np.empty(n))
         np.fill_diagonal(loaded, loaded.diagonal() + shift)
         pivots, rank = pivoted_cholesky(loaded)
+        note("cholesky", n, rank, sign, shift / a.scale)
         if rank == n:
             return Factor(loaded, rank, pivots, sign, shift)
     raise ConvergenceError("No shift made the matrix definite. Please report this matrix.")

@@ -32,6 +32,7 @@ from linalg_pca.eigen.jacobi.pairs import (
 )
 from linalg_pca.eigen.jacobi.precondition import approximate_eigenvectors, working_scale
 from linalg_pca.eigen.jacobi.workspace import Workspace, allocate_workspace
+from linalg_pca.eigen.notes import note, without_notes
 from linalg_pca.products.dense import UPPER, multiply, squared_lengths
 
 # Convergence is quadratic, so only a fault could use up this many.
@@ -79,6 +80,7 @@ def orthogonalise(
         if drop:
             drop(x)
         failures = failing_pairs(x, workspace.gram, tolerances_for(m, n, slack, lengths_only))
+        note("pairs_tested", failures)
         if not failures.total:
             return
 
@@ -87,6 +89,7 @@ def orthogonalise(
         if clusters:
             for start, stop in clusters:
                 precondition_rows(x[start:stop], workspace)
+                note("cluster_preconditioned", stop - start)
             preconditioned |= clusters
             continue
 
@@ -141,6 +144,7 @@ def find_clusters(failures: Failures) -> set[tuple[int, int]]:
     return clusters
 
 
+@without_notes
 def precondition_rows(x: Array, workspace: Workspace) -> None:
     """X ← QX, for the Q that nearly diagonalises XXᵀ."""
     gram = workspace.gram[: len(x), : len(x)]
@@ -157,13 +161,16 @@ def _rotate_failures(x: Array, failures: Failures, workspace: Workspace) -> None
     product_cost = PRODUCT_COST_SHARE * (len(x) - first) ** 2 + PRODUCT_FIXED_COST
     if small_angles <= product_cost:
         rotate_one_by_one(x, failures, large_only=False)
+        note("rotated_one_by_one", failures.total)
         return
 
     gram = failures.gram[first:, first:]
     diagonal = failures.rows.squared_length[first:]
     _rotate_together(x[first:], gram, diagonal, failures.tolerances.small_angle, workspace)
+    note("rotated_together", small_angles)
     if failures.large_angles:
         rotate_one_by_one(x, failures, large_only=True)
+        note("rotated_one_by_one", failures.large_angles)
 
 
 def _rotate_together(

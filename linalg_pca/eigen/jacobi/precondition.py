@@ -9,6 +9,7 @@ from linalg_pca.core.scaling import square_scale_to
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY
 from linalg_pca.eigen.jacobi.stacks import rotate_stack
 from linalg_pca.eigen.jacobi.workspace import Workspace
+from linalg_pca.eigen.notes import note, without_notes
 from linalg_pca.eigen.reduction.divide import tridiagonal_eigh
 from linalg_pca.eigen.reduction.householder import back_transform, tridiagonalise
 
@@ -30,6 +31,7 @@ def approximate_eigenvectors(gram: Array, workspace: Workspace) -> Array:
     """
     n = len(gram)
     reduction = tridiagonalise(gram)
+    note("tridiagonalised")
     tridiagonal_eigh(
         reduction.d,
         reduction.e,
@@ -38,11 +40,14 @@ def approximate_eigenvectors(gram: Array, workspace: Workspace) -> Array:
         workspace.scratch,
         workspace.merge_scratch,
     )
+    note("tridiagonal_solved")
     q = workspace.transform[:n, :n]
     back_transform(q, reduction, workspace.scratch)
+    note("back_transformed")
     return q
 
 
+@without_notes
 def _solve_leaves(leaves: Array, values: Array, vectors: Array) -> None:
     # The vectors are orthogonal even if the sweeps run out, so the outcome does not matter.
     rotate_stack(leaves, values, vectors, LOWER_ONLY)

@@ -23,6 +23,7 @@ from linalg_pca.eigen.jacobi.factor import ScaledMatrix, factorise, load_matrix
 from linalg_pca.eigen.jacobi.one_sided import falling_lengths, orthogonalise, polish
 from linalg_pca.eigen.jacobi.precondition import approximate_eigenvectors, working_scale
 from linalg_pca.eigen.jacobi.workspace import Workspace, allocate_squares
+from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.reduction.cholesky import pivoted_cholesky
 from linalg_pca.products.dense import B_LOWER, B_UPPER, UPPER, multiply, squared_lengths
 
@@ -86,23 +87,27 @@ def solve(a: ScaledMatrix, vectors: Array) -> tuple[Array, bool]:
     # 1. A = RᵀR
     factor = factorise(a, squares.r[:n, :n], sizes.norm)
     rank = factor.rank
+    note("factor_chosen", factor)
 
     # 2. X = QR
     q = _preconditioner(factor.r, squares.workspace(idle=squares.x))
     x = squares.x[:n, :n]
     rows = x[:rank]
     multiply(rows, q, factor.r, 1.0, B_UPPER)
+    note("preconditioned")
 
     # 3. One-sided Jacobi. R is done with, and may be overwritten from here on.
     workspace = squares.workspace(idle=squares.r)
     if wants_vectors and factor.shift == 0:  # A shift has already lost what a polish would keep.
         for _ in range(_count_polishes(sizes.decades)):
             polish(rows, workspace)
+            note("polished", sizes.decades)
     converged = _try_to_orthogonalise(rows, workspace, lengths_only=not wants_vectors)
     if rank < n:
         x[rank:] = 0
         if wants_vectors:
             add_null_space(x, rank, workspace)
+            note("null_space_added", n - rank)
             converged &= _try_to_orthogonalise(x, workspace, lengths_only=False)
 
     # 4. Lengths and directions
@@ -113,6 +118,7 @@ def _preconditioner(r: Array, workspace: Workspace) -> Array:
     """Return an orthogonal Q that nearly diagonalises RRᵀ."""
     gram = workspace.gram[: len(r), : len(r)]
     multiply(gram, r, r.T, 1.0, UPPER | B_LOWER)
+    note("gram_formed", len(gram))
     return approximate_eigenvectors(gram, workspace)
 
 
@@ -175,6 +181,7 @@ def _solve_without_isolated_rows(
     coupled = np.flatnonzero(is_coupled)
     isolated = np.flatnonzero(~is_coupled)
     m = len(coupled)
+    note("rows_isolated", len(isolated), m)
 
     values = np.empty(len(is_coupled))
     values[m:] = a.entries.diagonal()[isolated]

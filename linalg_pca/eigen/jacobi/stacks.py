@@ -14,6 +14,7 @@ from linalg_pca.core.scaling import WIDEST_EXPONENT
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_block
 from linalg_pca.eigen.jacobi.group import Group, column, lay_out, per_matrix, storage_needed
 from linalg_pca.eigen.jacobi.sweeps import diagonalise
+from linalg_pca.eigen.notes import note
 from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import entry, load, on_stack, padded, store
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -27,6 +28,8 @@ SMALL = 32
 MAX_SWEEPS = 60
 #: How a stack fared. Of two outcomes, the greater is reported.
 SOLVED, UNCONVERGED, DOUBTFUL_INPUT = range(3)
+#: The columns of a part's tally: its outcome, the most sweeps of any group, and all its rotations.
+OUTCOME, SWEEPS, ROTATIONS = range(3)
 
 # A round of a tiny matrix has too few pairs to hide the delays of its roots and divisions. So a
 # group holds 8, 4 or 2 vectors of matrices below these orders, and one vector above them.
@@ -62,8 +65,10 @@ def rotate_stack(stack: Array, values: Array, vectors: Array, limit: float) -> i
     else:
         storage = padded(storage_needed(n, 1))
         parts = 1
-    outcomes = np.empty(parts, np.intp)
-    return _solve_parts(stack, values, vectors, limit, MAX_SWEEPS, storage, outcomes)
+    tallies = np.zeros((parts, 3), np.intp)
+    outcome = _solve_parts(stack, values, vectors, limit, MAX_SWEEPS, storage, tallies)
+    note("swept", stack, outcome, tallies)
+    return outcome
 
 
 @kernel
@@ -74,13 +79,13 @@ def _solve_parts(
     limit: float,
     max_sweeps: int,
     storage: Array,
-    outcomes: Array,
+    tallies: Array,
 ) -> int:
-    arguments = (stack, values, vectors, limit, max_sweeps, storage, outcomes)
-    parallel_for(_solve_part, arguments, len(outcomes), _SOLVE_WORK * stack.size * stack.shape[1])
+    arguments = (stack, values, vectors, limit, max_sweeps, storage, tallies)
+    parallel_for(_solve_part, arguments, len(tallies), _SOLVE_WORK * stack.size * stack.shape[1])
     outcome = SOLVED
-    for part in range(len(outcomes)):
-        outcome = max(outcome, outcomes[part])
+    for part in range(len(tallies)):
+        outcome = max(outcome, tallies[part, OUTCOME])
     return outcome
 
 
@@ -93,11 +98,11 @@ def _solve_part(
     limit: float,
     max_sweeps: int,
     storage: Array,
-    outcomes: Array,
+    tallies: Array,
 ) -> None:
     count, n = values.shape
     with_vectors = vectors.shape[1] > 0
-    per_part = ceil_div(count, len(outcomes) * W) * W
+    per_part = ceil_div(count, len(tallies) * W) * W
     start = part * per_part
     stop = min(start + per_part, count)
 
@@ -108,20 +113,23 @@ def _solve_part(
     ranks = group.pivots
     normalisers = group.cosines[0]
 
-    outcomes[part] = SOLVED
+    tally = tallies[part]
+    tally[OUTCOME] = SOLVED
     for first in range(start, stop, group.size):
         last = min(first + group.size, stop)
 
         # Validate, and scale.
         if not _validate_and_choose_scales(stack[first:last], limit, scales):
-            outcomes[part] = DOUBTFUL_INPUT
+            tally[OUTCOME] = DOUBTFUL_INPUT
             return
         _load_scaled(group, stack[first:last], limit, scales)
 
         # Solve.
-        sweeps = diagonalise(group, with_vectors, max_sweeps)
+        sweeps, rotations = diagonalise(group, with_vectors, max_sweeps)
+        tally[SWEEPS] = max(tally[SWEEPS], sweeps)
+        tally[ROTATIONS] += rotations
         if sweeps > max_sweeps:
-            outcomes[part] = UNCONVERGED
+            tally[OUTCOME] = UNCONVERGED
 
         # Sort, normalise, and unscale.
         _rank_eigenvalues(group, sweeps, ranks)

@@ -17,7 +17,7 @@ from linalg_pca.eigen.jacobi.rotation import cosine_and_sine, needs_rotation, ta
 from linalg_pca.runtime.access import entry, load, store
 from linalg_pca.runtime.jit import inline, step
 from linalg_pca.runtime.parallel import allow_interrupt
-from linalg_pca.runtime.simd import W, any_lane, fma, mask_first, splat, where
+from linalg_pca.runtime.simd import W, any_lane, fma, mask_first, splat, total, where
 
 # V is rotated in strips this wide, each of which stays in the cache for a whole batch of rounds.
 _STRIP = 8 * W
@@ -26,23 +26,27 @@ _ROUND_WORK = 8
 
 
 @step
-def diagonalise(group: Group, with_vectors: bool, max_sweeps: int) -> int:
-    """Sweep until every matrix meets Jacobi's test. Return the sweeps made, or `max_sweeps` + 1."""
+def diagonalise(group: Group, with_vectors: bool, max_sweeps: int) -> tuple[int, int]:
+    """Sweep until every matrix meets Jacobi's test. Return the sweeps and the rotations made.
+
+    If the test is never met, the sweeps are `max_sweeps` + 1.
+    """
     n = group.n
+    rotations = splat(0.0)
     for sweep in range(max_sweeps + 1):
         if _is_diagonal(group):
-            return sweep
+            return sweep, int(total(rotations))
         end_of_sweep = (sweep + 1) * n
         for first_round in range(sweep * n, end_of_sweep, BATCH):
             rounds = min(BATCH, end_of_sweep - first_round)
             for slot in range(rounds):
                 parity = (first_round + slot) & 1
-                _choose_rotations(group, parity, slot)
+                rotations += _choose_rotations(group, parity, slot)
                 _rotate_matrix(group, parity, slot)
             if with_vectors:
                 _rotate_vectors(group, first_round, rounds)
             allow_interrupt(_ROUND_WORK * BATCH * n * n)
-    return max_sweeps + 1
+    return max_sweeps + 1, int(total(rotations))
 
 
 @inline
@@ -64,8 +68,11 @@ def _is_diagonal(group: Group) -> bool:
 
 
 @inline
-def _choose_rotations(group: Group, parity: int, slot: int) -> None:
-    """Find the rotation of each pair (p, q), and apply it to the pair's own 2 x 2 block."""
+def _choose_rotations(group: Group, parity: int, slot: int) -> Any:
+    """Find the rotation of each pair (p, q), and apply it to the pair's own 2 x 2 block.
+
+    Returns how many pairs each lane rotated. A pair that passes Jacobi's test is only swapped.
+    """
     n, size, diagonal = group.n, group.size, group.diagonal
     left = column(diagonal, parity, size)
     right = column(diagonal, parity + 1, size)
@@ -82,6 +89,7 @@ def _choose_rotations(group: Group, parity: int, slot: int) -> None:
                 store(group.pivots, offset, load(group.a, (p, right + offset)))
                 store(group.a, (p, right + offset), splat(0.0))
 
+    rotations = splat(0.0)
     left_columns = (n - parity + 1) >> 1
     for offset in range(0, left_columns * size, W):
         # A quarter turn undoes the swap, and so leaves an unpaired last index where it is.
@@ -91,7 +99,9 @@ def _choose_rotations(group: Group, parity: int, slot: int) -> None:
             app = load(diagonal, left + offset)
             aqq = load(diagonal, right + offset)
             apq = load(group.pivots, offset)
-            t = tangent(app, aqq, apq, needs_rotation(app, aqq, apq, EPS))
+            fails = needs_rotation(app, aqq, apq, EPS)
+            rotations += where(is_paired & fails, 1.0, 0.0)
+            t = tangent(app, aqq, apq, fails)
             # a_pp − t·a_pq and a_qq + t·a_pq, swapped.
             store(diagonal, left + offset, where(is_paired, fma(t, apq, aqq), app))
             store(diagonal, right + offset, where(is_paired, fma(-t, apq, app), aqq))
@@ -100,6 +110,7 @@ def _choose_rotations(group: Group, parity: int, slot: int) -> None:
             s = where(is_paired, sine, s)
         store(group.cosines, (slot, offset), c)
         store(group.sines, (slot, offset), s)
+    return rotations
 
 
 @inline

@@ -11,6 +11,7 @@ from linalg_pca.core.results import EPS, Array, TopEigenpairs
 from linalg_pca.eigen.lanczos.basis import RitzPairs
 from linalg_pca.eigen.lanczos.iteration import lanczos_steps
 from linalg_pca.eigen.lanczos.operators import Operator
+from linalg_pca.eigen.notes import note
 from linalg_pca.products.dense import squared_lengths
 
 # Rounding leaves residuals of this many ε‖A‖, so a run aims no lower.
@@ -66,10 +67,12 @@ class BestPairs:
         for ritz in self._steps(self._starting_block(width, guesses)):
             wanted = int((ritz.values[: self.k] > threshold).sum())
             has_converged = self._has_converged(ritz, wanted, threshold)
+            note("ritz_pairs_tested", self, ritz, wanted, has_converged)
             if has_converged or self.products >= self.max_products:
                 break
         self._merge(ritz, wanted)
         self.runs += 1
+        note("run_ended", wanted)
         if not has_converged:
             self._fail(f"{self.products:,} products did not reach tol. Raise tol or max_products.")
 
@@ -92,6 +95,7 @@ class BestPairs:
             errors = self.a.apply(vectors) - self.values[block, None] * vectors
             self.residuals[block] = np.sqrt(squared_lengths(errors))
         self.products += self.k
+        note("residuals_measured", self)
 
     def require_small_residuals(self) -> None:
         """Raise if a residual is more than either `tol` or rounding explains."""

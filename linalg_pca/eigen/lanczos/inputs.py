@@ -19,6 +19,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import compressed_rows, is_sparse
 from linalg_pca.eigen.check_symmetric import screen_matrix
 from linalg_pca.eigen.lanczos.operators import Operator, dense_operator, sparse_operator
+from linalg_pca.eigen.notes import note, without_notes
 from linalg_pca.products.sparse import first_not_finite
 from linalg_pca.runtime.parallel import follow_thread_limit
 
@@ -53,10 +54,13 @@ def checked_matrix(a: Any) -> CheckedMatrix:
     follow_thread_limit(n * n)
     if is_sparse(a):
         operator, max_abs = _from_sparse(compressed_rows(a), stored_type)
+        note("sparse_checked", operator)
     elif has_matvec:
         operator, max_abs = _from_matvec(a.matvec, n)
+        note("operator_probed", operator)
     else:
         operator, max_abs = _from_array(a)
+        note("dense_checked", operator)
     return CheckedMatrix(operator, max_abs, float_type(stored_type))
 
 
@@ -148,6 +152,7 @@ def _from_matvec(matvec: Callable[[Array], Any], n: int) -> tuple[Operator, floa
     return Operator(n, apply, _MATVEC_WORK_PER_ROW * n, eps=eps, probes=len(probes)), max_abs
 
 
+@without_notes
 def _checked_product(matvec: Callable[[Array], Any], vector: Array) -> Array:
     n = len(vector)
     # Both are copied, since the function may write on its argument, or reuse its result.

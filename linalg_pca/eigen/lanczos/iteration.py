@@ -19,6 +19,7 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.lanczos.basis import Basis, RitzPairs
 from linalg_pca.eigen.lanczos.operators import Operator
+from linalg_pca.eigen.notes import note
 
 # Orthogonalising one vector takes this much work for each entry of the basis.
 _ORTHOGONALISING_WORK = 8
@@ -50,6 +51,7 @@ def lanczos_steps(
     """
     first_capacity = _first_capacity(a, k, width=len(start))
     basis = Basis(start, deflated, first_capacity, random)
+    note("run_started", basis, len(deflated))
     products = 0
     work = 0.0
     work_at_last_test = 0.0
@@ -59,6 +61,7 @@ def lanczos_steps(
         basis.lanczos_step(a)
 
         if basis.is_full or (basis.size >= k and _is_test_due(basis.size, work, work_at_last_test)):
+            note("basis_extended", basis, products)
             ritz = basis.ritz_pairs()
             yield ritz, products
             work_at_last_test = work
@@ -68,6 +71,7 @@ def lanczos_steps(
             is_clustered = _cluster_fills_restart(ritz.values, k, kept, basis.width)
             capacity = _next_capacity(basis, first_capacity, products, is_clustered)
             basis.restart(ritz, kept, capacity)
+            note("restarted", basis)
 
 
 def _first_capacity(a: Operator, k: int, width: int) -> int:

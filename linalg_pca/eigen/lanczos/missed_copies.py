@@ -14,6 +14,7 @@ import numpy as np
 from linalg_pca.core.results import Array, TopEigenpairs
 from linalg_pca.eigen.lanczos.convergence import BestPairs, StoppingRule
 from linalg_pca.eigen.lanczos.operators import Operator
+from linalg_pca.eigen.notes import note
 
 # Values within this many residual limits of each other count as copies, since Lanczos may converge
 # before it tells them apart. A wider margin costs needless searches, a narrower one risks a miss.
@@ -39,6 +40,7 @@ def solve_with_every_copy(
 
     has_whole_spectrum = len(deflated) + k == a.n
     if not has_whole_spectrum and (guesses is not None or _may_lack_copies(best, width)):
+        note("search_needed", guesses is not None)
         _search_the_complement(best, width)
 
     # Estimated residuals ignore the coupling between runs, and assume exact, symmetric products.

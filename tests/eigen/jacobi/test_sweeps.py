@@ -40,7 +40,7 @@ def run_round(storage, n, size, parity):
 
 @kernel
 def run_sweeps(storage, n, size, max_sweeps):
-    return diagonalise(lay_out(storage, n, size), True, max_sweeps)
+    return diagonalise(lay_out(storage, n, size), True, max_sweeps)[0]
 
 
 class Interleaved:

@@ -1,0 +1,69 @@
+"""Run the real solver, and listen to it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.eigen.explanation.jacobi import JacobiRecorder
+from linalg_pca.eigen.explanation.lanczos import LanczosRecorder
+from linalg_pca.eigen.explanation.recorder import Recorder
+from linalg_pca.eigen.explanation.result import Explanation
+from linalg_pca.eigen.full import eigh
+from linalg_pca.eigen.notes import listening
+from linalg_pca.eigen.top import top_eigenpairs
+from linalg_pca.runtime.linking import kernel_of
+
+
+def explain(a: Any, k: int | None = None, **options: Any) -> Explanation:
+    """Run ``eigh(a)``, or ``top_eigenpairs(a, k)``, and return what it did. Print that for a table.
+
+    The solver runs once, and its result has the same bits as that of the plain call.
+
+    Parameters
+    ----------
+    a : array, or with `k` anything that `top_eigenpairs` takes
+    k : int, optional
+    **options
+        These go to the solver: `UPLO` and `precondition`, or `tol`, `start` and `max_products`.
+
+    Returns
+    -------
+    Explanation
+        A solver that does not converge is explained too. Reading `result` then raises its error.
+
+    Raises
+    ------
+    InputError
+        If the solver refuses the input.
+
+    Examples
+    --------
+    >>> explanation = explain([[2, 1], [1, 2]])
+    >>> explanation.route, explanation.total("rotations")
+    ('Jacobi rotations alone', 1)
+    >>> explanation.result.eigenvalues
+    array([1., 3.])
+    """
+    if k is None:
+        recorder = JacobiRecorder(may_precondition=options.get("precondition", True))
+        return _record("eigh", partial(eigh, a, **options), recorder)
+    return _record("top_eigenpairs", partial(top_eigenpairs, a, k, **options), LanczosRecorder())
+
+
+def _record(solver: str, solve: Callable[[], Any], recorder: Recorder) -> Explanation:
+    kernels_before = len(kernel_of)
+    with listening(recorder.hear):
+        try:
+            outcome = solve()
+        except ConvergenceError as error:
+            outcome = error
+    recorder.hear("gave_up" if isinstance(outcome, ConvergenceError) else "returned", ())
+    return Explanation(
+        solver=solver,
+        route=" and ".join(recorder.routes),
+        reasons=recorder.reasons(),
+        steps=tuple(recorder.steps),
+        loaded_kernels=len(kernel_of) > kernels_before,
+        _outcome=outcome,
+    )

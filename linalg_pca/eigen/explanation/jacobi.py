@@ -1,0 +1,146 @@
+"""The notes of `eigh`, in words. The steps have the numbers that `docs/solvers.md` gives them."""
+
+from linalg_pca.core.results import Array
+from linalg_pca.eigen.explanation.recorder import Recorder
+from linalg_pca.eigen.jacobi import stacks
+from linalg_pca.eigen.jacobi.factor import Factor
+from linalg_pca.eigen.jacobi.pairs import Failures
+
+_ROTATIONS_ALONE = "Jacobi rotations alone"
+_PRECONDITIONED = "preconditioned Jacobi"
+_DIAGONAL = "reading the diagonal"
+_EMPTY = "nothing to solve"
+
+
+class JacobiRecorder(Recorder):
+    def __init__(self, may_precondition: bool) -> None:
+        super().__init__()
+        self._may_precondition = may_precondition
+        self._is_out_of_range = False
+
+    # Rotations alone
+
+    def swept(self, stack: Array, outcome: int, tallies: Array) -> None:
+        if outcome == stacks.DOUBTFUL_INPUT:
+            self.step("Screen", "the quick test of symmetry is in doubt, so start again")
+            return
+        self.take(_ROTATIONS_ALONE)
+        self.because(self._why_rotations_alone())
+        figures = {
+            "order": stack.shape[-1],
+            "sweeps": int(tallies[:, stacks.SWEEPS].max()),
+            "rotations": int(tallies[:, stacks.ROTATIONS].sum()),
+        }
+        if len(stack) > 1:
+            self.because("One kernel solves the stack. The sweeps are those of its slowest matrix.")
+            figures = {"matrices": len(stack), **figures}
+        remark = (
+            "every pair passes" if outcome == stacks.SOLVED else "the limit of sweeps is reached"
+        )
+        self.step("Check, scale, sweep and sort", remark, **figures)
+
+    def _why_rotations_alone(self) -> str:
+        if self._is_out_of_range:
+            return (
+                "The diagonal spans so many powers of ten that the preconditioner would underflow."
+            )
+        if not self._may_precondition:
+            return "The call has precondition=False."
+        return f"Up to order {stacks.SMALL}, rotations are quicker without a preconditioner."
+
+    def doubt_settled(self) -> None:
+        self.step("Check symmetry in full", "the gaps are rounding, so (A + Aᵀ)/2 is solved")
+
+    def out_of_range(self) -> None:
+        self._is_out_of_range = True
+
+    # Preconditioned Jacobi
+
+    def validated(self, place: tuple[int, ...], n: int, asymmetry: float) -> None:
+        self.place = place
+        remark = "not exactly symmetric, so (A + Aᵀ)/2 is solved" if asymmetry != 0 else ""
+        self.step("Check the matrix", remark, order=n)
+
+    def rows_isolated(self, isolated: int, coupled: int) -> None:
+        if not coupled:
+            self.take(_DIAGONAL)
+        self.because("A row with nothing off the diagonal is an exact eigenpair, and is set aside.")
+        self.step("Set rows aside", isolated=isolated, coupled=coupled)
+
+    def cholesky(self, n: int, rank: int, sign: float = 1.0, shift: float = 0.0) -> None:
+        remark = "" if rank == n else f"no usable pivot in the other {n - rank:,}"
+        if shift:
+            self.step("1. Cholesky of A + shift·I", remark, shift=float(shift), rows=int(rank))
+        else:
+            self.step(f"1. Cholesky of {'A' if sign > 0 else '−A'}", remark, rows=int(rank))
+
+    def factor_chosen(self, factor: Factor) -> None:
+        self.take(_PRECONDITIONED)
+        self.because(f"Above order {stacks.SMALL}, a nearly diagonal start is quicker than sweeps.")
+        if factor.shift:
+            self.because(
+                "Cholesky found A neither positive semidefinite nor negative definite. So it is "
+                "shifted, which leaves each eigenvalue an error of about ε times the shift."
+            )
+        elif factor.sign < 0:
+            self.because("A is negative definite, so −A is solved.")
+        elif factor.rank < len(factor.pivots):
+            self.because(
+                "A is singular but for rounding. What Cholesky left gives eigenvalues of 0."
+            )
+        else:
+            self.because(
+                "Cholesky ran to the end, so A is positive definite, at least within rounding."
+            )
+
+    def gram_formed(self, order: int) -> None:
+        self.step("2. Form M = RRᵀ", order=order)
+
+    def tridiagonalised(self) -> None:
+        self.step("2a. Householder reduction", "M becomes a tridiagonal T")
+
+    def tridiagonal_solved(self) -> None:
+        self.step("2b. Divide and conquer", "the eigenvectors of T")
+
+    def back_transformed(self) -> None:
+        self.step("2c. Back transformation", "Q, which nearly diagonalises M")
+
+    def preconditioned(self) -> None:
+        self.step("2. Form X = QR")
+
+    def polished(self, decades: float) -> None:
+        self.step("3. Polish", f"the rows' scales span {decades:.1f} powers of ten")
+
+    def pairs_tested(self, failures: Failures) -> None:
+        self.step(
+            "3. Test the pairs",
+            rows=len(failures.gram),
+            failing=failures.total,
+            worst_cosine=failures.worst_cosine,
+        )
+
+    def cluster_preconditioned(self, rows: int) -> None:
+        self.step("3. Precondition a cluster", "it has many large angles", rows=int(rows))
+
+    def rotated_together(self, pairs: int) -> None:
+        self.step("3. Rotate together", "small angles, as one product", rotations=pairs)
+
+    def rotated_one_by_one(self, pairs: int) -> None:
+        self.step("3. Rotate one by one", rotations=pairs)
+
+    def null_space_added(self, nullity: int) -> None:
+        self.step("3. Add the null space", rows=int(nullity))
+
+    def extracted(self) -> None:
+        self.step("4. Extract the eigenpairs")
+
+    def returned(self) -> None:
+        if not self.routes:
+            self.take(_EMPTY)
+            self.because("The array is empty.")
+        super().returned()
+
+    def gave_up(self) -> None:
+        if not self.routes:  # No factor was found.
+            self.take(_PRECONDITIONED)
+        super().gave_up()
