@@ -142,6 +142,15 @@ def test_a_graded_matrix_is_polished_and_a_singular_one_gets_its_null_space():
     assert named(lp.explain(SINGULAR), "null space")[0].figures == {"rows": N - 9}
 
 
+def test_a_cluster_that_is_preconditioned_again_is_one_step():
+    rng = np.random.default_rng(0)
+    q, _ = np.linalg.qr(rng.standard_normal((100, 100)))
+    values = np.r_[np.ones(10), 1e-12 * rng.uniform(1, 2, 90)]
+    explanation = lp.explain((q * values) @ q.T)
+    assert named(explanation, "cluster")[0].figures == {"rows": 90}
+    assert len(named(explanation, "Householder")) == 1
+
+
 def test_a_matrix_that_the_screen_doubts_is_counted_once():
     a = np.array([[1.0, 1e-7, 0], [0, 1e-6, 0], [0, 0, 1e3]])
     explanation = lp.explain(a)
