@@ -19,6 +19,7 @@ from linalg_pca.plots.convergence import (
     orthogonality_loss,
     power_convergence,
 )
+from linalg_pca.plots.derivation import lagrange_point, poor_and_best_axis, stretched_direction
 from linalg_pca.plots.rows import biplot, outlier_map, scores
 from linalg_pca.plots.variables import correlation_circle, loadings_map
 
@@ -28,12 +29,15 @@ __all__ = [
     "correlation_circle",
     "jacobi_convergence",
     "jacobi_rotations",
+    "lagrange_point",
     "loadings_map",
     "orthogonality_loss",
     "outlier_map",
+    "poor_and_best_axis",
     "power_convergence",
     "principal_axis",
     "scores",
     "scree",
+    "stretched_direction",
     "turning_axis",
 ]

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import symmetric_matrix
-from linalg_pca.core.results import EPS
 from linalg_pca.plots.canvas import axes
 from linalg_pca.plots.clouds import Cloud
+from linalg_pca.plots.heat_map import HeatMap
 from linalg_pca.textbook.rotations import jacobi_steps, off_norm
 
 # A notebook and a GIF both hold every frame in memory.
@@ -84,7 +84,9 @@ def turning_axis(table: Any, ax: Sequence[Axes] | None = None, *, frames: int = 
 def jacobi_rotations(
     a: Any, ax: Axes | None = None, *, order: str = "cyclic", frames: int = 100
 ) -> Animation:
-    """Show log₁₀|a_ij| as a heat map, rotation by rotation, with each pivot marked.
+    """Show |a_ij| as a heat map, rotation by rotation, with each pivot outlined.
+
+    Up to n = 8, each cell also shows its value.
 
     Parameters
     ----------
@@ -103,17 +105,14 @@ def jacobi_rotations(
     pivots = [(), *(step.pivot for step in steps)]
     sweeps = [0, *(step.sweep for step in steps)]
     max_abs = max(np.abs(m).max() for m in matrices)
-    ax = axes(ax, figsize=(4.6, 4))
-    image = ax.imshow(a, vmin=np.log10(EPS), vmax=0, cmap="magma_r")
-    ax.figure.colorbar(image, ax=ax, label="log₁₀ of |entry| / largest")
-    ax.locator_params(integer=True)
-    (marker,) = ax.plot([], [], "C0x", ms=10, mew=2)
+    ax = axes(ax, figsize=(5, 4))
+    heat_map = HeatMap(ax, len(a), max_abs)
 
     def draw(i: int) -> None:
-        image.set_data(np.log10(np.maximum(np.abs(matrices[i]) / max_abs, EPS)))
-        marker.set_data(pivots[i], pivots[i][::-1])
+        heat_map.show(matrices[i])
+        heat_map.outline(pivots[i])
         norm = off_norm(matrices[i])
         ax.set_title(f"sweep {sweeps[i]}, rotation {i}\noff-diagonal norm {norm:.1e}")
 
     draw(0)
-    return Animation(ax, draw, len(matrices), interval=250)
+    return Animation(ax, draw, len(matrices), interval=600)

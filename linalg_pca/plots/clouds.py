@@ -19,7 +19,7 @@ class Cloud:
     """The drawing of two columns, with an axis through their mean that can be turned."""
 
     def __init__(self, table: Any, ax: Axes | None) -> None:
-        self.fit, self.points = _fitted(table)
+        self.fit, self.points = fitted_plane(table)
         self.centred = (self.points - self.fit.origin) - self.fit.remainder
         ax = axes(ax)
         self.ax = ax
@@ -45,7 +45,8 @@ class Cloud:
         self.ax.update_datalim([*feet, self.arrow.xy])
 
 
-def _fitted(table: Any) -> tuple[PCAResult, Array]:
+def fitted_plane(table: Any) -> tuple[PCAResult, Array]:
+    """Return the PCA of a table of two columns, and its points."""
     from linalg_pca.fit.pca import pca
 
     table = as_table(table)

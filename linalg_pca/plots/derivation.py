@@ -1,0 +1,165 @@
+"""Three stills for the derivation of PCA: which axis is best, and why it is an eigenvector."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.plots.canvas import axes
+from linalg_pca.plots.clouds import Cloud, fitted_plane
+
+# In degrees from the best axis. The poor one is far enough round to fold the cloud onto itself.
+POOR_ANGLE = 75
+# A vector this far round is no eigenvector, and its arrows stay clear of those on the axes.
+OTHER_ANGLE = 55
+# S is scaled to this norm, so that its largest stretch shows and still fits the picture.
+LARGEST_STRETCH = 1.8
+# The contours of the variance that are drawn, as multiples of its maximum on the unit circle.
+CONTOUR_LEVELS = (0.25, 0.5, 1, 1.5, 2)
+# Half the width of a picture of the unit circle. It leaves room for arrows and their names.
+HALF_WIDTH = 2.0
+
+_LABEL: dict[str, Any] = {"ha": "center", "va": "center"}
+
+
+def poor_and_best_axis(table: Any, ax: Sequence[Axes] | None = None) -> Sequence[Axes]:
+    """Project two columns onto a poor axis and onto the best, and follow two distant points.
+
+    They are the pair that the poor axis brings closest, for how far apart they are.
+
+    Parameters
+    ----------
+    table : (N, 2) array or data frame
+    ax : pair of Axes, optional
+    """
+    left, right = axes(ax, ncols=2, figsize=(8, 3.8))
+    poor = Cloud(table, left)
+    best = Cloud(table, right)
+    first_axis = best.fit.axes[:, 0]
+    poor_axis = _turned(first_axis, POOR_ANGLE)
+    pair = _false_neighbours(best.centred, poor_axis)
+    shape = _covariance_shape(table)
+
+    for name, cloud, w in [("A poor axis", poor, poor_axis), ("The best axis", best, first_axis)]:
+        cloud.turn_to(w)
+        cloud.drops.set_alpha(0.25)  # So that the pair stands out.
+        points = cloud.points[pair]
+        feet = cloud.fit.mean + np.outer(cloud.centred[pair] @ w, w)
+        for point, foot in zip(points, feet, strict=True):
+            cloud.ax.plot(*np.column_stack([point, foot]), "k--", lw=1)
+        cloud.ax.plot(*points.T, "ks", ms=8, mfc="none", label="two distant points")
+        cloud.ax.plot(*feet.T, "k*", ms=11, mfc="yellow", label="their projections")
+        cloud.ax.set_title(f"{name} keeps {w @ shape @ w / shape.trace():.0%} of the variance")
+        cloud.ax.autoscale_view()
+    right.legend(handles=right.lines[-2:])
+    return left, right
+
+
+def _false_neighbours(x: Array, w: Array) -> Array:
+    """Return two rows that are far apart across w, and close along it."""
+    along = x @ w
+    across = x @ _turned(w, 90)
+    order = along.argsort()
+    # Only neighbours along w are tried, so that the work does not grow as N².
+    hidden = np.abs(np.diff(across[order])) - np.diff(along[order])
+    i = hidden.argmax()
+    return order[i : i + 2]
+
+
+def lagrange_point(table: Any, ax: Axes | None = None) -> Axes:
+    """Draw the unit circle on the contours of the variance wᵀSw, with the gradients of both.
+
+    The two gradients are parallel at the first axis of the two columns. At another point they are
+    not, so a step along the circle gains variance.
+    """
+    shape = _covariance_shape(table)
+    best = fitted_plane(table)[0].axes[:, 0]
+    ax = _unit_circle(ax)
+
+    ticks = np.linspace(-HALF_WIDTH, HALF_WIDTH, 101)
+    grid = np.stack(np.meshgrid(ticks, ticks), axis=-1)
+    variance = np.sum(grid @ shape * grid, axis=-1)
+    ax.contour(ticks, ticks, variance, CONTOUR_LEVELS, colors="C1", linewidths=0.6, alpha=0.6)
+
+    points = {"parallel:\nthe maximum": best, "not parallel": _turned(best, OTHER_ANGLE)}
+    for name, w in points.items():
+        variance_gradient = _arrow(ax, w, 0.9 * shape @ w, "C1")
+        length_gradient = _arrow(ax, w, 0.5 * w, "C0")
+        ax.plot(*w, "ko", ms=5)
+        ax.text(*(1.4 * w + 0.55 * _turned(w, -90 if w is best else 90)), name, **_LABEL)
+    names = ["gradient of the variance wᵀSw", "gradient of the constraint wᵀw"]
+    ax.legend([variance_gradient, length_gradient], names, loc="lower center")
+    ax.set_title("Contours of wᵀSw, and the circle wᵀw = 1")
+    return ax
+
+
+def stretched_direction(table: Any, ax: Axes | None = None) -> Axes:
+    """Draw w and Sw for the two axes of two columns, which S only stretches, and for another w.
+
+    S is the covariance, scaled to fit the picture.
+    """
+    shape = LARGEST_STRETCH * _covariance_shape(table)
+    best = fitted_plane(table)[0].axes[:, 0]
+    ax = _unit_circle(ax)
+    ax.plot(*(shape @ _circle()), "C1", lw=0.6)
+
+    origin = np.zeros(2)
+    directions = {
+        "first axis:\nnot turned": best,
+        "second axis:\nnot turned": _turned(best, 90),
+        "turned": _turned(best, 180 + OTHER_ANGLE),
+    }
+    for name, w in directions.items():
+        image = _arrow(ax, origin, shape @ w, "C1", width=0.016)
+        vector = _arrow(ax, origin, w, "C0", width=0.007)
+        ax.plot(*np.column_stack([w, shape @ w]), "k:", lw=1)
+        ax.text(*(1.25 * w + 0.45 * _turned(w, 90)), name, **_LABEL)
+    ax.legend([vector, image], ["a unit vector w", "its image Sw"], loc="lower right")
+    ax.set_title("S turns every direction but its eigenvectors")
+    return ax
+
+
+def _covariance_shape(table: Any) -> Array:
+    """Return the covariance of two columns, divided by its larger eigenvalue."""
+    fit, _ = fitted_plane(table)
+    if fit.rank == 0:
+        raise InputError("The rows are all the same, so no axis is best. Pass a table that varies.")
+    return fit.axes * (fit.ratios / fit.ratios[0]) @ fit.axes.T
+
+
+def _turned(w: Array, degrees: float) -> Array:
+    c = np.cos(np.radians(degrees))
+    s = np.sin(np.radians(degrees))
+    return np.array([[c, -s], [s, c]]) @ w
+
+
+def _circle() -> Array:
+    angles = np.linspace(0, 2 * np.pi, 181)
+    return np.array([np.cos(angles), np.sin(angles)])
+
+
+def _unit_circle(ax: Axes | None) -> Axes:
+    ax = axes(ax, figsize=(4.8, 4.8))
+    ax.plot(*_circle(), "C0", lw=1)
+    limits = (-HALF_WIDTH, HALF_WIDTH)
+    ax.set(aspect="equal", xlim=limits, ylim=limits, xlabel="w₁", ylabel="w₂")
+    ax.locator_params(integer=True)
+    return ax
+
+
+def _arrow(ax: Axes, tail: Array, step: Array, colour: str, width: float = 0.01) -> Any:
+    """Draw an arrow. Its width is a share of the picture's."""
+    return ax.arrow(
+        *tail,
+        *step,
+        color=colour,
+        width=2 * HALF_WIDTH * width,
+        head_width=0.13,
+        head_length=0.13,
+        length_includes_head=True,
+        linewidth=0,
+        zorder=2,
+    )
