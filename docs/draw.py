@@ -1,39 +1,73 @@
-"""Redraw the guide's pictures by running the guide's own code: ``python docs/draw.py``."""
+"""Redraw the guide's pictures and reprint its runs, by running the guide's own code.
+
+``python docs/draw.py`` does every chapter. ``python docs/draw.py docs/guide/01-*.md`` does one.
+"""
 
 import ast
+import io
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 from PIL import Image, ImageSequence
 
 DOCS = Path(__file__).parent
-BLOCK = re.compile(r"```python\n(.*?)```\s*(?:!\[[^\]]*\]\(images/(.*?)\))?", re.DOTALL)
+CHAPTERS = sorted(DOCS.glob("guide/*.md"))
+#: A block of code. After it may come what it prints, and then what it draws.
+BLOCK = re.compile(
+    r"```python\n(?P<code>.*?)```"
+    r"(?:\s*```text\n(?P<printed>.*?)```)?"
+    r"(?:\s*!\[[^\]]*\]\((?:\.\./)?images/(?P<image>.*?)\))?",
+    re.DOTALL,
+)
 
 
-def run(page: Path) -> Iterator[tuple[str, Any]]:
-    """Run a page's code. Where an image follows a block, yield its name and the last expression."""
+class Result(NamedTuple):
+    """A block of a page, what it printed, and its last expression if an image follows it."""
+
+    block: re.Match[str]
+    printed: str
+    picture: Any
+
+
+def run(page: Path) -> Iterator[Result]:
+    """Run a page's code from top to bottom."""
     names: dict[str, Any] = {}
-    for code, image in BLOCK.findall(page.read_text(encoding="utf-8")):
-        tree = ast.parse(code)
-        last = tree.body.pop() if image else None
-        exec(compile(tree, page.name, "exec"), names)
-        if last:
-            yield image, eval(ast.unparse(last), names)
+    for block in BLOCK.finditer(page.read_text(encoding="utf-8")):
+        tree = ast.parse(block["code"])
+        last = tree.body.pop() if block["image"] else None
+        with redirect_stdout(io.StringIO()) as printed:
+            exec(compile(tree, page.name, "exec"), names)
+            picture = eval(ast.unparse(last), names) if last else None
+        yield Result(block, printed.getvalue(), picture)
         plt.close("all")
 
 
-def redraw(folder: Path) -> None:
+def redraw(page: Path, images: Path) -> None:
+    """Save a page's pictures in the folder `images`, and write what it prints into the page."""
+    text = page.read_text(encoding="utf-8")
+    runs = []
     with plt.rc_context({"figure.figsize": (5.6, 3.6), "savefig.dpi": 90}):
-        for name, picture in run(DOCS / "guide.md"):
-            if name.endswith(".gif"):
-                picture.save(folder / name, dpi=70)
-            else:
-                picture.figure.savefig(folder / name)
-            shrink(folder / name)
+        for block, printed, picture in run(page):
+            if block["printed"] is not None:
+                runs.append((block.span("printed"), printed))
+            if block["image"]:
+                save(picture, images / block["image"])
+    for (start, end), printed in reversed(runs):  # From the end, so that the other spans hold.
+        text = text[:start] + printed + text[end:]
+    page.write_text(text, encoding="utf-8", newline="\n")
+
+
+def save(picture: Any, path: Path) -> None:
+    if path.suffix == ".gif":
+        picture.save(path, dpi=70)
+    else:
+        picture.figure.savefig(path)
+    shrink(path)
 
 
 def shrink(path: Path) -> None:
@@ -48,4 +82,5 @@ def shrink(path: Path) -> None:
 
 if __name__ == "__main__":
     plt.switch_backend("agg")
-    redraw(Path(sys.argv[1]) if sys.argv[1:] else DOCS / "images")
+    for chapter in map(Path, sys.argv[1:] or CHAPTERS):
+        redraw(chapter, DOCS / "images")

@@ -1,7 +1,9 @@
 import re
 import runpy
+from itertools import pairwise
 from pathlib import Path
 
+import nbformat
 import pytest
 from PIL import Image
 
@@ -10,27 +12,90 @@ from linalg_pca import gallery
 
 DOCS = Path(__file__).parents[1] / "docs"
 draw = runpy.run_path(str(DOCS / "draw.py"))
+CHAPTERS = draw["CHAPTERS"]
+each_chapter = pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda chapter: chapter.stem)
 
 
-def test_the_guide_runs_and_draws_each_picture_that_it_shows():
-    drawn = set()
-    for name, picture in draw["run"](DOCS / "guide.md"):
-        picture.figure.canvas.draw()
-        drawn.add(name)
-    assert len(drawn) == (DOCS / "guide.md").read_text(encoding="utf-8").count("](images/")
-    assert drawn <= {path.name for path in (DOCS / "images").iterdir()}
+@each_chapter
+def test_a_chapter_prints_and_draws_what_it_shows(chapter):
+    pictures = 0
+    runs = 0
+    for block, printed, picture in draw["run"](chapter):
+        if "lp.explain(" in block["code"]:  # Its times, and some counts, depend on the machine.
+            assert printed and block["printed"]
+        else:
+            assert printed == (block["printed"] or "")
+        runs += bool(printed)
+        if block["image"]:
+            picture.figure.draw_without_rendering()
+            pictures += 1
+    text = chapter.read_text("utf-8")
+    assert pictures == text.count("](../images/")
+    assert runs == text.count("```text")
+
+
+def test_the_contents_list_every_chapter_and_each_leads_to_the_next():
+    names = [chapter.name for chapter in CHAPTERS]
+    assert re.findall(r"(?m)^\| \[.*?\]\(guide/(.*?)\)", (DOCS / "guide.md").read_text("utf-8")) == names
+    for chapter, following in pairwise(CHAPTERS):
+        assert f"({following.name})" in chapter.read_text("utf-8").splitlines()[-1]
+
+
+@pytest.fixture
+def notebooks(monkeypatch):
+    monkeypatch.syspath_prepend(DOCS)
+    return runpy.run_path(str(DOCS / "notebooks.py"))
+
+
+def test_a_notebook_holds_its_chapters_code_and_prose_and_its_links_hold(notebooks, tmp_path):
+    notebooks["write_notebooks"](tmp_path)
+    for chapter in CHAPTERS:
+        text = chapter.read_text("utf-8")
+        notebook = nbformat.read(tmp_path / f"{chapter.stem}.ipynb", as_version=4)
+        nbformat.validate(notebook)
+        code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+        prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+        assert code == re.findall(r"(?s)```python\n(.*?)\n```", text)
+        assert re.findall(r"(?m)^#+ .*", prose) == re.findall(r"(?m)^(?:# \d+\.|##) .*", text)
+        assert "```" not in prose
+        for path in re.findall(r"\]\(([\w./-]+)", prose):
+            assert ((chapter.parent if path.startswith("../") else tmp_path) / path).exists()
+
+
+def test_a_notebook_that_a_reader_may_have_changed_is_kept(notebooks, tmp_path, capsys):
+    changed = tmp_path / f"{CHAPTERS[0].stem}.ipynb"
+    changed.write_text("my own work")
+    notebooks["write_notebooks"](tmp_path)
+    assert changed.read_text() == "my own work"
+    assert "Delete it" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+@each_chapter
+def test_a_notebook_runs_in_jupyter_and_shows_each_picture(chapter, notebooks, monkeypatch):
+    import nbclient
+
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    notebook = nbclient.execute(notebooks["notebook"](chapter))
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    pictures = [o for o in outputs if "image/png" in str(o.get("data", ""))]
+    assert len(pictures) == chapter.read_text("utf-8").count("](../images/")
 
 
 def test_the_page_on_verifying_runs_and_lists_every_family():
-    assert list(draw["run"](DOCS / "verifying.md")) == []
+    assert list(draw["run"](DOCS / "verifying.md"))
     page = (DOCS / "verifying.md").read_text(encoding="utf-8")
     assert [name for name in gallery.FAMILIES if f"`{name}`" not in page] == []
 
 
 @pytest.mark.slow
-def test_one_command_redraws_the_pictures(tmp_path):
-    draw["redraw"](tmp_path)
-    for name in ("turning-axis.gif", "ica.png"):
+def test_one_command_redraws_the_pictures_and_reprints_the_runs(tmp_path):
+    text = (DOCS / "guide" / "02-eigenvectors.md").read_text("utf-8")
+    page = tmp_path / "chapter.md"
+    page.write_text(text.replace("```text\n", "```text\nout of date\n"), "utf-8")
+    draw["redraw"](page, tmp_path)
+    assert page.read_text("utf-8") == text
+    for name in ("turning-axis.gif", "lagrange-point.png"):
         with Image.open(tmp_path / name) as new, Image.open(DOCS / "images" / name) as kept:
             assert new.size == kept.size
 
@@ -38,8 +103,7 @@ def test_one_command_redraws_the_pictures(tmp_path):
 @pytest.mark.parametrize("page", ["../README.md", "pca.md", "large-tables.md", "analysis.md"])
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert "```python" in (DOCS / page).read_text(encoding="utf-8")
-    assert all(name for name, _ in draw["run"](DOCS / page))
+    assert list(draw["run"](DOCS / page))
 
 
 def test_every_public_name_is_in_the_reference():
@@ -59,7 +123,7 @@ def test_every_public_name_is_in_the_reference():
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
-    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md"), *CHAPTERS]:
         for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
             target = page.parent / path if path else page
             assert target.exists(), (page.name, path)

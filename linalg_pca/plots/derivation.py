@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.plots.canvas import axes
-from linalg_pca.plots.clouds import Cloud, fitted_plane
+from linalg_pca.plots.clouds import NAMES, Cloud, fitted_plane
 
 # In degrees from the best axis. The poor one is far enough round to fold the cloud onto itself.
 POOR_ANGLE = 75
@@ -116,7 +116,7 @@ def stretched_direction(table: Any, ax: Axes | None = None) -> Axes:
         image = _arrow(ax, origin, shape @ w, "C1", width=0.016)
         vector = _arrow(ax, origin, w, "C0", width=0.007)
         ax.plot(*np.column_stack([w, shape @ w]), "k:", lw=1)
-        ax.text(*(1.25 * w + 0.45 * _turned(w, 90)), name, **_LABEL)
+        ax.text(*(1.35 * w + 0.65 * _turned(w, 90)), name, **_LABEL)
     ax.legend([vector, image], ["a unit vector w", "its image Sw"], loc="lower right")
     ax.set_title("S turns every direction but its eigenvectors")
     return ax
@@ -145,7 +145,7 @@ def _unit_circle(ax: Axes | None) -> Axes:
     ax = axes(ax, figsize=(4.8, 4.8))
     ax.plot(*_circle(), "C0", lw=1)
     limits = (-HALF_WIDTH, HALF_WIDTH)
-    ax.set(aspect="equal", xlim=limits, ylim=limits, xlabel="w₁", ylabel="w₂")
+    ax.set(aspect="equal", xlim=limits, ylim=limits, xlabel=NAMES[0], ylabel=NAMES[1])
     ax.locator_params(integer=True)
     return ax
 

@@ -1,4 +1,5 @@
 import gc
+import math
 import subprocess
 import sys
 import weakref
@@ -52,9 +53,47 @@ def test_the_variance_peaks_where_the_error_is_least_and_saves_as_a_gif(tmp_path
 def test_the_heat_map_plays_in_a_notebook_and_ends_diagonal():
     animation = plots.jacobi_rotations([[2, 1], [1, 2]])
     assert animation._repr_html_().count("data:image/png") == 2
-    shown = animation.figure.axes[0].images[0].get_array()
-    assert shown[0, 1] < -15 < -1 < shown[0, 0]
+    ax = animation.figure.axes[0]
+    assert_allclose(ax.images[0].get_array(), [[1 / 3, 0], [0, 1]])
+    assert [number.get_text() for number in ax.texts] == ["1.00", "0", "0", "3.00"]
+    assert {box.get_xy() for box in ax.patches} == {(-0.5, 0.5), (0.5, -0.5)}
     assert not plt.fignum_exists(animation.figure.number)
+
+
+def test_the_first_frame_of_the_heat_map_tells_entries_of_like_size_apart(ax):
+    plots.jacobi_rotations([[4, -2], [-2, 1]], ax)
+    ax.figure.draw_without_rendering()
+    image = ax.images[0]
+    shades = image.norm(image.get_array())
+    assert shades[0, 0] - 0.1 > shades[0, 1] > shades[1, 1] + 0.1
+    assert [number.get_text() for number in ax.texts] == ["4.00", "-2.00", "-2.00", "1.00"]
+
+
+def test_distant_points_are_neighbours_on_the_poor_axis_alone():
+    poor, best = map(lines, plots.poor_and_best_axis(CLOUD, Figure().subplots(ncols=2)))
+    apart = math.dist(*poor["two distant points"])
+    assert math.dist(*poor["their projections"]) < 0.1 * apart
+    assert math.dist(*best["their projections"]) > 0.9 * apart
+
+
+def directions(ax):
+    """Return each arrow's direction, from the middle of its tail to its tip."""
+    outlines = [arrow.get_xy() for arrow in ax.patches]
+    steps = np.array([xy[0] - (xy[3] + xy[4]) / 2 for xy in outlines])
+    return steps / np.linalg.norm(steps, axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-100, 1e100])
+@pytest.mark.parametrize(
+    ("plot", "is_parallel"),
+    [(plots.lagrange_point, [True, False]), (plots.stretched_direction, [True, True, False])],
+)
+def test_sw_is_parallel_to_w_at_the_eigenvectors_alone(plot, is_parallel, scale, ax):
+    arrows = directions(plot(CLOUD * scale, ax))
+    images, vectors = arrows[::2], arrows[1::2]
+    expected = vectors @ np.cov(CLOUD.T)
+    assert_allclose(images, expected / np.linalg.norm(expected, axis=1, keepdims=True))
+    assert list(np.isclose(images, vectors).all(axis=1)) == is_parallel
 
 
 def test_the_off_diagonal_norm_falls_to_rounding_in_every_order(ax):
@@ -90,6 +129,8 @@ def test_jacobi_keeps_digits_that_lapack_loses(ax):
     ("plot", "data", "cause"),
     [
         (plots.principal_axis, np.eye(3), "two"),
+        (plots.lagrange_point, np.eye(3), "two"),
+        (plots.stretched_direction, np.ones((3, 2)), "all the same"),
         (plots.power_convergence, np.zeros((2, 2)), "zero"),
         (plots.jacobi_rotations, np.zeros((2, 2)), "zero"),
         (plots.jacobi_convergence, CLOUD, "square"),
