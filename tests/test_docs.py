@@ -22,7 +22,8 @@ def test_a_chapter_prints_and_draws_what_it_shows(chapter):
     runs = 0
     for block, printed, picture in draw["run"](chapter):
         if "lp.explain(" in block["code"]:  # Its times, and some counts, depend on the machine.
-            assert printed and block["printed"]
+            assert "Total" in printed
+            assert printed.splitlines()[0] == block["printed"].splitlines()[0]
         else:
             assert printed == (block["printed"] or "")
         runs += bool(printed)
@@ -36,7 +37,10 @@ def test_a_chapter_prints_and_draws_what_it_shows(chapter):
 
 def test_the_contents_list_every_chapter_and_each_leads_to_the_next():
     names = [chapter.name for chapter in CHAPTERS]
-    assert re.findall(r"(?m)^\| \[.*?\]\(guide/(.*?)\)", (DOCS / "guide.md").read_text("utf-8")) == names
+    assert (
+        re.findall(r"(?m)^\| \[.*?\]\(guide/(.*?)\)", (DOCS / "guide.md").read_text("utf-8"))
+        == names
+    )
     for chapter, following in pairwise(CHAPTERS):
         assert f"({following.name})" in chapter.read_text("utf-8").splitlines()[-1]
 
