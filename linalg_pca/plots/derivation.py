@@ -22,8 +22,6 @@ CONTOUR_LEVELS = (0.25, 0.5, 1, 1.5, 2)
 # Half the width of a picture of the unit circle. It leaves room for arrows and their names.
 HALF_WIDTH = 2.0
 
-_LABEL: dict[str, Any] = {"ha": "center", "va": "center"}
-
 
 def poor_and_best_axis(table: Any, ax: Sequence[Axes] | None = None) -> Sequence[Axes]:
     """Project two columns onto a poor axis and onto the best, and follow two distant points.
@@ -89,7 +87,7 @@ def lagrange_point(table: Any, ax: Axes | None = None) -> Axes:
         variance_gradient = _arrow(ax, w, 0.9 * shape @ w, "C1")
         length_gradient = _arrow(ax, w, 0.5 * w, "C0")
         ax.plot(*w, "ko", ms=5)
-        ax.text(*(1.4 * w + 0.55 * _turned(w, -90 if w is best else 90)), name, **_LABEL)
+        _label(ax, name, 1.4 * w + 0.55 * _turned(w, -90 if w is best else 90))
     names = ["gradient of the variance wᵀSw", "gradient of the constraint wᵀw"]
     ax.legend([variance_gradient, length_gradient], names, loc="lower center")
     ax.set_title("Contours of wᵀSw, and the circle wᵀw = 1")
@@ -116,7 +114,7 @@ def stretched_direction(table: Any, ax: Axes | None = None) -> Axes:
         image = _arrow(ax, origin, shape @ w, "C1", width=0.016)
         vector = _arrow(ax, origin, w, "C0", width=0.007)
         ax.plot(*np.column_stack([w, shape @ w]), "k:", lw=1)
-        ax.text(*(1.35 * w + 0.65 * _turned(w, 90)), name, **_LABEL)
+        _label(ax, name, 1.35 * w + 0.65 * _turned(w, 90))
     ax.legend([vector, image], ["a unit vector w", "its image Sw"], loc="lower right")
     ax.set_title("S turns every direction but its eigenvectors")
     return ax
@@ -148,6 +146,10 @@ def _unit_circle(ax: Axes | None) -> Axes:
     ax.set(aspect="equal", xlim=limits, ylim=limits, xlabel=NAMES[0], ylabel=NAMES[1])
     ax.locator_params(integer=True)
     return ax
+
+
+def _label(ax: Axes, text: str, place: Array) -> None:
+    ax.text(place[0], place[1], text, ha="center", va="center")
 
 
 def _arrow(ax: Axes, tail: Array, step: Array, colour: str, width: float = 0.01) -> Any:

@@ -1,5 +1,7 @@
 """A matrix as a heat map that tells entries of like size apart, and still shows the tiny ones."""
 
+from itertools import product
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
@@ -26,7 +28,7 @@ class HeatMap:
         ax.figure.colorbar(self.image, ax=ax, ticks=ticks, format="%g", label="|entry| / largest")
         ax.locator_params(integer=True)
 
-        cells = np.ndindex(n, n) if n <= MAX_NUMBERED_ORDER else []
+        cells = list(product(range(n), repeat=2)) if n <= MAX_NUMBERED_ORDER else []
         size = min(10, 50 / n)  # In points, for a picture about three inches wide.
         self.numbers = {
             (i, j): ax.text(j, i, "", ha="center", va="center", size=size) for i, j in cells
@@ -39,7 +41,7 @@ class HeatMap:
         shares = np.abs(matrix) / self.max_abs
         self.image.set_data(shares)
         for cell, number in self.numbers.items():
-            number.set_text(_short(matrix[cell]))
+            number.set_text(_short(float(matrix[cell])))
             number.set_color("white" if shares[cell] ** SHADE_POWER > DARK_SHADE else "black")
 
     def outline(self, pivot: tuple[int, ...]) -> None:
