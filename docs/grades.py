@@ -52,11 +52,18 @@ def trials():
     yield "`IncrementalPCA`", verify.pca_solver(IncrementalPCA)
 
 
+def evidence(trial, family):
+    """Return the largest figure that failed, so that a near miss shows as one."""
+    report = trial.attempts[family][-1].report
+    return "no answer" if report.fault else f"{max(c.figure for c in report.failures):.0e}"
+
+
 def row(name, trial):
     cells = [name]
     for grade in "ordinary input", "extreme scales":
         failed = [family for family in trial.failed_families if verify.grade_of(family) == grade]
-        cells.append("fails " + "; ".join(failed) if failed else "passes")
+        failures = [f"`{family}` ({evidence(trial, family)})" for family in failed]
+        cells.append("fails " + ", ".join(failures) if failed else "passes")
     cells.append(f"{'yes' if trial.relatively_accurate else 'no'} ({trial.digits:.0f} digits)")
     return f"| {' | '.join(cells)} |"
 
