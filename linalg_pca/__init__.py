@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from linalg_pca.core.forking import guard_forks
 
 if TYPE_CHECKING:
+    from linalg_pca.comparison.compare import compare as compare
     from linalg_pca.core.errors import ConvergenceError as ConvergenceError
     from linalg_pca.core.errors import InputError as InputError
     from linalg_pca.core.errors import TooLargeError as TooLargeError
@@ -35,6 +36,7 @@ _HOMES = {
     "PCA": "estimator",
     "PCAResult": "fit.result",
     "TooLargeError": "core.errors",
+    "compare": "comparison.compare",
     "diagnose": "stats.diagnostics",
     "eigh": "eigen.full",
     "eigvalsh": "eigen.full",

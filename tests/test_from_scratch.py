@@ -19,7 +19,7 @@ COMPARISONS = {
     "verify/components.py",
     "verify/relative.py",
     "plots/convergence.py",
-    "comparison/timing.py",
+    "comparison/solvers.py",
 }
 THE_ERROR_ALONE = "from numpy.linalg import LinAlgError"
 

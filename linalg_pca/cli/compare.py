@@ -1,71 +1,116 @@
 """`linalg-pca compare`: the textbook, tuned and NumPy solvers and your own, side by side."""
 
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from linalg_pca.cli.terminal import show
-from linalg_pca.core.text import printable
-
-if TYPE_CHECKING:
-    from linalg_pca.comparison.timing import Measurement
-
-HEADINGS = ("pairs", "time", "residual", "orthogonality")
-# No machine holds a matrix of this order, and a far larger number would overflow a float.
-IMPOSSIBLE_ORDER = 1e9
+from linalg_pca.cli.options import OUTPUTS, Json, output, with_reading_flags
+from linalg_pca.cli.terminal import printing, say, show
 
 
+@with_reading_flags
 def compare(
-    matrix_file: Annotated[
-        Path | None, typer.Argument(help="A Matrix Market or .npy file, in place of --sizes.")
+    file: Annotated[
+        Path | None,
+        typer.Argument(help="A Matrix Market or .npy file or, with --pca, a table file."),
     ] = None,
     solver: Annotated[
         list[str] | None, typer.Option(metavar="MODULE:FUNCTION", help="Add your own solver.")
     ] = None,
-    sizes: Annotated[str, typer.Option(help="Orders of random matrices.")] = "4,16,64,256",
+    top: Annotated[
+        bool, typer.Option("--top", help="Compare f(a, k), for the k largest pairs.")
+    ] = False,
+    pca: Annotated[
+        bool, typer.Option("--pca", help="Compare f(table, k), or PCA classes.")
+    ] = False,
+    k: Annotated[
+        int | None,
+        typer.Option("-k", min=1, help="How many pairs (3), or with --pca components (all)."),
+    ] = None,
+    family: Annotated[
+        str | None, typer.Option(help="A family of the gallery, in place of random input.")
+    ] = None,
+    sizes: Annotated[
+        str, typer.Option(help="Orders of the matrices, or columns of the tables, if no file.")
+    ] = "4,16,64,256",
+    seed: Annotated[int, typer.Option(min=0, help="The seed of those inputs.")] = 0,
     budget: Annotated[
         float, typer.Option(min=0, help="Skip a solver that may need more seconds than this.")
     ] = 10,
-    plot: Annotated[Path | None, typer.Option(help="Also draw a .png, .svg or .pdf.")] = None,
+    tol: Annotated[
+        float | None, typer.Option(min=0, help="The error allowed to every solver, past rounding.")
+    ] = None,
+    plot: Annotated[Path | None, output("Also draw a .png, .svg or .pdf.")] = None,
+    json: Json = False,
+    csv: Annotated[
+        bool, typer.Option("--csv", help="Print the rows as CSV.", rich_help_panel=OUTPUTS)
+    ] = False,
+    **reading: Any,
 ) -> None:
-    """Show each solver's time, residual and orthogonality."""
-    from linalg_pca.comparison.timing import SOLVERS, measure_all, sample_matrix
-    from linalg_pca.comparison.user_solver import load_solver
+    """Time eigensolvers or PCAs side by side, and rank those whose answers are right."""
+    from linalg_pca.cli import standings
+    from linalg_pca.comparison import compare as library
     from linalg_pca.io.atomic import atomic_write
-    from linalg_pca.io.matrix import read_matrix
 
-    solvers = SOLVERS | {name: load_solver(name) for name in solver or ()}
-    matrices = [read_matrix(matrix_file)] if matrix_file else map(sample_matrix, _orders(sizes))
+    if json and csv:
+        raise typer.BadParameter("--json and --csv both print the rows. Choose one.")
+    if reading and not (pca and file):
+        raise typer.BadParameter("The options for reading a file need --pca and a table file.")
+    data = None if file is None else _read(file, pca, reading)
+    options: dict[str, Any] = {"k": k, "top": top, "pca": pca, "budget": budget, "tol": tol}
+    if file is None:
+        options |= {"sizes": _orders(sizes), "seed": seed}
+
+    terminal = sys.stdout
+
+    def print_table(rows: list[dict[str, Any]]) -> None:
+        with redirect_stdout(terminal), printing():
+            standings.print_table(rows)
+
     with ExitStack() as stack:
         if plot:  # A picture that cannot be written should fail before the wait, not after.
             draw = _plot_function(plot)
             draft = stack.enter_context(atomic_write(plot))
-        rows = []
-        for a in matrices:
-            measurements = measure_all(solvers, a, budget)
-            _show(measurements)
-            rows += measurements
-        show("residual: largest |Av - λv| / |A|.  orthogonality: largest entry of |VᵀV - I|.")
+        with redirect_stdout(sys.stderr):  # What a solver prints is no part of the result.
+            names = dict.fromkeys(solver or ())
+            progress = None if json or csv else print_table
+            rows = library.compare(data, list(names), family=family, progress=progress, **options)
+        if json:
+            show(standings.as_json(rows, file, family, seed))
+        else:
+            show(standings.as_csv(rows) if csv else standings.key(rows))
         if plot:
             draw(rows).savefig(draft)
 
 
+def _read(file: Path, is_table: bool, reading: dict[str, Any]) -> Any:
+    if not is_table:
+        from linalg_pca.io.matrix import read_matrix
+
+        return read_matrix(file)
+    from linalg_pca.io.table import read_table
+
+    table = read_table(file, **reading)
+    for note in table.notes:
+        say(note)
+    for name, why in table.set_aside.items():
+        say(f"Set aside {name!r}: {why}")
+    return table.frame
+
+
 def _orders(sizes: str) -> list[int]:
+    from linalg_pca.comparison.problems import IMPOSSIBLE_ORDER
     from linalg_pca.core.errors import InputError
-    from linalg_pca.core.memory import require_room
-    from linalg_pca.io.matrix import MATRICES_TO_SOLVE
 
     words = sizes.replace(",", " ").split()
     if not words or not all(
         word.isdecimal() and 0 < float(word) < IMPOSSIBLE_ORDER for word in words
     ):
         raise InputError(f"--sizes is {sizes!r}. List positive whole numbers, such as 4,16,64.")
-    orders = sorted(set(map(int, words)))
-    largest = orders[-1]
-    require_room(MATRICES_TO_SOLVE * largest**2, f"Order {largest:,}", "Choose smaller --sizes.")
-    return orders
+    return list(map(int, words))
 
 
 def _plot_function(path: Path) -> Any:
@@ -78,34 +123,3 @@ def _plot_function(path: Path) -> Any:
     except ModuleNotFoundError as error:
         raise InputError(str(error)) from error
     return comparison
-
-
-def _show(rows: "list[Measurement]") -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    figures = (Column(name, justify="right") for name in HEADINGS)
-    table = Table(Column(f"n = {rows[0].n}", overflow="fold"), *figures, box=None)
-    for row in rows:
-        table.add_row(printable(row.solver), *_figures(row))
-    console = Console(markup=False, emoji=False, highlight=False)
-    console.print(table)
-    for row in rows:
-        if row.note:
-            console.print(printable(f" {row.solver}: {row.note}"), soft_wrap=True)
-    console.print()
-
-
-def _figures(row: "Measurement") -> list[str]:
-    if row.note:
-        return ["-"] * len(HEADINGS)
-    errors = [f"{row.residual:.1e}", f"{row.orthogonality:.1e}"]
-    return [str(row.pairs), _duration(row.seconds), *errors]
-
-
-def _duration(seconds: float) -> str:
-    if seconds >= 1:
-        return f"{seconds:.1f} s"
-    if seconds >= 1e-3:
-        return f"{seconds * 1e3:.1f} ms"
-    return f"{seconds * 1e6:.1f} µs"

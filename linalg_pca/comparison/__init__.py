@@ -1,1 +1,1 @@
-"""Eigensolvers side by side: loading a user's own, and timing each within a budget."""
+"""Solvers side by side: loading a user's own, timing each within a budget, and ranking them."""

@@ -1,110 +1,145 @@
-"""Time and accuracy of several solvers on one matrix, skipping any that would take too long."""
+"""Timing solvers in turns, so that a change in the machine's load falls on them all."""
 
-from collections.abc import Mapping
-from contextlib import suppress
-from time import perf_counter
-from typing import NamedTuple
+import random
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from statistics import median
+from time import perf_counter, process_time, sleep
+from typing import Any
 
-import numpy as np
-
-from linalg_pca import textbook, verify
-from linalg_pca.comparison.user_solver import Eigensolver, Overdue, time_limited
+from linalg_pca.comparison.problems import Problem
+from linalg_pca.comparison.user_solver import Overdue, time_limited
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.results import Array
-from linalg_pca.eigen.full import eigh
-from linalg_pca.eigen.top import top_eigenpairs
-from linalg_pca.verify.answers import answer
+from linalg_pca.core.results import EighResult
+from linalg_pca.verify.answers import Solver, answer
 
-# The solvers that find only the largest pairs are asked for this many.
-TOP_PAIRS = 3
+# In each round, every solver has one run.
+ROUNDS = 7
+# A slow solver stops after this many. Of two equally fast solvers, one then wins every run
+# against every run by chance in 2 of C(8, 4) = 70 comparisons.
+FEWEST_RUNS = 4
+# A solver is slow once its runs have taken this long in all.
+SLOW_SECONDS = 2
+# A run repeats a quick call for this long, since the first finds another's data in the caches.
+RUN_SECONDS = 0.02
 # A call is stopped after twice the budget, but gets at least this long, in which to compile.
 SHORTEST_LIMIT_SECONDS = 60
-# A quick solver is run again for this long, and its best time counts.
-REPEAT_SECONDS = 0.1
+
 # A forecast starts from this order, which even the slowest solver finishes soon.
 FIRST_SAMPLE_ORDER = 16
 # Shorter runs are mostly overhead, and say little about a larger matrix.
 TELLING_SECONDS = 0.1
 
-
-class Measurement(NamedTuple):
-    """One solver on one matrix. If `note` is set, it says why there are no figures."""
-
-    solver: str
-    n: int
-    pairs: int = 0
-    seconds: float = np.nan
-    residual: float = np.nan
-    orthogonality: float = np.nan
-    note: str = ""
+# An input with fewer entries wakes no threads.
+THREADED_ENTRIES = 32 * 32
+# A pause must span a tick of the scheduler, which is when other threads' time is counted.
+PAUSE_SECONDS = 0.01
+# OpenBLAS's threads spin for about 0.1 s. Any that outlast twice that are not going to stop.
+MOST_PAUSES = 20
 
 
-SOLVERS: dict[str, Eigensolver] = {
-    "textbook jacobi": textbook.jacobi,
-    "textbook power": lambda a: textbook.power_iteration(a, min(TOP_PAIRS, len(a))),
-    "eigh": eigh,
-    "top_eigenpairs": lambda a: top_eigenpairs(a, min(TOP_PAIRS, len(a))),
-    "NumPy (LAPACK)": np.linalg.eigh,  # For comparison only.
-}
+@dataclass
+class Timing:
+    """One solver's runs on one problem. If `skipped` or `fault` is set, it says why they ended."""
+
+    seconds: list[float] = field(default_factory=list)
+    #: The first answer and the last. A solver that keeps state may get only one of them right.
+    answers: list[EighResult] = field(default_factory=list)
+    skipped: str = ""
+    fault: str = ""
+
+    @property
+    def wants_a_run(self) -> bool:
+        has_enough = len(self.seconds) >= FEWEST_RUNS and sum(self.seconds) > SLOW_SECONDS
+        return not (self.skipped or self.fault or has_enough)
 
 
-def sample_matrix(n: int) -> Array:
-    """Return a covariance matrix whose eigenvalues fall off about as 1/i."""
-    x = np.random.default_rng(0).standard_normal((n, n)) / np.sqrt(np.arange(1, n + 1))
-    return x @ x.T
+def time_in_turns(
+    solvers: Mapping[str, Solver], problem: Problem, budget: float
+) -> dict[str, Timing]:
+    """Time each solver, unless one call of it could take over `budget` seconds."""
+    timings = {name: Timing() for name in solvers}
+    for name, timing in timings.items():
+        with _noting_faults(timing):
+            _warm_up(solvers[name], problem, budget, timing)
+
+    shuffler = random.Random(0)
+    for _ in range(ROUNDS):
+        turns = [name for name, timing in timings.items() if timing.wants_a_run]
+        shuffler.shuffle(turns)  # So that no solver always follows the same one.
+        for name in turns:
+            if problem.given.size >= THREADED_ENTRIES:
+                _wait_for_idle_threads()
+            with _noting_faults(timings[name]):
+                _run(solvers[name], problem, budget, timings[name])
+    return timings
 
 
-def measure_all(solvers: Mapping[str, Eigensolver], a: Array, budget: float) -> list[Measurement]:
-    return [measure(name, solve, a, budget) for name, solve in solvers.items()]
-
-
-def measure(name: str, solve: Eigensolver, a: Array, budget: float) -> Measurement:
-    """Time a solver and check its answer, unless it could take over `budget` seconds."""
-    n = len(a)
-    limit = max(SHORTEST_LIMIT_SECONDS, 2 * budget)
+@contextmanager
+def _noting_faults(timing: Timing) -> Iterator[None]:
     try:
-        expected = _forecast(solve, n, budget, limit)
-        if expected > budget:
-            return Measurement(name, n, note=f"skipped: it could take {expected:,.0f} s")
-        seconds, (values, vectors) = _timed(solve, a, limit, min(REPEAT_SECONDS, budget))
-    except InputError as error:
-        return Measurement(name, n, note=str(error))
-    except Overdue:
-        return Measurement(name, n, note=f"stopped after {limit:g} s")
-    with np.errstate(all="ignore"):
-        residual = verify.residual(a, values, vectors)
-        orthogonality = verify.orthonormality(vectors)
-    return Measurement(name, n, len(values), seconds, residual, orthogonality)
+        yield
+    except (InputError, Overdue) as error:
+        timing.fault = str(error)
 
 
-def _forecast(solve: Eigensolver, n: int, budget: float, limit: float) -> float:
-    """Time ever larger samples until the cost at order n, growing as n³, is clear."""
+def _warm_up(solve: Solver, problem: Problem, budget: float, timing: Timing) -> None:
+    """The first call may compile, so its time does not count."""
+    expected = _forecast(solve, problem, budget)
+    if expected > budget:
+        timing.skipped = f"It could take {expected:,.3g} s, which is over the budget."
+        return
+    _, pairs = _timed_call(solve, problem, budget)
+    timing.answers.append(pairs)
+
+
+def _run(solve: Solver, problem: Problem, budget: float, timing: Timing) -> None:
+    deadline = perf_counter() + min(RUN_SECONDS, budget / ROUNDS)
+    calls: list[float] = []
+    while not calls or perf_counter() < deadline:
+        seconds, pairs = _timed_call(solve, problem, budget)
+        calls.append(seconds)
+    timing.seconds.append(median(calls))
+    timing.answers[1:] = [pairs]
+
+
+def _forecast(solve: Solver, problem: Problem, budget: float) -> float:
+    """Time ever larger samples until the cost of the problem, growing as n³, is clear."""
+    n = min(problem.given.shape)
     order = FIRST_SAMPLE_ORDER
     while order < n:
-        with suppress(InputError):  # A solver that fails on a sample may yet solve the matrix.
-            seconds, _ = _timed(solve, sample_matrix(order), limit, repeat_seconds=0)
+        sample = problem.smaller(order)
+        with suppress(InputError):  # A solver that fails on a sample may yet solve the problem.
+            _timed_call(solve, sample, budget)  # It may compile.
+            seconds, _ = _timed_call(solve, sample, budget)
             expected = seconds * (n / order) ** 3
             if expected <= budget or seconds > min(TELLING_SECONDS, budget):
                 return expected
         order *= 2
-    return 0  # No sample took long, and the matrix is at most twice the last.
+    return 0  # No sample took long, and the problem is at most twice the last.
 
 
-def _timed(
-    solve: Eigensolver, a: Array, limit: float, repeat_seconds: float
-) -> tuple[float, tuple[Array, Array]]:
-    """Return the best time of at least two runs, since the first may compile, and the answer."""
-    times: list[float] = []
+def _timed_call(solve: Solver, problem: Problem, budget: float) -> tuple[float, EighResult]:
+    """The clock sees the solver alone, and not the copying of its input or its answer."""
+    seconds = 0.0
 
-    def clocked(a: Array) -> object:
+    def clocked(*arguments: Any) -> Any:
+        nonlocal seconds
         start = perf_counter()
-        result = solve(a)
-        times.append(perf_counter() - start)
-        return result
+        returned = solve(*arguments)
+        seconds = perf_counter() - start
+        return returned
 
-    limited = time_limited(limit, clocked)
-    pairs = answer(limited, a)
-    deadline = perf_counter() + repeat_seconds
-    while len(times) < 2 or perf_counter() < deadline:
-        pairs = answer(limited, a)
-    return min(times), pairs
+    limit = max(SHORTEST_LIMIT_SECONDS, 2 * budget)
+    pairs = answer(time_limited(limit, clocked), problem.given, *problem.arguments)
+    return seconds, pairs
+
+
+def _wait_for_idle_threads() -> None:
+    """A library's threads spin after its call returns, and would take cores from the next."""
+    for _ in range(MOST_PAUSES):
+        before = process_time()
+        sleep(PAUSE_SECONDS)
+        if process_time() - before < PAUSE_SECONDS / 4:
+            return

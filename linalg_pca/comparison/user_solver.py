@@ -3,15 +3,13 @@
 import signal
 import sys
 import threading
-from collections.abc import Callable
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
 from linalg_pca.core.errors import InputError
-
-Eigensolver = Callable[[Any], Any]
+from linalg_pca.verify.answers import Solver
 
 # The system's timer overflows on a much longer wait. This one is over eleven days.
 LONGEST_ALARM_SECONDS = 1e6
@@ -20,11 +18,8 @@ LONGEST_ALARM_SECONDS = 1e6
 class Overdue(BaseException):
     """A solver ran out of time. Not an Exception, so that the solver itself cannot swallow it."""
 
-    def __init__(self, matrix: Any) -> None:
-        self.matrix = matrix
 
-
-def load_solver(name: str) -> Eigensolver:
+def load_solver(name: str) -> Solver:
     """Return the function named MODULE:FUNCTION or FILE.py:FUNCTION."""
     module, _, function = name.rpartition(":")
     if not (module and function):
@@ -67,21 +62,19 @@ def _imported_file(path: Path) -> Any:
     return module
 
 
-def time_limited(seconds: float, solve: Eigensolver) -> Eigensolver:
+def time_limited(seconds: float, solve: Solver) -> Solver:
     """Return a solver that raises `Overdue` after this long, where the system has alarms."""
     if not hasattr(signal, "setitimer") or threading.current_thread() != threading.main_thread():
         return solve
 
-    def limited(a: Any) -> Any:
-        given = a.copy()  # The solver may overwrite its input.
+    def ring(*_: Any) -> None:
+        raise Overdue(f"It was stopped after {seconds:g} s.")
 
-        def ring(*_: Any) -> None:
-            raise Overdue(given)
-
+    def limited(*arguments: Any) -> Any:
         previous = signal.signal(signal.SIGALRM, ring)
         signal.setitimer(signal.ITIMER_REAL, min(seconds, LONGEST_ALARM_SECONDS))
         try:
-            return solve(a)
+            return solve(*arguments)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, previous)

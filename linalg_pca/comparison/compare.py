@@ -1,0 +1,132 @@
+"""`compare`: choose the problems and the solvers, time them, and judge their answers."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from numbers import Real
+from typing import Any
+
+from linalg_pca.comparison import problems
+from linalg_pca.comparison.problems import FULL, PCA, SIZES, TOP, Problem, most_pairs
+from linalg_pca.comparison.rows import Row, rows_of
+from linalg_pca.comparison.solvers import solvers_for
+from linalg_pca.comparison.timing import time_in_turns
+from linalg_pca.core.checks import flag, whole_number
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+
+# Unless k is given, the solvers that find only the largest pairs are asked for this many.
+TOP_PAIRS = 3
+_LARGEST_SEED = 2**63 - 1
+
+
+def compare(
+    data: Any = None,
+    solvers: Any = None,
+    *,
+    k: int | None = None,
+    top: bool = False,
+    pca: bool = False,
+    family: str | None = None,
+    sizes: Iterable[int] = SIZES,
+    seed: int = 0,
+    budget: float = 10,
+    tol: float | None = None,
+    progress: Callable[[list[Row]], object] | None = None,
+) -> list[Row]:
+    """Time and judge your solvers beside the textbook's, the tuned ones and NumPy's.
+
+    By default your solvers are ``f(a) -> (values, vectors)``, for all the pairs. The built-in
+    solvers of the top three pairs are then compared too, among themselves.
+
+    Parameters
+    ----------
+    data : symmetric matrix or, with `pca`, table, optional
+        By default the inputs are made from `family`, `sizes` and `seed`.
+    solvers : dict by name, list, or one solver, optional
+        Each is a function, a PCA class, or a name such as ``"scipy.linalg:eigh"``.
+    k : int, optional
+        How many pairs or components to ask for. Without `pca` it implies `top`.
+    top : bool
+        Compare ``f(a, k)``, for the k algebraically largest pairs. k is 3 by default.
+    pca : bool
+        Compare ``f(table, k) -> (variances, axes)``, or classes. By default k is all components.
+    family : str, optional
+        One of the gallery's matrices or tables. By default, random ones.
+    sizes : iterable of int
+        The orders of the matrices, or the columns of the random tables.
+    seed : int
+    budget : float
+        A solver is skipped if one call could take more seconds than this.
+    tol : float, optional
+        Added to the limits of every solver. By default 0 for all the pairs, and otherwise 1e-10.
+    progress : function, optional
+        It is called with the rows of each task and input, as soon as they are ready.
+
+    Returns
+    -------
+    list of dict
+        One row for each solver on each input, as ``linalg-pca compare --json`` prints them.
+        `passed` is the verdict of `verify`, or None if the solver was skipped, and `reason` says
+        why. `seconds` is the median run. `rank` is None unless the solver passed, and `tied_with`
+        names the solvers that the noise cannot tell from it.
+
+    Examples
+    --------
+    >>> lazy = {"lazy": lambda a: (a.diagonal(), [[1, 0], [0, 1]])}
+    >>> rows = compare([[2, 1], [1, 2]], lazy, budget=0.001)
+    >>> [(row["solver"], row["rank"]) for row in rows if not row["passed"]]
+    [('lazy', None)]
+    """
+    task = _task(k, flag(top, "top"), flag(pca, "pca"))
+    _require_between_zero_and(math.inf, budget, "budget")
+    if tol is not None:
+        _require_between_zero_and(1, tol, "tol")
+    if k is not None:
+        k = whole_number(k, "k", 1, problems.IMPOSSIBLE_ORDER)
+    entered = {TOP: solvers_for(TOP), task: solvers_for(task, solvers)}
+
+    rows = []
+    for given in _inputs(task, data, family, sizes, seed):
+        if k is not None and data is not None:  # For a range of sizes, k is cut to fit each.
+            whole_number(k, "k", 1, most_pairs(task, given))
+        for problem in _problems(task, given, k):
+            timings = time_in_turns(entered[problem.task], problem, budget)
+            ready = rows_of(problem, timings, float(problem.default_tol if tol is None else tol))
+            if progress is not None:
+                progress(ready)
+            rows += ready
+    return rows
+
+
+def _task(k: int | None, top: bool, pca: bool) -> str:
+    if top and pca:
+        raise InputError("top is for eigensolvers. For the top components, give pca and k.")
+    if pca:
+        return PCA
+    return TOP if top or k is not None else FULL
+
+
+def _require_between_zero_and(most: float, value: Any, name: str) -> None:
+    if not (isinstance(value, Real) and 0 <= float(value) <= most):
+        raise InputError(f"{name} is {value!r:.60}. Choose a number from 0 to {most}.")
+
+
+def _inputs(
+    task: str, data: Any, family: str | None, sizes: Iterable[int], seed: int
+) -> Iterable[Array]:
+    if data is None:
+        generated = problems.generated_tables if task == PCA else problems.generated_matrices
+        return generated(family, sizes, whole_number(seed, "seed", 0, _LARGEST_SEED))
+    if family is not None:
+        raise InputError("There is both an input and a family. Give one of them.")
+    return [problems.checked_table(data) if task == PCA else problems.checked_matrix(data)]
+
+
+def _problems(task: str, given: Array, k: int | None) -> Iterator[Problem]:
+    most = most_pairs(task, given)
+    if task == PCA:
+        yield Problem(PCA, given, min(k or most, most))
+        return
+    if task == FULL:
+        yield Problem(FULL, given, most)
+    yield Problem(TOP, given, min(k or TOP_PAIRS, most))

@@ -1,0 +1,90 @@
+"""A comparison's rows: each solver's verdict, errors and times, and its rank if it passed."""
+
+import math
+from collections.abc import Mapping
+from statistics import median
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_info
+
+from linalg_pca.comparison.problems import Problem
+from linalg_pca.comparison.timing import Timing
+from linalg_pca.runtime.workers import thread_limit
+from linalg_pca.verify.report import Report
+
+#: Plain values alone, so that JSON gives back the same. None is a figure that was not measured.
+Row = dict[str, Any]
+
+
+def rows_of(problem: Problem, timings: Mapping[str, Timing], tol: float) -> list[Row]:
+    n_rows, n = problem.given.shape
+    question = {"task": problem.task, "n_rows": n_rows, "n": n, "k": problem.k, "tol": tol}
+    threads = _threads()
+    rows = []
+    for name, timing in timings.items():
+        report = _report(problem, timing, tol)
+        verdict = {
+            "solver": name,
+            "passed": None if timing.skipped else report.passed,
+            "reason": timing.skipped or report.reason,
+        }
+        rows.append(verdict | question | _times(timing) | _errors(report) | threads)
+    passed = [row for row in rows if row["passed"]]
+    return [row | _standing(row, passed) for row in rows]
+
+
+def _report(problem: Problem, timing: Timing, tol: float) -> Report:
+    """Return the verdict on the first answer or, if that is right, on the last."""
+    if timing.skipped or timing.fault:
+        return Report(fault=timing.skipped or timing.fault)
+    first, last = timing.answers
+    report = problem.judge(first, tol)
+    if report.passed and not all(map(np.array_equal, first, last)):
+        return problem.judge(last, tol)
+    return report
+
+
+def _times(timing: Timing) -> Row:
+    seconds = [] if timing.fault else timing.seconds
+    return {
+        "runs": len(seconds),
+        "seconds": median(seconds) if seconds else None,
+        "least_seconds": min(seconds, default=None),
+        "most_seconds": max(seconds, default=None),
+    }
+
+
+def _errors(report: Report) -> Row:
+    """The error is the worst of all the checks, since the wrong pairs have a small residual too."""
+    figures = {check.name: check.figure for check in report.checks}
+    return {
+        "error": _finite(np.max(list(figures.values()))) if figures else None,
+        "residual": _finite(figures.get("residual")),
+        "orthogonality": _finite(figures.get("orthonormality")),
+        "digits": _finite(report.digits),
+    }
+
+
+def _finite(figure: float | None) -> float | None:
+    """JSON has no NaN or infinity."""
+    return float(figure) if figure is not None and math.isfinite(figure) else None
+
+
+def _threads() -> Row:
+    blas = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+    return {"threads": thread_limit(), "blas_threads": max(blas, default=None)}
+
+
+def _standing(row: Row, passed: list[Row]) -> Row:
+    """Rank a row that passed behind those that beat it. Noise leaves the others tied with it."""
+    if not row["passed"]:
+        return {"rank": None, "tied_with": []}
+    rivals = [other for other in passed if other is not row]
+    faster = [other for other in rivals if _beats(other, row)]
+    tied = [other for other in rivals if not (_beats(other, row) or _beats(row, other))]
+    return {"rank": 1 + len(faster), "tied_with": [other["solver"] for other in tied]}
+
+
+def _beats(row: Row, other: Row) -> bool:
+    return bool(row["most_seconds"] < other["least_seconds"])
