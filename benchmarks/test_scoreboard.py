@@ -37,13 +37,17 @@ def with_peak_memory(call):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.section}: {case.name}")
 def test_case(benchmark, case):
     race = case.prepare()
+    benchmark.group = f"{case.section}: {case.name}"
+    # A fixture times one call, and the peers must run side by side, so each gets a copy.
+    timers = {name: benchmark if name == OURS else copy(benchmark) for name in race.calls}
     for name, call in race.calls.items():
         seconds, error, peak = try_out(call, race)
         assert error <= case.tolerance or name != OURS
         if not QUICK and (name == OURS or seconds < 2):  # The first call may have compiled.
             seconds, _, peak = try_out(call, race)
-        timer = copy(benchmark)  # A fixture times one call, and the peers must run side by side.
-        timer.name = timer.fullname = f"{benchmark.name}: {name}"
+        timer = timers[name]
+        timer.name = name
+        timer.fullname += f": {name}"  # Saved runs are matched by this.
         timer.extra_info = {
             "section": case.section,
             "case": case.name,
