@@ -88,7 +88,8 @@ def _warm_up(solve: Solver, problem: Problem, budget: float, timing: Timing) -> 
     """The first call may compile, so its time does not count."""
     expected = _forecast(solve, problem, budget)
     if expected > budget:
-        timing.skipped = f"It could take {expected:,.3g} s, which is over the budget."
+        number_of_seconds = f"{expected:,.0f}" if expected >= 10 else f"{expected:.2g}"
+        timing.skipped = f"It could take {number_of_seconds} s, which is over the budget."
         return
     _, pairs = _timed_call(solve, problem, budget)
     timing.answers.append(pairs)

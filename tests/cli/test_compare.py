@@ -1,3 +1,6 @@
+import csv
+import json
+
 import numpy as np
 import pytest
 import scipy.io
@@ -8,7 +11,7 @@ from typer.testing import CliRunner
 
 from linalg_pca import InputError, gallery
 from linalg_pca.cli.compare import compare
-from linalg_pca.comparison import timing
+from linalg_pca.comparison.solvers import BUILT_IN
 
 app = typer.Typer()
 app.command()(compare)
@@ -36,7 +39,7 @@ def test_every_solver_is_measured_on_a_file(name):
     scipy.io.mmwrite("a.mtx", scipy.sparse.coo_array(A), symmetry="symmetric")
     result = run(name, "--solver", "scipy.linalg:eigh")
     assert result.exit_code == 0
-    for solver in [*timing.SOLVERS, "scipy.linalg:eigh"]:
+    for solver in [*BUILT_IN["full"], *BUILT_IN["top"], "scipy.linalg:eigh"]:
         assert max(figures(result.output, solver)) < 1e-10
 
 
@@ -46,14 +49,34 @@ def test_a_range_of_sizes_is_tabled_and_drawn_and_a_wrong_solver_shows(tmp_path)
     assert "n = 2" in result.output
     assert "n = 5" in result.output
     assert min(figures(result.output, "mine:eigh")) > 0.01
+    assert ["mine:eigh", "FAILED", "-"] in [line.split()[:3] for line in result.output.splitlines()]
+    assert "Threads: " in result.output
     with Image.open("out.png") as image:
-        assert len(image.getcolors(10**6)) > len(timing.SOLVERS)
+        assert len(image.getcolors(10**6)) > len(BUILT_IN["full"])
 
 
 def test_a_solver_that_fails_is_noted_and_the_rest_go_on():
     result = run("--sizes", "3", "--solver", "math:sqrt")
     assert "math:sqrt: It raised TypeError" in result.output
     assert max(figures(result.output, "eigh")) < 1e-14
+
+
+def test_json_stays_valid_beside_a_solver_that_prints_and_overflows(tmp_path):
+    (tmp_path / "loud.py").write_text("def f(a, k): print('hi'); return a[0, :k], a[:, :k] * 1e300")
+    result = run("-k", "2", "--sizes", "4", "--family", "hilbert", "--solver", "loud:f", "--json")
+    printed = json.loads(result.stdout)
+    assert printed["input"] == {"family": "hilbert", "seed": 0}
+    assert [row["passed"] for row in printed["rows"]] == [True, True, True, False]
+    assert printed["rows"][-1]["error"] is None
+
+
+def test_pcas_of_a_file_are_printed_as_csv_in_which_a_name_is_no_formula(tmp_path):
+    (tmp_path / "t.csv").write_text("name;a;b;c\nw;1,5;2;7\nx;3;1;2\ny;4;9;1\nz;2;2;5\n")
+    (tmp_path / "=m.py").write_text("from sklearn.decomposition import PCA")
+    result = run("--pca", "t.csv", "--exclude", "c", "--solver", "=m.py:PCA", "--csv")
+    rows = list(csv.DictReader(result.stdout.splitlines()))
+    assert [row["solver"] for row in rows] == [*BUILT_IN["pca"], "'=m.py:PCA"]
+    assert {(row["passed"], row["n_rows"], row["n"]) for row in rows} == {("True", "4", "2")}
 
 
 @pytest.mark.parametrize(
@@ -66,6 +89,9 @@ def test_a_solver_that_fails_is_noted_and_the_rest_go_on():
         (["skew.npy"], "not symmetric"),
         (["--sizes", "4,x"], "whole numbers"),
         (["--sizes", "4,10000000"], "memory"),
+        (["--family", "absent"], "no family"),
+        (["--pca", "--family", "hilbert"], "no family of tables"),
+        (["--pca", "--top"], "top is for eigensolvers"),
         (["--plot", "out.doc"], ".png"),
         (["--plot", "absent/out.png"], "Cannot write"),
     ],

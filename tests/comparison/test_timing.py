@@ -1,16 +1,69 @@
+import signal
+
 import numpy as np
 import pytest
 
 from linalg_pca.comparison import timing
+from linalg_pca.comparison.problems import FULL, Problem
+from linalg_pca.comparison.rows import rows_of
+
+SMALL = Problem(FULL, np.eye(2), 2)
 
 
-@pytest.mark.parametrize(("n", "note"), [(40, ""), (1000, "skipped: it could take 1,000 s")])
-def test_only_a_solver_that_would_take_too_long_is_skipped(n, note, monkeypatch):
-    clock = [0.0]
+@pytest.fixture
+def clock(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(timing, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(timing, "sleep", lambda seconds: None)
+    return now
 
+
+@pytest.mark.parametrize(("n", "is_skipped"), [(40, False), (1000, True)])
+def test_only_a_solver_that_would_take_too_long_is_skipped(n, is_skipped, clock):
     def cubic(a):
         clock[0] += 1e-6 * len(a) ** 3
-        return np.linalg.eigh(a)
+        return a.diagonal(), a
 
-    monkeypatch.setattr(timing, "perf_counter", lambda: clock[0])
-    assert timing.measure("cubic", cubic, np.eye(n), budget=10).note == note
+    problem = Problem(FULL, np.eye(n), n)
+    [row] = rows_of(problem, timing.time_in_turns({"cubic": cubic}, problem, budget=10), tol=0)
+    assert row["passed"] is (None if is_skipped else True)
+    assert ("1,000 s" in row["reason"]) == is_skipped
+
+
+def test_solvers_take_turns_and_the_first_call_is_not_timed(clock):
+    calls = []
+
+    def solver(name):
+        def solve(a):
+            clock[0] += 0.125 if name in calls else 5
+            calls.append(name)
+            return a.diagonal(), a
+
+        return solve
+
+    timings = timing.time_in_turns({name: solver(name) for name in "ab"}, SMALL, budget=10)
+    assert timings["a"].seconds == [0.125] * timing.ROUNDS
+    assert {"".join(calls[i : i + 2]) for i in range(0, len(calls), 2)} == {"ab", "ba"}
+
+
+def test_overlapping_runs_tie_and_a_wrong_solver_beats_no_one():
+    right = [np.linalg.eigh(SMALL.given)] * 2
+    wrong = [np.linalg.eigh(0 * SMALL.given)] * 2
+    timings = {
+        "wrong": timing.Timing([0.1, 0.1, 0.1], wrong),
+        "a": timing.Timing([1, 2, 4], right),
+        "b": timing.Timing([3, 5, 6], right),
+        "c": timing.Timing([7, 8, 20], right),
+    }
+    found = [(r["rank"], r["tied_with"], r["seconds"]) for r in rows_of(SMALL, timings, tol=0)]
+    assert found == [(None, [], 0.1), (1, ["b"], 2), (1, ["a"], 5), (3, [], 8)]
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="the system has no alarms")
+def test_an_endless_solver_is_stopped(monkeypatch):
+    def endless(a):
+        while True:
+            pass
+
+    monkeypatch.setattr(timing, "SHORTEST_LIMIT_SECONDS", 0.01)
+    assert "stopped" in timing.time_in_turns({"f": endless}, SMALL, budget=0)["f"].fault

@@ -1,0 +1,66 @@
+import json
+
+import numpy as np
+import pytest
+
+import linalg_pca as lp
+from linalg_pca import gallery
+
+A = gallery.with_spectrum([8, 4, 2, 1, -9])
+VALUES, VECTORS = np.linalg.eigh(A)
+TABLE = 5 + np.random.default_rng(0).standard_normal((12, 3))
+
+
+def uncentred(table, k):
+    _, singular, axes = np.linalg.svd(table)
+    return singular[:k] ** 2 / (len(table) - 1), axes[:k].T
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "solve", "reason"),
+    [
+        (A, {}, lambda a: (np.zeros(5), 0 * a), "orthonormality"),
+        (A, {}, lambda a: (VALUES[2:], VECTORS[:, 2:]), "3 of the 5"),
+        (A, {"top": True}, lambda a, k: (VALUES[:k], VECTORS[:, :k]), "optimality"),
+        (A, {"k": 2}, lambda a, k: (VALUES[4:], VECTORS[:, 4:]), "1 of the 2"),
+        (TABLE, {"pca": True}, uncentred, "residual"),
+        (TABLE, {"pca": True}, lambda table, k: lp.pca(table, 1), "1 of the 3"),
+    ],
+)
+def test_a_wrong_answer_fails_and_has_no_rank(data, options, solve, reason):
+    rows = lp.compare(data, {"wrong": solve}, budget=0, **options)
+    [failed] = [row for row in rows if not row["passed"]]
+    assert (failed["solver"], failed["passed"], failed["rank"]) == ("wrong", False, None)
+    assert reason in failed["reason"]
+    assert json.loads(json.dumps(rows, allow_nan=False)) == rows
+
+
+def test_a_solver_that_is_right_only_once_fails():
+    answers = [(VALUES, VECTORS)]
+    rows = lp.compare(A, {"f": lambda a: answers.pop() if answers else (VALUES, a)}, budget=0)
+    assert [row["solver"] for row in rows if not row["passed"]] == ["f"]
+
+
+@pytest.mark.parametrize("family", ["wide", "constant", "float32 coordinates"])
+def test_our_pca_passes_on_awkward_tables(family):
+    rows = lp.compare(pca=True, family=family, budget=0)
+    assert [row["passed"] for row in rows if row["solver"] == "pca"] == [True]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"data": A, "k": 6}, "from 1 to 5"),
+        ({"data": A, "family": "hilbert"}, "both"),
+        ({"data": A, "solvers": {"eigh": np.linalg.eigh}}, "Two solvers"),
+        ({"data": A, "solvers": [3]}, "not callable"),
+        ({"data": [[1, np.nan], [2, 3]], "pca": True}, "gaps"),
+        ({"data": [[1, 2]], "pca": True}, "two rows"),
+        ({"sizes": []}, "no sizes"),
+        ({"tol": np.inf}, "tol"),
+        ({"budget": np.nan}, "budget"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(arguments, cause):
+    with pytest.raises(lp.InputError, match=cause):
+        lp.compare(**arguments)
