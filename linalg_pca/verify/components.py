@@ -69,6 +69,8 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
 
     ddof = fit.ddof if is_ours else 1
     columns = _centre(x, weights, table, ddof, is_ours and fit.standardized)
+    if len(deviations) > len(x):
+        return Report(fault=f"It has {len(deviations)} components, of only {len(x)} rows.")
     x *= np.sqrt(weights / (weights.sum() - ddof))[:, None]  # Now S = XᵀX.
     exponent = top_exponent(x)
     x = np.ldexp(x, -exponent)
@@ -81,14 +83,14 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
         deviations = np.ldexp(deviations.astype(np.float64), -exponent) / norm
         roundings = np.ldexp(columns.roundings, -exponent) / norm
         pairs = EighResult(deviations * np.abs(deviations), w)
-        if len(deviations) > len(singular):
-            return Report(fault=f"It has {len(deviations)} components, of only {len(x)} rows.")
         checks = _column_checks(columns, table, fit, limit) if is_ours else []
         checks += definition(x.T @ (x @ w), pairs, limit)
         checks += agreement(pairs, EighResult(singular**2, axes.T), limit)
-        checks += _what_is_left(x, pairs, limit)
+        total = np.sum(x**2)
+        summed_limit = limit * np.sqrt(len(deviations))  # The errors of k pairs can add up.
+        checks += _what_is_left(x, total, pairs, summed_limit)
         if is_ours:
-            checks += _bookkeeping(x, pairs, fit, np.ldexp(norm, exponent), limit)
+            checks += _bookkeeping(total, pairs, fit, np.ldexp(norm, exponent), summed_limit)
         digits = digits_of_variances(x, singular, deviations, roundings)
     return Report(tuple(checks), digits=digits, digits_needed=digits_needed)
 
@@ -190,11 +192,9 @@ def _or_one(x: Array) -> Array:
     return np.where(x > 0, x, 1)
 
 
-def _what_is_left(x: Array, pairs: EighResult, limit: float) -> list[Check]:
+def _what_is_left(x: Array, total: float, pairs: EighResult, limit: float) -> list[Check]:
     """Check that the axes leave the dropped variance, and no better direction. ‖X‖₂ is 1."""
     values, w = pairs
-    limit = limit * np.sqrt(len(values))
-    total = np.sum(x**2)
     divisor = total or 1
     scores = x @ w
     rest = x - scores @ w.T
@@ -207,11 +207,11 @@ def _what_is_left(x: Array, pairs: EighResult, limit: float) -> list[Check]:
     ]
 
 
-def _bookkeeping(x: Array, pairs: EighResult, fit: Any, norm: float, limit: float) -> list[Check]:
-    """Check the figures that our result derives. X has been divided by its 2-norm, `norm`."""
+def _bookkeeping(
+    total: float, pairs: EighResult, fit: Any, norm: float, limit: float
+) -> list[Check]:
+    """Check the figures that our result derives. `total` and `pairs` are in units of `norm`²."""
     values = pairs.eigenvalues
-    limit = limit * np.sqrt(len(values))
-    total = np.sum(x**2)
     divisor = total or 1
     checks = [Check("ratios", largest(fit.ratios - values / divisor), limit)]
     # A deviation can be in range while its square is not. Such a variance is left unjudged.

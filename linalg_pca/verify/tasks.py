@@ -206,8 +206,6 @@ class PCATask(Task):
         return components.pca(given, pairs, tol=self.tol)
 
     def digits(self) -> float:
-        return min(self._digits_on(table) for table in self.families()["mixed units"])
-
-    def _digits_on(self, table: Array) -> float:
+        [table] = self.families()["mixed units"]
         k = self.ks(table)[-1]
         return self.check(table, self.pairs(table, k, self.ask(table, k))).digits or 0.0
