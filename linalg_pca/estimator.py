@@ -15,8 +15,9 @@ from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit import gaussian, projection
-from linalg_pca.fit.analysis import Analysis, Settings, analyse
+from linalg_pca.fit.analysis import Analysis, analyse
 from linalg_pca.fit.result import PCAResult
+from linalg_pca.fit.settings import Settings
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.adapters.frames import is_frame
 from linalg_pca.tables.adapters.lazy import DaskSource, is_dask

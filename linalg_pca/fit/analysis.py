@@ -1,10 +1,11 @@
 """From complete rows to a result: choose a route, solve, cut to k, restore the units."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
@@ -14,29 +15,15 @@ from linalg_pca.fit.dropped import dropped_variance
 from linalg_pca.fit.minka import most_likely_count
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.routes.decompose import Job, Solution, decompose
-from linalg_pca.fit.solvers import solver_name
+from linalg_pca.fit.settings import Settings
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.description import Description, rows_to_fit
 from linalg_pca.tables.moments.mergeable import Moments
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.dispatch import as_centred
-from linalg_pca.tables.passes.measure import Scaling
+from linalg_pca.tables.passes.measure import Scaling, mean_of
 from linalg_pca.tables.spectrum import Spectrum
-from linalg_pca.tables.table import Table
-
-
-class Settings(NamedTuple):
-    """The options of `pca` that do not bear on reading the rows."""
-
-    n_components: Any
-    standardize: bool
-    ddof: float
-    solver: Any
-
-    def checked(self) -> "Settings":
-        """Refuse a bad option before a long stream is read."""
-        solver_name(self.solver)
-        return self._replace(standardize=flag(self.standardize, "standardize"))
+from linalg_pca.tables.table import Source, Table
 
 
 class Analysis(NamedTuple):
@@ -50,9 +37,11 @@ class Analysis(NamedTuple):
 
 def analyse(data: Any, settings: Settings, weights: Any = None, missing: str = "raise") -> Analysis:
     """Fit any table that `pca` takes, once any imputing has been done."""
-    centred, description = _centred_rows(data, weights, missing)
+    rows = data if isinstance(data, Moments) else open_source(data)
+    centred, description, means = _centred_rows(rows, weights, missing, settings.center)
     centred.epsilon = description.epsilon
-    scaling = Scaling(description.divisor(settings.ddof), settings.standardize)
+    scale = settings.scale_of(centred.d, description.names)
+    scaling = Scaling(description.divisor(settings.ddof), settings.standardize, scale)
     most = _most_components(centred, description)
     goal = checked_goal(settings.n_components, most)
 
@@ -60,29 +49,51 @@ def analyse(data: Any, settings: Settings, weights: Any = None, missing: str = "
 
     variances = solution.spectrum.variances[:most]
     k = min(count_for(goal, variances, centred.total_variance), len(variances))
-    fit = _result(centred, description, settings, solution, k)
+    fit = _result(centred, description, settings, solution, k, means)
     if isinstance(settings.n_components, str):  # It is "mle", so all have been kept until now.
         signal_variances = np.where(fit._is_signal, variances, 0)
-        fit = fit.leading(most_likely_count(signal_variances, centred.d, fit.sample_size))
+        d = centred.d - len(fit.empty_columns)
+        fit = fit.leading(most_likely_count(signal_variances, d, fit.sample_size))
     return Analysis(fit, solution.spectrum, centred.exponent, description)
 
 
-def _centred_rows(data: Any, weights: Any, missing: str) -> tuple[Centred, Description]:
+class _Rows(NamedTuple):
+    """What is fitted. `means` is what goes into the gaps, if centring does not record that."""
+
+    centred: Centred
+    description: Description
+    means: Array | None
+
+
+def _centred_rows(rows: Source | Moments, weights: Any, missing: str, center: bool) -> _Rows:
     """Return the rows to fit or, for a stream, a few rows with the same mean and scatter."""
-    if isinstance(data, Moments):
-        if weights is not None:
-            raise InputError("Moments are weighted already. Pass the weights to Moments.of.")
-        return data._as_centred(), data._description
-    source = open_source(data)
-    if isinstance(source, Table):
-        table, weights, description = rows_to_fit(source, weights, missing)
-        return as_centred(table, weights), description
-    moments = Moments.of(source, weights, missing=missing)
-    return moments._as_centred(), moments._description
+    centring: Callable[..., Centred]
+    if isinstance(rows, Table):
+        table, weights, description = rows_to_fit(rows, weights, missing)
+        centring = partial(as_centred, table, weights)
+    else:
+        moments = _moments_of(rows, weights, missing)
+        description = moments._description
+        centring = moments._as_centred
+    means = None
+    if description.missing == "mean" and not center:
+        means = np.add(*mean_of(centring(center=True)))
+    return _Rows(centring(center=center), description, means)
+
+
+def _moments_of(rows: Source | Moments, weights: Any, missing: str) -> Moments:
+    if not isinstance(rows, Moments):
+        return Moments.of(rows, weights, missing=missing)
+    if weights is not None:
+        raise InputError("Moments are weighted already. Pass the weights to Moments.of.")
+    return rows
 
 
 def _most_components(centred: Centred, description: Description) -> int:
-    return min(description.tally.n_counted, centred.d)
+    n_columns = centred.d - len(description.empty_columns)
+    if not n_columns:
+        raise InputError("The table has no known cell. Pass one with some numbers in it.")
+    return min(description.tally.n_counted, n_columns)
 
 
 def _dropped_sums(centred: Centred, spectrum: Spectrum, k: int, most: int) -> tuple[float, float]:
@@ -101,7 +112,12 @@ def _rescaled(values: Array, exponent: int, dtype: Any) -> Array:
 
 
 def _result(
-    centred: Centred, description: Description, settings: Settings, solution: Solution, k: int
+    centred: Centred,
+    description: Description,
+    settings: Settings,
+    solution: Solution,
+    k: int,
+    means: Array | None,
 ) -> PCAResult:
     """Cut the solution to k components, and give it the table's units and type."""
     spectrum = solution.spectrum
@@ -138,6 +154,9 @@ def _result(
         remainder=remainder,
         column_deviations=centred.deviations,
         standardized=settings.standardize,
+        centered=settings.center,
+        missing=description.missing,
+        empty_columns=description.empty_columns,
         n_rows=tally.n_rows,
         weight=tally.total,
         sample_size=tally.sample_size,
@@ -151,4 +170,7 @@ def _result(
         _concentration=concentration,
         _uneven_weights=tally.uneven,
         _imputation=description.imputation,
+        _scale_rule=settings.scale_rule,
+        _divisors=centred.divisors,
+        _column_means=means,
     )

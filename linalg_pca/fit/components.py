@@ -14,6 +14,7 @@ import numpy as np
 from linalg_pca.core import rounding
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.results import Array
+from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.tables.table import Imputation
 from linalg_pca.tables.weights import WeightClasses
 
@@ -36,6 +37,9 @@ class Components:
     remainder: Array
     column_deviations: Array
     standardized: bool
+    centered: bool
+    missing: str
+    empty_columns: tuple[int, ...]
     n_rows: int
     weight: float
     sample_size: float
@@ -53,6 +57,12 @@ class Components:
     _uneven_weights: WeightClasses | None
     #: Set if `pca` filled any gaps.
     _imputation: Imputation | None
+    #: "pareto" or "given" if `scale=` was used, and then what the columns are divided by.
+    _scale_rule: str | None
+    _divisors: Array | None
+    #: What an uncentred fit with missing="mean" puts into gaps.
+    _column_means: Array | None
+    cross_validation: CrossValidation | None = None
     #: What whitening divides each score by: σ, or infinity for a component that is only rounding.
     _whitening: Array | None = None
 
@@ -99,11 +109,26 @@ class Components:
 
     @property
     def mean(self) -> Array:
-        return (self.origin + self.remainder).astype(self.axes.dtype)
+        """What is subtracted from each column: zero without centring, and NaN if it was empty."""
+        return self._exact_mean().astype(self.axes.dtype)
+
+    def _exact_mean(self) -> Array:
+        mean = self.origin + self.remainder
+        return np.where(self._is_empty, np.nan, mean) if self.empty_columns else mean
+
+    @cached_property
+    def _is_empty(self) -> Array:
+        return np.isin(np.arange(len(self.axes)), self.empty_columns)
+
+    @property
+    def _is_scaled(self) -> bool:
+        return self.standardized or self._divisors is not None
 
     @property
     def scale(self) -> Array:
-        """What each centred column is divided by: 1 unless it is standardised and varies."""
+        """What each centred column is divided by: 1 unless it is scaled."""
+        if self._divisors is not None:
+            return self._divisors
         if not self.standardized:
             return np.ones(len(self.axes))
         return np.where(self.column_deviations > 0, self.column_deviations, 1)

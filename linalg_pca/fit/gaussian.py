@@ -15,8 +15,8 @@ import numpy as np
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.full import eigvalsh
+from linalg_pca.fit.as_fitted import score_unit
 from linalg_pca.fit.components import Components
-from linalg_pca.fit.projection import score_unit
 from linalg_pca.fit.residuals import split
 from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.tables.table import Table
@@ -33,8 +33,12 @@ def noise_variance(fit: Components) -> float:
     return fit.residual_variance / _n_dropped(fit)
 
 
+def _dimension(fit: Components) -> int:
+    return len(fit.axes) - len(fit.empty_columns)
+
+
 def _n_dropped(fit: Components) -> int:
-    return max(min(fit.n_rows, len(fit.axes)) - fit.n_components, 1)
+    return max(min(fit.n_rows, _dimension(fit)) - fit.n_components, 1)
 
 
 def covariance(fit: Components) -> Array:
@@ -74,7 +78,8 @@ def _axes_with_room(fit: Components) -> Array:
 def log_likelihoods(fit: Components, table: Table) -> Array:
     """Return each row's log density: −(Mahalanobis² + dimension·log 2π)/2 − log √det(covariance).
 
-    A degenerate Gaussian gives its density within its span, and −inf to rows outside.
+    A degenerate Gaussian gives its density within its span, and −inf to rows outside. Gaps are
+    filled as `project` fills them.
     """
     unit = score_unit(fit)
     rows = split(fit, table)
@@ -88,7 +93,7 @@ def log_likelihoods(fit: Components, table: Table) -> Array:
     # Off all the components.
     if fit._has_residual:
         noise_deviation = fit.residual_deviation / math.sqrt(_n_dropped(fit))
-        n_outside = len(fit.axes) - fit.n_components
+        n_outside = _dimension(fit) - fit.n_components
         squared_distances += rows.residuals / (noise_deviation / unit) ** 2
         dimension += n_outside
         log_volume += n_outside * math.log(noise_deviation)
@@ -101,11 +106,11 @@ def log_likelihoods(fit: Components, table: Table) -> Array:
 
 
 def _log_stretch(fit: Components) -> float:
-    """Return the log of how much undoing the standardisation stretches the Gaussian's volume."""
-    if not fit.standardized:
+    """Return the log of how much undoing the scaling stretches the Gaussian's volume."""
+    if not fit._is_scaled:
         return 0.0
     is_signal = fit._is_signal
-    fills_the_space = fit._has_residual or is_signal.sum() == len(fit.axes)
+    fills_the_space = fit._has_residual or is_signal.sum() == _dimension(fit)
     if fills_the_space:
         return float(np.log(fit.scale).sum())
 

@@ -1,13 +1,17 @@
 """`pca`: a table in, its principal components out."""
 
+from dataclasses import replace
 from typing import Any
 
 from linalg_pca.core.checks import flag
-from linalg_pca.fit.analysis import Settings, analyse
+from linalg_pca.core.errors import InputError
+from linalg_pca.fit.analysis import Analysis, analyse
+from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.tables.adapters import open_source
+from linalg_pca.fit.settings import Settings
+from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.moments.mergeable import Moments
-from linalg_pca.tables.table import Table
+from linalg_pca.tables.table import Source, Table
 
 
 def pca(
@@ -19,6 +23,8 @@ def pca(
     *,
     weights: Any = None,
     missing: str = "raise",
+    center: bool = True,
+    scale: Any = None,
     whiten: bool = False,
 ) -> PCAResult:
     """Return the principal components of a table whose rows are observations.
@@ -31,8 +37,9 @@ def pca(
     ----------
     table : array, data frame, sparse matrix, iterable of chunks, Dask collection or Moments
         It is never modified. An array, which may be memory-mapped, is not copied either.
-    n_components : int, float, "mle" or None
-        A count; the fraction of the variance to reach; Minka's estimate; or all.
+    n_components : int, float, "mle", "cv" or None
+        A count; the fraction of the variance to reach; Minka's estimate; the count that best
+        predicts held-out cells, whose errors are then in `cross_validation`; or all.
     standardize : bool
         Divide each column by its standard deviation. One that is constant, but for the rounding of
         its stored values, is left at zero.
@@ -44,8 +51,15 @@ def pca(
         ``f(S) -> (values, vectors)``.
     weights : (N,) array, optional
         How many times each row counts. N is then their sum.
-    missing : {"raise", "drop", "impute"}
-        What to do about NaN and masked cells: see `impute` for the last.
+    missing : {"raise", "drop", "mean", "impute"}
+        What to do about NaN and masked cells: leave their rows out, read them as their columns'
+        means, or predict them as `impute` does. The last two set wholly empty columns aside.
+    center : bool
+        If False, nothing is subtracted, which gives a truncated SVD. Variances, deviations and
+        correlations are then all about zero.
+    scale : "pareto" or (d,) array, optional
+        Divide each column by the root of its standard deviation, or by its own divisor. Those in a
+        pandas series or a dict are matched to the columns by name.
     whiten : bool
         Give the scores unit variance. A component that is only rounding gets scores of zero.
 
@@ -63,14 +77,50 @@ def pca(
     >>> fit.axes[:, 0].round(4)
     array([0.7071, 0.7071])
     """
-    settings = Settings(n_components, standardize, ddof, solver).checked()
+    settings = Settings(n_components, standardize, ddof, solver, center, scale).checked()
     whiten = flag(whiten, "whiten")
     rows = table if isinstance(table, Moments) else open_source(table)
-    # Any other rows cannot be imputed, and `analyse` says so.
-    if missing == "impute" and isinstance(rows, Table) and not rows.is_sparse:
-        from linalg_pca.fit.gaps.filling import imputed  # Most calls are spared the import.
+    return fit_rows(rows, settings, weights, missing).fit._with_whitening(whiten)
 
-        rows = imputed(rows, n_components, settings.standardize, weights)
-        missing = "raise"
-    fit = analyse(rows, settings, weights, missing).fit
-    return fit._with_whitening(whiten)
+
+def fit_rows(rows: Source | Moments, settings: Settings, weights: Any, missing: str) -> Analysis:
+    """Do what needs a model of the cells, which is to choose k and to impute, and then fit."""
+    if missing == "impute":
+        rows = _all_in_memory(rows)
+    if not settings.cross_validates:
+        return _fit_with_gaps(rows, settings, weights, missing)
+
+    if isinstance(rows, Source) and not isinstance(rows, Table):
+        rows = Moments.of(rows, weights, missing=missing, sample=True)
+        weights = None
+    curve = _cross_validation(rows, settings, weights, missing)
+    chosen = settings._replace(n_components=max(curve.n_components, 1))
+    analysis = _fit_with_gaps(rows, chosen, weights, missing)
+    return analysis._replace(fit=replace(analysis.fit, cross_validation=curve))
+
+
+def _all_in_memory(rows: Source | Moments) -> Table:
+    if isinstance(rows, Moments):
+        raise InputError(
+            "Imputing needs all the rows at once, and these are merged already. "
+            "Fit the whole table, or use missing='mean'."
+        )
+    return as_table(rows)
+
+
+def _fit_with_gaps(rows: Any, settings: Settings, weights: Any, missing: str) -> Analysis:
+    if missing != "impute":
+        return analyse(rows, settings, weights, missing)
+    from linalg_pca.fit.gaps.filling import imputed  # Most calls are spared the import.
+
+    if rows.has_gaps():
+        rows = imputed(rows, settings.n_components, settings.standardize, weights)
+    analysis = analyse(rows, settings, weights, "mean")  # Only empty columns have gaps now.
+    return analysis._replace(fit=replace(analysis.fit, missing=missing, _column_means=None))
+
+
+def _cross_validation(
+    rows: Table | Moments, settings: Settings, weights: Any, missing: str
+) -> CrossValidation:
+
+    raise NotImplementedError

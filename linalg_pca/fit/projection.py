@@ -8,10 +8,10 @@ import numpy as np
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.core.scaling import power_of_two_near
+from linalg_pca.fit.as_fitted import centred_as_fitted, checked_scores, score_unit
 from linalg_pca.fit.components import Components
+from linalg_pca.fit.incomplete import completed, gap_rule
 from linalg_pca.tables.adapters import open_source
-from linalg_pca.tables.passes.centred import REMEDY_WHEN_SCORING, Centred
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Table
 
@@ -19,33 +19,47 @@ from linalg_pca.tables.table import Table
 TINY_DEVIATION = 1e-150
 
 
-def project(fit: Components, data: Any) -> Any:
-    source = open_source(data, fit.feature_names)
-    return source.map_rows(partial(scores_of, fit), fit.component_names)
+def project(fit: Components, data: Any, missing: str | None = None) -> Any:
+    scores = partial(scores_of, fit, missing=gap_rule(fit, missing))
+    return open_source(data, fit.feature_names).map_rows(scores, fit.component_names)
 
 
-def scores_of(fit: Components, table: Table) -> Array:
+def scores_of(fit: Components, table: Table, missing: str | None = None) -> Array:
     """Return the scores as `project` gives them."""
     if fit._whitening is None:
-        return plain_scores(fit, table)
-    return divided_scores(fit, table, fit._whitening)
+        return plain_scores(fit, table, missing)
+    return divided_scores(fit, table, fit._whitening, missing=missing)
 
 
-def plain_scores(fit: Components, table: Table) -> Array:
+def plain_scores(fit: Components, table: Table, missing: str | None = None) -> Array:
     """Return the scores in the scaled units of the columns, even if the fit is whitened."""
-    axes = fit.axes.astype(np.float64, copy=False)
-    return checked_scores(centred_as_fitted(fit, table), axes, _result_type(fit, table))
+    return _scores_on(fit.axes.astype(np.float64, copy=False), fit, table, 1.0, missing)
 
 
 def divided_scores(
-    fit: Components, table: Table, divisors: Array, rotation: Array | None = None
+    fit: Components,
+    table: Table,
+    divisors: Array,
+    rotation: Array | None = None,
+    missing: str | None = None,
 ) -> Array:
     """Return the scores over their divisors, times any `rotation`, all in one product."""
     unit = score_unit(fit) if divisors.min() < TINY_DEVIATION else 1.0
     axes = fit.axes / (divisors / unit)
     if rotation is not None:
         axes = axes @ rotation
-    return checked_scores(centred_as_fitted(fit, table, unit), axes, _result_type(fit, table))
+    return _scores_on(axes, fit, table, unit, missing)
+
+
+def _scores_on(
+    axes: Array, fit: Components, table: Table, unit: float, missing: str | None
+) -> Array:
+    dtype = _result_type(fit, table)
+    parts = [
+        checked_scores(centred_as_fitted(fit, block.table, unit), axes, dtype)
+        for block in completed(fit, table, missing)
+    ]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def rotated_scores(fit: Components, table: Table, rotation: Array) -> Array:
@@ -74,37 +88,8 @@ def mixed_rows(fit: Components, scores: Table, mixing: Array, names: list[str]) 
         raise InputError(f"The scores have {scores.n_columns} columns. Pass all {len(names)}.")
     # It is the product that gives scores, taken of y as it stands, with the mean as an offset.
     y = as_centred(scores)
-    mean = fit.origin + fit.remainder
-    unscaled = mixing.T * fit.scale if fit.standardized else mixing.T.astype(np.float64)
-    return checked_scores(y, unscaled, _result_type(fit, scores), offset=mean)
-
-
-def score_unit(fit: Components) -> float:
-    """Return a power of two near σ₁. Scores in this unit can be squared at any scale."""
-    return float(power_of_two_near(fit.standard_deviations[0]))
-
-
-def centred_as_fitted(fit: Components, table: Table, unit: Array | float = 1.0) -> Centred:
-    """Return the table centred and scaled as the fitted one was, and divided by `unit`."""
-    if table.n_columns != len(fit.axes):
-        raise InputError(
-            f"The table has {table.n_columns} columns. Pass the {len(fit.axes)} fitted."
-        )
-    divisors = unit * fit.scale if fit.standardized else unit
-    centred = as_centred(table)
-    centred.set_transform(fit.origin, fit.remainder, divisors)
-    return centred
-
-
-def checked_scores(centred: Centred, axes: Array, dtype: Any, offset: Array | None = None) -> Array:
-    """Return Z·axes + offset, or raise an error that names a cell that is not finite."""
-    scores = np.empty((centred.n, axes.shape[1]), dtype)
-    are_finite = centred.write_scores(scores, np.ascontiguousarray(axes), offset)
-    if not are_finite:
-        centred.require_finite(
-            REMEDY_WHEN_SCORING
-        )  # If that passes, the scores have truly overflowed.
-    return scores
+    unscaled = mixing.T * fit.scale if fit._is_scaled else mixing.T.astype(np.float64)
+    return checked_scores(y, unscaled, _result_type(fit, scores), offset=fit._exact_mean())
 
 
 def _result_type(fit: Components, table: Table) -> Any:

@@ -8,11 +8,12 @@ import numpy as np
 
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.rounding import ROW_MARGIN, column_rounding
+from linalg_pca.fit.as_fitted import REMEDY_FOR_GAPS, centred_as_fitted, checked_scores, score_unit
 from linalg_pca.fit.components import Components
-from linalg_pca.fit.projection import centred_as_fitted, checked_scores, score_unit
+from linalg_pca.fit.incomplete import completed
 from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.tables.adapters import open_source
-from linalg_pca.tables.passes.centred import REMEDY_WHEN_SCORING, Centred
+from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.table import Table
 
 #: One projection leaves ε·σ₁ of a row in the span. A residual under this many times that feels it.
@@ -38,12 +39,24 @@ class Split(NamedTuple):
 
 
 def split(fit: Components, table: Table) -> Split:
+    """Return each row's scores and distances. Gaps are filled by the fit's own rule."""
+    parts = [split_complete(fit, block.table) for block in completed(fit, table, None)]
+    return parts[0] if len(parts) == 1 else Split(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _is_constant(fit: Components) -> Array:
+    """Return which columns were constant, at a value other than zero.
+
+    Their rounding is in proportion to that value, and may dwarf the other columns. So an infinite
+    unit leaves them out, and their changes are added last.
+    """
+    return (fit.column_deviations == 0) & (fit._column_rounding > 0)
+
+
+def split_complete(fit: Components, table: Table) -> Split:
     """Return each row's scores and distances, without what is only rounding."""
     unit = score_unit(fit)
-
-    # A column that was constant, at a value other than zero, has rounding in proportion to that
-    # value, which may dwarf the other columns. An infinite unit leaves it out until the last step.
-    is_constant = (fit.column_deviations == 0) & (fit._column_rounding > 0)
+    is_constant = _is_constant(fit)
     units = np.where(is_constant, np.inf, unit)
     centred = centred_as_fitted(fit, table, units)
     scores = checked_scores(centred, fit.axes.astype(np.float64), np.float64)
@@ -60,12 +73,28 @@ def split(fit: Components, table: Table) -> Split:
         residuals[np.sqrt(residuals) <= residual_limit] = 0
     is_noise = ~fit._is_signal
     score_limits = slack[:, None] + ROW_MARGIN * fit._component_rounding[is_noise] / unit
-    strays = _squares_beyond(scores[:, is_noise], score_limits)
+    strays = _squares_beyond(scores[:, is_noise], score_limits).sum(axis=1)
     scores[:, is_noise] = 0
 
     if is_constant.any():
-        residuals += _changes_of_constants(fit, table, np.flatnonzero(is_constant), coarser)
+        residuals += _changes_of_constants(fit, table).sum(axis=1)
     return Split(scores, residuals, strays)
+
+
+def cells_and_residuals(fit: Components, table: Table, scores: Array) -> tuple[Array, Array]:
+    """Return the scaled cells in `score_unit`, and the squares of what these scores leave."""
+    is_constant = _is_constant(fit)
+    centred = centred_as_fitted(fit, table, np.where(is_constant, np.inf, score_unit(fit)))
+    cells = centred.whole()
+    axes = fit.axes.astype(np.float64)
+    residuals = cells - product(scores, axes.T)
+    if _needs_second_projection(fit):
+        signal_axes = axes[:, fit._is_signal]
+        residuals -= product(product(residuals, signal_axes), signal_axes.T)
+    squares = np.square(residuals, out=residuals)
+    if is_constant.any():
+        squares[:, is_constant] = _changes_of_constants(fit, table)
+    return cells, squares
 
 
 def _error_from_axes(fit: Components, scores: Array, residuals: Array) -> Array:
@@ -89,18 +118,19 @@ def _coarser_rounding(fit: Components, table: Table) -> Array:
     return np.where(is_coarser, levels, 0)
 
 
-def _changes_of_constants(fit: Components, table: Table, columns: Array, coarser: Array) -> Array:
-    """Return each row's squared change in these columns, where it exceeds their own rounding."""
+def _changes_of_constants(fit: Components, table: Table) -> Array:
+    """Return the squared changes in the constant columns, where they exceed their rounding."""
+    columns = np.flatnonzero(_is_constant(fit))
     unit = score_unit(fit)
     changes = table.only_columns(columns).less(fit.origin[columns]) - fit.remainder[columns]
-    limits = ROW_MARGIN * (fit._column_rounding + coarser)[columns]
+    limits = ROW_MARGIN * (fit._column_rounding + _coarser_rounding(fit, table))[columns]
     with np.errstate(over="ignore"):
-        return _squares_beyond(changes / unit, limits / unit)
+        return _squares_beyond(changes / fit.scale[columns] / unit, limits / unit)
 
 
 def _squares_beyond(moves: Array, limits: Array) -> Array:
-    """Return each row's sum of the squares of the moves that exceed their limits."""
-    return np.square(np.where(np.abs(moves) > limits, moves, 0)).sum(axis=1)
+    """Return the squares of the moves that exceed their limits, and zero for others or for NaN."""
+    return np.square(np.where(np.abs(moves) > limits, moves, 0))
 
 
 def reconstruction_error(fit: Components, data: Any) -> float:
@@ -109,7 +139,8 @@ def reconstruction_error(fit: Components, data: Any) -> float:
 
 
 def _error_of_block(fit: Components, table: Table) -> float:
-    return float(_squared_residuals(fit, table, 1.0).sum())
+    blocks = completed(fit, table, None)
+    return float(sum(_squared_residuals(fit, block.table, 1.0).sum() for block in blocks))
 
 
 def _squared_residuals(fit: Components, table: Table, unit: Array | float) -> Array:
@@ -126,14 +157,18 @@ def _squared_residuals(fit: Components, table: Table, unit: Array | float) -> Ar
     else:
         squares = _cell_by_cell(fit, centred, axes)
     if not np.isfinite(squares).all():
-        centred.require_finite(REMEDY_WHEN_SCORING)
+        centred.require_finite(REMEDY_FOR_GAPS)
     return squares
+
+
+def _needs_second_projection(fit: Components) -> bool:
+    leak = float(np.finfo(fit.axes.dtype).eps) * float(fit.standard_deviations[0])
+    return 0 < fit.residual_deviation < FAINT_RESIDUAL * leak
 
 
 def _cell_by_cell(fit: Components, centred: Centred, axes: Array) -> Array:
     """Form each row's residual, and return its squared length."""
-    leak = float(np.finfo(fit.axes.dtype).eps) * float(fit.standard_deviations[0])
-    needs_second_projection = 0 < fit.residual_deviation < FAINT_RESIDUAL * leak
+    needs_second_projection = _needs_second_projection(fit)
     squares = [np.empty(0)]  # There may be no rows.
     for slab in centred.residuals(axes):
         if needs_second_projection:

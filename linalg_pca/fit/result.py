@@ -30,10 +30,16 @@ class PCAResult(Components):
     dropped_variances : array or None
         Those variances one by one, where the route found them all.
     origin, remainder : (d,) float64 arrays
-        Their sum is the mean. One float would lose digits to a large offset.
+        Their sum is the mean, or zero if uncentred. One float would lose digits to a large offset.
     column_deviations : (d,) float64 array
-        The standard deviation of each column, in its own units.
-    standardized : bool
+        The standard deviation of each column, in its own units. Without centring, it is about zero.
+    standardized, centered : bool
+    missing : str
+        What the fit was to do about gaps. It sets the default for other rows.
+    empty_columns : tuple of int
+        The positions of the columns that had no known cell. They take no part.
+    cross_validation : CrossValidation or None
+        For ``n_components="cv"``: the `counts` that were tried, and their `errors`.
     n_rows : int
         How many rows were fitted.
     weight : float
@@ -94,20 +100,30 @@ class PCAResult(Components):
     def _repr_html_(self) -> str:
         return summary_html(self)
 
-    def project(self, table: Any) -> Any:
+    def project(self, table: Any, *, missing: str | None = None) -> Any:
         """Return the scores y = Wᵀ(x − mean)/scale of each row.
 
         A whitened fit divides each by its standard deviation. A data frame's columns are matched
         by name, and its scores are a frame of the same kind. Chunks and Dask are projected lazily.
+
+        Parameters
+        ----------
+        missing : {"raise", "estimate", "mean"}, optional
+            What to do about gaps. "estimate" gives the scores that the fit expects from the known
+            cells, and is the default if the fit has ``missing="impute"``. "mean" reads each gap as
+            its column's mean, and is the default if the fit did that. Otherwise it is "raise".
         """
-        return project(self, table)
+        return project(self, table, missing)
 
     def reconstruct(self, scores: Any) -> Any:
         """Return the rows x̂ = mean + scale·Wy that these scores stand for."""
         return reconstruct(self, scores)
 
     def reconstruction_error(self, table: Any = None) -> float:
-        """Return Σ‖(x − x̂)/scale‖² over the rows of `table`, or over the fitted rows."""
+        """Return Σ‖(x − x̂)/scale‖² over the rows of `table`, or over the fitted rows.
+
+        Gaps are filled as `project` fills them by default.
+        """
         if table is None:
             return (self.weight - self.ddof) * self.residual_variance
         return reconstruction_error(self, table)

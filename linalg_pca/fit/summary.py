@@ -15,7 +15,7 @@ from linalg_pca.fit.components import Components
 MOST_COMPONENTS = 15
 MOST_AXES = 6
 MOST_VARIABLES = 30
-MOST_CONSTANT_COLUMNS = 5
+MOST_LISTED_COLUMNS = 5
 NAME_WIDTH = 26
 # A column with this many times the median variance is probably in other units.
 DOMINANCE = 10
@@ -51,16 +51,28 @@ def description(fit: Components) -> list[str]:
     weight = f" (total weight {fit.weight:,.10g})" if fit.weight != fit.n_rows else ""
     size = f"{counted(fit.n_rows, 'row')}{weight} and {counted(len(fit.axes), 'column')}"
     matrix = "correlation" if fit.standardized else "covariance"
+    if not fit.centered:
+        matrix = "second-moment"
     route = _ROUTES.get(fit.route, printable(fit.route)).format(matrix)
     solver = DESCRIPTIONS.get(fit.solver, printable(fit.solver))
     passes = ", in two passes" if fit.refined else ""
     rank_is_known = fit.rank < fit.n_components or not fit.residual_deviation
     rank = f"The rank is {fit.rank:,}" if rank_is_known else f"The rank is above {fit.rank:,}"
     return [
-        f"PCA of {size}, {'standardised' if fit.standardized else 'centred but not scaled'}.",
+        f"PCA of {size}, {preparation(fit)}.",
         f"Solved from {route} by {solver}{passes}.",
         f"{counted(fit.n_components, 'component')} kept. {rank}.",
     ]
+
+
+def preparation(fit: Components) -> str:
+    """Return what was done to the columns, such as "standardised"."""
+    if fit.standardized:
+        return "standardised" if fit.centered else "scaled to unit mean square but not centred"
+    if fit._scale_rule is None:
+        return "centred but not scaled" if fit.centered else "neither centred nor scaled"
+    scaled = "Pareto-scaled" if fit._scale_rule == "pareto" else "scaled by given divisors"
+    return f"centred and {scaled}" if fit.centered else f"{scaled} but not centred"
 
 
 def remarks(fit: Components) -> list[str]:
@@ -70,18 +82,30 @@ def remarks(fit: Components) -> list[str]:
     found = []
     if fit.rank < fit.n_components:
         found.append(f"Components after PC{fit.rank} have no variance.")
-    return found + _constant_columns(fit) + _units_hint(fit)
+    found += _listed(fit, fit._is_empty, "empty column", " set aside")
+    is_constant = (fit.column_deviations == 0) & ~fit._is_empty
+    found += _listed(fit, is_constant, "constant column" if fit.centered else "zero column")
+    return found + _choice(fit) + _units_hint(fit)
 
 
-def _constant_columns(fit: Components) -> list[str]:
-    constant = np.flatnonzero(fit.column_deviations == 0)
-    if not len(constant):
+def _listed(fit: Components, is_listed: Array, noun: str, outcome: str = "") -> list[str]:
+    columns = np.flatnonzero(is_listed)
+    if not len(columns):
         return []
     names = fit.variable_names
-    shown = [shortened(names[j], NAME_WIDTH) for j in constant[:MOST_CONSTANT_COLUMNS]]
-    if len(constant) > len(shown):
+    shown = [shortened(names[j], NAME_WIDTH) for j in columns[:MOST_LISTED_COLUMNS]]
+    if len(columns) > len(shown):
         shown.append("…")
-    return [f"{counted(len(constant), 'constant column')}: {', '.join(shown)}."]
+    return [f"{counted(len(columns), noun)}{outcome}: {', '.join(shown)}."]
+
+
+def _choice(fit: Components) -> list[str]:
+    if fit.cross_validation is None:
+        return []
+    chosen = fit.cross_validation.n_components
+    if not chosen:
+        return ["In cross-validation no component helped to predict held-out cells."]
+    return [f"Cross-validation on held-out cells chose {counted(chosen, 'component')}."]
 
 
 def _units_hint(fit: Components) -> list[str]:

@@ -67,7 +67,7 @@ def _sparse_tables(dtype: str, index_type: str) -> None:
 def _gaps() -> None:
     x = _table(40, 4)
     x[0, 0] = np.nan
-    lp.impute(x, 1)
+    lp.pca(x, 1, missing="impute").project(x)
 
 
 #: In the order that they are started. The first two share no large kernel, and many need theirs.

@@ -10,11 +10,13 @@ import numpy as np
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.sampling import sample_with_extremes
-from linalg_pca.fit.projection import plain_scores, score_unit
+from linalg_pca.fit.as_fitted import score_unit
+from linalg_pca.fit.projection import plain_scores
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.report.chunks import Rows
-from linalg_pca.stats.diagnostics import excess, row_measures, with_residual
+from linalg_pca.stats.diagnostics import excess, with_residual
 from linalg_pca.stats.limits import control_limits
+from linalg_pca.stats.measures import row_measures
 
 CONFIDENCE = 0.95
 # More points would make the page larger and its plots no clearer.

@@ -1,20 +1,21 @@
 """How well the components describe each row, and which rows are unusual."""
 
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from linalg_pca.core.checks import flag, probability, weights_or_ones
 from linalg_pca.core.results import Array
-from linalg_pca.fit.projection import score_unit
-from linalg_pca.fit.residuals import split
+from linalg_pca.fit.incomplete import gap_rule
 from linalg_pca.fit.result import PCAResult, require_fit
+from linalg_pca.stats.by_variable import ByVariable, KeptRows
 from linalg_pca.stats.limits import control_limits
+from linalg_pca.stats.measures import row_measures
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.frames import labelled_frame
-from linalg_pca.tables.table import Table, joined_index
+from linalg_pca.tables.table import joined_index
 
 #: A fit without a residual is judged by the components that hold this share of the variance.
 MAIN_SHARE = 0.8
@@ -36,6 +37,9 @@ class Diagnostics:
         Hotelling's T² = Σ yᵢ²/λᵢ, over the components that are more than rounding.
     distances : (n,) array
         ‖x − x̂‖ in the scaled units: how far each row lies from those components.
+    t2_contributions, q_contributions : (n, d) arrays
+        Each variable's part of a row's T² and of its Q. They are as large as the table, so they are
+        computed when first read.
     t2_limit, distance_limit : float
         What a Gaussian row stays within, with probability `confidence` each.
     """
@@ -49,6 +53,25 @@ class Diagnostics:
     confidence: float
     frame_library: str | None
     index: Any
+    _rows: KeptRows
+
+    @cached_property
+    def _by_variable(self) -> ByVariable:
+        return self._rows.by_variable(self.t2, self.distances)
+
+    @property
+    def t2_contributions(self) -> Array:
+        """Each zⱼ·(WΛ⁻¹y)ⱼ. One is negative where a cell pulls against the rest of its row."""
+        return self._by_variable.t2
+
+    @property
+    def q_contributions(self) -> Array:
+        """Each (zⱼ − ẑⱼ)²: the squared residual of a cell."""
+        return self._by_variable.q
+
+    @property
+    def variable_names(self) -> list[str]:
+        return self._rows.fit.variable_names
 
     @property
     def q(self) -> Array:
@@ -86,6 +109,7 @@ def diagnose(
     confidence: float = 0.95,
     new_rows: bool = False,
     weights: Any = None,
+    missing: str | None = None,
 ) -> Diagnostics:
     """Measure each row's contributions, cos², Hotelling's T² and residual Q.
 
@@ -100,6 +124,9 @@ def diagnose(
         so the limits differ.
     weights : (n,) array, optional
         The weights that the rows were fitted with. Only the contributions depend on them.
+    missing : {"raise", "estimate", "mean"}, optional
+        As for `PCAResult.project`. Under "estimate", a row's Q is that of its known cells, scaled
+        up so that the same limit serves it.
 
     Examples
     --------
@@ -113,7 +140,10 @@ def diagnose(
     require_fit(fit)
     limits = control_limits(fit, confidence, flag(new_rows, "new_rows"))
 
-    blocks = open_source(table, fit.feature_names).gather(partial(row_measures, fit))
+    missing = gap_rule(fit, missing)
+    rows = KeptRows(fit, missing)
+    source = open_source(table, fit.feature_names)
+    blocks = rows.gather(source, partial(row_measures, fit, missing=missing))
     terms = np.concatenate([block.t2_terms for block in blocks])
     index = joined_index([block.index for block in blocks])
     # A variance is Σ w·y²/(N − ddof), so a row's share of it is this times y²/λ.
@@ -128,35 +158,7 @@ def diagnose(
         confidence=confidence,
         frame_library=blocks[0].library or fit.frame_library,
         index=range(len(terms)) if index is None else index,
-    )
-
-
-class Measures(NamedTuple):
-    """The measures of one block of rows, and its kind of frame. `t2_terms` holds each yᵢ²/λᵢ."""
-
-    t2_terms: Array
-    cos2: Array
-    distances: Array
-    library: str | None
-    index: Any
-
-
-def row_measures(fit: PCAResult, table: Table) -> Measures:
-    """Return the measures of each row. Squares are taken in `score_unit`, to stay in range."""
-    unit = score_unit(fit)
-    rows = split(fit, table)
-    q = rows.residuals + rows.strays
-    whitened_scores = rows.scores / (fit._score_divisors / unit)
-    squares = rows.scores**2
-    squared_lengths = (squares.sum(axis=1) + q)[:, None]
-    # A row at the mean keeps its squares, which are zeros.
-    cos2 = np.divide(squares, squared_lengths, out=squares, where=squared_lengths > 0)
-    return Measures(
-        t2_terms=whitened_scores**2,
-        cos2=cos2,
-        distances=unit * np.sqrt(q),
-        library=table.library,
-        index=table.index,
+        _rows=rows,
     )
 
 

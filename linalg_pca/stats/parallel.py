@@ -105,10 +105,10 @@ def _noise_ratios(fit: PCAResult, rng: np.random.Generator) -> Array:
     deviations = fit.scaled_deviations[fit.column_deviations > 0]
     d = len(deviations)
     if fit._uneven_weights is None:
-        freedom = max(1, round(fit.sample_size) - 1)  # Centring takes one row's worth.
+        freedom = max(1, round(fit.sample_size) - fit.centered)  # Centring takes one row's worth.
         r = _triangular_factor(freedom, d, rng)
     else:
-        r = _weighted_factor(fit._uneven_weights, d, rng)
+        r = _weighted_factor(fit._uneven_weights, d, fit.centered, rng)
 
     # Give the columns exactly the proportions of the table's.
     column_lengths = np.sqrt((r * r).sum(axis=0))
@@ -119,7 +119,9 @@ def _noise_ratios(fit: PCAResult, rng: np.random.Generator) -> Array:
     return variances / variances.sum()
 
 
-def _weighted_factor(weights: WeightClasses, d: int, rng: np.random.Generator) -> Array:
+def _weighted_factor(
+    weights: WeightClasses, d: int, centered: bool, rng: np.random.Generator
+) -> Array:
     """Draw a few rows with the scatter of weighted noise. One heavy row can make a component.
 
     Each heavy row is a group by itself, and all the light ones are one more. The scatter is that
@@ -141,7 +143,9 @@ def _weighted_factor(weights: WeightClasses, d: int, rng: np.random.Generator) -
         means = np.vstack([means, rng.standard_normal(d) / np.sqrt(effective_rows)])
         within = _triangular_factor(round(effective_rows) - 1, d, rng)
         within *= np.sqrt(light_share / effective_rows)
-    between = (means - group_shares @ means) * np.sqrt(group_shares)[:, None]
+    if centered:
+        means -= group_shares @ means
+    between = means * np.sqrt(group_shares)[:, None]
     return np.vstack([between, within])
 
 

@@ -10,6 +10,7 @@ from linalg_pca.core.arrays import float_type
 from linalg_pca.core.checks import row_weights
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
+from linalg_pca.tables.known_means import with_means_in_gaps
 from linalg_pca.tables.table import MOST_NAMED, Imputation, Names, Table, names_at
 from linalg_pca.tables.weights import Tally
 
@@ -37,6 +38,10 @@ class Description:
     gaps : 0 or (d,) array
         Each column's missing cells, in the rows that were left out for them.
     imputation : Imputation or None
+    missing : str
+        The caller's rule for gaps.
+    known_weights : (d,) array or None
+        The weight of each column's known cells, if any gaps were given the means.
     """
 
     tally: Tally
@@ -46,8 +51,20 @@ class Description:
     library: str | None = None
     gaps: Array | int = 0
     imputation: Imputation | None = None
+    missing: str = "raise"
+    known_weights: Array | None = None
+
+    @property
+    def empty_columns(self) -> tuple[int, ...]:
+        """The positions of the columns that have no known cell."""
+        if self.known_weights is None:
+            return ()
+        return tuple(np.flatnonzero(self.known_weights == 0).tolist())
 
     def __add__(self, other: "Description") -> "Description":
+        known_weights = None
+        if self.known_weights is not None or other.known_weights is not None:
+            known_weights = self._weights_known() + other._weights_known()
         return Description(
             tally=self.tally + other.tally,
             epsilon=np.maximum(self.epsilon, other.epsilon),
@@ -56,7 +73,12 @@ class Description:
             library=self.library or other.library,
             gaps=self.gaps + other.gaps,
             imputation=self.imputation or other.imputation,
+            missing=other.missing if self.missing == "raise" else self.missing,
+            known_weights=known_weights,
         )
+
+    def _weights_known(self) -> Any:
+        return self.tally.total if self.known_weights is None else self.known_weights
 
     def columns(self, positions: list[int]) -> "Description":
         """Return the description of these columns alone."""
@@ -64,8 +86,13 @@ class Description:
         def chosen(by_column: Any) -> Any:
             return by_column[positions] if np.ndim(by_column) else by_column
 
-        names = names_at(self.names, positions)
-        return replace(self, names=names, epsilon=chosen(self.epsilon), gaps=chosen(self.gaps))
+        return replace(
+            self,
+            names=names_at(self.names, positions),
+            epsilon=chosen(self.epsilon),
+            gaps=chosen(self.gaps),
+            known_weights=chosen(self.known_weights),
+        )
 
     def divisor(self, ddof: float) -> float:
         """Return N − ddof, or say why these rows have no covariance."""
@@ -92,7 +119,7 @@ class Description:
         names = self.names or range(len(gaps))
         emptiest = np.argsort(-gaps, kind="stable")[:MOST_NAMED]
         listed = ", ".join(f"{names[j]!r} ({gaps[j]:,})" for j in emptiest if gaps[j])
-        return f"The others have gaps, most in column {listed}. Leave such columns out."
+        return f"The others have gaps, most in column {listed}. Leave those out, or fill the gaps."
 
 
 def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, Description]:
@@ -101,10 +128,10 @@ def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, D
         raise InputError(
             f"The table has no columns: its shape is {table.values.shape}. Pass at least one."
         )
-    if missing not in ("raise", "drop"):
+    if missing not in ("raise", "drop", "mean"):
         raise InputError(
-            f"missing is {missing!r}. Choose 'raise', 'drop' or, "
-            "for a dense table in memory, 'impute'."
+            f"missing is {missing!r}. Choose 'raise', 'drop', 'mean' or, "
+            "for a fit of all the rows at once, 'impute'."
         )
     if weights is not None:
         weights = row_weights(weights, table.n_rows, table.first_row)
@@ -112,10 +139,21 @@ def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, D
     gaps: Array | int = 0
     if missing == "drop":
         table, weights, gaps = _without_incomplete_rows(table, weights)
+    known_weights = None
+    if missing == "mean":
+        table, known_weights = with_means_in_gaps(table, weights)
     tally = Tally.of(table.n_rows, weights)
     dtype = float_type(table.values.dtype)
     description = Description(
-        tally, table.epsilon, dtype, table.names, library, gaps, table.imputation
+        tally,
+        table.epsilon,
+        dtype,
+        table.names,
+        library,
+        gaps,
+        table.imputation,
+        missing,
+        known_weights,
     )
     return table, weights, description
 

@@ -13,10 +13,9 @@ import numpy as np
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import fits
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.core.sparse import is_sparse
 from linalg_pca.eigen.jacobi.one_sided import orthogonalise
 from linalg_pca.products.dense import product, squared_lengths
-from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.centred import ALL, Centred
 from linalg_pca.tables.resolution import zero_level
 from linalg_pca.tables.spectrum import spectrum_of
 
@@ -34,7 +33,7 @@ COPIES = 6
 
 def require_nothing_hidden(centred: Centred) -> None:
     """Raise if far cells hide a component of this measured table."""
-    if centred.is_precentred:  # The cells as they were stored are gone.
+    if centred.is_factor:  # The cells as they were stored are gone.
         return
     weights = np.ones(centred.n) if centred.weights is None else centred.weights
     rows = np.flatnonzero(weights)
@@ -42,12 +41,9 @@ def require_nothing_hidden(centred: Centred) -> None:
     if len(columns) < 2 or not fits(COPIES * len(rows) * len(columns)):
         return
 
-    stored = centred.x[:, columns]
-    if is_sparse(stored):
-        stored = stored.toarray()
-    stored = stored[rows]
+    stored = centred.cells(ALL, columns)[rows]
     cells = stored / centred.deviations[columns]
-    if _large_rows_hide_rank(cells, weights[rows], centred.d):
+    if _large_rows_hide_rank(cells, weights[rows], centred):
         i, j = _cell_to_blame(cells)
         place = centred.name_of_cell(int(rows[i]), int(columns[j]))
         raise far_cells_error(stored[i, j], f"at {place}")
@@ -74,7 +70,7 @@ def _suspect_columns(centred: Centred, rows: Array) -> Array:
     return np.flatnonzero(centred.deviations / SUSPECT_RATIO > smallest)
 
 
-def _large_rows_hide_rank(cells: Array, weights: Array, d: int) -> bool:
+def _large_rows_hide_rank(cells: Array, weights: Array, centred: Centred) -> bool:
     """Return whether the numerical rank rises when all rows are brought to one size.
 
     Scaling rows changes no true rank. So if it seems to rise, the large rows were hiding something.
@@ -82,11 +78,11 @@ def _large_rows_hide_rank(cells: Array, weights: Array, d: int) -> bool:
     row_sizes = np.abs(cells).max(axis=1)
     # Differences from one row have the rank of the centred rows. Unlike the mean, the smallest row
     # rounds none of the others away.
-    differences = cells - cells[row_sizes.argmin()]
+    differences = cells if centred.is_precentred else cells - cells[row_sizes.argmin()]
 
     as_fitted = differences * np.sqrt(weights[:, None])
     as_fitted /= np.sqrt(squared_lengths(as_fitted.T))
-    fitted_rank = _rank(as_fitted, ZERO_MARGIN * zero_level(d))
+    fitted_rank = _rank(as_fitted, ZERO_MARGIN * zero_level(centred.d))
 
     equalised = differences / np.where(row_sizes > 0, row_sizes, 1)[:, None]
     true_rank = _rank(equalised, REAL_MARGIN * EPS * math.sqrt(equalised.size))

@@ -80,6 +80,16 @@ class Imputation(NamedTuple):
     noise_factor: float
 
 
+class Fill(NamedTuple):
+    """What a gap in each column is read as: value + remainder, or still NaN if the value is.
+
+    It has two parts for the reason that a mean has: one float would lose digits to an offset.
+    """
+
+    value: Array
+    remainder: Array
+
+
 @dataclass(eq=False, slots=True)
 class Table(Source):
     """Rows by columns of real numbers, with NaN in any gap. It is a `Source` of one block.
@@ -97,6 +107,8 @@ class Table(Source):
     first_row : int
         The number of the first row among all the caller's, for messages.
     imputation : Imputation or None
+    fill : Fill or None
+        The passes put it into the gaps as they read. Like the values, it is less any `base`.
     """
 
     values: Any
@@ -106,6 +118,7 @@ class Table(Source):
     frame: Frame | None = None
     first_row: int = 0
     imputation: Imputation | None = None
+    fill: Fill | None = None
 
     @property
     def n_rows(self) -> int:
@@ -126,6 +139,11 @@ class Table(Source):
     @property
     def index(self) -> Any:
         return self.frame.index if self.frame else None
+
+    def has_gaps(self) -> bool:
+        cells = self.values.data if self.is_sparse else self.values
+        # One NaN makes the minimum NaN, and no mask is stored.
+        return bool(cells.dtype.kind == "f" and np.isnan(cells.min(initial=0)))
 
     def blocks(self) -> Iterator["Table"]:
         yield self
@@ -150,6 +168,7 @@ class Table(Source):
             epsilon=np.broadcast_to(self.epsilon, self.n_columns)[positions],
             names=names_at(self.names, positions),
             base=None if self.base is None else self.base[positions],
+            fill=self.fill and Fill(self.fill.value[positions], self.fill.remainder[positions]),
         )
 
     def matched(self, expected: Names) -> "Table":

@@ -1,5 +1,6 @@
 """The properties that make a fit the principal components of a table."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,6 +54,8 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     fit = getattr(fit, "result_", fit)  # Our estimator holds a result, which says more.
     is_ours = hasattr(fit, "remainder")
     table = as_table(table, fit.feature_names if is_ours else None)
+    if is_ours and fit.missing == "mean":
+        table = _with_means_in_gaps(table, weights)
     x, weights = _rows(table, weights)
     if is_ours:
         _require_the_fitted_table(x, weights, fit)
@@ -68,7 +71,7 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     digits_needed = _SHARE_OF_DIGITS * -np.log10(epsilon(w))
 
     ddof = fit.ddof if is_ours else 1
-    columns = _centre(x, weights, table, ddof, is_ours and fit.standardized)
+    columns = _centre(x, weights, table, ddof, fit if is_ours else None)
     if len(deviations) > len(x):
         return Report(fault=f"It has {len(deviations)} components, of only {len(x)} rows.")
     x *= np.sqrt(weights / (weights.sum() - ddof))[:, None]  # Now S = XᵀX.
@@ -107,16 +110,34 @@ def _rows(table: Table, weights: Any) -> tuple[Array, Array]:
     n_rows, n_columns = table.values.shape
     numbers = _TABLE_COPIES * n_rows * n_columns
     require_room(numbers, "Verifying this table", "Fit and verify a sample.")
-    weights = np.ones(n_rows) if weights is None else real_array(weights, "weights") * 1.0
-    if weights.shape != (n_rows,):
-        raise InputError(
-            f"The table has {n_rows} rows, but the weights have shape {weights.shape}. "
-            "Pass the table and the weights that were fitted."
-        )
+    weights = _weights(table, weights)
     x = np.array(table.rows(weights > 0).less(_base(table)), np.float64)
     if not np.isfinite(x).all():
         raise InputError("The table holds NaN or infinity. Pass the rows that were fitted.")
     return x, weights[weights > 0].astype(np.float64)
+
+
+def _with_means_in_gaps(table: Table, weights: Any) -> Table:
+    """Return a dense copy that is filled, and held less its largest cells to keep its digits."""
+    x = table.less(_base(table))
+    weights = _weights(table, weights)
+    counted = (weights > 0)[:, None] & ~np.isnan(x)
+    origin = np.where(counted.any(axis=0), x.max(axis=0, where=counted, initial=-np.inf), 0)
+    if table.base is not None:  # Those cells are held less a base already.
+        origin = np.zeros_like(origin)
+    x -= origin
+    means = weights @ np.where(counted, x, 0) / _or_one(weights @ counted)
+    return replace(table, values=np.where(np.isnan(x), means, x), base=_base(table) + origin)
+
+
+def _weights(table: Table, weights: Any) -> Array:
+    weights = np.ones(table.n_rows) if weights is None else real_array(weights, "weights") * 1.0
+    if weights.shape != (table.n_rows,):
+        raise InputError(
+            f"The table has {table.n_rows} rows, but the weights have shape {weights.shape}. "
+            "Pass the table and the weights that were fitted."
+        )
+    return weights
 
 
 def _require_the_fitted_table(x: Array, weights: Array, fit: Any) -> None:
@@ -158,25 +179,38 @@ class _Columns(NamedTuple):
     roundings: Array
 
 
-def _centre(x: Array, weights: Array, table: Table, ddof: float, standardize: bool) -> _Columns:
-    """Centre the rows in place, and standardise them if asked."""
+def _centre(x: Array, weights: Array, table: Table, ddof: float, fit: Any) -> _Columns:
+    """Centre and scale the rows in place, as our `fit` says that it did. With None, just centre."""
     if weights.sum() <= ddof:
         raise InputError("The table has too few rows for a variance. Pass the fitted rows.")
-    origin = x[weights.argmax()].copy()
-    x -= origin  # Exact where the offset is large, so the rest keeps its digits.
-    remainder = (weights / weights.sum()) @ x
-    x -= remainder
+    if fit is None or fit.centered:
+        origin = x[weights.argmax()].copy()
+        x -= origin  # Exact where the offset is large, so the rest keeps its digits.
+        remainder = (weights / weights.sum()) @ x
+        x -= remainder
+    else:
+        remainder = np.zeros(x.shape[1])
+        origin = remainder - _base(table)
+        x -= origin
     max_abs = _or_one(np.abs(x).max(axis=0))
     deviations = max_abs * np.sqrt(weights @ (x / max_abs) ** 2 / (weights.sum() - ddof))
     mean = _base(table) + origin + remainder
     roundings = table.epsilon * np.hypot(mean, deviations)
-    if standardize:
+    if fit is not None and fit._is_scaled:
         varies = columns_that_vary(mean, deviations, table.epsilon)
         deviations *= varies
+        divisors = _divisors(fit, deviations)
         x *= varies
-        x /= _or_one(deviations)
-        roundings = varies * roundings / _or_one(deviations)
+        x /= divisors
+        roundings = varies * roundings / divisors
     return _Columns(origin, remainder, max_abs, deviations, roundings)
+
+
+def _divisors(fit: Any, deviations: Array) -> Array:
+    """Only divisors that the caller gave are taken from the fit."""
+    if fit.standardized:
+        return _or_one(deviations)
+    return np.sqrt(_or_one(deviations)) if fit._scale_rule == "pareto" else fit.scale
 
 
 def _column_checks(columns: _Columns, table: Table, fit: Any, limit: float) -> list[Check]:

@@ -247,15 +247,6 @@ def test_dropping_every_row_names_the_column_at_fault(form):
         lp.pca(form(table), missing="drop")
 
 
-def test_a_gap_in_a_row_to_project_gets_a_remedy_that_works():
-    table = falling(30, 3)
-    row = np.array([[1, np.nan, 0]])
-    fit = lp.pca(table, 2, missing="impute")
-    with pytest.raises(lp.InputError, match=r"row 0, column 1.*`impute` of these rows together"):
-        fit.project(row)
-    assert np.isfinite(fit.project(lp.impute(np.vstack([row, table]))[:1])).all()
-
-
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("options", [{"standardize": True}, {"whiten": True}])
 def test_subnormal_values_get_the_scores_of_ordinary_ones(form, options):

@@ -9,7 +9,11 @@ from scipy import sparse
 import linalg_pca as lp
 from linalg_pca.fit.routes import plan
 
-SHAPES = [(30, 500), (60, 400), (50, 50), (100, 12), (5000, 20)]
+# The fewer the rows, the more fits it takes to measure a rate. Those simulations are slow.
+FEW_ROWS = [
+    pytest.param(shape, marks=pytest.mark.slow) for shape in [(30, 500), (50, 50), (60, 400)]
+]
+SHAPES = [*FEW_ROWS, (100, 300), (100, 12), (5000, 20)]
 
 
 def population(kind, d, rng, k=3):
@@ -61,6 +65,12 @@ def test_each_limit_flags_3_to_8_percent_of_good_rows(kind, shape):
 @pytest.mark.parametrize("kind", ["factors", "noise"])
 def test_so_does_a_standardised_fit(kind, shape):
     assert_allclose(alarm_rates(kind, shape, standardize=True, ddof=0), 0.055, atol=0.025)
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("options", [{"scale": "pareto"}, {"center": False}], ids=str)
+def test_so_does_a_fit_that_is_pareto_scaled_or_uncentred(options, shape):
+    assert_allclose(alarm_rates("factors", shape, **options), 0.055, atol=0.025)
 
 
 def shares(rng, n):
@@ -164,6 +174,7 @@ def test_very_few_rows_get_limits_that_are_numbers(n, k, weighted):
     assert (limits(fit, table) >= 0).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(30, 500), (60, 400)], ids=str)
 def test_a_fit_that_leaves_out_a_factor_flags_3_to_10_percent(shape):
     assert_allclose(alarm_rates("factors", shape, k=2), 0.065, atol=0.035)
@@ -174,6 +185,7 @@ def test_very_unequal_weights_on_a_wide_table_keep_within_the_widest_range(kind)
     assert alarm_rates(kind, (60, 400), lambda rng, n: rng.exponential(size=n)).max() < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shape", "k"), [((200, 100), 0.99), ((100, 50), 40), ((60, 400), 30)])
 @pytest.mark.parametrize("standardize", [False, True])
 def test_keeping_much_of_the_noise_does_not_raise_the_rates(shape, k, standardize):
@@ -187,5 +199,6 @@ def test_a_fit_that_imputed_allows_for_the_noise_that_its_gaps_lost(share, k, tm
     draw = population("factors", 20, rng)
     table = np.where(rng.random((1000, 20)) < share, np.nan, draw(1000))
     lp.save(lp.pca(table, k, missing="impute"), tmp_path / "model.npz")
-    found = lp.diagnose(lp.load(tmp_path / "model.npz").leading(3), draw(4000), new_rows=True)
-    assert 0.03 < (found.q > found.q_limit).mean() < 0.08
+    fit = lp.load(tmp_path / "model.npz").leading(3)
+    for found in lp.diagnose(fit, draw(4000), new_rows=True), lp.diagnose(fit, table):
+        assert 0.03 < (found.q > found.q_limit).mean() < 0.08

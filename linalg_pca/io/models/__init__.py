@@ -13,7 +13,7 @@ from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.io.models import format_1
 from linalg_pca.io.models.archive import read_archive, write_archive
 from linalg_pca.io.models.faults import find_fault
-from linalg_pca.io.models.schema import VERSION, arrays_of, fit_of, header_of
+from linalg_pca.io.models.schema import HEADER_DEFAULTS, VERSION, arrays_of, fit_of, header_of
 
 
 def save(fit: PCAResult, path: str | os.PathLike[str]) -> None:
@@ -47,6 +47,7 @@ def load(path: str | os.PathLike[str]) -> PCAResult:
             f"{path} is in model format {version!r}, and this release reads up to format "
             f"{VERSION}. Upgrade linalg-pca, or fit again."
         )
+    header = HEADER_DEFAULTS | header
     if version == 1:
         header, arrays = format_1.with_placeholders(header, arrays)
     fault = find_fault(header, arrays)

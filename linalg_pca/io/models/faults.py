@@ -3,12 +3,19 @@
 import numpy as np
 
 from linalg_pca.core.results import Array
+from linalg_pca.fit.incomplete import DEFAULT_RULES
 from linalg_pca.io.models.schema import HEADER_TYPES, OPTIONAL, SHAPES, Arrays, Header
 
-_SIGNED = ("axes", "origin", "remainder")
+_SIGNED = ("axes", "origin", "remainder", "column_means")
 # A variance overflows long before its standard deviation does. Whitening divides rounding by ∞.
-_MAY_BE_INFINITE = ("variances", "residual_variance", "dropped_variances", "whitening")
-_POSITIVE = ("whitening", "concentration", "weight_profile")
+_MAY_BE_INFINITE = (
+    "variances",
+    "residual_variance",
+    "dropped_variances",
+    "whitening",
+    "cross_validation",
+)
+_POSITIVE = ("whitening", "concentration", "weight_profile", "divisors")
 
 # No entry of a unit vector exceeds 1. A bound well above that keeps WᵀW from overflowing.
 _LOADING_LIMIT = 2
@@ -17,7 +24,11 @@ _ORTHONORMAL_TOLERANCE = 1e-3
 
 
 def find_fault(header: Header, arrays: Arrays) -> str | None:
-    return _array_fault(arrays) or _header_fault(header, d=len(arrays["axes"]))
+    return (
+        _array_fault(arrays)
+        or _header_fault(header, d=len(arrays["axes"]))
+        or _options_fault(header, arrays)
+    )
 
 
 def _array_fault(arrays: Arrays) -> str | None:
@@ -81,4 +92,21 @@ def _header_fault(header: Header, d: int) -> str | None:
         return "its sample_size is impossible"
     if not (header["n_rows"] > 0 and -np.inf < header["ddof"] < header["weight"] < np.inf):
         return "its n_rows, weight and ddof do not agree"
+    if not all(type(j) is int and 0 <= j < d for j in header["empty_columns"]):
+        return "its empty_columns are not positions of its columns"
+    return None
+
+
+def _options_fault(header: Header, arrays: Arrays) -> str | None:
+    """Check that each option is known, and has the array that goes with it."""
+    if header["missing"] not in DEFAULT_RULES:
+        return "its header has no valid missing"
+    scale_rules = ("pareto", "given") if "divisors" in arrays else (None,)
+    if header["scale"] not in scale_rules:
+        return "its scale and its divisors do not agree"
+    needs_means = header["missing"] == "mean" and not header["centered"]
+    if needs_means != ("column_means" in arrays):
+        return "its column_means do not agree with its header"
+    if ("cross_validation" in arrays) != (type(header["chosen_count"]) is int):
+        return "its cross_validation and its chosen_count do not agree"
     return None

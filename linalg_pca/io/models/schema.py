@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.results import Array
+from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.tables.table import Imputation
 from linalg_pca.tables.weights import WeightClasses
@@ -32,8 +33,19 @@ SHAPES = {
     "concentration": "",
     "weight_profile": "2*",
     "imputation": "2",
+    "divisors": "d",
+    "column_means": "d",
+    "cross_validation": "2*",
 }
-OPTIONAL = ("dropped_variances", "whitening", "weight_profile", "imputation")
+OPTIONAL = (
+    "dropped_variances",
+    "whitening",
+    "weight_profile",
+    "imputation",
+    "divisors",
+    "column_means",
+    "cross_validation",
+)
 
 #: The fit's fields that go into the JSON header, and the types that each may have there.
 HEADER_TYPES: dict[str, tuple[type, ...]] = {
@@ -47,22 +59,40 @@ HEADER_TYPES: dict[str, tuple[type, ...]] = {
     "route": (str,),
     "solver": (str,),
     "refined": (bool,),
+    "centered": (bool,),
+    "missing": (str,),
+    "empty_columns": (list,),
+}
+#: What a header means if it lacks one of these keys.
+HEADER_DEFAULTS: Header = {
+    "centered": True,
+    "missing": "raise",
+    "empty_columns": [],
+    "scale": None,
+    "chosen_count": None,
 }
 
 
 def header_of(fit: PCAResult) -> Header:
     fields = {name: getattr(fit, name) for name in HEADER_TYPES}
+    curve = fit.cross_validation
+    fields["scale"] = fit._scale_rule
+    fields["chosen_count"] = None if curve is None else int(curve.n_components)
     return {"format": FORMAT, "version": VERSION, **fields}
 
 
 def arrays_of(fit: PCAResult) -> dict[str, Any]:
     """Return the arrays to save. Those not listed here are the fit's fields of the same name."""
+    curve = fit.cross_validation
     private = {
         "whitening": fit._whitening,
         "epsilon": np.broadcast_to(fit._epsilon, len(fit.axes)),
         "concentration": fit._concentration,
         "weight_profile": fit._uneven_weights,
         "imputation": fit._imputation,
+        "divisors": fit._divisors,
+        "column_means": fit._column_means,
+        "cross_validation": None if curve is None else np.array([curve.counts, curve.errors]),
     }
     members = {name: private[name] if name in private else getattr(fit, name) for name in SHAPES}
     return {name: array for name, array in members.items() if array is not None}
@@ -73,6 +103,11 @@ def fit_of(header: Header, arrays: Arrays) -> PCAResult:
     fields = {name: header[name] for name in HEADER_TYPES}
     if fields["feature_names"] is not None:
         fields["feature_names"] = tuple(fields["feature_names"])
+    fields["empty_columns"] = tuple(fields["empty_columns"])
+    curve = None
+    if "cross_validation" in arrays:
+        counts, errors = arrays["cross_validation"]
+        curve = CrossValidation(counts.astype(int), errors, header["chosen_count"])
     weight_classes = None
     if "weight_profile" in arrays:
         weight_classes = WeightClasses(*arrays["weight_profile"])
@@ -95,5 +130,9 @@ def fit_of(header: Header, arrays: Arrays) -> PCAResult:
         _concentration=float(arrays["concentration"]),
         _uneven_weights=weight_classes,
         _imputation=imputation,
+        _scale_rule=header["scale"],
+        _divisors=arrays.get("divisors"),
+        _column_means=arrays.get("column_means"),
+        cross_validation=curve,
         **fields,
     )

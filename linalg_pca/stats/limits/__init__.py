@@ -1,6 +1,7 @@
 """Control limits: how large T² and Q get when the rows are Gaussian. They depend on the fit alone.
 
 sample.py          what the limits need of a fit
+gaps.py            what lets the same limit serve a row with gaps
 fitted_rows.py     the limits for the rows that were fitted
 new_rows.py        those for other rows, by the trials of leave_one_out.py
 
@@ -49,5 +50,7 @@ def _limits(fit: Components, confidence: float, new_rows: bool) -> Limits:
     else:
         t2 = fitted_t2_limit(sample, confidence)
         q = fitted_q_limit(sample, confidence)
+        # The fitted scores lack the noise as their variances do, but Q is that of a complete row.
+        _, q = with_noise_of_imputed_cells(fit, len(sample.kept), t2, q)
     # Back from the sample's divisor and unit to the fit's.
     return Limits(t2 * unbiasing(fit, sample.n), sample.unit * math.sqrt(q))

@@ -56,10 +56,10 @@ def fitted_q_limit(sample: Sample, confidence: float) -> float:
     factors = (1 + with_mean) / (1 + a * with_mean) ** 2
     mixture = Mixture(factors.ravel(), probabilities.ravel())
     noise = sample.theta1 * (n - 1) / sample.freedom  # The unbiased estimate of its variance.
-    return noise * _quantile_times_noise(mixture, _degrees_of_noise(sample), confidence)
+    return noise * _quantile_times_noise(mixture, degrees_of_noise(sample), confidence)
 
 
-def _degrees_of_noise(sample: Sample) -> float:
+def degrees_of_noise(sample: Sample) -> float:
     """Return the h that gives θ₁·χ²_h/h the mean and variance of a squared residual (Box 1954).
 
     That is θ₁²/θ₂, with the θ₂ of the population. With f degrees of freedom, its unbiased estimate

@@ -2,6 +2,7 @@
 
 The dropped variances enter through two sums alone, θ₁ of them and θ₂ of their squares, since those
 are known on every route. Here n is the sample size, ν = n − 1, and variances have the divisor ν.
+An uncentred fit spends no row on the mean, so it counts as a centred one of one more row.
 
 The biases are first-order derivations for weighted least squares, and are checked by simulation.
 """
@@ -13,10 +14,13 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.fit.components import Components
+from linalg_pca.tables.passes.measure import PARETO
 from linalg_pca.tables.weights import WeightClasses
 
 #: A deviation this far above the residual is as good as infinite, for any limit.
 LARGEST_RATIO = 1e5
+#: Pareto scaling divides by the root of what standardising does, and so flatters half as much.
+PARETO_EFFECT = 1 / 2
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Sample:
     weights : WeightClasses or None
         If the rows have unequal weights.
     unexplained : float
-        For a standardised fit, the share of a typical column that is residual. Otherwise 0.
+        The share of a typical column that is residual, if the scale came from the rows. Else 0.
     """
 
     n: float
@@ -57,7 +61,7 @@ class Sample:
         least_rows = len(deviations) + 1
         if has_residual:
             least_rows += 1
-        n = max(fit.sample_size, least_rows)
+        n = max(fit.sample_size + (not fit.centered), least_rows)
         return cls(
             n=n,
             kept=(np.minimum(deviations, LARGEST_RATIO * unit) / unit) ** 2,
@@ -65,7 +69,7 @@ class Sample:
             theta2=fit._concentration if has_residual else 0.0,
             dimension=int(np.count_nonzero(fit.column_deviations)) - n_rounding,
             weights=fit._uneven_weights,
-            unexplained=_unexplained_share(fit) if fit.standardized else 0.0,
+            unexplained=_unexplained_share(fit),
             unit=unit * math.sqrt(unbiasing(fit, n)),
         )
 
@@ -125,12 +129,16 @@ class Sample:
 
 def unbiasing(fit: Components, n: float) -> float:
     """Return the factor that gives the fit's variances the divisor n − 1."""
-    return (fit.weight - fit.ddof) / fit.weight * n / (n - 1)
+    to_mean_squares = (fit.weight - fit.ddof) / fit.weight
+    return to_mean_squares * n / (n - 1) if fit.centered else to_mean_squares
 
 
 def _unexplained_share(fit: Components) -> float:
     """Return the mean share of a column that is residual, with each counted by that same share."""
+    if not fit.standardized and fit._scale_rule != PARETO:
+        return 0.0
     explained = fit.cos2.sum(axis=1, dtype=np.float64)
     varies = fit.column_deviations > 0
     shares = (1 - explained[varies]).clip(0)
-    return float(shares @ shares / shares.sum()) if shares.any() else 0.0
+    share = float(shares @ shares / shares.sum()) if shares.any() else 0.0
+    return share if fit.standardized else PARETO_EFFECT * share

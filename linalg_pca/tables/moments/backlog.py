@@ -6,8 +6,6 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.tables.moments.factor import most_unreduced_rows
-from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Table, stacked
 
 #: More blocks than this are joined into one, so that adding a block stays cheap.
@@ -26,7 +24,7 @@ class Backlog:
     def of(cls, table: Table, weights: Array | None) -> "Backlog":
         if not table.n_rows:
             return cls()
-        block = replace(table, values=table.values.copy(), frame=None)
+        block = replace(table, values=table.values.copy(), frame=None, fill=None)
         weights = np.ones(table.n_rows) if weights is None else weights.copy()
         return cls((block,), (weights,), stored_numbers(table))
 
@@ -41,10 +39,11 @@ class Backlog:
     def columns(self, positions: list[int]) -> "Backlog":
         return replace(self, blocks=tuple(block.only_columns(positions) for block in self.blocks))
 
-    def as_centred(self) -> Centred:
+    def rows(self) -> tuple[Table, Array | None]:
+        """Return all the rows as one table, and their weights unless all are 1."""
         weights = np.concatenate(self.weights)
         is_weighted = (weights != 1).any()
-        return as_centred(stacked(self.blocks), weights if is_weighted else None)
+        return stacked(self.blocks), weights if is_weighted else None
 
 
 def stored_numbers(table: Table) -> int:

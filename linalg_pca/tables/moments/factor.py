@@ -18,10 +18,9 @@ import numpy as np
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.runtime.access import padded
 from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads
 from linalg_pca.tables.far_cells import far_cells_error, require_nothing_hidden
-from linalg_pca.tables.passes.centred import ALL, Centred
+from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.dense import Dense
 from linalg_pca.tables.passes.measure import UNSCALED, Scaling, measure_columns, measure_covariance
 from linalg_pca.tables.passes.two_sum import two_sum
@@ -59,10 +58,16 @@ class ScatterFactor:
         return cls(0.0, np.zeros(d), np.zeros(d), ())
 
     @property
+    def n_columns(self) -> int:
+        return len(self.origin)
+
+    @property
     def height(self) -> int:
         return sum(map(len, self.blocks))
 
     def __add__(self, other: "ScatterFactor") -> "ScatterFactor":
+        if not isinstance(other, ScatterFactor):
+            return NotImplemented
         # The mean is updated from the heavier side, where it moves least.
         heavy, light = (self, other) if self.weight >= other.weight else (other, self)
         if not light.weight:
@@ -71,19 +76,26 @@ class ScatterFactor:
         _require_not_hidden(light, by=heavy)
         merged = _stacked(heavy, light)
         # Twice the limit for a chunk, so that two factors that are within that can just be stacked.
-        if merged.height <= 2 * most_unreduced_rows(len(merged.origin)):
+        if merged.height <= 2 * most_unreduced_rows(merged.n_columns):
             return merged
         return replace(merged, blocks=(_factor_of_rows(merged.as_centred()),))
 
     def as_centred(self, least_rows: int = 1) -> Centred:
         """Return F as a table that is centred already, with rows of zeros up to `least_rows`."""
-        d = len(self.origin)
+        d = self.n_columns
         height = max(self.height, least_rows)
         _require_room_for(2 * height, d)
         padding = np.zeros((height - self.height, d))
         centred = Dense(Table(np.vstack([*self.blocks, padding]), EPS))
         centred.known_mean = (self.origin, self.remainder)
+        centred.is_factor = True
         return centred
+
+    def about_zero(self) -> "ScatterFactor":
+        """Return the factor of Σw·xxᵀ, which is the scatter and one more row, √weight·mean."""
+        mean_row = math.sqrt(self.weight) * (self.origin + self.remainder)[None]
+        zeros = np.zeros(self.n_columns)
+        return ScatterFactor(self.weight, zeros, zeros, (*self.blocks, mean_row))
 
     def columns(self, positions: list[int]) -> "ScatterFactor":
         blocks = tuple(block[:, positions] for block in self.blocks)
@@ -115,8 +127,7 @@ def _centred_rows(centred: Centred) -> Array:
     _require_room_for(4 * centred.n, centred.d)
     measure_columns(centred, UNSCALED)
     require_nothing_hidden(centred)
-    z = centred.block(ALL, ALL, padded(centred.n, centred.d))
-    return np.ldexp(z, centred.exponent)
+    return np.ldexp(centred.whole(), centred.exponent)
 
 
 def _reduced_rows(centred: Centred) -> Array:

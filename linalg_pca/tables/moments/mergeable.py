@@ -8,17 +8,21 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.arrays import float_type, real_array
+from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.description import Description, rows_to_fit
+from linalg_pca.tables.known_means import with_means_in_gaps
 from linalg_pca.tables.moments.backlog import Backlog, most_waiting_numbers, stored_numbers
 from linalg_pca.tables.moments.factor import ScatterFactor, factor_of_covariance
+from linalg_pca.tables.moments.gappy import GappyFactor
+from linalg_pca.tables.moments.sample import RowSample
 from linalg_pca.tables.moments.streams import merged_blocks
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.dispatch import as_centred
-from linalg_pca.tables.passes.measure import UNSCALED, measure_columns, measure_covariance
+from linalg_pca.tables.passes.measure import UNSCALED, mean_of, measure_covariance
 from linalg_pca.tables.table import (
     Names,
     Table,
@@ -56,8 +60,9 @@ class Moments:
 
     _description: Description
     # Each row is in one of these two: reduced into the factor, or waiting in the backlog.
-    _factor: ScatterFactor
+    _factor: ScatterFactor | GappyFactor
     _backlog: Backlog = field(default_factory=Backlog)
+    _sample: RowSample | None = None
 
     @classmethod
     def of(
@@ -67,14 +72,22 @@ class Moments:
         names: Any = None,
         *,
         missing: str = "raise",
+        sample: bool = False,
         first_row: int = 0,
     ) -> "Moments":
         """Return the moments of any table that `pca` takes, of any number of rows.
 
-        `names` names an array's columns. `missing` is "raise" or "drop". Errors count rows from
-        `first_row`.
+        `names` names an array's columns. `missing` is "raise", "drop" or "mean". The last puts
+        the mean of all the merged rows into each gap. `sample` keeps some thousands of the
+        rows too, which ``n_components="cv"`` needs. Errors count rows from `first_row`.
         """
-        of_block = partial(_of_block, names=names, missing=missing, first_row=first_row)
+        of_block = partial(
+            _of_block,
+            names=names,
+            missing=missing,
+            sample=flag(sample, "sample"),
+            first_row=first_row,
+        )
         return merged_blocks(open_source(table), of_block, weights)
 
     @classmethod
@@ -107,7 +120,7 @@ class Moments:
 
     @property
     def n_columns(self) -> int:
-        return len(self._factor.origin)
+        return self._factor.n_columns
 
     @property
     def weight(self) -> float:
@@ -121,10 +134,10 @@ class Moments:
     def mean(self) -> Array:
         if not self.weight:
             return np.zeros(self.n_columns)
-        centred = self._as_centred()
-        measure_columns(centred, UNSCALED)
-        origin, remainder = centred.mean()
-        return origin + remainder
+        origin, remainder = mean_of(self._as_centred())
+        mean = origin + remainder
+        mean[list(self._description.empty_columns)] = np.nan
+        return mean
 
     @property
     def scatter(self) -> Array:
@@ -144,27 +157,41 @@ class Moments:
             return NotImplemented
         other = other._matched_to(self)
         description = self._description + other._description
-        merged = Moments(description, self._factor + other._factor, self._backlog + other._backlog)
+        factor = self._factor + other._factor
+        sample = self._sample + other._sample if self._sample and other._sample else None
+        merged = Moments(description, factor, self._backlog + other._backlog, sample)
         if merged._backlog.size <= most_waiting_numbers(self.n_columns):
             return merged
-        return Moments(description, merged._factor_of_all_rows())
+        return Moments(description, merged._factor_of_all_rows(), Backlog(), sample)
 
     def __radd__(self, other: Any) -> "Moments":
         return self if other == 0 else NotImplemented  # For sum(), which starts from 0.
 
-    def _as_centred(self) -> Centred:
+    def _as_centred(self, center: bool = True) -> Centred:
         """Return a table with this mean and scatter: the rows themselves, if they all wait."""
         all_rows_wait = self.weight > 0 and self._factor.weight == 0
         if all_rows_wait:
-            return self._backlog.as_centred()
+            table, weights = self._backlog.rows()
+            if self._has_gaps:
+                table, _ = with_means_in_gaps(table, weights)
+            return as_centred(table, weights, center)
+        factor = self._factor_of_all_rows()
+        if isinstance(factor, GappyFactor):
+            factor = factor.filled()
+        if not center:
+            factor = factor.about_zero()
         # A factor has no rows for components without variance, but a fit may ask for their axes.
         most_components = min(self.n_rows, self.n_columns)
-        return self._factor_of_all_rows().as_centred(least_rows=max(most_components, 1))
+        return factor.as_centred(least_rows=max(most_components, 1))
 
-    def _factor_of_all_rows(self) -> ScatterFactor:
+    @property
+    def _has_gaps(self) -> bool:
+        return self._description.known_weights is not None
+
+    def _factor_of_all_rows(self) -> ScatterFactor | GappyFactor:
         if not self._backlog.blocks:
             return self._factor
-        return self._factor + ScatterFactor.of(self._backlog.as_centred())
+        return self._factor + _factor_of(*self._backlog.rows(), self._has_gaps)
 
     def _matched_to(self, other: "Moments") -> "Moments":
         """Return these moments with their columns in the other's order, if both have names."""
@@ -176,22 +203,33 @@ class Moments:
             self._description.columns(positions),
             self._factor.columns(positions),
             self._backlog.columns(positions),
+            self._sample and self._sample.columns(positions),
         )
 
 
-def _of_block(table: Table, weights: Any, names: Any, missing: str, first_row: int) -> Moments:
+def _of_block(
+    table: Table, weights: Any, names: Any, missing: str, sample: bool, first_row: int
+) -> Moments:
     """Return the moments of one block, which is reduced now or left to wait."""
     names = _given_names(names, table.n_columns) or table.names
     table = replace(table, names=names, first_row=table.first_row + first_row)
     table, weights, description = rows_to_fit(table, weights, missing)
     d = table.n_columns
+    row_sample = RowSample.of(table, weights) if sample else None
 
     is_large = stored_numbers(table) > most_waiting_numbers(d)
     has_huge_integers = table.base is not None  # A factor's two-part mean keeps all their digits.
     if is_large or has_huge_integers:
-        return Moments(description, ScatterFactor.of(as_centred(table, weights)))
+        factor = _factor_of(table, weights, may_have_gaps=table.fill is not None)
+        return Moments(description, factor, Backlog(), row_sample)
     _require_finite(table)  # Now, while the error can name the caller's row.
-    return Moments(description, ScatterFactor.of_no_rows(d), Backlog.of(table, weights))
+    return Moments(description, ScatterFactor.of_no_rows(d), Backlog.of(table, weights), row_sample)
+
+
+def _factor_of(table: Table, weights: Any, may_have_gaps: bool) -> ScatterFactor | GappyFactor:
+    if may_have_gaps:
+        return GappyFactor.of(table, weights)
+    return ScatterFactor.of(as_centred(table, weights))
 
 
 def _require_finite(table: Table) -> None:

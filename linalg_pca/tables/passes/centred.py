@@ -43,13 +43,7 @@ _VERY_WIDE_SLAB_HEIGHT = 96
 _GRAM_BLOCK_COLUMNS = 256
 _GRAM_BLOCK_ROWS = 1000
 
-REMEDY_WHEN_FITTING = (
-    "Fill it in, drop the row, or call pca with missing='drop' or, in memory, missing='impute'."
-)
-REMEDY_WHEN_SCORING = (
-    "A row's scores need all its cells. Drop the row, or fill the gap: with the fit's mean, or by "
-    "`impute` of these rows together with complete ones."
-)
+REMEDY_WHEN_FITTING = "Fill it in, or fit with missing='drop', missing='mean' or missing='impute'."
 
 
 class Centred(ABC):
@@ -69,9 +63,11 @@ class Centred(ABC):
         Empty if the rows have no weights.
     total_weight : float
     known_mean : (origin, remainder) or None
-        Set if the rows are centred already, as those of a `ScatterFactor` are.
+        Set if no mean is to be taken out: the fit is uncentred, or the rows are a factor's.
+    is_factor : bool
+        Whether the rows are those of a `ScatterFactor`, and not the caller's.
     epsilon : float or (d,) array
-        The spacing of the stored values. Standardising takes what is within it as constant.
+        The spacing of the stored values. Scaling takes what is within it as constant.
     formed_matrix : array or None
         ZᵀZ or ZZᵀ, once either has been formed.
 
@@ -84,8 +80,10 @@ class Centred(ABC):
         Its trace.
     deviations : (d,) array
         Each column's standard deviation, in its own units.
+    divisors : (d,) array or None
+        What the columns are divided by, if that is neither 1 nor their deviations.
     exponent : int
-        Z is the centred table over 2^exponent. That is 0 unless squares would leave the range.
+        Z is the centred table over 2^exponent. That is 0 unless squares might leave the range.
     """
 
     variances: Array
@@ -97,15 +95,17 @@ class Centred(ABC):
         self.table = table
         self.x = table.values
         self.n, self.d = self.x.shape
-        self.transform = identity_transform(self.d)
+        self.transform = identity_transform(self.d, table.fill)
         self.is_prescaled = False
         self.weights = weights
         self.sqrt_weights = NO_WEIGHTS if weights is None else np.sqrt(weights)
         self.total_weight = float(self.n if weights is None else weights.sum())
         self.known_mean: tuple[Array, Array] | None = None
+        self.is_factor = False
         self.epsilon: Array | float = 0.0
         self.formed_matrix: Array | None = None
         self.is_measured = False
+        self.divisors: Array | None = None
         self.exponent = 0
 
     @property
@@ -119,6 +119,10 @@ class Centred(ABC):
         if not self.is_precentred:
             rank -= 1  # Centred rows sum to zero.
         return min(rank, self.d)
+
+    def leave_uncentred(self) -> None:
+        """Have the columns measured about zero, and not about their means."""
+        self.known_mean = (np.zeros(self.d), np.zeros(self.d))
 
     def set_transform(self, origin: Array, remainder: Array, divisors: Array | float) -> None:
         """Take a known mean and scale, so that Z is (x − origin − remainder)/divisors."""
@@ -147,6 +151,15 @@ class Centred(ABC):
         origin, lost = two_sum(self.table.base, origin)
         return origin, remainder + lost
 
+    def cells(self, rows: Any, columns: Any) -> Array:
+        """Return some of the stored cells as an array, with the gaps filled to one float."""
+        cells = self.x[rows][:, columns]
+        if self.table.is_sparse:
+            return cells.toarray()
+        if self.table.fill is None:
+            return cells
+        return np.where(np.isnan(cells), self.table.fill.value[columns], cells)
+
     def require_finite(self, remedy: str = REMEDY_WHEN_FITTING) -> None:
         """Raise an error that names the first NaN or infinity, if there is one."""
         bad_cell = self.first_not_finite()
@@ -160,8 +173,10 @@ class Centred(ABC):
 
     def name_of_cell(self, i: int, j: int) -> str:
         """Return where a cell stands in the caller's whole table, for a message."""
-        column = self.table.names[j] if self.table.names else j
-        return f"row {self.table.first_row + i}, column {column!r}"
+        return f"row {self.table.first_row + i}, column {self.name_of_column(j)}"
+
+    def name_of_column(self, j: int) -> str:
+        return repr(self.table.names[j] if self.table.names else j)
 
     def slabs(self, width: int) -> Iterator[slice]:
         """Yield runs of rows that are short enough to hold, at `width` numbers for each row."""
@@ -171,6 +186,10 @@ class Centred(ABC):
             yield slice(top, min(top + height, self.n))
 
     # Products that are built on the passes below.
+
+    def whole(self) -> Array:
+        """Return all of Z. The caller checks that it fits in memory."""
+        return self.block(ALL, ALL, padded(self.n, self.d))
 
     def scores(self, axes: Array, rows: slice) -> Array:
         """Return Z[rows]·axes."""

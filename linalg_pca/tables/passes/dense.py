@@ -7,7 +7,7 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.runtime.access import entry, padded
 from linalg_pca.runtime.jit import kernel
-from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.centred import ALL, Centred
 from linalg_pca.tables.passes.dense_products import combine_rows, write_scores
 from linalg_pca.tables.passes.scatter import upper_scatter
 from linalg_pca.tables.passes.tiles import read_block
@@ -44,7 +44,7 @@ class Dense(Centred):
 
     def first_not_finite(self) -> tuple[int, int, float] | None:
         for rows in self.slabs(self.d):
-            slab = self.x[rows]
+            slab = self.cells(rows, ALL)
             is_finite = np.isfinite(slab)
             if not is_finite.all():
                 i, j = divmod(int(is_finite.argmin()), self.d)
@@ -52,10 +52,15 @@ class Dense(Centred):
         return None
 
     def guess_origin(self) -> None:
+        transform = self.transform
         if self.is_precentred:
-            return
-        heaviest_row = 0 if self.weights is None else int(self.sqrt_weights.argmax())
-        _sample_origin(self.x, self.transform.packed, self.sqrt_weights, heaviest_row)
+            if self.table.base is not None:  # The cells are stored less the base.
+                transform.origin[:] = -self.table.base * transform.prescale
+        elif self.table.fill is not None:  # It is the mean.
+            transform.origin[:] = self.table.fill.value * transform.prescale
+        else:
+            heaviest_row = 0 if self.weights is None else int(self.sqrt_weights.argmax())
+            _sample_origin(self.x, transform.packed, self.sqrt_weights, heaviest_row)
 
     def gather_stats(self, with_scatter: bool) -> tuple[Array, Any]:
         if with_scatter:
@@ -69,10 +74,10 @@ class Dense(Centred):
         self.transform.origin[:] += self.transform.remainder
 
     def max_abs(self) -> Array:
-        # The two extremes need no copy of the table, as np.abs would.
+        # The two extremes need no copy of the table, as np.abs would. They pass over gaps.
         has_weight = True if self.weights is None else self.sqrt_weights[:, None] > 0
-        highest = self.x.max(axis=0, where=has_weight, initial=0).astype(float)
-        lowest = self.x.min(axis=0, where=has_weight, initial=0).astype(float)
+        highest = np.fmax.reduce(self.x, where=has_weight, initial=0).astype(float)
+        lowest = np.fmin.reduce(self.x, where=has_weight, initial=0).astype(float)
         return np.maximum(highest, -lowest)
 
 

@@ -6,10 +6,15 @@ from linalg_pca.tables.passes.dense import Dense
 from linalg_pca.tables.table import Table
 
 
-def as_centred(table: Table, weights: Array | None = None) -> Centred:
+def as_centred(table: Table, weights: Array | None = None, center: bool = True) -> Centred:
     """Return the table as a `Centred` whose transform is yet to be set."""
-    if not table.is_sparse:
-        return Dense(table, weights)
-    from linalg_pca.tables.passes.sparse import Sparse  # SciPy takes long to import.
+    centred: Centred
+    if table.is_sparse:
+        from linalg_pca.tables.passes.sparse import Sparse  # SciPy takes long to import.
 
-    return Sparse(table, weights)
+        centred = Sparse(table, weights)
+    else:
+        centred = Dense(table, weights)
+    if not center:
+        centred.leave_uncentred()
+    return centred

@@ -65,12 +65,18 @@ def _block_and_transform(
     centred: Centred, rows: slice, columns: slice
 ) -> tuple[Array, Array, Array]:
     """Return dense cells, with the prescale and origin of each, so that all can be transposed."""
-    x = centred.x[rows, columns]
+    x = centred.table.values[rows, columns]
     if is_sparse(x):
         x = x.toarray()
     prescale = np.broadcast_to(centred.transform.prescale[columns], x.shape)
     origin = np.broadcast_to(centred.transform.origin[columns], x.shape)
-    return x, prescale, origin
+    fill = centred.table.fill
+    if fill is None:
+        return x, prescale, origin
+    # A fill has two parts, which no cell can hold. So a gap becomes 0, less an origin of its own.
+    is_gap = np.isnan(x)
+    in_gaps = (fill.value[columns] * prescale - origin) + fill.remainder[columns] * prescale
+    return np.where(is_gap, 0, x), prescale, np.where(is_gap, -in_gaps, origin)
 
 
 @kernel

@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
-from linalg_pca.core.rounding import columns_that_vary
+from linalg_pca.core.rounding import column_rounding, columns_that_vary
 from linalg_pca.core.scaling import exponent_of, scale_to
 from linalg_pca.products.vectors import mirror
 from linalg_pca.runtime.jit import kernel
@@ -40,11 +41,19 @@ _SMALLEST_CELL = 1e-100
 _TOP_EXPONENT = 490
 
 
+#: The scale that divides each column by the root of its standard deviation.
+PARETO = "pareto"
+
+
 class Scaling(NamedTuple):
-    """How the centred columns are to be scaled. The covariance is the scatter over `divisor`."""
+    """How the centred columns are to be scaled. The covariance is the scatter over `divisor`.
+
+    `scale` is None, `PARETO`, or a divisor for each column. It is never set with `standardize`.
+    """
 
     divisor: float
     standardize: bool
+    scale: Any = None
 
 
 #: With this scaling, ZᵀZ is the scatter itself.
@@ -55,6 +64,12 @@ def measure_columns(centred: Centred, scaling: Scaling) -> None:
     """Set the table's transform, and the variances and deviations of its columns."""
     squares, _ = _find_mean(centred, with_scatter=False)
     _choose_scale(centred, squares, scaling)
+
+
+def mean_of(centred: Centred) -> tuple[Array, Array]:
+    """Return the mean of a table that has not been measured, as an origin and a remainder."""
+    _find_mean(centred, with_scatter=False)
+    return centred.mean()
 
 
 def measure_covariance(centred: Centred, scaling: Scaling) -> Array:
@@ -123,31 +138,69 @@ def _choose_scale(centred: Centred, squares: Array, scaling: Scaling) -> None:
         centred.deviations /= centred.transform.prescale
     if scaling.standardize:
         _scale_to_unit_variance(centred, squares)
+    elif scaling.scale is None:
+        _scale_by_divisors(centred, squares, scaling.divisor)
     else:
-        _scale_all_alike(centred, squares, scaling.divisor)
+        varies = _zero_what_is_rounding(centred)
+        centred.divisors = _divisors(centred, scaling.scale)
+        _scale_by_divisors(centred, squares * varies, scaling.divisor)
+        centred.transform.scale[~varies] = 0
     centred.total_variance = float(centred.variances.sum())
     centred.is_measured = True
 
 
-def _scale_to_unit_variance(centred: Centred, squares: Array) -> None:
-    """Standardise. A column that varies only by the rounding of its values is made zero."""
+def _zero_what_is_rounding(centred: Centred) -> Array:
+    """Return which columns vary by more than the rounding of their values, and zero the others.
+
+    Any scaling could blow that rounding up into signal.
+    """
     origin, remainder = centred.mean()
     varies = columns_that_vary(origin + remainder, centred.deviations, centred.epsilon)
-    centred.transform.scale[:] = 1 / np.where(varies, np.sqrt(squares), np.inf)
     centred.deviations = np.where(varies, centred.deviations, 0.0)
+    return varies
+
+
+def _scale_to_unit_variance(centred: Centred, squares: Array) -> None:
+    varies = _zero_what_is_rounding(centred)
+    centred.transform.scale[:] = 1 / np.where(varies, np.sqrt(squares), np.inf)
     centred.variances = varies.astype(np.float64)
 
 
-def _scale_all_alike(centred: Centred, squares: Array, divisor: float) -> None:
-    """Keep the columns' own units, but for a common power of two if they were prescaled."""
+def _divisors(centred: Centred, scale: Any) -> Array:
+    """Return what each column is divided by.
+
+    A caller's formula, such as √(p(1 − p)), may give a constant column 0, NaN or mere rounding.
+    Such a column gets 1.
+    """
+    divisors = np.sqrt(centred.deviations) if isinstance(scale, str) else scale
+    varies = centred.deviations > 0
+    is_bad = varies & ~(divisors > 0)
+    if is_bad.any():
+        j = int(is_bad.argmax())
+        raise InputError(
+            f"The scale of column {centred.name_of_column(j)} is {divisors[j]}, but that column "
+            "varies. Give it a positive divisor, or leave it out."
+        )
+    origin, remainder = centred.mean()
+    rounding = column_rounding(origin + remainder, centred.deviations, centred.epsilon)
+    return np.where(varies | (divisors > rounding), divisors, 1.0)
+
+
+def _scale_by_divisors(centred: Centred, squares: Array, divisor: float) -> None:
+    """Divide the columns by any divisors, and by a common power of two if their range needs it."""
     scale = centred.transform.scale
     scale.fill(1 / math.sqrt(divisor))
-    if centred.is_prescaled:
-        centred.exponent = exponent_of(centred.deviations.max()) - _TOP_EXPONENT
+    varies = squares > 0
+    if centred.is_prescaled or centred.divisors is not None:
+        # Exponents are added apart from fractions, so that no quotient leaves the range.
+        fractions, exponents = np.frexp(1.0 if centred.divisors is None else centred.divisors)
+        scaled_exponents = exponent_of(centred.deviations) - exponents + 1
+        largest = int(scaled_exponents[varies].max()) if varies.any() else 0
+        centred.exponent = largest - _TOP_EXPONENT
         log2_prescale = exponent_of(centred.transform.prescale) - 1
-        powers = -log2_prescale - centred.exponent
+        powers = -log2_prescale - exponents - centred.exponent
         # A constant column is zero at any scale, and its power might overflow.
-        scale *= np.ldexp(1.0, np.where(squares > 0, powers, 0))
+        scale *= np.ldexp(1 / fractions, np.where(varies, powers, 0))
     centred.variances = squares * scale * scale
 
 

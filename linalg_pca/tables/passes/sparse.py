@@ -23,7 +23,7 @@ from linalg_pca.tables.passes.sparse_kernels import (
     transposed_product,
 )
 from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS
-from linalg_pca.tables.table import Table
+from linalg_pca.tables.table import Fill, Table
 
 # A column gets an origin if its squared mean is this many times its variance, which it can be only
 # if it is three quarters full. `measure_columns` asks for a move from 4 times, so this includes
@@ -43,12 +43,17 @@ class Sparse(Centred):
 
     Attributes
     ----------
+    x : CSR matrix
+        If the table has a `Fill`, this is a copy with its values in the gaps.
     shifted : CSR matrix
         x·prescale − origin. For most tables, that is x itself.
     """
 
     def __init__(self, table: Table, weights: Array | None = None) -> None:
         super().__init__(table, weights)
+        self._fill_remainders: Any = None
+        if table.fill is not None:
+            self.x, self._fill_remainders = _filled(self.x, table.fill)
         self.shifted = self.x
         self._shifted_csc: Any = None
 
@@ -125,6 +130,8 @@ class Sparse(Centred):
         if self.transform.origin.any():
             ones = csr_array(np.ones((self.n, 1)))
             shifted = shifted - ones @ csr_array(self.transform.origin[None])
+        if self._fill_remainders is not None:
+            shifted = shifted + self._fill_remainders @ diags_array(self.transform.prescale)
         self.shifted = shifted
         self._shifted_csc = None
 
@@ -161,3 +168,12 @@ class Sparse(Centred):
                 block = diags_array(self.sqrt_weights[rows]) @ block
             add_scatter(scatter, parts_of(block.tocsc()), block.shape[0])
         return scatter[:, : self.d]
+
+
+def _filled(x: Any, fill: Fill) -> tuple[Any, Any]:
+    """Return a copy with the fill's values in its gaps, and a matrix of their remainders."""
+    is_gap = np.isnan(x.data)
+    values = np.where(is_gap, fill.value[x.indices], x.data)
+    remainders = np.where(is_gap, fill.remainder[x.indices], 0.0)
+    layout = (x.indices, x.indptr)
+    return csr_array((values, *layout), x.shape), csr_array((remainders, *layout), x.shape)

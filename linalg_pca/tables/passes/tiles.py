@@ -9,8 +9,10 @@ from linalg_pca.products.vectors import ceil_div, copy
 from linalg_pca.runtime.access import entry, load, load_part, prefetch, store, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
-from linalg_pca.runtime.simd import W, fma, maximum, zeros
+from linalg_pca.runtime.simd import W, fma, maximum, where, zeros
 from linalg_pca.tables.passes.transform import (
+    FILL,
+    FILL_REMAINDER,
     MAX_ABS,
     ORIGIN,
     PRESCALE,
@@ -52,13 +54,14 @@ def read_tile(
     """
     next_tile = (0, x.shape[1]) if next_is_right else (len(x), 0)
     has_contiguous_rows = x.strides[1] == x.itemsize
-    if has_contiguous_rows and not len(sqrt_weights):
-        # The usual case gets a loop of its own, in which the compiler knows both facts.
-        _transform(z, x, transform, sqrt_weights[:0], stats, next_tile, True)
+    has_fill = len(transform) > FILL
+    if has_contiguous_rows and not len(sqrt_weights) and not has_fill:
+        # The usual case gets a loop of its own, in which the compiler knows all three facts.
+        _transform(z, x, transform, sqrt_weights[:0], stats, next_tile, True, False)
         return
     if not has_contiguous_rows:
         copy(z, x)  # Vectors are loaded along rows, so these cells are transformed within z.
-    _transform(z, x, transform, sqrt_weights, stats, next_tile, has_contiguous_rows)
+    _transform(z, x, transform, sqrt_weights, stats, next_tile, has_contiguous_rows, has_fill)
 
 
 @inline
@@ -70,6 +73,7 @@ def _transform(
     stats: Array,
     next_tile: tuple[int, int],
     has_contiguous_rows: bool,
+    has_fill: bool,
 ) -> None:
     """Go down W columns at a time, and meanwhile fetch the tile that starts at `next_tile`."""
     next_top, next_left = next_tile
@@ -78,6 +82,10 @@ def _transform(
         origin = load_part(transform, (ORIGIN, j))
         remainder = load_part(transform, (REMAINDER, j))
         scale = load_part(transform, (SCALE, j))
+        in_gaps = zeros(W)
+        if has_fill:
+            in_gaps = fma(load_part(transform, (FILL, j)), prescale, -origin) - remainder
+            in_gaps += load_part(transform, (FILL_REMAINDER, j)) * prescale
         sums = squares = max_abs = zeros(W)
         for i in range(len(x)):
             sqrt_weight = entry(sqrt_weights, i) if len(sqrt_weights) else 1.0
@@ -87,6 +95,8 @@ def _transform(
             prefetch(x, (next_top + i, next_left + j + lane))
 
             centred = fma(cells, prescale, -origin) - remainder
+            if has_fill:
+                centred = where(cells == cells, centred, in_gaps)  # Only NaN differs from itself.
             value = centred * (scale * sqrt_weight)
             store(z, (i, j), value)
             sums = sums + value * sqrt_weight

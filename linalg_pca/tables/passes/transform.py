@@ -5,7 +5,10 @@
 prescale    A power of two. It is 1 unless the squares of x would overflow or underflow.
 origin      A float near the mean. Subtracting it first removes a large offset without error.
 remainder   The rest of the mean. In one float with the origin, it would be rounded away.
-scale       1/√(N − ddof), and also 1/deviation if the column is standardised.
+scale       1/√(N − ddof), and also 1/divisor if the column is standardised or otherwise scaled.
+
+Without centring, the origin and the remainder are zero. If the table has a `Fill`, that is read in
+place of each NaN.
 
 Each row is then multiplied by the square root of its weight, so that ZᵀZ is the covariance.
 """
@@ -15,9 +18,10 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
+from linalg_pca.tables.table import Fill
 
-#: The rows of a packed transform.
-PRESCALE, ORIGIN, REMAINDER, SCALE = range(4)
+#: The rows of a packed transform. The last two are there only if the table has a `Fill`.
+PRESCALE, ORIGIN, REMAINDER, SCALE, FILL, FILL_REMAINDER = range(6)
 
 #: The rows of the column statistics that a pass can gather on its way: Σ√w·z, Σz² and max |z|.
 SUM, SQUARES, MAX_ABS = range(3)
@@ -41,9 +45,11 @@ class ColumnTransform(NamedTuple):
     scale: Array
 
 
-def identity_transform(d: int) -> ColumnTransform:
-    """Return the transform that leaves d columns as they are."""
-    packed = np.zeros((4, d))
+def identity_transform(d: int, fill: Fill | None = None) -> ColumnTransform:
+    """Return the transform that leaves the known cells of d columns as they are."""
+    packed = np.zeros((FILL, d))
+    if fill is not None:
+        packed = np.vstack([packed, *fill])
     transform = ColumnTransform(
         packed, packed[PRESCALE], packed[ORIGIN], packed[REMAINDER], packed[SCALE]
     )

@@ -1,0 +1,54 @@
+"""Other rows, centred and scaled as the fitted ones were."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.core.scaling import power_of_two_near
+from linalg_pca.fit.components import Components
+from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.dispatch import as_centred
+from linalg_pca.tables.table import Fill, Table
+
+REMEDY_FOR_GAPS = (
+    "Drop the row, or pass missing='estimate' to have it scored from its known cells. That is the "
+    "default for a fit with missing='impute'."
+)
+
+
+def score_unit(fit: Components) -> float:
+    """Return a power of two near σ₁. Scores in this unit can be squared at any scale."""
+    return float(power_of_two_near(fit.standard_deviations[0]))
+
+
+def require_fitted_width(fit: Components, table: Table) -> None:
+    if table.n_columns != len(fit.axes):
+        raise InputError(
+            f"The table has {table.n_columns} columns. Pass the {len(fit.axes)} fitted."
+        )
+
+
+def centred_as_fitted(fit: Components, table: Table, unit: Array | float = 1.0) -> Centred:
+    """Return the table centred and scaled as the fitted one was, and divided by `unit`."""
+    require_fitted_width(fit, table)
+    divisors = unit * fit.scale if fit._is_scaled else unit
+    if fit.empty_columns:  # Whatever they hold becomes zero.
+        divisors = np.where(fit._is_empty, np.inf, divisors)
+        if table.fill is None:
+            zeros = np.zeros(table.n_columns)
+            table = replace(table, fill=Fill(np.where(fit._is_empty, 0.0, np.nan), zeros))
+    centred = as_centred(table)
+    centred.set_transform(fit.origin, fit.remainder, divisors)
+    return centred
+
+
+def checked_scores(centred: Centred, axes: Array, dtype: Any, offset: Array | None = None) -> Array:
+    """Return Z·axes + offset, or raise an error that names a cell that is not finite."""
+    scores = np.empty((centred.n, axes.shape[1]), dtype)
+    are_finite = centred.write_scores(scores, np.ascontiguousarray(axes), offset)
+    if not are_finite:
+        centred.require_finite(REMEDY_FOR_GAPS)  # If it passes, the scores have truly overflowed.
+    return scores

@@ -1,0 +1,66 @@
+"""The option `scale`: None, "pareto", or a divisor for each column, by position or by name."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.arrays import real_array
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.tables.passes.measure import PARETO
+from linalg_pca.tables.table import Names, column_names
+
+_CHOICES = f"Choose {PARETO!r} or a divisor for each column. For unit variance, standardize."
+
+
+class Divisors(NamedTuple):
+    """A copy of the caller's divisors, and their names if they came in a series or a mapping."""
+
+    values: Array
+    names: Names
+
+
+def checked_scale(scale: Any, standardize: bool) -> Divisors | str | None:
+    """Check all that can be checked before the table is read."""
+    if scale is None:
+        return None
+    if standardize:
+        raise InputError("Both standardize and scale are set. Choose one of them.")
+    if isinstance(scale, Divisors) or (isinstance(scale, str) and scale == PARETO):
+        return scale
+    if np.isscalar(scale):
+        raise InputError(f"scale is {scale!r:.60}. {_CHOICES}")
+
+    names = column_names(scale.keys()) if hasattr(scale, "keys") else None
+    given = list(scale.values()) if isinstance(scale, Mapping) else scale
+    values = real_array(given, "scale").astype(np.float64)
+    if values.ndim != 1:
+        raise InputError(f"The scale has shape {values.shape}. {_CHOICES}")
+    # Zero and NaN are judged later, since a constant or empty column may have them.
+    is_bad = (values < 0) | np.isinf(values)
+    if is_bad.any():
+        j = int(is_bad.argmax())
+        raise InputError(
+            f"The scale of column {names[j] if names else j!r} is {values[j]}. "
+            "Give it a finite, positive divisor, or leave it out."
+        )
+    return Divisors(values, names)
+
+
+def scale_for_columns(scale: Divisors | str | None, d: int, names: Names) -> Array | str | None:
+    """Return the scale with any divisors as an array, in the order of the table's columns."""
+    if not isinstance(scale, Divisors):
+        return scale
+    if scale.names and names and not set(names).isdisjoint(scale.names):
+        by_name = dict(zip(scale.names, scale.values, strict=True))
+        absent = [name for name in names if name not in by_name]
+        if absent:
+            raise InputError(f"The scale has no divisor for column {absent[0]!r}. Add one.")
+        return np.array([by_name[name] for name in names])
+    is_by_position = scale.names in (None, tuple(map(str, range(d))))
+    if names and not is_by_position:
+        raise InputError("The scale names none of the table's columns. Pass an array, in order.")
+    if len(scale.values) != d:
+        raise InputError(f"The scale has {len(scale.values)} divisors. Pass {d}, one to a column.")
+    return scale.values
