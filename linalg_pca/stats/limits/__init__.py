@@ -52,5 +52,10 @@ def _limits(fit: Components, confidence: float, new_rows: bool) -> Limits:
         q = fitted_q_limit(sample, confidence)
         # The fitted scores lack the noise as their variances do, but Q is that of a complete row.
         _, q = with_noise_of_imputed_cells(fit, len(sample.kept), t2, q)
+    if not fit.centered:
+        # About a mean of n rows, one of them varies by 1 − 1/n, and any other row by 1 + 1/n.
+        about_mean = 1 + 1 / sample.n if new_rows else 1 - 1 / sample.n
+        t2 /= about_mean
+        q /= about_mean
     # Back from the sample's divisor and unit to the fit's.
     return Limits(t2 * unbiasing(fit, sample.n), sample.unit * math.sqrt(q))
