@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from linalg_pca.stats.ica import ica as ica
     from linalg_pca.stats.impute import impute as impute
     from linalg_pca.stats.parallel import parallel_analysis as parallel_analysis
+    from linalg_pca.stats.supplementary import supplementary as supplementary
     from linalg_pca.stats.varimax import varimax as varimax
     from linalg_pca.tables.moments.mergeable import Moments as Moments
 
@@ -49,6 +50,7 @@ _HOMES = {
     "pca": "fit.pca",
     "read_table": "io.table",
     "save": "io.models",
+    "supplementary": "stats.supplementary",
     "top_eigenpairs": "eigen.top",
     "varimax": "stats.varimax",
 }

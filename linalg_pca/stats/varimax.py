@@ -16,9 +16,10 @@ from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.grids import Grid, grid_html, grid_text
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
+from linalg_pca.core.text import shortened
 from linalg_pca.fit.projection import rotated_scores
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.fit.summary import variable_grid
+from linalg_pca.fit.summary import MOST_AXES, NAME_WIDTH
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.frames import labelled_frame
 
@@ -26,6 +27,8 @@ from linalg_pca.tables.adapters.frames import labelled_frame
 TOLERANCE = 1e-10
 # Sweeps converge slowly if the criterion is nearly flat. This limit makes that an error.
 MOST_SWEEPS = 5000
+# The printed table is read for its groups, so it lists every item of a usual questionnaire.
+MOST_VARIABLES = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +55,22 @@ class Varimax:
         return (self.fit.axes * self.fit.standard_deviations) @ self.rotation
 
     @property
+    def correlations(self) -> Array:
+        """(d, k): each variable's correlation with each rotated score."""
+        return self.fit.correlations @ self.rotation
+
+    @property
+    def order(self) -> Array:
+        """(d,): the variables grouped by the component they load on most, the strongest first."""
+        strengths = np.abs(self.correlations).max(axis=1)
+        return np.lexsort((-strengths, self._homes))
+
+    @property
+    def _homes(self) -> Array:
+        """The component that each variable loads on most."""
+        return np.abs(self.correlations).argmax(axis=1)
+
+    @property
     def ratios(self) -> Array:
         """Each rotated component's share of the whole variance."""
         return self.fit.ratios @ self.rotation**2
@@ -61,11 +80,13 @@ class Varimax:
         of_block = partial(rotated_scores, self.fit, rotation=self.rotation)
         return open_source(table, self.fit.feature_names).map_rows(of_block, self.component_names)
 
-    def to_frame(self, *, library: str | None = None) -> Any:
-        """Return the loadings as a labelled data frame of the kind that was fitted."""
-        columns = dict(zip(self.component_names, self.loadings.T, strict=True))
+    def to_frame(self, *, sort: bool = False, library: str | None = None) -> Any:
+        """Return the loadings as a labelled data frame. With `sort`, its rows are in `order`."""
+        rows = self.order if flag(sort, "sort") else np.arange(len(self.fit.axes))
+        columns = dict(zip(self.component_names, self.loadings[rows].T, strict=True))
+        names = self.fit.variable_names
         library = library or self.fit.frame_library
-        return labelled_frame(library, "variable", self.fit.variable_names, columns)
+        return labelled_frame(library, "variable", [names[j] for j in rows], columns)
 
     def __repr__(self) -> str:
         return grid_text(self._grid())
@@ -73,13 +94,41 @@ class Varimax:
     def _repr_html_(self) -> str:
         return grid_html(self._grid())
 
-    def _grid(self) -> Grid:
-        correlations = self.loadings / self.fit._column_divisors[:, None]
-        grid = variable_grid(self.fit, "Correlations after varimax", correlations)
-        n_shown = len(grid.header) - 1
-        header = ["", *self.component_names[:n_shown]]
-        last_row = ["(ratio)", *(f"{ratio:.4f}" for ratio in self.ratios[:n_shown])]
-        return Grid(grid.caption, header, [*grid.rows, last_row])
+    def _shown(self, most_variables: int, most_axes: int) -> tuple[Array, int]:
+        """Return the variables that a table has room for, in `order`, and how many components.
+
+        Each component gives its strongest variable in turn, so that none is crowded out.
+        """
+        k = min(most_axes, max(self.fit.rank, 1))
+        order = self.order
+        if len(order) <= most_variables:
+            return order, k
+        homes = self._homes[order]
+        place_in_group = np.arange(len(order)) - np.searchsorted(homes, homes)
+        first_choices = np.lexsort((place_in_group, homes >= k))[:most_variables]
+        return order[np.sort(first_choices)], k
+
+    def _grid(
+        self,
+        most_variables: int = MOST_VARIABLES,
+        most_axes: int = MOST_AXES,
+        name_width: int = NAME_WIDTH,
+    ) -> Grid:
+        variables, k = self._shown(most_variables, most_axes)
+        names = self.fit.variable_names
+        correlations = self.correlations
+        rows = [
+            [shortened(names[j], name_width), *(f"{value:z.4f}" for value in correlations[j, :k])]
+            for j in variables
+        ]
+        rows.append(["(ratio)", *(f"{ratio:.4f}" for ratio in self.ratios[:k])])
+        cuts = []
+        if k < self.fit.rank:
+            cuts.append(f"the first {k} components")
+        if len(variables) < len(names):
+            cuts.append(f"the {len(variables)} strongest of {len(names):,} variables")
+        caption = "Correlations after varimax, sorted" + (f" ({'; '.join(cuts)})" if cuts else "")
+        return Grid(caption, ["", *self.component_names[:k]], rows)
 
 
 def varimax(fit: PCAResult, *, normalize: bool = True) -> Varimax:

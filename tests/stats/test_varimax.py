@@ -77,3 +77,21 @@ def test_a_rotation_that_does_not_settle_is_an_error(monkeypatch):
     monkeypatch.setattr("linalg_pca.stats.varimax.MOST_SWEEPS", 1)
     with pytest.raises(lp.ConvergenceError, match="fewer components"):
         lp.varimax(lp.pca(WINE, 4))
+
+
+def test_the_decathlon_is_sorted_as_psych_sorts_it(corpus):
+    table = pd.read_csv(corpus / "tables" / "decathlon.csv", sep=";", index_col=0).iloc[:, :10]
+    rotated = lp.varimax(lp.pca(table, 3, standardize=True))
+    # From fa.sort(principal(table, 3)).
+    runs = ["400m", "Longueur", "100m", "110m H"]
+    expected = [*runs, "Poids", "Disque", "Hauteur", "Javelot", "1500m", "Perche"]
+    assert list(rotated.to_frame(sort=True).index) == expected
+    assert [line[:8].strip() for line in repr(rotated).splitlines()[2:-1]] == expected
+
+
+def test_a_long_table_lists_the_strongest_variables_of_every_component():
+    rng = np.random.default_rng(0)
+    factor_of = rng.permutation([0] * 90 + [1] * 5)
+    table = rng.normal(size=(200, 2))[:, factor_of] + 0.3 * rng.normal(size=(200, 95))
+    lines = repr(lp.varimax(lp.pca(table, 2))).splitlines()[2:-1]
+    assert [factor_of[int(line.split()[0][1:])] for line in lines] == [0] * 55 + [1] * 5

@@ -1,0 +1,84 @@
+"""Columns that sample a curve, such as a spectrum: where each lies, and whether they do."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from linalg_pca.core.results import Array
+from linalg_pca.fit.result import PCAResult
+
+# A number with any words round it: "400", "400.5 nm", "X400", "1,5", "4e+03", "1700 cm-1".
+_NUMBERED = re.compile(
+    r"(?P<before>\D*?)(?P<number>(?:(?<!\w)-)?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)(?P<after>.*)"
+)
+# Fewer columns than this are read one by one, whatever their names.
+FEWEST_POINTS = 10
+# In a regular grid, this share of the steps lie within this factor of the step before.
+REGULAR_SHARE = 0.9
+REGULAR_FACTOR = 1.5
+# Σ(wⱼ₊₁ − wⱼ)² of a unit axis is about 2 for unrelated neighbours, 0.1 for 40 items in two
+# blocks, and 0.02 for a Gaussian band whose standard deviation is five columns.
+SMOOTH = 0.05
+# A few columns can look smooth by chance.
+FEWEST_SMOOTH_POINTS = 30
+# Peaks closer than one part in this many of a curve would share one place in a picture.
+NEIGHBOURHOODS = 60
+
+
+class Positions(NamedTuple):
+    """The numbers in the columns' names, and the words that all have before and after them."""
+
+    values: Array
+    before: str
+    after: str
+
+
+def column_positions(fit: PCAResult) -> Positions | None:
+    """Return the numbers that name the columns, if they only rise or only fall."""
+    matches = [_NUMBERED.fullmatch(name.strip()) for name in fit.variable_names]
+    numbered = [match for match in matches if match]
+    words = {match.group("before", "after") for match in numbered}
+    if len(numbered) < len(matches) or len(words) > 1:
+        return None
+    values = np.array([float(match["number"].replace(",", ".")) for match in numbered])
+    if not np.isfinite(values).all():
+        return None
+    steps = np.diff(values)
+    before, after = words.pop()
+    return Positions(values, before, after) if (steps > 0).all() or (steps < 0).all() else None
+
+
+def is_ordered_grid(fit: PCAResult) -> bool:
+    """Return whether the columns sample a curve.
+
+    Wavelengths show it by their names. "Q1" to "Q40", sorted ids and columns with no names may be
+    anything, so their leading axes must be smooth too.
+    """
+    positions = column_positions(fit)
+    if positions is None or len(fit.axes) < FEWEST_POINTS:
+        return False
+    return _are_measured_steps(positions) or _has_smooth_axes(fit)
+
+
+def peaks(heights: Array) -> Array:
+    """Return a mask of the heights that are the greatest nearby. They run down the first axis."""
+    reach = max(1, len(heights) // NEIGHBOURHOODS)
+    return heights == maximum_filter1d(heights, 2 * reach + 1, axis=0)
+
+
+def _are_measured_steps(positions: Positions) -> bool:
+    steps = np.abs(np.diff(positions.values))
+    only_count = positions.values.min() in (0, 1) and (steps == 1).all()
+    if only_count or positions.before not in ("", "X"):  # R puts an X before a numeric name.
+        return False
+    changes = np.abs(np.diff(np.log(steps)))
+    return bool(np.mean(changes < np.log(REGULAR_FACTOR)) >= REGULAR_SHARE)
+
+
+def _has_smooth_axes(fit: PCAResult) -> bool:
+    if len(fit.axes) < FEWEST_SMOOTH_POINTS or fit.rank == 0:
+        return False
+    roughness = np.square(np.diff(fit.axes[:, : min(2, fit.rank)], axis=0)).sum(axis=0)
+    return bool((roughness < SMOOTH).all())

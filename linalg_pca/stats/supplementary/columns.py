@@ -1,0 +1,86 @@
+"""A caller's supplementary variables, each as an array of numbers or of names of groups."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.core.text import listed
+from linalg_pca.stats.labels import group_name, per_row, title_of
+from linalg_pca.tables.adapters.frames import is_frame
+from linalg_pca.tables.table import column_names
+
+
+def variable_columns(variables: Any, table: Any) -> dict[str, Array]:
+    """Return each variable by name: numbers with NaN in gaps, or groups with "" in gaps."""
+    columns = _named_columns(variables, table)
+    if not columns:
+        raise InputError("There are no supplementary variables. Give at least one.")
+    names = column_names(name for name, _ in columns)
+    return {
+        name: _values(name, column, table) for name, (_, column) in zip(names, columns, strict=True)
+    }
+
+
+def _named_columns(variables: Any, table: Any) -> list[tuple[Any, Any]]:
+    if isinstance(variables, Mapping):
+        return list(variables.items())
+    if is_frame(variables):
+        return [(name, variables[name]) for name in _frame_names(variables)]
+    if title_of(variables):
+        return [(title_of(variables), variables)]
+    names = [variables] if isinstance(variables, str) else variables
+    if is_frame(table) and isinstance(names, list | tuple):
+        known = _frame_names(table)
+        if absent := [name for name in names if name not in known]:
+            raise InputError(f"The table has no column {listed(absent)}. It has {listed(known)}.")
+        return [(name, table[name]) for name in names]
+    raise InputError(
+        "The supplementary variables need names. Pass a data frame, a named series, "
+        "a dict such as {'age': ages}, or the names of columns of a table that is a frame."
+    )
+
+
+def _frame_names(frame: Any) -> list[Any]:
+    return list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
+
+
+def _values(name: str, column: Any, table: Any) -> Array:
+    _require_same_order(name, column, table)
+    if np.ma.isMaskedArray(column):
+        column = column.tolist()  # Masked cells become None.
+    if np.ndim(column) != 1:
+        raise InputError(f"{name!r} is not one column. Give it one value for each row.")
+    values = per_row(column, len(column), repr(name))
+    assert values is not None
+    is_categorical = str(getattr(column, "dtype", "")) == "category"
+    if is_categorical or not _are_numbers(values):
+        return np.array(list(map(group_name, values)), object)
+
+    if values.dtype == object:
+        values = np.array([value if group_name(value) else np.nan for value in values], float)
+    if np.isinf(values).any():
+        raise InputError(f"{name!r} holds an infinite value. Correct it, or make it NaN.")
+    # Whole numbers stay so, since float64 would round long ones before their offset is removed.
+    return values.astype(np.int64 if values.dtype.kind == "i" else np.float64)
+
+
+def _are_numbers(values: Array) -> bool:
+    if values.dtype != object:
+        return values.dtype.kind in "fiu"
+    known = (value for value in values if group_name(value))
+    return all(isinstance(value, Real | Decimal) and not isinstance(value, bool) for value in known)
+
+
+def _require_same_order(name: str, column: Any, table: Any) -> None:
+    """Rows go by position. A sheet of samples in another order would silently describe others."""
+    if not (hasattr(column, "iloc") and hasattr(table, "isetitem")):  # Both must be pandas'.
+        return
+    if not column.index.equals(table.index) and set(column.index) == set(table.index):
+        raise InputError(
+            f"{name!r} has the table's rows in another order. Align it: .loc[table.index]."
+        )

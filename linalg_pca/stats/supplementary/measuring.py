@@ -1,0 +1,170 @@
+"""One pass over the rows, which relates each supplementary variable to their scores."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.checks import weights_or_ones
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.core.text import listed
+from linalg_pca.fit.projection import plain_scores
+from linalg_pca.fit.result import PCAResult, require_fit
+from linalg_pca.stats.groups import MOST_GROUPS, GroupSums
+from linalg_pca.stats.labels import group_order
+from linalg_pca.stats.supplementary.columns import variable_columns
+from linalg_pca.stats.supplementary.correlation import Correlation
+from linalg_pca.stats.supplementary.result import Groups, Supplementary
+from linalg_pca.tables.adapters import open_source
+
+
+def supplementary(
+    fit: PCAResult, table: Any, variables: Any, *, weights: Any = None
+) -> Supplementary:
+    """Relate the components to variables that took no part in the fit.
+
+    A numeric variable is correlated with the scores. Any other, such as text, booleans or pandas'
+    categories, divides the rows into groups, and each group gets its mean score. Each variable is
+    measured on the rows where it is known.
+
+    Parameters
+    ----------
+    fit : PCAResult
+    table : array, data frame, sparse matrix, iterable of chunks or Dask collection
+        The rows. They are read once.
+    variables : data frame, named series, dict of sequences, or names of columns of `table`
+        One value for each row, in the table's order. NaN, None and "" are gaps.
+    weights : (n,) array, optional
+        How many times each row counts. Pass those of the fit, if it had any.
+
+    Examples
+    --------
+    >>> import linalg_pca as lp
+    >>> table = [[1, 1], [2, 2], [4, 4], [5, 5]]
+    >>> extra = {"age": [50, 40, None, 10], "side": ["left", "left", "right", "right"]}
+    >>> found = lp.supplementary(lp.pca(table, 1), table, extra)
+    >>> found.names, found.correlations.round(2)
+    (('age',), array([[-1.]]))
+    >>> found.groups["side"].centres.round(2).tolist()
+    [[-2.12], [2.12]]
+    """
+    require_fit(fit)
+    columns = variable_columns(variables, table)
+    n_rows = len(next(iter(columns.values())))
+    require_length(columns, n_rows)
+    weights = weights_or_ones(weights, n_rows)
+
+    measures = Measures(fit)
+    top = 0
+    for block in open_source(table, fit.feature_names).blocks():
+        rows = slice(top, top + block.n_rows)
+        top = rows.stop
+        if top <= n_rows:
+            part = {name: values[rows] for name, values in columns.items()}
+            measures.add(plain_scores(fit, block), part, weights[rows])
+    require_length(columns, top)
+    return measures.result()
+
+
+def require_length(columns: Mapping[str, Array], n_rows: int) -> None:
+    for name, values in columns.items():
+        if len(values) != n_rows:
+            raise InputError(
+                f"{name!r} has {len(values):,} values, for {n_rows:,} rows. Give one per row."
+            )
+
+
+class Measures:
+    """Gathers what is known of each variable, block by block."""
+
+    def __init__(self, fit: PCAResult) -> None:
+        self.fit = fit
+        # A variable is None until its first known value shows its kind.
+        self._variables: dict[str, _Quantity | _Category | None] = {}
+
+    def add(self, scores: Array, columns: Mapping[str, Array], weights: Array) -> None:
+        """Add rows: their plain scores, and their part of what `variable_columns` returns."""
+        whitened = scores / self.fit._score_divisors  # Zero for a component that is only rounding.
+        for name, values in columns.items():
+            is_category = values.dtype == object
+            counts = (values != "" if is_category else ~np.isnan(values)) & (weights > 0)
+            variable = self._variables.setdefault(name, None)
+            if not counts.any():
+                continue
+            if variable is None:
+                variable = self._variables[name] = _Category(name) if is_category else _Quantity()
+            if isinstance(variable, _Category) != is_category:
+                raise InputError(
+                    f"{name!r} has numbers in some chunks, and not in others. Mend it."
+                )
+            variable.add(values[counts], whitened[counts], weights[counts])
+
+    def result(self) -> Supplementary:
+        variables = self._variables
+        if empty := [name for name, variable in variables.items() if variable is None]:
+            raise InputError(f"There are no values in {listed(empty)}. Leave such variables out.")
+        quantities = {name: v for name, v in variables.items() if isinstance(v, _Quantity)}
+        categories = {name: v for name, v in variables.items() if isinstance(v, _Category)}
+        correlations = [quantity.correlations() for quantity in quantities.values()]
+        return Supplementary(
+            fit=self.fit,
+            names=tuple(quantities),
+            correlations=np.reshape(correlations, (len(quantities), self.fit.n_components)),
+            n_rows=np.array([quantity.n_rows for quantity in quantities.values()], int),
+            groups={name: category.groups(self.fit) for name, category in categories.items()},
+        )
+
+
+class _Quantity:
+    def __init__(self) -> None:
+        self.n_rows = 0
+        self._origin: Any = None  # The first value. Subtracting it spares the means an offset.
+        self._so_far: Correlation | None = None
+
+    def add(self, values: Array, scores: Array, weights: Array) -> None:
+        if self._origin is None:
+            self._origin = values[0]
+        added = Correlation.of(np.column_stack([values - self._origin, scores]), weights)
+        self._so_far = added if self._so_far is None else self._so_far.merged(added)
+        self.n_rows += len(values)
+
+    def correlations(self) -> Array:
+        assert self._so_far is not None
+        return self._so_far.cosines[1:].clip(-1, 1)
+
+
+class _Category:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._origin: Any = None  # The first scores, subtracted so that squares cancel little.
+        self._sums = GroupSums()
+        self._squares: Any = 0.0
+
+    def add(self, values: Array, scores: Array, weights: Array) -> None:
+        if self._origin is None:
+            self._origin = scores[0]
+        shifted = scores - self._origin
+        self._sums.add(values.tolist(), shifted, weights)
+        self._squares += weights @ shifted**2
+        if self._sums.too_many:
+            raise InputError(
+                f"{self._name!r} has over {MOST_GROUPS:,} different values, which is too many for "
+                "groups. Merge some, or give it as numbers."
+            )
+
+    def groups(self, fit: PCAResult) -> Groups:
+        names = sorted(self._sums.rows, key=group_order)
+        weights = np.array([self._sums.weights[name] for name in names])
+        means = np.array([self._sums.mean(name) for name in names])
+        overall = weights @ means / weights.sum()
+        between = weights @ (means - overall) ** 2
+        total = self._squares - weights.sum() * overall**2
+        eta2 = np.divide(between, total, out=np.zeros_like(total), where=total > 0)
+        centres = means + self._origin
+        return Groups(
+            names=tuple(names),
+            n_rows=np.array([self._sums.rows[name] for name in names]),
+            centres=centres if fit.whitened else centres * fit.standard_deviations,
+            eta2=eta2.clip(0, 1),
+        )
