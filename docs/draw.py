@@ -1,6 +1,6 @@
-"""Redraw the guide's pictures and reprint its runs, by running the guide's own code.
+"""Redraw the docs' pictures and reprint their runs, by running the pages' own code.
 
-``python docs/draw.py`` does every chapter. ``python docs/draw.py docs/guide/01-*.md`` does one.
+``python docs/draw.py`` does every page. ``python docs/draw.py docs/guide/01-*.md`` does one.
 """
 
 import ast
@@ -8,15 +8,19 @@ import io
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import redirect_stdout
+from contextlib import chdir, redirect_stdout
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 from PIL import Image, ImageSequence
 
-DOCS = Path(__file__).parent
+DOCS = Path(__file__).resolve().parent
 CHAPTERS = sorted(DOCS.glob("guide/*.md"))
+PAGES = [*CHAPTERS, DOCS / "analysis.md"]
+#: In pixels. A taller picture holds rows of plots, and needs more colours.
+TALLEST_PLOT = 800
 #: A block of code. After it may come what it prints, and then what it draws.
 BLOCK = re.compile(
     r"```python\n(?P<code>.*?)```"
@@ -66,7 +70,7 @@ def save(picture: Any, path: Path) -> None:
     if path.suffix == ".gif":
         picture.save(path, dpi=70)
     else:
-        picture.figure.savefig(path)
+        picture.figure.figure.savefig(path)  # The whole figure, even from one of its panels.
     shrink(path)
 
 
@@ -75,12 +79,15 @@ def shrink(path: Path) -> None:
     with Image.open(path) as image:
         frames = [frame.convert("RGB") for frame in ImageSequence.Iterator(image)]
         timing = {key: image.info[key] for key in ("duration", "loop") if key in image.info}
-    palette = frames[len(frames) // 2].quantize(64, Image.Quantize.MAXCOVERAGE)
+    n_colors = 256 if frames[0].height > TALLEST_PLOT else 64
+    palette = frames[len(frames) // 2].quantize(n_colors, Image.Quantize.MAXCOVERAGE)
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
     first.save(path, optimize=True, save_all=bool(rest), append_images=rest, **timing)
 
 
 if __name__ == "__main__":
     plt.switch_backend("agg")
-    for chapter in map(Path, sys.argv[1:] or CHAPTERS):
-        redraw(chapter, DOCS / "images")
+    pages = [Path(name).resolve() for name in sys.argv[1:]] or PAGES
+    with TemporaryDirectory() as folder, chdir(folder):  # A page's code may write files.
+        for page in pages:
+            redraw(page, DOCS / "images")

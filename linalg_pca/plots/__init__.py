@@ -20,6 +20,7 @@ from linalg_pca.plots.convergence import (
     power_convergence,
 )
 from linalg_pca.plots.derivation import lagrange_point, poor_and_best_axis, stretched_direction
+from linalg_pca.plots.lines import loadings_lines
 from linalg_pca.plots.rows import biplot, outlier_map, scores
 from linalg_pca.plots.variables import correlation_circle, loadings_map
 
@@ -30,6 +31,7 @@ __all__ = [
     "jacobi_convergence",
     "jacobi_rotations",
     "lagrange_point",
+    "loadings_lines",
     "loadings_map",
     "orthogonality_loss",
     "outlier_map",

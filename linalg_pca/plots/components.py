@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.plots.plane import BLUE, INK, RED, caption, prepared
+from linalg_pca.plots.plane import BLUE, GREY, INK, RED, caption, legend_above, prepared
+from linalg_pca.stats.parallel import _known_ratios
 
 # More bars would be too thin to tell apart.
 MOST_BARS = 40
@@ -16,34 +17,41 @@ MOST_BARS = 40
 def scree(fit: PCAResult, *, thresholds: Any = None, ax: Axes | None = None) -> Axes:
     """Draw each component's share of the variance as a bar, and their running sum as a line.
 
+    Components that were dropped are drawn in grey, if the fit has their variances.
+
     Parameters
     ----------
     fit : PCAResult
     thresholds : array, optional
-        The shares that noise gives, from ``parallel_analysis(fit).thresholds``.
+        The shares that noise gives, from ``parallel_analysis(fit).thresholds``. They are drawn in
+        place of the running sum, beside which the bars would be too low to show the crossing.
     ax : Axes, optional
     """
     ax = prepared(ax)
-    k = min(fit.n_components, MOST_BARS)
-    places = np.arange(1, k + 1)
-    ax.bar(places, fit.ratios[:k], color=BLUE, label="Ratio")
-    ax.plot(places, fit.cumulative_ratios[:k], "o-", color=INK, ms=3.5, label="Cumulative ratio")
-    if thresholds is not None:
-        ax.plot(places[: len(thresholds)], thresholds[:k], "--", color=RED, label="Noise")
-    top = 1.04 * (float(fit.cumulative_ratios[k - 1]) or 1)
-    ax.set(xlabel="Component", ylabel="Share of the variance", xlim=(0.4, k + 0.6), ylim=(0, top))
+    k = fit.n_components
+    known = _known_ratios(fit)
+    all_ratios = known[: max(k, np.count_nonzero(known))]
+    ratios = all_ratios[:MOST_BARS]
+    places = np.arange(1, len(ratios) + 1)
+    has_tail = k < len(ratios)
+    ax.bar(places[:k], ratios[:k], color=BLUE, label="Kept" if has_tail else "Ratio")
+    if has_tail:
+        ax.bar(places[k:], ratios[k:], color=GREY, label="Dropped")
+    if thresholds is None:
+        line = np.minimum(ratios.cumsum(), 1)
+        ax.plot(places, line, "o-", color=INK, ms=3.5, label="Cumulative ratio")
+    else:
+        line = np.asarray(thresholds[: len(places)])
+        ax.plot(places[: len(line)], line, "--", color=RED, label="Noise")
+    top = max(ratios[0], line.max(initial=0)) or 1
+    ax.set(xlabel="Component", ylabel="Share of the variance")
+    ax.set(xlim=(0.4, len(places) + 0.6), ylim=(0, 1.04 * top))
     ax.xaxis.set_major_locator(MaxNLocator(15, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.grid(axis="y", alpha=0.3)
     ax.set_axisbelow(True)
-    ax.legend(
-        frameon=False,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=3,
-        fontsize=8,
-        borderaxespad=0.2,
-        columnspacing=1,
+    legend_above(ax, n_columns=3)
+    caption(
+        ax, f"first {len(ratios)} of {len(all_ratios):,}" if len(all_ratios) > MOST_BARS else ""
     )
-    caption(ax, f"first {k} of {fit.n_components:,}" if k < fit.n_components else "")
     return ax

@@ -1,14 +1,11 @@
-"""What the analyst's plots share: their axes, their colours, and the plane of two components."""
+"""What the analyst's plots share: their axes, their colours, and their captions."""
 
 import math
 import sys
+import textwrap
 
-import numpy as np
 from matplotlib.axes import Axes
 
-from linalg_pca.core.checks import whole_number
-from linalg_pca.core.errors import InputError
-from linalg_pca.core.results import Array
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.plots.canvas import axes
 
@@ -16,7 +13,9 @@ BLUE = "#3274a8"
 RED = "#b5322a"
 GREY = "#b0b5ba"
 INK = "#333333"
+NAVY = "#1b3f73"  # For supplementary variables.
 SIZE = (6.4, 4.8)  # In inches.
+CAPTION_WIDTH = 75  # In characters. It leaves room for a legend beside the plot.
 
 
 def prepared(ax: Axes | None) -> Axes:
@@ -24,18 +23,6 @@ def prepared(ax: Axes | None) -> Axes:
     drawn_on = axes(ax, figsize=SIZE)
     drawn_on.spines[["top", "right"]].set_visible(False)
     return drawn_on
-
-
-def plane(fit: PCAResult, values: Array, components: tuple[int, int]) -> Array:
-    """Return two columns of `values`, numbered from 1. A component with no variance gives zeros."""
-    if np.shape(components) != (2,):
-        raise InputError(f"components is {components!r}. Give two numbers, such as (1, 2).")
-    xy = np.zeros((len(values), 2))
-    for column, component in enumerate(components):
-        i = whole_number(component, "A component", 1, max(2, fit.n_components)) - 1
-        if i < fit.rank:
-            xy[:, column] = values[:, i]
-    return xy
 
 
 def name_plane(ax: Axes, fit: PCAResult, components: tuple[int, int], unit: str = "") -> None:
@@ -56,7 +43,26 @@ def plain_unit(largest: float) -> tuple[float, str]:
 
 def caption(ax: Axes, *parts: str) -> None:
     """Say, above the plot, what it leaves out. Empty parts are dropped."""
-    ax.set_title("; ".join(filter(None, parts)), loc="right", fontsize=8, color="#666666")
+    text = "; ".join(filter(None, parts))
+    ax.set_title(textwrap.fill(text, CAPTION_WIDTH), loc="right", fontsize=8, color="#666666")
+
+
+def part_of(shown: int, total: int, what: str) -> str:
+    """Return words for a caption, or none if all are shown."""
+    return f"{shown} of {total:,} {what}" if shown < total else ""
+
+
+def legend_above(ax: Axes, n_columns: int) -> None:
+    ax.legend(
+        frameon=False,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=n_columns,
+        fontsize=8,
+        borderaxespad=0.2,
+        columnspacing=1,
+        handlelength=1.5,
+    )
 
 
 def settle(ax: Axes) -> None:

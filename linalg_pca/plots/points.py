@@ -6,14 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from linalg_pca.core.results import Array
 from linalg_pca.core.sampling import sample_with_extremes
+from linalg_pca.core.text import counted
 from linalg_pca.plots.labels import dot_boxes, place_labels
 from linalg_pca.plots.plane import BLUE, GREY, INK
 from linalg_pca.plots.text import lettered
+from linalg_pca.stats.groups import COVERAGE, Ellipses
+from linalg_pca.stats.labels import group_name, group_order
 
 # More points would only cover each other. The extremes along each axis are drawn as well.
 MOST_POINTS = 10_000
@@ -24,6 +28,9 @@ CROWDED_POINTS = 2000
 # The dots share this area, in square points, within these bounds for one.
 TOTAL_DOT_AREA = 12_000
 DOT_AREAS = (4, 22)
+# Pale enough for several ellipses to overlap.
+ELLIPSE_OPACITY = 0.07
+MISSING = "(missing)"
 
 # Matplotlib's ten colours, without the grey, which marks rows in no listed group.
 _COLORS = [colormaps["tab10"](i) for i in (0, 1, 2, 4, 3, 9, 5, 6, 8)]
@@ -33,12 +40,17 @@ MOST_GROUPS = len(_GROUP_STYLES)
 
 
 class Points(NamedTuple):
-    """Some of `total` rows, with a label and a colour key for each, or None."""
+    """Some of `total` rows, with a label and a colour key for each, or None.
+
+    `title` names the colour key. `ellipses` are those of its groups, from all the rows.
+    """
 
     xy: Array
     labels: Array | None
     color: Array | None
     total: int
+    title: str | None = None
+    ellipses: Ellipses | None = None
 
     @property
     def note(self) -> str:
@@ -58,7 +70,8 @@ def thinned(xy: Array, labels: Array | None, color: Array | None) -> Points:
     )
 
 
-def draw_points(ax: Axes, points: Points) -> None:
+def draw_points(ax: Axes, points: Points) -> dict[str, Any]:
+    """Draw the dots. Return the colour of each group in the legend."""
     n = len(points.xy)
     style: dict[str, Any] = {
         "s": np.clip(TOTAL_DOT_AREA / max(n, 1), *DOT_AREAS),
@@ -69,23 +82,26 @@ def draw_points(ax: Axes, points: Points) -> None:
     x, y = points.xy.T
     if points.color is None:
         ax.scatter(x, y, color=BLUE, **style)
-    elif points.color.dtype.kind in "fiu" and len(np.unique(points.color)) > MOST_GROUPS:
+        return {}
+    if points.color.dtype.kind in "fiu" and len(np.unique(points.color)) > MOST_GROUPS:
         shades = colormaps["viridis"].with_extremes(bad=GREY)
         dots = ax.scatter(x, y, c=points.color, cmap=shades, plotnonfinite=True, **style)
-        ax.figure.colorbar(dots, ax=ax)
-    else:
-        _draw_groups(ax, points.xy, [_group_name(value) for value in points.color], style)
+        bar = ax.figure.colorbar(dots, ax=ax)
+        if points.title:
+            (title,), lettering = lettered([points.title], [""])
+            bar.set_label(title, **lettering)
+        return {}
+    names = [group_name(value) or MISSING for value in points.color]
+    return _draw_groups(ax, points, names, style)
 
 
-def _group_name(value: Any) -> str:
-    text = str(value)
-    return "(missing)" if value is None or text in ("nan", "<NA>", "NaT", "") else text
-
-
-def _draw_groups(ax: Axes, xy: Array, names: list[str], style: dict[str, Any]) -> None:
+def _draw_groups(
+    ax: Axes, points: Points, names: list[str], style: dict[str, Any]
+) -> dict[str, Any]:
     """Give each of the largest groups a colour and a marker, and draw the others alike."""
+    xy = points.xy
     counts = Counter(names)
-    groups = sorted((name for name, _ in counts.most_common(MOST_GROUPS)), key=_legend_order)
+    groups = sorted((name for name, _ in counts.most_common(MOST_GROUPS)), key=group_order)
     styles = [*_GROUP_STYLES[: len(groups)], _STYLE_OF_OTHERS]
     colors, markers = zip(*styles, strict=True)
     position = {name: i for i, name in enumerate(groups)}
@@ -95,15 +111,13 @@ def _draw_groups(ax: Axes, xy: Array, names: list[str], style: dict[str, Any]) -
     for marker in "s^o":  # The others lie lowest.
         rows = order[np.array(markers)[group_of[order]] == marker]
         ax.scatter(*xy[rows].T, color=[colors[i] for i in group_of[rows]], marker=marker, **style)
-    _draw_legend(ax, groups, styles, n_others=len(counts) - len(groups))
+    _draw_legend(ax, groups, styles, len(counts) - len(groups), points.title)
+    return dict(zip(groups, colors, strict=False))
 
 
-def _legend_order(name: str) -> tuple[int, str]:
-    """Put words first, and then whole numbers by size: 9 before 10."""
-    return len(name) if name.isdigit() else 0, name
-
-
-def _draw_legend(ax: Axes, groups: list[str], styles: list[tuple[Any, str]], n_others: int) -> None:
+def _draw_legend(
+    ax: Axes, groups: list[str], styles: list[tuple[Any, str]], n_others: int, title: str | None
+) -> None:
     texts, lettering = lettered(groups, (f"group {i + 1}" for i in range(len(groups))))
     if n_others:
         texts.append(f"{n_others:,} others")
@@ -120,10 +134,30 @@ def _draw_legend(ax: Axes, groups: list[str], styles: list[tuple[Any, str]], n_o
         handletextpad=0.1,
         borderaxespad=0.2,
         fontsize=8,
+        alignment="left",
     )
     # Set afterwards, since a legend takes a leading underscore to mean "leave this out".
     for entry, text in zip(legend.get_texts(), texts, strict=True):
         entry.set(text=text, **lettering)
+    if title:
+        (heading,), lettering = lettered([title], [""])
+        legend.set_title(heading)
+        legend.get_title().set(**lettering)
+
+
+def draw_ellipses(ax: Axes, ellipses: Ellipses, colors: dict[str, Any], unit: float) -> str:
+    """Draw the ellipse of each group that has a colour. Return words on what they cover."""
+    if ellipses.too_many or not colors:
+        return "too many groups for ellipses"
+    outlines = {name: ellipses.outline(name) for name in colors if name != MISSING}
+    drawn = {name: outline for name, outline in outlines.items() if outline is not None}
+    for name, outline in drawn.items():
+        shade = to_rgba(colors[name], ELLIPSE_OPACITY)
+        ax.fill(*(outline / unit).T, facecolor=shade, edgecolor=colors[name], lw=0.9, zorder=0.5)
+    words = [f"ellipses hold {COVERAGE:.0%} of a Gaussian group"] if drawn else []
+    if lacking := len(outlines) - len(drawn):
+        words.append(f"no ellipse for {counted(lacking, 'small or flat group')}")
+    return "; ".join(words)
 
 
 def name_points(ax: Axes, points: Points, rows: Array, taken: list[Bbox]) -> None:

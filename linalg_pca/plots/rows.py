@@ -1,20 +1,26 @@
 """Plots of the rows: scores, the biplot and the outlier map."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
+from linalg_pca.core.checks import flag, weights_or_ones
+from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.projection import plain_scores
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.plots.plane import RED, caption, name_plane, plain_unit, plane, prepared, settle
-from linalg_pca.plots.points import Points, draw_points, name_points, thinned
+from linalg_pca.plots.plane import RED, caption, name_plane, plain_unit, prepared, settle
+from linalg_pca.plots.points import Points, draw_ellipses, draw_points, name_points, thinned
+from linalg_pca.plots.supplementary import draw_centres
 from linalg_pca.plots.variables import draw_arrows
 from linalg_pca.stats.diagnostics import diagnose, excess, with_residual
-from linalg_pca.stats.labels import per_row, row_names
+from linalg_pca.stats.groups import Ellipses
+from linalg_pca.stats.labels import per_row, row_names, title_of
+from linalg_pca.stats.plane import checked_pair, plane
+from linalg_pca.stats.supplementary.result import Supplementary
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.table import joined_index
 
@@ -27,13 +33,26 @@ ARROW_REACH = 0.85
 ROOM_FOR_NAMES = (1.5, 1.15)
 
 
+class _Key(NamedTuple):
+    """The arguments that say how the rows are coloured."""
+
+    color: Any
+    title: str | None
+    ellipses: bool = False
+    weights: Any = None
+
+
 def scores(
     fit: PCAResult,
     table: Any,
     *,
     color: Any = None,
+    legend_title: str | None = None,
     labels: Any = None,
     components: tuple[int, int] = (1, 2),
+    ellipses: bool = False,
+    weights: Any = None,
+    supplementary: Supplementary | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the rows in the plane of two components.
@@ -45,14 +64,24 @@ def scores(
         Of more than 10,000 rows, a sample and the extremes are drawn.
     color : sequence, optional
         A group or a number for each row.
+    legend_title : str, optional
+        By default, the name of `color`, if it is a series.
     labels : sequence, optional
         A name for each row. By default, a pandas frame's index of names.
     components : pair of int
         Numbered from 1.
+    ellipses : bool
+        Draw round each group of `color` the ellipse that holds 95% of a Gaussian with the group's
+        mean and covariance. A group of one or two rows, or of rows on a line, gets none.
+    weights : sequence, optional
+        How many times each row counts in its ellipse.
+    supplementary : Supplementary, optional
+        From ``lp.supplementary``. The centres of its groups are marked.
     ax : Axes, optional
     """
-    points = _projected(fit, table, color, labels, components)
-    return draw_scores(prepared(ax), fit, points, components)
+    key = _Key(color, legend_title, ellipses, weights)
+    points = _projected(fit, table, key, labels, components)
+    return draw_scores(prepared(ax), fit, points, components, supplementary)
 
 
 def biplot(
@@ -60,16 +89,21 @@ def biplot(
     table: Any,
     *,
     color: Any = None,
+    legend_title: str | None = None,
     labels: Any = None,
     components: tuple[int, int] = (1, 2),
+    ellipses: bool = False,
+    weights: Any = None,
+    supplementary: Supplementary | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw the rows' scores, and each variable as an arrow along its loadings.
 
     The arrows share one scale, chosen to fill the plot. The parameters are those of `scores`.
     """
-    points = _projected(fit, table, color, labels, components)
-    return draw_scores(prepared(ax), fit, points, components, arrows=True)
+    key = _Key(color, legend_title, ellipses, weights)
+    points = _projected(fit, table, key, labels, components)
+    return draw_scores(prepared(ax), fit, points, components, supplementary, arrows=True)
 
 
 def outlier_map(
@@ -77,6 +111,7 @@ def outlier_map(
     table: Any,
     *,
     color: Any = None,
+    legend_title: str | None = None,
     labels: Any = None,
     confidence: float = 0.95,
     new_rows: bool = False,
@@ -91,17 +126,23 @@ def outlier_map(
     found = diagnose(fit, table, confidence=confidence, new_rows=new_rows)
     xy = np.column_stack([np.sqrt(found.t2), found.distances])
     index = None if isinstance(found.index, range) else found.index
-    points = _points(xy, index, color, labels)
+    points = _points(xy, index, _Key(color, legend_title), labels)
     limits = math.sqrt(found.t2_limit), found.distance_limit
     return draw_outliers(prepared(ax), fit, points, limits, confidence)
 
 
 def draw_scores(
-    ax: Axes, fit: PCAResult, points: Points, components: tuple[int, int], arrows: bool = False
+    ax: Axes,
+    fit: PCAResult,
+    points: Points,
+    components: tuple[int, int],
+    supplementary: Supplementary | None = None,
+    arrows: bool = False,
 ) -> Axes:
     unit, words = plain_unit(np.abs(points.xy).max(initial=0))
     points = points._replace(xy=points.xy / unit)
-    draw_points(ax, points)
+    colors = draw_points(ax, points)
+    ellipses_note = draw_ellipses(ax, points.ellipses, colors, unit) if points.ellipses else ""
     name_plane(ax, fit, components, words)
     if arrows:
         tips = _arrow_tips(plane(fit, fit.axes, components), points.xy)
@@ -113,8 +154,9 @@ def draw_scores(
     settle(ax)
 
     taken: list[Bbox] = []
-    arrows_note = draw_arrows(ax, fit, tips, taken) if arrows else ""
-    caption(ax, points.note, arrows_note)
+    centres_note = draw_centres(ax, fit, supplementary, components, unit, taken)
+    arrows_note = draw_arrows(ax, fit, components, tips, taken) if arrows else ""
+    caption(ax, points.note, ellipses_note, centres_note, arrows_note)
     distances = np.hypot(*(points.xy / _max_abs(points.xy)).T)
     most = FEW_ROWS if points.total <= FEW_ROWS and not arrows else MOST_NAMES
     name_points(ax, points, np.argsort(-distances)[:most], taken)
@@ -146,18 +188,29 @@ def draw_outliers(
 
 
 def _projected(
-    fit: PCAResult, table: Any, color: Any, labels: Any, components: tuple[int, int]
+    fit: PCAResult, table: Any, key: _Key, labels: Any, components: tuple[int, int]
 ) -> Points:
+    checked_pair(components, fit.n_components)  # Before a stream is used up.
+    if flag(key.ellipses, "ellipses") and key.color is None:
+        raise InputError("ellipses are drawn round groups. Give each row its group, as color.")
     blocks = open_source(table, fit.feature_names).gather(
         lambda block: (plane(fit, plain_scores(fit, block), components), block.index)
     )
-    xy, indexes = zip(*blocks, strict=True)
-    return _points(np.vstack(xy), joined_index(list(indexes)), color, labels)
+    parts, indexes = zip(*blocks, strict=True)
+    xy = np.vstack(parts)
+    points = _points(xy, joined_index(list(indexes)), key, labels)
+    groups = per_row(key.color, len(xy), "color")
+    if groups is None or not key.ellipses:
+        return points
+    ellipses = Ellipses(fit, components)
+    ellipses.add(groups, xy, weights_or_ones(key.weights, len(xy)))
+    return points._replace(ellipses=ellipses)
 
 
-def _points(xy: Array, index: Any, color: Any, labels: Any) -> Points:
+def _points(xy: Array, index: Any, key: _Key, labels: Any) -> Points:
     labels = row_names(index) if labels is None else labels
-    return thinned(xy, per_row(labels, len(xy), "labels"), per_row(color, len(xy), "color"))
+    points = thinned(xy, per_row(labels, len(xy), "labels"), per_row(key.color, len(xy), "color"))
+    return points._replace(title=title_of(key.color) if key.title is None else key.title)
 
 
 def _max_abs(xy: Array) -> Array:

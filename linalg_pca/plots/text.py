@@ -1,7 +1,7 @@
 """Names from a table, drawn as plain text, in a font that has their characters."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -35,6 +35,12 @@ def lettered(names: Iterable[Any], stand_ins: Iterable[str]) -> tuple[list[str],
     families = dict.fromkeys([*rcParams["font.family"], *filter(None, family_of.values())])
     style = {"family": list(families), "size": FONT_SIZE, "parse_math": False, "usetex": False}
     return texts, style
+
+
+def column_texts(names: Sequence[str], chosen: Iterable[int]) -> tuple[list[str], dict[str, Any]]:
+    """Return `lettered` names of some columns, whose numbers stand in for them."""
+    chosen = list(chosen)
+    return lettered((names[j] for j in chosen), (f"column {j + 1}" for j in chosen))
 
 
 def _family_with(character: str) -> str | None:

@@ -1,5 +1,6 @@
 """Plots of the variables: the correlation circle and the loadings heat map."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,21 @@ from linalg_pca.core.results import Array
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.summary import leading_variables
 from linalg_pca.plots.labels import dot_boxes, place_labels
-from linalg_pca.plots.plane import GREY, INK, RED, caption, name_plane, plane, prepared, settle
-from linalg_pca.plots.text import lettered
+from linalg_pca.plots.plane import (
+    GREY,
+    INK,
+    NAVY,
+    RED,
+    caption,
+    name_plane,
+    part_of,
+    prepared,
+    settle,
+)
+from linalg_pca.plots.text import column_texts
+from linalg_pca.stats.ordered import is_ordered_grid, peaks
+from linalg_pca.stats.plane import plane, require_same_axes
+from linalg_pca.stats.supplementary.result import Supplementary
 
 # As many as stay legible in a plot of the usual size: arrows, and the heat map's rows, columns
 # and rows of printed values.
@@ -24,15 +38,25 @@ MOST_PRINTED_ROWS = 16
 DOTS_ON_SHAFT = 12
 # Beyond this share of the colour scale, a cell is so dark that its value is printed in white.
 DARK_SHARE = 0.6
+# Among many arrows, one under this share of the longest is only clutter at the centre.
+SHORT_ARROW = 0.25
+
+_ACTIVE = {"color": RED, "lw": 0.9, "zorder": 3}
+_SUPPLEMENTARY = {"color": NAVY, "lw": 1.3, "ls": "--", "zorder": 4}
 
 
 def correlation_circle(
-    fit: PCAResult, *, components: tuple[int, int] = (1, 2), ax: Axes | None = None
+    fit: PCAResult,
+    *,
+    components: tuple[int, int] = (1, 2),
+    supplementary: Supplementary | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw each variable at its correlations with two components, numbered from 1.
 
     A variable that reaches the circle lies wholly in their plane. Of many variables, the
-    strongest in each direction get an arrow and a name, and the others a dot.
+    strongest in each direction get an arrow and a name, and the others a dot. The numeric
+    variables of `supplementary`, a result of ``lp.supplementary``, get dashed arrows.
     """
     tips = plane(fit, fit.correlations, components)
     ax = prepared(ax)
@@ -44,23 +68,63 @@ def correlation_circle(
         size = np.clip(4000 / len(tips), 1.5, 10)
         ax.scatter(tips[:, 0], tips[:, 1], s=size, color=GREY, linewidths=0, rasterized=True)
     settle(ax)
-    caption(ax, draw_arrows(ax, fit, tips, []))
+    taken = _shaft_boxes(ax, tips) if len(tips) <= MOST_ARROWS else []
+    extra_note = _draw_supplementary(ax, fit, supplementary, components, taken)
+    caption(ax, extra_note, draw_arrows(ax, fit, components, tips, taken))
     return ax
 
 
-def draw_arrows(ax: Axes, fit: PCAResult, tips: Array, taken: list[Bbox]) -> str:
+def draw_arrows(
+    ax: Axes, fit: PCAResult, components: tuple[int, int], tips: Array, taken: list[Bbox]
+) -> str:
     """Draw and name the variables that there is room for. Return words on those left out."""
+    candidates = tips
+    if len(tips) > MOST_ARROWS and is_ordered_grid(fit):  # One arrow for a band is enough.
+        lengths = np.hypot(*plane(fit, fit.axes, components).T)
+        is_band = peaks(lengths) & (lengths >= SHORT_ARROW * lengths.max())
+        candidates = tips * is_band[:, None]
+    n_named = _draw_named_arrows(ax, fit.variable_names, candidates, taken, _ACTIVE)
+    return part_of(n_named, len(tips), "variables named")
+
+
+def _draw_supplementary(
+    ax: Axes,
+    fit: PCAResult,
+    supplementary: Supplementary | None,
+    components: tuple[int, int],
+    taken: list[Bbox],
+) -> str:
+    if supplementary is None:
+        return ""
+    require_same_axes(supplementary, Supplementary, fit)
+    if not supplementary.names:
+        return ""
+    tips = plane(fit, supplementary.correlations, components)
+    n_named = _draw_named_arrows(ax, supplementary.names, tips, taken, _SUPPLEMENTARY)
+    return f"dashed: {part_of(n_named, len(tips), '')}supplementary"
+
+
+def _draw_named_arrows(
+    ax: Axes, names: Sequence[str], tips: Array, taken: list[Bbox], line: dict[str, Any]
+) -> int:
+    """Return how many were named. Of many arrows, only those are drawn."""
     chosen = _strongest_all_round(tips)
-    texts, style = _names(fit, chosen)
-    shafts = np.multiply.outer(np.linspace(0, 1, DOTS_ON_SHAFT), tips[chosen])
-    taken += dot_boxes(ax, shafts.reshape(-1, 2))
-    written = place_labels(ax, tips[chosen], texts, taken, most_steps=5, color=RED, **style)
+    texts, style = column_texts(names, chosen)
+    taken += _shaft_boxes(ax, tips[chosen])
+    written = place_labels(
+        ax, tips[chosen], texts, taken, most_steps=5, color=line["color"], **style
+    )
     named = chosen[written]
     drawn = chosen if len(tips) <= MOST_ARROWS else named
-    arrow = {"arrowstyle": "-|>", "color": RED, "lw": 0.9, "shrinkA": 0, "shrinkB": 0}
+    arrow = {"arrowstyle": "-|>", "shrinkA": 0, "shrinkB": 0, **line}
     for j in drawn:
-        ax.annotate("", tuple(tips[j]), (0, 0), arrowprops=arrow)
-    return _part_of(len(named), len(tips), "variables named")
+        ax.annotate("", tuple(tips[j]), (0, 0), arrowprops=arrow, zorder=line["zorder"])
+    return len(named)
+
+
+def _shaft_boxes(ax: Axes, tips: Array) -> list[Bbox]:
+    shafts = np.multiply.outer(np.linspace(0, 1, DOTS_ON_SHAFT), tips)
+    return dot_boxes(ax, shafts.reshape(-1, 2))
 
 
 def _strongest_all_round(tips: Array) -> Array:
@@ -71,6 +135,8 @@ def _strongest_all_round(tips: Array) -> Array:
     _, first_of_each_sector = np.unique(sectors, return_index=True)
     leads = np.zeros(len(order), bool)
     leads[first_of_each_sector] = True
+    if len(order) > MOST_ARROWS:
+        leads &= lengths[order] >= SHORT_ARROW * lengths.max()
     return np.concatenate([order[leads], order[~leads]])[:MOST_ARROWS]
 
 
@@ -87,7 +153,7 @@ def loadings_map(fit: PCAResult, *, ax: Axes | None = None) -> Axes:
         values, cmap="RdBu_r", vmin=-max_abs, vmax=max_abs, aspect="auto", interpolation="nearest"
     )
     ax.figure.colorbar(image, ax=ax, label="Loading")
-    texts, style = _names(fit, chosen)
+    texts, style = column_texts(fit.variable_names, chosen)
     ax.set_yticks(range(len(chosen)), texts, **style)
     ax.set_xticks(range(k), fit.component_names[:k], size=8)
     ax.tick_params(length=0)
@@ -96,16 +162,6 @@ def loadings_map(fit: PCAResult, *, ax: Axes | None = None) -> Axes:
         for (j, i), value in np.ndenumerate(values):
             color = "white" if abs(value) > DARK_SHARE * max_abs else INK
             ax.text(i, j, f"{value:z.2f}", ha="center", va="center", size=7.5, color=color)
-    variables = _part_of(len(chosen), len(fit.axes), "variables")
-    caption(ax, variables, _part_of(k, fit.rank, "components"))
+    variables = part_of(len(chosen), len(fit.axes), "variables")
+    caption(ax, variables, part_of(k, fit.rank, "components"))
     return ax
-
-
-def _part_of(shown: int, total: int, what: str) -> str:
-    """Return words for a caption, or none if all are shown."""
-    return f"{shown} of {total:,} {what}" if shown < total else ""
-
-
-def _names(fit: PCAResult, chosen: Array) -> tuple[list[str], dict[str, Any]]:
-    names = fit.variable_names
-    return lettered((names[j] for j in chosen), (f"column {j + 1}" for j in chosen))

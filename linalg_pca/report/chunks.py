@@ -7,10 +7,14 @@ import numpy as np
 
 from linalg_pca.core.checks import weights_or_ones
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.stats.labels import per_row, row_names
+from linalg_pca.stats.labels import per_row, row_names, title_of
+from linalg_pca.stats.supplementary.columns import variable_columns
+from linalg_pca.stats.supplementary.measuring import require_length
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.chunks import Chunks
+from linalg_pca.tables.table import Source, Table
 
 # A block has at most this many numbers and rows, which bounds the memory of a pass.
 BLOCK_NUMBERS = 2**19
@@ -20,12 +24,16 @@ LEAST_ROWS = 64
 
 
 class Rows(NamedTuple):
-    """A chunk of the fitted table, with a label, a colour key and a weight for each row."""
+    """A chunk of the fitted table, with a label, a colour key and a weight for each row.
+
+    `supplementary` holds those rows' further variables, in any form that `lp.supplementary` takes.
+    """
 
     values: Any
     labels: Any = None
     color: Any = None
     weights: Any = None
+    supplementary: Any = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -33,37 +41,62 @@ class Rows(NamedTuple):
         return np.shape(self.values)
 
 
-def blocks(fit: PCAResult, whole: Rows) -> Iterator[Rows]:
-    """Yield bounded blocks. Their values come as a `Table`, and the rest as arrays."""
+class Block(NamedTuple):
+    """A bounded part of a chunk, with all that travels beside it as arrays."""
+
+    values: Table
+    labels: Array | None
+    color: Array | None
+    color_title: str | None
+    weights: Array
+    supplementary: dict[str, Array]
+
+
+def blocks(fit: PCAResult, whole: Rows) -> Iterator[Block]:
     source = open_source(whole.values, fit.feature_names)
     if not isinstance(source, Chunks):
-        yield from _split(fit, whole._replace(values=source))
+        yield from _split(fit, whole, source)
         return
-    if any(column is not None for column in (whole.labels, whole.color, whole.weights)):
+    _, *beside = whole
+    if any(column is not None for column in beside):
         raise InputError(
-            "The labels, colours and weights of chunks travel with them. "
-            "Yield report.Rows(values, labels, color, weights)."
+            "The labels, colours, weights and supplementary variables of chunks travel with them. "
+            "Yield report.Rows(values, labels, color, weights, supplementary)."
         )
     for chunk in source.chunks:
-        yield from _split(fit, chunk if isinstance(chunk, Rows) else Rows(chunk))
+        rows = chunk if isinstance(chunk, Rows) else Rows(chunk)
+        yield from _split(fit, rows, open_source(rows.values, fit.feature_names))
 
 
-def _split(fit: PCAResult, chunk: Rows) -> Iterator[Rows]:
+def _split(fit: PCAResult, chunk: Rows, source: Source) -> Iterator[Block]:
     """Cut one chunk into blocks. Rows without labels take the names in a frame's index."""
     beside = {"labels": chunk.labels, "color": chunk.color, "weights": chunk.weights}
+    variables = {}
+    if chunk.supplementary is not None:
+        variables = variable_columns(chunk.supplementary, chunk.values)
     step = min(BLOCK_ROWS, max(LEAST_ROWS, BLOCK_NUMBERS // len(fit.axes)))
     n_rows = 0
-    for table in open_source(chunk.values, fit.feature_names).blocks():
+    for table in source.blocks():
         names = row_names(table.index)
         for top in range(0, table.n_rows, step):
             block = table.rows(slice(top, top + step))
+            size = block.n_rows
             labels, color, weights = (
-                _part(column, n_rows, block.n_rows, name) for name, column in beside.items()
+                _part(column, n_rows, size, name) for name, column in beside.items()
             )
-            if labels is None:
-                labels = _part(names, top, block.n_rows, "labels")
-            n_rows += block.n_rows
-            yield Rows(block, labels, color, weights_or_ones(weights, block.n_rows))
+            yield Block(
+                values=block,
+                labels=_part(names, top, size, "labels") if labels is None else labels,
+                color=color,
+                color_title=title_of(chunk.color),
+                weights=weights_or_ones(weights, size),
+                supplementary={
+                    name: _part(column, n_rows, size, repr(name))
+                    for name, column in variables.items()
+                },
+            )
+            n_rows += size
+    require_length(variables, n_rows)
     for name, column in beside.items():
         if column is not None and len(column) != n_rows:
             raise _wrong_length(column, name)

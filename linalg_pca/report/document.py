@@ -1,7 +1,6 @@
 """The page itself: tables, plots and measured checks, poured into the template."""
 
 from collections.abc import Iterable
-from decimal import Decimal
 from importlib.resources import files
 from importlib.util import find_spec
 from typing import Any
@@ -11,18 +10,15 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from linalg_pca import __version__, verify
-from linalg_pca.core.grids import Grid, grid_html
-from linalg_pca.core.text import number, printable, shortened
+from linalg_pca.core.grids import grid_html
+from linalg_pca.core.text import printable
 from linalg_pca.fit import summary
 from linalg_pca.fit.result import PCAResult
+from linalg_pca.report import tables
 from linalg_pca.report.chunks import Rows, blocks
 from linalg_pca.report.row_pass import CONFIDENCE, RowStats, row_stats
-from linalg_pca.stats.diagnostics import excess
-
-# The table of outliers is about as tall as the plot beside it.
-MOST_OUTLIERS = 10
-# A page has more room for names than a terminal.
-NAME_WIDTH = 60
+from linalg_pca.stats.plane import checked_pair, require_same_axes
+from linalg_pca.stats.varimax import Varimax
 
 
 def page(
@@ -32,6 +28,11 @@ def page(
     labels: Any = None,
     color: Any = None,
     weights: Any = None,
+    supplementary: Any = None,
+    legend_title: str | None = None,
+    components: tuple[int, int] = (1, 2),
+    thresholds: Any = None,
+    varimax: Varimax | None = None,
     title: str = "Principal component analysis",
     notes: Iterable[str] = (),
 ) -> str:
@@ -44,10 +45,20 @@ def page(
     ----------
     fit : PCAResult
     table : array, data frame, sparse matrix, iterable of chunks or Dask collection
-        The fitted rows. A chunk is an array, a frame, or ``Rows(values, labels, color, weights)``.
+        The fitted rows. A chunk is an array, a frame, or `Rows`.
     labels, color, weights : sequences, optional
         A name, a group or number to colour by, and the fitted weight of each row of a whole table.
         Chunks carry their own.
+    supplementary : data frame, named series, dict of sequences, or names of columns, optional
+        Variables that took no part in the fit, as for `lp.supplementary`. Chunks carry their own.
+    legend_title : str, optional
+        By default, the name of `color`, if it is a series.
+    components : pair of int
+        The plane of the scores, the biplot and the correlation circle, numbered from 1.
+    thresholds : array, optional
+        The scree plot's line of noise, from ``parallel_analysis(fit).thresholds``.
+    varimax : Varimax, optional
+        A rotation to show as well, from ``lp.varimax(fit)``.
     title : str
     notes : iterable of str
         Lines on where the data came from and what was set aside.
@@ -59,7 +70,13 @@ def page(
     >>> "<h1>Trial</h1>" in lp.report.page(lp.pca(table), table, title="Trial")
     True
     """
-    stats = row_stats(fit, blocks(fit, Rows(table, labels, color, weights)))
+    components = checked_pair(components, fit.n_components)
+    if varimax is not None:
+        require_same_axes(varimax, Varimax, fit)
+    rows = Rows(table, labels, color, weights, supplementary)
+    stats = row_stats(fit, blocks(fit, rows), components)
+    if legend_title is not None:
+        stats.color_title = legend_title
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["table"] = lambda grid: Markup(grid_html(grid))
     environment.filters["printable"] = printable
@@ -71,8 +88,12 @@ def page(
         notes=[notes] if isinstance(notes, str) else list(notes),
         description=summary.description(fit),
         remarks=summary.remarks(fit),
-        grids=_grids(fit, stats),
-        figures=_figures(fit, stats),
+        grids=tables.grids(fit, stats),
+        supplementary=tables.supplementary_grids(stats),
+        rotated=tables.rotated_table(varimax) if varimax else None,
+        weak=tables.WEAK,
+        has_noise=thresholds is not None,
+        figures=_figures(fit, stats, thresholds, varimax),
         confidence=CONFIDENCE,
         orthonormality=verify.orthonormality(fit.axes),
         diagonality=verify.diagonality(stats.scatter),
@@ -81,38 +102,11 @@ def page(
     )
 
 
-def _figures(fit: PCAResult, stats: RowStats) -> dict[str, str]:
+def _figures(
+    fit: PCAResult, stats: RowStats, thresholds: Any, rotated: Varimax | None
+) -> dict[str, str]:
     if not (fit.rank and find_spec("matplotlib")):
         return {}
     from linalg_pca.report.figures import figures
 
-    return figures(fit, stats)
-
-
-def _grids(fit: PCAResult, stats: RowStats) -> dict[str, Grid]:
-    by_variable = {
-        "Loadings": fit.axes,
-        "Correlations": fit.correlations,
-        "Contributions": fit.contributions,
-        "cos²": fit.cos2,
-    }
-    grids = {"variance": summary.variance_grid(fit), "outliers": _outlier_grid(stats)}
-    for name, values in by_variable.items():
-        grids[name] = summary.variable_grid(fit, name, values, NAME_WIDTH)
-    return grids
-
-
-def _outlier_grid(stats: RowStats) -> Grid:
-    sample = stats.sample
-    times_the_limit = excess(sample.distances, stats.limits)
-    worst = np.argsort(-times_the_limit, kind="stable")[: min(MOST_OUTLIERS, stats.n_outliers)]
-    rows = [_squared_distances(sample.labels[i], sample.distances[i]) for i in worst]
-    limits = _squared_distances(f"{CONFIDENCE:.0%} limit", stats.limits)
-    header = ["Row" if stats.named else "Fitted row, from 1", "T²", "Q"]
-    return Grid("Farthest beyond a limit" if rows else "Limits", header, [*rows, limits])
-
-
-def _squared_distances(name: Any, distances: Iterable[float]) -> list[str]:
-    """Return a row of T² and Q, from their roots. A Decimal holds the square of any float."""
-    squares = (number(Decimal(d) ** 2) if d < np.inf else "none" for d in distances)
-    return [shortened(name, NAME_WIDTH), *squares]
+    return figures(fit, stats, thresholds, rotated)

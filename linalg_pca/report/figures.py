@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib import style
@@ -12,37 +13,79 @@ from matplotlib.figure import Figure
 
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.plots.components import scree
+from linalg_pca.plots.lines import USUAL_LINES, draw_lines, loadings_lines
 from linalg_pca.plots.plane import SIZE, prepared
 from linalg_pca.plots.points import Points
 from linalg_pca.plots.rows import draw_outliers, draw_scores
+from linalg_pca.plots.supplementary import centres_alone
 from linalg_pca.plots.variables import correlation_circle, loadings_map
 from linalg_pca.report.row_pass import CONFIDENCE, RowStats
+from linalg_pca.stats.labels import group_name
+from linalg_pca.stats.ordered import is_ordered_grid
+from linalg_pca.stats.varimax import Varimax
 
+Drawing = Callable[[Axes], Axes]
+
+# With more groups than this, colours repeat, and an ellipse no longer shows whose it is.
+MOST_ELLIPSES = 9
+# Rotated components peak in different bands, so more of them can share a plot.
+MOST_ROTATED_LINES = 6
 DPI = 150  # For dense clouds of points, which are embedded as pixels.
 # Text stays text, so the browser finds a font for any script. The salt makes the page repeatable.
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "linalg-pca"}
 
 
-def figures(fit: PCAResult, stats: RowStats) -> dict[str, str]:
+def figures(
+    fit: PCAResult, stats: RowStats, thresholds: Any, rotated: Varimax | None
+) -> dict[str, str]:
     """Return each plot as a data URL."""
-    sample = stats.sample
-    color = np.array(sample.color.tolist()) if stats.colored else None
-    rows = Points(sample.scores, sample.labels if stats.named else None, color, stats.n_rows)
-    distances = Points(sample.distances, sample.labels, color, stats.n_rows)
-    drawings: dict[str, Callable[[Axes], Axes]] = {
-        "scree": lambda ax: scree(fit, ax=ax),
-        "circle": lambda ax: correlation_circle(fit, ax=ax),
-        "loadings": lambda ax: loadings_map(fit, ax=ax),
-        "scores": lambda ax: draw_scores(ax, fit, rows, (1, 2)),
-        "biplot": lambda ax: draw_scores(ax, fit, rows, (1, 2), arrows=True),
-        "outliers": lambda ax: draw_outliers(ax, stats.model, distances, stats.limits, CONFIDENCE),
+    drawings: dict[str, Drawing] = {
+        "scree": lambda ax: scree(fit, thresholds=thresholds, ax=ax),
+        **_of_rows(fit, stats),
+        **_of_variables(fit, stats, rotated),
     }
     with style.context(["default", _SVG]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         return {name: _data_url(draw) for name, draw in drawings.items()}
 
 
-def _data_url(draw: Callable[[Axes], Axes]) -> str:
+def _of_rows(fit: PCAResult, stats: RowStats) -> dict[str, Drawing]:
+    sample = stats.sample
+    color = np.array(sample.color.tolist()) if stats.colored else None
+    labels = sample.labels if stats.named else None
+    rows = Points(sample.scores, labels, color, stats.n_rows, stats.color_title)
+    distances = rows._replace(xy=sample.distances, labels=sample.labels)
+    has_few_groups = color is not None and len(set(map(group_name, color))) <= MOST_ELLIPSES
+    grouped = rows._replace(ellipses=stats.ellipses) if has_few_groups else rows
+    return {
+        "scores": lambda ax: draw_scores(ax, fit, grouped, stats.components),
+        "biplot": lambda ax: draw_scores(ax, fit, rows, stats.components, arrows=True),
+        "outliers": lambda ax: draw_outliers(ax, stats.model, distances, stats.limits, CONFIDENCE),
+    }
+
+
+def _of_variables(fit: PCAResult, stats: RowStats, rotated: Varimax | None) -> dict[str, Drawing]:
+    drawings: dict[str, Drawing] = {
+        "circle": lambda ax: correlation_circle(
+            fit, components=stats.components, supplementary=stats.supplementary, ax=ax
+        )
+    }
+    if (supplementary := stats.supplementary) and supplementary.groups:
+        drawings["centres"] = lambda ax: centres_alone(ax, supplementary, stats.components)
+    if not is_ordered_grid(fit):
+        return drawings | {"loadings": lambda ax: loadings_map(fit, ax=ax)}
+    first = range(1, USUAL_LINES + 1)
+    components = sorted(i for i in {*first, *stats.components} if i <= fit.rank)
+    drawings["lines"] = lambda ax: loadings_lines(fit, components=components, ax=ax)
+    if rotated:
+        k = min(fit.rank, MOST_ROTATED_LINES)
+        names = [f"RC{i + 1} ({rotated.ratios[i]:.1%})" for i in range(k)]
+        loadings = rotated.loadings[:, :k]
+        drawings["rotated"] = lambda ax: draw_lines(ax, fit, loadings, names, "Rotated loading")
+    return drawings
+
+
+def _data_url(draw: Drawing) -> str:
     figure = Figure(figsize=SIZE, layout="constrained")
     draw(prepared(figure.add_subplot()))
     file = io.BytesIO()

@@ -12,9 +12,13 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.sampling import sample_with_extremes
 from linalg_pca.fit.projection import plain_scores, score_unit
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.report.chunks import Rows
+from linalg_pca.report.chunks import Block
 from linalg_pca.stats.diagnostics import excess, row_measures, with_residual
+from linalg_pca.stats.groups import Ellipses
 from linalg_pca.stats.limits import control_limits
+from linalg_pca.stats.plane import plane
+from linalg_pca.stats.supplementary.measuring import Measures
+from linalg_pca.stats.supplementary.result import Supplementary
 
 CONFIDENCE = 0.95
 # More points would make the page larger and its plots no clearer.
@@ -56,50 +60,69 @@ class RowStats:
     ----------
     model : PCAResult
         The components that T² and Q refer to.
+    components : pair of int
+        The plane in which the rows are drawn.
     sample : Sample
-        A uniform sample and the extremes: their first two scores, and their √T² and √Q.
+        A uniform sample and the extremes: their scores in that plane, and their √T² and √Q.
     limits : pair of float
         Of √T² and √Q.
     scatter : (k, k) array
         Σ w·yyᵀ over all rows, in proportion to the scores' covariance S_y.
+    ellipses : Ellipses
+        Those of the colours' groups.
+    supplementary : Supplementary or None
     """
 
     model: PCAResult
+    components: tuple[int, int]
     sample: Sample
     limits: tuple[float, float]
     scatter: Array
+    ellipses: Ellipses
+    supplementary: Supplementary | None = None
     n_rows: int = 0
     n_outliers: int = 0
     weight: float = 0.0
     named: bool = False
     colored: bool = False
+    color_title: str | None = None
 
 
-def row_stats(fit: PCAResult, blocks: Iterable[Rows]) -> RowStats:
+def row_stats(fit: PCAResult, blocks: Iterable[Block], components: tuple[int, int]) -> RowStats:
     rng = np.random.default_rng(0)
     model = with_residual(fit)
     t2_limit, distance_limit = control_limits(model, CONFIDENCE, new_rows=False)
     limits = math.sqrt(t2_limit), distance_limit
-    stats = RowStats(model, Sample.empty(), limits, np.zeros((fit.n_components, fit.n_components)))
+    scatter = np.zeros((fit.n_components, fit.n_components))
+    stats = RowStats(model, components, Sample.empty(), limits, scatter, Ellipses(fit, components))
+    measures = Measures(fit)
+    has_supplementary = False
     for block in blocks:
-        _add(stats, fit, block, rng)
+        scores = plain_scores(fit, block.values).astype(np.float64)
+        _add(stats, fit, block, scores, rng)
+        if block.supplementary:
+            measures.add(scores, block.supplementary, block.weights)
+            has_supplementary = True
     if not math.isclose(stats.weight, fit.weight, rel_tol=WEIGHT_TOLERANCE):
         raise InputError(
             f"The report was given {stats.n_rows:,} rows of total weight {stats.weight:g}, and the "
             f"fit had {fit.n_rows:,} of weight {fit.weight:g}. Pass the fitted rows and weights."
         )
+    if has_supplementary:
+        stats.supplementary = measures.result()
     return stats
 
 
-def _add(stats: RowStats, fit: PCAResult, block: Rows, rng: np.random.Generator) -> None:
-    scores = plain_scores(fit, block.values).astype(np.float64)
+def _add(
+    stats: RowStats, fit: PCAResult, block: Block, scores: Array, rng: np.random.Generator
+) -> None:
     measures = row_measures(stats.model, block.values)
     distances = np.column_stack([np.sqrt(measures.t2_terms.sum(axis=1)), measures.distances])
 
     row_numbers = stats.n_rows + np.arange(1, len(scores) + 1)
     rows = Sample(
         keys=rng.random(len(scores)),
-        scores=_first_two(scores),
+        scores=plane(fit, scores, stats.components),
         distances=distances,
         labels=row_numbers if block.labels is None else block.labels,
         color=row_numbers if block.color is None else block.color,
@@ -112,11 +135,8 @@ def _add(stats: RowStats, fit: PCAResult, block: Rows, rng: np.random.Generator)
     stats.n_outliers += int((excess(distances, stats.limits) > 1).sum())
     stats.weight += float(block.weights.sum())
     stats.named |= block.labels is not None
-    stats.colored |= block.color is not None
-
-
-def _first_two(scores: Array) -> Array:
-    """A fit with one component gets zeros for its second."""
-    if scores.shape[1] == 1:
-        return np.column_stack([scores, np.zeros(len(scores))])
-    return scores[:, :2]
+    if block.color is not None:
+        stats.colored = True
+        stats.color_title = block.color_title
+        # As objects, like the sample's colours, so that both give a group the same name.
+        stats.ellipses.add(block.color.astype(object), rows.scores, block.weights)

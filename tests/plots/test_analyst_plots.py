@@ -25,6 +25,11 @@ def drawn(plot, *arguments, **options):
     return ax
 
 
+def sketched(plot, *arguments, **options):
+    """Spare the time of laying out and rendering."""
+    return plot(*arguments, ax=Figure().add_subplot(), **options)
+
+
 def words(ax):
     legend = ax.get_legend().get_texts() if ax.get_legend() else []
     return [t.get_text() for t in (*ax.texts, *ax.get_yticklabels(), *legend) if t.get_text()]
@@ -36,9 +41,17 @@ def dots(ax):
 
 def test_scree_shows_the_ratios_and_their_running_sum():
     fit = lp.pca(correlated())
-    ax = drawn(plots.scree, fit, thresholds=np.full(5, 0.2))
+    ax = drawn(plots.scree, fit)
     assert_allclose([bar.get_height() for bar in ax.patches], fit.ratios)
-    assert_allclose([line.get_ydata() for line in ax.lines], [fit.cumulative_ratios, [0.2] * 5])
+    assert_allclose(ax.lines[0].get_ydata(), fit.cumulative_ratios)
+
+
+def test_scree_keeps_the_dropped_components_under_the_line_of_noise():
+    fit = lp.pca(correlated())
+    ax = sketched(plots.scree, fit.leading(2), thresholds=np.full(5, 0.2))
+    assert_allclose([bar.get_height() for bar in ax.patches], fit.ratios)
+    assert [len(bars) for bars in ax.containers] == [2, 3]
+    assert_allclose(ax.lines[0].get_ydata(), [0.2] * 5)
 
 
 def test_scores_are_drawn_in_the_chosen_plane_in_their_groups_colours():
@@ -127,3 +140,58 @@ def test_without_a_font_names_give_way_to_numbers_and_one_warning(monkeypatch):
 def test_a_bad_option_is_named(options):
     with pytest.raises(lp.InputError, match=next(iter(options))[:5]):
         drawn(plots.scores, lp.pca(correlated()), correlated(), **options)
+
+
+@pytest.mark.parametrize(
+    ("components", "cause"),
+    [((2, 2), "component 2 twice"), ((1, 4), "1 to 3, or keep more"), ("12", "Give two numbers")],
+)
+def test_a_pair_of_components_that_spans_no_fitted_plane_is_refused(components, cause):
+    with pytest.raises(lp.InputError, match=cause):
+        plots.correlation_circle(lp.pca(correlated(), 3), components=components)
+
+
+def test_groups_get_ellipses_from_all_their_rows_and_a_title_that_stays_text(monkeypatch):
+    monkeypatch.setattr("linalg_pca.plots.points.MOST_POINTS", 300)
+    table = correlated(2000, 3)
+    fit = lp.pca(table)
+    groups = pd.Series(["many"] * 1998 + ["pair"] * 2, name=NAMES[-1])
+    table[-2:] *= 50  # So that they are among the rows drawn.
+    ax = sketched(plots.scores, fit, table, color=groups, ellipses=True, components=(3, 1))
+    (ellipse,) = ax.patches
+    inside = ellipse.get_path().contains_points(fit.project(table)[:, [2, 0]])
+    assert 0.94 < inside.mean() < 0.96
+    assert "no ellipse for 1 small" in ax.get_title("right").replace("\n", " ")
+    title = ax.get_legend().get_title()
+    assert (title.get_text(), title.get_parse_math()) == (NAMES[-1], False)
+
+
+def test_supplementary_variables_are_drawn_where_they_lie():
+    table = correlated()
+    fit = lp.pca(table, whiten=True)
+    is_up = table[:, 1] > 0
+    found = lp.supplementary(fit, table, {"$x$": table[:, 0] ** 3, "up": is_up})
+    circle = sketched(plots.correlation_circle, fit, supplementary=found, components=(2, 3))
+    (label,) = (label for label in circle.texts if label.get_text() == "$x$")
+    assert_allclose(label.xy, found.correlations[0, 1:3])
+    rows = sketched(plots.scores, fit, table, supplementary=found)
+    (label,) = (label for label in rows.texts if label.get_text() == "up: True")
+    assert_allclose(label.xy, dots(rows)[is_up].mean(axis=0))
+    with pytest.raises(lp.InputError, match="not a result of this fit"):
+        sketched(plots.correlation_circle, lp.pca(table[1:]), supplementary=found)
+
+
+def test_lines_follow_falling_uneven_wavenumbers_and_break_at_a_missing_band():
+    wavenumbers = [4000, 3990, 3975, 2000, 1990, 1985]
+    fit = lp.pca(pd.DataFrame(correlated(d=6), columns=wavenumbers))
+    ax = sketched(plots.loadings_lines, fit, components=[2])
+    expected = np.insert(np.column_stack([wavenumbers, fit.axes[:, 1]]), 3, np.nan, axis=0)
+    assert_allclose(ax.lines[0].get_xydata(), expected)
+    assert ax.xaxis_inverted()
+
+
+def test_lines_over_other_names_keep_the_order_of_the_columns():
+    fit = lp.pca(pd.DataFrame(correlated(d=6), columns=NAMES[1:]))
+    ax = sketched(plots.loadings_lines, fit)
+    assert [label.get_text() for label in ax.get_xticklabels()] == NAMES[1:]
+    assert_allclose([line.get_ydata() for line in ax.lines[:3]], fit.axes.T[:3])

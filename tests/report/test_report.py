@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
 
 import linalg_pca as lp
 from linalg_pca import report
+from linalg_pca.core.grids import grid_html
 from tests.awkward import NAMES, TABLES, awkward_tables, correlated
 
 
@@ -24,8 +27,10 @@ def without_plots(monkeypatch):
 def page_of_odd_names():
     names = [*NAMES, "身長", "\x1b[2J"]
     table = pd.DataFrame(correlated(45, 9), columns=names)
-    rows = {"labels": names * 5, "color": names * 5}
-    return report.page(lp.pca(table), table, title=NAMES[0], notes=names, **rows)
+    fit = lp.pca(table)
+    rows = {"labels": names * 5, "color": pd.Series(names * 5, name="<script>$y$")}
+    further = {"supplementary": {"<script>1": range(45)}, "varimax": lp.varimax(fit)}
+    return report.page(fit, table, title=NAMES[0], notes=names, **rows, **further)
 
 
 def measured(page, name):
@@ -43,7 +48,7 @@ def test_names_stay_text_in_the_page_and_its_plots(page_of_odd_names):
     assert len(sources) == 6
     images = [base64.b64decode(s.removeprefix("data:image/svg+xml;base64,")) for s in sources]
     drawn = {text for image in images for text in ElementTree.fromstring(image).itertext()}
-    assert {*NAMES[1:], "身長"} <= drawn
+    assert {*NAMES[1:], "身長", "<script>$y$", "<script>1"} <= drawn
 
 
 def test_the_checks_are_measured_on_this_fit(without_plots):
@@ -64,6 +69,44 @@ def test_chunks_and_frames_give_the_page_of_the_whole_table(without_plots):
     frame = report.page(fit, pl.DataFrame(table), labels=pl.Series(labels), weights=weights)
     assert text_of(report.page(fit, chunks)) == text_of(whole) == text_of(frame)
     assert measured(whole, "diagonality") < 1e-13
+
+
+def test_supplementary_variables_travel_with_chunks_that_are_read_once(without_plots):
+    table = correlated()
+    fit = lp.pca(table, 2)
+    extra = pd.DataFrame({"cube": table[:, 0] ** 3, "kind": [None] * 9 + list("abc") * 17})
+    parts = (slice(0, 7), slice(7, 60))
+    chunks = (report.Rows(table[part], supplementary=extra[part]) for part in parts)
+    page = report.page(fit, chunks)
+    assert all(grid_html(grid) in page for grid in lp.supplementary(fit, table, extra)._grids())
+
+
+def test_the_rotation_is_listed_in_order_with_each_variables_component_marked(without_plots):
+    fit = lp.pca(correlated(d=8), 3, standardize=True)
+    rotated = lp.varimax(fit)
+    page = report.page(fit, correlated(d=8), varimax=rotated)
+    strongest = [max(row, key=abs) for row in rotated.correlations[rotated.order]]
+    assert re.findall('"home">(.*?)<', page) == [f"{value:.4f}" for value in strongest]
+    with pytest.raises(lp.InputError, match="not a result of this fit"):
+        report.page(fit.leading(2), correlated(d=8), varimax=rotated)
+
+
+def test_spectra_get_lines_and_every_plane_is_the_chosen_one(monkeypatch):
+    drawn = []
+
+    def sketch(draw):
+        drawn.append(draw(Figure().add_subplot()))
+        return "data:"
+
+    monkeypatch.setattr("linalg_pca.report.figures._data_url", sketch)
+    table = pd.DataFrame(correlated(d=40), columns=range(400, 480, 2))
+    fit = lp.pca(table, 4)
+    report.page(fit, table, components=(4, 2), supplementary={"kind": ["a", "b"] * 30})
+    planes = [(ax.get_xlabel()[:3], ax.get_ylabel()[:3]) for ax in drawn]
+    assert planes.count(("PC4", "PC2")) == 4
+    assert_allclose(drawn[1].collections[0].get_offsets(), fit.project(table)[["PC4", "PC2"]])
+    assert_allclose(drawn[-1].lines[3].get_xydata().T, [table.columns, fit.axes[:, 3]])
+    assert not any(ax.images for ax in drawn)
 
 
 def test_an_index_of_dates_names_the_outliers(without_plots):

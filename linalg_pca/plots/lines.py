@@ -1,0 +1,87 @@
+"""Loadings as lines in the order of the columns, for spectra and other curves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from linalg_pca.core.checks import whole_number
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.fit.result import PCAResult
+from linalg_pca.plots.plane import GREY, legend_above, prepared
+from linalg_pca.plots.text import column_texts, lettered
+from linalg_pca.stats.ordered import column_positions
+
+# More lines than this are hard to follow where they cross.
+USUAL_LINES = 3
+LEGEND_COLUMNS = 4
+# Up to this many columns each get a dot, and this many names fit under the plot.
+MOST_DOTS = 40
+MOST_TICKS = 12
+# A step this many times as long as those beside it is a band that was cut out.
+HOLE = 5
+
+
+def loadings_lines(
+    fit: PCAResult, *, components: Sequence[int] | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw each axis as a line along the columns, in their order from left to right.
+
+    Names such as "400", "402.5 nm" or "X404" give the places on the x axis, if they only rise or
+    only fall. The line breaks where a band of them is missing. Other names are evenly spaced.
+
+    Parameters
+    ----------
+    fit : PCAResult
+    components : sequence of int, optional
+        Numbered from 1. By default, the first three.
+    ax : Axes, optional
+    """
+    if components is None:
+        components = range(1, min(USUAL_LINES, max(fit.rank, 1)) + 1)
+    if np.ndim(components) != 1 or not len(components):
+        raise InputError(f"components is {components!r:.60}. Give some numbers, such as (1, 2, 3).")
+    chosen = [whole_number(i, "One of components", 1, fit.n_components) - 1 for i in components]
+    axes = np.where(fit.standard_deviations > 0, fit.axes, 0)  # The others are arbitrary.
+    names = [f"PC{i + 1} ({fit.ratios[i]:.1%})" for i in chosen]
+    return draw_lines(prepared(ax), fit, axes[:, chosen], names, "Loading")
+
+
+def draw_lines(ax: Axes, fit: PCAResult, values: Array, names: list[str], quantity: str) -> Axes:
+    """Draw each column of `values`, which has a row for each of the fit's variables."""
+    x = _lay_out_columns(ax, fit)
+    holes = _holes(x)
+    x = np.insert(x, holes, np.nan)  # NaN lifts the pen.
+    lines = np.insert(values, holes, np.nan, axis=0).T
+    marker = "o" if len(values) <= MOST_DOTS else ""
+    for line, name in zip(lines, names, strict=True):
+        ax.plot(x, line, marker=marker, ms=3, lw=1.2, label=name)
+    ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
+    ax.margins(x=0.02)
+    ax.set_ylabel(quantity)
+    legend_above(ax, LEGEND_COLUMNS)
+    return ax
+
+
+def _lay_out_columns(ax: Axes, fit: PCAResult) -> Array:
+    """Label the x axis, and return each column's place on it."""
+    positions = column_positions(fit)
+    if positions is None:
+        places = np.arange(len(fit.axes), dtype=float)
+        ticks = range(0, len(places), -(-len(places) // MOST_TICKS))
+        texts, style = column_texts(fit.variable_names, ticks)
+        ax.set_xticks(ticks, texts, rotation=45, ha="right", rotation_mode="anchor", **style)
+        return places
+    unit = positions.after.strip(" _()[]")
+    (label,), style = lettered([f"Column ({unit})" if unit else "Column"], ["Column"])
+    ax.set_xlabel(label, **style)
+    ax.xaxis.set_inverted(bool(positions.values[0] > positions.values[-1]))
+    return positions.values
+
+
+def _holes(x: Array) -> Array:
+    """Return the columns that follow a missing band."""
+    steps = np.abs(np.diff(x))
+    longer_neighbour = np.maximum(steps[:-2], steps[2:])
+    return np.flatnonzero(steps[1:-1] > HOLE * longer_neighbour) + 2

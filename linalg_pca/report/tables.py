@@ -1,0 +1,103 @@
+"""The report's tables."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.grids import Grid
+from linalg_pca.core.results import Array
+from linalg_pca.core.text import number, shortened
+from linalg_pca.fit import summary
+from linalg_pca.fit.result import PCAResult
+from linalg_pca.report.row_pass import CONFIDENCE, RowStats
+from linalg_pca.stats.diagnostics import excess
+from linalg_pca.stats.ordered import is_ordered_grid, peaks
+from linalg_pca.stats.varimax import Varimax
+
+# The table of outliers is about as tall as the plot beside it.
+MOST_OUTLIERS = 10
+# A page has more room than a terminal: for names, and for a long questionnaire after varimax.
+NAME_WIDTH = 60
+MOST_ROTATED_VARIABLES = 120
+MOST_ROTATED_AXES = 12
+# Of more variables than that, each component's strongest few say what it is.
+ROTATED_VARIABLES_OF_MANY = 40
+# Correlations under this are by custom passed over in reading a rotation.
+WEAK = 0.3
+# A curve is tabulated at this many columns.
+CURVE_POINTS = 15
+
+
+def grids(fit: PCAResult, stats: RowStats) -> dict[str, Grid]:
+    by_variable = {
+        "Loadings": fit.axes,
+        "Correlations": fit.correlations,
+        "Contributions": fit.contributions,
+        "cos²": fit.cos2,
+    }
+    found = {"variance": summary.variance_grid(fit), "outliers": _outlier_grid(stats)}
+    is_long_curve = len(fit.axes) > summary.MOST_VARIABLES and is_ordered_grid(fit)
+    for name, values in by_variable.items():
+        if is_long_curve:
+            found[name] = _curve_grid(fit, name, values)
+        else:
+            found[name] = summary.variable_grid(fit, name, values, NAME_WIDTH)
+    return found
+
+
+def supplementary_grids(stats: RowStats) -> list[Grid]:
+    return stats.supplementary._grids(NAME_WIDTH, stats.components) if stats.supplementary else []
+
+
+def _curve_grid(fit: PCAResult, caption: str, values: Array) -> Grid:
+    """Tabulate the axes' peaks. The strongest columns would all be neighbours in one band."""
+    k = min(summary.MOST_AXES, fit.rank)
+    heights = np.abs(fit.axes[:, :k])
+    chosen = summary.leading_variables(heights * peaks(heights), CURVE_POINTS)
+    names = fit.variable_names
+    rows = [
+        [shortened(names[j], NAME_WIDTH), *(f"{value:z.4f}" for value in values[j, :k])]
+        for j in np.sort(chosen)
+    ]
+    caption += f" ({CURVE_POINTS} of {len(names):,} columns, where the axes peak)"
+    return Grid(caption, ["", *fit.component_names[:k]], rows)
+
+
+class RotatedTable(NamedTuple):
+    """The sorted correlations. For each variable: whether it opens a group, and its styles."""
+
+    grid: Grid
+    opens_group: list[bool]
+    styles: list[list[str]]
+
+
+def rotated_table(rotated: Varimax) -> RotatedTable:
+    all_fit = len(rotated.fit.axes) <= MOST_ROTATED_VARIABLES
+    most = MOST_ROTATED_VARIABLES if all_fit else ROTATED_VARIABLES_OF_MANY
+    variables, k = rotated._shown(most, MOST_ROTATED_AXES)
+    homes = rotated._homes[variables]
+    is_weak = np.abs(rotated.correlations[variables, :k]) < WEAK
+    is_home = np.arange(k) == homes[:, None]
+    return RotatedTable(
+        grid=rotated._grid(most, MOST_ROTATED_AXES, NAME_WIDTH),
+        opens_group=(np.diff(homes, prepend=homes[0]) > 0).tolist(),
+        styles=np.select([is_weak, is_home], ["weak", "home"], "").tolist(),
+    )
+
+
+def _outlier_grid(stats: RowStats) -> Grid:
+    sample = stats.sample
+    times_the_limit = excess(sample.distances, stats.limits)
+    worst = np.argsort(-times_the_limit, kind="stable")[: min(MOST_OUTLIERS, stats.n_outliers)]
+    rows = [_squared_distances(sample.labels[i], sample.distances[i]) for i in worst]
+    limits = _squared_distances(f"{CONFIDENCE:.0%} limit", stats.limits)
+    header = ["Row" if stats.named else "Fitted row, from 1", "T²", "Q"]
+    return Grid("Farthest beyond a limit" if rows else "Limits", header, [*rows, limits])
+
+
+def _squared_distances(name: Any, distances: Iterable[float]) -> list[str]:
+    """Return a row of T² and Q, from their roots. A Decimal holds the square of any float."""
+    squares = (number(Decimal(d) ** 2) if d < np.inf else "none" for d in distances)
+    return [shortened(name, NAME_WIDTH), *squares]
