@@ -1,6 +1,6 @@
 """`linalg-pca fit`: the principal components of a table file."""
 
-import json
+import re
 from contextlib import suppress
 from enum import StrEnum
 from importlib.util import find_spec
@@ -12,19 +12,13 @@ import typer
 from linalg_pca.cli import options
 from linalg_pca.cli.terminal import say, show, with_progress
 from linalg_pca.core.solver_names import Solver
-from linalg_pca.core.text import printable
 
 if TYPE_CHECKING:
     from linalg_pca.cli.outputs import Targets
     from linalg_pca.from_files.fitting import FileFit
+    from linalg_pca.from_files.supplementary import SupplementaryColumns
 
-JSON_KEYS = (
-    *("feature_names", "n_rows", "weight", "n_components", "rank"),
-    *("standard_deviations", "variances", "ratios", "cumulative_ratios"),
-    *("total_variance", "residual_variance", "axes", "correlations", "mean", "scale"),
-    *("standardized", "ddof", "solver", "route", "refined"),
-)
-VARIMAX_JSON_KEYS = ("loadings", "ratios", "rotation")
+_PAIR = re.compile(r"([1-9][0-9]{0,8}), ?([1-9][0-9]{0,8})")
 
 
 class Missing(StrEnum):
@@ -59,6 +53,10 @@ def fit(
         typer.Option(metavar="drop|impute", help="Leave incomplete rows out, or fill their gaps."),
     ] = Missing.DROP,
     varimax: Annotated[bool, typer.Option("--varimax", help="Also rotate the components.")] = False,
+    supplementary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMES", help="Leave these out of the fit, and relate them to it."),
+    ] = None,
     as_json: options.Json = False,
     scores: Annotated[Path | None, options.output("Write the scores: .csv or .parquet.")] = None,
     loadings: Annotated[Path | None, options.output("Write the axes: .csv or .parquet.")] = None,
@@ -72,16 +70,30 @@ def fit(
             rich_help_panel=options.OUTPUTS,
         ),
     ] = None,
+    plane: Annotated[
+        str | None,
+        typer.Option(
+            metavar="I,J",
+            help="Draw this pair of components in the report, such as 2,3.",
+            rich_help_panel=options.OUTPUTS,
+        ),
+    ] = None,
     **reading: Any,
 ) -> None:
     """Find the principal components of a table, in one file or many."""
+    from linalg_pca.cli import fit_summary
     from linalg_pca.cli.outputs import Targets, drafts
     from linalg_pca.from_files.fitting import Method, fit_files
+    from linalg_pca.from_files.supplementary import (
+        SupplementaryColumns,
+        label_columns,
+        measure_supplementary,
+    )
     from linalg_pca.io.options import Options
-    from linalg_pca.io.stream import open_table
+    from linalg_pca.io.table import open_table
 
-    if color:
-        reading["labels"] = [*reading.get("labels", ()), color]
+    labels = reading.get("labels", ())
+    reading["labels"] = [*labels, *(supplementary or ()), *([color] if color else ())]
     method = Method(
         components=_count_or_fraction(components),
         standardize=standardize,
@@ -91,14 +103,23 @@ def fit(
         parallel_analysis=components == "parallel",
         varimax=varimax,
     )
+    pair = _pair(plane, report, method.components)
     targets = Targets(scores, loadings, save, report)
     with (
         drafts(targets, files) as outputs,
         open_table(files, Options(weights=weights, **reading)) as stream,
     ):
+        color = label_columns(stream, [color], "--color")[0] if color else None
+        columns = SupplementaryColumns(stream, supplementary, labels) if supplementary else None
         result = fit_files(stream, method, with_progress)
-        _write(result, outputs, color)
-        show(_json(result) if as_json else _text(result, targets))
+        related = measure_supplementary(result, columns) if columns else None
+        if outputs.report:
+            _write_report(outputs.report, result, color, pair, columns)
+        _write(result, outputs)
+        if as_json:
+            show(fit_summary.as_json(result, related))
+        else:
+            show(fit_summary.as_text(result, related, targets))
 
 
 def _count_or_fraction(text: str | None) -> int | float | None:
@@ -115,14 +136,31 @@ def _count_or_fraction(text: str | None) -> int | float | None:
             return None
         if 0 < fraction < 1:
             return fraction
+    hint = f" To draw that pair, pass --plane {text}." if _PAIR.fullmatch(text) else ""
     raise typer.BadParameter(
-        f"{text!r} is not a count, a fraction between 0 and 1, or parallel.",
+        f"{text!r} is not a count, a fraction between 0 and 1, or parallel.{hint}",
         param_hint="--components",
     )
 
 
-def _write(result: "FileFit", outputs: "Targets", color: str | None) -> None:
-    """Write the files that were asked for. Each writer is imported only if it is needed."""
+def _pair(text: str | None, report: Path | None, kept: int | float | None) -> tuple[int, int]:
+    """Parse --plane, and refuse what can be refused before the files are read."""
+    if text is None:
+        return 1, 2
+    match = _PAIR.fullmatch(text)
+    if not match or match[1] == match[2]:
+        fault = f"{text!r} is not two different components, counted from 1, such as 2,3."
+    elif report is None:
+        fault = "It chooses what the report draws. Add --report."
+    elif isinstance(kept, int) and max(map(int, match.groups())) > max(kept, 2):
+        fault = f"{text!r} goes beyond -k {kept}. Keep more components."
+    else:
+        return int(match[1]), int(match[2])
+    raise typer.BadParameter(fault, param_hint="--plane")
+
+
+def _write(result: "FileFit", outputs: "Targets") -> None:
+    """Write the tables and the model. Each writer is imported only if it is needed."""
     if outputs.scores:
         from linalg_pca.from_files.scores import write_scores
 
@@ -137,39 +175,19 @@ def _write(result: "FileFit", outputs: "Targets", color: str | None) -> None:
         from linalg_pca import save
 
         save(result.fit, outputs.save)
-    if outputs.report:
-        from linalg_pca.from_files.reporting import write_report
-
-        write_report(outputs.report, result, color)
-        if not find_spec("matplotlib"):
-            say("The report has no plots, which need Matplotlib: pip install matplotlib")
 
 
-def _text(result: "FileFit", targets: "Targets") -> str:
-    account = result.notes + [f"Wrote {path}." for path in targets if path]
-    paragraphs = ["\n".join(map(printable, account)), result.fit.summary()]
-    if result.rotated:
-        paragraphs.append(repr(result.rotated))
-    return "\n\n".join(paragraphs)
+def _write_report(
+    path: Path,
+    result: "FileFit",
+    color: str | None,
+    pair: tuple[int, int],
+    supplementary: "SupplementaryColumns | None",
+) -> None:
+    from linalg_pca.from_files.reporting import write_report
+    from linalg_pca.stats.plane import checked_pair
 
-
-def _json(result: "FileFit") -> str:
-    fields = {key: _plain(getattr(result.fit, key)) for key in JSON_KEYS}
-    if result.rotated:
-        fields["varimax"] = {key: _plain(getattr(result.rotated, key)) for key in VARIMAX_JSON_KEYS}
-    fields["rows_left_out"] = result.rows_left_out
-    fields["set_aside"] = result.stream.roles.set_aside
-    fields["notes"] = result.notes
-    return json.dumps(fields)
-
-
-def _plain(value: Any) -> Any:
-    """Return lists and numbers. JSON has no infinity, so a variance that overflows is null."""
-    import numpy as np
-
-    if isinstance(value, tuple):
-        return value
-    array = np.asarray(value)
-    if array.dtype.kind == "f":
-        array = np.where(np.isfinite(array), array, np.array(None))
-    return array.tolist()
+    checked_pair(pair, result.fit.n_components, "--plane")
+    write_report(path, result, color, pair, supplementary)
+    if not find_spec("matplotlib"):
+        say("The report has no plots, which need Matplotlib: pip install matplotlib")

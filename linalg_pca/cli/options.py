@@ -66,6 +66,10 @@ READING_FLAGS = {
         Totals | None,
         _reading(metavar="skip|keep", help="Decide on rows that look like totals or notes."),
     ],
+    "transpose": Annotated[
+        bool | None,
+        _reading("--transpose", metavar="", help="Rows are variables, and columns are samples."),
+    ],
 }
 
 

@@ -1,6 +1,6 @@
 """The principal components of table files, from one pass over them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -10,12 +10,14 @@ import linalg_pca as lp  # Its names load on first use, so a plain fit imports n
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.core.text import counted
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.from_files.missing_counts import MissingCounts
 from linalg_pca.from_files.progress import Progress, silently
 from linalg_pca.io.stream import COPIES_IN_MEMORY, Batch, TableStream, joined
+from linalg_pca.io.transposed.stream import TransposedStream
 
 if TYPE_CHECKING:
     from linalg_pca.stats.varimax import Varimax
@@ -43,6 +45,7 @@ class FileFit:
 
     fit: PCAResult
     rotated: "Varimax | None"
+    thresholds: Array | None  # The ratios that noise gives, after parallel analysis.
     notes: list[str]
     rows_left_out: int
     stream: TableStream
@@ -53,9 +56,16 @@ class FileFit:
         """Return every row with its labels, and with its gaps filled if they were for the fit."""
         return self.imputed or self.progress(self.stream.batches(labels=True), task)
 
+    def fitted_batches(self, task: str) -> Iterator[Batch]:
+        """Yield the rows that were fitted, with their labels."""
+        complete = map(Batch.without_incomplete_rows, self.batches(task))
+        return (batch for batch in complete if len(batch.numbers))
+
 
 def fit_files(stream: TableStream, method: Method, progress: Progress = silently) -> FileFit:
     """Fit the complete rows of an open table, after filling its gaps if the method says so."""
+    if isinstance(stream, TransposedStream) and not method.impute:
+        stream.drop_incomplete_variables()
     if isinstance(method.components, int):  # Before the wait for a large file, not after.
         most = len(stream.roles.used)
         whole_number(method.components, "--components", 1, most, ", the number of columns")
@@ -64,11 +74,13 @@ def fit_files(stream: TableStream, method: Method, progress: Progress = silently
     batches = imputed or progress(stream.batches(), "Fitting")
     counts = MissingCounts(stream)
     fit = _fit_complete_rows(batches, counts, method)
+    thresholds = None
     if method.parallel_analysis:
-        fit = _stronger_than_noise(fit, remarks)
+        fit, thresholds = _stronger_than_noise(fit, remarks)
     return FileFit(
         fit=fit,
         rotated=lp.varimax(fit) if method.varimax else None,
+        thresholds=thresholds,
         notes=counts.account("Left out") + remarks,
         rows_left_out=counts.incomplete,
         stream=stream,
@@ -156,10 +168,12 @@ def _imputed(stream: TableStream, method: Method, remarks: list[str]) -> list[Ba
     ]
 
 
-def _stronger_than_noise(fit: PCAResult, remarks: list[str]) -> PCAResult:
-    k = lp.parallel_analysis(fit).n_components
+def _stronger_than_noise(fit: PCAResult, remarks: list[str]) -> tuple[PCAResult, Array]:
+    """Return the components that beat noise, and the thresholds that they beat."""
+    analysis = lp.parallel_analysis(fit)
+    k = analysis.n_components
     remark = f"Parallel analysis finds {counted(k, 'component')} stronger than noise."
     if k == 0:
         remark += " The first is shown all the same."
     remarks.append(remark)
-    return fit.leading(max(k, 1))
+    return fit.leading(max(k, 1)), analysis.thresholds

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.text import and_more, counted, listed
+from linalg_pca.core.text import counted, listed
+from linalg_pca.io.columns.names import most_gaps
 from linalg_pca.io.stream import Batch, TableStream
 
 # Enough to list in full the columns of any table that a person reads across.
 MOST_NAMES = 30
-# Of the columns with gaps, the worst few are those that a user could leave out.
-MOST_COLUMNS_WITH_GAPS = 5
+# Of more, this many at each end, which is where a stray column would be.
+NAMES_AT_AN_END = 5
 
 
 class MissingCounts:
@@ -70,24 +71,26 @@ class MissingCounts:
         rows = counted(self.rows, "row")
         if self.incomplete:
             rows = f"{self.complete:,} of {rows}"
-        lines = [f"Used {rows} and {counted(len(used), 'column')}: {listed(used, MOST_NAMES)}."]
+        lines = [*self.stream.preface]
+        lines.append(f"Used {rows} and {counted(len(used), 'column')}: {_names(used)}.")
         if self.incomplete:
             incomplete = counted(self.incomplete, "incomplete row")
             lines.append(f"{fate} {incomplete}, with gaps in {self._where()}.")
         return lines + self._set_aside() + self.stream.notes
 
     def _where(self) -> str:
-        """Name the columns with the most gaps."""
-        worst = [j for j in np.argsort(-self.gaps, kind="stable") if self.gaps[j]]
-        shown = worst[:MOST_COLUMNS_WITH_GAPS]
-        names = ", ".join(f"{self.names[j]!r:.60} ({self.gaps[j]:,})" for j in shown)
-        return names + and_more(len(worst) - len(shown))
+        return most_gaps(self.names, self.gaps)
 
     def _set_aside(self) -> list[str]:
         by_reason: dict[str, list[str]] = {}
         for name, reason in self.stream.roles.set_aside.items():
             by_reason.setdefault(reason, []).append(name)
-        return [
-            f"Set aside {listed(names, MOST_NAMES)}: {reason}."
-            for reason, names in by_reason.items()
-        ]
+        return [f"Set aside {_names(names)}: {reason}." for reason, names in by_reason.items()]
+
+
+def _names(names: list[str]) -> str:
+    if len(names) <= MOST_NAMES:
+        return listed(names, MOST_NAMES)
+    first = listed(names[:NAMES_AT_AN_END])
+    last = listed(names[-NAMES_AT_AN_END:])
+    return f"{first}, {len(names) - 2 * NAMES_AT_AN_END:,} more, {last}"

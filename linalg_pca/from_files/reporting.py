@@ -6,34 +6,52 @@ from pathlib import Path
 import numpy as np
 
 from linalg_pca.from_files.fitting import FileFit
+from linalg_pca.from_files.supplementary import SUPPLEMENTARY, SupplementaryColumns
 from linalg_pca.io.cells import MOST_CATEGORIES, any_value, is_gap
-from linalg_pca.io.columns.names import resolve
-from linalg_pca.io.columns.roles import IDENTIFIER, ROW_NAMES, Roles
+from linalg_pca.io.columns.roles import IDENTIFIER, ROW_NAMES, TEXT, Roles
 from linalg_pca.io.stream import Batch
 from linalg_pca.report import Rows, page
 
 
-def write_report(path: Path, result: FileFit, color_column: str | None = None) -> None:
+def write_report(
+    path: Path,
+    result: FileFit,
+    color_column: str | None = None,
+    components: tuple[int, int] = (1, 2),
+    supplementary: SupplementaryColumns | None = None,
+) -> None:
     """Write the web page of a fit, from one more pass over its files."""
     stream = result.stream
-    if color_column:
-        color_column = resolve([color_column], stream.roles.labels)[0]
-    title = f"Principal components of {Path(stream.files[0].name).name}"
-    if len(stream.files) > 1:
+    files = stream.parts.files
+    title = f"Principal components of {Path(files[0].name).name}"
+    if len(files) > 1:
         title += " and others"
-    complete = map(Batch.without_incomplete_rows, result.batches("Reporting"))
-    chunks = _chunks(complete, stream.roles, color_column)
-    path.write_text(page(result.fit, chunks, title=title, notes=result.notes), encoding="utf-8")
+    html = page(
+        result.fit,
+        _chunks(result.fitted_batches("Reporting"), stream.roles, color_column, supplementary),
+        legend_title=color_column,
+        components=components,
+        thresholds=result.thresholds,
+        varimax=result.rotated,
+        title=title,
+        notes=result.notes,
+    )
+    path.write_text(html, encoding="utf-8")
 
 
-def _chunks(batches: Iterable[Batch], roles: Roles, color_column: str | None) -> Iterator[Rows]:
+def _chunks(
+    batches: Iterable[Batch],
+    roles: Roles,
+    color_column: str | None,
+    supplementary: SupplementaryColumns | None,
+) -> Iterator[Rows]:
     is_quantity = None  # The first rows decide for all.
     for batch in batches:
-        if not len(batch.numbers):
-            continue
         rows = Rows(batch.numbers, _row_names(batch, roles), weights=batch.weights)
+        if supplementary:
+            rows = rows._replace(supplementary=supplementary.of(batch))
         if color_column:
-            cells = batch.labels[color_column]
+            cells = batch.label_cells(color_column)
             if is_quantity is None:
                 is_quantity = _is_quantity(cells)
             color = np.array(list(map(any_value, cells)), float) if is_quantity else cells
@@ -52,7 +70,11 @@ def _row_names(batch: Batch, roles: Roles) -> list[str]:
     for name in roles.labels:
         if roles.set_aside[name] in (ROW_NAMES, IDENTIFIER):
             return batch.labels[name]
-    if not roles.labels:
+    names = [name for name in roles.labels if roles.set_aside[name] != SUPPLEMENTARY]
+    if not names:
         return [f"row {row}" for row in batch.rows]
-    cells = batch.labels[roles.labels[0]]
+    cells = batch.labels[names[0]]
+    all_differ = len(set(cells) - {""}) == len(cells) > 1
+    if all_differ and roles.set_aside[names[0]] == TEXT:
+        return cells
     return [f"{cell} (row {row})" for cell, row in zip(cells, batch.rows, strict=True)]

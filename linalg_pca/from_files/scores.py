@@ -13,7 +13,8 @@ from linalg_pca.from_files.missing_counts import MissingCounts
 from linalg_pca.from_files.progress import Progress, silently
 from linalg_pca.io.options import Options
 from linalg_pca.io.paths import PathLike
-from linalg_pca.io.stream import Batch, open_table
+from linalg_pca.io.stream import Batch
+from linalg_pca.io.table import open_table
 from linalg_pca.io.writing import table_writer
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def project_files(
     progress: Progress = silently,
 ) -> list[str]:
     """Write the scores of new rows to `path`, and return an account of what was read."""
-    if options.columns and fit.feature_names:
+    if options.columns and fit.feature_names and not options.transpose:  # Or it chooses samples.
         raise InputError("The model names its own columns. Leave --columns out.")
     with open_table(files, options, fit.feature_names or ()) as stream:
         if len(stream.roles.used) != len(fit.axes):

@@ -142,6 +142,10 @@ class Notation:
         """Return the cell's number, NaN for a gap, and None for anything else."""
         return math.nan if is_gap(cell, self.gaps) else value(cell, self.mark, self.grouped)
 
+    def spelled(self, number: float) -> str:
+        """Return the shortest cell that reads as this number."""
+        return "" if math.isnan(number) else str(number).removesuffix(".0").replace(".", self.mark)
+
     def codes(self) -> list[float]:
         """Return the numbers that the user declared to be gaps, such as -999 or inf."""
         declared = self.gaps - GAPS

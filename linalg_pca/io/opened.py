@@ -4,7 +4,10 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from linalg_pca.core.results import Array
+import numpy as np
+
+from linalg_pca.core.results import EPS, Array
+from linalg_pca.core.rounding import storage_epsilon
 from linalg_pca.io.cells import Notation
 
 # A file is read in pieces of about this many bytes, so memory does not grow with its rows.
@@ -31,6 +34,11 @@ class Piece(NamedTuple):
     rows: Sequence[int]
     done: float
 
+    def epsilon(self, j: int) -> float:
+        """Return the relative spacing of a column's type. Text and integers become float64."""
+        column = self.columns[j]
+        return max(storage_epsilon(column.dtype), EPS) if isinstance(column, np.ndarray) else EPS
+
 
 @dataclass(kw_only=True)
 class OpenFile:
@@ -44,6 +52,8 @@ class OpenFile:
         The first cells of each column, which decide its role.
     pieces : callable
         Takes a `Request`, and reads the file from its start.
+    further_headers : mapping
+        The cells of the other full rows above the data, such as groups, by their row numbers.
     typed : set of positions
         The columns that the file itself declares to be measurements.
     labels : mapping
@@ -59,6 +69,7 @@ class OpenFile:
     names: Sequence[str] | None
     sample: Sequence[Sequence[str]]
     pieces: Callable[[Request], Generator[Piece, None, None]]
+    further_headers: Mapping[int, Sequence[str]] = field(default_factory=dict)
     typed: frozenset[int] = frozenset()
     labels: Mapping[int, str] = field(default_factory=dict)
     marks: str = "."

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
 from linalg_pca.io.cells import GAPS
 
@@ -26,12 +27,14 @@ class Options:
     encoding: str | None = None
     sheet: str | None = None
     totals: str | None = None
+    transpose: bool = False
 
     def __post_init__(self) -> None:
         self.columns = _as_list(self.columns)
         self.exclude = _as_list(self.exclude)
         self.labels = _as_list(self.labels)
         self.na = _as_list(self.na)
+        self.transpose = flag(self.transpose, "transpose")
         if self.totals not in (None, "skip", "keep"):
             raise InputError(f"totals is {self.totals!r}. Choose 'skip' or 'keep'.")
 

@@ -1,20 +1,37 @@
-"""`read_table`: the command's reading of a file, for use from Python."""
+"""The ways in: `open_table` streams files, and `read_table` holds them in memory."""
 
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.io.options import Options
-from linalg_pca.io.paths import PathLike
-from linalg_pca.io.stream import joined, open_table
+from linalg_pca.io.parts import Parts
+from linalg_pca.io.paths import PathLike, files_of, matches
+from linalg_pca.io.stream import FileStream, TableStream, joined
+from linalg_pca.io.transposed.stream import TransposedStream
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+@contextmanager
+def open_table(
+    paths: Sequence[PathLike], options: Options, fitted: Sequence[str] | None = None
+) -> Iterator[TableStream]:
+    """Open files as one table. "-" is standard input. `fitted` names a model's columns."""
+    if not paths:
+        raise InputError("No file was given. Name at least one.")
+    with ExitStack() as stack:
+        names = [name for path in paths for name in matches(path)]
+        parts = Parts([file for name in names for file in files_of(name, stack)], options)
+        yield TransposedStream(parts, fitted) if options.transpose else FileStream(parts, fitted)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,6 +103,9 @@ def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> FileTable
     totals : "skip" or "keep"
         What to do with rows of numbers that look like totals, statistics, groups or notes. By
         default they are skipped where label and values agree, and are an error where they do not.
+    transpose : bool
+        The file has a variable in each row and a sample in each column, as an expression table
+        has. Its header becomes the label "sample". The other options may name rows or columns.
 
     Returns
     -------
@@ -115,7 +135,7 @@ def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> FileTable
         weights=weights,
         labels={name: [cell for b in batches for cell in b.labels[name]] for name in roles.labels},
         set_aside=roles.set_aside,
-        notes=tuple(stream.notes),
+        notes=(*stream.preface, *stream.notes),
         _epsilon=table.epsilon,
     )
 

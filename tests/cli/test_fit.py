@@ -154,6 +154,66 @@ def test_varimax_adds_its_components_to_every_output(fitted):
     assert_allclose(loadings, np.hstack([fit["axes"], expected.loadings]), atol=1e-9)
 
 
+def test_supplementary_columns_stay_out_of_the_fit_and_are_read_as_any_others(fitted):
+    age = np.where(np.arange(60) % 7, VALUES[:, 0] ** 3, -99)
+    table = frame().assign(age=age, site=np.arange(60) % 3, w=np.arange(60) % 4 + 1)
+    table.loc[3, "a"] = np.nan
+    table.loc[5, "kind"] = "NA"
+    table.to_csv("t.csv", index=False, sep=";", decimal=",")
+    options = "--supplementary kind:site --label site --color age --na -99 --weights w -k 2"
+    found = fitted("t.csv", *options.split())
+    rows = table.drop(index=3).replace({-99: np.nan, "NA": None}).astype({"site": "category"})
+    fit = lp.pca(rows[NAMES], 2, weights=rows.w)
+    expected = lp.supplementary(fit, rows, ["kind", "age", "site"], weights=rows.w)
+    assert (found["feature_names"], found["supplementary"]["names"]) == (NAMES, ["age"])
+    assert_allclose(found["supplementary"]["correlations"], expected.correlations)
+    for name, groups in expected.groups.items():
+        assert_allclose(found["supplementary"]["groups"][name]["centres"], groups.centres)
+
+
+def test_the_report_is_given_all_that_was_asked_for(printed, monkeypatch):
+    figures = Mock(return_value={})
+    monkeypatch.setattr("linalg_pca.report.document._figures", figures)
+    options = "-k parallel --standardize --varimax --color kind --supplementary e --plane 2,1"
+    text = printed("fit", "t.csv", *options.split(), "--report", "r.html")
+    fit, stats, thresholds, rotated = figures.call_args.args
+    assert fit.n_components + len(fit.dropped_variances) == len(thresholds) == 4
+    assert (stats.components, stats.color_title, rotated.fit) == ((2, 1), "kind", fit)
+    assert repr(stats.supplementary) in text
+
+
+def genes_in_rows(values):
+    table = pd.DataFrame(values.T, columns=[f"s{i}" for i in range(60)])
+    return table.assign(id=list("VWXYZ"), symbol=["=a", "b", "b", "c", "d"])
+
+
+def test_a_transposed_fit_projects_its_genes_in_any_order(fitted, printed):
+    genes_in_rows(VALUES).to_csv("g.csv", index=False)
+    genes_in_rows(VALUES)[::-1].to_parquet("new.parquet")
+    options = "--transpose --label symbol --save m.npz --scores s.csv"
+    assert_allclose(fitted("g.csv", *options.split())["variances"], variances(VALUES))
+    new = printed("project", "m.npz", "new.parquet", "--transpose", "--columns", "s7:s9")
+    scores = pd.read_csv("s.csv", index_col="sample")
+    assert_allclose(scores, lp.pca(VALUES).project(VALUES), atol=1e-12)
+    assert_allclose(pd.read_csv(io.StringIO(new), index_col="sample"), scores["s7":"s9"])
+
+
+def test_gaps_in_a_transposed_table_cost_genes_and_not_samples(fitted, capsys):
+    values = VALUES.copy()
+    values[::2, 3] = np.nan
+    values[1] = np.nan
+    genes_in_rows(values).to_csv("g.csv", index=False)
+    dropped = fitted("g.csv", "--transpose")
+    assert_allclose(dropped["variances"], variances(np.delete(VALUES, 1, 0)[:, [0, 1, 2, 4]]))
+    assert (
+        fitted("g.csv", "--transpose", "--missing", "impute", "-k", "2")["feature_names"][3] == "Y"
+    )
+    values[9, :3] = np.nan
+    genes_in_rows(values).to_csv("g.csv", index=False)
+    assert main(["fit", "g.csv", "--transpose"]) == 1
+    assert "with gaps in 's9' (3)" in capsys.readouterr().err
+
+
 def test_standard_input_can_be_fitted_and_scored(fitted, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("t.csv").read_bytes())))
     assert_allclose(fitted("-", "--scores", "s.csv")["variances"], variances(VALUES))
@@ -177,6 +237,14 @@ FAULTS = {
     "absent.csv": "absent.csv: No such file",
     "t.csv -k 9": "--components is 9",
     "t.csv -k many": "'many' is not a count",
+    "t.csv -k 2,3": "pass --plane 2,3",
+    "t.csv --plane 2,3": "Add --report",
+    "t.csv --plane 2,2 --report r.html": "not two different components",
+    "t.csv --plane 2,4 -k 3 --report r.html": "goes beyond -k 3",
+    "t.csv --plane 2,6 --report r.html": "One of --plane is 6",
+    "t.csv --transpose --color a": "with --transpose a row",
+    "t.csv --supplementary z": "no column 'z'",
+    "t.csv --supplementary a --weights a": "--supplementary cannot take 'a'",
     "t.csv --solver qr": "'qr' is not one of",
     "t.csv --standardise": "No such option",
     "t.csv --columns z": "no column 'z'",

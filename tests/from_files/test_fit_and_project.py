@@ -9,7 +9,7 @@ from linalg_pca.from_files.fitting import Method, fit_files
 from linalg_pca.from_files.missing_counts import MissingCounts
 from linalg_pca.from_files.scores import project_files
 from linalg_pca.io.options import Options
-from linalg_pca.io.stream import open_table
+from linalg_pca.io.table import open_table
 
 COMPLETE = np.array([[1.5, 2], [2, 1], [4, 5.5], [5, 3]])
 

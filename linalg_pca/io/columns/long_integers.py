@@ -1,13 +1,11 @@
 """Integers with more digits than float64 holds, such as times in nanoseconds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.io.columns.names import column_names
-from linalg_pca.io.opened import OpenFile
 
 # Rounding by this share of a column's range leaves its variance about six right digits.
 NEGLIGIBLE = 1e-6
@@ -18,8 +16,7 @@ _INEXACT_DIGITS = range(16, 309)
 class RoundedIntegers:
     """Follows the range of each column whose first cells are integers that float64 rounds."""
 
-    def __init__(self, opened: OpenFile, used: Sequence[str]) -> None:
-        sample = dict(zip(column_names(opened), opened.sample, strict=True))
+    def __init__(self, sample: Mapping[str, Sequence[str]], used: Sequence[str]) -> None:
         self.names = {j: name for j, name in enumerate(used) if _are_rounded(sample[name])}
         self.low = dict.fromkeys(self.names, np.inf)
         self.high = dict.fromkeys(self.names, -np.inf)

@@ -14,9 +14,13 @@ from linalg_pca.io.options import Options
 # The reasons for setting a column aside that other code acts on.
 EMPTY = "empty"
 EXCLUDED = "excluded"
+LABEL = "label"
+TEXT = "text"
 WEIGHTS = "weights"
 ROW_NAMES = "row names"
 IDENTIFIER = "identifier"
+NOT_CHOSEN = "not chosen"
+NOT_IN_THE_MODEL = "not in the model"
 # The name says labels, and the values say measurements.
 _UNCLEAR = "unclear"
 
@@ -66,6 +70,13 @@ class Roles(NamedTuple):
         """The columns that are read as numbers: the used ones, and then the weights."""
         return [*self.used, self.weights] if self.weights else self.used
 
+    def require_numbers(self) -> None:
+        if not self.used:
+            raise InputError(
+                f"No column of numbers is left among {listed(list(self.set_aside))}. "
+                "Name the numeric ones with --columns, or check --delimiter and --header."
+            )
+
 
 def assign_roles(opened: OpenFile, options: Options, fitted: Sequence[str] | None = None) -> Roles:
     """Decide each column's role. `fitted` gives the exact columns to use, in their order."""
@@ -73,7 +84,7 @@ def assign_roles(opened: OpenFile, options: Options, fitted: Sequence[str] | Non
     chosen = model_columns(fitted, names) if fitted else resolve(options.columns, names)
     weights = None if options.weights is None else find_columns([options.weights], names)[0]
     told = dict.fromkeys(resolve(options.exclude, names), EXCLUDED)
-    told |= dict.fromkeys(resolve(options.labels, names), "label")
+    told |= dict.fromkeys(resolve(options.labels, names), LABEL)
     if weights:
         told[weights] = WEIGHTS
 
@@ -85,14 +96,14 @@ def assign_roles(opened: OpenFile, options: Options, fitted: Sequence[str] | Non
             continue
         reason = told.get(name) or _why_not_measured(opened, j, options.gaps)
         if chosen and reason in (None, EMPTY, _UNCLEAR):
-            set_aside[name] = "not in the model" if fitted else "not chosen"
+            set_aside[name] = NOT_IN_THE_MODEL if fitted else NOT_CHOSEN
         elif reason == _UNCLEAR:
-            raise _unclear(name, opened.sample[j])
+            raise unclear(name, opened.sample[j])
         elif reason is None:
             if j not in opened.typed and _look_like_labels(
                 name, opened.sample[j], leading=not used
             ):
-                raise _unclear(name, opened.sample[j])
+                raise unclear(name, opened.sample[j])
             used[name] = None
         else:
             set_aside[name] = reason
@@ -119,7 +130,7 @@ def _why_not_measured(opened: OpenFile, j: int, gaps: frozenset[str]) -> str | N
         if not cells:
             return EMPTY
         if not are_measurements(cells):
-            return "text"
+            return TEXT
     if _is_identifier(name, cells):
         return IDENTIFIER
     if j not in opened.typed and all(map(str.isdecimal, cells)):
@@ -168,7 +179,7 @@ def _look_like_labels(name: str, cells: Sequence[str], leading: bool) -> bool:
     return counter or _have_leading_zeros(cells)
 
 
-def _unclear(name: str, cells: Sequence[str]) -> InputError:
+def unclear(name: str, cells: Sequence[str]) -> InputError:
     return InputError(
         f"Column {name!r:.60} holds {listed(cells[:3])}, …, which could be labels or "
         "measurements. Set it aside with --label, or list it in --columns to use it."

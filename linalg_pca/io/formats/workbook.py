@@ -36,6 +36,7 @@ def open_file(path: Path, options: Options) -> OpenFile:
         names=layout.names,
         sample=layout.sample(),
         pieces=pieces,
+        further_headers=layout.further_headers,
         certain_mark=mark if stores_fractions else None,
         notes=notes,
     )

@@ -34,6 +34,7 @@ class Layout(NamedTuple):
     first_data_row: int
     top: list[Row]  # The block's rows of data.
     total_labels: re.Pattern[str] | None  # The labels that may mark a total in later blocks.
+    further_headers: dict[int, list[str]]  # Kept for a transposed table, whose labels they are.
 
     def sample(self) -> list[Sequence[str]]:
         """Return the first block's cells, column by column."""
@@ -51,7 +52,8 @@ def find_layout(rows: Sequence[Row], options: Options, notes: list[str], last: b
 
     header = _given_or_found_header(filled, width, options, notes)
     above = [row for row in filled if row.number < header.first_data_row]
-    titles = [row.number for row in above if row is not header.row]
+    further = _further_headers(above, header, width) if options.transpose else {}
+    titles = [row.number for row in above if row is not header.row and row.number not in further]
     if titles:
         skipped = span(titles[0], titles[-1])
         notes.append(f"Skipped {skipped} above the data: titles or further headers.")
@@ -65,11 +67,11 @@ def find_layout(rows: Sequence[Row], options: Options, notes: list[str], last: b
     body = _body(rows, header.first_data_row, width, options, notes, last)
     if last:
         top = without_totals(body, options.totals, notes, last)
-        return Layout(names, width, header.first_data_row, top, total_labels=None)
+        return Layout(names, width, header.first_data_row, top, None, further)
     leading = without_totals(body[:LEADING_ROWS], options.totals, notes, last)
     total_labels = late_total_labels(leading, options.totals)
     rest = without_late_totals(body[LEADING_ROWS:], total_labels, options.totals, notes)
-    return Layout(names, width, header.first_data_row, leading + rest, total_labels)
+    return Layout(names, width, header.first_data_row, leading + rest, total_labels, further)
 
 
 def later_rows(
@@ -90,6 +92,12 @@ def _given_or_found_header(
     if options.header == 0:
         return Header(None, first_data_row=1)
     return Header(rows[0], options.header + 1)
+
+
+def _further_headers(above: list[Row], header: Header, width: int) -> dict[int, list[str]]:
+    """Return the other rows above the data that have a cell for each column, and are no titles."""
+    full = [row for row in above if row is not header.row and len(row.cells) == width]
+    return {row.number: row.cells for row in full if any(row.cells[1:])}
 
 
 def _body(

@@ -11,7 +11,7 @@ from linalg_pca.io.layout.numeric_header import numbers_are_names
 from linalg_pca.io.layout.rows import JUDGED_COLUMNS, Row, lower_half
 from linalg_pca.io.options import Options
 
-_SUBHEADER_LABEL = re.compile(r"(?i)\W*(units?|label|class|group|batch)\W*")
+SUBHEADER_LABEL = re.compile(r"(?i)\W*(units?|label|class|group|batch)\W*")
 # Names are nearly all different, though a few may repeat.
 NEARLY_ALL = 0.9
 
@@ -116,7 +116,7 @@ class _RowClassifier(NamedTuple):
 
 
 def _is_labelled_subheader(row: Row) -> bool:
-    return bool(_SUBHEADER_LABEL.fullmatch(row.cells[0]))
+    return bool(SUBHEADER_LABEL.fullmatch(row.cells[0]))
 
 
 def _distinct_cells(row: Row) -> int:

@@ -32,6 +32,7 @@ def open_file(path: Path, options: Options) -> OpenFile:
         names=file.layout.names,
         sample=file.layout.sample(),
         pieces=file.pieces,
+        further_headers=file.layout.further_headers,
         marks=_LIKELY_MARKS.get(file.dialect.delimiter, ".,"),
         notes=file.notes,
     )
