@@ -23,6 +23,7 @@ _PAIR = re.compile(r"([1-9][0-9]{0,8}), ?([1-9][0-9]{0,8})")
 
 class Missing(StrEnum):
     DROP = "drop"
+    MEAN = "mean"
     IMPUTE = "impute"
 
 
@@ -35,11 +36,24 @@ def fit(
             "--components",
             "-k",
             metavar="K",
-            help="A count, a fraction of the variance such as 0.9, or parallel (Horn's test).",
+            help="A count, a fraction of the variance such as 0.9, parallel (Horn's test) or cv.",
         ),
     ] = None,
     standardize: Annotated[
         bool, typer.Option("--standardize", help="Scale each column to unit variance.")
+    ] = False,
+    scale: Annotated[
+        str | None,
+        typer.Option(
+            metavar="pareto|FILE",
+            help="Divide each column by the root of its deviation, or by its divisor in a file.",
+        ),
+    ] = None,
+    no_center: Annotated[
+        bool, typer.Option("--no-center", help="Subtract no means: a truncated SVD.")
+    ] = False,
+    whiten: Annotated[
+        bool, typer.Option("--whiten", help="Give the scores unit variance.")
     ] = False,
     ddof: Annotated[int, typer.Option(min=0, metavar="N", help="Divide by rows − N.")] = 1,
     solver: Annotated[
@@ -50,7 +64,9 @@ def fit(
     ] = None,
     missing: Annotated[
         Missing,
-        typer.Option(metavar="drop|impute", help="Leave incomplete rows out, or fill their gaps."),
+        typer.Option(
+            metavar="drop|mean|impute", help="Leave incomplete rows out, or fill their gaps."
+        ),
     ] = Missing.DROP,
     varimax: Annotated[bool, typer.Option("--varimax", help="Also rotate the components.")] = False,
     supplementary: Annotated[
@@ -97,16 +113,19 @@ def fit(
     method = Method(
         components=_count_or_fraction(components),
         standardize=standardize,
+        center=not no_center,
+        scale=_scale(scale, standardize),
+        whiten=whiten,
         ddof=ddof,
         solver=solver,
-        impute=missing is Missing.IMPUTE,
+        missing=missing.value,
         parallel_analysis=components == "parallel",
         varimax=varimax,
     )
     pair = _pair(plane, report, method.components)
     targets = Targets(scores, loadings, save, report)
     with (
-        drafts(targets, files) as outputs,
+        drafts(targets, [*files, *([scale] if scale else ())]) as outputs,
         open_table(files, Options(weights=weights, **reading)) as stream,
     ):
         color = label_columns(stream, [color], "--color")[0] if color else None
@@ -122,8 +141,10 @@ def fit(
             show(fit_summary.as_text(result, related, targets))
 
 
-def _count_or_fraction(text: str | None) -> int | float | None:
+def _count_or_fraction(text: str | None) -> int | float | str | None:
     """Parse --components. None stands for all of them."""
+    if text == "cv":
+        return text
     if text is None or text == "parallel":
         return None
     with suppress(ValueError):
@@ -138,12 +159,25 @@ def _count_or_fraction(text: str | None) -> int | float | None:
             return fraction
     hint = f" To draw that pair, pass --plane {text}." if _PAIR.fullmatch(text) else ""
     raise typer.BadParameter(
-        f"{text!r} is not a count, a fraction between 0 and 1, or parallel.{hint}",
+        f"{text!r} is not a count, a fraction between 0 and 1, parallel or cv.{hint}",
         param_hint="--components",
     )
 
 
-def _pair(text: str | None, report: Path | None, kept: int | float | None) -> tuple[int, int]:
+def _scale(text: str | None, standardize: bool) -> str | dict[str, float] | None:
+    """Parse --scale, and read its file if it names one."""
+    if text is not None and standardize:
+        raise typer.BadParameter(
+            "It cannot go with --standardize. Choose one.", param_hint="--scale"
+        )
+    if text in (None, "pareto"):
+        return text
+    from linalg_pca.from_files.divisors import read_divisors
+
+    return read_divisors(text)
+
+
+def _pair(text: str | None, report: Path | None, kept: object) -> tuple[int, int]:
     """Parse --plane, and refuse what can be refused before the files are read."""
     if text is None:
         return 1, 2

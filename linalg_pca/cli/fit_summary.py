@@ -16,8 +16,10 @@ JSON_KEYS = (
     *("feature_names", "n_rows", "weight", "n_components", "rank"),
     *("standard_deviations", "variances", "ratios", "cumulative_ratios"),
     *("total_variance", "residual_variance", "axes", "correlations", "mean", "scale"),
-    *("standardized", "ddof", "solver", "route", "refined"),
+    *("centered", "standardized", "whitened", "missing", "empty_columns"),
+    *("ddof", "solver", "route", "refined"),
 )
+CURVE_JSON_KEYS = ("counts", "errors", "n_components")
 VARIMAX_JSON_KEYS = ("loadings", "ratios", "rotation", "correlations", "order")
 SUPPLEMENTARY_JSON_KEYS = ("names", "n_rows", "correlations")
 GROUPS_JSON_KEYS = ("names", "n_rows", "centres", "eta2")
@@ -32,6 +34,8 @@ def as_text(result: FileFit, supplementary: "Supplementary | None", targets: Tar
 
 def as_json(result: FileFit, supplementary: "Supplementary | None") -> str:
     fields = _fields(result.fit, JSON_KEYS)
+    if result.fit.cross_validation:
+        fields["cross_validation"] = _fields(result.fit.cross_validation, CURVE_JSON_KEYS)
     if result.rotated:
         fields["varimax"] = _fields(result.rotated, VARIMAX_JSON_KEYS)
     if supplementary:

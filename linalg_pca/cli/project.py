@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -15,12 +16,25 @@ from linalg_pca.cli.terminal import printing, say, with_progress
 from linalg_pca.core.text import printable
 
 
+class Missing(StrEnum):
+    DROP = "drop"
+    ESTIMATE = "estimate"
+    MEAN = "mean"
+
+
 @options.with_reading_flags
 def project(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from fit --save.")],
     files: options.Files,
     scores: Annotated[
         Path | None, options.output("Write .csv or .parquet, in place of printing CSV.")
+    ] = None,
+    missing: Annotated[
+        Missing | None,
+        typer.Option(
+            metavar="drop|estimate|mean",
+            help="What to do about gaps. By default, as the model was fitted.",
+        ),
     ] = None,
     **reading: Any,
 ) -> None:
@@ -30,10 +44,11 @@ def project(
     from linalg_pca.io.options import Options
 
     fit = load(model)
+    rule = "raise" if missing is Missing.DROP else missing and missing.value
     target = None if str(scores) == "-" else scores
     output = _written(target, inputs=[str(model), *files]) if target else _printed()
     with output as draft:
-        account = project_files(fit, files, Options(**reading), draft, with_progress)
+        account = project_files(fit, files, Options(**reading), draft, with_progress, rule)
     for line in account:
         say(line)
     if target:

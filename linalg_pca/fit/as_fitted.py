@@ -14,8 +14,8 @@ from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Fill, Table
 
 REMEDY_FOR_GAPS = (
-    "Drop the row, or pass missing='estimate' to have it scored from its known cells. That is the "
-    "default for a fit with missing='impute'."
+    "Drop the row, or have it scored from its known cells: pass missing='estimate' to project or "
+    "diagnose, or fit with missing='impute'."
 )
 
 

@@ -94,9 +94,8 @@ def _listed(fit: Components, is_listed: Array, noun: str, outcome: str = "") -> 
         return []
     names = fit.variable_names
     shown = [shortened(names[j], NAME_WIDTH) for j in columns[:MOST_LISTED_COLUMNS]]
-    if len(columns) > len(shown):
-        shown.append("…")
-    return [f"{counted(len(columns), noun)}{outcome}: {', '.join(shown)}."]
+    ending = ", …" if len(columns) > len(shown) else "."
+    return [f"{counted(len(columns), noun)}{outcome}: {', '.join(shown)}{ending}"]
 
 
 def _choice(fit: Components) -> list[str]:

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 import linalg_pca as lp  # Its names load on first use, so a plain fit imports no statistics.
 from linalg_pca.core.checks import whole_number
-from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
@@ -16,8 +13,9 @@ from linalg_pca.core.text import counted
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.from_files.missing_counts import MissingCounts
 from linalg_pca.from_files.progress import Progress, silently
-from linalg_pca.io.stream import COPIES_IN_MEMORY, Batch, TableStream, joined
+from linalg_pca.io.stream import COPIES_IN_MEMORY, Batch, TableStream, joined, require_room_for_all
 from linalg_pca.io.transposed.stream import TransposedStream
+from linalg_pca.tables.scale_option import checked_scale
 
 if TYPE_CHECKING:
     from linalg_pca.stats.varimax import Varimax
@@ -30,13 +28,20 @@ HELD_CELLS = 1 << 20
 class Method:
     """The arguments of `pca`, and the steps to take before and after it."""
 
-    components: int | float | None = None
+    components: int | float | str | None = None
     standardize: bool = False
+    center: bool = True
+    scale: str | dict[str, float] | None = None
+    whiten: bool = False
     ddof: int = 1
     solver: Solver = Solver.AUTO
-    impute: bool = False
+    missing: str = "drop"
     parallel_analysis: bool = False
     varimax: bool = False
+
+    @property
+    def fills_gaps(self) -> bool:
+        return self.missing != "drop"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,31 +54,29 @@ class FileFit:
     notes: list[str]
     rows_left_out: int
     stream: TableStream
-    imputed: list[Batch] | None
+    method: Method
     progress: Progress
 
     def batches(self, task: str) -> Iterable[Batch]:
-        """Return every row with its labels, and with its gaps filled if they were for the fit."""
-        return self.imputed or self.progress(self.stream.batches(labels=True), task)
+        """Return every row with its labels."""
+        return self.progress(self.stream.batches(labels=True), task)
 
     def fitted_batches(self, task: str) -> Iterator[Batch]:
         """Yield the rows that were fitted, with their labels."""
-        complete = map(Batch.without_incomplete_rows, self.batches(task))
-        return (batch for batch in complete if len(batch.numbers))
+        return (batch for batch in _usable(self.batches(task), self.method) if len(batch.numbers))
 
 
 def fit_files(stream: TableStream, method: Method, progress: Progress = silently) -> FileFit:
-    """Fit the complete rows of an open table, after filling its gaps if the method says so."""
-    if isinstance(stream, TransposedStream) and not method.impute:
+    """Fit an open table: its complete rows, or all that have values if the method fills gaps."""
+    checked_scale(method.scale, method.standardize)
+    if isinstance(stream, TransposedStream) and not method.fills_gaps:
         stream.drop_incomplete_variables()
     if isinstance(method.components, int):  # Before the wait for a large file, not after.
         most = len(stream.roles.used)
         whole_number(method.components, "--components", 1, most, ", the number of columns")
     remarks: list[str] = []
-    imputed = _imputed(stream, method, remarks) if method.impute else None
-    batches = imputed or progress(stream.batches(), "Fitting")
-    counts = MissingCounts(stream)
-    fit = _fit_complete_rows(batches, counts, method)
+    counts = MissingCounts(stream, method.fills_gaps)
+    fit = _fit_usable_rows(progress(stream.batches(), "Fitting"), counts, method)
     thresholds = None
     if method.parallel_analysis:
         fit, thresholds = _stronger_than_noise(fit, remarks)
@@ -81,91 +84,84 @@ def fit_files(stream: TableStream, method: Method, progress: Progress = silently
         fit=fit,
         rotated=lp.varimax(fit) if method.varimax else None,
         thresholds=thresholds,
-        notes=counts.account("Left out") + remarks,
+        notes=counts.account("Left out", method.missing) + remarks,
         rows_left_out=counts.incomplete,
         stream=stream,
-        imputed=imputed,
+        method=method,
         progress=progress,
     )
 
 
-def _fit_complete_rows(
-    batches: Iterable[Batch], counts: MissingCounts, method: Method
-) -> PCAResult:
+def _usable(batches: Iterable[Batch], method: Method) -> Iterator[Batch]:
+    return (batch.only_usable_rows(method.fills_gaps) for batch in batches)
+
+
+def _fit_usable_rows(batches: Iterable[Batch], counts: MissingCounts, method: Method) -> PCAResult:
     names = tuple(counts.stream.roles.used)
-    complete = map(Batch.without_incomplete_rows, counts.counting(batches))
-    moments, held = _reduced(complete, len(names))
+    moments, held = _reduced(_usable(counts.counting(batches), method), names, method)
     counts.require_enough_rows()
-    if moments is not None and held:
-        moments = _merged(moments, held)
-    table, weights = joined(held) if moments is None else (moments, None)
+    rows: Any
+    if moments is None:
+        table, weights = joined(held)
+        rows = replace(table, names=names)
+    else:
+        rows = moments + _moments_of(held, names, method) if held else moments
+        weights = None
     fit = lp.pca(
-        table,
+        rows,
         method.components,
         standardize=method.standardize,
         ddof=method.ddof,
         solver=method.solver.value,
         weights=weights,
+        missing=_rule_for_usable_rows(method),
+        center=method.center,
+        scale=method.scale,
+        whiten=method.whiten,
     )
-    return replace(fit, feature_names=names)
+    return replace(fit, missing=method.missing)
 
 
-def _reduced(batches: Iterable[Batch], width: int) -> "tuple[lp.Moments | None, list[Batch]]":
+def _rule_for_usable_rows(method: Method) -> str:
+    return method.missing if method.fills_gaps else "raise"  # The others are dropped already.
+
+
+def _reduced(
+    batches: Iterable[Batch], names: tuple[str, ...], method: Method
+) -> "tuple[lp.Moments | None, list[Batch]]":
     """Return the moments of the rows so far, and the last rows, which are not yet in them.
 
     Rows are held while they are fewer than the columns, since they are then smaller than their
-    moments, and a table that ends so is solved from its Gram matrix.
+    moments, and a table that ends so is solved from its Gram matrix. Imputing needs all of them.
     """
+    holds_all = method.missing == "impute"
     moments = None
     held: list[Batch] = []
     held_rows = 0
     for batch in batches:
         held.append(batch)
         held_rows += len(batch.numbers)
-        cells = held_rows * width
+        cells = held_rows * len(names)
+        if holds_all:
+            require_room_for_all(cells, batch.done, "Imputing needs it whole. Use --missing mean.")
+            continue
         require_room(COPIES_IN_MEMORY * cells, "The table", "Choose fewer columns with --columns.")
         is_long = moments is not None or cells > HELD_CELLS
-        if is_long and held_rows > width:
-            moments = _merged(moments, held)
+        if is_long and held_rows > len(names):
+            added = _moments_of(held, names, method, first_row=moments.n_rows if moments else 0)
+            moments = added if moments is None else moments + added
             held = []
             held_rows = 0
     return moments, held
 
 
-def _merged(moments: "lp.Moments | None", batches: list[Batch]) -> "lp.Moments":
-    added = lp.Moments.of(*joined(batches))
-    return added if moments is None else moments + added
-
-
-def _imputed(stream: TableStream, method: Method, remarks: list[str]) -> list[Batch]:
-    """Return the table with its gaps filled, but for rows that have no value or no weight."""
-    from linalg_pca.fit.gaps.filling import imputed  # Most fits are spared the import.
-
-    batches = stream.in_memory("Imputing needs it whole; --missing drop streams it.")
+def _moments_of(
+    batches: list[Batch], names: tuple[str, ...], method: Method, first_row: int = 0
+) -> "lp.Moments":
     table, weights = joined(batches)
-    numbers = table.values
-    usable = ~np.isnan(numbers).all(axis=1)
-    if weights is not None:
-        usable &= ~np.isnan(weights)
-        weights = weights[usable]
-
-    gaps = np.isnan(numbers)[usable]
-    empty_columns = np.flatnonzero(gaps.all(axis=0))
-    if len(empty_columns):
-        name = stream.roles.used[empty_columns[0]]
-        raise InputError(f"Column {name!r} has no values to impute from. Leave it out.")
-    filled = imputed(table.rows(usable), method.components, method.standardize, weights)
-    numbers[usable] = filled.values
-    cells = counted(int(gaps.sum()), "missing cell")
-    rows = counted(int(gaps.any(axis=1).sum()), "row")
-    remarks.append(f"Imputed {cells} in {rows}.")
-
-    ends = np.cumsum([len(batch.numbers) for batch in batches])
-    parts = np.split(numbers, ends[:-1])
-    return [
-        batch._replace(numbers=part, imputation=filled.imputation)
-        for batch, part in zip(batches, parts, strict=True)
-    ]
+    missing = _rule_for_usable_rows(method)
+    sample = method.components == "cv"
+    return lp.Moments.of(table, weights, names, missing=missing, sample=sample, first_row=first_row)
 
 
 def _stronger_than_noise(fit: PCAResult, remarks: list[str]) -> tuple[PCAResult, Array]:

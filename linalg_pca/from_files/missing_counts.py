@@ -14,17 +14,25 @@ MOST_NAMES = 30
 # Of more, this many at each end, which is where a stray column would be.
 NAMES_AT_AN_END = 5
 
+_FILLINGS = {"mean": "Used the means for", "impute": "Imputed", "estimate": "Estimated"}
+
 
 class MissingCounts:
-    """Counts rows as they pass: all of them, the incomplete ones, and those with no value."""
+    """Counts rows as they pass: all of them, the incomplete ones, and those with no value.
 
-    def __init__(self, stream: TableStream) -> None:
+    `with_gaps`, a row is left out only if it has no value or no weight, and other gaps are filled.
+    """
+
+    def __init__(self, stream: TableStream, with_gaps: bool) -> None:
         self.stream = stream
+        self.with_gaps = with_gaps
         self.names = stream.roles.numeric
         self.gaps = np.zeros(len(self.names), int)
         self.rows = 0
         self.incomplete = 0
         self.blank = 0
+        self.filled_cells = 0
+        self.filled_rows = 0
 
     @property
     def complete(self) -> int:
@@ -38,13 +46,17 @@ class MissingCounts:
 
     def _add(self, batch: Batch) -> None:
         self.rows += len(batch.numbers)
-        incomplete = ~batch.complete_rows()
+        incomplete = ~batch.usable_rows(self.with_gaps)
         gaps = np.isnan(batch.numbers[incomplete])
         if batch.weights is not None:
             gaps = np.column_stack([gaps, np.isnan(batch.weights[incomplete])])
         self.gaps += gaps.sum(axis=0)
         self.incomplete += len(gaps)
         self.blank += int(gaps.all(axis=1).sum())
+        if self.with_gaps:
+            gaps_by_row = np.isnan(batch.numbers).sum(axis=1)[~incomplete]
+            self.filled_cells += int(gaps_by_row.sum())
+            self.filled_rows += int(np.count_nonzero(gaps_by_row))
 
     def require_enough_rows(self) -> None:
         """Refuse to fit a minority of the rows that have values, or fewer than two."""
@@ -59,14 +71,15 @@ class MissingCounts:
         if 2 * dropped > rows:
             raise InputError(
                 f"{dropped:,} of {rows:,} rows are incomplete, with gaps in {self._where()}. "
-                "Leave those columns out with --exclude, or fill the gaps with --missing impute."
+                "Leave those columns out with --exclude, or fill the gaps with "
+                "--missing impute or --missing mean."
             )
         if self.complete < 2:
             found = counted(self.complete, "complete row")
             raise InputError(f"The table has {found}. Give it at least two.")
 
-    def account(self, fate: str) -> list[str]:
-        """Return lines on what was used and what was not. `fate` is that of incomplete rows."""
+    def account(self, fate: str, missing: str) -> list[str]:
+        """Return lines on what was used and what was not. `fate` is that of the rows left out."""
         used = self.stream.roles.used
         rows = counted(self.rows, "row")
         if self.incomplete:
@@ -76,6 +89,9 @@ class MissingCounts:
         if self.incomplete:
             incomplete = counted(self.incomplete, "incomplete row")
             lines.append(f"{fate} {incomplete}, with gaps in {self._where()}.")
+        if self.filled_cells:
+            cells = counted(self.filled_cells, "missing cell")
+            lines.append(f"{_FILLINGS[missing]} {cells} in {counted(self.filled_rows, 'row')}.")
         return lines + self._set_aside() + self.stream.notes
 
     def _where(self) -> str:

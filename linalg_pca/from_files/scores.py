@@ -8,6 +8,7 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
+from linalg_pca.fit.incomplete import gap_rule
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.from_files.missing_counts import MissingCounts
 from linalg_pca.from_files.progress import Progress, silently
@@ -27,8 +28,13 @@ def project_files(
     options: Options,
     path: Path,
     progress: Progress = silently,
+    missing: str | None = None,
 ) -> list[str]:
-    """Write the scores of new rows to `path`, and return an account of what was read."""
+    """Write the scores of new rows to `path`, and return an account of what was read.
+
+    `missing` is as for `PCAResult.project`, but under "raise" an incomplete row gets no scores.
+    """
+    missing = gap_rule(fit, missing)
     if options.columns and fit.feature_names and not options.transpose:  # Or it chooses samples.
         raise InputError("The model names its own columns. Leave --columns out.")
     with open_table(files, options, fit.feature_names or ()) as stream:
@@ -37,10 +43,19 @@ def project_files(
                 f"The model has {len(fit.axes)} unnamed columns, and the table has "
                 f"{len(stream.roles.used)} of numbers. Leave any others out with --exclude."
             )
-        counts = MissingCounts(stream)
+        counts = MissingCounts(stream, with_gaps=missing != "raise")
         batches = progress(stream.batches(labels=True), "Projecting")
-        write_scores(path, counts.counting(batches), stream.roles.labels, fit)
-    return counts.account("No scores for")
+        if fit.empty_columns:
+            batches = (_without_empty_columns(batch, fit, missing) for batch in batches)
+        write_scores(path, counts.counting(batches), stream.roles.labels, fit, missing=missing)
+    return counts.account("No scores for", missing)
+
+
+def _without_empty_columns(batch: Batch, fit: PCAResult, missing: str) -> Batch:
+    """Keep the columns that the model set aside from deciding which rows are usable."""
+    return batch._replace(
+        numbers=np.where(fit._is_empty, 0 if missing == "raise" else np.nan, batch.numbers)
+    )
 
 
 def write_scores(
@@ -49,16 +64,19 @@ def write_scores(
     labels: Sequence[str],
     fit: PCAResult,
     rotated: "Varimax | None" = None,
+    missing: str | None = None,
 ) -> None:
-    """Write a row for every row read. An incomplete one keeps its place, with empty scores."""
+    """Write a row for every row read. One that cannot be scored keeps its place, and is empty."""
+    missing = gap_rule(fit, missing)
     names = _component_names(fit, rotated)
     with table_writer(path, labels, names) as write:
         for batch in batches:
-            complete = batch._replace(weights=None).complete_rows()  # Scores need no weight.
-            scores = np.full((len(complete), len(names)), np.nan, order="F")
-            if complete.any():
-                rows = batch.numbers if complete.all() else batch.numbers[complete]
-                scores[complete] = _scores(rows, fit, rotated)
+            # Scores need no weight.
+            usable = batch._replace(weights=None).usable_rows(with_gaps=missing != "raise")
+            scores = np.full((len(usable), len(names)), np.nan, order="F")
+            if usable.any():
+                rows = batch.numbers if usable.all() else batch.numbers[usable]
+                scores[usable] = _scores(rows, fit, rotated, missing)
             write(batch.labels, scores)
 
 
@@ -68,8 +86,8 @@ def write_loadings(path: Path, fit: PCAResult, rotated: "Varimax | None" = None)
         write({"variable": fit.variable_names}, loadings)
 
 
-def _scores(rows: Array, fit: PCAResult, rotated: "Varimax | None") -> Array:
-    scores = fit.project(rows)
+def _scores(rows: Array, fit: PCAResult, rotated: "Varimax | None", missing: str) -> Array:
+    scores = fit.project(rows, missing=missing)
     return np.hstack([scores, rotated.project(rows)]) if rotated else scores
 
 

@@ -21,7 +21,7 @@ from linalg_pca.io.columns.roles import EMPTY, Roles, assign_roles
 from linalg_pca.io.opened import OpenFile, Piece, Request
 from linalg_pca.io.parts import Parts
 from linalg_pca.io.paths import blaming
-from linalg_pca.tables.table import Imputation, Table, stacked
+from linalg_pca.tables.table import Table, stacked
 
 # Rows in memory need room for their batches, for those joined, and for a working copy.
 COPIES_IN_MEMORY = 3
@@ -32,7 +32,6 @@ class Batch(NamedTuple):
 
     `epsilon` is the relative spacing of the type that the file stores each column in.
     `notation` is how the file writes numbers and gaps.
-    `imputation` says how the gaps were filled, if they were.
     """
 
     numbers: Array
@@ -42,21 +41,25 @@ class Batch(NamedTuple):
     rows: Sequence[int]
     done: float
     notation: Notation
-    imputation: Imputation | None = None
 
-    def complete_rows(self) -> Array:
-        """Return a mask of the rows that have every number, and a weight if there are weights."""
-        complete: Array = ~np.isnan(self.numbers.min(axis=1))  # The minimum of a gap is NaN.
+    def usable_rows(self, with_gaps: bool) -> Array:
+        """Return a mask of the rows that have every number or, `with_gaps`, at least one.
+
+        If there are weights, a row must have its weight too.
+        """
+        # `minimum` gives NaN if any cell is a gap, and `fmin` only if all are.
+        least = np.fmin if with_gaps else np.minimum
+        usable: Array = ~np.isnan(least.reduce(self.numbers, axis=1))
         if self.weights is not None:
-            complete &= ~np.isnan(self.weights)
-        return complete
+            usable &= ~np.isnan(self.weights)
+        return usable
 
     def label_cells(self, name: str) -> list[str]:
         """Return a label's cells, with "" for every spelling of a gap."""
         return ["" if is_gap(cell, self.notation.gaps) else cell for cell in self.labels[name]]
 
-    def without_incomplete_rows(self) -> "Batch":
-        kept = self.complete_rows()
+    def only_usable_rows(self, with_gaps: bool) -> "Batch":
+        kept = self.usable_rows(with_gaps)
         if kept.all():
             return self
         return self._replace(
@@ -173,7 +176,7 @@ def require_room_for_all(held: int, done: float, remedy: str) -> None:
 
 def joined(batches: Sequence[Batch]) -> tuple[Table, Array | None]:
     """Return the batches as one table, and their weights."""
-    table = stacked([Table(b.numbers, b.epsilon, imputation=b.imputation) for b in batches])
+    table = stacked([Table(b.numbers, b.epsilon) for b in batches])
     weights = [batch.weights for batch in batches if batch.weights is not None]
     return table, np.concatenate(weights) if weights else None
 

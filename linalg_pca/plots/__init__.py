@@ -11,6 +11,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from linalg_pca.plots.animations import jacobi_rotations, turning_axis
+from linalg_pca.plots.blame import contributions
 from linalg_pca.plots.clouds import principal_axis
 from linalg_pca.plots.components import scree
 from linalg_pca.plots.convergence import (
@@ -26,6 +27,7 @@ from linalg_pca.plots.variables import correlation_circle, loadings_map
 
 __all__ = [
     "biplot",
+    "contributions",
     "correct_digits",
     "correlation_circle",
     "jacobi_convergence",

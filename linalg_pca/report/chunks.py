@@ -14,6 +14,7 @@ from linalg_pca.stats.supplementary.columns import variable_columns
 from linalg_pca.stats.supplementary.measuring import require_length
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.chunks import Chunks
+from linalg_pca.tables.description import incomplete_rows
 from linalg_pca.tables.table import Source, Table
 
 # A block has at most this many numbers and rows, which bounds the memory of a pass.
@@ -84,7 +85,7 @@ def _split(fit: PCAResult, chunk: Rows, source: Source) -> Iterator[Block]:
             labels, color, weights = (
                 _part(column, n_rows, size, name) for name, column in beside.items()
             )
-            yield Block(
+            part = Block(
                 values=block,
                 labels=_part(names, top, size, "labels") if labels is None else labels,
                 color=color,
@@ -95,11 +96,23 @@ def _split(fit: PCAResult, chunk: Rows, source: Source) -> Iterator[Block]:
                     for name, column in variables.items()
                 },
             )
+            yield _complete_rows(part) if fit.missing == "drop" else part
             n_rows += size
     require_length(variables, n_rows)
     for name, column in beside.items():
         if column is not None and len(column) != n_rows:
             raise _wrong_length(column, name)
+
+
+def _complete_rows(block: Block) -> Block:
+    kept = ~incomplete_rows(block.values)
+    return block._replace(
+        values=block.values.rows(kept),
+        labels=None if block.labels is None else block.labels[kept],
+        color=None if block.color is None else block.color[kept],
+        weights=block.weights[kept],
+        supplementary={name: column[kept] for name, column in block.supplementary.items()},
+    )
 
 
 def _part(column: Any, top: int, size: int, name: str) -> Any:

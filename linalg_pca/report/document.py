@@ -45,7 +45,7 @@ def page(
     ----------
     fit : PCAResult
     table : array, data frame, sparse matrix, iterable of chunks or Dask collection
-        The fitted rows. A chunk is an array, a frame, or `Rows`.
+        The fitted rows, with any gaps that they had. A chunk is an array, a frame, or `Rows`.
     labels, color, weights : sequences, optional
         A name, a group or number to colour by, and the fitted weight of each row of a whole table.
         Chunks carry their own.
@@ -87,6 +87,7 @@ def page(
         title=title,
         notes=[notes] if isinstance(notes, str) else list(notes),
         description=summary.description(fit),
+        preparation=summary.preparation(fit),
         remarks=summary.remarks(fit),
         grids=tables.grids(fit, stats),
         supplementary=tables.supplementary_grids(stats),

@@ -33,10 +33,10 @@ _REMEDY = "Diagnose the rows of interest alone, and read the contributions of th
 
 
 class ByVariable(NamedTuple):
-    """Both are rows by variables."""
+    """Both are rows by variables. Shares of Q stay in range where its parts would not."""
 
     t2: Array
-    q: Array
+    q_shares: Array
 
 
 @dataclass(eq=False)
@@ -86,7 +86,7 @@ class KeptRows:
         found = _Parts(*map(np.concatenate, zip(*parts, strict=True)))
         if not (_agree(found.t2_totals, t2) and _agree(found.distances, distances)):
             raise InputError("The table has changed since it was diagnosed. Diagnose it again.")
-        return ByVariable(found.t2, found.q)
+        return ByVariable(found.t2, found.q_shares)
 
 
 def _agree(again: Array, before: Array) -> bool:
@@ -95,7 +95,7 @@ def _agree(again: Array, before: Array) -> bool:
 
 class _Parts(NamedTuple):
     t2: Array
-    q: Array
+    q_shares: Array
     t2_totals: Array
     distances: Array
 
@@ -113,10 +113,8 @@ def _of_block(fit: Components, block: Completed) -> _Parts:
     whitened_scores = scores / deviations
     t2_parts = cells * product(whitened_scores, (fit.axes / deviations).T)
 
-    # The squares share out the row's Q, which is zero if it is only rounding, and allows for gaps.
+    # A row has no shares if its Q was taken for rounding.
     squares[block.gap_rows, block.gap_columns] = 0
     totals = squares.sum(axis=1)
-    with np.errstate(over="ignore", invalid="ignore"):
-        squares *= np.divide(q, totals, out=np.zeros_like(q), where=totals > 0)[:, None]
-        q_parts = squares * unit * unit
-    return _Parts(t2_parts, q_parts, (whitened_scores**2).sum(axis=1), unit * np.sqrt(q))
+    squares /= np.where((q > 0) & (totals > 0), totals, np.inf)[:, None]
+    return _Parts(t2_parts, squares, (whitened_scores**2).sum(axis=1), unit * np.sqrt(q))

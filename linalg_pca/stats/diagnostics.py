@@ -64,10 +64,12 @@ class Diagnostics:
         """Each zⱼ·(WΛ⁻¹y)ⱼ. One is negative where a cell pulls against the rest of its row."""
         return self._by_variable.t2
 
-    @property
+    @cached_property
     def q_contributions(self) -> Array:
         """Each (zⱼ − ẑⱼ)²: the squared residual of a cell."""
-        return self._by_variable.q
+        distances = self.distances[:, None]
+        with np.errstate(over="ignore"):
+            return self._by_variable.q_shares * distances * distances
 
     @property
     def variable_names(self) -> list[str]:

@@ -160,7 +160,7 @@ def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, D
 
 def _without_incomplete_rows(table: Table, weights: Any) -> tuple[Table, Any, Array | int]:
     """Return the complete rows, their weights, and each column's gaps in the other rows."""
-    is_incomplete = _incomplete_rows(table)
+    is_incomplete = incomplete_rows(table)
     if not is_incomplete.any():
         return table, weights, 0
     gaps = _gaps_by_column(table.rows(is_incomplete))
@@ -169,7 +169,7 @@ def _without_incomplete_rows(table: Table, weights: Any) -> tuple[Table, Any, Ar
     return table.rows(~is_incomplete), weights, gaps
 
 
-def _incomplete_rows(table: Table) -> Array:
+def incomplete_rows(table: Table) -> Array:
     x = table.values
     if not table.is_sparse:
         return np.isnan(x.min(axis=1))  # One NaN makes the minimum NaN, and no mask is stored.

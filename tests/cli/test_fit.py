@@ -132,6 +132,67 @@ def test_an_imputed_file_gets_the_limits_of_an_imputed_frame(fitted, monkeypatch
     assert limit == pytest.approx(lp.diagnose(expected, VALUES, new_rows=True).q_limit)
 
 
+@pytest.mark.parametrize("held_cells", [10, 1000])
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--missing mean --no-center", {"missing": "mean", "center": False}),
+        (
+            "--missing mean --scale pareto --whiten",
+            {"missing": "mean", "scale": "pareto", "whiten": True},
+        ),
+        ("--missing impute --scale d.csv", {"missing": "impute", "scale": [1, 2, 3, 4, 5]}),
+    ],
+)
+def test_a_saved_model_reproduces_the_scores_of_the_fit(
+    flags, options, held_cells, printed, monkeypatch
+):
+    monkeypatch.setattr("linalg_pca.from_files.fitting.HELD_CELLS", held_cells)
+    with_gaps(range(0, 60, 3))
+    Path("d.csv").write_text("variable,divisor\ne,5\nd,4\nc,3\nb,2\na,1\n")
+    printed("fit", "t.csv", "-k", 2, *flags.split(), "--scores", "s.csv", "--save", "m.npz")
+    assert printed("project", "m.npz", "t.csv") == Path("s.csv").read_text()
+    table = lp.read_table("t.csv").numbers
+    scores = pd.read_csv("s.csv", index_col="kind")
+    assert_allclose(scores, lp.pca(table, 2, **options).project(table), atol=1e-11)
+
+
+def test_project_estimates_or_skips_rows_with_gaps_as_it_is_told(printed, capsys):
+    printed("fit", "t.csv", "-k", 2, "--save", "m.npz")
+    with_gaps([3])
+    table = lp.read_table("t.csv").numbers
+    assert printed("project", "m.npz", "t.csv").splitlines()[4] == "y,,"
+    assert main(["project", "m.npz", "t.csv", "--missing", "estimate", "--scores", "s.csv"]) == 0
+    assert "Estimated 1 missing cell in 1 row." in capsys.readouterr().err
+    expected = lp.load("m.npz").project(table, missing="estimate")
+    assert_allclose(pd.read_csv("s.csv", index_col="kind"), expected, atol=1e-12)
+
+
+def test_a_chosen_column_that_is_empty_is_set_aside_when_gaps_are_filled(fitted, printed):
+    frame().assign(b=np.nan).to_csv("t.csv", index=False)
+    fit = fitted("t.csv", "--columns", "a:e", "--missing", "mean", "--save", "m.npz")
+    assert (fit["empty_columns"], fit["mean"][1]) == ([1], None)
+    assert_allclose(fit["variances"], variances(np.delete(VALUES, 1, axis=1)))
+    assert ",," not in printed("project", "m.npz", "t.csv", "--missing", "drop")
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        ("--scale pareto --standardize", 2, "Choose one"),
+        ("--scale paretto", 1, "--scale takes pareto, or a file"),
+        ("--scale t.csv", 1, "the columns variable and divisor"),
+        ("--scale d.csv", 1, "no divisor for column 'b'"),
+        ("--scale d.csv --scores d.csv", 1, "d.csv"),
+    ],
+)
+def test_a_bad_scale_is_named(flags, status, message, capsys):
+    Path("d.csv").write_text("variable,divisor\na,1\n")
+    assert main(["fit", "t.csv", *flags.split()]) == status
+    assert message in capsys.readouterr().err
+    assert Path("d.csv").read_text() == "variable,divisor\na,1\n"
+
+
 def test_imputing_takes_a_float32_column_of_rounding_for_a_constant(fitted):
     level = np.where(np.arange(60) % 2, np.nextafter(np.float32(0.3), 1), np.float32(0.3))
     table = frame().assign(level=level.astype(np.float32))

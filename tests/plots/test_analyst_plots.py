@@ -195,3 +195,15 @@ def test_lines_over_other_names_keep_the_order_of_the_columns():
     ax = sketched(plots.loadings_lines, fit)
     assert [label.get_text() for label in ax.get_xticklabels()] == NAMES[1:]
     assert_allclose([line.get_ydata() for line in ax.lines[:3]], fit.axes.T[:3])
+
+
+@pytest.mark.parametrize("measure", ["q", "t2"])
+@pytest.mark.parametrize("size", [1, 1e200])
+def test_the_contribution_plot_puts_the_faulty_variable_first(measure, size):
+    table = pd.DataFrame(size * correlated(200, len(NAMES)), columns=NAMES)
+    fit = lp.pca(table, 2 if measure == "q" else None)
+    table.loc[17, "$x$"] += 100 * size
+    ax = drawn(plots.contributions, lp.diagnose(fit, table), measure=measure)
+    assert words(ax)[0] == "$x$"
+    assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(1)
+    assert ax.get_title(loc="right").startswith("row 17, at ")

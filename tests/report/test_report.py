@@ -203,3 +203,16 @@ def test_a_browser_shows_it_all_and_fetches_and_runs_nothing(
     assert tab.evaluate("[...document.images].filter(i => i.naturalWidth > 0).length") == 6
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
     assert events == [path.as_uri()]
+
+
+@pytest.mark.parametrize("missing", ["drop", "mean", "impute"])
+@pytest.mark.usefixtures("without_plots")
+def test_the_page_takes_the_table_that_was_fitted_with_its_gaps(missing):
+    table = correlated(60, 5)
+    table[::4, 2] = np.nan
+    table[:10, 0] = np.nan
+    fit = lp.pca(table, 2, missing=missing, scale="pareto")
+    page = report.page(fit, [report.Rows(x, color=range(10)) for x in np.split(table, 6)])
+    assert f" of {fit.n_rows} rows" in page
+    assert "The columns were centred and Pareto-scaled." in page
+    assert measured(page, "diagonality") < (0.1 if missing == "impute" else 1e-14)

@@ -32,7 +32,7 @@ from linalg_pca.io.transposed.samples import sample_roles
 
 # The label that the header becomes.
 SAMPLE = "sample"
-GAPS = "rows of the file with gaps (--missing impute keeps them)"
+GAPS = "rows of the file with gaps (--missing mean or impute keeps them)"
 # HTSeq and STAR put these counts of reads among those of the genes.
 _UNASSIGNED_READS = re.compile(
     r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
@@ -95,7 +95,7 @@ class TransposedStream(TableStream):
             raise InputError(
                 f"{len(incomplete):,} of the file's {len(used):,} rows are incomplete, with gaps "
                 f"in {most_gaps(self._columns.used, gaps.sum(axis=0))}. Leave those columns out "
-                "with --exclude, or fill the gaps with --missing impute."
+                "with --exclude, or fill the gaps with --missing mean or impute."
             )
         dropped = dict.fromkeys(incomplete, GAPS)
         self.roles = self.roles._replace(
