@@ -23,7 +23,7 @@ def path(tmp_path):
 
 def test_gaps_are_counted_by_row_and_by_column(path):
     with open_table([path], Options()) as stream:
-        counts = MissingCounts(stream)
+        counts = MissingCounts(stream, with_gaps=False)
         list(counts.counting(stream.batches()))
     assert (counts.rows, counts.incomplete, counts.blank) == (6, 2, 1)
     assert counts.gaps.tolist() == [2, 1]
