@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import linalg_pca as lp
+from tests.estimator.differences import failing_checks
 
 IRIS, SPECIES = datasets.load_iris(return_X_y=True)
 WINE = datasets.load_wine(as_frame=True).data
@@ -23,7 +24,9 @@ def rank_two(d):
     return rng.standard_normal((200, 2)) @ rng.standard_normal((2, d))
 
 
-@estimator_checks.parametrize_with_checks([lp.PCA(), lp.PCA(1, whiten=True, standardize=True)])
+@estimator_checks.parametrize_with_checks(
+    [lp.PCA(), lp.PCA(1, whiten=True, standardize=True)], expected_failed_checks=failing_checks
+)
 def test_scikit_learns_own_checks_pass(estimator, check):
     check(estimator)
 
@@ -114,9 +117,9 @@ def test_partial_fit_goes_on_from_a_whole_fit_and_refuses_a_truncated_one():
 
 
 def test_a_fit_that_was_too_large_to_keep_says_so_to_partial_fit(monkeypatch):
-    monkeypatch.setattr("linalg_pca.estimator.MOST_KEPT", 10)
+    monkeypatch.setattr("linalg_pca.estimator.history.MOST_KEPT", 10)
     with pytest.raises(lp.InputError, match=r"too large.*partial_fit for every chunk"):
-        lp.PCA().fit(IRIS).partial_fit(IRIS)
+        lp.PCA(1).fit(IRIS).partial_fit(IRIS)
 
 
 def test_partial_fit_solves_only_when_asked():

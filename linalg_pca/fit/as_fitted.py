@@ -48,7 +48,8 @@ def centred_as_fitted(fit: Components, table: Table, unit: Array | float = 1.0) 
 def checked_scores(centred: Centred, axes: Array, dtype: Any, offset: Array | None = None) -> Array:
     """Return Z·axes + offset, or raise an error that names a cell that is not finite."""
     scores = np.empty((centred.n, axes.shape[1]), dtype)
-    are_finite = centred.write_scores(scores, np.ascontiguousarray(axes), offset)
+    # An estimator may keep no component, and then no score can vouch for the cells.
+    are_finite = axes.size > 0 and centred.write_scores(scores, np.ascontiguousarray(axes), offset)
     if not are_finite:
         centred.require_finite(REMEDY_FOR_GAPS)  # If it passes, the scores have truly overflowed.
     return scores

@@ -33,6 +33,11 @@ def noise_variance(fit: Components) -> float:
     return fit.residual_variance / _n_dropped(fit)
 
 
+def mean_variance(fit: Components) -> float:
+    """Return what the noise variance would be if no component were kept."""
+    return fit.total_variance / min(fit.n_rows, _dimension(fit))
+
+
 def _dimension(fit: Components) -> int:
     return len(fit.axes) - len(fit.empty_columns)
 

@@ -54,7 +54,7 @@ def divided_scores(
 def _scores_on(
     axes: Array, fit: Components, table: Table, unit: float, missing: str | None
 ) -> Array:
-    dtype = _result_type(fit, table)
+    dtype = result_type(fit, table)
     parts = [
         checked_scores(centred_as_fitted(fit, block.table, unit), axes, dtype)
         for block in completed(fit, table, missing)
@@ -86,11 +86,13 @@ def mixed_rows(fit: Components, scores: Table, mixing: Array, names: list[str]) 
         scores = scores.matched(tuple(names))
     if scores.n_columns != len(names):
         raise InputError(f"The scores have {scores.n_columns} columns. Pass all {len(names)}.")
+    if not names:  # An estimator may keep no component.
+        return np.tile(fit._exact_mean(), (scores.n_rows, 1)).astype(result_type(fit, scores))
     # It is the product that gives scores, taken of y as it stands, with the mean as an offset.
     y = as_centred(scores)
     unscaled = mixing.T * fit.scale if fit._is_scaled else mixing.T.astype(np.float64)
-    return checked_scores(y, unscaled, _result_type(fit, scores), offset=fit._exact_mean())
+    return checked_scores(y, unscaled, result_type(fit, scores), offset=fit._exact_mean())
 
 
-def _result_type(fit: Components, table: Table) -> Any:
+def result_type(fit: Components, table: Table) -> Any:
     return np.promote_types(fit.axes.dtype, float_type(table.values.dtype))

@@ -130,9 +130,12 @@ class PCAResult(Components):
 
 
 def require_fit(fit: Any) -> PCAResult:
+    """Return the fit itself, or an estimator's. One that has none at present says why."""
+    if hasattr(type(fit), "result_"):
+        fit = fit.result_
     if not isinstance(fit, PCAResult):
         raise InputError(
             f"This function takes a fit, not a {type(fit).__name__}. "
-            "Pass pca(table), or an estimator's result_."
+            "Pass pca(table), or a fitted linalg_pca.PCA."
         )
     return fit

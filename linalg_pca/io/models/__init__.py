@@ -7,6 +7,7 @@ format_1.py   what is inferred for a file in the first format
 """
 
 import os
+from typing import Any
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.fit.result import PCAResult, require_fit
@@ -16,8 +17,10 @@ from linalg_pca.io.models.faults import find_fault
 from linalg_pca.io.models.schema import HEADER_DEFAULTS, VERSION, arrays_of, fit_of, header_of
 
 
-def save(fit: PCAResult, path: str | os.PathLike[str]) -> None:
+def save(fit: Any, path: str | os.PathLike[str]) -> None:
     """Write a fit to `path`, whole or not at all. The name is used as given.
+
+    `fit` is a `PCAResult` or a fitted `PCA`, whose `result_` is then what is saved.
 
     Examples
     --------
@@ -28,7 +31,7 @@ def save(fit: PCAResult, path: str | os.PathLike[str]) -> None:
     ...     lp.load(f"{folder}/model.npz").variances
     array([1., 0.])
     """
-    require_fit(fit)
+    fit = require_fit(fit)
     write_archive(path, header_of(fit), arrays_of(fit))
 
 

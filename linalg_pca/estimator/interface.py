@@ -1,0 +1,384 @@
+"""The class `PCA`, with scikit-learn's parameters, methods and attributes."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from linalg_pca.core.arrays import real_array
+from linalg_pca.core.checks import flag, row_weights
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.estimator import pickling
+from linalg_pca.estimator.attributes import NAMES, Attributes, attributes_of, read_components
+from linalg_pca.estimator.changed import blank_fit
+from linalg_pca.estimator.columns import checked_source, set_columns
+from linalg_pca.estimator.history import History
+from linalg_pca.estimator.model import Model
+from linalg_pca.fit import gaussian
+from linalg_pca.fit.analysis import Analysis
+from linalg_pca.fit.incomplete import DEFAULT_RULES
+from linalg_pca.fit.pca import fit_rows
+from linalg_pca.fit.result import PCAResult, require_fit
+from linalg_pca.fit.settings import Settings
+from linalg_pca.tables.adapters import as_table, open_source
+from linalg_pca.tables.moments.mergeable import Moments
+from linalg_pca.tables.table import Table
+
+# scikit-learn's values of `svd_solver`, which are accepted and ignored.
+_SVD_SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
+
+
+class _SolvedWhenRead:
+    """A fitted attribute that is not yet in the estimator's `vars`. Once it is, that hides this."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, estimator: "PCA | None", owner: type | None = None) -> Any:
+        if estimator is None:
+            return self
+        estimator._solve_if_pending()
+        if self.name not in vars(estimator):
+            raise NotFittedError(f"This PCA has no {self.name} yet. Call fit or partial_fit.")
+        return vars(estimator)[self.name]
+
+
+class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Principal component analysis, in place of ``sklearn.decomposition.PCA``.
+
+    Parameters
+    ----------
+    n_components, standardize, center, scale, ddof, solver
+        As for `pca`. `n_components` may also be 0, for a model of noise alone.
+    whiten : bool
+        Scale the scores to unit variance. A component that is only rounding gets scores of zero.
+    missing : {"raise", "drop", "mean", "impute"}
+        As for `pca`. After "drop" or "impute", `transform` estimates gaps from the known cells.
+    copy, batch_size, svd_solver, tol, iterated_power, n_oversamples
+        Accepted so that existing calls run. They have no effect: the table is never modified, and
+        every route is deterministic, and as accurate as `pca` promises.
+    power_iteration_normalizer, random_state
+        Likewise.
+
+    Attributes
+    ----------
+    components_, mean_, scale_, explained_variance_, noise_variance_
+        The model. The methods follow any change to these, made in place or by assignment.
+    explained_variance_ratio_, singular_values_, n_components_, rank_, n_samples_, n_samples_seen_
+        What the fit found.
+    result_ : PCAResult
+        The fit, with any change to its signs, its mean or how many components it keeps. After other
+        changes, reading it is an error.
+
+    Examples
+    --------
+    >>> model = PCA(1).fit([[2, 1], [-2, -1], [1, 2], [-1, -2]])
+    >>> model.explained_variance_ratio_
+    array([0.9])
+    >>> model.components_[0] *= -1
+    >>> model.transform([[1, 1]]).round(4)
+    array([[-1.4142]])
+    """
+
+    _history: History
+    _model: Model
+
+    components_ = _SolvedWhenRead()
+    mean_ = _SolvedWhenRead()
+    scale_ = _SolvedWhenRead()
+    explained_variance_ = _SolvedWhenRead()
+    noise_variance_ = _SolvedWhenRead()
+    explained_variance_ratio_ = _SolvedWhenRead()
+    singular_values_ = _SolvedWhenRead()
+    n_components_ = _SolvedWhenRead()
+    rank_ = _SolvedWhenRead()
+    n_samples_ = _SolvedWhenRead()
+
+    def __init__(
+        self,
+        n_components: int | float | str | None = None,
+        *,
+        whiten: bool = False,
+        standardize: bool = False,
+        center: bool = True,
+        scale: Any = None,
+        missing: str = "raise",
+        ddof: float = 1,
+        solver: Any = "auto",
+        copy: bool = True,
+        batch_size: int | None = None,
+        svd_solver: str = "auto",
+        tol: float = 0.0,
+        iterated_power: int | str = "auto",
+        n_oversamples: int = 10,
+        power_iteration_normalizer: str = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.whiten = whiten
+        self.standardize = standardize
+        self.center = center
+        self.scale = scale
+        self.missing = missing
+        self.ddof = ddof
+        self.solver = solver
+        self.copy = copy
+        self.batch_size = batch_size
+        self.svd_solver = svd_solver
+        self.tol = tol
+        self.iterated_power = iterated_power
+        self.n_oversamples = n_oversamples
+        self.power_iteration_normalizer = power_iteration_normalizer
+        self.random_state = random_state
+
+    @classmethod
+    def from_result(cls, fit: PCAResult) -> Self:
+        """Return a fitted estimator for a result of `pca` or `load`, with that fit's options."""
+        fit = require_fit(fit)
+        estimator = cls(
+            fit.n_components,
+            whiten=fit.whitened,
+            standardize=fit.standardized,
+            center=fit.centered,
+            scale=_scale_option(fit),
+            missing=fit.missing,
+            ddof=fit.ddof,
+        )
+        estimator._history = History(obstacle="a result does not hold the moments of its rows")
+        estimator._set_fitted(fit, fit.n_components)
+        return estimator
+
+    # Fitting.
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit anything that `pca` takes, and forget any earlier rows. Weights count rows."""
+        settings = self._settings()
+        if sample_weight is not None:
+            _require_some_weight(sample_weight)
+        self._forget_solution()
+        self.__dict__.pop("_history", None)
+        rows = X if isinstance(X, Moments) else checked_source(self, X, reset=True)
+        if not isinstance(rows, Table | Moments) and self.missing != "impute":
+            rows = self._moments_of(rows, sample_weight, settings)  # For `partial_fit` to add to.
+            sample_weight = None
+        analysis, k = _solved(rows, settings, sample_weight, self.missing)
+        self._history = History.after_fit(analysis, rows if isinstance(rows, Moments) else None)
+        self._set_fitted(analysis.fit, k)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add a chunk of any size. The attributes are solved for anew when they are next needed."""
+        settings = self._settings()
+        if self.missing == "impute":
+            raise InputError(
+                "missing='impute' needs all the rows at once. Use fit, or missing='mean'."
+            )
+        if not self.__sklearn_is_fitted__():
+            moments = self._moments_of(checked_source(self, X, reset=True), sample_weight, settings)
+            set_columns(self, moments.n_columns, moments.names)
+            history = History()
+        else:
+            history = self.__dict__.get("_history") or History(
+                obstacle="components_ was set by hand"
+            )
+            earlier = history.to_go_on(settings, self.missing)
+            has_no_rows = getattr(X, "shape", None) == (0, earlier.n_columns)
+            if has_no_rows:
+                return self
+            rows = checked_source(self, X, reset=False)
+            moments = earlier + self._moments_of(rows, sample_weight, settings, earlier.n_rows)
+        self._forget_solution()
+        self._history = History(moments, settings, lacks_mean=history.lacks_mean)
+        self.n_samples_seen_ = moments.n_rows
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit the table, and return its scores."""
+        if isinstance(X, Iterator):
+            X = as_table(X)  # It can be read only once.
+        if sample_weight is None:  # A subclass may have a `fit` that takes no weights.
+            return self.fit(X).transform(X)
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def _settings(self) -> Settings:
+        if self.svd_solver not in _SVD_SOLVERS:
+            raise InputError(f"svd_solver is {self.svd_solver!r}. Leave it out, or use `solver`.")
+        if not isinstance(self.missing, str) or self.missing not in DEFAULT_RULES:
+            raise InputError(
+                f"missing is {self.missing!r:.60}. Choose 'raise', 'drop', 'mean' or 'impute'."
+            )
+        flag(self.whiten, "whiten")
+        return Settings(
+            self.n_components, self.standardize, self.ddof, self.solver, self.center, self.scale
+        ).checked()
+
+    def _moments_of(self, rows: Any, weights: Any, settings: Settings, first: int = 0) -> Moments:
+        sample = settings.cross_validates
+        return Moments.of(rows, weights, missing=self.missing, sample=sample, first_row=first)
+
+    def _forget_solution(self) -> None:
+        for name in ("_model", "n_samples_seen_", *NAMES):
+            self.__dict__.pop(name, None)
+
+    def _set_fitted(self, fit: PCAResult, k: int) -> None:
+        set_columns(self, len(fit.axes), fit.feature_names)
+        self.n_samples_seen_ = fit.n_rows
+        self._set_solution(fit, k)
+
+    def _set_solution(self, fit: PCAResult, k: int) -> None:
+        fresh = attributes_of(fit, k)
+        for name, value in fresh.items():
+            self.__dict__.setdefault(name, value)  # It may have been assigned since `partial_fit`.
+        self._model = Model(fit, fresh)
+
+    def _solve_if_pending(self) -> None:
+        history = self.__dict__.get("_history")
+        if history is None or "_model" in self.__dict__:
+            return
+        moments = history.moments
+        _require_enough_rows(moments, history.settings.n_components)
+        analysis, k = _solved(moments, history.settings, None, moments._description.missing)
+        self._set_solution(analysis.fit, k)
+
+    # Using the fit.
+
+    def transform(self, X: Any) -> Any:
+        """Return the scores. Those of a Dask collection are lazy."""
+        model = self._current_model()
+        rows = checked_source(self, X, reset=False)
+        return model.transform(self.__dict__, flag(self.whiten, "whiten"), rows)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Return the rows that these scores stand for."""
+        model = self._current_model()
+        if _is_one_row(X):
+            return self.inverse_transform(np.reshape(X, (1, -1)))[0]
+        return model.inverse_transform(self.__dict__, flag(self.whiten, "whiten"), open_source(X))
+
+    def score_samples(self, X: Any) -> Array:
+        """Return each row's log-likelihood under probabilistic PCA, whitened or not."""
+        of_block = partial(gaussian.log_likelihoods, self._gaussian())
+        return np.concatenate(checked_source(self, X, reset=False).gather(of_block))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the mean log-likelihood of the rows."""
+        likelihoods = self.score_samples(X)
+        if sample_weight is None:
+            return float(likelihoods.mean())
+        weights = row_weights(sample_weight, len(likelihoods))
+        _require_some_weight(weights)
+        has_weight = weights > 0  # Another row may have −∞, and 0·∞ is NaN.
+        return float(np.average(likelihoods[has_weight], weights=weights[has_weight]))
+
+    def get_covariance(self) -> Array:
+        """Return the covariance of the probabilistic model, in the table's units."""
+        return gaussian.covariance(self._gaussian())
+
+    def get_precision(self) -> Array:
+        """Return the inverse of that covariance, or its pseudo-inverse if it is singular."""
+        return gaussian.precision(self._gaussian())
+
+    @property
+    def result_(self) -> PCAResult:
+        # As in scikit-learn, `whiten` takes effect without a new fit.
+        return self._current_model().result(self.__dict__, flag(self.whiten, "whiten"))
+
+    def _gaussian(self) -> PCAResult:
+        return self._current_model().gaussian(self.__dict__)
+
+    def _current_model(self) -> Model:
+        if "_model" in self.__dict__:
+            return self._model
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("This PCA instance is not fitted yet. Call fit or partial_fit.")
+        if "_history" not in self.__dict__:
+            return self._model_set_by_hand()
+        self._solve_if_pending()
+        return self._model
+
+    def _model_set_by_hand(self) -> Model:
+        settings = self._settings()
+        if (settings.standardize or settings.scale is not None) and "scale_" not in self.__dict__:
+            raise NotFittedError("This PCA scales its columns. Set scale_ too, or call fit.")
+        d = read_components(self.__dict__).shape[1]
+        return Model(blank_fit(d, self.missing))
+
+    # What scikit-learn, `pickle` and `copy` ask of an estimator.
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_history" in self.__dict__ or "components_" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing != "raise"
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __getstate__(self) -> Attributes:
+        return pickling.packed(super().__getstate__())
+
+    def __setstate__(self, state: Attributes) -> None:
+        super().__setstate__(pickling.unpacked(state))
+
+    def __copy__(self) -> Self:
+        """Keep what a pickle leaves out."""
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = memo[id(self)] = object.__new__(type(self))
+        twin.__dict__.update(deepcopy(self.__dict__, memo))
+        return twin
+
+
+def _solved(rows: Any, settings: Settings, weights: Any, missing: str) -> tuple[Analysis, int]:
+    """Return the analysis, and how many components to show. A fit itself has at least one."""
+    if _is_count(settings.n_components) and settings.n_components == 0:
+        return fit_rows(rows, settings._replace(n_components=1), weights, missing), 0
+    analysis = fit_rows(rows, settings, weights, missing)
+    return analysis, analysis.fit.n_components
+
+
+def _is_count(n_components: Any) -> bool:
+    return isinstance(n_components, int | np.integer) and not isinstance(n_components, bool)
+
+
+def _require_enough_rows(moments: Moments, n_components: Any) -> None:
+    """No rows would help a count above the number of columns. The fit itself refuses that."""
+    is_reachable = _is_count(n_components) and n_components <= moments.n_columns
+    needed = max(n_components, 2) if is_reachable else 2
+    if moments.n_rows < needed:
+        raise NotFittedError(
+            f"There are too few rows so far: n_samples = {moments.n_rows}. Add more."
+        )
+
+
+def _require_some_weight(weights: Any) -> None:
+    if not real_array(weights, "list of weights").any():
+        raise InputError("No weight is above zero. Give some rows a positive sample_weight.")
+
+
+def _scale_option(fit: PCAResult) -> Any:
+    """Return the `scale` that gives this fit's divisors. They go by name where there are names."""
+    if fit._scale_rule != "given":
+        return fit._scale_rule
+    if fit.feature_names:
+        return dict(zip(fit.feature_names, fit.scale.tolist(), strict=True))
+    return fit.scale.copy()
+
+
+def _is_one_row(scores: Any) -> bool:
+    if hasattr(scores, "ndim"):
+        return bool(scores.ndim == 1)
+    return isinstance(scores, list | tuple) and all(map(np.isscalar, scores))
