@@ -139,7 +139,7 @@ def diagnose(
     array([7])
     """
     confidence = probability(confidence, "confidence")
-    require_fit(fit)
+    fit = require_fit(fit)
     limits = control_limits(fit, confidence, flag(new_rows, "new_rows"))
 
     missing = gap_rule(fit, missing)

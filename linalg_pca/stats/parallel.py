@@ -65,7 +65,7 @@ def parallel_analysis(
     >>> lp.parallel_analysis(lp.pca(load_wine().data, standardize=True)).n_components
     3
     """
-    require_fit(fit)
+    fit = require_fit(fit)
     confidence = probability(confidence, "confidence")
     draws = whole_number(draws, "draws", 1, MOST_DRAWS)
 

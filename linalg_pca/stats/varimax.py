@@ -149,7 +149,7 @@ def varimax(fit: PCAResult, *, normalize: bool = True) -> Varimax:
     array([0.36, 0.2 ])
     """
     normalize = flag(normalize, "normalize")
-    require_fit(fit)
+    fit = require_fit(fit)
     rotation = np.eye(fit.n_components)
     signal = np.flatnonzero(fit._is_signal)
     if len(signal) > 1:

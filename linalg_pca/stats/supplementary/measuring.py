@@ -49,7 +49,7 @@ def supplementary(
     >>> found.groups["side"].centres.round(2).tolist()
     [[-2.12], [2.12]]
     """
-    require_fit(fit)
+    fit = require_fit(fit)
     columns = variable_columns(variables, table)
     n_rows = len(next(iter(columns.values())))
     require_length(columns, n_rows)
