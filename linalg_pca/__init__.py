@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from linalg_pca.estimator import PCA as PCA
     from linalg_pca.fit.pca import pca as pca
     from linalg_pca.fit.result import PCAResult as PCAResult
+    from linalg_pca.fit.stack.call import pca_stack as pca_stack
+    from linalg_pca.fit.stack.result import PCAStackResult as PCAStackResult
     from linalg_pca.io.models import load as load
     from linalg_pca.io.models import save as save
     from linalg_pca.io.table import read_table as read_table
@@ -36,6 +38,7 @@ _HOMES = {
     "Moments": "tables.moments.mergeable",
     "PCA": "estimator",
     "PCAResult": "fit.result",
+    "PCAStackResult": "fit.stack.result",
     "TooLargeError": "core.errors",
     "compare": "comparison.compare",
     "diagnose": "stats.diagnostics",
@@ -47,6 +50,7 @@ _HOMES = {
     "load": "io.models",
     "parallel_analysis": "stats.parallel",
     "pca": "fit.pca",
+    "pca_stack": "fit.stack.call",
     "read_table": "io.table",
     "save": "io.models",
     "top_eigenpairs": "eigen.top",

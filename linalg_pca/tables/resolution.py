@@ -54,6 +54,20 @@ def spreads_of(axes: Array, column_variances: Array) -> Array:
     return np.einsum("ij,ij,j->i", axes, axes, column_variances)
 
 
+# The kernels of fit/stack/ compile the next three functions and `zero_level`. So each must suit
+# vector lanes as well as arrays, and call no other function of ours.
+
+
+def upper_bounds(variances: Array, error_scales: Array) -> Array:
+    """Return the most that each true variance could be."""
+    return variances + ERROR_BOUND * error_scales
+
+
+def is_tiny(variances: Array, spreads: Array) -> Array:
+    """Return which variances would feel the rounding of their scores."""
+    return variances < _EXACT_SCORES_SHARE * spreads
+
+
 def is_resolved(variances: Array, error_scales: Array) -> Array:
     return error_scales <= RESOLVED_RATIO * variances
 
@@ -80,8 +94,8 @@ def gets_exact_scores(centred: Centred, found: Spectrum) -> Array:
 
 
 def _feels_rounding_of_scores(found: Spectrum, column_variances: Array) -> Array:
-    is_tiny = found.variances < _EXACT_SCORES_SHARE * spreads_of(found.axes, column_variances)
-    return is_tiny & (found.variances > 0)
+    spreads = spreads_of(found.axes, column_variances)
+    return is_tiny(found.variances, spreads) & (found.variances > 0)
 
 
 def _can_afford_exact_scores(centred: Centred) -> bool:

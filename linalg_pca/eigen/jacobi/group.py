@@ -14,6 +14,7 @@ spans one pair of W matrices. The arithmetic is the same, so a matrix gets the s
 from typing import Any, NamedTuple
 
 from linalg_pca.core.results import Array
+from linalg_pca.products.vectors import fill
 from linalg_pca.runtime.access import as_matrix, entry, load
 from linalg_pca.runtime.jit import inline
 from linalg_pca.runtime.simd import W, splat
@@ -70,6 +71,18 @@ def lay_out(storage: Array, n: int, size: int) -> Group:
         a=rows[_EXTRA_ROWS : _EXTRA_ROWS + n],
         v=rows[_EXTRA_ROWS + n :],
     )
+
+
+@inline
+def clear(group: Group) -> None:
+    """Set A to zero, and V to I."""
+    n, size = group.n, group.size
+    fill(group.diagonal, 0.0)
+    fill(group.pivots, 0.0)
+    for j in range(n):
+        fill(group.a[j], 0.0)
+        fill(group.v[j], 0.0)
+        fill(group.v[j, j * size : (j + 1) * size], 1.0)
 
 
 @inline

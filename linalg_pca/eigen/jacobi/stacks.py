@@ -5,6 +5,7 @@ group is validated, scaled, solved and unscaled while it is in the cache: see `_
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from linalg_pca.core import signs
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import WIDEST_EXPONENT
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_block
-from linalg_pca.eigen.jacobi.group import Group, column, lay_out, per_matrix, storage_needed
+from linalg_pca.eigen.jacobi.group import Group, clear, column, lay_out, per_matrix, storage_needed
 from linalg_pca.eigen.jacobi.sweeps import diagonalise
 from linalg_pca.eigen.notes import note
 from linalg_pca.products.vectors import ceil_div, fill
@@ -107,7 +108,7 @@ def _solve_part(
     stop = min(start + per_part, count)
 
     memory = scratch(1, _SCRATCH_NUMBERS)[0] if n <= SMALL else storage
-    group = lay_out(memory, n, _group_size(n, stop - start))
+    group = lay_out(memory, n, group_size(n, stop - start))
     scales = on_stack(1, _LARGEST_GROUP)[0]
     # The sweeps are done with these rows before they are written under their new names.
     ranks = group.pivots
@@ -132,14 +133,14 @@ def _solve_part(
             tally[OUTCOME] = UNCONVERGED
 
         # Sort, normalise, and unscale.
-        _rank_eigenvalues(group, sweeps, ranks)
+        rank_eigenvalues(group, sweeps, ranks)
         if with_vectors:
-            _find_normalisers(group, normalisers)
+            find_normalisers(group, normalisers)
         _write_unscaled(group, scales, ranks, normalisers, values[first:last], vectors[first:last])
 
 
 @inline
-def _group_size(n: int, count: int) -> int:
+def group_size(n: int, count: int) -> int:
     """Return how many of `count` matrices of order n to solve side by side."""
     if n > SMALL or count < _FEWEST_TO_INTERLEAVE:
         return 1
@@ -172,14 +173,8 @@ def _validate_and_choose_scales(stack: Array, limit: float, scales: Array) -> bo
 def _load_scaled(group: Group, stack: Array, limit: float, scales: Array) -> None:
     """Set A to the scaled symmetric parts of the matrices, and V to I. Spare lanes get A = 0."""
     n, size = group.n, group.size
-    fill(group.diagonal, 0.0)
-    fill(group.pivots, 0.0)
+    clear(group)
     for j in range(n):
-        fill(group.a[j], 0.0)
-        fill(group.v[j], 0.0)
-
-    for j in range(n):
-        fill(group.v[j, j * size : (j + 1) * size], 1.0)
         at = column(group.diagonal, j, size)
         for i in range(j + 1):
             target = group.diagonal[at:] if i == j else group.a[i, at:]
@@ -191,7 +186,7 @@ def _load_scaled(group: Group, stack: Array, limit: float, scales: Array) -> Non
 
 
 @inline
-def _rank_eigenvalues(group: Group, sweeps: int, ranks: Array) -> None:
+def rank_eigenvalues(group: Group, sweeps: int, ranks: Array) -> None:
     """Find each diagonal entry's place in ascending order, by counting those that precede it.
 
     Equal ones keep the order that they had in the input, which each sweep has reversed.
@@ -219,22 +214,27 @@ def _rank_eigenvalues(group: Group, sweeps: int, ranks: Array) -> None:
 
 
 @inline
-def _find_normalisers(group: Group, normalisers: Array) -> None:
+def find_normalisers(group: Group, normalisers: Array) -> None:
     """Find the factor that gives each eigenvector unit length and the sign of `core.signs`."""
     n, size = group.n, group.size
     for j in range(n):
-        vector = group.v[j]
         for offset in range(0, size, W):
-            squared_length = largest = leader = zeros(W)
-            for i in range(n):
-                x = per_matrix(vector, i * size, offset, size)
-                squared_length = fma(x, x, squared_length)
-                largest = maximum(abs(x), largest)
-            for i in range(n - 1, -1, -1):  # Backwards, so that the first of the ties remains.
-                x = per_matrix(vector, i * size, offset, size)
-                leader = where(_ties_with_largest(x, largest), x, leader)
-            sign = math.copysign(splat(1.0), leader)
-            store(normalisers, j * size + offset, sign / math.sqrt(squared_length))
+            store(normalisers, j * size + offset, normaliser_of(group.v[j], n, offset, size))
+
+
+@inline
+def normaliser_of(vector: Array, n: int, offset: int, size: int) -> Any:
+    """Return that factor for the W vectors at `offset`, of `size` that are interleaved."""
+    squared_length = largest = leader = zeros(W)
+    for i in range(n):
+        x = per_matrix(vector, i * size, offset, size)
+        squared_length = fma(x, x, squared_length)
+        largest = maximum(abs(x), largest)
+    for i in range(n - 1, -1, -1):  # Backwards, so that the first of the ties remains.
+        x = per_matrix(vector, i * size, offset, size)
+        leader = where(_ties_with_largest(x, largest), x, leader)
+    sign = math.copysign(splat(1.0), leader)
+    return sign / math.sqrt(squared_length)
 
 
 @inline

@@ -1,0 +1,140 @@
+"""`pca_stack`: a stack of tables in, the principal components of each out."""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.arrays import float_type
+from linalg_pca.core.checks import flag, whole_number
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.core.rounding import column_rounding, storage_epsilon
+from linalg_pca.fit.stack.align import align_signs
+from linalg_pca.fit.stack.inputs import as_stack, as_weights, for_kernels
+from linalg_pca.fit.stack.lanes import fit_on_lanes, suits_lanes
+from linalg_pca.fit.stack.one_by_one import fit_unwritten
+from linalg_pca.fit.stack.outputs import Outputs, allocate
+from linalg_pca.fit.stack.pack import Options
+from linalg_pca.fit.stack.result import PCAStackResult
+from linalg_pca.tables.description import Description
+from linalg_pca.tables.weights import Tally
+
+
+def pca_stack(
+    tables: Any,
+    k: int | None = None,
+    align: bool = False,
+    *,
+    standardize: bool = False,
+    ddof: float = 1,
+    center: bool = True,
+    weights: Any = None,
+) -> PCAStackResult:
+    """Return the principal components of each table of a stack, as accurately as `pca` would.
+
+    It is for many small tables, such as the neighbourhoods of a point cloud, rolling windows, or
+    groups. They are fitted side by side on the processor's vector lanes, and on all its cores.
+
+    Parameters
+    ----------
+    tables : (..., N, d) array
+        Any view, such as a sliding window, is read where it lies. It is never modified.
+    k : int, optional
+        How many components to keep. The default is all: the fewer of N and d.
+    align : bool
+        Keep the signs continuous along the last leading axis: each axis is turned to lie within 90°
+        of that of the table before. Otherwise each table follows the sign rule of `pca`.
+    standardize : bool
+        Divide each column of each table by its standard deviation in that table.
+    ddof : float
+        The divisor is N − ddof.
+    center : bool
+        False takes the moments about zero, for the components and for standardising.
+    weights : (..., N) or (N,) array, optional
+        How many times each row counts. A row of weight 0 is ignored, even if it holds NaN, so such
+        rows can pad groups of unequal size.
+
+    Returns
+    -------
+    PCAStackResult
+        In float32 for float32 tables, though the work is in float64.
+
+    Examples
+    --------
+    >>> floor = [[0, 0, 5], [4, 0, 5], [0, 2, 5], [4, 2, 5]]
+    >>> wall = [[7, 0, 0], [7, 4, 0], [7, 0, 2], [7, 4, 2]]
+    >>> fits = pca_stack([floor, wall])
+    >>> fits.ratios
+    array([[0.8, 0.2, 0. ],
+           [0.8, 0.2, 0. ]])
+    >>> fits.axes[..., -1]  # The normals.
+    array([[0., 0., 1.],
+           [1., 0., 0.]])
+    """
+    stack = as_stack(tables)
+    leading_shape = stack.shape[:-2]
+    n_rows, d = stack.shape[-2:]
+    _require_covariance(stack, ddof)
+    align = flag(align, "align")
+    options = Options(
+        k=_checked_count(k, min(n_rows, d)),
+        ddof=float(ddof),
+        center=flag(center, "center"),
+        standardize=flag(standardize, "standardize"),
+        is_weighted=weights is not None,
+        rounding_share=_rounding_share(storage_epsilon(stack.dtype)),
+    )
+    if weights is not None:
+        weights = as_weights(weights, stack.shape)
+
+    count = math.prod(leading_shape)
+    out = allocate(count, d, options, float_type(stack.dtype))
+    if count and suits_lanes(n_rows, d):
+        fit_on_lanes(out, for_kernels(stack), weights, options)
+    fit_unwritten(out, stack, weights, options)
+    if align and count > 1:
+        align_signs(out.axes, out.ratios, leading_shape[-1])
+    return _result(out, leading_shape, options)
+
+
+def _require_covariance(stack: Array, ddof: float) -> None:
+    """Refuse tables that have no covariance for their shape alone, or a `ddof` that is none."""
+    n_rows, d = stack.shape[-2:]
+    if not d:
+        raise InputError(f"The stack has no columns: its shape is {stack.shape}. Pass at least one.")
+    Description(Tally.of(n_rows), 0.0, stack.dtype).divisor(ddof)
+
+
+def _checked_count(k: Any, most: int) -> int:
+    if k is None:
+        return most
+    return whole_number(k, "k", 1, most, " (the fewer of a table's rows and columns), or None")
+
+
+@cache
+def _rounding_share(epsilon: float) -> float:
+    """Return the deviation, as a share of the mean, at which a column equals its rounding level.
+
+    That level is √((a·mean)² + (b·deviation)²), for the a and b of core/rounding.py.
+    """
+    of_mean, of_deviation = column_rounding(np.array([1, 0]), np.array([0, 1]), epsilon)
+    return float(of_mean / math.sqrt(1 - of_deviation**2))
+
+
+def _result(out: Outputs, leading_shape: tuple[int, ...], options: Options) -> PCAStackResult:
+    def stacked(array: Array) -> Array:
+        return array.reshape(leading_shape + array.shape[1:])
+
+    origin = stacked(out.origin)
+    return PCAStackResult(
+        variances=stacked(out.variances),
+        standard_deviations=stacked(out.standard_deviations),
+        axes=stacked(out.axes),
+        ratios=stacked(out.ratios),
+        origin=origin,
+        remainder=stacked(out.remainder),
+        scale=stacked(out.scale) if options.standardize else np.broadcast_to(1.0, origin.shape),
+        refined=stacked(out.refined),
+    )

@@ -1,0 +1,101 @@
+"""A caller's stack and weights as arrays, and errors that name the table at fault."""
+
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.arrays import real_array
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import Array
+from linalg_pca.tables.adapters.arrays import readable
+
+#: A table's index along each leading axis.
+Place = tuple[int, ...]
+
+
+def as_stack(data: Any, what: str = "stack") -> Array:
+    """Return an array of shape (..., N, d), in the type that it is stored in."""
+    if isinstance(data, list | tuple):
+        _require_tables_alike(data)
+    stack = real_array(data, what)
+    if stack.ndim < 2:
+        raise InputError(
+            f"The {what} has shape {stack.shape}. Pass an array of shape (..., rows, columns)."
+        )
+    return stack
+
+
+def for_kernels(array: Array) -> Array:
+    """Return the array in a type that kernels read. Only a rare type is copied."""
+    if readable(np.empty(0, array.dtype)).dtype != array.dtype and array.dtype != np.bool_:
+        remedy = "Convert the data to float32 or float64 before taking views of it."
+        require_room(array.size, f"A copy of the stack of type {array.dtype}", remedy)
+    return readable(array)
+
+
+def _require_tables_alike(tables: list[Any] | tuple[Any, ...]) -> None:
+    """Refuse a list of tables that differ in length, or of frames that differ in their columns."""
+    if not tables or not _is_table(tables[0]):
+        return
+    first = tables[0]
+    names = _names(first)
+    for number, table in enumerate(tables):
+        if hasattr(table, "__len__") and len(table) != len(first):
+            raise InputError(
+                f"Table {number} has {len(table)} rows, and table 0 has {len(first)}. Pad them to "
+                "one length, and fit with weights of 0 for the padding and 1 for the other rows."
+            )
+        if names and _names(table) not in ([], names):
+            raise InputError(
+                f"Table {number} has other columns than table 0, or another order of them. "
+                "Select the same columns from each."
+            )
+
+
+def _is_table(item: Any) -> bool:
+    if isinstance(item, list | tuple):
+        return not item or hasattr(item[0], "__len__")
+    return len(getattr(item, "shape", ())) == 2
+
+
+def _names(table: Any) -> list[Any]:
+    """Return the names of the columns of a PyArrow, pandas or Polars frame, or none."""
+    return list(getattr(table, "column_names", getattr(table, "columns", [])))
+
+
+def as_weights(weights: Any, shape: tuple[int, ...]) -> Array:
+    """Return a weight for each row of a stack of this shape. `pca` judges their values."""
+    array = for_kernels(real_array(weights, "array of weights"))
+    rows_shape = shape[:-1]
+    if array.shape[-1:] != rows_shape[-1:] or not broadcasts_to(array.shape, rows_shape):
+        raise InputError(
+            f"The weights have shape {array.shape}. Pass one for each row, in shape {rows_shape}, "
+            f"or {rows_shape[-1]} for all the tables to share."
+        )
+    return np.broadcast_to(array, rows_shape)
+
+
+def broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(length in (1, wanted) for length, wanted in pairs)
+
+
+def place_of(number: int, leading_shape: tuple[int, ...]) -> Place:
+    return tuple(map(int, np.unravel_index(number, leading_shape)))
+
+
+def name_of(place: Place) -> str:
+    """Return what a message calls this table, at the start of a sentence."""
+    if not place:
+        return "The table"
+    return f"Table {place[0] if len(place) == 1 else place}"
+
+
+def require_finite(table: Array, place: Place, remedy: str) -> None:
+    """Raise an error that names the first NaN or infinity of this table, if it has one."""
+    if np.isfinite([table.min(), table.max()]).all():  # A NaN makes both NaN.
+        return
+    i, j = np.argwhere(~np.isfinite(table))[0]
+    found = "a missing value (NaN)" if np.isnan(table[i, j]) else table[i, j]
+    raise InputError(f"{name_of(place)} has {found} at row {i}, column {j}. {remedy}")
