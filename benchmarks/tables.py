@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 import numpy as np
 import pandas as pd
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 from sklearn import decomposition
 from sklearn.pipeline import make_pipeline
@@ -110,6 +111,33 @@ def collinear(n, d):
     return race
 
 
+def stack_race(tables, peer_name, peer):
+    """The variances are checked on the first tables, against the SVD of each."""
+    first = tables[:200]
+    true = np.array([true_variances(x, None) for x in first])
+    calls = {OURS: lambda: lp.pca_stack(tables).variances, peer_name: peer}
+    return Race(calls, lambda found: relative_error(found[: len(first)], true))
+
+
+def neighbourhoods(count, n, d):
+    tables = random().standard_normal((size(count, 300), n, d))
+
+    def batched():
+        z = tables - tables.mean(axis=1, keepdims=True)
+        return np.linalg.eigh(z.mT @ z / (n - 1)).eigenvalues[:, ::-1]
+
+    return stack_race(tables, "NumPy", batched)
+
+
+def rolling_windows(count, n, d):
+    windows = sliding_window_view(table(count + n - 1, d), n, axis=0).mT
+
+    def loop():
+        return [decomposition.PCA().fit(window).explained_variance_ for window in windows]
+
+    return stack_race(windows, "scikit-learn", loop)
+
+
 def separation(n, k):
     sources = random().laplace(size=(size(n, 3000), k))
     x = sources @ random().standard_normal((k, k))
@@ -194,5 +222,8 @@ def cases():
                 lambda method, rows: apply(method, table(10**6, 32), 8, rows), method, rows
             )
             yield Case("Projection", f"{method} {rows:,} x 32, k = 8", race)
+    section = "pca_stack"
+    yield Case(section, "200,000 tables of 16 x 3", partial(neighbourhoods, 200_000, 16, 3), 10)
+    yield Case(section, "5,000 windows of 250 x 10", partial(rolling_windows, 5000, 250, 10), 20)
     for n, k in (2000, 3), (200_000, 16):
         yield Case("ICA", f"{n:,} x {k}", partial(separation, n, k), 1, 2e-2)

@@ -64,6 +64,12 @@ def _sparse_tables(dtype: str, index_type: str) -> None:
     lp.top_eigenpairs(sparse(_covariance(20, dtype)), 1)
 
 
+def _stacks(dtype: str) -> None:
+    tables = _table(40, 4, dtype).reshape(4, 10, 4)
+    fits = lp.pca_stack(tables, align=True)
+    fits.reconstruct(fits.project(tables))
+
+
 def _gaps() -> None:
     x = _table(40, 4)
     x[0, 0] = np.nan
@@ -84,6 +90,7 @@ CALLS: dict[str, Callable[[], object]] = {
     },
     "large float32 eigh": partial(_eigh, 40, "float32"),
     "Lanczos": _lanczos,
+    **{f"{dtype} stacks": partial(_stacks, dtype) for dtype in ("float64", "float32", "int64")},
     "gaps": _gaps,
     "workers": worker_entry,
 }

@@ -78,12 +78,14 @@ def pca_stack(
     n_rows, d = stack.shape[-2:]
     _require_covariance(stack, ddof)
     align = flag(align, "align")
+    center = flag(center, "center")
     options = Options(
         k=_checked_count(k, min(n_rows, d)),
         ddof=float(ddof),
-        center=flag(center, "center"),
+        center=center,
         standardize=flag(standardize, "standardize"),
         is_weighted=weights is not None,
+        highest_rank=n_rows - 1 if center else n_rows,  # Centred rows sum to zero.
         rounding_share=_rounding_share(storage_epsilon(stack.dtype)),
     )
     if weights is not None:
@@ -103,7 +105,9 @@ def _require_covariance(stack: Array, ddof: float) -> None:
     """Refuse tables that have no covariance for their shape alone, or a `ddof` that is none."""
     n_rows, d = stack.shape[-2:]
     if not d:
-        raise InputError(f"The stack has no columns: its shape is {stack.shape}. Pass at least one.")
+        raise InputError(
+            f"The stack has no columns: its shape is {stack.shape}. Pass at least one."
+        )
     Description(Tally.of(n_rows), 0.0, stack.dtype).divisor(ddof)
 
 

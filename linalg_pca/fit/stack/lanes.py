@@ -11,7 +11,7 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.jacobi.stacks import group_size
 from linalg_pca.fit.stack.first_pass import first_pass
-from linalg_pca.fit.stack.outputs import RESULT_ROWS, Outputs, write_settled
+from linalg_pca.fit.stack.outputs import Outputs, write_settled
 from linalg_pca.fit.stack.pack import (
     IS_PENDING,
     IS_SETTLED,
@@ -54,10 +54,9 @@ class _Workspace(NamedTuple):
     packs: Array
     jacobi: Array
     tile: Tile
-    #: Interleaved matrices, for `solve_packs`, `second_pass` and `write_settled`.
+    #: Interleaved matrices, for `solve_packs` and for `second_pass`.
     matrices: Array
     loadings: Array
-    results: Array
 
 
 def suits_lanes(n_rows: int, d: int) -> bool:
@@ -69,7 +68,7 @@ def fit_on_lanes(out: Outputs, tables: Array, weights: Array | None, options: Op
     source = Source(
         tables=strided(tables),
         weights=_NO_WEIGHTS if weights is None else strided(weights[..., None]),
-        count=len(out.axes),
+        n_tables=len(out.axes),
         n_rows=tables.shape[-2],
     )
     follow_thread_limit(tables.size + out.axes.size)
@@ -94,14 +93,13 @@ def _fit_part(
     count, d, _ = out.axes.shape
     n_packs = size // W
     packs = scratch(1, CAPACITY)[0, : n_packs * pack_numbers(d)]
-    rows = as_matrix(scratch(1, CAPACITY)[0], 3 * d + 1 + RESULT_ROWS, row_length(d))
+    rows = as_matrix(scratch(1, CAPACITY)[0], 3 * d + 1, row_length(d))
     workspace = _Workspace(
         packs=packs,
         jacobi=scratch(1, CAPACITY)[0],
         tile=lay_out_tile(scratch(1, CAPACITY)[0], source.n_rows, d),
         matrices=rows[: 2 * d],
-        loadings=rows[2 * d : 3 * d + 1],
-        results=rows[3 * d + 1 :],
+        loadings=rows[2 * d :],
     )
     # Stale padding changes no result, but could be subnormal, which some processors are slow on.
     fill(packs, 0.0)
@@ -125,13 +123,13 @@ def _fit_group(
 
     for solves in range(_MOST_SOLVES):
         is_first = solves == 0
-        solve_packs(packs, n_packs, d, options.k, is_first, workspace.jacobi, workspace.matrices)
+        solve_packs(packs, n_packs, d, options, is_first, workspace.jacobi, workspace.matrices)
         is_finished = True
         for index in range(n_packs):
             pack = pack_at(packs, index, d)
             number = first + index * W
             if any_lane(is_set(pack, IS_SETTLED)):
-                write_settled(out, number, pack, workspace.results, not is_first, options)
+                write_settled(out, number, pack, not is_first, options)
             if any_lane(is_set(pack, IS_PENDING)):
                 second_pass(pack, tile, workspace.loadings, source, number, options)
                 is_finished = False

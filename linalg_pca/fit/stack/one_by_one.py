@@ -21,7 +21,7 @@ _REMEDY = "Fill it in, or give that row a weight of 0."
 
 def fit_unwritten(out: Outputs, tables: Array, weights: Array | None, options: Options) -> None:
     """Write every result that is still missing, or raise an error that names the table."""
-    for number in np.flatnonzero(~out.is_written):
+    for number in map(int, np.flatnonzero(~out.is_written)):
         place = place_of(number, tables.shape[:-2])
         table = tables[place]
         table_weights = None

@@ -45,13 +45,15 @@ _N_STATS = 16
 
 
 class Options(NamedTuple):
-    """What the caller asked for."""
+    """What the caller asked for, and what follows from the stack's shape and type."""
 
     k: int
     ddof: float
     center: bool
     standardize: bool
     is_weighted: bool
+    #: The most components that can have variance, for the number of rows.
+    highest_rank: int
     #: A column whose deviation is at most this share of its mean holds only rounding.
     rounding_share: float
 

@@ -110,7 +110,7 @@ def _map_part(part: int, out: Array, stack: Strided, maps: Maps, suspects: Array
 
 @inline
 def _load_strip(columns: Array, rows: Array, first: int, maps: Maps, number: int) -> bool:
-    """Read the columns from `first`, centred and scaled to project. Return whether all are finite."""
+    """Read the columns from `first`, centred and scaled to project. Say if all are finite."""
     for j in range(len(columns)):
         at = (number, first + j)
         origin = 0.0 if maps.is_inverse else entry(maps.origin, at)

@@ -27,6 +27,7 @@ from linalg_pca.fit.stack.pack import (
     MIN_ABS,
     NEEDS_EXACT_SCORES,
     SQUARES,
+    Options,
     Pack,
     get,
     get_block,
@@ -42,7 +43,10 @@ from linalg_pca.tables.far_cells import SUSPECT_RATIO
 
 # The rounding of a zero's scores has about ε² of its spread for a variance. A column with this
 # share of that spread is 1e15 times larger still, and safe to rotate together with the zero.
-_SAFE_COLUMN_SHARE = 1e-16
+_SAFE_SHARE = 1e-16
+# Of several zeros, one may be a real component of small columns, mixed with the rounding of large
+# ones. `pca` parts those from a share of 1e-11, and this leaves a margin above that.
+_SAFE_SHARE_OF_SEVERAL = 1e-10
 
 _is_resolved = inline(resolution.is_resolved)
 _is_tiny = inline(resolution.is_tiny)
@@ -52,7 +56,13 @@ _zero_level = inline(resolution.zero_level)
 
 @kernel
 def solve_packs(
-    packs: Array, n_packs: int, d: int, k: int, is_first: bool, storage: Array, matrices: Array
+    packs: Array,
+    n_packs: int,
+    d: int,
+    options: Options,
+    is_first: bool,
+    storage: Array,
+    matrices: Array,
 ) -> None:
     """Take the step for each pending table. It is then settled, still pending, or given up.
 
@@ -80,7 +90,7 @@ def solve_packs(
             _extract_largest_first(pack, vectors, group, index * W, ranks, normalisers)
             if not is_first:
                 _turn_axes(pack, vectors, matrices[d:])
-            _judge(pack, vectors, k)
+            _judge(pack, vectors, options)
 
 
 @inline
@@ -128,35 +138,50 @@ def _turn_axes(pack: Pack, vectors: Array, turned: Array) -> None:
 
 
 @step
-def _judge(pack: Pack, vectors: Array, k: int) -> None:
+def _judge(pack: Pack, vectors: Array, options: Options) -> None:
     """Make the zeros exact, and set the flags. Only what could be among the first k matters."""
     stats = pack.stats
     zero_share = _zero_level(pack.d) ** 2
     least_kept = splat(np.inf)
-    is_in_doubt = needs_exact_scores = zeros(W)
-    largest_zero_spread = zeros(W)
+    n_real = zeros(W)
+    n_in_doubt = zeros(W)
+    n_tiny = zeros(W)
+    n_cancelled = zeros(W)  # Zeros in which columns cancel, though the rows would allow variance.
+    zero_spread = zeros(W)  # The largest spread of any zero.
     for r in range(pack.d):
         squares = get(stats, COMPONENT_SQUARES, r)
         error_scale, spread = _error_scale_and_spread(pack, vectors, r)
         upper_bound = _upper_bounds(squares, error_scale)
-        is_zero = upper_bound <= zero_share * spread
-        is_known = is_zero | _is_resolved(squares, error_scale)
+        # Once a table has all the real components that its rows allow, the others need no test.
+        is_beyond_rank = n_real >= float(options.highest_rank)
+        is_zero = is_beyond_rank | (upper_bound <= zero_share * spread)
+        is_resolved = _is_resolved(squares, error_scale)
         squares = where(is_zero, 0.0, squares)
         put(stats, COMPONENT_SQUARES, r, squares)
 
-        if r < k:
+        if r < options.k:
             least_kept = where(squares < least_kept, squares, least_kept)
         matters = maximum(upper_bound, squares) >= least_kept
-        is_in_doubt = where(matters, where(is_known, is_in_doubt, 1.0), is_in_doubt)
-        needs_exact_scores = where(_is_tiny(squares, spread), 1.0, needs_exact_scores)
-        largest_zero_spread = maximum(where(matters & is_zero, spread, 0.0), largest_zero_spread)
+        n_real += where(is_zero, 0.0, _count(is_resolved))
+        n_in_doubt += where(is_zero | is_resolved, 0.0, _count(matters))
+        n_tiny += _count(_is_tiny(squares, spread))
+        n_cancelled += where(is_beyond_rank, 0.0, _count(matters & is_zero & (spread > 0.0)))
+        zero_spread = maximum(where(matters & is_zero, spread, 0.0), zero_spread)
 
     is_live = get(stats, IS_PENDING, 0)
-    if any_lane(largest_zero_spread > 0.0):
-        is_live = where(_zero_may_hide_more(pack, largest_zero_spread), 0.0, is_live)
-    put(stats, IS_SETTLED, 0, is_live * (1.0 - is_in_doubt))
-    put(stats, IS_PENDING, 0, is_live * is_in_doubt)
-    put(stats, NEEDS_EXACT_SCORES, 0, is_live * is_in_doubt * needs_exact_scores)
+    if any_lane(zero_spread > 0.0):
+        is_live = where(_zeros_may_hide_more(pack, zero_spread, n_cancelled), 0.0, is_live)
+        _move_zeros_last(pack, zero_spread > 0.0)
+    is_pending = where(n_in_doubt > 0.0, is_live, 0.0)
+    put(stats, IS_PENDING, 0, is_pending)
+    put(stats, IS_SETTLED, 0, is_live - is_pending)
+    put(stats, NEEDS_EXACT_SCORES, 0, where(n_tiny > 0.0, is_pending, 0.0))
+
+
+@inline
+def _count(mask: Any) -> Any:
+    """Return 1 in the lanes of the mask, and 0 in the others."""
+    return where(mask, 1.0, 0.0)
 
 
 @inline
@@ -172,18 +197,39 @@ def _error_scale_and_spread(pack: Pack, vectors: Array, r: int) -> tuple[Any, An
 
 
 @inline
-def _zero_may_hide_more(pack: Pack, zero_spread: Any) -> Any:
+def _zeros_may_hide_more(pack: Pack, zero_spread: Any, n_cancelled: Any) -> Any:
     """Return which tables have a zero of this spread that only `pca` can vouch for.
 
     Its rounding could drown a far smaller column, and `pca` settles such scales one by one. Or it
     could be a real component that far cells hide, which `pca` refuses: see tables/far_cells.py.
     """
     stats = pack.stats
-    small_columns = suspect_columns = zeros(W)
+    safe_share = where(n_cancelled >= 2.0, _SAFE_SHARE_OF_SEVERAL, _SAFE_SHARE)
+    small_columns = zeros(W)
+    suspect_columns = zeros(W)
     for j in range(pack.d):
         squares = get(stats, SQUARES, j)
-        is_small = (squares > 0.0) & (squares < _SAFE_COLUMN_SHARE * zero_spread)
-        small_columns += where(is_small, 1.0, 0.0)
+        is_small = (squares > 0.0) & (squares < safe_share * zero_spread)
+        small_columns += _count(is_small)
         is_suspect = get(stats, MAX_ABS, j) > SUSPECT_RATIO * get(stats, MIN_ABS, j)
-        suspect_columns += where(is_suspect, 1.0, 0.0)
+        suspect_columns += _count(is_suspect)
     return (zero_spread > 0.0) & ((small_columns >= 1.0) | (suspect_columns >= 2.0))
+
+
+@step
+def _move_zeros_last(pack: Pack, has_zero: Any) -> None:
+    """Restore the order in these tables, where a zero's rounding exceeded a tiny, real variance."""
+    for start in range(pack.d - 2, -1, -1):
+        for r in range(start, pack.d - 1):
+            squares = get(pack.stats, COMPONENT_SQUARES, r)
+            next_squares = get(pack.stats, COMPONENT_SQUARES, r + 1)
+            swaps = has_zero & (squares == 0.0) & (next_squares > 0.0)
+            if not any_lane(swaps):
+                break
+            put(pack.stats, COMPONENT_SQUARES, r, where(swaps, next_squares, squares))
+            put(pack.stats, COMPONENT_SQUARES, r + 1, where(swaps, squares, next_squares))
+            for j in range(pack.d):
+                loading = get(pack.axes, r, j)
+                next_loading = get(pack.axes, r + 1, j)
+                put(pack.axes, r, j, where(swaps, next_loading, loading))
+                put(pack.axes, r + 1, j, where(swaps, loading, next_loading))

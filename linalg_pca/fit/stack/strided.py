@@ -62,9 +62,16 @@ def locate(stack: Strided, number: int) -> int:
 
 
 @inline
-def difference(cell: Any, base: float) -> float:
-    """Return cell − base in float64. A 64-bit integer is not rounded before the subtraction."""
+def split(cell: Any) -> tuple[float, float]:
+    """Return two floats whose sum is the cell. One alone would round a 64-bit integer."""
     if isinstance(cell, (np.int64, np.uint64)):
         low = type(cell)(np.int64(cell) & _LOW_BITS)
-        return (np.float64(cell - low) - base) + np.float64(low)
-    return np.float64(cell) - base
+        return np.float64(cell - low), np.float64(low)
+    return np.float64(cell), 0.0
+
+
+@inline
+def difference(cell: Any, base: float) -> float:
+    """Return cell − base, without first rounding the cell."""
+    high, low = split(cell)
+    return (high - base) + low

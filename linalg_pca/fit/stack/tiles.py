@@ -1,6 +1,6 @@
 """Reading a pack's tables a *tile* of rows at a time, and summing the products of its columns.
 
-Only `open_pack` and `load_tile` see the caller's cells, and they are compiled for each type of cell.
+Only `open_pack` and `load_tile` see the caller's cells. All that follows is in float64.
 """
 
 import math
@@ -20,22 +20,22 @@ from linalg_pca.fit.stack.pack import (
     Pack,
     get,
     get_block,
-    get_lane,
     put,
     row_length,
 )
-from linalg_pca.fit.stack.strided import Strided, difference, locate
+from linalg_pca.fit.stack.strided import Strided, difference, locate, split
 from linalg_pca.products.vectors import fill
-from linalg_pca.runtime.access import as_matrix, entry
+from linalg_pca.runtime.access import as_matrix, entry, load, on_stack, prefetch, store
 from linalg_pca.runtime.jit import inline, step
-from linalg_pca.runtime.simd import W, fma, where, zeros
+from linalg_pca.runtime.simd import W, fma, mask_lane, where, zeros
 from linalg_pca.tables.adapters.integers import LARGE
 from linalg_pca.tables.description import LEAST_WEIGHT, SHARES_MARGIN
 
-# A tile's sums are added up apart. So no run of additions is longer than this, nor is its rounding.
-_MOST_ROWS = 256
-# At this many entries each, the two matrices of a tile fill a scratch buffer when W is 8.
-_MOST_ENTRIES = 4096
+# A matrix of this many entries stays in the level-1 cache. Each tile's sums are added up apart,
+# which also keeps the runs of additions short, and their rounding small.
+_TILE_ENTRIES = 512
+# Wide tiles get more entries, since on fewer rows than this the loops cost more than their work.
+_LEAST_HEIGHT = 32
 
 
 class Source(NamedTuple):
@@ -43,7 +43,7 @@ class Source(NamedTuple):
 
     tables: Strided
     weights: Strided
-    count: int
+    n_tables: int
     n_rows: int
 
 
@@ -60,7 +60,7 @@ class Tile(NamedTuple):
 def lay_out_tile(memory: Array, n_rows: int, d: int) -> Tile:
     """Return a tile at the start of a contiguous vector. Its rows have weights of 1."""
     width = row_length(d)
-    height = min(n_rows, _MOST_ROWS, _MOST_ENTRIES * W // width)
+    height = min(n_rows, max(_TILE_ENTRIES * W // width, _LEAST_HEIGHT))
     fill(memory[: 2 * height * width], 1.0)
     rows = as_matrix(memory, 2 * height, width)
     return Tile(cells=rows[:height], transformed=rows[height:])
@@ -75,7 +75,7 @@ def open_pack(pack: Pack, source: Source, first: int, options: Options) -> None:
     """
     stats = pack.stats
     for lane in range(W):
-        number = min(first + lane, source.count - 1)
+        number = min(first + lane, source.n_tables - 1)
         heaviest_row = 0
         total_weight = float(source.n_rows)
         is_usable = True
@@ -83,7 +83,7 @@ def open_pack(pack: Pack, source: Source, first: int, options: Options) -> None:
             weights = source.weights.candidates[locate(source.weights, number)]
             heaviest_row, total_weight, is_usable = _examine_weights(weights, options.ddof)
         stats[TOTAL_WEIGHT, lane] = total_weight
-        stats[IS_PENDING, lane] = is_usable and first + lane < source.count
+        stats[IS_PENDING, lane] = is_usable and first + lane < source.n_tables
 
         table = source.tables.candidates[locate(source.tables, number)]
         for j in range(pack.d):
@@ -108,18 +108,18 @@ def _examine_weights(weights: Array, ddof: float) -> tuple[int, float, bool]:
     heaviest_row = 0
     heaviest = 0.0
     total = 0.0
-    are_positive = True
+    none_negative = True
     are_counts = True
     for i in range(len(weights)):
-        weight = np.float64(entry(weights, (i, 0)))
+        weight = float(entry(weights, (i, 0)))
         total += weight
-        are_positive &= weight >= 0
+        none_negative &= weight >= 0
         are_counts &= weight == np.floor(weight)
         if weight > heaviest:
             heaviest_row = i
             heaviest = weight
     least = max(ddof if are_counts else SHARES_MARGIN * ddof, LEAST_WEIGHT)
-    return heaviest_row, total, are_positive and least < total < 1 / LEAST_WEIGHT
+    return heaviest_row, total, none_negative and least < total < 1 / LEAST_WEIGHT
 
 
 @step
@@ -127,23 +127,33 @@ def load_tile(
     tile: Tile, pack: Pack, source: Source, first: int, top: int, options: Options
 ) -> None:
     """Read the rows from `top` on, of the tables from number `first`."""
-    cells = tile.cells
-    n_rows = min(len(cells), source.n_rows - top)
-    for lane in range(W):
-        number = min(first + lane, source.count - 1)
-        table = source.tables.candidates[locate(source.tables, number)]
-        for j in range(pack.d):
-            base = get_lane(pack.stats, BASE, j, lane)
-            at = np.uintp(j * W + lane)  # Unsigned, which spares a test for a negative index.
-            for i in range(n_rows):
-                cells[np.uintp(i), at] = difference(entry(table, (top + i, j)), base)
-        if options.is_weighted:
-            weights = source.weights.candidates[locate(source.weights, number)]
-            at = np.uintp(pack.d * W + lane)
-            for i in range(n_rows):
-                cells[np.uintp(i), at] = entry(weights, (top + i, 0))
+    rows = tile.cells[: source.n_rows - top]
+    _gather(rows, source.tables, first, source.n_tables, top, pack.stats[BASE])
     if options.is_weighted:
-        _apply_weights(tile, pack, n_rows)
+        no_base = on_stack(1, W)[0]
+        store(no_base, 0, zeros(W))
+        _gather(rows[:, pack.d * W :], source.weights, first, source.n_tables, top, no_base)
+        _apply_weights(tile, pack, len(rows))
+
+
+@step
+def _gather(rows: Array, stack: Strided, first: int, count: int, top: int, bases: Array) -> None:
+    """Interleave the rows from `top` of W tables, less a base for each of their columns."""
+    places = on_stack(1, W)[0]
+    for lane in range(W):
+        places[lane] = locate(stack, min(first + lane, count - 1))
+    # The processor cannot foresee reads that hop between W small tables, so the next are asked for.
+    to_next_pack = W * stack.leading[-1, 1]
+    for i in range(len(rows)):
+        for lane in range(W):
+            prefetch(stack.candidates, (int(places[lane]) + to_next_pack, top + i, 0))
+        for j in range(stack.candidates.shape[2]):
+            highs = lows = zeros(W)
+            for lane in range(W):
+                high, low = split(entry(stack.candidates, (int(places[lane]), top + i, j)))
+                highs = where(mask_lane(lane), high, highs)
+                lows = where(mask_lane(lane), low, lows)
+            put(rows, i, j, (highs - load(bases, j * W)) + lows)
 
 
 @inline
