@@ -68,6 +68,8 @@ def _stacks(dtype: str) -> None:
     tables = _table(40, 4, dtype).reshape(4, 10, 4)
     fits = lp.pca_stack(tables, align=True)
     fits.reconstruct(fits.project(tables))
+    if dtype == "float64":  # Padding is often marked by a mask.
+        lp.pca_stack(tables, weights=np.arange(10) < 8)
 
 
 def _gaps() -> None:

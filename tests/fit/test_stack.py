@@ -318,6 +318,7 @@ def test_fill_values_that_hide_a_component_are_refused():
     [
         ([normal(4, 2), normal(5, 2)], {}, "Table 1 has 5 rows.* weights of 0"),
         ([pd.DataFrame(normal(4, 2), columns=c) for c in ([0, 1], [1, 0])], {}, "other columns"),
+        (np.array([normal(4, 2), normal(5, 2)], object), {}, "Table 1 has 5 rows"),
         (normal(4), {}, r"shape \(4,\)"),
         (normal(3, 1, 2), {}, "too few rows"),
         (normal(3, 4, 0), {}, "no columns"),

@@ -16,6 +16,8 @@ Place = tuple[int, ...]
 
 def as_stack(data: Any, what: str = "stack") -> Array:
     """Return an array of shape (..., N, d), in the type that it is stored in."""
+    if isinstance(data, np.ndarray) and data.dtype == object and data.ndim == 1:
+        data = list(data)  # It is how NumPy holds groups that may differ in size.
     if isinstance(data, list | tuple):
         _require_tables_alike(data)
     stack = real_array(data, what)
@@ -28,7 +30,8 @@ def as_stack(data: Any, what: str = "stack") -> Array:
 
 def for_kernels(array: Array) -> Array:
     """Return the array in a type that kernels read. Only a rare type is copied."""
-    if readable(np.empty(0, array.dtype)).dtype != array.dtype and array.dtype != np.bool_:
+    probe = np.empty(1, array.dtype)
+    if not np.shares_memory(readable(probe), probe):
         remedy = "Convert the data to float32 or float64 before taking views of it."
         require_room(array.size, f"A copy of the stack of type {array.dtype}", remedy)
     return readable(array)

@@ -47,9 +47,8 @@ class PCAStackResult:
         self.__post_init__()  # Unpickled arrays are writable.
 
     def __repr__(self) -> str:
-        *leading, d, k = self.axes.shape
-        count = " × ".join(map(str, leading or [1]))
-        return f"<PCAStackResult: {count} tables of {d} columns, k = {k}>"
+        d, k = self.axes.shape[-2:]
+        return f"<PCAStackResult: tables in shape {self.axes.shape[:-2]}, d = {d}, k = {k}>"
 
     @property
     def n_components(self) -> int:
