@@ -228,6 +228,14 @@ def test_integers_beyond_a_floats_precision_are_exact(lanes_only):
     assert_allclose(fits.project(large), expected.project(1.0 * small), atol=1e-10)
 
 
+@pytest.mark.parametrize("offsets", [(2**55, 0), (0, 2**55)])
+def test_a_far_first_row_of_integers_rounds_none_of_the_others(offsets):
+    table = np.random.default_rng(0).integers(-9999, 9999, (16, 2))
+    table[0] += offsets[0]
+    table[1:] += offsets[1]
+    assert_allclose(lp.pca_stack(table).variances, lp.pca(table).variances, rtol=1e-11)
+
+
 def test_standardising_leaves_a_column_of_mere_rounding_at_zero(lanes_only):
     tables = normal(5, 16, 3) * [1, 1e-16, 1] + 1
     fits = lp.pca_stack(tables, standardize=True)

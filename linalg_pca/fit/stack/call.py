@@ -18,6 +18,7 @@ from linalg_pca.fit.stack.one_by_one import fit_unwritten
 from linalg_pca.fit.stack.outputs import Outputs, allocate
 from linalg_pca.fit.stack.pack import Options
 from linalg_pca.fit.stack.result import PCAStackResult
+from linalg_pca.tables.adapters.integers import LARGE
 from linalg_pca.tables.description import Description
 from linalg_pca.tables.weights import Tally
 
@@ -87,6 +88,7 @@ def pca_stack(
         is_weighted=weights is not None,
         highest_rank=n_rows - 1 if center else n_rows,  # Centred rows sum to zero.
         rounding_share=_rounding_share(storage_epsilon(stack.dtype)),
+        exact_range=LARGE if stack.dtype.kind in "iu" else math.inf,
     )
     if weights is not None:
         weights = as_weights(weights, stack.shape)

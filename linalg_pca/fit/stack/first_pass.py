@@ -146,7 +146,8 @@ def _finish_scatter(pack: Pack, options: Options) -> None:
         squares = get(scatter, j, j)
         is_finite = abs(squares) < math.inf
         is_in_range = (squares > _SMALLEST_SQUARES) | (get(stats, MAX_ABS, j) == 0.0)
-        is_pending = where(is_finite & is_in_range, is_pending, 0.0)
+        is_exact = get(stats, MAX_ABS, j) <= options.exact_range
+        is_pending = where(is_finite & is_in_range & is_exact, is_pending, 0.0)
     put(stats, IS_PENDING, 0, is_pending)
 
     if options.standardize:

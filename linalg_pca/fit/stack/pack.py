@@ -56,6 +56,8 @@ class Options(NamedTuple):
     highest_rank: int
     #: A column whose deviation is at most this share of its mean holds only rounding.
     rounding_share: float
+    #: Cells further than this from the pivot could be rounded as they are read.
+    exact_range: float
 
 
 class Pack(NamedTuple):
