@@ -2,6 +2,7 @@
 
 interface.py    the class, with its parameters and methods
 columns.py      scikit-learn's checks on the names and the number of columns
+repeats.py      whole weights as repeated rows
 attributes.py   the fitted attributes: made from a fit, and read back after any change
 changed.py      the map, the Gaussian and the result that changed attributes describe
 model.py        which of those each method uses

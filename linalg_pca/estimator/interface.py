@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.checks import flag, row_weights
@@ -19,6 +20,7 @@ from linalg_pca.estimator.changed import blank_fit
 from linalg_pca.estimator.columns import checked_source, set_columns
 from linalg_pca.estimator.history import History
 from linalg_pca.estimator.model import Model
+from linalg_pca.estimator.repeats import with_rows_for_every_component
 from linalg_pca.fit import gaussian
 from linalg_pca.fit.analysis import Analysis
 from linalg_pca.fit.incomplete import DEFAULT_RULES
@@ -166,18 +168,25 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if not isinstance(rows, Table | Moments) and self.missing != "impute":
             rows = self._moments_of(rows, sample_weight, settings)  # For `partial_fit` to add to.
             sample_weight = None
+        is_a_count = self.n_components is None or _is_count(self.n_components)
+        if isinstance(rows, Table) and sample_weight is not None and is_a_count:
+            rows, sample_weight = with_rows_for_every_component(
+                rows, sample_weight, settings.n_components
+            )
         analysis, k = _solved(rows, settings, sample_weight, self.missing)
         self._history = History.after_fit(analysis, rows if isinstance(rows, Moments) else None)
         self._set_fitted(analysis.fit, k)
         return self
 
+    def _can_stream(self) -> bool:
+        if self.missing == "impute":
+            raise AttributeError("missing='impute' needs all the rows at once. Use fit, or 'mean'.")
+        return True
+
+    @available_if(_can_stream)
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a chunk of any size. The attributes are solved for anew when they are next needed."""
         settings = self._settings()
-        if self.missing == "impute":
-            raise InputError(
-                "missing='impute' needs all the rows at once. Use fit, or missing='mean'."
-            )
         if not self.__sklearn_is_fitted__():
             moments = self._moments_of(checked_source(self, X, reset=True), sample_weight, settings)
             set_columns(self, moments.n_columns, moments.names)

@@ -26,11 +26,11 @@ from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.score_covariance import score_covariance
 from linalg_pca.tables.resolution import (
-    ERROR_BOUND,
     PROMISED_ERROR,
     gets_exact_scores,
     is_resolved,
     may_be_zero,
+    upper_bounds,
     zero_variances,
 )
 from linalg_pca.tables.spectrum import Spectrum, largest_first
@@ -153,8 +153,9 @@ def rayleigh_ritz(centred: Centred, axes: Array, exactly: bool) -> Spectrum:
     for _ in range(_MOST_STEPS):
         ritz, ritz_spreads = eigenpairs_and_spreads(score_covariance(centred, axes, exactly))
         axes = product(ritz.axes, axes)
-        upper_bounds = ritz.variances + ERROR_BOUND * ritz_spreads
-        is_zero = upper_bounds <= zero_variances(axes, column_variances)
+        is_zero = upper_bounds(ritz.variances, ritz_spreads) <= zero_variances(
+            axes, column_variances
+        )
         found = Spectrum(np.where(is_zero, 0, ritz.variances), axes)
         if (is_zero | is_resolved(ritz.variances, ritz_spreads)).all():
             return found

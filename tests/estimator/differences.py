@@ -22,17 +22,3 @@ FAILING_TESTS = {
     "test_incremental_pca_set_params": "n_components may change between chunks",
     "test_incremental_pca_feature_names_out": "the features are named after this class",
 }
-
-
-def failing_checks(estimator):
-    """Return the estimator checks that fail under these parameters, with their reasons."""
-    failing = {}
-    if estimator.n_components is None:
-        reason = "repeated rows of a wide table add components without variance, and weights do not"
-        failing["check_sample_weight_equivalence_on_dense_data"] = reason
-        failing["check_sample_weight_equivalence_on_sparse_data"] = reason
-    if estimator.missing == "impute":
-        reason = "partial_fit cannot impute"
-        failing["check_fit_score_takes_y"] = reason
-        failing["check_n_features_in_after_fitting"] = reason
-    return failing

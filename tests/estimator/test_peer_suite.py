@@ -10,7 +10,6 @@ from sklearn import decomposition
 from sklearn.utils.estimator_checks import check_estimator
 
 import linalg_pca as lp
-from tests.estimator.differences import failing_checks
 
 pytestmark = pytest.mark.slow
 
@@ -44,8 +43,8 @@ def test_its_own_tests_fail_only_where_listed(name, tmp_path):
     ],
     ids=str,
 )
-def test_its_estimator_checks_fail_only_where_listed(options):
+def test_its_estimator_checks_pass(options):
     estimator = lp.PCA(1).set_params(**options)
     results = check_estimator(estimator, on_fail=None, on_skip=None)
     failed = {result["check_name"] for result in results if result["status"] == "failed"}
-    assert failed == set(failing_checks(estimator))
+    assert not failed

@@ -15,6 +15,9 @@ from linalg_pca.runtime.target import IS_X86, LEVELS
 pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 KERNEL_TESTS = [
+    "fit/test_stack.py",
+    "fit/test_mean_filling.py",
+    "fit/test_incomplete_rows.py",
     "eigen",
     "products",
     "tables/passes",

@@ -12,7 +12,7 @@ from linalg_pca.fit.routes.lanczos import lanczos_error_scales, leading_of_matri
 from linalg_pca.fit.solvers import solve_with
 from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.resolution import ERROR_BOUND, is_resolved
+from linalg_pca.tables.resolution import ERROR_BOUND, is_resolved, upper_bounds
 from linalg_pca.tables.second_pass import second_pass
 from linalg_pca.tables.spectrum import Spectrum
 
@@ -30,7 +30,7 @@ def by_jacobi(centred: Centred, covariance: Array, goal: Goal) -> Spectrum:
 
 def _doubt_is_harmless(variances: Array, spreads: Array, k: int) -> bool:
     """Return whether all unresolved components are surely dropped, and their sum is well known."""
-    could_be_kept = variances + ERROR_BOUND * spreads >= variances[k - 1]
+    could_be_kept = upper_bounds(variances, spreads) >= variances[k - 1]
     kept_are_resolved = is_resolved(variances, spreads)[could_be_kept].all()
     sum_is_known = variances[k:].sum() >= CANCELLED_SHARE * spreads[k:].sum()
     return bool(kept_are_resolved and sum_is_known)
