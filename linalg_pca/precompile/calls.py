@@ -68,6 +68,7 @@ def _gaps() -> None:
     x = _table(40, 4)
     x[0, 0] = np.nan
     lp.impute(x, 1)
+    lp.impute(x.astype("float32"), 1)
 
 
 #: In the order that they are started. The first two share no large kernel, and many need theirs.

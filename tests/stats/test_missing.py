@@ -1,8 +1,13 @@
+import io
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from rich.console import Console
+from rich.progress import Progress
 from scipy import sparse
 from sklearn.datasets import load_wine
 
@@ -128,7 +133,7 @@ def test_a_completed_table_overstates_its_leading_ratios():
 
 def test_the_chosen_count_is_repeatable():
     table = with_gaps(correlated())
-    assert_array_equal(lp.impute(table), lp.impute(table))
+    assert_array_equal(lp.impute(table), lp.impute(table, "cv"))
 
 
 @pytest.mark.parametrize("standardize", [False, True])
@@ -241,7 +246,6 @@ def test_pca_fits_the_imputed_table():
 @pytest.mark.parametrize(
     ("table", "n_components", "cause"),
     [
-        ([[1, np.nan], [2, np.nan]], 1, "Column 1 has no values"),
         ([[1, np.nan], [2, np.inf], [3, 1]], 1, r"infinity at \[1, 1\]"),
         (sparse.eye_array(3), 1, "sparse"),
         (with_gaps(correlated()), 6, "n_components"),
@@ -250,6 +254,107 @@ def test_pca_fits_the_imputed_table():
 def test_what_cannot_be_imputed_is_named(table, n_components, cause):
     with pytest.raises(lp.InputError, match=cause):
         lp.impute(table, n_components)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"scale": "range"}, "scale is 'range'"),
+        ({"scale": [1, 2]}, "each of the 5 columns"),
+        ({"scale": [1, 2, 0, 1, 1]}, "column 2 is 0"),
+        ({"scale": [1, np.nan, 1, 1, 1]}, "column 1 is nan"),
+        ({"scale": "pareto", "standardize": True}, "only one"),
+    ],
+)
+def test_a_bad_scale_is_named(options, cause):
+    with pytest.raises(lp.InputError, match=cause):
+        lp.impute(with_gaps(correlated()), **options)
+
+
+@pytest.mark.parametrize("is_pareto", [False, True])
+def test_a_scale_acts_as_dividing_the_columns(is_pareto):
+    table = with_gaps(factors(100, 8, noise=1)[0])
+    divisors = np.nanstd(table, axis=0) ** 0.5 if is_pareto else np.linspace(1, 2, 8)
+    found = lp.impute(table, 2, scale="pareto" if is_pareto else divisors)
+    assert_allclose(found, lp.impute(table / divisors, 2) * divisors, atol=1e-6)
+    assert not np.allclose(found, lp.impute(table, 2), atol=0.01)
+
+
+def test_an_empty_column_stays_empty_and_is_named_as_text():
+    table = with_gaps(correlated())
+    frame = pd.DataFrame(table).assign(**{"a\x1b[2J": np.nan})
+    with pytest.warns(UserWarning, match=r"1 column, left as NaN: 'a\\x1b\[2J'"):
+        found = lp.impute(frame, 2).to_numpy()
+    assert_array_equal(found[:, :5], lp.impute(table, 2))
+    assert np.isnan(found[:, 5]).all()
+    with pytest.warns(UserWarning, match="2 columns, left as NaN: 0, 1"):
+        assert np.isnan(lp.impute(np.full((3, 2), np.nan))).all()
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32", "float64"])
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_a_masked_array_is_left_as_it_was(dtype, share):
+    cells = (10 * factors(30, 5)[0]).astype(dtype)
+    masked = np.ma.array(cells.copy(), mask=np.isnan(with_gaps(cells, share)))
+    assert not np.shares_memory(lp.impute(masked, 2), masked)
+    assert_array_equal(masked.data, cells)
+
+
+def test_slabs_change_no_prediction(monkeypatch):
+    table = with_gaps(np.c_[np.ones(200), factors(200, 12)[0]], 0.3)
+    weights = np.arange(200) % 3
+    expected = lp.impute(table, 3, weights=weights)
+    monkeypatch.setattr("linalg_pca.fit.gaps.cells.SLAB_SIZE", 1)
+    assert_allclose(lp.impute(table, 3, weights=weights), expected, atol=1e-4)
+
+
+def test_a_masked_table_needs_under_twice_the_memory_of_the_result(monkeypatch):
+    monkeypatch.setattr("linalg_pca.fit.gaps.cells.SLAB_SIZE", 1)  # As small beside a large table.
+    cells = (10 * factors(3000, 400, k=2)[0]).astype("int8")
+    cells[:, 0] = 1
+    masked = np.ma.array(cells, mask=np.isnan(with_gaps(cells, 0.02)))
+    lp.impute(masked[:50, :20], 2)  # Imports and kernels are no part of it.
+    tracemalloc.start()
+    found = lp.impute(masked, 2, standardize=True)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2 * found.nbytes
+
+
+def test_components_of_noise_end_where_further_rounds_change_no_prediction(monkeypatch):
+    rng = np.random.default_rng(0)
+    table = with_gaps(rng.binomial(2, rng.uniform(0.05, 0.95, 300), (100, 300)), 0.02)
+    monkeypatch.setattr("linalg_pca.fit.gaps.filling.TOLERANCE", 0)  # Only the drift can end it.
+    found = lp.impute(table, 5)
+    monkeypatch.undo()
+    monkeypatch.setattr("linalg_pca.fit.gaps.stopping.NEGLIGIBLE_DRIFT", 0)
+    assert error(found, lp.impute(table, 5), table) < 0.002 * np.nanstd(table, axis=0).mean()
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def shown_by_impute(stream, quiet_seconds, monkeypatch, is_taken=False):
+    monkeypatch.setattr("linalg_pca.fit.gaps.progress.QUIET_SECONDS", quiet_seconds)
+    monkeypatch.setattr("sys.stderr", stream)
+    monkeypatch.setenv("TERM", "xterm")
+    with Progress(console=Console(stderr=True), disable=not is_taken):
+        lp.impute(with_gaps(correlated()), 1)
+    return stream.getvalue()
+
+
+def test_a_long_job_shows_progress_on_a_terminal_and_then_erases_it(monkeypatch):
+    shown = shown_by_impute(Terminal(), 0, monkeypatch)
+    assert "Imputing: pass" in shown
+    assert shown.endswith("\x1b[2K")
+
+
+def test_no_progress_is_shown_in_a_file_or_for_a_short_job_or_over_another_display(monkeypatch):
+    assert not shown_by_impute(io.StringIO(), 0, monkeypatch)
+    assert not shown_by_impute(Terminal(), 1000, monkeypatch)
+    assert "Imputing" not in shown_by_impute(Terminal(), 0, monkeypatch, is_taken=True)
 
 
 def test_predictions_that_do_not_settle_are_an_error(monkeypatch):

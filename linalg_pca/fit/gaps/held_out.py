@@ -2,17 +2,24 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.fit.gaps.model import KnownCells, Model, column_means
+from linalg_pca.fit.gaps.cells import KnownCells, slab_height
+from linalg_pca.fit.gaps.model import Model, column_means
+from linalg_pca.fit.gaps.progress import count_pass
+from linalg_pca.fit.gaps.residuals import residual_slabs
 from linalg_pca.fit.gaps.search import refit, search
+from linalg_pca.fit.gaps.units import Ranges
+from linalg_pca.products.dense import squared_lengths
 
 # Each fold hides one known cell in this many, so the fit to the rest is nearly the real one.
 FOLDS = 10
-# Folds are tried until this many cells have been hidden, which is enough to rank the counts.
+
+# The rest are for imputing. Folds are tried until this many cells have been hidden.
 ENOUGH_HIDDEN = 500
 # A sample of the rows will do, if it has this many, and this many known cells in a typical column.
 SAMPLE_ROWS = 2000
@@ -28,15 +35,51 @@ COUNTS_PER_STEP = 5
 
 
 class Fold(NamedTuple):
-    """Cells to fit, and the true values of some others, with NaN everywhere else."""
+    """Cells to fit, and others of the same rows and columns to predict."""
 
     training: KnownCells
-    hidden: Array
+    hidden: KnownCells
 
-    def squared_errors(self, model: Model) -> Array:
-        """Return each column's sum over its hidden cells."""
-        misses = np.nan_to_num(model.predict(self.training.values) - self.hidden)
-        return np.einsum("i,ij,ij->j", self.training.counts, misses, misses)
+    def misses(self, model: Model) -> Iterator[tuple[slice, Array]]:
+        """Yield runs of rows, with the error in each hidden cell and zeros elsewhere."""
+        count_pass(model.n_components)
+        return residual_slabs(self.hidden, model, model.expected_scores(self.training))
+
+    def row_errors(self, model: Model) -> Array:
+        """Return each row's sum of squared errors, as often as the row counts."""
+        squares = [squared_lengths(misses) for _, misses in self.misses(model)]
+        return self.hidden.counts * np.concatenate(squares)
+
+
+def folds_of(cells: KnownCells, enough_hidden: int) -> list[Fold]:
+    """Return folds that hide different cells. Each takes a like share of every column."""
+    known = cells.known_mask()
+    fold_of_cell = _deal(known)
+    needed = math.ceil(FOLDS * enough_hidden / known.sum())
+    folds = []
+    for number in range(min(needed, FOLDS)):
+        is_hidden = fold_of_cell == number
+        folds.append(Fold(replace(cells, is_shown=~is_hidden), replace(cells, is_shown=is_hidden)))
+    return folds
+
+
+def _deal(known: Array) -> Array:
+    """Return a fold for each cell. Those that the gaps get are of no account.
+
+    Each column's known cells are shuffled, and dealt out in turn, so no fold hides them all. Each
+    column starts at a different fold, so that columns with few cells do not all lose from the same.
+    """
+    n, d = known.shape
+    random = np.random.default_rng(0)
+    fold_of_cell = np.empty((n, d), np.int8)
+    width = slab_height(n)  # Some columns at a time, which keeps the temporaries small.
+    for left in range(0, d, width):
+        columns = np.arange(left, min(left + width, d))
+        row_numbers = np.tile(np.arange(n)[:, None], len(columns))
+        shuffled_rows = random.permuted(row_numbers, axis=0)
+        known_so_far = known[shuffled_rows, columns].cumsum(axis=0)
+        fold_of_cell[shuffled_rows, columns] = (known_so_far + columns) % FOLDS
+    return fold_of_cell
 
 
 def best_count(cells: KnownCells) -> int:
@@ -54,15 +97,18 @@ def best_count(cells: KnownCells) -> int:
 
 
 def error_curve(cells: KnownCells) -> Iterator[tuple[int, float]]:
-    """Yield rising counts from 0, each with its summed squared error on the hidden cells."""
+    """Yield rising counts from 0, each with its summed squared error on the hidden cells.
+
+    Each count gets a fit of its own, as the model that fills the gaps will.
+    """
     sample = _sample(cells)
-    folds = _folds(sample)
+    folds = folds_of(sample, ENOUGH_HIDDEN)
     models = [column_means(fold.training) for fold in folds]
     for k in _candidates(sample.highest_rank):
         error = 0.0
         for i, fold in enumerate(folds):
             models[i] = refit(fold.training, models[i], k)
-            error += fold.squared_errors(models[i]).sum()
+            error += fold.row_errors(models[i]).sum()
         yield k, error
 
 
@@ -72,47 +118,22 @@ def standardised_error(cells: KnownCells, k: int) -> float:
     The same cells are hidden in any units, so this compares one choice of units with another.
     """
     sample = _sample(cells)
-    errors = sum(fold.squared_errors(search(fold.training, k)) for fold in _folds(sample))
-    return float((errors / sample.column_deviations**2).sum())
+    error = 0.0
+    for fold in folds_of(sample, ENOUGH_HIDDEN):
+        for rows, misses in fold.misses(search(fold.training, k)):
+            squares = squared_lengths(misses / sample.column_deviations)
+            error += (sample.counts[rows] * squares).sum()
+    return error
 
 
 def _sample(cells: KnownCells) -> KnownCells:
     """Return enough of the rows, and the columns that vary in them."""
-    size = max(SAMPLE_ROWS, math.ceil(SAMPLE_COLUMN_CELLS / cells.known.mean()))
-    if size >= len(cells.values):
+    sample = cells.some_rows(max(SAMPLE_ROWS, math.ceil(SAMPLE_COLUMN_CELLS / cells.known_share)))
+    if sample is cells:
         return cells
-    rows = np.random.default_rng(0).choice(len(cells.values), size, replace=False)
-    values = cells.values[rows]
-    varies = np.fmin.reduce(values) < np.fmax.reduce(values)  # These two pass over NaN.
-    return KnownCells(values[:, varies], cells.counts[rows]) if varies.any() else cells
-
-
-def _folds(cells: KnownCells) -> list[Fold]:
-    """Return folds that hide different cells. Each takes a like share of every column."""
-    fold_of_cell = _deal(cells.known)
-    needed = math.ceil(FOLDS * ENOUGH_HIDDEN / cells.known.sum())
-    folds = []
-    for number in range(min(needed, FOLDS)):
-        is_hidden = fold_of_cell == number
-        training = KnownCells(np.where(is_hidden, np.nan, cells.values), cells.counts)
-        folds.append(Fold(training, np.where(is_hidden, cells.values, np.nan)))
-    return folds
-
-
-def _deal(known: Array) -> Array:
-    """Return a fold for each cell. Those that the gaps get are of no account.
-
-    Each column's known cells are shuffled, and dealt out in turn, so no fold hides them all. Each
-    column starts at a different fold, so that columns with few cells do not all lose from the same.
-    """
-    n, d = known.shape
-    row_numbers = np.tile(np.arange(n)[:, None], d)
-    shuffled_rows = np.random.default_rng(0).permuted(row_numbers, axis=0)
-    known_so_far = np.take_along_axis(known, shuffled_rows, axis=0).cumsum(axis=0)
-    turns = known_so_far + np.arange(d)
-    fold_of_cell = np.empty((n, d), np.int8)
-    np.put_along_axis(fold_of_cell, shuffled_rows, turns % FOLDS, axis=0)
-    return fold_of_cell
+    ranges = Ranges.of(sample)
+    varies = ranges.lowest < ranges.highest
+    return sample.only_columns(varies) if varies.any() else cells
 
 
 def _candidates(highest_rank: int) -> Iterator[int]:

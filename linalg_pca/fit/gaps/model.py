@@ -1,4 +1,4 @@
-"""Probabilistic PCA of a table with gaps: its known cells, and the model that is fitted to them.
+"""Probabilistic PCA of a table with gaps: the model that is fitted to its known cells.
 
 The model is x_ij = μ_j + w_j·z_i + noise. The scores z_i are standard normal, the loadings w_j
 share a normal prior that is learned, and the noise has one variance σ².
@@ -7,56 +7,22 @@ A constant first score lets the mean be fitted as one more loading. So column j 
 (μ_j, w_j), row i has s_i = (1, z_i), and index 0 of either is the constant.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.fit.gaps.regression import Gaussians, invert_each, posteriors
+from linalg_pca.fit.gaps.cells import KnownCells, Slab
+from linalg_pca.fit.gaps.regression import Gaussians, invert_each, posteriors, unpacked
 from linalg_pca.products.dense import product
+from linalg_pca.tables.spectrum import spectrum_of
 
 # A row with fewer known cells than components is solved with errors of ε/σ². This floor on σ², for
 # columns of variance near 1, balances those errors against the shrinking that it causes.
 LEAST_NOISE = 1e-8
-# The temporaries of a slab of rows hold about this many numbers each.
-SLAB_SIZE = 2**20
-# But it has at least this many rows, since products are slow on fewer.
-LEAST_SLAB_HEIGHT = 64
-
-
-@dataclass(frozen=True)
-class KnownCells:
-    """A table with NaN in its gaps, and how many observations each row stands for.
-
-    Its columns are roughly centred, with variances that average 1. Each has a known cell.
-    """
-
-    values: Array
-    counts: Array
-
-    @cached_property
-    def known(self) -> Array:
-        return ~np.isnan(self.values)
-
-    @cached_property
-    def column_counts(self) -> Array:
-        return np.einsum("i,ij->j", self.counts, self.known)
-
-    @cached_property
-    def column_squares(self) -> Array:
-        return np.einsum("i,ij->j", self.counts, np.nan_to_num(self.values) ** 2)
-
-    @cached_property
-    def column_deviations(self) -> Array:
-        return np.sqrt(self.column_squares / self.column_counts)
-
-    @property
-    def highest_rank(self) -> int:
-        """That many components would fit any table exactly, and leave nothing for the noise."""
-        n, d = self.values.shape
-        return min(n - 1, d)
+# A prior of this precision holds the means at zero, in a model that is to have none.
+PINNED_PRECISION = 1e100
 
 
 @dataclass(frozen=True)
@@ -75,49 +41,61 @@ class Model:
         """(d, k): the expected w_j of each column."""
         return self.columns.means[:, 1:]
 
+    @property
+    def numbers_per_row(self) -> int:
+        """The size of what is known of one row's scores."""
+        return (self.n_components + 1) ** 2
+
     @cached_property
     def _moments(self) -> Array:
         return self.columns.second_moments()
 
-    def scores(self, rows: Array) -> Gaussians:
-        """Return the posterior of each row's (1, z_i), given its cells that are not NaN."""
-        known = ~np.isnan(rows)
+    def scores(self, slab: Slab) -> Gaussians:
+        """Return the posterior of each row's z_i, given its known cells."""
         # Each row regresses x − μ on the loadings, so these are sums over its known cells.
-        moments = weighted_sums(known.astype(np.float64), self._moments)
-        grams = moments[:, 1:, 1:]  # Σ E[wwᵀ]
-        mean_terms = moments[:, 0, 1:]  # Σ E[μw]
-        targets = product(np.where(known, rows, 0), self.loadings) - mean_terms
-        z = posteriors(grams, targets, self.noise, prior_precision=np.eye(self.n_components))
+        moments = product(slab.known, self._moments)
+        first_row_end = self.n_components + 1
+        mean_terms = moments[:, 1:first_row_end]  # Σ E[μw]
+        grams = moments[:, first_row_end:]  # Σ E[wwᵀ]
+        targets = product(slab.values, self.loadings) - mean_terms
+        return posteriors(grams, targets, self.noise, prior_precision=np.eye(self.n_components))
 
-        means = np.column_stack([np.ones(len(rows)), z.means])
-        covariances = np.zeros_like(moments)
-        covariances[:, 1:, 1:] = z.covariances
-        return Gaussians(means, covariances)
+    def expected_scores(self, cells: KnownCells) -> Array:
+        """Return E[s_i] for every row."""
+        means = np.ones((len(cells.rows), self.n_components + 1))
+        for slab in cells.slabs(self.numbers_per_row):
+            means[slab.rows, 1:] = self.scores(slab).means
+        return means
 
-    def predict(self, rows: Array) -> Array:
-        """Return the expected value of every cell, given the known cells of its row."""
-        predictions = np.empty(rows.shape)
-        for slab in self.slabs(len(rows)):
-            predictions[slab] = product(self.scores(rows[slab]).means, self.columns.means.T)
-        return predictions
+    def predict(self, expected_scores: Array) -> Array:
+        """Return the expected value of every cell of some rows."""
+        return product(expected_scores, self.columns.means.T)
 
-    def slabs(self, n_rows: int) -> Iterator[slice]:
-        """Yield runs of rows whose cells and score covariances are few enough to hold."""
-        width = max(len(self.columns.means), (self.n_components + 1) ** 2)
-        height = max(SLAB_SIZE // width, LEAST_SLAB_HEIGHT)
-        return (slice(top, top + height) for top in range(0, n_rows, height))
-
-    def prior_precision(self) -> Array:
-        """Return the prior that best fits the loadings. It leaves the column means free."""
-        precision = np.zeros(self._moments.shape[1:])
-        precision[1:, 1:] = self._moments[:, 1:, 1:].mean(axis=0)
+    def prior_precision(self, has_means: bool) -> Array:
+        """Return the prior that best fits the loadings. It leaves any column means free."""
+        precision = unpacked(self._moments.mean(axis=0))
         invert_each(precision[None, 1:, 1:])
+        precision[0, :] = precision[:, 0] = 0
+        if not has_means:
+            precision[0, 0] = PINNED_PRECISION
         return precision
+
+    def leading(self, k: int) -> "Model":
+        """Return the model with only its k strongest components. The others become noise."""
+        if k >= self.n_components:
+            return self
+        gram = spectrum_of(product(self.loadings.T, self.loadings))
+        selection = change_of_basis(np.zeros(self.n_components), gram.axes[:k])
+        dropped_variance = max(gram.variances[k:].sum(), 0)
+        noise = self.noise + dropped_variance / (len(self.loadings) - k)
+        return Model(self.columns.transformed(selection), noise)
 
 
 def column_means(cells: KnownCells) -> Model:
     """Return the model with no components."""
-    means = np.einsum("i,ij->j", cells.counts, np.nan_to_num(cells.values)) / cells.column_counts
+    means = cells.column_sums / cells.column_counts
+    if not cells.has_means:
+        means.fill(0)
     squares = cells.column_squares - cells.column_counts * means**2
     noise = max(squares.sum() / cells.column_counts.sum(), LEAST_NOISE)
     variances = noise / cells.column_counts  # Of each mean, as an estimate.
@@ -126,12 +104,8 @@ def column_means(cells: KnownCells) -> Model:
 
 def change_of_basis(origin: Array, basis: Array) -> Array:
     """Return the map of (μ, w) that goes with z = origin + basisᵀz′, for new scores z′."""
-    new_mean = [np.ones((1, 1)), origin[None]]  # μ′ = μ + origin·w
-    new_loadings = [np.zeros((len(basis), 1)), basis]  # w′ = basis·w
-    return np.block([new_mean, new_loadings])
-
-
-def weighted_sums(weights: Array, matrices: Array) -> Array:
-    """Return Σ_j weights[i, j]·matrices[j] for each i."""
-    sums = product(weights, matrices.reshape(len(matrices), -1))
-    return sums.reshape(len(weights), *matrices.shape[1:])
+    matrix = np.zeros((len(basis) + 1, len(origin) + 1))
+    matrix[0, 0] = 1
+    matrix[0, 1:] = origin  # μ′ = μ + origin·w
+    matrix[1:, 1:] = basis  # w′ = basis·w
+    return matrix

@@ -1,5 +1,11 @@
-"""Many small Bayesian linear regressions at once, each with its own normal equations."""
+"""Many small Bayesian linear regressions at once, each with its own normal equations.
 
+Symmetric matrices that are summed over a table's cells are *packed*: the rows of the upper triangle
+lie end to end. That halves the largest products of a round.
+"""
+
+import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,23 +23,60 @@ class Gaussians(NamedTuple):
     covariances: Array
 
     def second_moments(self) -> Array:
-        """Return E[vvᵀ] for each vector v."""
-        return self.covariances + self.means[:, :, None] * self.means[:, None, :]
+        """Return E[vvᵀ] for each vector v, packed."""
+        m, k = self.means.shape
+        moments = np.empty((m, packed_size(k)))
+        _pack_moments(moments, self.means, self.covariances)
+        return moments
 
     def transformed(self, matrix: Array) -> "Gaussians":
         """Return what is known of matrix·v."""
+        transpose = np.ascontiguousarray(matrix.T)  # NumPy is slow on a stack of strided products.
         means = np.einsum("ij,mj->mi", matrix, self.means)
-        return Gaussians(means, matrix @ self.covariances @ matrix.T)
+        return Gaussians(means, matrix @ self.covariances @ transpose)
+
+
+def packed_size(order: int) -> int:
+    return order * (order + 1) // 2
+
+
+def unpacked(packed: Array) -> Array:
+    """Return the symmetric matrix of each packed triangle."""
+    return packed.take(_packed_positions(packed.shape[-1]), axis=-1)
+
+
+@cache
+def _packed_positions(size: int) -> Array:
+    """Return where each entry of a symmetric matrix lies in its packed triangle of this size."""
+    order = math.isqrt(2 * size)
+    i, j = np.triu_indices(order)
+    positions = np.empty((order, order), np.intp)
+    positions[i, j] = positions[j, i] = np.arange(size)
+    return positions
+
+
+@kernel
+def _pack_moments(moments: Array, means: Array, covariances: Array) -> None:
+    order = means.shape[1]
+    for m in range(len(means)):
+        position = 0
+        for i in range(order):
+            for j in range(i, order):
+                moments[m, position] = covariances[m, i, j] + means[m, i] * means[m, j]
+                position += 1
 
 
 def posteriors(grams: Array, targets: Array, noise: float, prior_precision: Array) -> Gaussians:
-    """Return the posterior of v in each regression y = Av + noise, from AᵀA and Aᵀy.
+    """Return the posterior of v in each regression y = Av + noise, from AᵀA, packed, and Aᵀy.
 
     The prior of v has mean zero, and `noise` is a variance.
     """
-    inverses = grams + noise * prior_precision
+    inverses = unpacked(grams)
+    inverses += noise * prior_precision
     invert_each(inverses)
-    return Gaussians(np.einsum("mij,mj->mi", inverses, targets), noise * inverses)
+    means = np.einsum("mij,mj->mi", inverses, targets)
+    inverses *= noise
+    return Gaussians(means, inverses)
 
 
 @kernel

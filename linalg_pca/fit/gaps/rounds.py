@@ -5,15 +5,17 @@ allows for the uncertainty of the other, so a row or a column with few known cel
 not overfitted.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.fit.gaps.model import LEAST_NOISE, KnownCells, Model, change_of_basis, weighted_sums
-from linalg_pca.fit.gaps.regression import Gaussians, posteriors
-from linalg_pca.products.dense import product
+from linalg_pca.fit.gaps.cells import KnownCells
+from linalg_pca.fit.gaps.model import LEAST_NOISE, Model, change_of_basis
+from linalg_pca.fit.gaps.progress import count_pass
+from linalg_pca.fit.gaps.regression import Gaussians, packed_size, posteriors, unpacked
+from linalg_pca.fit.gaps.stopping import Drift, distance
+from linalg_pca.products.dense import ADD, multiply, product
 from linalg_pca.tables.spectrum import spectrum_of
 
 # The noise is at most the columns' whole variance. With tiny counts, its estimate would diverge.
@@ -25,14 +27,18 @@ LEAST_RELIABILITY = 1e-3
 def settle(
     cells: KnownCells, model: Model, tolerance: float, most_rounds: int
 ) -> tuple[Model, bool]:
-    """Improve the model until its coefficients move by under `tolerance`, and say whether they do.
+    """Improve the model until it has settled, and say whether it has.
+
+    It has if a round moves its coefficients by under `tolerance`, or its predictions have stopped.
 
     Plain rounds crawl where the known cells link the columns weakly. Nesterov's momentum, restarted
     whenever a round pulls against it, takes about the square root of their number.
     """
     previous = model.columns.means
     streak = 0  # Rounds since the last restart.
-    for _ in range(most_rounds):
+    drift = Drift(cells)
+    for rounds in range(1, most_rounds + 1):
+        count_pass(model.n_components)
         improved = _after_one_round(cells, model)
         means = improved.columns.means
         if improved.n_components < model.n_components:  # One has died, so start afresh.
@@ -40,7 +46,7 @@ def settle(
             previous = means
             streak = 0
             continue
-        if _distance(cells, model, improved) <= tolerance:
+        if distance(cells, model, improved) <= tolerance or drift.has_stopped(improved, rounds):
             return improved, True
 
         step = means - model.columns.means
@@ -56,17 +62,6 @@ def settle(
 def _momentum_coefficient(streak: int) -> float:
     """Nesterov's schedule, which rises from 0 towards 1."""
     return streak / (streak + 3)
-
-
-def _distance(cells: KnownCells, old: Model, new: Model) -> float:
-    """Return the move of the coefficients or of σ, whichever is greater.
-
-    The first is a root mean square over the columns, each in its own deviations.
-    """
-    steps = (new.columns.means - old.columns.means) / cells.column_deviations[:, None]
-    coefficient_move = math.sqrt((steps**2).sum(axis=1).mean())
-    noise_move = abs(math.sqrt(new.noise) - math.sqrt(old.noise))
-    return max(coefficient_move, noise_move)
 
 
 def _without_rotation(change: Array, model: Model) -> Array:
@@ -88,7 +83,7 @@ def _without_rotation(change: Array, model: Model) -> Array:
 class _ScoreSums:
     """Sums over the rows, each as often as it counts, of s = (1, z)."""
 
-    grams: Array  # For each column, E[ssᵀ] over its known cells.
+    grams: Array  # For each column, E[ssᵀ] over its known cells, packed.
     targets: Array  # For each column, x·E[s] over its known cells.
     moment: Array  # The mean of E[ssᵀ].
     explained: Array  # The mean of E[s]E[s]ᵀ.
@@ -96,30 +91,31 @@ class _ScoreSums:
 
 def _after_one_round(cells: KnownCells, model: Model) -> Model:
     sums = _score_sums(cells, model)
-    columns = posteriors(sums.grams, sums.targets, model.noise, model.prior_precision())
+    prior_precision = model.prior_precision(cells.has_means)
+    columns = posteriors(sums.grams, sums.targets, model.noise, prior_precision)
     noise = _noise(cells, columns, sums)
-    return Model(columns.transformed(_standard_basis(sums)), noise)
+    return Model(columns.transformed(_standard_basis(sums, cells.has_means)), noise)
 
 
 def _score_sums(cells: KnownCells, model: Model) -> _ScoreSums:
     d, size = model.columns.means.shape
     sums = _ScoreSums(
-        grams=np.zeros((d, size, size)),
+        grams=np.zeros((d, packed_size(size))),
         targets=np.zeros((d, size)),
         moment=np.zeros((size, size)),
         explained=np.zeros((size, size)),
     )
-    shares = cells.counts / cells.counts.sum()
-    for slab in model.slabs(len(cells.values)):
-        rows = cells.values[slab]
-        known = cells.known[slab]
-        counts = cells.counts[slab, None]
-        scores = model.scores(rows)
-        moments = scores.second_moments()
-        sums.grams += weighted_sums((known * counts).T, moments)
-        sums.targets += product(np.where(known, rows, 0).T, counts * scores.means)
-        sums.moment += np.einsum("i,ijk->jk", shares[slab], moments)
-        sums.explained += product(scores.means.T, shares[slab, None] * scores.means)
+    total = cells.counts.sum()
+    for slab in cells.slabs(model.numbers_per_row):
+        z = model.scores(slab)
+        means = np.hstack([np.ones((len(z.means), 1)), z.means])
+        counted_moments = np.hstack([means, z.second_moments()])  # The first row of ssᵀ is s.
+        counted_moments *= cells.counts[slab.rows, None]
+        counted_means = counted_moments[:, :size]
+        multiply(sums.grams, slab.known.T, counted_moments, 1.0, ADD)
+        multiply(sums.targets, slab.values.T, counted_means, 1.0, ADD)
+        sums.moment += unpacked(counted_moments.sum(axis=0)) / total
+        sums.explained += product(means.T, counted_means) / total
     return sums
 
 
@@ -132,7 +128,7 @@ def _noise(cells: KnownCells, columns: Gaussians, sums: _ScoreSums) -> float:
     cells explain, so k = tr(mean of E[z]E[z]ᵀ), which need not be whole.
     """
     cross_terms = (columns.means * sums.targets).sum()
-    fitted_squares = (columns.second_moments() * sums.grams).sum()
+    fitted_squares = unpacked(np.einsum("jp,jp->p", columns.second_moments(), sums.grams)).sum()
     residual_squares = cells.column_squares.sum() - 2 * cross_terms + fitted_squares
     effective_components = sums.explained[1:, 1:].trace()
     redundant = effective_components * (effective_components + 1)
@@ -140,12 +136,12 @@ def _noise(cells: KnownCells, columns: Gaussians, sums: _ScoreSums) -> float:
     return min(max(noise, LEAST_NOISE), MOST_NOISE)
 
 
-def _standard_basis(sums: _ScoreSums) -> Array:
+def _standard_basis(sums: _ScoreSums, has_means: bool) -> Array:
     """Return the map of coefficients that makes the scores standard, less any dying component.
 
     It changes no prediction, but rounds alone would take thousands of steps to do the same.
     """
-    mean = sums.moment[0, 1:]
+    mean = sums.moment[0, 1:] if has_means else np.zeros(len(sums.moment) - 1)
     if not len(mean):
         return np.ones((1, 1))
     covariance = spectrum_of(sums.moment[1:, 1:] - np.outer(mean, mean))

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from linalg_pca.fit.analysis import Settings, analyse
-from linalg_pca.fit.gaps.model import LEAST_NOISE, KnownCells, Model, change_of_basis, column_means
+from linalg_pca.core.memory import require_room
+from linalg_pca.fit.gaps.cells import KnownCells
+from linalg_pca.fit.gaps.model import LEAST_NOISE, Model, column_means
 from linalg_pca.fit.gaps.regression import Gaussians
+from linalg_pca.fit.gaps.residuals import residual_components
 from linalg_pca.fit.gaps.rounds import settle
-from linalg_pca.products.dense import product
-from linalg_pca.tables.spectrum import spectrum_of
 
 # The search adds this many spare components for each wanted one, times the share of gaps.
 SPARES_PER_COMPONENT = 2
@@ -21,16 +21,18 @@ LEAST_PROGRESS = 0.05
 # These suffice to tell one model from another.
 ROUGH_TOLERANCE = 2e-3
 ROUGH_ROUNDS = 100
+# A round holds about this many (k + 1) x (k + 1) matrices for each column.
+MATRICES_PER_COLUMN = 7
 
 
-def search(cells: KnownCells, k: int) -> Model:
+def search(cells: KnownCells, k: int, start: Model | None = None) -> Model:
     """Return a rough model with up to k components, which `settle` can finish.
 
     Rounds alone can stall in two ways that look like convergence. Weak components die while the
     errors of strong ones pass for noise. And groups of columns that few rows share can be joined
     with a wrong sign. Both leave a pattern in the residuals, so `refit` is repeated while it helps.
     """
-    best = column_means(cells)
+    best = start or column_means(cells)
     while k > 0 and best.noise > LEAST_NOISE:
         model = refit(cells, best, k)
         if model.noise > (1 - LEAST_PROGRESS) * best.noise:
@@ -41,40 +43,31 @@ def search(cells: KnownCells, k: int) -> Model:
 
 def refit(cells: KnownCells, model: Model, k: int) -> Model:
     """Add components from the residuals, more than are wanted, fit roughly, and cut back to k."""
-    gap_share = 1 - cells.known.mean()
+    gap_share = 1 - cells.known_share
     spare = min(math.ceil(SPARES_PER_COMPONENT * k * gap_share), MOST_SPARES)
     widened = min(k + spare, cells.highest_rank)
     if widened <= model.n_components:
         return model
     model, _ = settle(cells, _extended(cells, model, widened), ROUGH_TOLERANCE, ROUGH_ROUNDS)
     if model.n_components > k:
-        model, _ = settle(cells, _leading(model, k), ROUGH_TOLERANCE, ROUGH_ROUNDS)
+        model, _ = settle(cells, model.leading(k), ROUGH_TOLERANCE, ROUGH_ROUNDS)
     return model
-
-
-def _leading(model: Model, k: int) -> Model:
-    """Return the model with only its k strongest components."""
-    loadings = model.loadings
-    strongest = spectrum_of(product(loadings.T, loadings)).axes[:k]
-    selection = change_of_basis(np.zeros(model.n_components), strongest)
-    return Model(model.columns.transformed(selection), model.noise)
 
 
 def _extended(cells: KnownCells, model: Model, k: int) -> Model:
     """Return the model with the leading components of its residuals added, to make k."""
-    residuals = model.predict(cells.values)
-    np.subtract(cells.values, residuals, out=residuals)
-    residuals[~cells.known] = 0
-    settings = Settings(k - model.n_components, standardize=False, ddof=0, solver="auto")
-    leading = analyse(residuals, settings, cells.counts).fit
+    d = len(cells.columns)
+    what = f"A model of {d:,} columns with {k} components"
+    require_room(MATRICES_PER_COLUMN * d * (k + 1) ** 2, what, "Use fewer components or columns.")
+    leading = residual_components(cells, model, k - model.n_components)
 
     # Zeros in the gaps shrink a column's variance by its share of known cells.
     known_share = cells.column_counts / cells.counts.sum()
-    deviations = np.maximum(leading.standard_deviations, math.sqrt(LEAST_NOISE))
-    loadings = leading.axes * deviations / np.sqrt(known_share)[:, None]
+    deviations = np.sqrt(np.maximum(leading.variances, LEAST_NOISE))
+    loadings = leading.axes.T * deviations / np.sqrt(known_share)[:, None]
 
     means = np.hstack([model.columns.means, loadings])
-    padding = (0, leading.n_components)  # None before, and one for each new component after.
+    padding = (0, len(deviations))  # None before, and one for each new component after.
     covariances = np.pad(model.columns.covariances, ((0, 0), padding, padding))
     covariances += LEAST_NOISE * np.eye(k + 1)  # This keeps the prior definite.
     noise = max(STARTING_NOISE * model.noise, LEAST_NOISE)

@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.decomposition import PCA
+
+import linalg_pca as lp
+from linalg_pca.fit.gaps.choice import cross_validate
+from linalg_pca.tables.adapters import as_table
+from tests.stats.test_missing import factors, with_gaps
+
+
+@pytest.fixture(autouse=True)
+def few_folds(monkeypatch):
+    monkeypatch.setattr("linalg_pca.fit.gaps.choice.ENOUGH_HIDDEN", 200)
+
+
+def validated(table, standardize=False, **options):
+    return cross_validate(as_table(table), standardize=standardize, **options)
+
+
+def assert_same_curve(found, expected, factor=1):
+    assert found.n_components == expected.n_components
+    assert_allclose(found.errors / factor, expected.errors, rtol=1e-3)
+
+
+TABLE = factors(200, 10, noise=0.3)[0]
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "k", "noise"),
+    [
+        (300, 12, 0, 1),
+        (30, 200, 0, 1),
+        (200, 20, 1, 1),
+        (30, 200, 4, 1),
+        (100, 20, 8, 0),
+        (120, 80, 25, 0.3),
+    ],
+)
+def test_the_true_number_of_factors_is_chosen(n, d, k, noise):
+    found = validated(factors(n, d, k, noise)[0])
+    assert found.n_components == k
+    assert_array_equal(found.counts, np.arange(len(found.errors)))
+    assert found.counts[-1] >= k + 5
+
+
+def test_factors_that_lower_the_error_by_under_two_percent_are_found():
+    rng = np.random.default_rng(0)
+    frequencies = 0.5 + 0.06 * rng.normal(size=(3, 1000))
+    found = validated(rng.binomial(2, frequencies[np.arange(300) % 3]).astype("int8"))
+    assert found.n_components == 2
+    assert found.errors[2] > 0.98 * found.errors[1]
+
+
+def test_weak_factors_are_found_beside_a_far_stronger_one():
+    assert validated(factors(200, 20, strengths=[1000, 1, 1])[0]).n_components == 3
+
+
+def test_uneven_noise_is_no_factor():
+    assert validated(TABLE, standardize=True).n_components == 3
+
+
+def test_the_errors_are_those_of_scikit_learns_model_on_new_rows(monkeypatch):
+    monkeypatch.setattr("linalg_pca.fit.gaps.choice.ENOUGH_HIDDEN", 3000)
+    table = factors(2000, 6, k=2, noise=0.5)[0]
+    expected = []
+    for k in range(3):
+        model = PCA(k).fit(table[:1000])
+        precision = model.get_precision()
+        # For a normal row x, the error of predicting cell j from the others is (Px)_j/P_jj.
+        misses = (table[1000:] - model.mean_) @ precision / precision.diagonal()
+        expected.append(np.mean(misses**2))
+    found = validated(table)
+    assert found.n_components == 2
+    # A tenth of the other cells are held out too, which costs a little.
+    assert_allclose(found.errors[:3], expected, rtol=0.2)
+
+
+def test_the_errors_are_in_the_units_of_the_fit():
+    deviations = TABLE.std(axis=0, ddof=1)
+    divisors = np.linspace(1, 2, 10)
+    assert_same_curve(validated(TABLE, standardize=True), validated(TABLE / deviations))
+    assert_same_curve(validated(TABLE, scale="pareto"), validated(TABLE / deviations**0.5))
+    assert_same_curve(validated(TABLE, scale=divisors), validated(TABLE / divisors))
+
+
+def test_offsets_and_extreme_scales_change_nothing():
+    expected = validated(TABLE)
+    assert_same_curve(validated(TABLE + 1e9), expected)
+    assert_same_curve(validated(TABLE * 1e-100), expected, factor=1e-200)
+    assert validated(TABLE * 1e200).n_components == 3
+    whole = np.rint(100 * TABLE).astype("int64")
+    assert_same_curve(validated(whole + 2**60), validated(whole))
+
+
+@pytest.mark.parametrize(("offset", "k"), [(0, 3), (5, 4), (1e9, 4)])
+def test_without_centring_an_offset_takes_a_component(offset, k):
+    found = validated(TABLE + offset, center=False)
+    assert found.n_components == k
+    assert_allclose(found.errors[0], np.mean((TABLE + offset) ** 2), rtol=0.2)
+
+
+def test_gaps_and_empty_or_constant_columns_and_rows_of_no_weight_are_passed_over():
+    table = with_gaps(TABLE, 0.2)
+    padded = np.c_[np.full(200, np.nan), table, np.full(200, 0.1)]
+    padded = np.r_[padded, 1e6 * padded[:9]]
+    found = validated(padded, weights=np.arange(209) < 200)
+    assert found.n_components == 3
+    assert_array_equal(found.errors, validated(table).errors)
+
+
+@pytest.mark.parametrize("table", [np.ones((5, 3)), [[1, 2]], [[1], [2], [4]], [[1, 2], [3, 5]]])
+def test_a_table_with_nothing_to_predict_from_has_no_components(table):
+    found = validated(table)
+    assert found.n_components == 0
+    assert np.isfinite(found.errors).all()
+
+
+def test_a_sample_of_a_sparse_table_is_that_of_the_dense_one(monkeypatch):
+    monkeypatch.setattr("linalg_pca.fit.gaps.sample.MOST_CELLS", 2500)
+    table = factors(300, 100, k=2)[0]
+    table[::3] = 0
+    found = validated(sparse.csr_array(table), standardize=True)
+    assert found.n_components == 2
+    assert_same_curve(found, validated(table, standardize=True))
+    assert_same_curve(found, validated(table / table.std(axis=0, ddof=1)))
+
+
+def test_a_curve_that_is_still_falling_is_an_error(monkeypatch):
+    monkeypatch.setattr("linalg_pca.fit.gaps.choice.MOST_COMPONENTS", 2)
+    with pytest.raises(lp.ConvergenceError, match="a count, a fraction or 'mle'"):
+        validated(TABLE)
+
+
+@pytest.mark.parametrize("make", [np.array, sparse.csr_array])
+def test_infinity_is_named(make):
+    with pytest.raises(lp.InputError, match="holds inf"):
+        validated(make([[1, 2], [3, np.inf], [0, 1]]))
