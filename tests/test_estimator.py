@@ -13,7 +13,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import linalg_pca as lp
-from tests.estimator.differences import failing_checks
 
 IRIS, SPECIES = datasets.load_iris(return_X_y=True)
 WINE = datasets.load_wine(as_frame=True).data
@@ -24,9 +23,7 @@ def rank_two(d):
     return rng.standard_normal((200, 2)) @ rng.standard_normal((2, d))
 
 
-@estimator_checks.parametrize_with_checks(
-    [lp.PCA(), lp.PCA(1, whiten=True, standardize=True)], expected_failed_checks=failing_checks
-)
+@estimator_checks.parametrize_with_checks([lp.PCA(), lp.PCA(1, whiten=True, standardize=True)])
 def test_scikit_learns_own_checks_pass(estimator, check):
     check(estimator)
 

@@ -75,6 +75,8 @@ def _stacks(dtype: str) -> None:
 def _gaps() -> None:
     x = _table(40, 4)
     x[0, 0] = np.nan
+    lp.impute(x, 1)
+    lp.impute(x.astype("float32"), 1)
     lp.pca(x, 1, missing="impute").project(x)
 
 
