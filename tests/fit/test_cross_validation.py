@@ -33,7 +33,7 @@ TABLE = factors(200, 10, noise=0.3)[0]
         (300, 12, 0, 1),
         (30, 200, 0, 1),
         (200, 20, 1, 1),
-        (30, 200, 4, 1),
+        (20, 200, 8, 1),
         (100, 20, 8, 0),
         (120, 80, 25, 0.3),
     ],
@@ -59,6 +59,12 @@ def test_weak_factors_are_found_beside_a_far_stronger_one():
 
 def test_uneven_noise_is_no_factor():
     assert validated(TABLE, standardize=True).n_components == 3
+
+
+def test_one_wild_row_hides_no_factor():
+    table = factors(300, 30, noise=1)[0]
+    table[1] = 50 * np.random.default_rng(0).normal(size=30)
+    assert validated(table).n_components >= 3
 
 
 def test_the_errors_are_those_of_scikit_learns_model_on_new_rows(monkeypatch):
@@ -110,7 +116,9 @@ def test_gaps_and_empty_or_constant_columns_and_rows_of_no_weight_are_passed_ove
     assert_array_equal(found.errors, validated(table).errors)
 
 
-@pytest.mark.parametrize("table", [np.ones((5, 3)), [[1, 2]], [[1], [2], [4]], [[1, 2], [3, 5]]])
+@pytest.mark.parametrize(
+    "table", [np.ones((5, 3)), np.ones((0, 3)), [[1, 2]], [[1], [2], [4]], [[1, 2], [3, 5]]]
+)
 def test_a_table_with_nothing_to_predict_from_has_no_components(table):
     found = validated(table)
     assert found.n_components == 0

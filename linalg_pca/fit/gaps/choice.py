@@ -1,5 +1,6 @@
 """The number of components of a table, chosen by how well they predict cells that are held out."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,13 +21,21 @@ from linalg_pca.tables.table import Table
 
 # The curve is made longer until it has stopped falling for this many counts.
 PATIENCE = 5
-# The sizes of the models that are fitted in turn. A round's time grows as the cube of the size.
+# A round's time grows as the cube of the count, so there is a limit.
 MOST_COMPONENTS = 64
-REACHES = (10, 20, 30, 45, MOST_COMPONENTS + PATIENCE)
+# Each model has this many more components than the last, or this share more if that is greater.
+USUAL_STEP = 10
+GROWTH = 0.5
+# But one with as many as a column has cells fits them exactly, and its leading components are poor.
+# So a step goes at most this share of the way there.
+CAUTION = 1 / 3
 # Folds are tried until this many cells have been hidden.
 ENOUGH_HIDDEN = 20_000
 # Further components must cut the error by this many standard errors of that cut.
 STANDARD_ERRORS = 1
+# A row's gain or loss counts up to this many times an average row's error. Or one wild row, such as
+# standardising makes of a rare value, would swell the standard error and hide every factor.
+LARGEST_ROW_GAIN = 10
 # The columns share one noise variance. If theirs differ, a component can gain by standing for one
 # column's own noise, which then disturbs the scores less. That gain is about the column's leverage,
 # k/(d − k), times its error. A factor must gain this many times as much.
@@ -58,8 +67,8 @@ def cross_validate(
             return CrossValidation(np.arange(1), np.zeros(1), 0)
         folds = folds_of(sample.cells, ENOUGH_HIDDEN)
         for row_errors in _error_curves(folds):
-            near_the_end = max(len(row_errors) - 1 - PATIENCE, 0)
-            if not _is_beaten(near_the_end, row_errors, sample.cells):
+            near_the_end = len(row_errors) - 1 - PATIENCE
+            if near_the_end >= 0 and not _is_beaten(near_the_end, row_errors, sample.cells):
                 break
     k = _fewest_sufficient(row_errors, sample.cells)
 
@@ -81,20 +90,37 @@ def cross_validate(
 def _error_curves(folds: list[Fold]) -> Iterator[Array]:
     """Yield ever longer curves. Entry [k, i] of one is row i's error with k components.
 
-    Principal components are nested, so one model serves all the counts up to its own. The curves
-    end where nothing more would be left for the noise.
+    Principal components are nested, so one model serves all the counts up to its own. Each count
+    keeps the errors of the model that has served it best.
     """
-    last = max(folds[0].training.highest_rank - 1, 0)
+    n = len(folds[0].training.rows)
     models = [column_means(fold.training) for fold in folds]
-    for reach in sorted({min(reach, last) for reach in REACHES}):
-        errors = np.zeros((reach + 1, len(folds[0].hidden.rows)))
+    best = np.empty((0, n))
+    for reach in _reaches(folds[0].training):
+        errors = np.zeros((reach + 1, n))
         for i, fold in enumerate(folds):
             models[i] = search(fold.training, reach, start=models[i])
             supported = models[i].n_components
             for k in range(supported):
                 errors[k] += fold.row_errors(models[i].leading(k))
             errors[supported:] += fold.row_errors(models[i])
-        yield errors
+        was_better = np.flatnonzero(best.sum(axis=1) < errors[: len(best)].sum(axis=1))
+        errors[was_better] = best[was_better]
+        best = errors
+        yield best
+
+
+def _reaches(cells: KnownCells) -> Iterator[int]:
+    """Yield the sizes of the models to fit in turn, while something is left for the noise."""
+    last = min(max(cells.highest_rank - 1, 0), MOST_COMPONENTS + PATIENCE)
+    cells_per_column = cells.known_share * len(cells.rows)
+    reach = 0
+    while True:
+        step = min(max(USUAL_STEP, GROWTH * reach), CAUTION * (cells_per_column - reach))
+        reach = min(reach + max(math.ceil(step), 1), last)
+        yield reach
+        if reach == last:
+            return
 
 
 def _fewest_sufficient(row_errors: Array, cells: KnownCells) -> int:
@@ -109,9 +135,11 @@ def _is_beaten(k: int, row_errors: Array, cells: KnownCells) -> bool:
     All counts predict the same cells. So their differences, row by row, are far surer than their
     errors are, and show a factor that is a thousandth of the noise.
     """
-    row_gains = row_errors[k] - row_errors[k + 1 :]
+    shares = cells.counts / cells.counts.sum()
+    limits = LARGEST_ROW_GAIN * shares * row_errors[k].sum()
+    row_gains = np.clip(row_errors[k] - row_errors[k + 1 :], -limits, limits)
     gains = row_gains.sum(axis=1)
-    departures = row_gains - np.outer(gains, cells.counts / cells.counts.sum())
+    departures = row_gains - np.outer(gains, shares)
     by_chance = STANDARD_ERRORS * np.sqrt((departures**2).sum(axis=1))
 
     d = len(cells.columns)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.runtime.access import load_part, store_part
-from linalg_pca.runtime.jit import kernel
+from linalg_pca.runtime.access import load, store
+from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.simd import W, fma
 
 
@@ -71,33 +71,58 @@ def posteriors(grams: Array, targets: Array, noise: float, prior_precision: Arra
 
     The prior of v has mean zero, and `noise` is a variance.
     """
-    inverses = unpacked(grams)
-    inverses += noise * prior_precision
-    invert_each(inverses)
-    means = np.einsum("mij,mj->mi", inverses, targets)
-    inverses *= noise
-    return Gaussians(means, inverses)
+    m, k = targets.shape
+    found = Gaussians(np.empty((m, k)), np.empty((m, k, k)))
+    _solve_each(found.means, found.covariances, grams, targets, noise, prior_precision)
+    return found
+
+
+@kernel
+def _solve_each(
+    means: Array, covariances: Array, grams: Array, targets: Array, noise: float, prior: Array
+) -> None:
+    """covariance = σ²(AᵀA + σ²·prior)⁻¹, and mean = covariance·Aᵀy/σ²."""
+    order = len(prior)
+    for m in range(len(means)):
+        a = covariances[m]
+        position = 0
+        for i in range(order):
+            for j in range(i, order):
+                a[i, j] = a[j, i] = grams[m, position] + noise * prior[i, j]
+                position += 1
+        _invert(a)
+        for i in range(order):
+            mean = 0.0
+            for j in range(order):
+                mean += a[i, j] * targets[m, j]
+                a[i, j] *= noise
+            means[m, i] = mean
 
 
 @kernel
 def invert_each(stack: Array) -> None:
-    """Invert positive definite matrices in place, by Gauss–Jordan elimination.
-
-    Such matrices need no pivoting.
-    """
-    order = stack.shape[1]
+    """Invert positive definite matrices in place."""
     for m in range(len(stack)):
-        a = stack[m]
-        for p in range(order):
-            reciprocal = 1 / a[p, p]
-            a[p, p] = 1.0
-            for j in range(0, order, W):
-                store_part(a, (p, j), reciprocal * load_part(a, (p, j)))
-            for i in range(order):
-                if i == p:
-                    continue
-                multiplier = a[i, p]
-                for j in range(0, order, W):
-                    updated = fma(-multiplier, load_part(a, (p, j)), load_part(a, (i, j)))
-                    store_part(a, (i, j), updated)
-                a[i, p] = -multiplier * reciprocal
+        _invert(stack[m])
+
+
+@step
+def _invert(a: Array) -> None:
+    """Gauss–Jordan elimination. A positive definite matrix needs no pivoting."""
+    order = len(a)
+    # A partial vector is slower than its few numbers are, one at a time.
+    whole_vectors_end = order // W * W
+    for p in range(order):
+        reciprocal = 1 / a[p, p]
+        a[p, p] = 1.0
+        for j in range(order):
+            a[p, j] *= reciprocal
+        for i in range(order):
+            if i == p:
+                continue
+            multiplier = a[i, p]
+            for j in range(0, whole_vectors_end, W):
+                store(a, (i, j), fma(-multiplier, load(a, (p, j)), load(a, (i, j))))
+            for j in range(whole_vectors_end, order):
+                a[i, j] -= multiplier * a[p, j]
+            a[i, p] = -multiplier * reciprocal

@@ -55,6 +55,8 @@ class Sample(NamedTuple):
 
 def sample_in_units(table: Table, weights: Array, units: Units) -> Sample | None:
     """Return the sample, without columns that the fit makes zero. None if that leaves nothing."""
+    if 0 in table.values.shape:
+        return None
     require_finite(table)
     counted = np.flatnonzero(weights)
     height, width = _sample_shape(len(counted), table.n_columns)
