@@ -133,6 +133,7 @@ def test_a_sample_of_a_sparse_table_is_that_of_the_dense_one(monkeypatch):
     assert found.n_components == 2
     assert_same_curve(found, validated(table, standardize=True))
     assert_same_curve(found, validated(table / table.std(axis=0, ddof=1)))
+    assert validated(sparse.csr_array(with_gaps(table)), standardize=True).n_components == 2
 
 
 def test_a_curve_that_is_still_falling_is_an_error(monkeypatch):
@@ -143,5 +144,5 @@ def test_a_curve_that_is_still_falling_is_an_error(monkeypatch):
 
 @pytest.mark.parametrize("make", [np.array, sparse.csr_array])
 def test_infinity_is_named(make):
-    with pytest.raises(lp.InputError, match="holds inf"):
+    with pytest.raises(lp.InputError, match=r"infinity at \[1, 1\]"):
         validated(make([[1, 2], [3, np.inf], [0, 1]]))

@@ -77,7 +77,7 @@ def sample_in_units(table: Table, weights: Array, units: Units) -> Sample | None
 
     means, deviations = means_and_deviations(stored, ranges.max_abs[is_used])
     of_the_fit = deviations
-    if units.divides_by_deviations and height < len(counted):
+    if units.divides_by_deviations and height < len(counted) and not _is_sparse_with_gaps(table):
         of_the_fit = _deviations_in_all_rows(table, columns, weights)
     of_the_fit = of_the_fit * _ddof_factor(weights.sum(), units.ddof)
     divisors = divisors_of(columns, of_the_fit, units.standardize, units.scale)
@@ -125,6 +125,11 @@ def _dense_cells(table: Table, rows: Array, columns: Array, weights: Array) -> K
         values = table.values[np.ix_(rows, columns)]
     values = values.astype(np.float64, copy=False)
     return as_stored(values, np.arange(len(rows)), np.arange(len(columns)), weights[rows])
+
+
+def _is_sparse_with_gaps(table: Table) -> bool:
+    """No quick pass measures such a table, so its sample's deviations have to do."""
+    return table.is_sparse and bool(np.isnan(table.values.data).any())
 
 
 def _deviations_in_all_rows(table: Table, columns: Array, weights: Array) -> Array:

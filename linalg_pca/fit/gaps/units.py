@@ -11,7 +11,6 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import columns_that_vary
 from linalg_pca.core.scaling import power_of_two_near
 from linalg_pca.fit.gaps.cells import NARROWEST, KnownCells
-from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Table
 from linalg_pca.tables.weights import Tally
 
@@ -42,10 +41,10 @@ def checked_scale(scale: Any, standardize: bool, d: int) -> Scale:
 
 def require_finite(table: Table) -> None:
     """Refuse infinity. NaN is only a gap."""
-    if table.is_sparse:
-        as_centred(table).require_finite()  # But a sparse table has no gaps.
-    elif np.isinf(table.values).any():
-        place = np.argwhere(np.isinf(table.values))[0].tolist()
+    values = table.values
+    if np.isinf(values.data if table.is_sparse else values).any():
+        rows, columns = (abs(values) == np.inf).nonzero()
+        place = [int(rows[0]), int(columns[0])]
         raise InputError(f"The table holds infinity at {place}. Make it NaN to have it imputed.")
 
 
