@@ -67,7 +67,8 @@ def sample_in_units(table: Table, weights: Array, units: Units) -> Sample | None
     ranges = Ranges.of(stored)
     is_used = ranges.varies(np.broadcast_to(table.epsilon, table.n_columns)[columns])
     base = np.zeros(width) if table.base is None else table.base[columns]
-    if not units.center and not units.divides_by_deviations:  # A constant then has its part.
+    is_scaled = units.standardize or units.scale is not None
+    if not units.center and not is_scaled:  # A constant column then has its part.
         has_a_cell_to_spare = stored.known_mask().sum(axis=0) > 1
         is_used |= (ranges.lowest != -base) & has_a_cell_to_spare
     if not is_used.any():
