@@ -55,6 +55,8 @@ class Sample(NamedTuple):
 
 def sample_in_units(table: Table, weights: Array, units: Units) -> Sample | None:
     """Return the sample, without columns that the fit makes zero. None if that leaves nothing."""
+    if 0 in table.values.shape:
+        return None
     require_finite(table)
     counted = np.flatnonzero(weights)
     height, width = _sample_shape(len(counted), table.n_columns)
@@ -65,7 +67,8 @@ def sample_in_units(table: Table, weights: Array, units: Units) -> Sample | None
     ranges = Ranges.of(stored)
     is_used = ranges.varies(np.broadcast_to(table.epsilon, table.n_columns)[columns])
     base = np.zeros(width) if table.base is None else table.base[columns]
-    if not units.center and not units.divides_by_deviations:  # A constant then has its part.
+    is_scaled = units.standardize or units.scale is not None
+    if not units.center and not is_scaled:  # A constant column then has its part.
         has_a_cell_to_spare = stored.known_mask().sum(axis=0) > 1
         is_used |= (ranges.lowest != -base) & has_a_cell_to_spare
     if not is_used.any():
@@ -75,7 +78,7 @@ def sample_in_units(table: Table, weights: Array, units: Units) -> Sample | None
 
     means, deviations = means_and_deviations(stored, ranges.max_abs[is_used])
     of_the_fit = deviations
-    if units.divides_by_deviations and height < len(counted):
+    if units.divides_by_deviations and height < len(counted) and not _is_sparse_with_gaps(table):
         of_the_fit = _deviations_in_all_rows(table, columns, weights)
     of_the_fit = of_the_fit * _ddof_factor(weights.sum(), units.ddof)
     divisors = divisors_of(columns, of_the_fit, units.standardize, units.scale)
@@ -123,6 +126,11 @@ def _dense_cells(table: Table, rows: Array, columns: Array, weights: Array) -> K
         values = table.values[np.ix_(rows, columns)]
     values = values.astype(np.float64, copy=False)
     return as_stored(values, np.arange(len(rows)), np.arange(len(columns)), weights[rows])
+
+
+def _is_sparse_with_gaps(table: Table) -> bool:
+    """No quick pass measures such a table, so its sample's deviations have to do."""
+    return table.is_sparse and bool(np.isnan(table.values.data).any())
 
 
 def _deviations_in_all_rows(table: Table, columns: Array, weights: Array) -> Array:
