@@ -106,7 +106,16 @@ def test_one_command_redraws_the_pictures_and_reprints_the_runs(tmp_path):
 
 @pytest.mark.parametrize(
     "page",
-    ["../README.md", "pca.md", "large-tables.md", "stacks.md", "analysis.md", "comparing.md"],
+    [
+        "../README.md",
+        "pca.md",
+        "large-tables.md",
+        "stacks.md",
+        "analysis.md",
+        "comparing.md",
+        "recipes.md",
+        "model-format.md",
+    ],
 )
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -10,7 +10,9 @@ from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.settings import Settings
 from linalg_pca.tables.adapters import as_table, open_source
+from linalg_pca.tables.description import rows_to_fit
 from linalg_pca.tables.moments.mergeable import Moments
+from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Source, Table
 
 
@@ -90,7 +92,7 @@ def fit_rows(rows: Source | Moments, settings: Settings, weights: Any, missing: 
     if not settings.cross_validates:
         return _fit_with_gaps(rows, settings, weights, missing)
 
-    if isinstance(rows, Source) and not isinstance(rows, Table):
+    if not isinstance(rows, Table | Moments):
         rows = Moments.of(rows, weights, missing=missing, sample=True)
         weights = None
     curve = _cross_validation(rows, settings, weights, missing)
@@ -114,7 +116,8 @@ def _fit_with_gaps(rows: Any, settings: Settings, weights: Any, missing: str) ->
     from linalg_pca.fit.gaps.filling import imputed  # Most calls are spared the import.
 
     if rows.has_gaps():
-        rows = imputed(rows, settings.n_components, settings.standardize, weights)
+        scale = settings.scale_of(rows.n_columns, rows.names)
+        rows = imputed(rows, settings.n_components, settings.standardize, weights, scale=scale)
     analysis = analyse(rows, settings, weights, "mean")  # Only empty columns have gaps now.
     return analysis._replace(fit=replace(analysis.fit, missing=missing, _column_means=None))
 
@@ -122,5 +125,35 @@ def _fit_with_gaps(rows: Any, settings: Settings, weights: Any, missing: str) ->
 def _cross_validation(
     rows: Table | Moments, settings: Settings, weights: Any, missing: str
 ) -> CrossValidation:
+    from linalg_pca.fit.gaps.choice import cross_validate  # Most calls are spared the import.
 
-    raise NotImplementedError
+    if isinstance(rows, Moments):
+        rows._description.divisor(settings.ddof)  # It refuses too few rows.
+        table, weights = _sample_of(rows)
+    else:
+        table, weights = _checked_rows(rows, weights, missing, settings.ddof)
+    return cross_validate(
+        table,
+        standardize=settings.standardize,
+        center=settings.center,
+        scale=settings.scale_of(table.n_columns, table.names),
+        weights=weights,
+        ddof=settings.ddof,
+    )
+
+
+def _sample_of(moments: Moments) -> tuple[Table, Any]:
+    if moments._sample is None:
+        raise InputError(
+            "n_components='cv' needs some of the rows. Make the moments with sample=True."
+        )
+    return moments._sample.backlog.rows()
+
+
+def _checked_rows(table: Table, weights: Any, missing: str, ddof: float) -> tuple[Table, Any]:
+    """Return the rows that will be fitted, with their gaps. Refuse now what the fit would later."""
+    rule = "mean" if missing == "impute" else missing
+    table, weights, description = rows_to_fit(table, weights, rule)
+    description.divisor(ddof)
+    as_centred(table).require_finite()
+    return replace(table, fill=None), weights

@@ -7,9 +7,9 @@ import numpy as np
 
 from linalg_pca.core.checks import flag
 from linalg_pca.core.text import counted, listed
-from linalg_pca.fit.gaps.filling import holds_own_copy, imputed
-from linalg_pca.fit.gaps.units import checked_scale
+from linalg_pca.fit.gaps.filling import imputed
 from linalg_pca.tables.adapters import as_table
+from linalg_pca.tables.scale_option import checked_scale, scale_for_columns
 from linalg_pca.tables.table import Table
 
 
@@ -54,9 +54,8 @@ def impute(
     """
     rows = as_table(table)
     standardize = flag(standardize, "standardize")
-    scale = checked_scale(scale, standardize, rows.n_columns)
-    overwrite = holds_own_copy(rows, table)
-    filled = imputed(rows, n_components, standardize, weights, scale=scale, overwrite=overwrite)
+    scale = scale_for_columns(checked_scale(scale, standardize), rows.n_columns, rows.names)
+    filled = imputed(rows, n_components, standardize, weights, scale=scale)
     _warn_of_empty_columns(filled)
     values = filled.values
     if filled.base is not None:

@@ -97,7 +97,7 @@ class Table(Source):
     Attributes
     ----------
     values : array or CSR matrix
-        In a type that the kernels read. Often the caller's own memory, so it is never written to.
+        In a type that the kernels read. Often the caller's own memory, which is never written to.
     epsilon : float or (d,) array
         The relative spacing of the types that the columns were stored in.
     names : tuple of str, or None
@@ -109,6 +109,8 @@ class Table(Source):
     imputation : Imputation or None
     fill : Fill or None
         The passes put it into the gaps as they read. Like the values, it is less any `base`.
+    is_own_copy : bool
+        Set if the values were made for this one call, which may then impute in them.
     """
 
     values: Any
@@ -119,6 +121,7 @@ class Table(Source):
     first_row: int = 0
     imputation: Imputation | None = None
     fill: Fill | None = None
+    is_own_copy: bool = False
 
     @property
     def n_rows(self) -> int:

@@ -52,17 +52,20 @@ def imputed(
     weights: Any,
     *,
     scale: Scale = None,
-    overwrite: bool = False,
 ) -> Table:
     """Return the table with its gaps filled, and with a record of how that was done.
 
-    A column that is wholly empty stays so. The cells are copied, unless `overwrite` is set.
+    A column that is wholly empty stays so. The cells are copied, unless they are a copy already.
     """
     if table.is_sparse:
-        raise InputError("A sparse table cannot be imputed. Pass table.toarray().")
+        raise InputError(
+            "A sparse table cannot be imputed. Pass table.toarray(), or fit with missing='mean'."
+        )
     require_finite(table)
     dtype = float_type(table.values.dtype)
-    values = table.values.astype(dtype, order="K" if overwrite else "C", copy=not overwrite)
+    values = table.values.astype(
+        dtype, order="K" if table.is_own_copy else "C", copy=not table.is_own_copy
+    )
     completed = replace(table, values=values)
 
     gap_counts = np.isnan(values).sum(axis=0)
@@ -76,11 +79,6 @@ def imputed(
         with showing_progress("Imputing"):
             completed.imputation = _fill(completed, columns, request, weights)
     return completed
-
-
-def holds_own_copy(table: Table, data: Any) -> bool:
-    """Return whether the table's cells are surely a copy of `data`, as a masked array's are."""
-    return isinstance(data, np.ndarray) and not np.may_share_memory(data, table.values)
 
 
 def _fill(table: Table, columns: Array, request: _Request, weights: Array) -> Imputation:

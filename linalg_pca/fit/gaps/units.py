@@ -1,42 +1,21 @@
 """The columns' means and deviations, and the units in which a model sees them."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import columns_that_vary
 from linalg_pca.core.scaling import power_of_two_near
 from linalg_pca.fit.gaps.cells import NARROWEST, KnownCells
+from linalg_pca.tables.passes.measure import require_divisors
 from linalg_pca.tables.table import Table
 from linalg_pca.tables.weights import Tally
 
 #: None, "pareto", or a divisor for each column.
 Scale = str | Array | None
-
-
-def checked_scale(scale: Any, standardize: bool, d: int) -> Scale:
-    """Return a caller's `scale` for d columns, with any divisors in float64."""
-    if scale is None:
-        return None
-    if standardize:
-        raise InputError("standardize and scale both set the columns' units. Pass only one.")
-    remedy = f"Choose None, 'pareto', or a positive divisor for each of the {d} columns."
-    if isinstance(scale, str):
-        if scale != "pareto":
-            raise InputError(f"scale is {scale!r:.60}. {remedy}")
-        return scale
-    divisors = real_array(scale, "scale").astype(np.float64)
-    if divisors.shape != (d,):
-        raise InputError(f"scale has shape {divisors.shape}. {remedy}")
-    is_valid = (divisors > 0) & np.isfinite(divisors)
-    if not is_valid.all():
-        j = int(is_valid.argmin())
-        raise InputError(f"The scale of column {j} is {divisors[j]}. {remedy}")
-    return divisors
 
 
 def require_finite(table: Table) -> None:
@@ -54,7 +33,10 @@ def divisors_of(columns: Array, deviations: Array, standardize: bool, scale: Sca
         return deviations
     if scale is None:
         return np.ones(len(columns))
-    return np.sqrt(deviations) if isinstance(scale, str) else scale[columns]
+    if isinstance(scale, str):
+        return np.sqrt(deviations)
+    require_divisors(scale[columns], deviations > 0, lambda j: str(columns[j]))
+    return np.where(scale[columns] > 0, scale[columns], 1.0)
 
 
 def proportions(sizes: Array, divisors: Array) -> Array:

@@ -20,6 +20,8 @@ def from_array(data: Any) -> Table:
     table = Table(readable(values), storage_epsilon(_stored_type(data, values)))
     if values is data and values.dtype.kind == "f":  # There are no integers, nor were there.
         return table
+    if isinstance(data, np.ndarray):  # Such as a masked array, which had to be filled with NaN.
+        table.is_own_copy = not np.may_share_memory(data, table.values)
     return keep_large_integers(table, lambda j: _stored_column(data, values, j))
 
 

@@ -12,6 +12,7 @@ other passes and the routes only apply that.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -174,16 +175,21 @@ def _divisors(centred: Centred, scale: Any) -> Array:
     """
     divisors = np.sqrt(centred.deviations) if isinstance(scale, str) else scale
     varies = centred.deviations > 0
+    require_divisors(divisors, varies, centred.name_of_column)
+    origin, remainder = centred.mean()
+    rounding = column_rounding(origin + remainder, centred.deviations, centred.epsilon)
+    return np.where(varies | (divisors > rounding), divisors, 1.0)
+
+
+def require_divisors(divisors: Array, varies: Array, name_of: Callable[[int], str]) -> None:
+    """Refuse zero or NaN for a column that varies."""
     is_bad = varies & ~(divisors > 0)
     if is_bad.any():
         j = int(is_bad.argmax())
         raise InputError(
-            f"The scale of column {centred.name_of_column(j)} is {divisors[j]}, but that column "
-            "varies. Give it a positive divisor, or leave it out."
+            f"The scale of column {name_of(j)} is {divisors[j]}, but that column varies. "
+            "Give it a positive divisor, or leave it out."
         )
-    origin, remainder = centred.mean()
-    rounding = column_rounding(origin + remainder, centred.deviations, centred.epsilon)
-    return np.where(varies | (divisors > rounding), divisors, 1.0)
 
 
 def _scale_by_divisors(centred: Centred, squares: Array, divisor: float) -> None:
