@@ -147,7 +147,7 @@ def _sample_of(moments: Moments) -> tuple[Table, Any]:
         raise InputError(
             "n_components='cv' needs some of the rows. Make the moments with sample=True."
         )
-    return moments._sample.backlog.rows()
+    return moments._sample.rows()
 
 
 def _checked_rows(table: Table, weights: Any, missing: str, ddof: float) -> tuple[Table, Any]:

@@ -74,7 +74,6 @@ def test_partial_fit_goes_on_rightly_or_refuses(options, start):
         ({"center": False}, {"center": True}, "does not hold the mean"),
         ({"center": False}, {"missing": "mean"}, "does not hold the mean"),
         ({"missing": "drop"}, {"missing": "mean"}, "read with missing='drop'"),
-        ({}, {"missing": "impute"}, "missing='mean'"),
         ({}, {"n_components": "cv"}, "needs a sample"),
     ],
 )
@@ -141,3 +140,7 @@ def test_a_result_cannot_be_gone_on_from():
 def test_an_estimator_that_is_not_fitted_is_not_saved(tmp_path):
     with pytest.raises(ValueError, match="not fitted"):
         lp.save(lp.PCA(), tmp_path / "model.npz")
+
+
+def test_an_estimator_that_imputes_has_no_partial_fit():
+    assert not hasattr(lp.PCA(missing="impute"), "partial_fit")

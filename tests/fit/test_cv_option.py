@@ -40,9 +40,9 @@ def test_every_kind_of_table_gets_the_same_curve(kind, whole):
 def test_a_long_stream_is_sampled_evenly(monkeypatch):
     monkeypatch.setattr(sample, "_MOST_ROWS", 100)
     table = np.column_stack([np.arange(3000.0), np.ones(3000)])
-    rows, _ = lp.Moments.of(np.split(table, 30), sample=True)._sample.backlog.rows()
+    rows, _ = lp.Moments.of(np.split(table, 30), sample=True)._sample.rows()
     counts, _ = np.histogram(rows.values[:, 0], 3, (0, 3000))
-    assert 100 <= rows.n_rows <= 200
+    assert rows.n_rows == 100
     assert counts.max() < 2 * counts.min()
 
 

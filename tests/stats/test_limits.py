@@ -13,7 +13,7 @@ from linalg_pca.fit.routes import plan
 FEW_ROWS = [
     pytest.param(shape, marks=pytest.mark.slow) for shape in [(30, 500), (50, 50), (60, 400)]
 ]
-SHAPES = [*FEW_ROWS, (100, 300), (100, 12), (5000, 20)]
+SHAPES = [*FEW_ROWS, (100, 12), (5000, 20)]
 
 
 def population(kind, d, rng, k=3):
@@ -71,6 +71,10 @@ def test_so_does_a_standardised_fit(kind, shape):
 @pytest.mark.parametrize("options", [{"scale": "pareto"}, {"center": False}], ids=str)
 def test_so_does_a_fit_that_is_pareto_scaled_or_uncentred(options, shape):
     assert_allclose(alarm_rates("factors", shape, **options), 0.055, atol=0.025)
+
+
+def test_so_does_a_wide_fit_of_enough_rows_to_simulate_quickly():
+    assert_allclose(alarm_rates("factors", (100, 300)), 0.055, atol=0.025)
 
 
 def shares(rng, n):

@@ -260,10 +260,10 @@ def test_what_cannot_be_imputed_is_named(table, n_components, cause):
     ("options", "cause"),
     [
         ({"scale": "range"}, "scale is 'range'"),
-        ({"scale": [1, 2]}, "each of the 5 columns"),
+        ({"scale": [1, 2]}, "Pass 5"),
         ({"scale": [1, 2, 0, 1, 1]}, "column 2 is 0"),
         ({"scale": [1, np.nan, 1, 1, 1]}, "column 1 is nan"),
-        ({"scale": "pareto", "standardize": True}, "only one"),
+        ({"scale": "pareto", "standardize": True}, "Choose one"),
     ],
 )
 def test_a_bad_scale_is_named(options, cause):

@@ -32,13 +32,19 @@ class RowSample:
         return cls(_backlog_of(table, weights, counted[chosen]), keys[chosen])
 
     def __add__(self, other: "RowSample") -> "RowSample":
-        backlog = self.backlog + other.backlog
-        keys = np.concatenate([self.keys, other.keys])
-        size = _size(backlog.blocks[0].n_columns) if backlog.blocks else 0
-        if len(keys) <= 2 * size:  # Cutting copies the rows, so it waits until that repays.
-            return RowSample(backlog, keys)
-        chosen = _largest(keys, size)
-        return RowSample(_backlog_of(*backlog.rows(), chosen), keys[chosen])
+        both = RowSample(self.backlog + other.backlog, np.concatenate([self.keys, other.keys]))
+        return both._cut(slack=2)  # Cutting copies the rows, so it waits until that repays.
+
+    def rows(self) -> tuple[Table, Array | None]:
+        """Return the sample and its weights. Uncut, it would favour the latest rows."""
+        return self._cut(slack=1).backlog.rows()
+
+    def _cut(self, slack: int) -> "RowSample":
+        size = _size(self.backlog.blocks[0].n_columns) if self.backlog.blocks else 0
+        if len(self.keys) <= slack * size:
+            return self
+        chosen = _largest(self.keys, size)
+        return RowSample(_backlog_of(*self.backlog.rows(), chosen), self.keys[chosen])
 
     def columns(self, positions: list[int]) -> "RowSample":
         return RowSample(self.backlog.columns(positions), self.keys)
