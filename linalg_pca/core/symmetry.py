@@ -61,9 +61,10 @@ def product_rounding(dtype: Any) -> float:
 
 def symmetric_part(a: Array) -> Array:
     """Return (A + Aᵀ)/2 in float64, with no overflow and no change where A is symmetric."""
-    mean = np.subtract(a.mT, a, dtype=np.float64, order="C")
-    mean /= 2
-    mean += a
+    with np.errstate(invalid="ignore"):  # A caller may allow infinity, which then becomes NaN.
+        mean = np.subtract(a.mT, a, dtype=np.float64, order="C")
+        mean /= 2
+        mean += a
     return mean
 
 

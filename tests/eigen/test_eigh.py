@@ -11,7 +11,6 @@ import linalg_pca as lp
 from linalg_pca import gallery, strategies
 from linalg_pca.core.results import EPS
 from linalg_pca.core.signs import signs
-from linalg_pca.eigen import full
 from linalg_pca.eigen.jacobi import one_sided, preconditioned, stacks
 from linalg_pca.eigen.reduction import cholesky
 from tests import exact
@@ -100,8 +99,8 @@ def test_what_is_no_symmetric_matrix_is_refused(a, message):
         lp.eigh(a)
 
 
-def test_scipys_second_matrix_is_refused():
-    with pytest.raises(lp.InputError, match="no second matrix"):
+def test_a_second_matrix_in_scipys_place_is_pointed_to_b():
+    with pytest.raises(lp.InputError, match="second matrix as b="):
         lp.eigh(np.eye(2), np.eye(2))
 
 
@@ -146,7 +145,7 @@ def test_lapacks_ratios_stay_small_on_every_branch(a, panel, min_cluster, produc
     assert max(exact.lapack_ratios(a, *lp.eigh(a))) < 10
     # Lowered thresholds send a tiny matrix down the branches that are meant for large ones.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(full, "SMALL", 0)
+        patch.setattr("linalg_pca.eigen.symmetric.SMALL", 0)
         patch.setattr(cholesky, "PANEL", panel)
         patch.setattr(one_sided, "MIN_CLUSTER", min_cluster)
         patch.setattr(one_sided, "PRODUCT_COST_SHARE", product_cost)

@@ -53,11 +53,13 @@ _NO_STORAGE = np.empty(0)
 _ties_with_largest = inline(signs.ties_with_largest)
 
 
-def rotate_stack(stack: Array, values: Array, vectors: Array, limit: float) -> int:
+def rotate_stack(
+    stack: Array, values: Array, vectors: Array, limit: float, propagates: bool = False
+) -> int:
     """Solve each matrix into `values`, ascending, and into the rows of `vectors` if it has any.
 
     Returns the outcome. Every result is written, unless `screen_block`, with this `limit` of
-    asymmetry, doubts a matrix.
+    asymmetry, doubts a matrix. If it `propagates`, one that is not finite gets NaN and no doubt.
     """
     count, n = values.shape
     if n <= SMALL:
@@ -67,7 +69,7 @@ def rotate_stack(stack: Array, values: Array, vectors: Array, limit: float) -> i
         storage = padded(storage_needed(n, 1))
         parts = 1
     tallies = np.zeros((parts, 3), np.intp)
-    outcome = _solve_parts(stack, values, vectors, limit, MAX_SWEEPS, storage, tallies)
+    outcome = _solve_parts(stack, values, vectors, limit, propagates, MAX_SWEEPS, storage, tallies)
     note("swept", stack, outcome, tallies)
     return outcome
 
@@ -78,11 +80,12 @@ def _solve_parts(
     values: Array,
     vectors: Array,
     limit: float,
+    propagates: bool,
     max_sweeps: int,
     storage: Array,
     tallies: Array,
 ) -> int:
-    arguments = (stack, values, vectors, limit, max_sweeps, storage, tallies)
+    arguments = (stack, values, vectors, limit, propagates, max_sweeps, storage, tallies)
     parallel_for(_solve_part, arguments, len(tallies), _SOLVE_WORK * stack.size * stack.shape[1])
     outcome = SOLVED
     for part in range(len(tallies)):
@@ -97,6 +100,7 @@ def _solve_part(
     values: Array,
     vectors: Array,
     limit: float,
+    propagates: bool,
     max_sweeps: int,
     storage: Array,
     tallies: Array,
@@ -120,7 +124,7 @@ def _solve_part(
         last = min(first + group.size, stop)
 
         # Validate, and scale.
-        if not _validate_and_choose_scales(stack[first:last], limit, scales):
+        if not _validate_and_choose_scales(stack[first:last], limit, propagates, scales):
             tally[OUTCOME] = DOUBTFUL_INPUT
             return
         _load_scaled(group, stack[first:last], limit, scales)
@@ -156,16 +160,34 @@ def group_size(n: int, count: int) -> int:
 
 
 @step
-def _validate_and_choose_scales(stack: Array, limit: float, scales: Array) -> bool:
-    """Find each matrix's power of two. Return False if one may not be finite and symmetric."""
+def _validate_and_choose_scales(
+    stack: Array, limit: float, propagates: bool, scales: Array
+) -> bool:
+    """Find each matrix's power of two. Return False if one may not be finite and symmetric.
+
+    A matrix that is allowed not to be finite gets a scale of NaN. Its lane is then all NaN,
+    and fails no test, since every comparison with NaN is false.
+    """
     whole = (0, stack.shape[1])
     for m in range(len(stack)):
         largest, asymmetry = screen_block(stack[m], whole, whole, limit)
         if math.isnan(asymmetry):
-            return False
+            if not propagates or _is_finite(stack[m], limit):
+                return False
+            scales[m] = math.nan
+            continue
         # Clamped, so that the scale is a float. `inverse_binade` takes lanes: here just one.
         clamped = zeros(1) + max(min(largest, _LARGEST_INVERTIBLE), 1.0)
         scales[m] = _WORKING_SIZE * total(inverse_binade(clamped))
+    return True
+
+
+@inline
+def _is_finite(a: Array, limit: float) -> bool:
+    for i in range(len(a)):
+        for j in range(i + 1 if limit == LOWER_ONLY else len(a)):
+            if not math.isfinite(entry(a, (i, j))):
+                return False
     return True
 
 
@@ -244,6 +266,12 @@ def _write_unscaled(
     n, size = group.n, group.size
     for m in range(len(values)):
         unscale = 1 / entry(scales, m)
+        if math.isnan(unscale):
+            for j in range(n):
+                values[m, j] = math.nan
+                for i in range(vectors.shape[1]):
+                    vectors[m, j, i] = math.nan
+            continue
         for j in range(n):
             at = column(group.diagonal, j, size) + m
             rank = np.uintp(entry(ranks, at))

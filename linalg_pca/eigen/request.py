@@ -1,0 +1,34 @@
+"""The options of `eigh`, checked. Every way of solving takes them in this one form."""
+
+from typing import Any, NamedTuple
+
+from linalg_pca.core.checks import flag
+from linalg_pca.core.errors import InputError
+from linalg_pca.eigen.subsets import Subset
+
+
+class Request(NamedTuple):
+    #: "L" or "U" to read one triangle, or None to require symmetry.
+    triangle: str | None
+    with_vectors: bool
+    precondition: bool
+    #: Whether a matrix that is not finite gets results of NaN, in place of an error.
+    propagates: bool
+    subset: Subset | None
+
+
+def checked_request(
+    uplo: Any, with_vectors: bool, precondition: Any, nan_policy: Any, subset: Subset | None
+) -> Request:
+    if not isinstance(nan_policy, str) or nan_policy not in ("raise", "propagate"):
+        raise InputError(f"nan_policy is {nan_policy!r:.30}. Choose 'raise' or 'propagate'.")
+    precondition = flag(precondition, "precondition")
+    return Request(_triangle(uplo), with_vectors, precondition, nan_policy == "propagate", subset)
+
+
+def _triangle(uplo: Any) -> str | None:
+    if uplo is None:
+        return None
+    if not isinstance(uplo, str) or uplo not in ("L", "U", "l", "u"):
+        raise InputError(f"UPLO is {uplo!r:.30}. Choose 'L' or 'U'. Pass a second matrix as b=.")
+    return uplo.upper()
