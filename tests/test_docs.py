@@ -113,6 +113,7 @@ def test_one_command_redraws_the_pictures_and_reprints_the_runs(tmp_path):
         "stacks.md",
         "analysis.md",
         "comparing.md",
+        "eigenproblems.md",
         "recipes.md",
         "model-format.md",
     ],
