@@ -142,3 +142,9 @@ def tables(
     else:
         x = draw(_entries(rows, columns))
     return (x + offset) * scale
+
+
+def index_ranges(n: int) -> st.SearchStrategy[tuple[int, int]]:
+    """Draw a `subset_by_index` for a matrix of order n."""
+    places = st.integers(0, n - 1)
+    return st.tuples(places, places).map(lambda ends: (min(ends), max(ends)))

@@ -9,9 +9,9 @@ import numpy as np
 
 from linalg_pca.core.matrices import square_matrices
 from linalg_pca.core.results import Array, EighResult
+from linalg_pca.core.subsets import checked_subset
 from linalg_pca.eigen.request import checked_request
 from linalg_pca.eigen.standard import solve_standard
-from linalg_pca.eigen.subsets import checked_subset
 
 
 def eigh(
@@ -67,7 +67,7 @@ def eigh(
     Above order 32, the method starts from a Cholesky factor. If the matrix is positive semidefinite
     but for rounding, the eigenvalues that are lost in that rounding are returned as exactly 0, even
     if they are slightly negative. Any other singular matrix, such as a negative semidefinite one,
-    is shifted first. Its zeros come back as rounding errors of either sign, as they may for any
+    has no such factor. Its zeros come back as rounding errors of either sign, as they may for any
     matrix up to order 32.
 
     Examples

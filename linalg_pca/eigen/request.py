@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
-from linalg_pca.eigen.subsets import Subset
+from linalg_pca.core.subsets import Subset
 
 
 class Request(NamedTuple):

@@ -1,11 +1,12 @@
-"""The eigenpairs of real symmetric matrices, by Jacobi's method.
+"""The eigenpairs of real symmetric matrices.
 
 Every matrix is validated, scaled by a power of two, solved and unscaled. Above order 32,
-`_solve_preconditioned` does that, around the solver of `jacobi.preconditioned`. Up to that order
-the solver is rotations alone, and `jacobi.stacks` does it all in one kernel, many matrices at once.
+`_solve_large` does that, around the solvers of `large`. Up to that order the solver is Jacobi's
+rotations alone, and `jacobi.stacks` does it all in one kernel, many matrices at once.
 """
 
 import math
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
@@ -15,18 +16,21 @@ from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.matrices import require_finite, require_symmetric
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, EighResult
+from linalg_pca.core.subsets import ByIndex, chosen_from
 from linalg_pca.core.symmetry import asymmetry_limit, symmetric_part
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_matrix
 from linalg_pca.eigen.jacobi.stacks import DOUBTFUL_INPUT, SMALL, SOLVED, rotate_stack
 from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.request import Request
-from linalg_pca.eigen.subsets import chosen_from
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.parallel import follow_thread_limit
 
 # Preconditioned Jacobi works in five n x n matrices. A sixth may hold the symmetric part of the
 # input, and a seventh a temporary copy.
 _WORKING_MATRICES = 7
+
+#: The index of a matrix in its stack.
+Place = tuple[int, ...]
 
 
 def solve_symmetric(a: Array, request: Request) -> EighResult:
@@ -36,48 +40,87 @@ def solve_symmetric(a: Array, request: Request) -> EighResult:
         numbers = _WORKING_MATRICES * n * n + a.size
         require_room(numbers, f"Solving order {n:,}", "Use top_eigenpairs.")
 
-    # The solvers write eigenvectors as rows. Given no rows, they find the eigenvalues alone.
+    follow_thread_limit(a.size)
+    is_large = n > SMALL and request.precondition
+    if is_large and request.subset is not None:
+        return _solve_subsets(a, request)
+    return chosen_from(_solve_whole(a, request, is_large), request.subset)
+
+
+def _empty_results(a: Array, count: int, with_vectors: bool) -> tuple[Array, Array]:
+    """The solvers write eigenvectors as rows. Given no rows, they find the eigenvalues alone."""
     dtype = float_type(a.dtype)
     stack_shape = a.shape[:-2]
-    values = np.empty(a.shape[:-1], dtype)
-    rows = np.empty((*stack_shape, n if request.with_vectors else 0, n), dtype)
+    values = np.empty((*stack_shape, count), dtype)
+    rows = np.empty((*stack_shape, count if with_vectors else 0, a.shape[-1]), dtype)
+    return values, rows
 
-    follow_thread_limit(a.size)
+
+def _places_in(a: Array) -> Iterator[Place]:
+    return product(*map(range, a.shape[:-2]))  # `np.ndindex` takes several microseconds to start.
+
+
+def _solve_whole(a: Array, request: Request, is_large: bool, place: Place = ()) -> EighResult:
+    """Return all the pairs. `place` is that of `a` in a larger stack."""
+    values, rows = _empty_results(a, a.shape[-1], request.with_vectors)
     converged = True
-    if n > SMALL and request.precondition:
-        for place in product(*map(range, stack_shape)):
-            matrix = a[place]
-            converged &= _solve_preconditioned(matrix, request, place, values[place], rows[place])
+    if is_large:
+        for at in _places_in(a):
+            converged &= _solve_large(a[at], request, place + at, values[at], rows[at])
     elif a.size:
         converged = _solve_by_rotations(a, request, values, rows)
 
     result = EighResult(values, rows.mT)
     if not converged:
-        message = "Jacobi's method reached its limit of sweeps. Please report this matrix."
-        raise ConvergenceError(message, result)
-    return chosen_from(result, request.subset)
+        raise ConvergenceError("The solver reached its limit. Please report this matrix.", result)
+    return result
 
 
-def _solve_preconditioned(
-    a: Array, request: Request, place: tuple[int, ...], values: Array, rows: Array
-) -> bool:
+def _solve_large(a: Array, request: Request, place: Place, values: Array, rows: Array) -> bool:
     """Solve the matrix at this place in a stack. Return whether it converged."""
-    # Users of small matrices are spared the import.
-    import linalg_pca.eigen.jacobi.preconditioned as preconditioned
+    from linalg_pca.eigen import large  # Users of small matrices are spared the import.
 
     matrix, largest = _validate(a, request, place)
     if math.isnan(largest):
         values[:] = rows[:] = np.nan
         return True
-    if not preconditioned.is_within_range(matrix, largest):
+    if not large.is_within_range(matrix, largest):
         # RRᵀ would lose the smallest rows to underflow. Rotations scale each pair for itself.
         note("out_of_range")
         return _solve_by_rotations(matrix, request._replace(triangle="L"), values, rows)
-    scaled = preconditioned.scale(matrix, largest)
-    scaled_values, converged = preconditioned.solve(scaled, rows)
+    scaled = large.scale(matrix, largest)
+    scaled_values, converged = large.solve(scaled, rows)
     _unscale(scaled_values, scaled.scale, values)
-    note("extracted")
     return converged
+
+
+def _solve_subsets(a: Array, request: Request) -> EighResult:
+    """Return the subset of each large matrix."""
+    subset = request.subset
+    if a.ndim == 2:
+        return _solve_subset(a, request, ())
+    if not isinstance(subset, ByIndex):  # Only all the values show whether the counts agree.
+        return chosen_from(_solve_whole(a, request, is_large=True), subset)
+    values, rows = _empty_results(a, subset.last + 1 - subset.first, request.with_vectors)
+    for at in _places_in(a):
+        values[at], rows.mT[at] = _solve_subset(a[at], request, at)
+    return EighResult(values, rows.mT)
+
+
+def _solve_subset(a: Array, request: Request, place: Place) -> EighResult:
+    from linalg_pca.eigen import large
+
+    assert request.subset is not None
+    matrix, largest = _validate(a, request, place)
+    if largest > 0:
+        scaled = large.scale(matrix, largest)
+        if found := large.solve_subset(scaled, request.subset, request.with_vectors):
+            values, rows = _empty_results(a, len(found[0]), request.with_vectors)
+            _unscale(found[0], scaled.scale, values)
+            rows[:] = found[1]
+            return EighResult(values, rows.mT)
+    note("subset_needs_whole")
+    return chosen_from(_solve_whole(a, request, True, place), request.subset)
 
 
 def _solve_by_rotations(a: Array, request: Request, values: Array, rows: Array) -> bool:
@@ -95,7 +138,7 @@ def _solve_by_rotations(a: Array, request: Request, values: Array, rows: Array) 
     return outcome == SOLVED
 
 
-def _validate(a: Array, request: Request, place: tuple[int, ...]) -> tuple[Array, float]:
+def _validate(a: Array, request: Request, place: Place) -> tuple[Array, float]:
     """Return a matrix whose lower triangle is the one to solve, and its largest entry.
 
     That is NaN for a matrix that is not finite, if the request allows one.
@@ -136,7 +179,7 @@ def _finite_ones(a: Array) -> Array:
     return np.where(np.isfinite(a).all(axis=(-2, -1), keepdims=True), a, 0)
 
 
-def _settle_doubt(a: Array, triangle: str | None, place: tuple[int, ...] = ()) -> None:
+def _settle_doubt(a: Array, triangle: str | None, place: Place = ()) -> None:
     """Raise the error that the kernels' screen suspected, unless it was only rounding."""
     if triangle is None:
         require_symmetric(a, place)

@@ -28,6 +28,8 @@ def _eigh(n: int, dtype: str) -> None:
     lp.eigh(a)
     lp.eigh(a + np.triu(np.spacing(a)))  # An asymmetric float32 matrix is averaged in float64.
     lp.eigh(a, precondition=False)
+    lp.eigh(a, subset_by_index=(n - 1, n - 1))
+    lp.eigh(a - a[0, 0] / 2 * np.eye(n, dtype=dtype))
 
 
 def _lanczos() -> None:

@@ -14,6 +14,7 @@ from linalg_pca.verify.measures import correct_digits, diagonality, orthonormali
 from linalg_pca.verify.pairs import eigenpairs
 from linalg_pca.verify.report import Check, Report
 from linalg_pca.verify.solvers import pca_solver, solver, top_solver
+from linalg_pca.verify.subsets import subset
 from linalg_pca.verify.trial import Trial, grade_of
 
 __all__ = [
@@ -29,5 +30,6 @@ __all__ = [
     "pca_solver",
     "residual",
     "solver",
+    "subset",
     "top_solver",
 ]

@@ -234,12 +234,12 @@ def test_a_bad_entry_is_reported_though_an_earlier_matrix_did_not_converge(monke
         lp.eigh(a)
 
 
-@pytest.mark.parametrize("kind", ["definite", "indefinite", "singular", "with a row apart"])
+@pytest.mark.parametrize("kind", ["definite", "negative", "singular", "with a row apart"])
 def test_running_out_of_rounds_raises_with_the_pairs_of_every_matrix(monkeypatch, kind):
     monkeypatch.setattr(one_sided, "MAX_ROUNDS", 0)
     # Matrices that no other test solves, so that stale memory cannot hold their answers.
     rng = np.random.default_rng(list(kind.encode()))
-    spectra = rng.uniform(-1 if kind == "indefinite" else 1, 2, (2, 40))
+    spectra = rng.uniform(1, 2, (2, 40)) * (-1 if kind == "negative" else 1)
     if kind == "singular":
         spectra[:, :9] = 0
     a = np.array([gallery.with_spectrum(spectrum, rng) for spectrum in spectra])

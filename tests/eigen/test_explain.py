@@ -22,6 +22,7 @@ SMALL = DEFINITE[:6, :6]
 SPREAD = np.diag(np.arange(200.0))
 
 ROTATIONS = "Jacobi rotations alone"
+TRIDIAGONAL = "the tridiagonal form"
 PRECONDITIONED = "preconditioned Jacobi"
 
 
@@ -62,8 +63,9 @@ def assert_same_bits(result, expected):
         (graded(1e100, 1e-100), {}, ROTATIONS, "would underflow"),
         (DEFINITE, {}, PRECONDITIONED, "is positive definite"),
         (-DEFINITE, {}, PRECONDITIONED, "−A is solved"),
-        (INDEFINITE, {}, PRECONDITIONED, "shifted"),
-        (-SINGULAR, {}, PRECONDITIONED, "shifted"),
+        (INDEFINITE, {}, TRIDIAGONAL, "promised only"),
+        (INDEFINITE, {"subset_by_index": (0, 1)}, TRIDIAGONAL, "A is indefinite"),
+        (-SINGULAR, {}, TRIDIAGONAL, "promised only"),
         (SINGULAR, {}, PRECONDITIONED, "singular"),
         (with_isolated_row(DEFINITE), {}, PRECONDITIONED, "set aside"),
         (np.eye(N), {}, "reading the diagonal", "set aside"),
@@ -159,11 +161,7 @@ def test_a_matrix_that_the_screen_doubts_is_counted_once():
 
 
 @pytest.mark.parametrize("unit", [1.0, 1e-200, 1e200])
-def test_shifts_and_residuals_are_in_the_callers_units(unit):
-    least = np.linalg.eigvalsh(INDEFINITE)[0]
-    shift = named(lp.explain(INDEFINITE * unit), "shift")[-1].figures["shift"]
-    assert -least < shift / unit < -4 * least
-
+def test_residuals_are_in_the_callers_units(unit):
     explanation = lp.explain(SPREAD * unit, 1, tol=1e-6)
     last = named(explanation, "Rayleigh-Ritz")[-1].figures
     assert last["residual"] == explanation.result.residuals[0]

@@ -8,6 +8,7 @@ from linalg_pca.eigen.jacobi.pairs import Failures
 
 _ROTATIONS_ALONE = "Jacobi rotations alone"
 _PRECONDITIONED = "preconditioned Jacobi"
+_TRIDIAGONAL = "the tridiagonal form"
 _DIAGONAL = "reading the diagonal"
 _EMPTY = "nothing to solve"
 
@@ -67,22 +68,14 @@ class JacobiRecorder(Recorder):
         self.because("A row with nothing off the diagonal is an exact eigenpair, and is set aside.")
         self.step("Set rows aside", isolated=isolated, coupled=coupled)
 
-    def cholesky(self, n: int, rank: int, sign: float = 1.0, shift: float = 0.0) -> None:
+    def cholesky(self, n: int, rank: int, sign: float = 1.0) -> None:
         remark = "" if rank == n else f"no usable pivot in the other {n - rank:,}"
-        if shift:
-            self.step("1. Cholesky of A + shift·I", remark, shift=float(shift), rows=int(rank))
-        else:
-            self.step(f"1. Cholesky of {'A' if sign > 0 else '−A'}", remark, rows=int(rank))
+        self.step(f"1. Cholesky of {'A' if sign > 0 else '−A'}", remark, rows=int(rank))
 
     def factor_chosen(self, factor: Factor) -> None:
         self.take(_PRECONDITIONED)
         self.because(f"Above order {stacks.SMALL}, a nearly diagonal start is quicker than sweeps.")
-        if factor.shift:
-            self.because(
-                "Cholesky found A neither positive semidefinite nor negative definite. So it is "
-                "shifted, which leaves each eigenvalue an error of about ε times the shift."
-            )
-        elif factor.sign < 0:
+        if factor.sign < 0:
             self.because("A is negative definite, so −A is solved.")
         elif factor.rank < len(factor.pivots):
             self.because(
@@ -134,13 +127,48 @@ class JacobiRecorder(Recorder):
     def extracted(self) -> None:
         self.step("4. Extract the eigenpairs")
 
+    # The tridiagonal form alone
+
+    def found_indefinite(self) -> None:
+        self.because(
+            "Cholesky found A neither positive semidefinite nor negative definite. Its eigenvalues "
+            "are promised only to about ε‖A‖, which the tridiagonal form gives."
+        )
+
+    def diagonal_is_even(self) -> None:
+        self.because("The diagonal is nearly even, so the tridiagonal form loses no digits.")
+
+    def subset_chosen(self, count: int, is_even: bool, is_indefinite: bool) -> None:
+        if is_even:
+            self.diagonal_is_even()
+        elif is_indefinite:
+            self.because("A is indefinite, so its eigenvalues are promised only to about ε‖A‖.")
+        else:
+            self.because("The wanted eigenvalues are near the norm, and so keep their digits.")
+        self.step("Choose the subset", pairs=int(count))
+
+    def subset_needs_whole(self) -> None:
+        self.because("The tridiagonal form could not promise the subset, so all is solved and cut.")
+
+    def matrix_tridiagonalised(self) -> None:
+        self.take(_TRIDIAGONAL)
+        self.step("Householder reduction", "A becomes a tridiagonal T")
+
+    def values_found(self) -> None:
+        self.step("Divide and conquer", "the eigenvalues of T")
+
+    def pairs_of_tridiagonal_found(self) -> None:
+        self.step("Divide and conquer", "the eigenpairs of T")
+
+    def inverse_iteration(self, count: int, converged: bool) -> None:
+        remark = "eigenvectors of T" if converged else "a residual stayed too large"
+        self.step("Inverse iteration", remark, vectors=int(count))
+
+    def vectors_transformed(self, count: int) -> None:
+        self.step("Back transformation", "the eigenvectors of A", vectors=count)
+
     def returned(self) -> None:
         if not self.routes:
             self.take(_EMPTY)
             self.because("The array is empty.")
         super().returned()
-
-    def gave_up(self) -> None:
-        if not self.routes:  # No factor was found.
-            self.take(_PRECONDITIONED)
-        super().gave_up()

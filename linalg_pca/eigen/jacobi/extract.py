@@ -7,6 +7,7 @@ import numpy as np
 from linalg_pca.core import signs
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.jacobi.factor import Factor
+from linalg_pca.products import dense
 from linalg_pca.products.vectors import ceil_div, dot, max_abs, sort_order
 from linalg_pca.runtime.access import entry
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -32,7 +33,6 @@ def extract_eigenpairs(x: Array, factor: Factor, vectors: Array) -> Array:
         x,
         factor.pivots,
         factor.sign,
-        factor.shift,
         nullity,
         values,
         vectors,
@@ -48,7 +48,6 @@ def _extract(
     x: Array,
     pivots: Array,
     sign: float,
-    shift: float,
     nullity: int,
     values: Array,
     vectors: Array,
@@ -65,8 +64,21 @@ def _extract(
     ascending = by_length if sign > 0 else by_length[::-1]
 
     for k in range(n):
-        values[k] = 0.0 if k < nullity else sign * (squared_lengths[ascending[k]] - shift)
+        values[k] = 0.0 if k < nullity else sign * squared_lengths[ascending[k]]
 
+    _write_in_parallel(x, ascending, column_of, squared_lengths, vectors)
+
+
+def write_unit_rows(x: Array, vectors: Array) -> None:
+    """Copy each row of X into `vectors`, with unit length and its conventional sign."""
+    in_order = np.arange(x.shape[1])
+    _write_in_parallel(x, in_order, in_order, dense.squared_lengths(x), vectors)
+
+
+@kernel
+def _write_in_parallel(
+    x: Array, ascending: Array, column_of: Array, squared_lengths: Array, vectors: Array
+) -> None:
     arguments = (x, ascending, column_of, squared_lengths, vectors)
     tasks = ceil_div(len(vectors), _VECTORS_PER_TASK)
     parallel_for(_write_vectors, arguments, tasks, _ENTRY_WORK * vectors.size)

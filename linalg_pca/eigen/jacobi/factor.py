@@ -1,20 +1,14 @@
-"""The first step of preconditioned Jacobi: a Cholesky factor for any symmetric matrix.
+"""The first step of preconditioned Jacobi: a Cholesky factor, if the matrix has one.
 
-    positive definite or semidefinite     A = RᵀR, and R has as many rows as A has rank
-    negative definite                    −A = RᵀR
-    any other                        A + σI = RᵀR
-
-All three have the eigenvectors of A. A shift σ leaves the eigenvalues errors of about εσ, so it
-gives up relative accuracy, and is kept small.
+positive definite or semidefinite     A = RᵀR, and R has as many rows as A has rank
+negative definite                    −A = RᵀR
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.reduction.cholesky import pivoted_cholesky
@@ -25,14 +19,6 @@ from linalg_pca.runtime.simd import W, total, zeros
 
 # What Cholesky leaves unfactored is taken for rounding error up to this many times nε‖A‖.
 _SEMIDEFINITE_ROUNDINGS = 2
-# The first shift is the greater of two guesses at the 2-norm. With entries of random sign, that
-# norm is about 2.5‖A‖∞/√n, and it is never less than the largest entry. Both have a margin.
-_SHIFT_PER_RANDOM_NORM = 3
-_SHIFT_PER_LARGEST_ENTRY = 1.5
-# Faster growth would save failed factorisations, and overshoot by more.
-_SHIFT_GROWTH = 3
-# By Gershgorin's theorem, a shift of this many times ‖A‖∞ makes A safely definite.
-_SAFE_SHIFT = 1.25
 # Keeps the logarithm finite for a diagonal of zeros.
 _TINY = 1e-300
 
@@ -58,16 +44,20 @@ class Sizes(NamedTuple):
     #: How many powers of ten the rows' scales √|a_ii| span, apart from zeros.
     decades: float
 
+    @property
+    def rounding(self) -> float:
+        """The most that rounding errors in a solver may move an eigenvalue."""
+        return _SEMIDEFINITE_ROUNDINGS * len(self.radii) * EPS * self.norm
+
 
 class Factor(NamedTuple):
-    """sign·A + shift·I = RᵀR, with the rows and columns of A in the order `pivots`."""
+    """sign·A = RᵀR, with the rows and columns of A in the order `pivots`."""
 
     #: A view of the matrix that was factored in place, with `rank` rows.
     r: Array
     rank: int
     pivots: Array
     sign: float
-    shift: float
 
 
 def load_matrix(a: ScaledMatrix, out: Array) -> Sizes:
@@ -77,42 +67,27 @@ def load_matrix(a: ScaledMatrix, out: Array) -> Sizes:
     return Sizes(radii, least_radius == 0, greatest_radius + a.largest, decades)
 
 
-def factorise(a: ScaledMatrix, loaded: Array, norm: float) -> Factor:
+def factorise(a: ScaledMatrix, loaded: Array, sizes: Sizes) -> Factor | None:
     """Factor A in the matrix that `load_matrix` filled. Cholesky itself tests for definiteness."""
     n = len(loaded)
     pivots, rank = pivoted_cholesky(loaded)
     note("cholesky", n, rank)
-    if rank == n or (rank > 0 and _is_rounding_error(loaded[rank:, rank:], n, norm)):
-        return Factor(loaded[:rank], rank, pivots, sign=1.0, shift=0.0)
+    if rank == n or (rank > 0 and _norm_of(loaded[rank:, rank:]) <= sizes.rounding):
+        return Factor(loaded[:rank], rank, pivots, sign=1.0)
+    if a.entries.diagonal().max() >= 0:
+        return None
 
-    for sign, shift in _signs_and_shifts(a, norm):
-        _copy_scaled(loaded, a.entries, sign * a.scale, np.empty(n))
-        np.fill_diagonal(loaded, loaded.diagonal() + shift)
-        pivots, rank = pivoted_cholesky(loaded)
-        note("cholesky", n, rank, sign, shift / a.scale)
-        if rank == n:
-            return Factor(loaded, rank, pivots, sign, shift)
-    raise ConvergenceError("No shift made the matrix definite. Please report this matrix.")
+    _copy_scaled(loaded, a.entries, -a.scale, np.empty(n))
+    pivots, rank = pivoted_cholesky(loaded)
+    note("cholesky", n, rank, -1.0)
+    return Factor(loaded, rank, pivots, sign=-1.0) if rank == n else None
 
 
-def _is_rounding_error(remainder: Array, n: int, norm: float) -> bool:
-    """Return whether the upper triangle that Cholesky left is small enough to be dropped."""
+def _norm_of(remainder: Array) -> float:
+    """Return ‖·‖∞ of the symmetric matrix whose upper triangle Cholesky left."""
     radii = np.empty(len(remainder))
     _copy_scaled(remainder, remainder.T, 1.0, radii)  # Onto itself: only the radii are wanted.
-    remainder_norm = (radii + abs(remainder.diagonal())).max()
-    return bool(remainder_norm <= _SEMIDEFINITE_ROUNDINGS * n * EPS * norm)
-
-
-def _signs_and_shifts(a: ScaledMatrix, norm: float) -> Iterator[tuple[float, float]]:
-    """Yield ways to make A definite, the most accurate first. The last cannot fail."""
-    if a.entries.diagonal().max() < 0:
-        yield -1.0, 0.0
-    n = len(a.entries)
-    shift = max(_SHIFT_PER_RANDOM_NORM * norm / math.sqrt(n), _SHIFT_PER_LARGEST_ENTRY * a.largest)
-    while shift < _SAFE_SHIFT * norm:
-        yield 1.0, shift
-        shift *= _SHIFT_GROWTH
-    yield 1.0, _SAFE_SHIFT * norm
+    return float((radii + abs(remainder.diagonal())).max())
 
 
 @kernel

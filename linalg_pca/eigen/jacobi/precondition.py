@@ -7,7 +7,7 @@ result is no more than a start for Jacobi's rotations, which need it only to be 
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import square_scale_to
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY
-from linalg_pca.eigen.jacobi.stacks import rotate_stack
+from linalg_pca.eigen.jacobi.stacks import SOLVED, rotate_stack
 from linalg_pca.eigen.jacobi.workspace import Workspace
 from linalg_pca.eigen.notes import note, without_notes
 from linalg_pca.eigen.reduction.divide import tridiagonal_eigh
@@ -32,14 +32,8 @@ def approximate_eigenvectors(gram: Array, workspace: Workspace) -> Array:
     n = len(gram)
     reduction = tridiagonalise(gram)
     note("tridiagonalised")
-    tridiagonal_eigh(
-        reduction.d,
-        reduction.e,
-        _solve_leaves,
-        workspace.transform,
-        workspace.scratch,
-        workspace.merge_scratch,
-    )
+    # The vectors are orthogonal even if they have not converged, so the outcome does not matter.
+    solve_tridiagonal(reduction.d, reduction.e, workspace, with_vectors=True)
     note("tridiagonal_solved")
     q = workspace.transform[:n, :n]
     back_transform(q, reduction, workspace.scratch)
@@ -47,7 +41,12 @@ def approximate_eigenvectors(gram: Array, workspace: Workspace) -> Array:
     return q
 
 
+def solve_tridiagonal(d: Array, e: Array, workspace: Workspace, with_vectors: bool) -> bool:
+    """Run `tridiagonal_eigh`, with Jacobi for its leaves. Vectors go to `workspace.transform`."""
+    squares = (workspace.transform, workspace.scratch, workspace.merge_scratch)
+    return tridiagonal_eigh(d, e, _solve_leaves, *squares, with_vectors)
+
+
 @without_notes
-def _solve_leaves(leaves: Array, values: Array, vectors: Array) -> None:
-    # The vectors are orthogonal even if the sweeps run out, so the outcome does not matter.
-    rotate_stack(leaves, values, vectors, LOWER_ONLY)
+def _solve_leaves(leaves: Array, values: Array, vectors: Array) -> bool:
+    return rotate_stack(leaves, values, vectors, LOWER_ONLY) == SOLVED

@@ -1,6 +1,6 @@
 """Preconditioned Jacobi, after Drmač and Veselić, for matrices too large for rotations alone.
 
-1. Factor A = RᵀR by pivoted Cholesky. An indefinite matrix is shifted first.
+1. Factor A = RᵀR by pivoted Cholesky. A negative definite matrix is negated first.
 2. Find an orthogonal Q that nearly diagonalises RRᵀ, and form X = QR.
 3. Rotate the rows of X until Jacobi's test says that they are orthogonal.
 4. As XᵀX = A, the rows are then eigenvectors, and their squared lengths eigenvalues.
@@ -12,26 +12,20 @@ whatever the scales of its rows (Demmel and Veselić).
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.jacobi.extract import extract_eigenpairs
-from linalg_pca.eigen.jacobi.factor import ScaledMatrix, factorise, load_matrix
+from linalg_pca.eigen.jacobi.factor import Factor
 from linalg_pca.eigen.jacobi.one_sided import falling_lengths, orthogonalise, polish
-from linalg_pca.eigen.jacobi.precondition import approximate_eigenvectors, working_scale
-from linalg_pca.eigen.jacobi.workspace import Workspace, allocate_squares
+from linalg_pca.eigen.jacobi.precondition import approximate_eigenvectors
+from linalg_pca.eigen.jacobi.workspace import Squares, Workspace
 from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.reduction.cholesky import pivoted_cholesky
 from linalg_pca.products.dense import B_LOWER, B_UPPER, UPPER, multiply, squared_lengths
 
-# The rows' scales √|a_ii| may span this ratio, and so the diagonal its square. On the working
-# scale, that leaves the least entry near 1e-210, with room for its rounding errors below it.
-_WIDEST_ROW_RATIO = 1e-165
-# With no entry above this, every normal float is within that range.
-_ALWAYS_IN_RANGE = 1e10
 # Rows whose scales span more powers of ten than this get polished eigenvectors. Up to it, an error
 # of ε in a unit vector costs the entries of the smallest rows at most that many digits.
 _UNPOLISHED_DECADES = 3
@@ -42,51 +36,15 @@ _DECADES_PER_POLISH = 16.5
 _UNIT_LENGTH_TOLERANCE = 0.5
 
 
-class _Squares(NamedTuple):
-    """All the memory of a solve. R and X lend their squares to the workspace while idle."""
+def solve(factor: Factor, decades: float, squares: Squares, vectors: Array) -> tuple[Array, bool]:
+    """Go on from step 1. Return the eigenvalues, ascending, and whether Jacobi's test was met.
 
-    r: Array
-    gram: Array
-    transform: Array
-    scratch: Array
-    x: Array
-
-    def workspace(self, idle: Array) -> Workspace:
-        return Workspace(self.gram, self.transform, self.scratch, merge_scratch=idle)
-
-
-def is_within_range(a: Array, largest: float) -> bool:
-    """Return whether the diagonal spans few enough powers of ten for this method: about 330."""
-    if largest < _ALWAYS_IN_RANGE:
-        return True
-    least_allowed = largest * _WIDEST_ROW_RATIO * _WIDEST_ROW_RATIO
-    diagonal = abs(a.diagonal())
-    return not ((diagonal > 0) & (diagonal < least_allowed)).any()
-
-
-def scale(a: Array, largest: float) -> ScaledMatrix:
-    """Return the matrix with this largest entry on the scale that `solve` needs."""
-    power_of_four = working_scale(largest)
-    return ScaledMatrix(a, power_of_four, largest * power_of_four)
-
-
-def solve(a: ScaledMatrix, vectors: Array) -> tuple[Array, bool]:
-    """Return the scaled matrix's eigenvalues, ascending, and whether Jacobi's test was met.
-
-    The eigenvectors go into the rows of `vectors`, if it has any. If the test was not met, the
-    pairs are given as they stand.
+    R lies in `squares.r`. The rows' scales span `decades` powers of ten. The eigenvectors go into
+    the rows of `vectors`, if it has any. If the test was not met, they are given as they stand.
     """
-    n = len(a.entries)
-    wants_vectors = len(vectors) > 0
-    squares = _Squares(*allocate_squares(len(_Squares._fields), n))
-    sizes = load_matrix(a, squares.r[:n, :n])
-    if sizes.has_isolated_rows:
-        del squares  # The smaller problem allocates its own.
-        return _solve_without_isolated_rows(a, sizes.radii > 0, vectors)
-
-    # 1. A = RᵀR
-    factor = factorise(a, squares.r[:n, :n], sizes.norm)
+    n = len(factor.pivots)
     rank = factor.rank
+    wants_vectors = len(vectors) > 0
     note("factor_chosen", factor)
 
     # 2. X = QR
@@ -98,10 +56,10 @@ def solve(a: ScaledMatrix, vectors: Array) -> tuple[Array, bool]:
 
     # 3. One-sided Jacobi. R is done with, and may be overwritten from here on.
     workspace = squares.workspace(idle=squares.r)
-    if wants_vectors and factor.shift == 0:  # A shift has already lost what a polish would keep.
-        for _ in range(_count_polishes(sizes.decades)):
+    if wants_vectors:
+        for _ in range(_count_polishes(decades)):
             polish(rows, workspace)
-            note("polished", sizes.decades)
+            note("polished", decades)
     converged = _try_to_orthogonalise(rows, workspace, lengths_only=not wants_vectors)
     if rank < n:
         x[rank:] = 0
@@ -111,7 +69,9 @@ def solve(a: ScaledMatrix, vectors: Array) -> tuple[Array, bool]:
             converged &= _try_to_orthogonalise(x, workspace, lengths_only=False)
 
     # 4. Lengths and directions
-    return extract_eigenpairs(x, factor, vectors), converged
+    values = extract_eigenpairs(x, factor, vectors)
+    note("extracted")
+    return values, converged
 
 
 def _preconditioner(r: Array, workspace: Workspace) -> Array:
@@ -172,31 +132,3 @@ def _replace_spoilt_rows(basis: Array, found: int) -> None:
     if sound < len(basis):
         random_rows = np.random.default_rng(0).standard_normal(basis[sound:].shape)
         basis[sound:] = random_rows / math.sqrt(basis.shape[1])
-
-
-def _solve_without_isolated_rows(
-    a: ScaledMatrix, is_coupled: Array, vectors: Array
-) -> tuple[Array, bool]:
-    """A row with nothing off the diagonal is an exact eigenpair, so solve the others alone."""
-    coupled = np.flatnonzero(is_coupled)
-    isolated = np.flatnonzero(~is_coupled)
-    m = len(coupled)
-    note("rows_isolated", len(isolated), m)
-
-    values = np.empty(len(is_coupled))
-    values[m:] = a.entries.diagonal()[isolated]
-    values[m:] *= a.scale
-    corner = vectors[:m, :m]
-    converged = True
-    if m:
-        submatrix = ScaledMatrix(a.entries[np.ix_(coupled, coupled)], a.scale, a.largest)
-        values[:m], converged = solve(submatrix, corner)
-
-    order = values.argsort(kind="stable")
-    if len(vectors):
-        place = order.argsort()
-        coupled_vectors = corner.copy()
-        vectors[:] = 0
-        vectors[np.ix_(place[:m], coupled)] = coupled_vectors
-        vectors[place[m:], isolated] = 1
-    return values[order], converged

@@ -23,6 +23,23 @@ class Workspace(NamedTuple):
     merge_scratch: Array
 
 
+class Squares(NamedTuple):
+    """All the memory of one solve. R and X lend their squares to the workspace while idle."""
+
+    r: Array
+    gram: Array
+    transform: Array
+    scratch: Array
+    x: Array
+
+    @classmethod
+    def allocate(cls, n: int) -> "Squares":
+        return cls(*allocate_squares(len(cls._fields), n))
+
+    def workspace(self, idle: Array) -> Workspace:
+        return Workspace(self.gram, self.transform, self.scratch, merge_scratch=idle)
+
+
 def allocate_squares(count: int, n: int) -> list[Array]:
     """Return uninitialised matrices of at least n x n, in whole leaves for divide and conquer."""
     size = -(-n // LEAF) * LEAF

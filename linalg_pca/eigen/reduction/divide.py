@@ -9,6 +9,9 @@ of Q = diag(Q₁, Q₂). Then T = Qᵀ(D + ρzzᵀ)Q with z = Qv. A merge deflat
 its eigenvectors U from the secular equation, and replaces Q by UᵀQ.
 
 There is no recursion. T is torn into leaves at once, and they are merged level by level.
+
+z needs only the first and the last column of each Q. So for the eigenvalues alone, Q is cut down to
+those two columns, and the whole takes O(n²) flops.
 """
 
 import math
@@ -27,7 +30,7 @@ from linalg_pca.eigen.reduction.secular import (
     refit_weights,
 )
 from linalg_pca.products.dense import multiply
-from linalg_pca.products.vectors import ceil_div, copy_row, fill, sort_order
+from linalg_pca.products.vectors import ceil_div, copy_row, fill, max_abs, sort_order
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 
@@ -35,14 +38,16 @@ from linalg_pca.runtime.parallel import parallel_for
 LEAF = 8
 # The last leaf is filled out with this on its diagonal, which sorts after every real eigenvalue.
 _PADDING = 2.0**600
+# The columns of Q that the eigenvalues alone need. A whole Q has at least a leaf's.
+_ENDS = 2
 # Merges up to this order go whole to the threads. Each larger one shares out its own steps.
 _LARGEST_UNSHARED_MERGE = 200
 # The work of a merge and of its secular steps, for each entry of U, in the units of `parallel_for`.
 _MERGE_WORK, _ROOT_WORK, _REFIT_WORK, _VECTOR_WORK = 500, 60, 12, 16
 
 #: solve(leaves, values, vectors) takes a stack of lower triangles. It writes their eigenvalues,
-#: ascending, and their eigenvectors in rows.
-LeafSolver = Callable[[Array, Array, Array], None]
+#: ascending, and their eigenvectors in rows, and returns whether they converged.
+LeafSolver = Callable[[Array, Array, Array], bool]
 
 
 class _Lists(NamedTuple):
@@ -54,6 +59,7 @@ class _Lists(NamedTuple):
     weights: Array
     origin: Array
     offset: Array
+    unsettled: Array
     #: Indices, as `deflate` and `gather_active_rows` describe them.
     ascending: Array
     support: Array
@@ -61,16 +67,17 @@ class _Lists(NamedTuple):
     row_of: Array
 
 
-_REAL_LISTS, _INDEX_LISTS = 5, 4
+_REAL_LISTS, _INDEX_LISTS = 6, 4
 
 
 def tridiagonal_eigh(
-    d: Array, e: Array, solve_leaves: LeafSolver, out: Array, q: Array, u: Array
-) -> None:
+    d: Array, e: Array, solve_leaves: LeafSolver, out: Array, q: Array, u: Array, with_vectors: bool
+) -> bool:
     """Overwrite the diagonal d with the eigenvalues, descending, and `out` with the eigenvectors.
 
     e is the off-diagonal. Entries must be under 2^500, so that their squares are floats. `q` and
     `u` are workspace. Like `out`, they are square, with room for a whole number of leaves.
+    Returns whether every leaf and every root converged.
     """
     n = len(d)
     count = -(-n // LEAF)
@@ -79,11 +86,14 @@ def tridiagonal_eigh(
 
     leaf_values = np.empty((count, LEAF))
     leaf_vectors = np.empty((count, LEAF, LEAF))
-    solve_leaves(leaves, leaf_values, leaf_vectors)
+    converged = solve_leaves(leaves, leaf_values, leaf_vectors)
 
-    reals = np.empty((_REAL_LISTS, n))
+    if not with_vectors:
+        out = np.empty((n, _ENDS))
+        q = np.empty((n, _ENDS))
+    reals = np.zeros((_REAL_LISTS, n))
     indices = np.empty((_INDEX_LISTS, n), np.intp)
-    _merge_leaves(d, e, leaf_values, leaf_vectors, out, q, u, reals, indices)
+    return _merge_leaves(d, e, leaf_values, leaf_vectors, out, q, u, reals, indices) and converged
 
 
 @kernel
@@ -113,15 +123,20 @@ def _merge_leaves(
     u: Array,
     reals: Array,
     indices: Array,
-) -> None:
+) -> bool:
     n = len(d)
+    width = _ENDS if q.shape[1] == _ENDS else n
 
     # Start from the leaves' eigenpairs, with Q block diagonal.
     for i in range(n):
         leaf, k = divmod(i, LEAF)
         d[i] = leaf_values[leaf, k]
-        fill(q[i, :n], 0.0)
-        copy_row(q[i, leaf * LEAF :], leaf_vectors[leaf, k])
+        if q.shape[1] == _ENDS:
+            q[i, 0] = leaf_vectors[leaf, k, 0]
+            q[i, 1] = leaf_vectors[leaf, k, LEAF - 1]
+        else:
+            fill(q[i, :n], 0.0)
+            copy_row(q[i, leaf * LEAF :], leaf_vectors[leaf, k])
 
     # Each level halves the number of pieces. `out` is free until the end, so the merges borrow it.
     pieces = 1
@@ -142,7 +157,8 @@ def _merge_leaves(
     for i in range(n):
         source = lists.ascending[n - 1 - i]
         d[i] = lists.poles[source]
-        copy_row(out[i], q[source, :n])
+        copy_row(out[i], q[source, :width])
+    return max_abs(lists.unsettled) == 0
 
 
 @inline
@@ -154,6 +170,7 @@ def _name_lists(reals: Array, indices: Array, start: int, stop: int) -> _Lists:
         weights=reals[2, start:stop],
         origin=reals[3, start:stop],
         offset=reals[4, start:stop],
+        unsettled=reals[5, start:stop],
         ascending=indices[0, start:stop],
         support=indices[1, start:stop],
         active=indices[2, start:stop],
@@ -186,29 +203,35 @@ def _merge(
     if not start < tear < stop:
         return
     d = all_d[start:stop]
-    q = all_q[start:stop, start:stop]
-    gathered = all_gathered[start:stop, start:stop]
+    ends_only = all_q.shape[1] == _ENDS
+    left, right = (0, _ENDS) if ends_only else (start, stop)
+    q = all_q[start:stop, left:right]
+    gathered = all_gathered[start:stop, left:right]
     u = all_u[start:stop, start:padded_stop]
     lists = _name_lists(reals, indices, start, stop)
 
     # z = Qv is the last column of Q₁, and then the first of Q₂ with the sign of β.
     n1 = tear - start
+    split = 1 if ends_only else n1  # The columns of Q that belong to Q₁.
+    last_of_left, first_of_right = (1, 0) if ends_only else (n1 - 1, n1)
     beta = e[tear - 1]
     rho = abs(beta)
     for i in range(len(d)):
         if i < n1:
-            lists.z[i] = q[i, n1 - 1]
+            lists.z[i] = q[i, last_of_left]
             lists.support[i] = LEFT
         else:
-            lists.z[i] = math.copysign(1.0, beta) * q[i, n1]
+            lists.z[i] = math.copysign(1.0, beta) * q[i, first_of_right]
             lists.support[i] = RIGHT
+        if ends_only:  # The ends at the tear are not those of the union.
+            q[i, last_of_left if i < n1 else first_of_right] = 0.0
 
     # Deflate, which leaves k active poles.
     sort_order(d, lists.ascending)
     k = deflate(d, lists.z, rho, q, lists.ascending, lists.support, lists.active)
     active = lists.active[:k]
     equation = SecularEquation(
-        lists.poles[:k], lists.weights[:k], lists.origin[:k], lists.offset[:k]
+        lists.poles[:k], lists.weights[:k], lists.origin[:k], lists.offset[:k], lists.unsettled[:k]
     )
     for j in range(k):
         equation.d[j] = d[active[j]] / rho
@@ -226,5 +249,5 @@ def _merge(
         d[i] = (equation.origin[i] + equation.offset[i]) * rho
 
     # Q ← UᵀQ. Each half of the columns needs only the rows that are not zero there.
-    multiply(q[:k, :n1], u[:first_right, :k].T, gathered[:first_right, :n1], 1.0, 0)
-    multiply(q[:k, n1:], u[first_both:k, :k].T, gathered[first_both:k, n1:], 1.0, 0)
+    multiply(q[:k, :split], u[:first_right, :k].T, gathered[:first_right, :split], 1.0, 0)
+    multiply(q[:k, split:], u[first_both:k, :k].T, gathered[first_both:k, split:], 1.0, 0)

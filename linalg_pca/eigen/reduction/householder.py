@@ -157,9 +157,9 @@ def _update_band(part: int, a: Array, pending: Array, partners: Array) -> None:
 def back_transform(z: Array, reduction: Reduction, square: Array) -> None:
     """Turn the rows of Z, eigenvectors of the tridiagonal matrix, into those of A.
 
-    `square` is workspace, at least as large as Z.
+    `square` is workspace, at least as large as A.
     """
-    n = len(z)
+    n = z.shape[1]
     block = _block_size(n)
     transposed = square if n < _OWN_TRANSPOSE_FROM else padded(n, block)
     _apply_blocks(z, reduction.reflectors, reduction.tau, block, reduction.scratch, transposed)
@@ -184,7 +184,7 @@ def _apply_blocks(
     """
     n = len(reflectors)
     # An even number of tasks divides well between two threads.
-    tasks = 1 if n <= _ONE_TASK_UP_TO else 2 * ceil_div(n, 2 * _ROWS_PER_TASK)
+    tasks = 1 if len(z) <= _ONE_TASK_UP_TO else 2 * ceil_div(len(z), 2 * _ROWS_PER_TASK)
     last_top = (n - 2) // block * block
     for top in range(last_top, -1, -block):
         v = reflectors[top : min(top + block, n - 1), top:]
@@ -198,7 +198,7 @@ def _apply_blocks(
             copy_row(u[j], v[j])
             subtract_rows(u[j], overlaps[:j, j], u)
             scale(u[j], tau[top + j], u[j])
-        parallel_for(_reflect_rows, (z[:, top:], vt, u, tasks), tasks, 2 * n * u.size)
+        parallel_for(_reflect_rows, (z[:, top:], vt, u, tasks), tasks, 2 * len(z) * u.size)
 
 
 @step

@@ -32,12 +32,14 @@ class SecularEquation(NamedTuple):
 
     A root's origin is the nearer of its two poles. Computed as (d_j − origin) − offset, every
     d_j − λ then has a small relative error, however close the root lies to a pole.
+    `unsettled` is made positive at any root that does not converge.
     """
 
     d: Array
     z: Array
     origin: Array
     offset: Array
+    unsettled: Array
 
 
 @step
@@ -62,9 +64,11 @@ def find_roots(task: int, equation: SecularEquation) -> None:
         near_slope = where(is_nearer_above, slope_above, slope_below)
         far_slope = where(is_nearer_above, slope_below, slope_above)
 
-        fraction = _iterate(d, z, origin, to_other_pole, f, near_slope, far_slope)
+        fraction, is_active = _iterate(d, z, origin, to_other_pole, f, near_slope, far_slope)
         store_part(equation.origin, i, origin)
         store_part(equation.offset, i, to_other_pole * fraction)
+        if any_lane(is_active):
+            equation.unsettled[i] = 1.0
 
 
 @inline
@@ -92,11 +96,12 @@ def _evaluate(d: Array, z: Array, origin: Any, mu: Any) -> tuple[Any, Any, Any, 
 @inline
 def _iterate(
     d: Array, z: Array, origin: Any, gap: Any, f: Any, near_slope: Any, far_slope: Any
-) -> Any:
+) -> tuple[Any, Any]:
     """Return the x in (0, 1/2] with f(origin + x·gap) = 0, given what `_evaluate` found at 1/2.
 
     This is Li's "middle way". Let g = ±f, whichever rises with x. Each step matches its value and
     the two parts of its slope with the model c − s/x + t/(1 − x), and moves to the model's root.
+    The second result is a mask of the lanes that had not settled when the steps ran out.
     """
     low = zeros(W)
     x = high = splat(0.5)
@@ -118,7 +123,8 @@ def _iterate(
         is_in_bracket = (guess >= low) & (guess <= high) & (guess > 0.0)
         guess = where(is_in_bracket, guess, 0.5 * (low + high))
 
-        has_moved = abs(guess - x) > _LAST_STEP * x
+        # A bisection is only as accurate as its own length.
+        has_moved = abs(guess - x) > where(is_in_bracket, _LAST_STEP, EPS) * x
         x = where(is_active, guess, x)
         is_active = is_active & has_moved
         if not any_lane(is_active):
@@ -129,7 +135,7 @@ def _iterate(
         is_active = is_active & is_above_rounding
         if not any_lane(is_active):
             break
-    return x
+    return x, is_active
 
 
 @step
@@ -140,7 +146,7 @@ def refit_weights(task: int, equation: SecularEquation) -> None:
 
     Eigenvectors made from these are orthogonal however close the roots lie (Gu and Eisenstat).
     """
-    d, z, origin, offset = equation
+    d, z, origin, offset, _ = equation
     start = task * ROOTS_PER_TASK
     for j in range(start, min(start + ROOTS_PER_TASK, len(d)), W):
         pole = load_part(d, j)

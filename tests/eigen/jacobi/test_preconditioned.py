@@ -9,8 +9,9 @@ from linalg_pca import gallery
 from linalg_pca.eigen.jacobi.extract import extract_eigenpairs
 from linalg_pca.eigen.jacobi.factor import Factor, factorise, load_matrix
 from linalg_pca.eigen.jacobi.precondition import approximate_eigenvectors
-from linalg_pca.eigen.jacobi.preconditioned import add_null_space, scale
+from linalg_pca.eigen.jacobi.preconditioned import add_null_space
 from linalg_pca.eigen.jacobi.workspace import allocate_workspace
+from linalg_pca.eigen.large import scale
 from tests import exact
 from tests.eigen.steps import assert_orthonormal, unit_rows
 
@@ -27,28 +28,34 @@ def test_loading_scales_the_lower_triangle_and_finds_gershgorins_radii():
     assert sizes.decades == pytest.approx(4)
 
 
-@pytest.mark.parametrize(
-    ("spectrum", "rank", "sign", "is_shifted"),
-    [
-        (np.linspace(1, 2, 40), 40, 1, False),
-        (np.repeat([0.0, 1], [30, 10]), 10, 1, False),
-        (np.linspace(-2, -1, 40), 40, -1, False),
-        (np.linspace(-1, 2, 40), 40, 1, True),
-    ],
-    ids=["definite", "semidefinite", "negative definite", "indefinite"],
-)
-def test_every_matrix_is_factored_and_only_an_indefinite_one_is_shifted(
-    spectrum, rank, sign, is_shifted
-):
-    matrix = gallery.with_spectrum(spectrum)
+def factor_of(matrix):
     a = scale(matrix, abs(matrix).max())
-    loaded = np.empty((40, 40))
-    factor = factorise(a, loaded, load_matrix(a, loaded).norm)
+    loaded = np.empty(matrix.shape)
+    return factorise(a, loaded, load_matrix(a, loaded)), a.scale
+
+
+@pytest.mark.parametrize(
+    ("spectrum", "rank", "sign"),
+    [
+        (np.linspace(1, 2, 40), 40, 1),
+        (np.repeat([0.0, 1], [30, 10]), 10, 1),
+        (np.linspace(-2, -1, 40), 40, -1),
+    ],
+    ids=["definite", "semidefinite", "negative definite"],
+)
+def test_a_matrix_of_one_sign_is_factored(spectrum, rank, sign):
+    matrix = gallery.with_spectrum(spectrum)
+    factor, unit = factor_of(matrix)
     assert rank <= factor.rank <= rank + 2  # Rounding error can pass for a pivot.
-    assert (factor.sign, factor.shift > 0) == (sign, is_shifted)
+    assert factor.sign == sign
     pivoted = matrix[np.ix_(factor.pivots, factor.pivots)]
-    expected = sign * pivoted + factor.shift / a.scale * np.eye(40)
-    assert_allclose(factor.r.T @ factor.r / a.scale, expected, rtol=0, atol=1e-14)
+    assert_allclose(factor.r.T @ factor.r / unit, sign * pivoted, rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize("ends", [(-1, 2), (-1e-10, 1), (-1, 1e-10)])
+def test_an_indefinite_matrix_has_no_factor(ends):
+    factor, _ = factor_of(gallery.with_spectrum(np.linspace(*ends, 40)))
+    assert factor is None
 
 
 @pytest.mark.parametrize("n", [1, 9, 50, 140])
@@ -84,17 +91,15 @@ def test_a_null_space_on_which_cholesky_breaks_down_owes_nothing_to_stale_memory
 
 
 @pytest.mark.parametrize(
-    ("sign", "shift", "values", "vectors"),
+    ("sign", "values", "vectors"),
     [
-        (1.0, 30.0, [-5, 70], [[0.8, -0.6], [0.6, 0.8]]),
-        (-1.0, 0.0, [-100, -25], [[0.6, 0.8], [0.8, -0.6]]),
+        (1.0, [25, 100], [[0.8, -0.6], [0.6, 0.8]]),
+        (-1.0, [-100, -25], [[0.6, 0.8], [0.8, -0.6]]),
     ],
 )
-def test_extraction_sorts_and_undoes_the_sign_the_shift_and_the_pivoting(
-    sign, shift, values, vectors
-):
+def test_extraction_sorts_and_undoes_the_sign_and_the_pivoting(sign, values, vectors):
     x = np.array([[8.0, 6], [3, -4]])
-    factor = Factor(np.empty((2, 2)), 2, np.array([1, 0]), sign, shift)
+    factor = Factor(np.empty((2, 2)), 2, np.array([1, 0]), sign)
     rows = np.empty((2, 2))
     assert_array_equal(extract_eigenpairs(x, factor, rows), values)
     assert_allclose(rows, vectors)

@@ -23,6 +23,7 @@ def solve_leaves_with_numpy(leaves, values, vectors):
         pairs = np.linalg.eigh(leaf[:n, :n])
         values[i, :n] = pairs.eigenvalues
         vectors[i, :n, :n] = pairs.eigenvectors.T
+    return True
 
 
 @given(st.integers(1, 150), st.sampled_from(["random", "glued", "graded", "constant"]), randoms)
@@ -36,7 +37,10 @@ def test_divide_and_conquer_diagonalises_a_tridiagonal_matrix(n, kind, rng):
     }[kind]
     t = tridiagonal(d, e)
     out, *workspace = np.empty((3, n + LEAF, n + LEAF))
-    tridiagonal_eigh(d, e, solve_leaves_with_numpy, out, *workspace)
+    values_alone = d.copy()
+    assert tridiagonal_eigh(values_alone, e, solve_leaves_with_numpy, out, *workspace, False)
+    assert tridiagonal_eigh(d, e, solve_leaves_with_numpy, out, *workspace, True)
+    assert_allclose(values_alone, d, rtol=0, atol=1e-15)
     q = out[:n, :n]
     assert_orthonormal(q)
     assert (np.diff(d) <= 0).all()

@@ -29,21 +29,22 @@ def solved_equations(draw, most_poles=70):
     rng = draw(randoms)
     d = np.cumsum(10 ** rng.uniform(-12, 0, k))
     z = rng.choice([-1, 1], k) * 10 ** rng.uniform(-8, 0, k)
-    equation = secular.SecularEquation(d, z, np.empty(k), np.empty(k))
+    equation = secular.SecularEquation(d, z, np.empty(k), np.empty(k), np.zeros(k))
     run(find_roots, equation)
+    assert not equation.unsettled.any()
     return equation
 
 
 @given(solved_equations())
 def test_the_roots_are_the_eigenvalues(equation):
-    d, z, origin, offset = equation
+    d, z, origin, offset, _ = equation
     expected = np.linalg.eigvalsh(np.diag(d) + np.outer(z, z))
     assert_allclose(origin + offset, expected, rtol=0, atol=1e-14 * expected.max())
 
 
 @given(solved_equations())
 def test_each_root_is_measured_from_the_nearer_of_the_poles_that_it_lies_between(equation):
-    d, _, origin, offset = equation
+    d, _, origin, offset, _ = equation
     next_poles = np.append(d[1:], np.inf)
     assert (origin == np.where(offset > 0, d, next_poles)).all()
     assert (abs(offset) <= (next_poles - d) / 2).all()
@@ -51,7 +52,7 @@ def test_each_root_is_measured_from_the_nearer_of_the_poles_that_it_lies_between
 
 @given(solved_equations(most_poles=12))
 def test_even_a_tiny_offset_has_a_small_relative_error(equation):
-    d, z, origins, offsets = ([Fraction(x) for x in array] for array in equation)
+    d, z, origins, offsets = ([Fraction(x) for x in array] for array in equation[:4])
 
     def f(x):
         return 1 + sum(weight**2 / (pole - x) for pole, weight in zip(d, z, strict=True))
@@ -71,7 +72,7 @@ def test_refitting_restores_the_weights_from_the_roots_and_their_signs(equation)
 
 @given(solved_equations(), randoms)
 def test_refitted_weights_give_orthonormal_eigenvectors_in_the_rows_asked_for(equation, rng):
-    d, z, origin, offset = equation
+    d, z, origin, offset, _ = equation
     k = len(d)
     a = np.diag(d) + np.outer(z, z)
     row_of = rng.permutation(k)

@@ -1,0 +1,174 @@
+"""One real symmetric matrix above order 32: the choice between two routes.
+
+    preconditioned Jacobi   keeps the digits of small eigenvalues, in any units
+    the tridiagonal form    takes far fewer flops, but errs by ε‖A‖ in every eigenvalue
+
+All the eigenvectors of a semidefinite matrix come from Jacobi's method. The tridiagonal form is
+used alone only where its error keeps the same promise:
+
+- An indefinite matrix is promised no more.
+- If the diagonal is nearly even, the promised n·ε·κ·λ is no less than ε‖A‖, for any λ.
+- An eigenvalue near the norm keeps its digits whatever the diagonal.
+"""
+
+import math
+
+import numpy as np
+
+from linalg_pca.core.results import Array
+from linalg_pca.core.subsets import ByIndex, Subset
+from linalg_pca.eigen import direct
+from linalg_pca.eigen.jacobi import preconditioned
+from linalg_pca.eigen.jacobi.factor import ScaledMatrix, Sizes, factorise, load_matrix
+from linalg_pca.eigen.jacobi.precondition import working_scale
+from linalg_pca.eigen.jacobi.workspace import Squares
+from linalg_pca.eigen.notes import note
+
+# The rows' scales √|a_ii| may span this ratio, and so the diagonal its square. On the working
+# scale, that leaves the least entry near 1e-210, with room for its rounding errors below it.
+_WIDEST_ROW_RATIO = 1e-165
+# With no entry above this, every normal float is within that range.
+_ALWAYS_IN_RANGE = 1e10
+# A diagonal is nearly even if the rows' scales span at most a factor of 4. The norm is then at most
+# 16κ times the least eigenvalue, and 16 is under half of any order that comes here.
+_EVEN_DECADES = math.log10(4)
+# An eigenvalue that is at least this share of the norm errs by under 1e-13 of itself.
+_NEAR_THE_NORM = 1 / 200
+
+
+def is_within_range(a: Array, largest: float) -> bool:
+    """Return whether the diagonal spans few enough powers of ten for these routes: about 330."""
+    if largest < _ALWAYS_IN_RANGE:
+        return True
+    least_allowed = largest * _WIDEST_ROW_RATIO * _WIDEST_ROW_RATIO
+    diagonal = abs(a.diagonal())
+    return not ((diagonal > 0) & (diagonal < least_allowed)).any()
+
+
+def scale(a: Array, largest: float) -> ScaledMatrix:
+    """Return the matrix with this largest entry on the scale that the routes need."""
+    power_of_four = working_scale(largest)
+    return ScaledMatrix(a, power_of_four, largest * power_of_four)
+
+
+def solve(a: ScaledMatrix, vectors: Array) -> tuple[Array, bool]:
+    """Return the scaled matrix's eigenvalues, ascending, and whether they converged.
+
+    The eigenvectors go into the rows of `vectors`, if it has any. If they did not converge, the
+    pairs are given as they stand.
+    """
+    n = len(a.entries)
+    squares = Squares.allocate(n)
+    loaded = squares.r[:n, :n]
+    sizes = load_matrix(a, loaded)
+    if sizes.has_isolated_rows:
+        del squares, loaded  # The smaller problem allocates its own.
+        return _solve_without_isolated_rows(a, sizes.radii > 0, vectors)
+
+    if not len(vectors) and sizes.decades <= _EVEN_DECADES:
+        note("diagonal_is_even")
+        return _values_alone(a, direct.reduce(loaded), sizes, squares)
+
+    factor = factorise(a, loaded, sizes)
+    if factor is not None:
+        return preconditioned.solve(factor, sizes.decades, squares, vectors)
+
+    note("found_indefinite")
+    load_matrix(a, loaded)
+    reduction = direct.reduce(loaded)
+    if len(vectors):
+        return direct.all_pairs(reduction, squares, vectors)
+    return direct.eigenvalues(reduction, squares)
+
+
+def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> tuple[Array, Array] | None:
+    """Return the subset's scaled values and its vectors in rows, from the tridiagonal form alone.
+
+    Returns None if it might then differ from the whole solution, which the caller must find.
+    """
+    n = len(a.entries)
+    squares = Squares.allocate(n)
+    sizes = load_matrix(a, squares.r[:n, :n])
+    is_even = sizes.decades <= _EVEN_DECADES
+    if not (is_even or _may_be_near_the_norm(a, subset)):
+        return None
+
+    reduction = direct.reduce(squares.r[:n, :n])
+    values, converged = _values_alone(a, reduction, sizes, squares)
+    wanted = _places(values, subset, a, sizes.rounding)
+    if not converged or wanted is None:
+        return None
+    is_indefinite = values[0] < -sizes.rounding and values[-1] > sizes.rounding
+    norm = max(-values[0], values[-1])
+    is_near_the_norm = (abs(values[wanted]) >= _NEAR_THE_NORM * norm).all()
+    if not (is_even or is_indefinite or is_near_the_norm):
+        return None
+
+    note("subset_chosen", wanted.stop - wanted.start, is_even, is_indefinite)
+    if not with_vectors:
+        return values[wanted], np.empty((0, n))
+    vectors = direct.some_vectors(reduction, values, wanted, squares)
+    return None if vectors is None else (values[wanted], vectors)
+
+
+def _values_alone(
+    a: ScaledMatrix, reduction: direct.Reduction, sizes: Sizes, squares: Squares
+) -> tuple[Array, bool]:
+    """Return the eigenvalues, with the exact zeros that Jacobi's route gives a singular matrix."""
+    values, converged = direct.eigenvalues(reduction, squares)
+    if abs(values[0]) <= sizes.rounding:
+        loaded = squares.gram[: len(values), : len(values)]
+        load_matrix(a, loaded)
+        factor = factorise(a, loaded, sizes)
+        if factor is not None and factor.sign > 0:
+            values[: len(values) - factor.rank] = 0
+            np.maximum(values, 0, out=values)
+    return values, converged
+
+
+def _may_be_near_the_norm(a: ScaledMatrix, subset: Subset) -> bool:
+    """Guess from the diagonal whether the reduction is worth trying. It suits any indefinite A."""
+    diagonal = np.sort(a.entries.diagonal())
+    if diagonal[0] < 0:
+        return True
+    least_wanted = diagonal[subset.first] if isinstance(subset, ByIndex) else subset.low
+    return bool(least_wanted >= _NEAR_THE_NORM * diagonal[-1])
+
+
+def _places(values: Array, subset: Subset, a: ScaledMatrix, rounding: float) -> slice | None:
+    """Return where the subset lies, or None if rounding decides whether a value is in it."""
+    if isinstance(subset, ByIndex):
+        return slice(subset.first, subset.last + 1)
+    ends = [end * a.scale for end in subset]  # An end that overflows is beyond every value too.
+    doubt = rounding + np.finfo(a.entries.dtype).eps * abs(values)
+    if any((abs(values - end) <= doubt).any() for end in ends):
+        return None
+    return slice(*values.searchsorted(ends))
+
+
+def _solve_without_isolated_rows(
+    a: ScaledMatrix, is_coupled: Array, vectors: Array
+) -> tuple[Array, bool]:
+    """A row with nothing off the diagonal is an exact eigenpair, so solve the others alone."""
+    coupled = np.flatnonzero(is_coupled)
+    isolated = np.flatnonzero(~is_coupled)
+    m = len(coupled)
+    note("rows_isolated", len(isolated), m)
+
+    values = np.empty(len(is_coupled))
+    values[m:] = a.entries.diagonal()[isolated]
+    values[m:] *= a.scale
+    corner = vectors[:m, :m]
+    converged = True
+    if m:
+        submatrix = ScaledMatrix(a.entries[np.ix_(coupled, coupled)], a.scale, a.largest)
+        values[:m], converged = solve(submatrix, corner)
+
+    order = values.argsort(kind="stable")
+    if len(vectors):
+        place = order.argsort()
+        coupled_vectors = corner.copy()
+        vectors[:] = 0
+        vectors[np.ix_(place[:m], coupled)] = coupled_vectors
+        vectors[place[m:], isolated] = 1
+    return values[order], converged
