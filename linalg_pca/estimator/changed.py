@@ -22,8 +22,8 @@ from linalg_pca.estimator.attributes import (
     read_scale,
     read_variances,
 )
-from linalg_pca.fit.gaussian import noise_variance
-from linalg_pca.fit.pca import pca
+from linalg_pca.fit.gaussian import n_columns_in_use, noise_variance
+from linalg_pca.fit.pca import pca_of_factor
 from linalg_pca.fit.result import PCAResult
 
 
@@ -103,16 +103,12 @@ def rebuilt_gaussian(fit: PCAResult, attributes: Attributes) -> PCAResult:
             "covariance. Correct them, or fit the table in smaller units."
         )
 
-    # The covariance is FᵀF + σ²I, whose axes are those of F. Two rows of zeros let any F be fitted.
+    # The covariance is FᵀF + σ²I, whose axes are those of F.
     factor = np.sqrt(np.maximum(variances - noise, 0))[:, None] * components
-    rows = np.vstack([factor, np.zeros((2, d))])
-    rows[:, fit._is_empty] = np.nan
-    dimension = d - len(fit.empty_columns)
-    n_axes = min(max(k, 1), dimension)
-    of_factor = pca(rows, n_axes, ddof=len(rows) - 1, center=False, missing="mean")
+    of_factor = pca_of_factor(factor, fit.empty_columns)
 
     rebuilt_variances = of_factor.variances + noise
-    residual = noise * (dimension - n_axes)
+    residual = noise * (n_columns_in_use(fit) - of_factor.n_components)
     column_deviations = np.where(fit._is_empty, 0, np.sqrt(of_factor.column_deviations**2 + noise))
     scale = read_scale(attributes, d)
     return replace(

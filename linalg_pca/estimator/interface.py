@@ -21,7 +21,7 @@ from linalg_pca.estimator.columns import checked_source, set_columns
 from linalg_pca.estimator.history import History
 from linalg_pca.estimator.model import Model
 from linalg_pca.estimator.repeats import with_rows_for_every_component
-from linalg_pca.fit import gaussian
+from linalg_pca.fit import gaussian, marginal
 from linalg_pca.fit.analysis import Analysis
 from linalg_pca.fit.incomplete import DEFAULT_RULES
 from linalg_pca.fit.pca import fit_rows
@@ -270,8 +270,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return model.inverse_transform(self.__dict__, flag(self.whiten, "whiten"), open_source(X))
 
     def score_samples(self, X: Any) -> Array:
-        """Return each row's log-likelihood under probabilistic PCA, whitened or not."""
-        of_block = partial(gaussian.log_likelihoods, self._gaussian())
+        """Return the log-likelihood of each row's known cells, under probabilistic PCA."""
+        of_block = partial(marginal.log_likelihoods, self._gaussian())
         return np.concatenate(checked_source(self, X, reset=False).gather(of_block))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:

@@ -101,10 +101,8 @@ class Model:
         # A result that is cut has more noise, but scikit-learn goes by `noise_variance_`.
         is_cut = len(read_components(attributes)) < self.fit.n_components
         if is_cut or changed.obstacle_to_result(self.fit, attributes):
-            fit = changed.rebuilt_gaussian(self.fit, attributes)
-        else:
-            fit = changed.changed_result(self.fit, attributes)
-        return replace(fit, missing="impute") if fit.missing == "drop" else fit
+            return changed.rebuilt_gaussian(self.fit, attributes)
+        return changed.changed_result(self.fit, attributes)
 
     def result(self, attributes: Attributes, whiten: bool) -> PCAResult:
         """Return the fit that projects as `transform` does, or say why there is none."""

@@ -9,6 +9,9 @@ zeros in its gaps. Then the gaps hold
 The first form solves for the gaps and the second for the components, so the smaller is used.
 Neither looks at the known cells again. But both cancel if a component lies almost wholly in the
 gaps, and such a row is done again from its known cells.
+
+Given the known cells, the gaps have the covariance σ²(I − BBᵀ)⁻¹. A likelihood needs its
+determinant, which is in the pivots of whichever system was solved.
 """
 
 from collections.abc import Callable, Iterator
@@ -37,6 +40,13 @@ _MOST_REGRESSORS = 200
 _BATCH_NUMBERS = 2**20
 
 
+class Estimates(NamedTuple):
+    """The scaled value of each gap, and log det(I − BBᵀ) for each row: zero if it has no gaps."""
+
+    values: Array
+    log_determinants: Array
+
+
 class GapModel(NamedTuple):
     """The axes W, and σ²/λ for each: the share of a component's variance that is noise."""
 
@@ -51,42 +61,52 @@ class GapModel(NamedTuple):
             # Only the lack of rows leaves no residual. The lesser components stand for the noise.
             return cls.of(fit.leading(rank // 2))
 
-        deviations = fit.standard_deviations[fit._is_signal].astype(np.float64)
-        last = deviations.min(initial=np.inf)
+        last = fit._score_divisors.min()
         if rank >= n_varying:  # With every axis, the covariance is the same for any σ² below λ.
             noise_deviation = last / 2
         else:
             lost_in_gaps = fit._imputation.noise_factor if fit._imputation else 1.0
             noise_deviation = fit.residual_deviation * np.sqrt(lost_in_gaps / (n_varying - rank))
             noise_deviation = np.clip(noise_deviation, np.sqrt(_LEAST_NOISE) * last, last)
+        return cls.with_noise(fit, noise_deviation)
+
+    @classmethod
+    def with_noise(cls, fit: Components, noise_deviation: float) -> "GapModel":
+        deviations = fit.standard_deviations[fit._is_signal].astype(np.float64)
         axes = fit.axes[:, fit._is_signal].astype(np.float64)
-        return cls(axes, np.maximum((noise_deviation / deviations) ** 2, _LEAST_NOISE_SHARE))
+        return cls(axes, np.clip((noise_deviation / deviations) ** 2, _LEAST_NOISE_SHARE, 1))
 
     def expected(
         self, scores: Array, rows: Array, columns: Array, cells_of: Callable[[Array], Array]
-    ) -> Array:
-        """Return the scaled value of each gap.
+    ) -> Estimates:
+        """Estimate the gaps of the rows that have these scores.
 
         The gaps' `rows` ascend, and index `scores`. `cells_of` gives some rows' scaled cells.
         """
         d, k = self.axes.shape
         values = np.zeros(len(rows))
+        log_determinants = np.zeros(len(scores))
         root = np.sqrt(1 - self.noise_shares)
         loadings = self.axes * root
         for gaps in _alike_in_gaps(rows, k):
             own_rows = rows[gaps[:, 0]]
             with np.errstate(all="ignore"):  # Rows where that matters are done again.
-                found, have_cancelled = _from_gaps(loadings[columns[gaps]], root * scores[own_rows])
+                found, pivots = _from_gaps(loadings[columns[gaps]], root * scores[own_rows])
+                log_determinants[own_rows] = np.log(pivots).sum(axis=1)
+            have_cancelled = ~(pivots >= _LEAST_PIVOT).all(axis=1)
             width = max(k, min(d, _MOST_REGRESSORS))
             for part in _batches(np.flatnonzero(have_cancelled), d * width):
-                found[part] = self._from_known(cells_of(own_rows[part]), columns[gaps[part]])
+                again = self._from_known(cells_of(own_rows[part]), columns[gaps[part]])
+                found[part] = again.values
+                log_determinants[own_rows[part]] = again.log_determinants
             values[gaps] = found
-        return values
+        return Estimates(values, log_determinants)
 
-    def _from_known(self, cells: Array, gap_columns: Array) -> Array:
+    def _from_known(self, cells: Array, gap_columns: Array) -> Estimates:
         """Write the covariance as σ²(LLᵀ + I), and let A hold the rows of L for the known cells z.
 
-        The gaps are then their own rows of L, times Aᵀ(AAᵀ + I)⁻¹z = (AᵀA + I)⁻¹Aᵀz.
+        The gaps are then their own rows of L, times Aᵀ(AAᵀ + I)⁻¹z = (AᵀA + I)⁻¹Aᵀz. Both
+        matrices have the same determinant, and det(I − BBᵀ) is that times the product of the σ²/λ.
         """
         is_known = np.full(cells.shape, True)
         np.put_along_axis(is_known, gap_columns, False, axis=1)
@@ -97,14 +117,18 @@ class GapModel(NamedTuple):
 
         _, n_known, k = a.shape
         if n_known <= max(k, _MOST_REGRESSORS):
-            latent = _times(a.mT, _ridge_solutions(a @ a.mT, z))
+            grams = a @ a.mT
+            latent = _times(a.mT, _ridge_solutions(grams, z))
         else:
-            latent = _ridge_solutions(a.mT @ a, _times(a.mT, z))
-        return _times(factor[gap_columns], latent)
+            grams = a.mT @ a
+            latent = _ridge_solutions(grams, _times(a.mT, z))
+        pivots = grams.diagonal(axis1=1, axis2=2)
+        log_determinants = np.log(pivots).sum(axis=1) + np.log(self.noise_shares).sum()
+        return Estimates(_times(factor[gap_columns], latent), log_determinants)
 
 
 def _from_gaps(b: Array, shrunk_scores: Array) -> tuple[Array, Array]:
-    """Return the gaps' values for a stack of matrices B, and whether each row's have cancelled."""
+    """Return the gaps' values for a stack of matrices B, and the pivots of each one's system."""
     _, n_gaps, k = b.shape
     if n_gaps < k:
         matrices = np.eye(n_gaps) - b @ b.mT
@@ -114,12 +138,11 @@ def _from_gaps(b: Array, shrunk_scores: Array) -> tuple[Array, Array]:
         matrices = np.eye(k) - b.mT @ b
         solve_each(matrices, shrunk_scores)
         values = _times(b, shrunk_scores)
-    pivots = matrices.diagonal(axis1=1, axis2=2)
-    return values, ~(pivots >= _LEAST_PIVOT).all(axis=1)
+    return values, matrices.diagonal(axis1=1, axis2=2)
 
 
 def _ridge_solutions(grams: Array, targets: Array) -> Array:
-    """Return (G + I)⁻¹·t for each. Both arguments are overwritten."""
+    """Return (G + I)⁻¹·t for each. Both are overwritten, and G is left with the pivots."""
     diagonals = np.einsum("mii->mi", grams)
     diagonals += _DIAGONAL_MARGIN * diagonals + 1
     solve_each(grams, targets)

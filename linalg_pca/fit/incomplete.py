@@ -21,11 +21,15 @@ _NO_GAPS = np.empty(0, int)
 
 
 class Completed(NamedTuple):
-    """Rows that can be scored, and the places of the cells that were estimated for that."""
+    """Rows that can be scored, and the places of the cells that were estimated for that.
+
+    The `log_determinants` are those of `Estimates`.
+    """
 
     table: Table
     gap_rows: Array = _NO_GAPS
     gap_columns: Array = _NO_GAPS
+    log_determinants: Array | float = 0.0
 
 
 def gap_rule(fit: Components, missing: Any) -> str:
@@ -48,9 +52,12 @@ def completed(fit: Components, table: Table, missing: str | None) -> Iterator[Co
     require_fitted_width(fit, table)
     if rule == "mean":
         yield Completed(_with_means(fit, table))
-        return
+    else:
+        yield from estimated_blocks(fit, GapModel.of(fit), table)
 
-    model = GapModel.of(fit)
+
+def estimated_blocks(fit: Components, model: GapModel, table: Table) -> Iterator[Completed]:
+    """Yield copies of the rows in order, with what the model expects in their gaps."""
     height = table.n_rows if table.is_sparse else 1 + _SLAB_CELLS // table.n_columns
     for top in range(0, table.n_rows, height):
         yield _estimated(fit, model, table.rows(slice(top, top + height)))
@@ -74,12 +81,15 @@ def _estimated(fit: Components, model: GapModel, table: Table) -> Completed:
     def cells_of(rows: Array) -> Array:
         return centred_as_fitted(fit, with_zeros.rows(rows)).whole()
 
-    rows, columns = _gaps(table)
+    rows, columns = gap_places(table)
     takes_part = ~fit._is_empty[columns]
     scaled = np.zeros(len(rows))
+    log_determinants = np.zeros(table.n_rows)
     if model.axes.size:
         scores = checked_scores(centred_as_fitted(fit, with_zeros), model.axes, np.float64)
-        scaled[takes_part] = model.expected(scores, rows[takes_part], columns[takes_part], cells_of)
+        estimates = model.expected(scores, rows[takes_part], columns[takes_part], cells_of)
+        scaled[takes_part] = estimates.values
+        log_determinants = estimates.log_determinants
     from_origin = fit.remainder[columns] + fit.scale[columns] * scaled
 
     if table.is_sparse:
@@ -88,10 +98,10 @@ def _estimated(fit: Components, model: GapModel, table: Table) -> Completed:
     else:  # The copy is held less the origin, so that a large offset does not round the estimates.
         copy = replace(table, values=table.less(fit.origin), base=fit.origin)
         copy.values[rows, columns] = from_origin
-    return Completed(copy, rows[takes_part], columns[takes_part])
+    return Completed(copy, rows[takes_part], columns[takes_part], log_determinants)
 
 
-def _gaps(table: Table) -> tuple[Array, Array]:
+def gap_places(table: Table) -> tuple[Array, Array]:
     """Return the row and column of each gap, row by row."""
     x = table.values
     if not table.is_sparse:

@@ -3,8 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
 from linalg_pca.fit.analysis import Analysis, analyse
 from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fit.result import PCAResult
@@ -83,6 +86,15 @@ def pca(
     whiten = flag(whiten, "whiten")
     rows = table if isinstance(table, Moments) else open_source(table)
     return fit_rows(rows, settings, weights, missing).fit._with_whitening(whiten)
+
+
+def pca_of_factor(factor: Array, empty_columns: tuple[int, ...]) -> PCAResult:
+    """Return a fit whose covariance is FᵀF, with those columns of F set aside."""
+    k, d = factor.shape
+    rows = np.vstack([factor, np.zeros((2, d))])  # Two rows of zeros let any F be fitted.
+    rows[:, empty_columns] = np.nan
+    n_axes = min(max(k, 1), d - len(empty_columns))
+    return pca(rows, n_axes, ddof=len(rows) - 1, center=False, missing="mean")
 
 
 def fit_rows(rows: Source | Moments, settings: Settings, weights: Any, missing: str) -> Analysis:

@@ -38,12 +38,6 @@ class Split(NamedTuple):
     strays: Array
 
 
-def split(fit: Components, table: Table) -> Split:
-    """Return each row's scores and distances. Gaps are filled by the fit's own rule."""
-    parts = [split_complete(fit, block.table) for block in completed(fit, table, None)]
-    return parts[0] if len(parts) == 1 else Split(*map(np.concatenate, zip(*parts, strict=True)))
-
-
 def _is_constant(fit: Components) -> Array:
     """Return which columns were constant, at a value other than zero.
 
