@@ -9,13 +9,16 @@ import math
 
 import numpy as np
 
-from linalg_pca.core.results import Array
+from linalg_pca.core.results import EPS, Array
 from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.spectrum import spectrum_of
 
 #: ‖S‖² less the kept squares has four digits or more if it is at least this share of ‖S‖².
 LEAST_DROPPED_SHARE = 1e-11
+#: Probes keep ε² of their length along the axes, which leaks ε⁴ of the largest variance. A smaller
+#: residual cannot be probed. It is given the concentration 1, for which the limit is the widest.
+LEAST_PROBED_SHARE = EPS**4
 #: The numbers that are scaled at a time, which stay in the cache.
 SLAB = 2**16
 #: One pass over the table multiplies this many vectors at little more than the cost of one.
@@ -38,6 +41,8 @@ def concentration_of(variances: Array) -> float:
 
 def concentration_beyond(centred: Centred, variances: Array, axes: Array, residual: float) -> float:
     """Return θ₂/θ₁² of what the kept variances and axes, which are rows, leave of the table."""
+    if residual < LEAST_PROBED_SHARE * variances[0]:
+        return 1.0
     concentration = None
     if centred.formed_matrix is not None:
         concentration = _by_subtraction(centred.formed_matrix, variances, residual)

@@ -31,7 +31,9 @@ def checked_goal(n_components: Any, most: int) -> Goal:
             f"n_components is {n_components}. A fraction of the variance lies between 0 and 1, "
             "a count is an int, and None keeps all."
         )
-    alternatives = " (the fewer of the rows and columns), a fraction, 'mle', 'cv' or None"
+    alternatives = (
+        " (the fewer of the rows and the non-empty columns), a fraction, 'mle', 'cv' or None"
+    )
     return whole_number(n_components, "n_components", 1, most, alternatives)
 
 

@@ -105,6 +105,9 @@ class Description:
             if np.any(self.gaps):
                 remedy = self._advice_on_gaps()
             raise InputError(f"The table has too few rows: n_samples = {n_rows}. {remedy}")
+        if weight == 0:
+            which = "complete row" if np.any(self.gaps) else "row"
+            raise InputError(f"The weights are zero for every {which}. Give some a positive one.")
         least = ddof if self.tally.are_counts else SHARES_MARGIN * ddof
         if weight <= least or weight < LEAST_WEIGHT:
             raise InputError(

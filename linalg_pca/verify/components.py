@@ -54,8 +54,8 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     fit = getattr(fit, "result_", fit)  # Our estimator holds a result, which says more.
     is_ours = hasattr(fit, "remainder")
     table = as_table(table, fit.feature_names if is_ours else None)
-    if is_ours and fit.missing == "mean":
-        table = _with_means_in_gaps(table, weights)
+    if is_ours and fit.missing != "raise" and table.has_gaps():
+        table, weights = _without_gaps(table, weights, fit)
     x, weights = _rows(table, weights)
     if is_ours:
         _require_the_fitted_table(x, weights, fit)
@@ -115,6 +115,19 @@ def _rows(table: Table, weights: Any) -> tuple[Array, Array]:
     if not np.isfinite(x).all():
         raise InputError("The table holds NaN or infinity. Pass the rows that were fitted.")
     return x, weights[weights > 0].astype(np.float64)
+
+
+def _without_gaps(table: Table, weights: Any, fit: Any) -> tuple[Table, Any]:
+    """Return the rows and weights that the fit's rule for gaps leaves."""
+    if fit._imputation is not None:
+        raise InputError(
+            "The fit does not hold the cells that it imputed, so it cannot be checked against a "
+            "table with gaps. Fit and verify the table that impute returns."
+        )
+    if fit.missing == "drop":
+        is_complete = ~np.isnan(table.less(_base(table))).any(axis=1)
+        return table.rows(is_complete), _weights(table, weights)[is_complete]
+    return _with_means_in_gaps(table, weights), weights
 
 
 def _with_means_in_gaps(table: Table, weights: Any) -> Table:

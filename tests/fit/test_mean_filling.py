@@ -141,3 +141,21 @@ def test_an_empty_column_is_set_aside_and_reported(kind, shape, tmp_path):
 def test_what_has_no_mean_is_refused(table, message):
     with pytest.raises(lp.InputError, match=message):
         lp.pca(table, missing="mean")
+
+
+@pytest.mark.parametrize("missing", ["raise", "drop", "mean"])
+def test_weights_that_are_all_zero_are_named_as_the_cause(missing):
+    with pytest.raises(lp.InputError, match="zero for every row"):
+        lp.pca(np.eye(4), weights=np.zeros(4), missing=missing)
+
+
+def test_a_fit_is_verified_by_its_own_rule_for_gaps():
+    table = np.random.default_rng(0).normal(size=(30, 4))
+    table[3, 1] = np.nan
+    weights = np.arange(30)
+    fit = lp.pca(table, 2, weights=weights, missing="drop")
+    assert lp.verify.pca(table, fit, weights=weights)
+    with pytest.raises(lp.InputError, match="table that impute returns"):
+        lp.verify.pca(table, lp.pca(table, 2, missing="impute"))
+    table[:, 1] = np.nan
+    assert lp.verify.pca(table, lp.pca(table, 2, missing="impute"))

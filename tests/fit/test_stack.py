@@ -335,7 +335,7 @@ def test_fill_values_that_hide_a_component_are_refused():
         (normal(3, 4, 2), {"align": "no"}, "True or False"),
         (normal(3, 4, 2), {"weights": np.ones(3)}, r"in shape \(3, 4\)"),
         (normal(2, 2, 2), {"weights": [[2.0, 2], [9, -1]]}, "Table 1 .* row 1 is -1"),
-        (normal(2, 2, 2), {"weights": [[2.0, 2], [0, 0]]}, "Table 1 .* add up to 0"),
+        (normal(2, 2, 2), {"weights": [[2.0, 2], [0, 0]]}, "Table 1 .* zero for every row"),
         (normal(2, 2, 2), {"weights": [0.6, 0.6]}, "Table 0 .* ddof=0"),
     ],
 )

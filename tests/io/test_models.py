@@ -156,3 +156,12 @@ def test_the_page_on_the_format_runs_by_itself(tmp_path, monkeypatch):
         exec(code.split("```")[0], names)
         scores.append(names["scores"])
     np.testing.assert_allclose(*scores, atol=1e-12)
+
+
+@pytest.mark.parametrize(("columns", "cause"), [((2, 2), "repeated"), ((1, 2), "has a variance")])
+def test_a_file_that_sets_aside_the_wrong_columns_is_refused(columns, cause, tmp_path):
+    table = load_iris().data * [1, 1, np.nan, 1]
+    fit = replace(lp.pca(table, missing="mean"), empty_columns=columns)
+    lp.save(fit, tmp_path / "model.npz")
+    with pytest.raises(lp.InputError, match=cause):
+        lp.load(tmp_path / "model.npz")

@@ -206,3 +206,13 @@ def test_a_fit_that_imputed_allows_for_the_noise_that_its_gaps_lost(share, k, tm
     fit = lp.load(tmp_path / "model.npz").leading(3)
     for found in lp.diagnose(fit, draw(4000), new_rows=True), lp.diagnose(fit, table):
         assert 0.03 < (found.q > found.q_limit).mean() < 0.08
+
+
+@pytest.mark.parametrize("unit", [1e60, 1e100, 1e140])
+def test_a_residual_too_faint_to_probe_does_not_overflow(unit):
+    table = np.random.default_rng(0).normal(size=(40, 400))
+    expected = lp.pca(table[:, :3]).variances
+    table[:, :3] *= unit
+    with np.errstate(over="raise"):
+        fit = lp.pca(table, 3)
+    assert np.allclose(fit.variances / unit**2, expected)

@@ -94,11 +94,15 @@ def _header_fault(header: Header, d: int) -> str | None:
         return "its n_rows, weight and ddof do not agree"
     if not all(type(j) is int and 0 <= j < d for j in header["empty_columns"]):
         return "its empty_columns are not positions of its columns"
+    if header["empty_columns"] != sorted(set(header["empty_columns"])):
+        return "its empty_columns are repeated or out of order"
     return None
 
 
 def _options_fault(header: Header, arrays: Arrays) -> str | None:
     """Check that each option is known, and has the array that goes with it."""
+    if arrays["column_deviations"][header["empty_columns"]].any():
+        return "one of its empty_columns has a variance"
     if header["missing"] not in DEFAULT_RULES:
         return "its header has no valid missing"
     scale_rules = ("pareto", "given") if "divisors" in arrays else (None,)
