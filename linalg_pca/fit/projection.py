@@ -62,9 +62,11 @@ def _scores_on(
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def rotated_scores(fit: Components, table: Table, rotation: Array) -> Array:
+def rotated_scores(
+    fit: Components, table: Table, rotation: Array, missing: str | None = None
+) -> Array:
     """Return the whitened scores times a rotation, whether or not the fit is whitened."""
-    return divided_scores(fit, table, fit._score_divisors, rotation)
+    return divided_scores(fit, table, fit._score_divisors, rotation, missing)
 
 
 def reconstruct(fit: Components, scores: Any) -> Any:

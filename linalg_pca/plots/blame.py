@@ -43,7 +43,7 @@ def contributions(
     limit = diagnostics.distance_limit if is_q else np.sqrt(diagnostics.t2_limit)
     row = int(roots.argmax()) if row is None else whole_number(row, "row", 0, len(roots) - 1)
 
-    parts = diagnostics._by_variable
+    parts = diagnostics.by_variable
     shares = parts.q_shares[row] if is_q else parts.t2[row] / (diagnostics.t2[row] or 1)
     shown = np.argsort(-np.abs(shares), kind="stable")[:MOST_BARS]
     texts, style = column_texts(diagnostics.variable_names, shown)

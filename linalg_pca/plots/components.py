@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from linalg_pca.fit.result import PCAResult
+from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.plots.plane import BLUE, GREY, INK, RED, caption, legend_above, prepared
-from linalg_pca.stats.parallel import _known_ratios
+from linalg_pca.stats.parallel import known_ratios
 
 # More bars would be too thin to tell apart.
 MOST_BARS = 40
@@ -27,9 +27,10 @@ def scree(fit: PCAResult, *, thresholds: Any = None, ax: Axes | None = None) -> 
         place of the running sum, beside which the bars would be too low to show the crossing.
     ax : Axes, optional
     """
+    fit = require_fit(fit)
     ax = prepared(ax)
     k = fit.n_components
-    known = _known_ratios(fit)
+    known = known_ratios(fit)
     all_ratios = known[: max(k, np.count_nonzero(known))]
     ratios = all_ratios[:MOST_BARS]
     places = np.arange(1, len(ratios) + 1)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.fit.result import PCAResult
+from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.plots.plane import GREY, legend_above, prepared
 from linalg_pca.plots.text import column_texts, lettered
 from linalg_pca.stats.ordered import column_positions
@@ -38,6 +38,7 @@ def loadings_lines(
         Numbered from 1. By default, the first three.
     ax : Axes, optional
     """
+    fit = require_fit(fit)
     if components is None:
         components = range(1, min(USUAL_LINES, max(fit.rank, 1)) + 1)
     if np.ndim(components) != 1 or not len(components):

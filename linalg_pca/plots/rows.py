@@ -11,7 +11,7 @@ from linalg_pca.core.checks import flag, weights_or_ones
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.projection import plain_scores
-from linalg_pca.fit.result import PCAResult
+from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.plots.plane import RED, caption, name_plane, plain_unit, prepared, settle
 from linalg_pca.plots.points import Points, draw_ellipses, draw_points, name_points, thinned
 from linalg_pca.plots.supplementary import draw_centres
@@ -79,6 +79,7 @@ def scores(
         From ``lp.supplementary``. The centres of its groups are marked.
     ax : Axes, optional
     """
+    fit = require_fit(fit)
     key = _Key(color, legend_title, ellipses, weights)
     points = _projected(fit, table, key, labels, components)
     return draw_scores(prepared(ax), fit, points, components, supplementary)
@@ -101,6 +102,7 @@ def biplot(
 
     The arrows share one scale, chosen to fill the plot. The parameters are those of `scores`.
     """
+    fit = require_fit(fit)
     key = _Key(color, legend_title, ellipses, weights)
     points = _projected(fit, table, key, labels, components)
     return draw_scores(prepared(ax), fit, points, components, supplementary, arrows=True)
@@ -122,7 +124,7 @@ def outlier_map(
     The parameters are those of `scores` and `diagnose`. If the fit keeps all the variance, no
     row has a residual, so its leading components are used: those that hold 80% of it.
     """
-    fit = with_residual(fit)
+    fit = with_residual(require_fit(fit))
     found = diagnose(fit, table, confidence=confidence, new_rows=new_rows)
     xy = np.column_stack([np.sqrt(found.t2), found.distances])
     index = None if isinstance(found.index, range) else found.index

@@ -9,7 +9,7 @@ from matplotlib.patches import Circle
 from matplotlib.transforms import Bbox
 
 from linalg_pca.core.results import Array
-from linalg_pca.fit.result import PCAResult
+from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.fit.summary import leading_variables
 from linalg_pca.plots.labels import dot_boxes, place_labels
 from linalg_pca.plots.plane import (
@@ -58,6 +58,7 @@ def correlation_circle(
     strongest in each direction get an arrow and a name, and the others a dot. The numeric
     variables of `supplementary`, a result of ``lp.supplementary``, get dashed arrows.
     """
+    fit = require_fit(fit)
     tips = plane(fit, fit.correlations, components)
     ax = prepared(ax)
     name_plane(ax, fit, components)
@@ -142,6 +143,7 @@ def _strongest_all_round(tips: Array) -> Array:
 
 def loadings_map(fit: PCAResult, *, ax: Axes | None = None) -> Axes:
     """Draw the axes W as a heat map. Of many variables, it shows each component's strongest."""
+    fit = require_fit(fit)
     ax = prepared(ax)
     k = min(max(fit.rank, 1), MOST_COMPONENTS)
     chosen = leading_variables(fit.axes[:, :k], MOST_VARIABLES)

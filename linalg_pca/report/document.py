@@ -13,7 +13,7 @@ from linalg_pca import __version__, verify
 from linalg_pca.core.grids import grid_html
 from linalg_pca.core.text import printable
 from linalg_pca.fit import summary
-from linalg_pca.fit.result import PCAResult
+from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.report import tables
 from linalg_pca.report.chunks import Rows, blocks
 from linalg_pca.report.row_pass import CONFIDENCE, RowStats, row_stats
@@ -70,6 +70,7 @@ def page(
     >>> "<h1>Trial</h1>" in lp.report.page(lp.pca(table), table, title="Trial")
     True
     """
+    fit = require_fit(fit)
     components = checked_pair(components, fit.n_components)
     if varimax is not None:
         require_same_axes(varimax, Varimax, fit)

@@ -48,7 +48,7 @@ def grids(fit: PCAResult, stats: RowStats) -> dict[str, Grid]:
 
 
 def supplementary_grids(stats: RowStats) -> list[Grid]:
-    return stats.supplementary._grids(NAME_WIDTH, stats.components) if stats.supplementary else []
+    return stats.supplementary.grids(NAME_WIDTH, stats.components) if stats.supplementary else []
 
 
 def _curve_grid(fit: PCAResult, caption: str, values: Array) -> Grid:
@@ -76,12 +76,12 @@ class RotatedTable(NamedTuple):
 def rotated_table(rotated: Varimax) -> RotatedTable:
     all_fit = len(rotated.fit.axes) <= MOST_ROTATED_VARIABLES
     most = MOST_ROTATED_VARIABLES if all_fit else ROTATED_VARIABLES_OF_MANY
-    variables, k = rotated._shown(most, MOST_ROTATED_AXES)
-    homes = rotated._homes[variables]
+    variables, k = rotated.shown(most, MOST_ROTATED_AXES)
+    homes = rotated.homes[variables]
     is_weak = np.abs(rotated.correlations[variables, :k]) < WEAK
     is_home = np.arange(k) == homes[:, None]
     return RotatedTable(
-        grid=rotated._grid(most, MOST_ROTATED_AXES, NAME_WIDTH),
+        grid=rotated.grid(most, MOST_ROTATED_AXES, NAME_WIDTH),
         opens_group=(np.diff(homes, prepend=homes[0]) > 0).tolist(),
         styles=np.select([is_weak, is_home], ["weak", "home"], "").tolist(),
     )

@@ -56,20 +56,20 @@ class Diagnostics:
     _rows: KeptRows
 
     @cached_property
-    def _by_variable(self) -> ByVariable:
+    def by_variable(self) -> ByVariable:
         return self._rows.by_variable(self.t2, self.distances)
 
     @property
     def t2_contributions(self) -> Array:
         """Each zⱼ·(WΛ⁻¹y)ⱼ. One is negative where a cell pulls against the rest of its row."""
-        return self._by_variable.t2
+        return self.by_variable.t2
 
     @cached_property
     def q_contributions(self) -> Array:
         """Each (zⱼ − ẑⱼ)²: the squared residual of a cell."""
         distances = self.distances[:, None]
         with np.errstate(over="ignore"):
-            return self._by_variable.q_shares * distances * distances
+            return self.by_variable.q_shares * distances * distances
 
     @property
     def variable_names(self) -> list[str]:

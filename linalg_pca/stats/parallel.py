@@ -69,7 +69,7 @@ def parallel_analysis(
     confidence = probability(confidence, "confidence")
     draws = whole_number(draws, "draws", 1, MOST_DRAWS)
 
-    ratios = _known_ratios(fit)
+    ratios = known_ratios(fit)
     thresholds = np.zeros(len(ratios))
     if fit.rank:
         rng = np.random.default_rng(seed)
@@ -92,7 +92,7 @@ def _count_above(fit: PCAResult, ratios: Array, thresholds: Array) -> int:
     return len(ratios)
 
 
-def _known_ratios(fit: PCAResult) -> Array:
+def known_ratios(fit: PCAResult) -> Array:
     """Return the ratios of the kept components, and of the dropped ones if the fit has those."""
     ratios = fit.ratios.astype(np.float64)
     if fit.dropped_variances is None or not fit.squares_are_safe:

@@ -17,6 +17,7 @@ from linalg_pca.core.grids import Grid, grid_html, grid_text
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
 from linalg_pca.core.text import shortened
+from linalg_pca.fit.incomplete import gap_rule
 from linalg_pca.fit.projection import rotated_scores
 from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.fit.summary import MOST_AXES, NAME_WIDTH
@@ -63,10 +64,10 @@ class Varimax:
     def order(self) -> Array:
         """(d,): the variables grouped by the component they load on most, the strongest first."""
         strengths = np.abs(self.correlations).max(axis=1)
-        return np.lexsort((-strengths, self._homes))
+        return np.lexsort((-strengths, self.homes))
 
     @property
-    def _homes(self) -> Array:
+    def homes(self) -> Array:
         """The component that each variable loads on most."""
         return np.abs(self.correlations).argmax(axis=1)
 
@@ -75,9 +76,13 @@ class Varimax:
         """Each rotated component's share of the whole variance."""
         return self.fit.ratios @ self.rotation**2
 
-    def project(self, table: Any) -> Any:
-        """Return the rotated scores, which are uncorrelated and have unit variance."""
-        of_block = partial(rotated_scores, self.fit, rotation=self.rotation)
+    def project(self, table: Any, *, missing: str | None = None) -> Any:
+        """Return the rotated scores, which are uncorrelated and have unit variance.
+
+        `missing` is as for the fit's own `project`.
+        """
+        rule = gap_rule(self.fit, missing)
+        of_block = partial(rotated_scores, self.fit, rotation=self.rotation, missing=rule)
         return open_source(table, self.fit.feature_names).map_rows(of_block, self.component_names)
 
     def to_frame(self, *, sort: bool = False, library: str | None = None) -> Any:
@@ -89,12 +94,12 @@ class Varimax:
         return labelled_frame(library, "variable", [names[j] for j in rows], columns)
 
     def __repr__(self) -> str:
-        return grid_text(self._grid())
+        return grid_text(self.grid())
 
     def _repr_html_(self) -> str:
-        return grid_html(self._grid())
+        return grid_html(self.grid())
 
-    def _shown(self, most_variables: int, most_axes: int) -> tuple[Array, int]:
+    def shown(self, most_variables: int, most_axes: int) -> tuple[Array, int]:
         """Return the variables that a table has room for, in `order`, and how many components.
 
         Each component gives its strongest variable in turn, so that none is crowded out.
@@ -103,18 +108,18 @@ class Varimax:
         order = self.order
         if len(order) <= most_variables:
             return order, k
-        homes = self._homes[order]
+        homes = self.homes[order]
         place_in_group = np.arange(len(order)) - np.searchsorted(homes, homes)
         first_choices = np.lexsort((place_in_group, homes >= k))[:most_variables]
         return order[np.sort(first_choices)], k
 
-    def _grid(
+    def grid(
         self,
         most_variables: int = MOST_VARIABLES,
         most_axes: int = MOST_AXES,
         name_width: int = NAME_WIDTH,
     ) -> Grid:
-        variables, k = self._shown(most_variables, most_axes)
+        variables, k = self.shown(most_variables, most_axes)
         names = self.fit.variable_names
         correlations = self.correlations
         rows = [

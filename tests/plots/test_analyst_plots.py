@@ -207,3 +207,20 @@ def test_the_contribution_plot_puts_the_faulty_variable_first(measure, size):
     assert words(ax)[0] == "$x$"
     assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(1)
     assert ax.get_title(loc="right").startswith("row 17, at ")
+
+
+@pytest.mark.parametrize(
+    "plot", [plots.scree, plots.correlation_circle, plots.loadings_map, plots.loadings_lines]
+)
+def test_a_plot_of_variables_takes_an_estimator_and_refuses_a_table(plot):
+    table = np.random.default_rng(0).normal(size=(20, 3))
+    assert plot(lp.PCA(2).fit(table), ax=Figure().subplots()).has_data()
+    with pytest.raises(lp.InputError, match="takes a fit"):
+        plot(table)
+
+
+@pytest.mark.parametrize("plot", [plots.scores, plots.biplot, plots.outlier_map])
+def test_a_plot_of_rows_takes_an_estimator(plot):
+    table = np.random.default_rng(0).normal(size=(20, 3))
+    of_estimator = sketched(plot, lp.PCA(2).fit(table), table)
+    assert_allclose(dots(of_estimator), dots(sketched(plot, lp.pca(table, 2), table)))

@@ -78,7 +78,7 @@ def test_supplementary_variables_travel_with_chunks_that_are_read_once(without_p
     parts = (slice(0, 7), slice(7, 60))
     chunks = (report.Rows(table[part], supplementary=extra[part]) for part in parts)
     page = report.page(fit, chunks)
-    assert all(grid_html(grid) in page for grid in lp.supplementary(fit, table, extra)._grids())
+    assert all(grid_html(grid) in page for grid in lp.supplementary(fit, table, extra).grids())
 
 
 def test_the_rotation_is_listed_in_order_with_each_variables_component_marked(without_plots):

@@ -95,3 +95,12 @@ def test_a_long_table_lists_the_strongest_variables_of_every_component():
     table = rng.normal(size=(200, 2))[:, factor_of] + 0.3 * rng.normal(size=(200, 95))
     lines = repr(lp.varimax(lp.pca(table, 2))).splitlines()[2:-1]
     assert [factor_of[int(line.split()[0][1:])] for line in lines] == [0] * 55 + [1] * 5
+
+
+def test_rotated_scores_take_a_rule_for_gaps():
+    table = np.random.default_rng(0).normal(size=(30, 5))
+    fit = lp.pca(table, 2, whiten=True)
+    rotated = lp.varimax(fit)
+    table[0, 0] = np.nan
+    expected = fit.project(table, missing="estimate") @ rotated.rotation
+    assert np.allclose(rotated.project(table, missing="estimate"), expected)

@@ -80,12 +80,12 @@ class Supplementary:
         return labelled_frame(library or self.fit.frame_library, key, list(labels), columns)
 
     def __repr__(self) -> str:
-        return "\n\n".join(map(grid_text, self._grids()))
+        return "\n\n".join(map(grid_text, self.grids()))
 
     def _repr_html_(self) -> str:
-        return "".join(map(grid_html, self._grids()))
+        return "".join(map(grid_html, self.grids()))
 
-    def _grids(self, name_width: int = NAME_WIDTH, plane: Iterable[int] = ()) -> list[Grid]:
+    def grids(self, name_width: int = NAME_WIDTH, plane: Iterable[int] = ()) -> list[Grid]:
         """Return tables of the first components, and of any later ones that span a `plane`."""
         first = range(min(MOST_AXES, self.fit.rank))
         shown = sorted({*first, *(i - 1 for i in plane if i <= self.fit.rank)})
