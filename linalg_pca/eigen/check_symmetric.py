@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.vectors import copy
+from linalg_pca.products.vectors import ceil_div, copy
 from linalg_pca.runtime.access import entry, load_part, on_stack, prefetch
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
@@ -33,8 +33,7 @@ Span = tuple[int, int]
 
 def screen_matrix(a: Array, limit: float) -> tuple[float, float]:
     """Screen the whole of a float matrix, in bands of rows that the threads share."""
-    bands = -(-len(a) // _TILE)
-    return _screen_bands(a, limit, np.empty(bands), np.empty(bands))
+    return screen_bands(a, limit, np.empty(len(a)), np.empty(len(a)))
 
 
 @inline
@@ -57,7 +56,9 @@ def screen_block(a: Array, rows: Span, columns: Span, limit: float) -> tuple[flo
 
 
 @kernel
-def _screen_bands(a: Array, limit: float, sizes: Array, asymmetries: Array) -> tuple[float, float]:
+def screen_bands(a: Array, limit: float, sizes: Array, asymmetries: Array) -> tuple[float, float]:
+    """`screen_matrix` for kernels. The last two arguments are workspace, as long as a row."""
+    sizes = sizes[: ceil_div(len(a), _TILE)]
     parallel_for(_screen_band, (a, limit, sizes, asymmetries), len(sizes), _ENTRY_WORK * a.size)
     size = asymmetry = 0.0
     for band in range(len(sizes)):

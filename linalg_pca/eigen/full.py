@@ -38,14 +38,18 @@ def eigh(
         One matrix, or a stack. float32 is solved in float64, and the results are rounded.
     UPLO : {"L", "U"}, optional
         Read this triangle alone. Without it, asymmetry beyond rounding is an error, and
-        (A + Aᵀ)/2 is solved.
+        (A + Aᵀ)/2 is solved. Both hold for `b` too.
+    b : (..., n, n) array, optional
+        Solve Av = λBv, with VᵀBV = I. B must be positive definite, by more than its own rounding.
+        The leading axes of `a` and `b` broadcast, and the results have their common type. The
+        units of the variables cost no digits, but the errors grow with the κ of B.
     subset_by_index : pair of int, optional
         Return only the pairs from the first place to the second, both included, counted from 0.
     subset_by_value : pair of float, optional
         Return only the pairs with low < λ ≤ high. The matrices of a stack must have equally many.
     nan_policy : {"raise", "propagate"}
         With "propagate", a matrix that holds NaN or infinity gets results of NaN, and the rest of
-        its stack is solved.
+        its stack is solved. So does a pair with one in either matrix.
     precondition : bool
         False runs rotations alone at every size. That is slow for large matrices.
 
@@ -75,6 +79,8 @@ def eigh(
     >>> values, vectors = eigh([[2, 1], [1, 2]])
     >>> values
     array([1., 3.])
+    >>> eigh([[2, 0], [0, 3]], b=[[1, 0], [0, 4]]).eigenvalues
+    array([0.75, 2.  ])
     """
     return _solve(a, UPLO, b, subset_by_index, subset_by_value, nan_policy, precondition, True)
 
@@ -111,7 +117,13 @@ def _solve(
     a = square_matrices(data)
     subset = checked_subset(by_index, by_value, a.shape[-1])
     request = checked_request(uplo, with_vectors, precondition, nan_policy, subset)
-    found = solve_standard(a, request)
+    if b is None:
+        found = solve_standard(a, request)
+    else:
+        # Users of one matrix are spared the import.
+        import linalg_pca.eigen.pair.solve as pair
+
+        found = pair.solve_pair(a, square_matrices(b), request)
     if isinstance(data, np.matrix):
         return found._replace(eigenvectors=found.eigenvectors.view(type(data)))
     return found

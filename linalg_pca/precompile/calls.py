@@ -94,6 +94,7 @@ CALLS: dict[str, Callable[[], object]] = {
     },
     "large float32 eigh": partial(_eigh, 40, "float32"),
     "Lanczos": _lanczos,
+    "a second matrix": lambda: lp.eigh(_covariance(4), b=_covariance(4)),
     **{f"{dtype} stacks": partial(_stacks, dtype) for dtype in ("float64", "float32", "int64")},
     "gaps": _gaps,
     "workers": worker_entry,

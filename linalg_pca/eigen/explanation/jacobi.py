@@ -1,5 +1,7 @@
 """The notes of `eigh`, in words. The steps have the numbers that `docs/solvers.md` gives them."""
 
+import math
+
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.explanation.recorder import Recorder
 from linalg_pca.eigen.jacobi import stacks
@@ -17,6 +19,22 @@ class JacobiRecorder(Recorder):
         super().__init__()
         self._may_precondition = may_precondition
         self._is_out_of_range = False
+
+    # A second matrix
+
+    def pair_reduced(self, shape: tuple[int, ...], condition: float) -> None:
+        self.because_of_call(
+            "With a second matrix, Av = λBv is reduced to Cy = λy. Cholesky's factor of B gives an "
+            "L with LᵀBL = I. Then C = LᵀAL, and v = Ly. What follows calls that C its A."
+        )
+        figures = {"order": shape[-1], "condition_at_most": float(condition)}
+        if len(shape) > 2:
+            figures = {"pairs": math.prod(shape[:-2]), **figures}
+        self.step("Reduce the pair", "scale, factor B, and form C = LᵀAL", **figures)
+
+    def pair_transformed(self) -> None:
+        self.place = ()
+        self.step("Transform the vectors back", "V = LY")
 
     # Rotations alone
 

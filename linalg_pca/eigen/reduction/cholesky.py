@@ -35,22 +35,31 @@ def pivoted_cholesky(a: Array) -> tuple[Array, int]:
     """
     n = len(a)
     pivots = np.empty(n, np.intp)
-    return pivots, _factor(a, pivots, np.empty(n), np.empty(n), PANEL)
+    return pivots, factor_in_place(a, pivots, np.empty(n), np.empty(n), PANEL, False)
 
 
 @kernel
-def _factor(a: Array, pivots: Array, diagonal: Array, noise: Array, panel: int) -> int:
-    """`diagonal` follows the Schur complement's, and `noise` holds its rounding errors."""
+def factor_in_place(
+    a: Array, pivots: Array, diagonal: Array, noise: Array, panel: int, in_twos: bool
+) -> int:
+    """`diagonal` follows the Schur complement's, and `noise` holds its rounding errors.
+
+    With `in_twos`, the indices 2j and 2j + 1 stay together, as the parts of a complex index must.
+    """
     n = len(a)
     for j in range(n):
         pivots[j] = j
         diagonal[j] = a[j, j]
         noise[j] = _NOISE_ROUNDINGS * math.sqrt(n) * EPS * abs(a[j, j])
 
-    k = 0
+    k = p = 0
     for top in range(0, n, panel):
         while k < min(top + panel, n):
-            p = k + _choose_pivot(diagonal[k:], noise[k:])
+            if in_twos and k % 2 == 1:
+                p += 1  # The partner of the last pivot.
+            else:
+                p = k + _choose_pivot(diagonal[k:], noise[k:])
+                p -= p % 2 if in_twos else 0
             if p == n:
                 break
             if p > k:

@@ -1,0 +1,112 @@
+"""Av = λBv: validate, reduce to a standard problem, solve that, and transform the vectors back."""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.errors import ConvergenceError, InputError
+from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import Array, EighResult
+from linalg_pca.core.symmetry import asymmetry_limit
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY
+from linalg_pca.eigen.notes import note
+from linalg_pca.eigen.pair.back_transform import back_transform
+from linalg_pca.eigen.pair.reduce import Reduction, reduce_pairs
+from linalg_pca.eigen.pair.refusals import condition_limit, refuse_bad_pairs
+from linalg_pca.eigen.request import Request
+from linalg_pca.eigen.standard import solve_standard
+from linalg_pca.eigen.subsets import ByValue, chosen_from
+from linalg_pca.runtime.parallel import follow_thread_limit
+
+# Each pair may need copies of A and B in float64, C, L, and its vectors in two types.
+_MATRICES_PER_PAIR = 6
+# Beside those, the standard solver works in this many. The reduction needs fewer.
+_WORKING_MATRICES = 7
+
+
+def solve_pair(a: Array, b: Array, request: Request) -> EighResult:
+    """Return the pairs for two square matrices or stacks. Unwanted vectors have no columns."""
+    shape = _common_shape(a.shape, b.shape)
+    dtype = _result_type(a.dtype, b.dtype)
+    if 0 in shape:
+        return solve_standard(np.empty(shape, dtype), request)
+    n = shape[-1]
+    numbers = _MATRICES_PER_PAIR * math.prod(shape) + _WORKING_MATRICES * n * n
+    require_room(numbers, "Solving with a second matrix", "Pass fewer or smaller matrices.")
+    follow_thread_limit(numbers)
+
+    reduction = _reduce(a, b, shape, request)
+    c = reduction.c.reshape(shape)
+
+    # A range of values applies to them as they are returned, so rounded ones are chosen last.
+    chooses_last = dtype != c.dtype and isinstance(request.subset, ByValue)
+    for_c = request._replace(triangle="U", subset=None if chooses_last else request.subset)
+    try:
+        found = _in_callers_terms(solve_standard(c, for_c), reduction, dtype)
+    except ConvergenceError as error:
+        if error.partial is not None:
+            error.partial = _in_callers_terms(error.partial, reduction, dtype)
+        raise
+    return chosen_from(found, request.subset) if chooses_last else found
+
+
+def _common_shape(of_a: tuple[int, ...], of_b: tuple[int, ...]) -> tuple[int, ...]:
+    if of_a == of_b:
+        return of_a
+    shapes = f"a has shape {of_a}, and b has shape {of_b}."
+    if of_a[-1] != of_b[-1]:
+        raise InputError(f"{shapes} Give two matrices of the same order.")
+    try:
+        return np.broadcast_shapes(of_a, of_b)
+    except ValueError:
+        raise InputError(f"{shapes} Give one b, or stacks whose leading axes broadcast.") from None
+
+
+@cache
+def _result_type(of_a: Any, of_b: Any) -> Any:
+    """Return SciPy's choice: single precision if that holds both matrices exactly."""
+    common = np.result_type(of_a, of_b, np.float32)
+    return common if common == np.float32 else np.dtype(np.float64)
+
+
+def _reduce(a: Array, b: Array, shape: tuple[int, ...], request: Request) -> Reduction:
+    """Return the reduction of every pair, or raise if one is at fault."""
+    if request.triangle is None:
+        limits = (asymmetry_limit(a.dtype), asymmetry_limit(b.dtype))
+    else:
+        limits = (LOWER_ONLY, LOWER_ONLY)
+    flat_a = _flat_stack(a, shape, request.triangle)
+    flat_b = _flat_stack(b, shape, request.triangle)
+    reduction, findings, condition = reduce_pairs(flat_a, flat_b, limits, False)
+    if findings or condition >= condition_limit(b.dtype):
+        refuse_bad_pairs(a, b, shape[:-2], reduction, request)
+    note("pair_reduced", shape, condition)
+    return reduction
+
+
+def _flat_stack(a: Array, shape: tuple[int, ...], triangle: str | None) -> Array:
+    """Return one float64 matrix for each pair, with the chosen triangle below."""
+    if a.dtype != np.float64:
+        with np.errstate(over="ignore"):  # A long double that overflows is reported as infinite.
+            a = a.astype(np.float64)
+    if triangle == "U":
+        a = a.mT
+    if a.shape != shape:
+        a = np.broadcast_to(a, shape)
+    return a.reshape(-1, *shape[-2:])
+
+
+def _in_callers_terms(of_c: EighResult, reduction: Reduction, dtype: Any) -> EighResult:
+    """Return the pairs of A and B, in this type, given those of C."""
+    values, vectors = of_c
+    if vectors.size:
+        rows = np.ascontiguousarray(vectors.mT)
+        back_transform(rows.reshape(-1, *rows.shape[-2:]), reduction)
+        vectors = rows.mT
+        note("pair_transformed")
+    if vectors.dtype == dtype:
+        return EighResult(values, vectors)
+    with np.errstate(over="ignore"):  # As for one matrix, a value too large for float32 is inf.
+        return EighResult(values.astype(np.finfo(dtype).dtype), vectors.astype(dtype))
