@@ -1,4 +1,4 @@
-"""A caller's numbers as a real array, or an error that says what is wrong with them."""
+"""A caller's numbers as an array, or an error that says what is wrong with them."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,8 @@ _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 _HOLDERS = ("X", "matrix", "table", "frame", "data")
 _MOST_DIMENSIONS = 64  # NumPy's own limit.
 # `float` would take these, and misread them.
-_NOT_REAL = (str, bytes, complex, np.complexfloating, np.datetime64, np.timedelta64)
+_NOT_NUMBERS = (str, bytes, np.datetime64, np.timedelta64)
+_COMPLEX = (complex, np.complexfloating)
 # In an array of text, no more cells than this are searched for one to show.
 _MOST_SEARCHED = 100_000
 
@@ -27,16 +28,22 @@ def real_array(data: Any, what: str) -> Array:
 
     `what` is its name in an error, such as "table" or "matrix".
     """
+    array = number_array(data, what)
+    if array.dtype.kind == "c":
+        raise _complex_input(what)
+    return array
+
+
+def number_array(data: Any, what: str) -> Array:
+    """Return what `real_array` does, but let complex numbers through."""
     if isinstance(data, np.ma.MaskedArray):
-        values = real_array(data.data, what)
+        values = number_array(data.data, what)
         return np.where(data.mask, np.nan, values) if np.ma.is_masked(data) else values
     array = data if type(data) is np.ndarray else _as_array(data, what)
-    if array.dtype.kind in "fiub":  # Floats, signed and unsigned integers, and booleans.
+    if array.dtype.kind in "fciub":  # Real and complex floats, integers of both kinds, booleans.
         return array
     if array.dtype.kind == "O":
         return _objects_as_floats(array, what)
-    if array.dtype.kind == "c":
-        raise _complex_input(what)
     raise _not_numbers(array, what)
 
 
@@ -51,7 +58,7 @@ def _as_array(data: Any, what: str) -> Array:
                 "Convert it to a NumPy array."
             ) from error
     if any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, data))):
-        data = [real_array(row, what) for row in data]  # NumPy would drop the rows' masks.
+        data = [number_array(row, what) for row in data]  # NumPy would drop the rows' masks.
     try:
         return np.asarray(data)
     except ValueError as error:
@@ -104,14 +111,15 @@ def _unknown_object(data: Any, what: str, depth: int, remedy: str) -> InputError
 
 def _objects_as_floats(array: Array, what: str) -> Array:
     kinds = set(map(type, array.flat))
-    if any(issubclass(kind, _NOT_REAL) for kind in kinds):
+    if any(issubclass(kind, _NOT_NUMBERS) for kind in kinds):
         raise _not_numbers(array, what)
+    is_complex = any(issubclass(kind, _COMPLEX) for kind in kinds)
     pandas = sys.modules.get("pandas")  # Not loaded means no NA, and saves the import.
     if pandas is not None and type(pandas.NA) in kinds:
         is_missing = np.reshape([cell is pandas.NA for cell in array.flat], array.shape)
         array = np.where(is_missing, np.nan, array)
     try:
-        return array.astype(np.float64)  # None becomes NaN.
+        return array.astype(np.complex128 if is_complex else np.float64)  # None becomes NaN.
     except OverflowError as error:
         raise InputError(f"The {what} holds a number beyond 1.8e308. Scale it down.") from error
     except (TypeError, ValueError) as error:
@@ -122,22 +130,17 @@ def _complex_input(what: str) -> InputError:
     if what == "table":
         remedy = "Give the real and the imaginary parts columns of their own."
     elif what == "matrix":
-        remedy = (
-            "For a Hermitian A + iB, solve [[A, -B], [B, A]], which has each of its eigenvalues "
-            "twice."
-        )
+        remedy = "For the eigenpairs of a dense Hermitian matrix, use eigh."
     else:
         remedy = "Use real numbers throughout."
-    return InputError(f"The {what} is complex, which is not supported. {remedy}")
+    return InputError(f"The {what} is complex, which is not supported here. {remedy}")
 
 
 def _not_numbers(array: Array, what: str) -> InputError:
-    """Return an error that shows the first cell that is no real number."""
+    """Return an error that shows the first cell that is no number."""
     found = f"text or dates (dtype {array.dtype}), not numbers"
     searched = array.size if array.dtype.kind == "O" else _MOST_SEARCHED
     for place, cell in islice(np.ndenumerate(array), searched):
-        if isinstance(cell, complex | np.complexfloating):
-            return _complex_input(what)
         if not _reads_as_number(cell):
             shown = str(cell) if isinstance(cell, str) else cell
             found = f"{shown!r:.60} at {list(place)}, which is not a number"
@@ -146,6 +149,8 @@ def _not_numbers(array: Array, what: str) -> InputError:
 
 
 def _reads_as_number(cell: Any) -> bool:
+    if isinstance(cell, _COMPLEX):
+        return True
     if cell is None or cell is getattr(sys.modules.get("pandas"), "NA", None):
         return True
     try:
@@ -157,5 +162,10 @@ def _reads_as_number(cell: Any) -> bool:
 
 @cache
 def float_type(dtype: Any) -> type[np.floating[Any]]:
-    """Return the type of the results for input of this type. The work is always in float64."""
-    return np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64
+    """Return the type of real results for input of this type. The work is always in float64."""
+    return np.float32 if dtype.kind in "fc" and np.finfo(dtype).bits <= 32 else np.float64
+
+
+def complex_type(dtype: Any) -> type[np.complexfloating[Any, Any]]:
+    """Return the type of complex results for input of this type."""
+    return np.complex64 if float_type(dtype) is np.float32 else np.complex128

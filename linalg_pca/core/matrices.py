@@ -1,20 +1,20 @@
-"""Checks that a caller's matrix is square, finite and symmetric."""
+"""Checks that a caller's matrix is square, finite and symmetric, or if complex, Hermitian."""
 
 from typing import Any
 
 import numpy as np
 
 from linalg_pca.core import symmetry
-from linalg_pca.core.arrays import float_type, real_array
+from linalg_pca.core.arrays import complex_type, float_type, number_array, real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 
 
-def square_matrices(data: Any) -> Array:
+def square_matrices(data: Any, allow_complex: bool = False) -> Array:
     """Return `data` as one square matrix or a stack of them."""
     if hasattr(data, "toarray"):
         raise InputError("The matrix is sparse. Use top_eigenpairs, or pass `a.toarray()`.")
-    a = real_array(data, "matrix")
+    a = number_array(data, "matrix") if allow_complex else real_array(data, "matrix")
     if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
         raise InputError(
             f"The matrix has shape {a.shape}, but must be square: (n, n). "
@@ -25,8 +25,9 @@ def square_matrices(data: Any) -> Array:
 
 def require_finite(a: Array, place: tuple[int, ...] = ()) -> None:
     """Raise if `a` holds NaN or infinity. `place` is its index in a larger stack."""
+    dtype = complex_type(a.dtype) if a.dtype.kind == "c" else float_type(a.dtype)
     with np.errstate(over="ignore"):  # A long double can be finite, and too large to work with.
-        a = a.astype(float_type(a.dtype), copy=False)
+        a = a.astype(dtype, copy=False)
     if not np.isfinite(a).all():
         at = np.argwhere(~np.isfinite(a))[0].tolist()
         raise not_finite_entry([*place, *at], a[tuple(at)])
@@ -35,32 +36,44 @@ def require_finite(a: Array, place: tuple[int, ...] = ()) -> None:
 def require_symmetric(a: Array, place: tuple[int, ...] = ()) -> None:
     """Raise unless a matrix, or each of a stack, is finite and symmetric but for rounding.
 
-    `place` is the index of `a` in a larger stack. The tuned solvers make a quicker and stricter
-    test while they read a matrix, and call this if that leaves a doubt.
+    A complex one must be Hermitian. `place` is the index of `a` in a larger stack. The tuned
+    solvers make a quicker and stricter test while they read a matrix, and call this if in doubt.
     """
     require_finite(a, place)
     if not a.size:
         return
     n = a.shape[-1]
-    stack = a.reshape(-1, n, n).astype(np.float64, copy=False)
+    is_complex = a.dtype.kind == "c"
+    stack = a.reshape(-1, n, n).astype(np.complex128 if is_complex else np.float64, copy=False)
+    if is_complex:
+        stack = _with_finite_moduli(stack)
     worst = _worst_asymmetry(stack, a.dtype)
     if worst is not None:
         m, row, column = worst
         matrix = [int(index) for index in np.unravel_index(m, a.shape[:-2])]
         at = [*place, *matrix, row, column]
-        raise asymmetric_entry(at, a[*matrix, row, column], a[*matrix, column, row])
+        fault = _not_hermitian_entry if is_complex else asymmetric_entry
+        raise fault(at, a[*matrix, row, column], a[*matrix, column, row])
+
+
+def _with_finite_moduli(stack: Array) -> Array:
+    """Scale down each matrix in which |z| overflows, as it can while both parts of z are finite."""
+    with np.errstate(over="ignore"):
+        overflows = np.isinf(np.abs(stack)).any(axis=(1, 2), keepdims=True)
+    return stack * np.where(overflows, 0.25, 1)
 
 
 def _worst_asymmetry(stack: Array, dtype: Any) -> tuple[int, int, int] | None:
-    """Return the matrix, row and column of the worst entry above the diagonal, if any is wrong."""
-    m, i, j = symmetry.disagree(stack, stack.mT, symmetry.asymmetry_limit(dtype)).nonzero()
+    """Return the matrix, row and column of the worst entry in the upper triangle, if any is wrong."""
+    mirrors = stack.mT.conj()
+    m, i, j = symmetry.disagree(stack, mirrors, symmetry.asymmetry_limit(dtype)).nonzero()
     if not len(m):
         return None
     n = stack.shape[-1]
-    pairs = symmetry.MirrorPairs(m * n + i, m * n + j, stack[m, i, j], stack[m, j, i])
+    pairs = symmetry.MirrorPairs(m * n + i, m * n + j, stack[m, i, j], mirrors[m, i, j])
     sizes = np.abs(stack)
     row_sizes = np.maximum(sizes.max(axis=1), sizes.max(axis=2))
-    worst = symmetry.worst_pair(pairs, stack.diagonal(axis1=1, axis2=2), row_sizes, dtype)
+    worst = symmetry.worst_pair(pairs, stack.real.diagonal(axis1=1, axis2=2), row_sizes, dtype)
     if worst is None:
         return None
     row, column = sorted((i[worst], j[worst]))
@@ -75,6 +88,18 @@ def asymmetric_entry(place: list[int], value: float, mirror: float) -> InputErro
     return InputError(
         f"The matrix is not symmetric: entry {place} is {value}, and its mirror is {mirror}. "
         "Correct it, or use (a + a.T) / 2. From Python, eigh(a, UPLO='L') reads one triangle."
+    )
+
+
+def _not_hermitian_entry(place: list[int], value: Any, mirror: Any) -> InputError:
+    *matrix, row, column = place
+    if row == column:
+        fault = "but the diagonal must be real"
+    else:
+        fault = f"but the conjugate of entry {[*matrix, column, row]} is {mirror.conjugate()!s}"
+    return InputError(
+        f"The matrix is not Hermitian: entry {place} is {value!s}, {fault}. Correct it: a "
+        "covariance is x.conj().T @ x, not x.T @ x. Or read one triangle, by eigh(a, UPLO='L')."
     )
 
 

@@ -1,6 +1,7 @@
 """The sign convention, which makes an eigenvector unique.
 
 A vector's leader is the first entry that ties with its largest. The leader is made positive.
+A complex vector is free in its phase, and is turned until its leader is real and positive.
 """
 
 from typing import Any
@@ -23,6 +24,23 @@ def ties_with_largest(entry: Any, largest: Any) -> Any:
 
 def signs(vectors: Array) -> Array:
     """Return the ±1 for each column that makes its leader positive."""
-    is_tied = ties_with_largest(vectors, np.abs(vectors).max(axis=0))
-    leaders = is_tied.argmax(axis=0)
+    leaders = _leaders(np.abs(vectors))
     return np.copysign(1, vectors[leaders, np.arange(len(leaders))])
+
+
+def fix_phases(vectors: Array) -> None:
+    """Make each column's leader real and positive, in place, in a complex matrix or stack."""
+    if not vectors.size:
+        return
+    places = _leaders(np.abs(vectors))[..., None, :]
+    leaders = np.take_along_axis(vectors, places, axis=-2)
+    moduli = np.abs(leaders)
+    with np.errstate(invalid="ignore"):  # A column of NaN stays so.
+        vectors *= leaders.conj() / moduli
+    # The product may leave a leader a rounding error for its imaginary part.
+    np.put_along_axis(vectors, places, moduli, axis=-2)
+
+
+def _leaders(sizes: Array) -> Array:
+    """Return the row of each column's leader, given the sizes of the entries."""
+    return ties_with_largest(sizes, sizes.max(axis=-2, keepdims=True)).argmax(axis=-2)

@@ -10,6 +10,9 @@ mirror entries need only agree in their leading digits, on two scales:
 What is solved is then (A + Aᵀ)/2. To first order it has the eigenvalues of A, and a mirrored
 triangle has not.
 
+The same rule says whether a complex matrix is Hermitian. The mirror of a_ij is then the conjugate
+of a_ji, and sizes are moduli. So a diagonal entry has a mirror too, and must be nearly real.
+
 `worst_pair` is the one statement of this rule. `eigen.check_symmetric` is a quick screen, which
 spares most matrices the call.
 """
@@ -48,21 +51,22 @@ class MirrorPairs(NamedTuple):
 @cache
 def asymmetry_limit(dtype: Any) -> float:
     """Return how far mirror entries may differ, relative to the largest entry."""
-    if dtype.kind != "f":
+    if dtype.kind not in "fc":
         return 0.0  # Whole numbers are not rounded.
-    return _LIMIT_BY_BYTES.get(dtype.itemsize, _FLOAT64_LIMIT)
+    return _LIMIT_BY_BYTES.get(np.finfo(dtype).dtype.itemsize, _FLOAT64_LIMIT)
 
 
 def product_rounding(dtype: Any) -> float:
     """Return the error of a plain product in this type, relative to its largest entry."""
-    eps = float(np.finfo(dtype).eps) if dtype.kind == "f" else EPS
+    eps = float(np.finfo(dtype).eps) if dtype.kind in "fc" else EPS
     return _PRODUCT_ROUNDINGS * max(eps, EPS)
 
 
 def symmetric_part(a: Array) -> Array:
-    """Return (A + Aᵀ)/2 in float64, with no overflow and no change where A is symmetric."""
+    """Return (A + Aᴴ)/2 in double precision, with no overflow and no change where A equals Aᴴ."""
+    dtype = np.complex128 if a.dtype.kind == "c" else np.float64
     with np.errstate(invalid="ignore"):  # A caller may allow infinity, which then becomes NaN.
-        mean = np.subtract(a.mT, a, dtype=np.float64, order="C")
+        mean = np.subtract(a.mT.conj(), a, dtype=dtype, order="C")
         mean /= 2
         mean += a
     return mean

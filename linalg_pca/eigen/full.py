@@ -24,7 +24,7 @@ def eigh(
     nan_policy: str = "raise",
     precondition: bool = True,
 ) -> EighResult:
-    """Return the eigenvalues, ascending, and the eigenvectors of a real symmetric matrix.
+    """Return the eigenvalues, ascending, and the eigenvectors of a symmetric or Hermitian matrix.
 
     Each eigenvalue of a positive definite matrix has a *relative* error of about n·ε·κ, where κ is
     the condition number of the matrix scaled to a unit diagonal. So the scales of its rows and
@@ -36,9 +36,10 @@ def eigh(
     ----------
     a : (..., n, n) array
         One matrix, or a stack. float32 is solved in float64, and the results are rounded.
+        A complex matrix must be Hermitian. complex64 gives float32 values and complex64 vectors.
     UPLO : {"L", "U"}, optional
         Read this triangle alone. Without it, asymmetry beyond rounding is an error, and
-        (A + Aᵀ)/2 is solved.
+        (A + Aᴴ)/2 is solved. With it, the imaginary part of the diagonal is ignored.
     subset_by_index : pair of int, optional
         Return only the pairs from the first place to the second, both included, counted from 0.
     subset_by_value : pair of float, optional
@@ -53,8 +54,8 @@ def eigh(
     -------
     eigenvalues : (..., n) array
     eigenvectors : (..., n, n) array
-        In columns. The first of a column's largest entries is positive. As in NumPy, they are
-        an ``np.matrix`` if `a` is one.
+        In columns. The first of a column's largest entries is real and positive. As in NumPy, they
+        are an ``np.matrix`` if `a` is one.
 
     Raises
     ------
@@ -108,7 +109,7 @@ def _solve(
     precondition: Any,
     with_vectors: bool,
 ) -> EighResult:
-    a = square_matrices(data)
+    a = square_matrices(data, allow_complex=True)
     subset = checked_subset(by_index, by_value, a.shape[-1])
     request = checked_request(uplo, with_vectors, precondition, nan_policy, subset)
     found = solve_standard(a, request)

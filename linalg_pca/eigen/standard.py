@@ -6,4 +6,9 @@ from linalg_pca.eigen.symmetric import solve_symmetric
 
 
 def solve_standard(a: Array, request: Request) -> EighResult:
-    return solve_symmetric(a, request)
+    if a.dtype.kind != "c":
+        return solve_symmetric(a, request)
+    # Users of real matrices are spared the import.
+    from linalg_pca.eigen.hermitian.solve import solve_hermitian
+
+    return solve_hermitian(a, request)

@@ -30,6 +30,10 @@ def _eigh(n: int, dtype: str) -> None:
     lp.eigh(a, precondition=False)
 
 
+def _hermitian() -> None:
+    lp.eigh([[[2, 1j], [-1j, 2]], [[200, 1j], [-1j, 2]]])  # An even diagonal, and an uneven one.
+
+
 def _lanczos() -> None:
     for dtype in "float64", "float32":
         lp.top_eigenpairs(_table(200, 200, dtype) + _table(200, 200, dtype).T, 3)
@@ -93,6 +97,7 @@ CALLS: dict[str, Callable[[], object]] = {
         for index_type in ("int32", "int64")
     },
     "large float32 eigh": partial(_eigh, 40, "float32"),
+    "complex eigh": _hermitian,
     "Lanczos": _lanczos,
     **{f"{dtype} stacks": partial(_stacks, dtype) for dtype in ("float64", "float32", "int64")},
     "gaps": _gaps,

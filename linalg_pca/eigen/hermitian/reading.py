@@ -1,0 +1,150 @@
+"""Reading a complex stack: check each matrix, split it, and choose its route.
+
+As for real matrices, a quick screen clears most of them, and `core.symmetry` judges the others.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.matrices import require_finite, require_symmetric
+from linalg_pca.core.results import Array
+from linalg_pca.core.symmetry import asymmetry_limit
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY
+from linalg_pca.eigen.hermitian.split import IMAGINARY, REAL
+from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, share, stack_tasks
+from linalg_pca.eigen.request import Request
+from linalg_pca.runtime.jit import inline, kernel, step
+from linalg_pca.runtime.parallel import parallel_for
+
+#: The routes. A matrix that is not finite has none.
+ALREADY_REAL, TRIDIAGONAL, DOUBLED, NOT_FINITE = range(4)
+#: Householder's reduction errs by ε‖A‖. Beside the least eigenvalue of a definite matrix, that is
+#: at most ε·κ times the ratio of the greatest diagonal entry to the least, where κ is the condition
+#: number on a unit diagonal. So a ratio up to this costs about one digit at the very worst, and it
+#: admits the covariances of like sensors, whose diagonals differ by chance.
+EVEN_RATIO = 16
+
+
+class SplitStack(NamedTuple):
+    """The Hermitian matrices to solve, along one axis."""
+
+    matrices: Array
+    #: Each one's largest real or imaginary part, in size.
+    largest: Array
+    routes: Array
+
+
+def read_stack(a: Array, request: Request) -> SplitStack:
+    """Return (A + Aᴴ)/2, or the matrix that one triangle stands for. Raise if there is none."""
+    n = a.shape[-1]
+    with np.errstate(over="ignore"):  # A long double that overflows is refused as infinite.
+        stack = a.astype(np.complex128, copy=False).reshape(-1, n, n)
+    if request.triangle == "U":
+        stack = stack.mT.conj()
+    limit = LOWER_ONLY if request.triangle else asymmetry_limit(a.dtype)
+
+    count = len(stack)
+    found = SplitStack(np.empty((count, n, 2, n)), np.empty(count), np.empty(count, np.intp))
+    in_doubt = np.empty(count, bool)
+    _read(stack, limit, *found, in_doubt, stack_tasks(count))
+
+    is_finite = found.routes != NOT_FINITE
+    if not (request.propagates or is_finite.all()):
+        require_finite(_entries_read(a, request.triangle))
+    if in_doubt.any():
+        require_symmetric(np.where(in_doubt.reshape(*a.shape[:-2], 1, 1), a, 0))
+    return found
+
+
+def _entries_read(a: Array, triangle: str | None) -> Array:
+    if triangle is None:
+        return a
+    entries = np.triu(a) if triangle == "U" else np.tril(a)
+    diagonal = np.arange(a.shape[-1])
+    entries.imag[..., diagonal, diagonal] = 0
+    return entries
+
+
+@kernel
+def _read(
+    stack: Array,
+    limit: float,
+    matrices: Array,
+    largest: Array,
+    routes: Array,
+    in_doubt: Array,
+    tasks: int,
+) -> None:
+    arguments = (tasks, stack, limit, matrices, largest, routes, in_doubt)
+    parallel_for(_read_part, arguments, tasks, ENTRY_WORK * matrices.size)
+
+
+@step
+def _read_part(
+    task: int,
+    tasks: int,
+    stack: Array,
+    limit: float,
+    matrices: Array,
+    largest: Array,
+    routes: Array,
+    in_doubt: Array,
+) -> None:
+    for m in share(task, tasks, len(stack)):
+        largest[m], routes[m], in_doubt[m] = _read_matrix(stack[m], limit, matrices[m])
+
+
+@inline
+def _read_matrix(a: Array, limit: float, out: Array) -> tuple[float, int, bool]:
+    """Split one matrix. Return its largest part, its route, and whether the screen doubts it."""
+    largest_real = largest_imaginary = nan_unless_finite = 0.0
+    in_doubt = False
+    for j in range(len(a)):
+        for i in range(j, len(a)):
+            if limit == LOWER_ONLY:
+                lower = mirror = complex(a[i, j].real, 0.0 if i == j else a[i, j].imag)
+            else:
+                lower, mirror = a[i, j], a[j, i].conjugate()
+            nan_unless_finite += 0 * lower.real * lower.imag * mirror.real * mirror.imag
+            gap = mirror - lower
+            if _may_be_too_wide(gap, lower, a[i, i].real, a[j, j].real, limit):
+                in_doubt = True
+
+            # The mean is rounded as a real matrix's is.
+            real = lower.real + gap.real / 2
+            imaginary = lower.imag + gap.imag / 2
+            out[j, REAL, i] = out[i, REAL, j] = real
+            out[i, IMAGINARY, j] = -imaginary
+            out[j, IMAGINARY, i] = imaginary
+            largest_real = max(largest_real, abs(real))
+            largest_imaginary = max(largest_imaginary, abs(imaginary))
+
+    if math.isnan(nan_unless_finite):
+        return math.nan, NOT_FINITE, False
+    if largest_imaginary == 0:
+        return largest_real, ALREADY_REAL, in_doubt
+    route = DOUBLED if _may_be_definite_and_graded(out) else TRIDIAGONAL
+    return max(largest_real, largest_imaginary), route, in_doubt
+
+
+@inline
+def _may_be_too_wide(gap: complex, a_ij: complex, a_ii: float, a_jj: float, limit: float) -> bool:
+    """The screen of `check_symmetric`, with bounds on the moduli that make it only stricter."""
+    width = abs(gap.real) + abs(gap.imag)
+    if width <= limit * max(abs(a_ij.real), abs(a_ij.imag)):
+        return False
+    return width > limit * math.sqrt(abs(a_ii)) * math.sqrt(abs(a_jj))
+
+
+@inline
+def _may_be_definite_and_graded(a: Array) -> bool:
+    """Return whether the diagonal is uneven, and does not have both signs."""
+    least = greatest = a[0, REAL, 0]
+    for i in range(len(a)):
+        least = min(least, a[i, REAL, i])
+        greatest = max(greatest, a[i, REAL, i])
+    if least >= 0:
+        return greatest > EVEN_RATIO * least
+    return greatest <= 0 and least < EVEN_RATIO * greatest

@@ -1,0 +1,131 @@
+"""The eigenpairs of complex Hermitian matrices, by way of real symmetric ones.
+
+    the imaginary part is zero           the real part                    as it is
+    an uneven diagonal, of one sign      a real matrix of order 2n        `doubled`
+    any other                            a real tridiagonal matrix        `tridiagonal`
+
+The last is the quicker reduction, but its errors are small only beside the norm. Each matrix of a
+stack takes its own route, so that it gets the same bits as it would alone.
+"""
+
+import math
+
+import numpy as np
+
+from linalg_pca.core.arrays import complex_type, float_type
+from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import Array, EighResult
+from linalg_pca.eigen.hermitian.doubled import Doubled
+from linalg_pca.eigen.hermitian.reading import (
+    ALREADY_REAL,
+    DOUBLED,
+    TRIDIAGONAL,
+    SplitStack,
+    read_stack,
+)
+from linalg_pca.eigen.hermitian.split import REAL
+from linalg_pca.eigen.hermitian.tridiagonal import Tridiagonal
+from linalg_pca.eigen.notes import note
+from linalg_pca.eigen.request import Request
+from linalg_pca.eigen.subsets import ByIndex, ByValue, chosen_from
+from linalg_pca.eigen.symmetric import solve_symmetric
+from linalg_pca.runtime.parallel import follow_thread_limit
+
+# The most real numbers that are held at once for each complex entry, on either route. The real
+# solver asks for its own workspace.
+_TRIDIAGONAL_NUMBERS = 14
+_DOUBLED_NUMBERS = 20
+
+
+class _RealPart:
+    """A split stack whose imaginary part is zero, which needs no reduction."""
+
+    def __init__(self, matrices: Array, request: Request) -> None:
+        self.request = request
+        self.real_matrices = matrices[:, :, REAL].mT
+        note("real_part_taken", *matrices.shape[:2])
+
+    def complex_pairs(self, real_pairs: EighResult) -> EighResult:
+        return real_pairs
+
+
+#: Each has `real_matrices`, the `request` to solve them with, and the way back: `complex_pairs`.
+_Reduction = _RealPart | Tridiagonal | Doubled
+
+
+def solve_hermitian(a: Array, request: Request) -> EighResult:
+    """Return the pairs of a complex matrix or stack. If unwanted, the vectors have no columns."""
+    _require_room(_TRIDIAGONAL_NUMBERS * a.size, a.shape)
+    # A range of values applies to the results: once they are unscaled, rounded, and all together.
+    by_value = request.subset if isinstance(request.subset, ByValue) else None
+    if by_value:
+        request = request._replace(subset=None)
+    result = _results_of_nan(a, request)
+    if not a.size:
+        return chosen_from(result, by_value)
+
+    follow_thread_limit(a.size)
+    stack = read_stack(a, request)
+    note("split", len(stack.routes), a.shape[-1])
+
+    # From here on every matrix is finite, and exactly Hermitian.
+    request = request._replace(triangle="L", propagates=False)
+    failure = None
+    for route in ALREADY_REAL, TRIDIAGONAL, DOUBLED:
+        members = np.flatnonzero(stack.routes == route)
+        if not len(members):
+            continue
+        note("route_begun", members, a.shape[:-2])
+        reduction = _reduce(stack, route, members, request)
+        try:
+            real_pairs = solve_symmetric(reduction.real_matrices, reduction.request)
+        except ConvergenceError as error:
+            if error.partial is None:
+                raise
+            failure = error
+            real_pairs = chosen_from(error.partial, reduction.request.subset)
+        _write(result, members, reduction.complex_pairs(real_pairs))
+
+    if failure:
+        raise ConvergenceError(str(failure), result) from failure
+    return chosen_from(result, by_value)
+
+
+def _require_room(numbers: int, shape: tuple[int, ...]) -> None:
+    remedy = "Solve a smaller matrix, or fewer at a time."
+    require_room(numbers, f"Solving a complex array of shape {shape}", remedy)
+
+
+def _results_of_nan(a: Array, request: Request) -> EighResult:
+    """Return the results' arrays. Those of a matrix that is not finite stay as they are."""
+    *stack_shape, _, n = a.shape
+    subset = request.subset
+    wanted = subset.last - subset.first + 1 if isinstance(subset, ByIndex) else n
+    values = np.full((*stack_shape, wanted), np.nan, float_type(a.dtype))
+    shape = (*stack_shape, wanted if request.with_vectors else 0, n)
+    rows = np.full(shape, complex(np.nan, np.nan), complex_type(a.dtype))
+    return EighResult(values, rows.mT)
+
+
+def _reduce(stack: SplitStack, route: int, members: Array, request: Request) -> _Reduction:
+    is_whole_stack = len(members) == len(stack.routes)
+    matrices = stack.matrices if is_whole_stack else stack.matrices[members]
+    if route == ALREADY_REAL:
+        return _RealPart(matrices, request)
+    if route == TRIDIAGONAL:
+        return Tridiagonal(matrices, stack.largest[members], request)
+    count, n = matrices.shape[:2]
+    _require_room(_DOUBLED_NUMBERS * count * n * n, (count, n, n))
+    return Doubled(matrices, request)
+
+
+def _write(result: EighResult, members: Array, found: EighResult) -> None:
+    """Round the pairs of some matrices into their places, which are counted along one axis."""
+    values = result.eigenvalues
+    rows = result.eigenvectors.mT
+    count = math.prod(values.shape[:-1])
+    with np.errstate(over="ignore"):  # An eigenvalue may be beyond the range of float32.
+        values.reshape(count, -1)[members] = found.eigenvalues
+    if rows.size:
+        rows.reshape(count, *rows.shape[-2:])[members] = found.eigenvectors.mT
