@@ -115,6 +115,21 @@ def positive_definite_matrices(
 
 
 @st.composite
+def definite_pairs(
+    draw: st.DrawFn, min_size: int = 1, max_size: int = 8, *, max_exponent: int = 100
+) -> tuple[Array, Array]:
+    """Draw a symmetric A and a positive definite B, for Av = λBv.
+
+    Each variable has a unit of its own, which multiplies its row and column in both matrices.
+    """
+    b = draw(positive_definite_matrices(min_size, max_size, max_exponent=0))
+    n = len(b)
+    a = draw(symmetric_matrices(n, n, max_exponent=0))
+    units = np.sqrt(draw(arrays(float, n, elements=_scales(max_exponent))))
+    return a * np.outer(units, units), b * np.outer(units, units)
+
+
+@st.composite
 def tables(
     draw: st.DrawFn,
     max_rows: int = 16,

@@ -1,6 +1,7 @@
 """`eigh` and `eigvalsh`: NumPy's interface, with SciPy's second matrix and subsets.
 
-This file checks the arguments. Every problem then becomes a real symmetric one, for `symmetric`.
+This file checks the arguments. Every problem then becomes a real symmetric one, for `symmetric`:
+a pair by way of `pair`, and a complex matrix by way of `hermitian`.
 """
 
 from typing import Any
@@ -124,7 +125,7 @@ def _solve(
         # Users of one matrix are spared the import.
         import linalg_pca.eigen.pair.solve as pair
 
-        found = pair.solve_pair(a, square_matrices(b), request)
+        found = pair.solve_pair(a, b, request)
     if isinstance(data, np.matrix):
         return found._replace(eigenvectors=found.eigenvectors.view(type(data)))
     return found

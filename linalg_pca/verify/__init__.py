@@ -10,6 +10,7 @@ False
 """
 
 from linalg_pca.verify.components import pca
+from linalg_pca.verify.generalized import generalized_eigenpairs
 from linalg_pca.verify.measures import correct_digits, diagonality, orthonormality, residual
 from linalg_pca.verify.pairs import eigenpairs
 from linalg_pca.verify.report import Check, Report
@@ -23,6 +24,7 @@ __all__ = [
     "correct_digits",
     "diagonality",
     "eigenpairs",
+    "generalized_eigenpairs",
     "grade_of",
     "orthonormality",
     "pca",

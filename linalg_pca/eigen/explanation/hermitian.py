@@ -68,4 +68,6 @@ class HermitianRecorder(JacobiRecorder):
 
     def reasons(self) -> tuple[str, ...]:
         # A reduction is noted once for all its matrices, so the counts would be wrong.
-        return tuple(self.reason_counts) if self._reduction else super().reasons()
+        if self._reduction:
+            return (*self.reasons_of_call, *self.reason_counts)
+        return super().reasons()

@@ -15,7 +15,7 @@ class Recorder:
         #: How often each route was taken, and each reason held. A stack can have several.
         self.routes: Counter[str] = Counter()
         self.reason_counts: Counter[str] = Counter()
-        self._reasons_of_call: list[str] = []
+        self.reasons_of_call: list[str] = []
         #: The place in its stack of the matrix that is being solved.
         self.place: tuple[int, ...] = ()
         self._seconds = 0.0  # The solver's time since the last step.
@@ -42,16 +42,16 @@ class Recorder:
 
     def because_of_call(self, reason: str) -> None:
         """Give a reason that holds for the whole call, and so is not counted by matrix."""
-        self._reasons_of_call.append(reason)
+        self.reasons_of_call.append(reason)
 
     def reasons(self) -> tuple[str, ...]:
         """Return each reason once. Where matrices were solved in turn, say for how many it held."""
         matrices = self.routes.total()
         if matrices <= 1:
-            return (*self._reasons_of_call, *self.reason_counts)
+            return (*self.reasons_of_call, *self.reason_counts)
         counts = self.reason_counts.items()
         counted = (f"{count:,} of {matrices:,} matrices: {reason}" for reason, count in counts)
-        return (*self._reasons_of_call, *counted)
+        return (*self.reasons_of_call, *counted)
 
     def returned(self) -> None:
         self.place = ()

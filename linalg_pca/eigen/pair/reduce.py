@@ -75,8 +75,8 @@ def reduce_pairs(
 ) -> tuple[Reduction, int, float]:
     """Reduce two flat float64 stacks. Return all the findings joined, and the worst condition, too.
 
-    `limits` are those of `check_symmetric`, for A and for B. If the pair `is_embedded`, it stands for
-    a complex one, and so will C and L.
+    `limits` are those of `check_symmetric`, for A and for B. If the pair `is_embedded`, it stands
+    for a complex one, and so will C and L.
     """
     count, n, _ = a.shape
     reduction = Reduction(

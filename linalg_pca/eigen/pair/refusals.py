@@ -3,8 +3,6 @@
 The reduction refuses nothing. It records its findings, and a bound on each B's condition number.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -25,10 +23,13 @@ from linalg_pca.eigen.pair.reduce import (
 from linalg_pca.eigen.request import Request
 from linalg_pca.eigen.standard import solve_standard
 
-# With a unit diagonal, the least eigenvalue of a singular scatter matrix comes out as up to
-# MEASURED
-_NOISE_ROUNDINGS = 8
-_VALUES_ALONE = Request("L", with_vectors=False, precondition=True, propagates=False, subset=None)
+# With a unit diagonal, the least eigenvalue of a singular scatter matrix was measured at up to 3ε
+# of the greatest if it has few rows, and 12ε if it has a million.
+_NOISE_ROUNDINGS = 32
+# Half precision only stores a matrix, which rounds it once. Its sums are made in float32 at least.
+_COARSEST_SUM_EPS = float(np.finfo(np.float32).eps)
+# An entry that overflows on a unit diagonal shows that B is indefinite. This one shows it as well.
+_LARGE = 1e200
 
 _IF_SINGULAR = (
     "If it is a scatter of too few rows or of dependent columns, reduce the columns first, as with "
@@ -41,16 +42,14 @@ _IF_INDEFINITE = "If a is positive definite, exchange the two, and take reciproc
 def condition_limit(dtype: Any) -> float:
     """Return the κ from which a B of this type, with a unit diagonal, may as well be singular."""
     eps = float(np.finfo(dtype).eps) if dtype.kind in "fc" else EPS
-    return 1 / (_NOISE_ROUNDINGS * max(eps, EPS))
+    eps_of_sums = min(max(eps, EPS), _COARSEST_SUM_EPS)
+    return 1 / max(_NOISE_ROUNDINGS * eps_of_sums, eps)
 
 
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Say which of the two matrices an error is about."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"In {name}: {error}") from None
+def about_matrix(name: str, error: InputError) -> InputError:
+    """Return an error of `core.matrices`, which knows of one matrix, with this matrix's name."""
+    message = str(error).replace("The matrix", f"The matrix {name}", 1)
+    return InputError(message.replace("(a + a.T)", f"({name} + {name}.T)"))
 
 
 def refuse_bad_pairs(
@@ -58,31 +57,43 @@ def refuse_bad_pairs(
 ) -> None:
     """Raise for a pair that is at fault, if any is. `a` and `b` are as the caller gave them."""
     findings = reduction.findings.reshape(stack_shape)
-    is_finite = findings & NOT_FINITE == 0
     for name, matrices in ("a", a), ("b", b):
-        with blaming(name):
-            if not request.propagates and not is_finite.all():
-                require_finite(_entries_read(matrices, request.triangle))
-            is_doubtful = is_finite & (findings & DOUBTFUL_SYMMETRY != 0)
-            if is_doubtful.any():
-                is_checked = _of_own_stack(is_doubtful, matrices)
-                require_symmetric(np.where(is_checked[..., None, None], matrices, 0))
+        try:
+            _require_finite_and_symmetric(matrices, findings, request)
+        except InputError as error:
+            raise about_matrix(name, error) from None
+    _require_definite(b, findings, reduction.conditions.reshape(stack_shape), request.triangle)
 
-    has_no_factor = _of_own_stack(findings & NO_FACTOR != 0, b)
-    conditions = reduction.conditions.reshape(stack_shape)
-    may_be_singular = _of_own_stack(conditions >= condition_limit(b.dtype), b)
-    if has_no_factor.any():
-        place = _first(has_no_factor)
-        raise _not_definite(b[place], place, request.triangle)
-    if may_be_singular.any():
-        _require_well_conditioned(b, may_be_singular, request.triangle)
-
-    if (findings & OUT_OF_RANGE).any():
-        place = _first(findings & OUT_OF_RANGE != 0)
+    is_out_of_range = findings & OUT_OF_RANGE != 0
+    if is_out_of_range.any():
         raise InputError(
-            f"The eigenvalues{_at(place)} are too large or too small for float64, which holds "
-            "1e-308 to 1e308. Multiply a or b by a constant."
+            f"The eigenvalues{_at(_first(is_out_of_range))} are too large or too small for "
+            "float64, which holds 1e-308 to 1e308. Multiply a or b by a constant."
         )
+
+
+def _require_finite_and_symmetric(matrices: Array, findings: Array, request: Request) -> None:
+    """A pair that is allowed not to be finite is excused everything else too."""
+    is_finite = findings & NOT_FINITE == 0
+    if not (request.propagates or is_finite.all()):
+        require_finite(_entries_read(matrices, request.triangle))
+    is_doubtful = is_finite & (findings & DOUBTFUL_SYMMETRY != 0)
+    if is_doubtful.any():
+        is_checked = _of_own_stack(is_doubtful, matrices)
+        require_symmetric(np.where(is_checked[..., None, None], matrices, matrices.dtype.type(0)))
+
+
+def _require_definite(b: Array, findings: Array, conditions: Array, triangle: str | None) -> None:
+    limit = condition_limit(b.dtype)
+    is_refused = _of_own_stack(findings & NO_FACTOR != 0, b)
+    is_doubtful = _of_own_stack(conditions >= limit, b)
+    if is_doubtful.any():
+        # The bound can be far too high, so it is the eigenvalues themselves that decide.
+        values = _scaled_eigenvalues(b[is_doubtful], triangle)
+        is_refused[is_doubtful] |= values[:, 0] * limit <= values[:, -1]
+    if is_refused.any():
+        place = _first(is_refused)
+        raise _not_definite(b[place], place, triangle)
 
 
 def _entries_read(matrices: Array, triangle: str | None) -> Array:
@@ -96,7 +107,7 @@ def _of_own_stack(is_marked: Array, matrices: Array) -> Array:
     own_shape = matrices.shape[:-2]
     padded_shape = (1,) * (is_marked.ndim - len(own_shape)) + own_shape
     shared_axes = tuple(axis for axis, length in enumerate(padded_shape) if length == 1)
-    return np.reshape(np.any(is_marked, axis=shared_axes), own_shape)
+    return np.array(is_marked.any(axis=shared_axes)).reshape(own_shape)
 
 
 def _first(is_marked: Array) -> tuple[int, ...]:
@@ -107,28 +118,19 @@ def _at(place: tuple[int, ...]) -> str:
     return f" at {list(place)}" if place else ""
 
 
-def _require_well_conditioned(b: Array, is_doubtful: Array, triangle: str | None) -> None:
-    """The bound can be n² times too high, so it is the eigenvalues themselves that decide."""
-    values = _scaled_eigenvalues(b[is_doubtful], triangle)
-    is_singular = np.zeros_like(is_doubtful)
-    is_singular[is_doubtful] = values[:, 0] * condition_limit(b.dtype) <= values[:, -1]
-    if is_singular.any():
-        place = _first(is_singular)
-        raise _not_definite(b[place], place, triangle)
-
-
 @without_notes
 def _scaled_eigenvalues(b: Array, triangle: str | None) -> Array:
     """Return the eigenvalues of each B, once it is scaled to a unit diagonal."""
-    if triangle is None:
-        lower = symmetric_part(b)
-    else:
-        lower = np.tril(b.mT if triangle == "U" else b).astype(np.float64)
-    roots = np.sqrt(lower.diagonal(axis1=-2, axis2=-1))
-    with np.errstate(over="ignore"):
-        scaled = lower / roots[..., None] / roots[..., None, :]
-    # Any entry beyond 1 makes B indefinite, so one that overflowed need only stay large.
-    return solve_standard(np.nan_to_num(scaled, posinf=1e300, neginf=-1e300), _VALUES_ALONE)[0]
+    dtype = np.complex128 if b.dtype.kind == "c" else np.float64
+    entries = symmetric_part(b) if triangle is None else b.astype(dtype)
+    roots = np.sqrt(entries.diagonal(axis1=-2, axis2=-1).real)
+    with np.errstate(all="ignore"):
+        scaled = entries / roots[..., None] / roots[..., None, :]
+    scaled = np.nan_to_num(scaled, posinf=_LARGE, neginf=-_LARGE)
+    request = Request(
+        triangle or "L", with_vectors=False, precondition=True, propagates=False, subset=None
+    )
+    return solve_standard(scaled, request).eigenvalues
 
 
 def _not_definite(b: Array, place: tuple[int, ...], triangle: str | None) -> InputError:
@@ -146,6 +148,6 @@ def _not_definite(b: Array, place: tuple[int, ...], triangle: str | None) -> Inp
     if -values[0] * condition_limit(b.dtype) > values[-1]:
         return InputError(f"{start} it is indefinite. {spectrum} {_IF_INDEFINITE} {_IF_SINGULAR}")
     remedy = _IF_SINGULAR
-    if values[0] * condition_limit(np.dtype(np.float64)) > values[-1] and b.dtype.itemsize < 8:
-        remedy += f" If it only needs more digits than {b.dtype} has, compute it in float64."
+    if condition_limit(b.dtype) < condition_limit(np.dtype(np.float64)):
+        remedy += f" If it only needs more digits than {b.dtype}, compute it in double precision."
     return InputError(f"{start} it is singular, at least within rounding. {spectrum} {remedy}")
