@@ -39,13 +39,13 @@ def solve_pair(a: Array, data_of_b: Any, request: Request) -> EighResult:
     dtype = _result_type(a.dtype, b.dtype)
     if 0 in shape:
         return solve_standard(np.empty(shape, dtype), request)
-    n = shape[-1]
-    numbers = _MATRICES_PER_PAIR * math.prod(shape) + _WORKING_MATRICES * n * n
     is_complex = dtype.kind == "c"
+    size = math.prod(shape)
+    numbers = _MATRICES_PER_PAIR * size + _WORKING_MATRICES * shape[-1] ** 2
     if is_complex:
         numbers *= _NUMBERS_PER_COMPLEX_ENTRY
     require_room(numbers, "Solving with a second matrix", "Pass fewer or smaller matrices.")
-    follow_thread_limit(numbers)
+    follow_thread_limit(size)
 
     reduction = _reduce(a, b, shape, is_complex, request)
     c = (complex_form(reduction.c) if is_complex else reduction.c).reshape(shape)
@@ -109,6 +109,8 @@ def _reduce(
 
 def _flat_stack(a: Array, shape: tuple[int, ...], is_complex: bool, triangle: str | None) -> Array:
     """Return one float64 matrix for each pair, with the chosen triangle below."""
+    if len(shape) == 2 and a.dtype == np.float64 and not (is_complex or triangle):
+        return a[None]  # The usual case is spared a microsecond, which one small pair would feel.
     dtype = np.complex128 if is_complex else np.float64
     if a.dtype != dtype:
         with np.errstate(over="ignore"):  # A long double that overflows is reported as infinite.
