@@ -64,7 +64,7 @@ def _with_finite_moduli(stack: Array) -> Array:
 
 
 def _worst_asymmetry(stack: Array, dtype: Any) -> tuple[int, int, int] | None:
-    """Return the matrix, row and column of the worst entry in the upper triangle, if any is wrong."""
+    """Return the matrix, row and column of the worst entry with row ≤ column, if any is wrong."""
     mirrors = stack.mT.conj()
     m, i, j = symmetry.disagree(stack, mirrors, symmetry.asymmetry_limit(dtype)).nonzero()
     if not len(m):

@@ -85,7 +85,7 @@ def _choose_basis(m: int, all_candidates: Array, all_squared_lengths: Array) -> 
             if squared_lengths[j] > squared_lengths[longest]:
                 longest = j
         q = candidates[longest]
-        rescale(q, 1 / math.sqrt(inner(q, q, 0).real), 0)
+        rescale(q, 1 / math.sqrt(inner(q, q, 0).real))
         squared_lengths[longest] = _CHOSEN
         work = 4 * ENTRY_WORK * (n - found) * n
         parallel_for(_project_out, (q, candidates, squared_lengths), tasks, work)

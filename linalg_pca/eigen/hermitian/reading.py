@@ -12,7 +12,7 @@ from linalg_pca.core.matrices import require_finite, require_symmetric
 from linalg_pca.core.results import Array
 from linalg_pca.core.symmetry import asymmetry_limit
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY
-from linalg_pca.eigen.hermitian.split import IMAGINARY, REAL
+from linalg_pca.eigen.hermitian.split import IMAGINARY, REAL, split_vectors
 from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, share, stack_tasks
 from linalg_pca.eigen.request import Request
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -46,7 +46,7 @@ def read_stack(a: Array, request: Request) -> SplitStack:
     limit = LOWER_ONLY if request.triangle else asymmetry_limit(a.dtype)
 
     count = len(stack)
-    found = SplitStack(np.empty((count, n, 2, n)), np.empty(count), np.empty(count, np.intp))
+    found = SplitStack(split_vectors(count, n, n=n), np.empty(count), np.empty(count, np.intp))
     in_doubt = np.empty(count, bool)
     _read(stack, limit, *found, in_doubt, stack_tasks(count))
 

@@ -2,16 +2,34 @@
 
 A split vector is a real 2 x n matrix: a row of real parts, and a row of imaginary parts. Complex
 arithmetic then fills the vector lanes with no shuffles. A split matrix is n x 2 x n, by columns.
+
+Operations take the index `start` before which x is zero. They begin at the start of the register
+that holds it, since loads that straddle two cache lines are slow.
 """
+
+import math
+from typing import Any
 
 import numpy as np
 
+from linalg_pca.core import signs
 from linalg_pca.core.results import Array
-from linalg_pca.runtime.access import entry, load_part, store_part
+from linalg_pca.runtime.access import entry, load_part, padded, store_part
 from linalg_pca.runtime.jit import inline, step
 from linalg_pca.runtime.simd import W, fma, total, zeros
 
 REAL, IMAGINARY = range(2)
+#: W entries of a split vector: a register of real parts, and one of imaginary parts.
+Lanes = tuple[Any, Any]
+# Rows that share a cache line delay one another's loads. But shorter ones would be mostly padding.
+_PADDED_FROM = 5
+
+_ties_with_largest = inline(signs.ties_with_largest)
+
+
+def split_vectors(*shape: int, n: int) -> Array:
+    """Return an uninitialised array of this shape, of split vectors with n entries."""
+    return padded(*shape, 2, n)[..., :n] if n >= _PADDED_FROM else np.empty((*shape, 2, n))
 
 
 def joined(vectors: Array) -> Array:
@@ -38,13 +56,32 @@ def squared_modulus(z: complex) -> float:
     return z.real * z.real + z.imag * z.imag
 
 
+@inline
+def load_split(x: Array, i: int) -> Lanes:
+    return load_part(x, (REAL, i)), load_part(x, (IMAGINARY, i))
+
+
+@inline
+def store_split(x: Array, i: int, lanes: Lanes) -> None:
+    store_part(x, (REAL, i), lanes[REAL])
+    store_part(x, (IMAGINARY, i), lanes[IMAGINARY])
+
+
+@inline
+def less_product(y: Lanes, c: complex, x: Lanes) -> Lanes:
+    """Return y − c·x."""
+    real = fma(c.real, x[REAL], -c.imag * x[IMAGINARY])
+    imaginary = fma(c.real, x[IMAGINARY], c.imag * x[REAL])
+    return y[REAL] - real, y[IMAGINARY] - imaginary
+
+
 @step
 def inner(x: Array, y: Array, start: int) -> complex:
-    """Return xᴴy, over the entries from `start` on."""
+    """Return xᴴy."""
     real = imaginary = zeros(W)
-    for i in range(start, x.shape[1], W):
-        x_real, x_imaginary = load_part(x, (REAL, i)), load_part(x, (IMAGINARY, i))
-        y_real, y_imaginary = load_part(y, (REAL, i)), load_part(y, (IMAGINARY, i))
+    for i in range(start // W * W, x.shape[1], W):
+        x_real, x_imaginary = load_split(x, i)
+        y_real, y_imaginary = load_split(y, i)
         real += fma(x_real, y_real, x_imaginary * y_imaginary)
         imaginary += fma(x_real, y_imaginary, -x_imaginary * y_real)
     return complex(total(real), total(imaginary))
@@ -52,17 +89,32 @@ def inner(x: Array, y: Array, start: int) -> complex:
 
 @step
 def subtract_multiple(y: Array, c: complex, x: Array, start: int) -> None:
-    """y −= c·x, over the entries from `start` on."""
-    for i in range(start, x.shape[1], W):
-        x_real, x_imaginary = load_part(x, (REAL, i)), load_part(x, (IMAGINARY, i))
-        y_real, y_imaginary = load_part(y, (REAL, i)), load_part(y, (IMAGINARY, i))
-        store_part(y, (REAL, i), y_real - fma(c.real, x_real, -c.imag * x_imaginary))
-        store_part(y, (IMAGINARY, i), y_imaginary - fma(c.real, x_imaginary, c.imag * x_real))
+    """y −= c·x"""
+    for i in range(start // W * W, x.shape[1], W):
+        store_split(y, i, less_product(load_split(y, i), c, load_split(x, i)))
 
 
 @step
-def rescale(x: Array, factor: float, start: int) -> None:
-    """x ← factor·x, over the entries from `start` on."""
-    for part in range(2):
-        for i in range(start, x.shape[1], W):
-            store_part(x, (part, i), factor * load_part(x, (part, i)))
+def rescale(x: Array, factor: float) -> None:
+    """x ← factor·x"""
+    for i in range(0, x.shape[1], W):
+        real, imaginary = load_split(x, i)
+        store_split(x, i, (factor * real, factor * imaginary))
+
+
+@inline
+def write_with_fixed_phase(out: Array, x: Array) -> None:
+    """Write a unit vector as complex numbers, with the phase of `core.signs`."""
+    largest_square = 0.0
+    for i in range(len(out)):
+        largest_square = max(largest_square, squared_modulus(get(x, i)))
+    largest = math.sqrt(largest_square)
+    for leader in range(len(out)):
+        modulus = math.sqrt(squared_modulus(get(x, leader)))
+        if _ties_with_largest(modulus, largest):
+            break
+
+    turn = get(x, leader).conjugate() * (1 / modulus)
+    for i in range(len(out)):
+        out[i] = turn * get(x, i)
+    out[leader] = modulus

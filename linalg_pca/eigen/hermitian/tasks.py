@@ -4,18 +4,18 @@ from linalg_pca.runtime.jit import inline
 
 # Enough to keep 64 threads busy to the end.
 _MAX_STACK_TASKS = 256
-# This many vectors stay in the level-2 cache together, up to order 3,000 or so.
+#: This many vectors stay in the level-2 cache together, up to order 2,000 or so.
 VECTORS_PER_TASK = 16
 #: The work of one complex multiply-add on a vector's entry, in the units of `parallel_for`.
 ENTRY_WORK = 16
 
 
 def stack_tasks(count: int) -> int:
-    """Return how many tasks share a stack of `count` matrices."""
+    """Return how many tasks share `count` matrices, or batches of vectors."""
     return min(count, _MAX_STACK_TASKS)
 
 
 @inline
 def share(task: int, tasks: int, count: int) -> range:
-    """Return which of `count` matrices belong to one of the tasks."""
+    """Return which of those `count` belong to one of the tasks."""
     return range(count * task // tasks, count * (task + 1) // tasks)

@@ -16,15 +16,18 @@ import numpy as np
 
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.scaling import scale_to
-from linalg_pca.core.signs import fix_phases
 from linalg_pca.eigen.hermitian.split import (
     get,
     inner,
-    joined,
+    less_product,
+    load_split,
     put,
     rescale,
+    split_vectors,
     squared_modulus,
+    store_split,
     subtract_multiple,
+    write_with_fixed_phase,
 )
 from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, VECTORS_PER_TASK, share, stack_tasks
 from linalg_pca.eigen.notes import note
@@ -32,6 +35,7 @@ from linalg_pca.eigen.request import Request
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.simd import W
 
 # A square below this may have lost digits to underflow. In a matrix whose largest entry is near 1,
 # its root is also much too small to matter.
@@ -50,7 +54,7 @@ class Tridiagonal:
         self._scales = scale_to(largest)
         self._phases = np.empty((count, n), np.complex128)
 
-        workspaces = np.empty((stack_tasks(count), 2, 2, n))
+        workspaces = split_vectors(stack_tasks(count), 2, n=n)
         _reduce(matrices, self._scales, self.real_matrices, self._phases, workspaces)
         note("made_tridiagonal", count, n)
 
@@ -62,12 +66,13 @@ class Tridiagonal:
             return EighResult(values, real_pairs.eigenvectors)
 
         count, n, wanted = real_pairs.eigenvectors.shape
-        split_vectors = np.empty((count, wanted, 2, n))
-        _back_transform(real_pairs.eigenvectors.mT, self._phases, self._reflectors, split_vectors)
-        vectors = joined(split_vectors)
-        fix_phases(vectors)
+        rows = np.empty((count, wanted, n), np.complex128)
+        batches = count * -(-wanted // VECTORS_PER_TASK)
+        workspaces = split_vectors(stack_tasks(batches), VECTORS_PER_TASK, n=n)
+        real_rows = real_pairs.eigenvectors.mT
+        _back_transform(real_rows, self._phases, self._reflectors, rows, workspaces)
         note("made_complex", wanted)
-        return EighResult(values, vectors)
+        return EighResult(values, rows.mT)
 
 
 @kernel
@@ -83,53 +88,68 @@ def _reduce_part(
     for m in share(task, len(workspaces), len(matrices)):
         a = matrices[m]
         for j in range(len(a)):
-            rescale(a[j], scales[m], 0)
+            rescale(a[j], scales[m])
         _reduce_matrix(a, t[m], phases[m], workspaces[task])
 
 
 @inline
 def _reduce_matrix(a: Array, t: Array, phases: Array, workspace: Array) -> None:
-    """Find T and the diagonal of D. Column k of A is left with reflector k below its diagonal.
+    """Find T and the diagonal of D. Column k of A is left as the v of reflection k.
 
     A reflection's update waits until the next one needs Av, so that A is read once for both.
     """
     n = len(a)
+    reflections = max(n - 2, 0)  # The last two columns have nothing below the subdiagonal.
     phases[0] = 1.0
     for k in range(n):
-        waiting_w = workspace[(k + 1) & 1]
-        w = workspace[k & 1]
-        if k > 0:
-            _update_column(a[k], k, a[k - 1], waiting_w, k)
+        # Bring column k up to date, by the latest reflection.
+        latest = min(k, reflections) - 1
+        waiting_w = workspace[latest & 1]
+        if latest >= 0:
+            _update_column(a[k], k, a[latest], waiting_w, latest + 1)
         t[k, k] = get(a[k], k).real
         if k + 1 == n:
             return
 
-        v = a[k]
-        modulus, phase = _polar(phases[k] * _make_reflector(v, k + 1))
-        t[k + 1, k] = modulus
-        phases[k + 1] = phase
+        beta = get(a[k], k + 1)
+        if k < reflections:
+            beta = _make_reflector(a[k], k + 1)
+            _find_w(a, k, waiting_w, workspace[k & 1])
+        t[k + 1, k], phases[k + 1] = _polar(phases[k] * beta)
 
-        rest = n - k - 1
-        tasks = ceil_div(rest, VECTORS_PER_TASK)
-        work = 3 * ENTRY_WORK * rest * rest
-        parallel_for(_update_and_multiply, (a, k, waiting_w, w), tasks, work)
-        subtract_multiple(w, complex(inner(v, w, k + 1).real / 2), v, k + 1)
+
+@inline
+def _find_w(a: Array, k: int, waiting_w: Array, w: Array) -> None:
+    """Find the w of reflection k, and on the way, apply the one before to the later columns."""
+    v = a[k]
+    rest = len(a) - k - 1
+    tasks = ceil_div(rest, VECTORS_PER_TASK)
+    _clear_up_to(w, k + 1)
+    parallel_for(_update_and_multiply, (a, k, waiting_w, w), tasks, 3 * ENTRY_WORK * rest * rest)
+    subtract_multiple(w, complex(inner(v, w, k + 1).real / 2), v, k + 1)
 
 
 @step
 def _make_reflector(x: Array, start: int) -> complex:
-    """Overwrite x, from `start` on, with v. Return the β for which (I − vvᴴ)x = βe₁."""
+    """Overwrite x with the v that reflects its entries from `start` on to βe₁. Return β."""
     alpha = get(x, start)
-    tail = inner(x, x, start + 1).real
+    _clear_up_to(x, start + 1)
+    tail = inner(x, x, start).real
     if tail < _NEGLIGIBLE_SQUARE:
-        rescale(x, 0.0, start)
+        rescale(x, 0.0)
         return alpha
     modulus, phase = _polar(alpha)
     length = math.sqrt(modulus * modulus + tail)
     beta = -length * phase  # With this phase, α − β cannot cancel.
     put(x, start, alpha - beta)
-    rescale(x, 1 / math.sqrt(length * (length + modulus)), start)
+    rescale(x, 1 / math.sqrt(length * (length + modulus)))
     return beta
+
+
+@step
+def _clear_up_to(x: Array, stop: int) -> None:
+    for i in range(stop):
+        put(x, i, complex(0.0))
 
 
 @inline
@@ -144,9 +164,12 @@ def _polar(z: complex) -> tuple[float, complex]:
 
 @step
 def _update_column(column: Array, j: int, v: Array, w: Array, start: int) -> None:
-    """Apply A ← A − vwᴴ − wvᴴ to column j, from row `start` on."""
-    subtract_multiple(column, get(w, j).conjugate(), v, start)
-    subtract_multiple(column, get(v, j).conjugate(), w, start)
+    """Apply A ← A − vwᴴ − wvᴴ to column j. Before `start`, v and w are zero."""
+    along_v = get(w, j).conjugate()
+    along_w = get(v, j).conjugate()
+    for i in range(start // W * W, column.shape[1], W):
+        entries = less_product(load_split(column, i), along_v, load_split(v, i))
+        store_split(column, i, less_product(entries, along_w, load_split(w, i)))
 
 
 @step
@@ -160,31 +183,33 @@ def _update_and_multiply(task: int, a: Array, k: int, waiting_w: Array, product:
 
 
 @kernel
-def _back_transform(real_rows: Array, phases: Array, reflectors: Array, out: Array) -> None:
-    """Write QDs into `out`, for each row s of each matrix's `real_rows`."""
-    count, wanted, n = real_rows.shape
-    batches = ceil_div(wanted, VECTORS_PER_TASK)
-    work = ENTRY_WORK * real_rows.size * n
-    parallel_for(
-        _reflect_batch, (batches, real_rows, phases, reflectors, out), count * batches, work
-    )
+def _back_transform(
+    real_rows: Array, phases: Array, reflectors: Array, rows: Array, workspaces: Array
+) -> None:
+    """Write QDs into `rows`, for each row s of each matrix's `real_rows`."""
+    arguments = (real_rows, phases, reflectors, rows, workspaces)
+    work = ENTRY_WORK * rows.size * rows.shape[2]
+    parallel_for(_back_transform_part, arguments, len(workspaces), work)
 
 
 @step
-def _reflect_batch(
-    task: int, batches: int, real_rows: Array, phases: Array, reflectors: Array, out: Array
+def _back_transform_part(
+    task: int, real_rows: Array, phases: Array, reflectors: Array, rows: Array, workspaces: Array
 ) -> None:
-    """A batch of one matrix's vectors meets each reflector while that is in the cache."""
-    wanted, n = real_rows.shape[1:]
-    m = task // batches
-    first = task % batches * VECTORS_PER_TASK
-    last = min(first + VECTORS_PER_TASK, wanted)
-    vectors = out[m]
-    for j in range(first, last):
-        for i in range(n):
-            put(vectors[j], i, phases[m, i] * real_rows[m, j, i])
-    # Column n − 2 has nothing below its subdiagonal, and so no reflection.
-    for k in range(n - 3, -1, -1):
-        v = reflectors[m, k]
-        for j in range(first, last):
-            subtract_multiple(vectors[j], inner(v, vectors[j], k + 1), v, k + 1)
+    """The vectors go in batches, which meet each reflector while it is in the cache."""
+    count, wanted, n = rows.shape
+    batches_per_matrix = ceil_div(wanted, VECTORS_PER_TASK)
+    vectors = workspaces[task]
+    for batch in share(task, len(workspaces), count * batches_per_matrix):
+        m = batch // batches_per_matrix
+        first = batch % batches_per_matrix * VECTORS_PER_TASK
+        size = min(VECTORS_PER_TASK, wanted - first)
+        for j in range(size):
+            for i in range(n):
+                put(vectors[j], i, phases[m, i] * real_rows[m, first + j, i])
+        for k in range(n - 3, -1, -1):  # The n − 2 reflections, last first.
+            v = reflectors[m, k]
+            for j in range(size):
+                subtract_multiple(vectors[j], inner(v, vectors[j], k + 1), v, k + 1)
+        for j in range(size):
+            write_with_fixed_phase(rows[m, first + j], vectors[j])
