@@ -105,6 +105,23 @@ def symmetric_matrices(
     return (np.tril(a) + np.tril(a, -1).T) * scale
 
 
+@st.composite
+def hermitian_matrices(
+    draw: st.DrawFn, min_size: int = 1, max_size: int = 8, *, max_exponent: int = 100
+) -> Array:
+    """Draw a complex Hermitian matrix, entry by entry or from a spectrum that may have ties."""
+    scale = draw(_scales(max_exponent))
+    from_spectrum = draw(st.booleans())
+    n = draw(st.integers(min_size, max_size))
+    a = draw(_entries(n, n)) + 1j * draw(_entries(n, n))
+    if from_spectrum:
+        # Phases between two orthogonal matrices make a unitary one.
+        q = reflections(a.real) * np.exp(1j * a.imag.diagonal()) @ reflections(a.imag)
+        a = q * np.round(a.real.diagonal()) @ q.conj().T
+    below = np.tril(a, -1)
+    return (below + below.conj().T + np.diag(a.real.diagonal())) * scale
+
+
 def positive_definite_matrices(
     min_size: int = 1, max_size: int = 8, *, separated: bool = False, max_exponent: int = 100
 ) -> st.SearchStrategy[Array]:

@@ -10,6 +10,7 @@ False
 """
 
 from linalg_pca.verify.components import pca
+from linalg_pca.verify.hermitian import hermitian_eigenpairs
 from linalg_pca.verify.measures import correct_digits, diagonality, orthonormality, residual
 from linalg_pca.verify.pairs import eigenpairs
 from linalg_pca.verify.report import Check, Report
@@ -24,6 +25,7 @@ __all__ = [
     "diagonality",
     "eigenpairs",
     "grade_of",
+    "hermitian_eigenpairs",
     "orthonormality",
     "pca",
     "pca_solver",

@@ -167,3 +167,10 @@ def test_malformed_sparse_structure_is_refused(form, part, spoil):
         lp.top_eigenpairs(a, 1)
     with pytest.raises(lp.InputError, match="malformed"):
         verify.eigenpairs(a, np.ones(4), np.eye(4))
+
+
+@pytest.mark.parametrize("data", [[[1j]], np.array([[np.complex64(1j)]], object)])
+def test_solvers_of_real_matrices_send_complex_ones_to_eigh(data):
+    for call in textbook.jacobi, lambda a: lp.top_eigenpairs(a, 1):
+        with pytest.raises(lp.InputError, match=r"complex.*use eigh"):
+            call(data)

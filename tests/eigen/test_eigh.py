@@ -83,7 +83,7 @@ def test_a_bad_entry_is_named_by_its_place(n, value, message):
 @pytest.mark.parametrize(
     ("a", "message"),
     [
-        ([[1j]], "complex"),
+        ([[1j]], "not Hermitian"),
         ([["1", "x"], ["x", "1"]], r"'x' at \[0, 1\]"),
         ([1, 2], "square"),
         (np.ones((2, 3)), "square"),

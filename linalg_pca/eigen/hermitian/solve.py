@@ -9,6 +9,7 @@ stack takes its own route, so that it gets the same bits as it would alone.
 """
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -28,14 +29,14 @@ from linalg_pca.eigen.hermitian.split import REAL
 from linalg_pca.eigen.hermitian.tridiagonal import Tridiagonal
 from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.request import Request
-from linalg_pca.eigen.subsets import ByIndex, ByValue, chosen_from
+from linalg_pca.eigen.subsets import ByIndex, chosen_from
 from linalg_pca.eigen.symmetric import solve_symmetric
 from linalg_pca.runtime.parallel import follow_thread_limit
 
-# The most real numbers that are held at once for each complex entry, on either route. The real
-# solver asks for its own workspace.
-_TRIDIAGONAL_NUMBERS = 14
-_DOUBLED_NUMBERS = 20
+# The most real numbers that each route holds at once, for each complex entry, with the padding of
+# short rows. The real solver asks for its own workspace.
+_TRIDIAGONAL_NUMBERS = 18
+_DOUBLED_NUMBERS = 28
 
 
 class _RealPart:
@@ -57,13 +58,19 @@ _Reduction = _RealPart | Tridiagonal | Doubled
 def solve_hermitian(a: Array, request: Request) -> EighResult:
     """Return the pairs of a complex matrix or stack. If unwanted, the vectors have no columns."""
     _require_room(_TRIDIAGONAL_NUMBERS * a.size, a.shape)
+    if isinstance(request.subset, ByIndex):
+        # Should it fail, the whole solve gives the error its `partial`, with all the pairs.
+        with suppress(ConvergenceError):
+            return _solve(a, request)
     # A range of values applies to the results: once they are unscaled, rounded, and all together.
-    by_value = request.subset if isinstance(request.subset, ByValue) else None
-    if by_value:
-        request = request._replace(subset=None)
+    return chosen_from(_solve(a, request._replace(subset=None)), request.subset)
+
+
+def _solve(a: Array, request: Request) -> EighResult:
+    """Return all the pairs, or a subset by index."""
     result = _results_of_nan(a, request)
     if not a.size:
-        return chosen_from(result, by_value)
+        return result
 
     follow_thread_limit(a.size)
     stack = read_stack(a, request)
@@ -81,15 +88,15 @@ def solve_hermitian(a: Array, request: Request) -> EighResult:
         try:
             real_pairs = solve_symmetric(reduction.real_matrices, reduction.request)
         except ConvergenceError as error:
-            if error.partial is None:
+            if error.partial is None or request.subset:
                 raise
             failure = error
-            real_pairs = chosen_from(error.partial, reduction.request.subset)
+            real_pairs = error.partial
         _write(result, members, reduction.complex_pairs(real_pairs))
 
     if failure:
         raise ConvergenceError(str(failure), result) from failure
-    return chosen_from(result, by_value)
+    return result
 
 
 def _require_room(numbers: int, shape: tuple[int, ...]) -> None:
