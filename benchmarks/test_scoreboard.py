@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import matrices, pairs, streams, tables
+from benchmarks import hermitian, matrices, pairs, streams, tables
 from benchmarks.case import OURS, QUICK
 
 CASES = [
     case
-    for module in (matrices, pairs, tables, streams)
+    for module in (matrices, pairs, hermitian, tables, streams)
     for case in module.cases()
     if case.in_every_mode or "LINALG_PCA_MODE" not in os.environ
 ]
