@@ -4,12 +4,8 @@ import math
 
 from linalg_pca.core import signs
 from linalg_pca.core.results import Array
-from linalg_pca.eigen.pair.reduce import (
-    NOT_FINITE,
-    Reduction,
-    allocate_workspaces,
-    pairs_of_part,
-)
+from linalg_pca.eigen.hermitian.tasks import share
+from linalg_pca.eigen.pair.reduce import NOT_FINITE, Reduction, allocate_workspaces
 from linalg_pca.products.dense import B_UPPER, multiply
 from linalg_pca.runtime.access import entry
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -53,7 +49,7 @@ def _transform_part(
     workspaces: Array,
 ) -> None:
     products = workspaces[part, :, : rows.shape[2]]
-    for pair in pairs_of_part(part, len(workspaces), len(rows)):
+    for pair in share(part, len(workspaces), len(rows)):
         if findings[pair] & NOT_FINITE:  # It has no L, and its vectors are NaN already.
             continue
         multiply(products, rows[pair], inverse_factors[pair].T, 1.0, B_UPPER)

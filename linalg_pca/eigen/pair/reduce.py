@@ -17,9 +17,10 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_bands
+from linalg_pca.eigen.hermitian.tasks import share, stack_tasks
 from linalg_pca.eigen.reduction.cholesky import PANEL, factor_in_place
 from linalg_pca.products.dense import B_LOWER, UPPER, multiply
-from linalg_pca.products.vectors import ceil_div, copy, dot, fill, mirror, scale, subtract_rows
+from linalg_pca.products.vectors import copy, dot, fill, mirror, scale, subtract_rows
 from linalg_pca.runtime.access import entry, load_part, padded, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
@@ -36,8 +37,6 @@ OUT_OF_RANGE = 8
 
 # Up to this order, the threads share a stack's pairs. Above it, they share each pair's products.
 _LARGEST_SHARED_BY_PAIRS = 256
-# Enough parts to keep every thread busy to the end.
-_MAX_PARTS = 256
 # The work of a pair is its flops and a cost for each entry, in the units of `parallel_for`.
 _ENTRY_WORK = 1000
 # From this order, rows that start on cache lines repay the microsecond that it takes to place them.
@@ -94,14 +93,8 @@ def reduce_pairs(
 
 def allocate_workspaces(count: int, rows: int, n: int) -> Array:
     """Return a matrix of at least n columns for each part of a stack of `count` pairs."""
-    parts = min(count, _MAX_PARTS) if n <= _LARGEST_SHARED_BY_PAIRS else 1
+    parts = stack_tasks(count) if n <= _LARGEST_SHARED_BY_PAIRS else 1
     return np.empty((parts, rows, n)) if n < _LEAST_PADDED else padded(parts, rows, n)
-
-
-@inline
-def pairs_of_part(part: int, parts: int, count: int) -> range:
-    per_part = ceil_div(count, parts)
-    return range(part * per_part, min((part + 1) * per_part, count))
 
 
 @kernel
@@ -144,7 +137,7 @@ def _reduce_part(
 ) -> None:
     n = a.shape[1]
     workspace = workspaces[part, :, :n]
-    for pair in pairs_of_part(part, len(workspaces), len(a)):
+    for pair in share(part, len(workspaces), len(a)):
         findings = _load_upper_triangle(workspace[:n], a[pair], a_limit, workspace[2 * n :])
         findings |= _load_upper_triangle(workspace[n:], b[pair], b_limit, workspace[2 * n :])
         reduction.conditions[pair] = 0.0
