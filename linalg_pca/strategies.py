@@ -105,6 +105,23 @@ def symmetric_matrices(
     return (np.tril(a) + np.tril(a, -1).T) * scale
 
 
+@st.composite
+def hermitian_matrices(
+    draw: st.DrawFn, min_size: int = 1, max_size: int = 8, *, max_exponent: int = 100
+) -> Array:
+    """Draw a complex Hermitian matrix, entry by entry or from a spectrum that may have ties."""
+    scale = draw(_scales(max_exponent))
+    from_spectrum = draw(st.booleans())
+    n = draw(st.integers(min_size, max_size))
+    a = draw(_entries(n, n)) + 1j * draw(_entries(n, n))
+    if from_spectrum:
+        # Phases between two orthogonal matrices make a unitary one.
+        q = reflections(a.real) * np.exp(1j * a.imag.diagonal()) @ reflections(a.imag)
+        a = q * np.round(a.real.diagonal()) @ q.conj().T
+    below = np.tril(a, -1)
+    return (below + below.conj().T + np.diag(a.real.diagonal())) * scale
+
+
 def positive_definite_matrices(
     min_size: int = 1, max_size: int = 8, *, separated: bool = False, max_exponent: int = 100
 ) -> st.SearchStrategy[Array]:
@@ -112,6 +129,21 @@ def positive_definite_matrices(
     return with_spectra(
         spectra(min_size, max_size, positive=True, separated=separated, max_exponent=max_exponent)
     )
+
+
+@st.composite
+def definite_pairs(
+    draw: st.DrawFn, min_size: int = 1, max_size: int = 8, *, max_exponent: int = 100
+) -> tuple[Array, Array]:
+    """Draw a symmetric A and a positive definite B, for Av = λBv.
+
+    Each variable has a unit of its own, which multiplies its row and column in both matrices.
+    """
+    b = draw(positive_definite_matrices(min_size, max_size, max_exponent=0))
+    n = len(b)
+    a = draw(symmetric_matrices(n, n, max_exponent=0))
+    units = np.sqrt(draw(arrays(float, n, elements=_scales(max_exponent))))
+    return a * np.outer(units, units), b * np.outer(units, units)
 
 
 @st.composite

@@ -1,6 +1,7 @@
 """`eigh` and `eigvalsh`: NumPy's interface, with SciPy's second matrix and subsets.
 
-This file checks the arguments. Every problem then becomes a real symmetric one, for `symmetric`.
+This file checks the arguments. Every problem then becomes a real symmetric one, for `symmetric`:
+a pair by way of `pair`, and a complex matrix by way of `hermitian`.
 """
 
 from typing import Any
@@ -24,7 +25,7 @@ def eigh(
     nan_policy: str = "raise",
     precondition: bool = True,
 ) -> EighResult:
-    """Return the eigenvalues, ascending, and the eigenvectors of a real symmetric matrix.
+    """Return the eigenvalues, ascending, and the eigenvectors of a symmetric or Hermitian matrix.
 
     Each eigenvalue of a positive definite matrix has a *relative* error of about n·ε·κ, where κ is
     the condition number of the matrix scaled to a unit diagonal. So the scales of its rows and
@@ -36,16 +37,21 @@ def eigh(
     ----------
     a : (..., n, n) array
         One matrix, or a stack. float32 is solved in float64, and the results are rounded.
+        A complex matrix must be Hermitian. complex64 gives float32 values and complex64 vectors.
     UPLO : {"L", "U"}, optional
         Read this triangle alone. Without it, asymmetry beyond rounding is an error, and
-        (A + Aᵀ)/2 is solved.
+        (A + Aᴴ)/2 is solved. With it, the imaginary part of the diagonal is ignored.
+    b : (..., n, n) array, optional
+        Solve Av = λBv, with VᴴBV = I. B must be positive definite, by more than its own rounding.
+        `UPLO` applies to both matrices, their leading axes broadcast, and the results have their
+        common type. The units of the variables cost no digits, but nearly dependent rows of B do.
     subset_by_index : pair of int, optional
         Return only the pairs from the first place to the second, both included, counted from 0.
     subset_by_value : pair of float, optional
         Return only the pairs with low < λ ≤ high. The matrices of a stack must have equally many.
     nan_policy : {"raise", "propagate"}
         With "propagate", a matrix that holds NaN or infinity gets results of NaN, and the rest of
-        its stack is solved.
+        its stack is solved. So does a pair with one in either matrix.
     precondition : bool
         False runs rotations alone at every size. That is slow for large matrices.
 
@@ -53,8 +59,8 @@ def eigh(
     -------
     eigenvalues : (..., n) array
     eigenvectors : (..., n, n) array
-        In columns. The first of a column's largest entries is positive. As in NumPy, they are
-        an ``np.matrix`` if `a` is one.
+        In columns. The first of a column's largest entries is real and positive. As in NumPy, they
+        are an ``np.matrix`` if `a` is one.
 
     Raises
     ------
@@ -75,6 +81,8 @@ def eigh(
     >>> values, vectors = eigh([[2, 1], [1, 2]])
     >>> values
     array([1., 3.])
+    >>> eigh([[2, 0], [0, 3]], b=[[1, 0], [0, 4]]).eigenvalues
+    array([0.75, 2.  ])
     """
     return _solve(a, UPLO, b, subset_by_index, subset_by_value, nan_policy, precondition, True)
 
@@ -108,10 +116,16 @@ def _solve(
     precondition: Any,
     with_vectors: bool,
 ) -> EighResult:
-    a = square_matrices(data)
+    a = square_matrices(data, allow_complex=True)
     subset = checked_subset(by_index, by_value, a.shape[-1])
     request = checked_request(uplo, with_vectors, precondition, nan_policy, subset)
-    found = solve_standard(a, request)
+    if b is None:
+        found = solve_standard(a, request)
+    else:
+        # Users of one matrix are spared the import.
+        import linalg_pca.eigen.pair.solve as pair
+
+        found = pair.solve_pair(a, b, request)
     if isinstance(data, np.matrix):
         return found._replace(eigenvectors=found.eigenvectors.view(type(data)))
     return found

@@ -1,0 +1,215 @@
+"""The quick route: A = (QD)·T·(QD)ᴴ, where T is real and tridiagonal.
+
+Q is a product of Householder's reflections H = I − vvᴴ, with ‖v‖² = 2. Reflection k zeroes column k
+below the subdiagonal, and changes the rest by
+
+    A ← HAH = A − vwᴴ − wvᴴ,    where w = Av − (vᴴAv/2)·v.
+
+That leaves complex numbers β on the subdiagonal. The diagonal matrix D, with d₀ = 1 and dₖ₊₁ the
+phase of dₖβₖ, turns each into |β|. If Ts = λs, then QDs is an eigenvector of A. As QD is unitary,
+such vectors are as orthogonal as those of T, however close their eigenvalues are.
+"""
+
+import math
+
+import numpy as np
+
+from linalg_pca.core.results import Array, EighResult
+from linalg_pca.core.scaling import scale_to
+from linalg_pca.eigen.hermitian.split import (
+    get,
+    inner,
+    less_product,
+    load_split,
+    put,
+    rescale,
+    split_vectors,
+    squared_modulus,
+    store_split,
+    subtract_multiple,
+    write_with_fixed_phase,
+)
+from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, VECTORS_PER_TASK, share, stack_tasks
+from linalg_pca.eigen.notes import note
+from linalg_pca.eigen.request import Request
+from linalg_pca.products.vectors import ceil_div
+from linalg_pca.runtime.jit import inline, kernel, step
+from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.simd import W
+
+# A square below this may have lost digits to underflow. In a matrix whose largest entry is near 1,
+# its root is also much too small to matter.
+_NEGLIGIBLE_SQUARE = 1e-280
+
+
+class Tridiagonal:
+    """The real tridiagonal forms of a split stack, which is overwritten with the reflectors."""
+
+    def __init__(self, matrices: Array, largest: Array, request: Request) -> None:
+        count, n = matrices.shape[:2]
+        self.request = request
+        #: The lower triangle of each T.
+        self.real_matrices = np.zeros((count, n, n))
+        self._reflectors = matrices
+        self._scales = scale_to(largest)
+        self._phases = np.empty((count, n), np.complex128)
+
+        workspaces = split_vectors(stack_tasks(count), 2, n=n)
+        _reduce(matrices, self._scales, self.real_matrices, self._phases, workspaces)
+        note("made_tridiagonal", count, n)
+
+    def complex_pairs(self, real_pairs: EighResult) -> EighResult:
+        """Return the pairs of A that some pairs of T stand for."""
+        with np.errstate(over="ignore"):  # An eigenvalue may be beyond the range of a float.
+            values = real_pairs.eigenvalues / self._scales[:, None]
+        if not self.request.with_vectors:
+            return EighResult(values, real_pairs.eigenvectors)
+
+        count, n, wanted = real_pairs.eigenvectors.shape
+        rows = np.empty((count, wanted, n), np.complex128)
+        batches = count * -(-wanted // VECTORS_PER_TASK)
+        workspaces = split_vectors(stack_tasks(batches), VECTORS_PER_TASK, n=n)
+        real_rows = real_pairs.eigenvectors.mT
+        _back_transform(real_rows, self._phases, self._reflectors, rows, workspaces)
+        note("made_complex", wanted)
+        return EighResult(values, rows.mT)
+
+
+@kernel
+def _reduce(matrices: Array, scales: Array, t: Array, phases: Array, workspaces: Array) -> None:
+    work = ENTRY_WORK * t.size * t.shape[1]
+    parallel_for(_reduce_part, (matrices, scales, t, phases, workspaces), len(workspaces), work)
+
+
+@step
+def _reduce_part(
+    task: int, matrices: Array, scales: Array, t: Array, phases: Array, workspaces: Array
+) -> None:
+    for m in share(task, len(workspaces), len(matrices)):
+        a = matrices[m]
+        for j in range(len(a)):
+            rescale(a[j], scales[m])
+        _reduce_matrix(a, t[m], phases[m], workspaces[task])
+
+
+@inline
+def _reduce_matrix(a: Array, t: Array, phases: Array, workspace: Array) -> None:
+    """Find T and the diagonal of D. Column k of A is left as the v of reflection k.
+
+    A reflection's update waits until the next one needs Av, so that A is read once for both.
+    """
+    n = len(a)
+    reflections = max(n - 2, 0)  # The last two columns have nothing below the subdiagonal.
+    phases[0] = 1.0
+    for k in range(n):
+        # Bring column k up to date, by the latest reflection.
+        latest = min(k, reflections) - 1
+        waiting_w = workspace[latest & 1]
+        if latest >= 0:
+            _update_column(a[k], k, a[latest], waiting_w, latest + 1)
+        t[k, k] = get(a[k], k).real
+        if k + 1 == n:
+            return
+
+        beta = get(a[k], k + 1)
+        if k < reflections:
+            beta = _make_reflector(a[k], k + 1)
+            _find_w(a, k, waiting_w, workspace[k & 1])
+        t[k + 1, k], phases[k + 1] = _polar(phases[k] * beta)
+
+
+@inline
+def _find_w(a: Array, k: int, waiting_w: Array, w: Array) -> None:
+    """Find the w of reflection k, and on the way, apply the one before to the later columns."""
+    v = a[k]
+    rest = len(a) - k - 1
+    tasks = ceil_div(rest, VECTORS_PER_TASK)
+    _clear_up_to(w, k + 1)
+    parallel_for(_update_and_multiply, (a, k, waiting_w, w), tasks, 3 * ENTRY_WORK * rest * rest)
+    subtract_multiple(w, complex(inner(v, w, k + 1).real / 2), v, k + 1)
+
+
+@step
+def _make_reflector(x: Array, start: int) -> complex:
+    """Overwrite x with the v that reflects its entries from `start` on to βe₁. Return β."""
+    alpha = get(x, start)
+    _clear_up_to(x, start + 1)
+    tail = inner(x, x, start).real
+    if tail < _NEGLIGIBLE_SQUARE:
+        rescale(x, 0.0)
+        return alpha
+    modulus, phase = _polar(alpha)
+    length = math.sqrt(modulus * modulus + tail)
+    beta = -length * phase  # With this phase, α − β cannot cancel.
+    put(x, start, alpha - beta)
+    rescale(x, 1 / math.sqrt(length * (length + modulus)))
+    return beta
+
+
+@step
+def _clear_up_to(x: Array, stop: int) -> None:
+    for i in range(stop):
+        put(x, i, complex(0.0))
+
+
+@inline
+def _polar(z: complex) -> tuple[float, complex]:
+    """Return the modulus and the phase. A negligible number is taken as zero."""
+    square = squared_modulus(z)
+    if square < _NEGLIGIBLE_SQUARE:
+        return 0.0, complex(1.0)
+    modulus = math.sqrt(square)
+    return modulus, complex(z.real / modulus, z.imag / modulus)
+
+
+@step
+def _update_column(column: Array, j: int, v: Array, w: Array, start: int) -> None:
+    """Apply A ← A − vwᴴ − wvᴴ to column j. Before `start`, v and w are zero."""
+    along_v = get(w, j).conjugate()
+    along_w = get(v, j).conjugate()
+    for i in range(start // W * W, column.shape[1], W):
+        entries = less_product(load_split(column, i), along_v, load_split(v, i))
+        store_split(column, i, less_product(entries, along_w, load_split(w, i)))
+
+
+@step
+def _update_and_multiply(task: int, a: Array, k: int, waiting_w: Array, product: Array) -> None:
+    """Apply reflection k − 1 to a task's columns, and find their entries of Av for reflection k."""
+    first = k + 1 + task * VECTORS_PER_TASK
+    for j in range(first, min(first + VECTORS_PER_TASK, len(a))):
+        if k > 0:
+            _update_column(a[j], j, a[k - 1], waiting_w, k + 1)
+        put(product, j, inner(a[j], a[k], k + 1))  # Row j is the conjugate of column j.
+
+
+@kernel
+def _back_transform(
+    real_rows: Array, phases: Array, reflectors: Array, rows: Array, workspaces: Array
+) -> None:
+    """Write QDs into `rows`, for each row s of each matrix's `real_rows`."""
+    arguments = (real_rows, phases, reflectors, rows, workspaces)
+    work = ENTRY_WORK * rows.size * rows.shape[2]
+    parallel_for(_back_transform_part, arguments, len(workspaces), work)
+
+
+@step
+def _back_transform_part(
+    task: int, real_rows: Array, phases: Array, reflectors: Array, rows: Array, workspaces: Array
+) -> None:
+    """The vectors go in batches, which meet each reflector while it is in the cache."""
+    count, wanted, n = rows.shape
+    batches_per_matrix = ceil_div(wanted, VECTORS_PER_TASK)
+    vectors = workspaces[task]
+    for batch in share(task, len(workspaces), count * batches_per_matrix):
+        m = batch // batches_per_matrix
+        first = batch % batches_per_matrix * VECTORS_PER_TASK
+        size = min(VECTORS_PER_TASK, wanted - first)
+        for j in range(size):
+            for i in range(n):
+                put(vectors[j], i, phases[m, i] * real_rows[m, first + j, i])
+        for k in range(n - 3, -1, -1):  # The n − 2 reflections, last first.
+            v = reflectors[m, k]
+            for j in range(size):
+                subtract_multiple(vectors[j], inner(v, vectors[j], k + 1), v, k + 1)
+        for j in range(size):
+            write_with_fixed_phase(rows[m, first + j], vectors[j])
