@@ -20,10 +20,15 @@ class Request(NamedTuple):
 def checked_request(
     uplo: Any, with_vectors: bool, precondition: Any, nan_policy: Any, subset: Subset | None
 ) -> Request:
+    propagates = propagates_nan(nan_policy)
+    precondition = flag(precondition, "precondition")
+    return Request(_triangle(uplo), with_vectors, precondition, propagates, subset)
+
+
+def propagates_nan(nan_policy: Any) -> bool:
     if not isinstance(nan_policy, str) or nan_policy not in ("raise", "propagate"):
         raise InputError(f"nan_policy is {nan_policy!r:.30}. Choose 'raise' or 'propagate'.")
-    precondition = flag(precondition, "precondition")
-    return Request(_triangle(uplo), with_vectors, precondition, nan_policy == "propagate", subset)
+    return nan_policy == "propagate"
 
 
 def _triangle(uplo: Any) -> str | None:

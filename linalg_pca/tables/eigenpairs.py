@@ -1,26 +1,20 @@
 """All the eigenpairs of a covariance, with axes that are fit to take scores on.
 
 `eigh` gets the variances right on any scales. But scores ask more of an axis: a loading of ε on a
-column in far larger units is enough to swamp them. The two steps here keep such loadings out.
+column in far larger units is enough to swamp them. A ridge and `reorthogonalise` keep such
+loadings out.
 """
-
-import math
 
 import numpy as np
 
 from linalg_pca.core.results import Array
+from linalg_pca.eigen.jacobi.leaks import reorthogonalise
 from linalg_pca.eigen.jacobi.stacks import SMALL
-from linalg_pca.products.dense import product
-from linalg_pca.tables.resolution import ERROR_BOUND, decades_spanned, may_be_zero, spreads_of
+from linalg_pca.tables.resolution import ERROR_BOUND, may_be_zero, spreads_of
 from linalg_pca.tables.spectrum import Spectrum, spectrum_of
 
 # The axis of a zero can mix with a column whose variance is under this share of the largest spread.
 _MIXING_COLUMN_SHARE = 1e-6
-# Across this many powers of ten, ε of a large component adds under 1e-15 to a small one's variance.
-_HARMLESS_DECADES = 8
-# A pass of Gram–Schmidt shrinks an overlap by ε, or 15.7 powers of ten. That is rounded down here,
-# where `eigh` hopes for more of a polish, since an overlap that is left would spoil a variance.
-_DECADES_PER_PASS = 15
 
 
 def eigenpairs_and_spreads(covariance: Array) -> tuple[Spectrum, Array]:
@@ -53,21 +47,3 @@ def _solve(matrix: Array, column_variances: Array) -> tuple[Spectrum, Array]:
     if len(matrix) > SMALL:  # Up to that order `eigh` only rotates, which leaves nothing to remove.
         reorthogonalise(found.axes, column_variances)
     return found, spreads_of(found.axes, column_variances)
-
-
-def reorthogonalise(axes: Array, column_variances: Array) -> None:
-    """Take out of each axis, in place, what it holds of those before it, by Gram–Schmidt.
-
-    An axis that passes Jacobi's test can still hold ε of a far larger component. The further apart
-    the columns' units are, the more passes it takes to make that harmless.
-
-    The `polish` inside `eigh` cures the same leak, but not everywhere. It comes before the null
-    space is added, and is left out if rounding has made the covariance indefinite. And the axes of
-    the Gram route do not come from `eigh` at all.
-    """
-    decades = decades_spanned(column_variances)
-    if decades <= _HARMLESS_DECADES:
-        return
-    for _ in range(math.ceil(decades / _DECADES_PER_PASS)):
-        overlaps = np.tril(product(axes, axes.T), -1)
-        axes -= product(overlaps, axes)

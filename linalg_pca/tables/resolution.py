@@ -106,14 +106,6 @@ def _can_afford_exact_scores(centred: Centred) -> bool:
     return bool(centred.n * centred.d <= _MOST_CELLS_PER_ENTRY * centred.x.size)
 
 
-def decades_spanned(column_variances: Array) -> float:
-    """Return how many powers of ten the deviations of the varying columns span."""
-    varying = column_variances[column_variances > 0]
-    if not len(varying):
-        return 0.0
-    return float(np.ptp(np.log10(varying))) / 2
-
-
 def has_column_under(centred: Centred, share: float) -> bool:
     """Return whether some column varies, but by less than this share of the largest variance."""
     variances = centred.variances

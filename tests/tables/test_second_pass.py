@@ -7,8 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linalg_pca as lp
+from linalg_pca.eigen.jacobi.leaks import reorthogonalise
 from linalg_pca.tables.adapters import as_table
-from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads, reorthogonalise
+from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.passes.measure import Scaling, measure_covariance
 from linalg_pca.tables.resolution import ERROR_BOUND, gets_exact_scores, is_resolved

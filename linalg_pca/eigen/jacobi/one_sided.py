@@ -64,13 +64,16 @@ def orthogonalise(
     workspace: Workspace | None = None,
     drop: Callable[[Array], None] | None = None,
     lengths_only: bool = False,
+    width: int | None = None,
 ) -> None:
     """Rotate the rows of X in place. They should come roughly in order, longest first.
 
     Before each round, `drop` may zero rows that it knows to be noise. With `lengths_only`,
-    rotations too small to change a length are left out.
+    rotations too small to change a length are left out. Given a `width`, only that many columns
+    are made orthogonal. The others are rotated with them, and so can record the rotations.
     """
-    m, n = x.shape
+    measured = x[:, :width]
+    m, n = measured.shape
     if workspace is None:
         workspace = allocate_workspace(m)
     preconditioned: set[tuple[int, int]] = set()
@@ -79,7 +82,8 @@ def orthogonalise(
     for round_number in range(MAX_ROUNDS):
         if drop:
             drop(x)
-        failures = failing_pairs(x, workspace.gram, tolerances_for(m, n, slack, lengths_only))
+        tolerances = tolerances_for(m, n, slack, lengths_only)
+        failures = failing_pairs(measured, workspace.gram, tolerances)
         note("pairs_tested", failures)
         if not failures.total:
             return
@@ -88,7 +92,7 @@ def orthogonalise(
         clusters = find_clusters(failures) - preconditioned
         if clusters:
             for start, stop in clusters:
-                precondition_rows(x[start:stop], workspace)
+                precondition_rows(x[start:stop], workspace, n)
                 note("cluster_preconditioned", stop - start)
             preconditioned |= clusters
             continue
@@ -97,7 +101,7 @@ def orthogonalise(
 
         suspects = _rows_to_retest(failures)
         if suspects is not None:
-            _orthogonalise_subset(x, suspects, workspace, lengths_only)
+            _orthogonalise_subset(x, suspects, workspace, lengths_only, n)
             return
         if round_number > 0 and failures.worst_cosine < max(n, _MIN_ROUNDINGS) * EPS:
             slack *= 2  # The test may be seeing its own rounding errors, which no rotation cures.
@@ -145,10 +149,11 @@ def find_clusters(failures: Failures) -> set[tuple[int, int]]:
 
 
 @without_notes
-def precondition_rows(x: Array, workspace: Workspace) -> None:
-    """X ← QX, for the Q that nearly diagonalises XXᵀ."""
+def precondition_rows(x: Array, workspace: Workspace, width: int | None = None) -> None:
+    """X ← QX, for the Q that nearly diagonalises the Gram matrix of the first `width` columns."""
+    measured = x[:, :width]
     gram = workspace.gram[: len(x), : len(x)]
-    multiply(gram, x, x.T, working_scale(squared_lengths(x).max()), UPPER)
+    multiply(gram, measured, measured.T, working_scale(squared_lengths(measured).max()), UPPER)
     q = approximate_eigenvectors(gram, workspace)
     for block, product in _products_by_block(q, x, workspace.scratch):
         block[...] = product
@@ -193,10 +198,12 @@ def _rows_to_retest(failures: Failures) -> Array | None:
     return failed if len(failed) < _RETEST_SHARE * m else None
 
 
-def _orthogonalise_subset(x: Array, which: Array, workspace: Workspace, lengths_only: bool) -> None:
+def _orthogonalise_subset(
+    x: Array, which: Array, workspace: Workspace, lengths_only: bool, width: int
+) -> None:
     if len(which):
         rows = x[which]
-        orthogonalise(rows, workspace, lengths_only=lengths_only)
+        orthogonalise(rows, workspace, lengths_only=lengths_only, width=width)
         x[which] = rows
 
 

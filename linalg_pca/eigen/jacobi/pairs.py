@@ -16,7 +16,7 @@ import numpy as np
 
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.jacobi.rotation import cosine_and_sine, tangent
-from linalg_pca.products.dense import UPPER, multiply
+from linalg_pca.products.gram import form_gram
 from linalg_pca.products.vectors import dot, fill, max_abs, rotate
 from linalg_pca.runtime.access import load_part, store_part
 from linalg_pca.runtime.jit import inline, kernel
@@ -75,6 +75,8 @@ class Failures(NamedTuple):
     gram: Array
     stats_table: Array
     tolerances: Tolerances
+    #: The columns of X that were tested.
+    width: int
     #: No row before this one is in a failing pair.
     first_row: int
     #: How many pairs fail, and how many of those have large angles.
@@ -110,17 +112,19 @@ def tolerances_for(m: int, n: int, slack: float, lengths_only: bool) -> Toleranc
 
 def failing_pairs(x: Array, square: Array, tolerances: Tolerances) -> Failures:
     """Form G = XXᵀ in a corner of `square`, and put every pair of rows to Jacobi's test."""
-    m = len(x)
+    m, n = x.shape
     gram = square[:m, :m]
-    multiply(gram, x, x.T, 1.0, UPPER)
+    form_gram(gram, x)
     table = np.empty((len(RowStats._fields), m))
-    return Failures(gram, table, tolerances, *_test_pairs(gram, table, tuple(tolerances)))
+    return Failures(gram, table, tolerances, n, *_test_pairs(gram, table, tuple(tolerances)))
 
 
 def rotate_one_by_one(x: Array, failures: Failures, large_only: bool) -> None:
     """Rotate each pair that failed, or each that failed at a large angle."""
     limits = tuple(failures.tolerances)
-    _rotate_failing_pairs(x, failures.gram, failures.stats_table, limits, large_only)
+    _rotate_failing_pairs(
+        x, failures.gram, failures.stats_table, limits, large_only, failures.width
+    )
 
 
 @kernel
@@ -203,7 +207,7 @@ def _judge(gram: Array, rows: RowStats, p: int, q: int, tolerances: Tolerances) 
 
 @kernel
 def _rotate_failing_pairs(
-    x: Array, gram: Array, table: Array, limits: _Limits, large_only: bool
+    x: Array, gram: Array, table: Array, limits: _Limits, large_only: bool, width: int
 ) -> None:
     rows = _name_stats_in_kernel(table)
     tolerances = Tolerances(*limits)
@@ -215,15 +219,17 @@ def _rotate_failing_pairs(
             if any_lane(chosen):
                 for lane in range(W):
                     if any_lane(mask_lane(lane) & chosen):
-                        _rotate_pair(x[p], x[q + lane])
+                        _rotate_pair(x[p], x[q + lane], width)
 
 
 @inline
-def _rotate_pair(u: Array, v: Array) -> None:
+def _rotate_pair(u: Array, v: Array, width: int) -> None:
     """Make two rows orthogonal. Earlier rotations have outdated G, so they are measured afresh."""
     # The rotation is written for vector lanes. Here every lane holds the same pair.
-    uv = splat(dot(u, v))
-    t = tangent(splat(dot(u, u)), splat(dot(v, v)), uv, abs(uv) > 0.0)
+    uu = splat(dot(u[:width], u[:width]))
+    vv = splat(dot(v[:width], v[:width]))
+    uv = splat(dot(u[:width], v[:width]))
+    t = tangent(uu, vv, uv, abs(uv) > 0.0)
     c, s = cosine_and_sine(t)
     rotate(u, v, largest(c), largest(s))
     allow_interrupt(_ROTATION_WORK * len(u))

@@ -24,9 +24,9 @@ from linalg_pca.products.sparse import first_not_finite
 from linalg_pca.runtime.parallel import follow_thread_limit
 
 # x·Ay and y·Ax may differ by this much of the largest entry of Ax or Ay, as in float32 they do.
-_PROBE_ASYMMETRY = 1e-5
+PROBE_ASYMMETRY = 1e-5
 # The cost of a caller's product is unknown. It is taken to be that of ten sparse entries per row.
-_MATVEC_WORK_PER_ROW = 200
+MATVEC_WORK_PER_ROW = 200
 
 
 class CheckedMatrix(NamedTuple):
@@ -137,24 +137,24 @@ def _from_matvec(matvec: Callable[[Array], Any], n: int) -> tuple[Operator, floa
     """
 
     def apply(rows: Array) -> Array:
-        return np.array([_checked_product(matvec, row) for row in rows])
+        return np.array([checked_product(matvec, row, n) for row in rows])
 
     # Two random vectors, x and y, show the size of A, its precision, and whether it is symmetric.
     probes = np.random.default_rng(1).uniform(-1, 1, (2, n)) / math.sqrt(n)
     images = apply(probes)
     max_abs = float(np.abs(images).max())
     inner_products = np.einsum("in,jn->ij", probes, images / (max_abs or 1))
-    if abs(inner_products[0, 1] - inner_products[1, 0]) > _PROBE_ASYMMETRY:
+    if abs(inner_products[0, 1] - inner_products[1, 0]) > PROBE_ASYMMETRY:
         raise InputError(
             "The operator is not symmetric: x·Ay differs from y·Ax. Pass (A + A.T) / 2."
         )
     eps = float(np.finfo(float_type(images.dtype)).eps)
-    return Operator(n, apply, _MATVEC_WORK_PER_ROW * n, eps=eps, probes=len(probes)), max_abs
+    return Operator(n, apply, MATVEC_WORK_PER_ROW * n, eps=eps, probes=len(probes)), max_abs
 
 
 @without_notes
-def _checked_product(matvec: Callable[[Array], Any], vector: Array) -> Array:
-    n = len(vector)
+def checked_product(matvec: Callable[[Array], Any], vector: Array, n: int) -> Array:
+    """Return a caller's product, which must be n finite numbers."""
     # Both are copied, since the function may write on its argument, or reuse its result.
     image = real_array(matvec(vector.copy()), "operator's product").copy()
     if image.shape not in ((n,), (n, 1), (1, n)):

@@ -8,6 +8,7 @@ from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
+from linalg_pca.eigen.jacobi.leaks import decades_spanned
 from linalg_pca.fit.count import Goal, count_for
 from linalg_pca.fit.dropped import CANCELLED_SHARE, can_find_dropped_variance
 from linalg_pca.fit.routes import covariance, gram, products
@@ -24,7 +25,6 @@ from linalg_pca.fit.solvers import solver_name
 from linalg_pca.tables.far_cells import require_nothing_hidden
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.measure import Scaling, measure_columns, measure_covariance
-from linalg_pca.tables.resolution import decades_spanned
 from linalg_pca.tables.spectrum import Spectrum
 
 # Scores in twice the precision resolve redundant columns whose deviations span this many powers of

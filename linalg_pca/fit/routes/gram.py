@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.memory import require_room
-from linalg_pca.core.results import EPS, Array
-from linalg_pca.eigen.jacobi.one_sided import falling_lengths, orthogonalise
+from linalg_pca.core.results import Array
+from linalg_pca.eigen.jacobi.completion import complete_basis
+from linalg_pca.eigen.jacobi.leaks import reorthogonalise
+from linalg_pca.eigen.jacobi.one_sided import orthogonalise
 from linalg_pca.fit.count import Goal, count_for
 from linalg_pca.fit.routes.lanczos import TRUSTED_SHARE, leading_of_matrix
 from linalg_pca.fit.solvers import solve_with
 from linalg_pca.products.dense import squared_lengths
-from linalg_pca.tables.eigenpairs import reorthogonalise
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.exact_scores import exact_combination
 from linalg_pca.tables.resolution import gets_exact_scores, zero_level, zero_variances
@@ -65,7 +66,7 @@ def _components_from(centred: Centred, u: Array) -> Spectrum:
         found = replace(found, refined=True)
     rank = int(np.count_nonzero(found.variances))
     if rank < k:
-        _complete_basis(found.axes, rank)
+        complete_basis(found.axes, rank)
     return found
 
 
@@ -90,22 +91,3 @@ def _orthogonalised(centred: Centred, rows: Array) -> Spectrum:
     is_zero = found.variances <= zero_variances(found.axes, centred.variances)
     found.variances[is_zero] = 0
     return largest_first(found)
-
-
-def _complete_basis(axes: Array, rank: int) -> None:
-    """Replace the rows after the first `rank` by unit vectors orthogonal to all the others.
-
-    They start as random rows, made very short. A Jacobi rotation of a very short row against a
-    long one changes the short one alone, as Gram–Schmidt would.
-
-    `eigh` starts its null space from a d x d projector, since it needs all of that space. Here only
-    a few vectors are needed, and d may be far too large for such a matrix.
-    """
-    real_axes = axes[:rank].copy()
-    axes[rank:] = np.random.default_rng(0).uniform(-1, 1, axes[rank:].shape)
-    lengths = falling_lengths(len(axes))
-    lengths[rank:] *= EPS**2
-    axes *= lengths[:, None]
-    orthogonalise(axes)
-    axes /= np.sqrt(squared_lengths(axes))[:, None]
-    axes[:rank] = real_axes  # Even a turn by ε² would spoil their loadings on the smallest columns.
