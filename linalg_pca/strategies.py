@@ -142,3 +142,24 @@ def tables(
     else:
         x = draw(_entries(rows, columns))
     return (x + offset) * scale
+
+
+@st.composite
+def rectangular_matrices(
+    draw: st.DrawFn, max_rows: int = 8, max_columns: int = 8, *, max_exponent: int = 100
+) -> Array:
+    """Draw a tall, square or wide matrix, either entry by entry or from its singular values.
+
+    Those are whole numbers before the scaling, so ties and zeros are common.
+    """
+    scale = draw(_scales(max_exponent))
+    from_spectrum = draw(st.booleans())
+    m = draw(st.integers(1, max_rows))
+    n = draw(st.integers(1, max_columns))
+    if not from_spectrum:
+        return draw(_entries(m, n)) * scale
+    k = min(m, n)
+    values = draw(arrays(float, k, elements=_WHOLE))
+    u = draw(orthogonal_matrices(m))[:, :k]
+    vh = draw(orthogonal_matrices(n))[:k]
+    return (u * values) @ vh * scale

@@ -15,6 +15,7 @@ from linalg_pca.verify.pairs import eigenpairs
 from linalg_pca.verify.report import Check, Report
 from linalg_pca.verify.solvers import pca_solver, solver, top_solver
 from linalg_pca.verify.trial import Trial, grade_of
+from linalg_pca.verify.triplets import svd
 
 __all__ = [
     "Check",
@@ -29,5 +30,6 @@ __all__ = [
     "pca_solver",
     "residual",
     "solver",
+    "svd",
     "top_solver",
 ]
