@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from linalg_pca.eigen.explanation.call import explain as explain
     from linalg_pca.eigen.full import eigh as eigh
     from linalg_pca.eigen.full import eigvalsh as eigvalsh
+    from linalg_pca.eigen.svd.call import svd as svd
     from linalg_pca.eigen.top import top_eigenpairs as top_eigenpairs
     from linalg_pca.estimator import PCA as PCA
     from linalg_pca.fit.pca import pca as pca
@@ -55,6 +56,7 @@ _HOMES = {
     "read_table": "io.table",
     "save": "io.models",
     "supplementary": "stats.supplementary",
+    "svd": "eigen.svd.call",
     "top_eigenpairs": "eigen.top",
     "varimax": "stats.varimax",
 }

@@ -32,6 +32,13 @@ def variances(table, standardize=False, bits=800):
         return np.array([float(value) if value > noise else 0.0 for value in found])
 
 
+def singular_values(a, bits=600):
+    """Descending."""
+    with ctx.workprec(bits):
+        x = arb_mat((a if len(a) <= a.shape[1] else a.T).tolist())
+        return np.sort([float(abs(v).sqrt()) for v in _eigenvalues(x * x.transpose())])[::-1]
+
+
 def rank(whole_numbers):
     return fmpz_mat(whole_numbers.tolist()).rank()
 

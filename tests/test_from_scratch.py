@@ -18,6 +18,7 @@ COMPARISONS = {
     "verify/pairs.py",
     "verify/components.py",
     "verify/relative.py",
+    "verify/triplets.py",
     "plots/convergence.py",
     "comparison/solvers.py",
 }
@@ -88,6 +89,8 @@ def test_it_runs_with_lapack_disabled(no_lapack):
     ]
     assert [values.max() for values, _ in plain] == pytest.approx([lp.eigvalsh(small)[-1]] * 7)
     assert lp.pca(x.T).rank == 39
+    norms = [lp.svd(s).S[0], lp.svd(scipy.sparse.csr_array(s), 1).S[0]]
+    assert norms == pytest.approx([top] * 2)
     model = lp.PCA("mle", whiten=True).fit(x)
     assert np.isfinite([model.score(x), model.get_precision().sum()]).all()
     fit = lp.pca(np.where(rng.random((500, 5)) < 0.01, np.nan, x[:, :5]), 2, missing="impute")

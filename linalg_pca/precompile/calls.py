@@ -96,5 +96,6 @@ CALLS: dict[str, Callable[[], object]] = {
     "Lanczos": _lanczos,
     **{f"{dtype} stacks": partial(_stacks, dtype) for dtype in ("float64", "float32", "int64")},
     "gaps": _gaps,
+    "svd": lambda: [lp.svd(_table(n, 3)) for n in (3, 10_000)],
     "workers": worker_entry,
 }

@@ -1,0 +1,164 @@
+"""`svd`: NumPy's interface to the reduced decomposition, and the k largest triplets."""
+
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from linalg_pca.core.arrays import float_type, real_array
+from linalg_pca.core.checks import flag, whole_number
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.matrices import require_symmetric
+from linalg_pca.core.results import Array
+from linalg_pca.core.sparse import is_sparse
+from linalg_pca.eigen.request import propagates_nan
+from linalg_pca.eigen.svd.dense import solve_dense
+from linalg_pca.eigen.svd.result import SVDResult, with_conventional_signs
+from linalg_pca.runtime.parallel import follow_thread_limit
+
+# The input's name in errors. For a complex "matrix", they would give advice about eigenvalues.
+_WHAT = "matrix to decompose"
+
+
+@overload
+def svd(a: Any, k: int | None = None, *, compute_uv: Literal[False], **options: Any) -> Array: ...
+@overload
+def svd(
+    a: Any, k: int | None = None, *, compute_uv: Literal[True] = True, **options: Any
+) -> SVDResult: ...
+def svd(  # type: ignore[misc]
+    a: Any,
+    k: int | None = None,
+    *,
+    full_matrices: bool = False,
+    compute_uv: bool = True,
+    hermitian: bool = False,
+    nan_policy: str = "raise",
+) -> SVDResult | Array:
+    """Return U, S and Vh with A = U·diag(S)·Vh, as ``numpy.linalg.svd(a, full_matrices=False)``.
+
+    Each singular value of an array has a *relative* error of about ε·κ, where κ is the condition
+    number of the matrix with its columns, or its rows, scaled to unit length. So their scales cost
+    no digits. Those of a sparse matrix or an operator are promised only to about ε·‖A‖.
+
+    Parameters
+    ----------
+    a : (..., m, n) array, SciPy sparse matrix or LinearOperator
+        Real. float32 is solved in float64, and the results are rounded. Any object with a `shape`,
+        a `matvec` and an `rmatvec` will do for an operator.
+    k : int, optional
+        Return only the k largest triplets. A sparse matrix or an operator needs it. By default it
+        is min(m, n). True or False in this place is `full_matrices`, as in NumPy.
+    full_matrices : bool
+        True is refused, unless it changes nothing: for a square matrix, or without vectors.
+    compute_uv : bool
+        False returns S alone.
+    hermitian : bool
+        True requires that an array is symmetric. It does not change the result.
+    nan_policy : {"raise", "propagate"}
+        With "propagate", an array that holds NaN or infinity gets results of NaN, and the rest of
+        its stack is solved.
+
+    Returns
+    -------
+    U : (..., m, k) array
+    S : (..., k) array
+        Largest first.
+    Vh : (..., k, n) array
+        The first of a row's largest entries is positive. The rows of Vh and the columns of U are
+        orthonormal at any rank. As in NumPy, both are an ``np.matrix`` if `a` is one.
+
+    Raises
+    ------
+    InputError, ConvergenceError
+        Both are a ``numpy.linalg.LinAlgError``.
+
+    Examples
+    --------
+    >>> u, s, vh = svd([[3, 0], [0, -4], [0, 0]])
+    >>> s
+    array([4., 3.])
+    >>> svd([[1, 1e-20], [1, -1e-20]], compute_uv=False)
+    array([1.41421356e+00, 1.41421356e-20])
+    """
+    if isinstance(k, bool | np.bool_):
+        full_matrices = k
+        k = None
+    with_vectors = flag(compute_uv, "compute_uv")
+    wants_squares = flag(full_matrices, "full_matrices") and with_vectors
+    hermitian = flag(hermitian, "hermitian")
+    propagates = propagates_nan(nan_policy)
+
+    if is_sparse(a) or hasattr(a, "matvec"):
+        stored_type = real_array(np.empty(0, getattr(a, "dtype", None)), _WHAT).dtype
+        found = _solve_by_products(a, k, wants_squares)
+    else:
+        array = _matrices(a)
+        stored_type = array.dtype
+        k = _checked_count(k, array.shape, wants_squares)
+        if hermitian:
+            _require_hermitian(array, propagates)
+        found = solve_dense(array, k, with_vectors, propagates)
+
+    if float_type(stored_type) is np.float32:
+        with np.errstate(over="ignore"):  # Finite entries can have a norm that no float32 holds.
+            found = SVDResult(*(part.astype(np.float32) for part in found))
+    if not with_vectors:
+        return found.S
+    if isinstance(a, np.matrix):
+        return SVDResult(found.U.view(type(a)), found.S, found.Vh.view(type(a)))
+    return found
+
+
+def _matrices(data: Any) -> Array:
+    a = real_array(data, _WHAT)
+    if a.ndim < 2:
+        raise InputError(f"The matrix has shape {a.shape}. Pass rows by columns: (m, n).")
+    if a.itemsize > np.dtype(np.float64).itemsize:
+        with np.errstate(over="ignore"):  # A long double that is too large is reported as infinite.
+            return a.astype(np.float64)
+    return a
+
+
+def _checked_count(k: Any, shape: tuple[int, ...], wants_squares: bool) -> int:
+    """Return how many triplets are wanted."""
+    m, n = shape[-2:]
+    count = min(m, n)
+    if k is not None:
+        count = whole_number(k, "k", 1, count, ", the shorter side of the matrix")
+    if wants_squares and not m == n == count:
+        raise InputError(
+            f"full_matrices=True is not supported: for this {m} x {n} matrix, U is {m} x {count} "
+            f"and Vh is {count} x {n}. Pass full_matrices=False."
+        )
+    return count
+
+
+def _require_hermitian(a: Array, propagates: bool) -> None:
+    """NumPy would read one triangle. A caller who relies on that must not get another answer."""
+    if a.shape[-1] != a.shape[-2]:
+        raise InputError(f"The matrix has shape {a.shape}, so is not Hermitian. Omit hermitian.")
+    if propagates:
+        a = a.copy()
+        a[~np.isfinite(a).all(axis=(-2, -1))] = 0
+    require_symmetric(a)
+
+
+def _solve_by_products(a: Any, k: Any, wants_squares: bool) -> SVDResult:
+    # Users of arrays are spared the imports.
+    from linalg_pca.eigen.svd.operands import from_matvec, from_sparse
+    from linalg_pca.eigen.svd.truncated import leading_triplets, require_room_for_triplets
+
+    shape = tuple(getattr(a, "shape", ()))
+    if len(shape) != 2 or 0 in shape:
+        raise InputError(f"The matrix has shape {shape}. Pass one with rows and columns: (m, n).")
+    if k is None:
+        raise InputError(
+            "The matrix is sparse, or an operator. Pass k, for its k largest singular values, "
+            "or pass it as an array."
+        )
+    k = _checked_count(k, shape, wants_squares)
+    m, n = map(int, shape)
+    require_room_for_triplets(m, n, k)
+    follow_thread_limit(m * n)
+    operand = from_sparse(a) if is_sparse(a) else from_matvec(a)
+    return with_conventional_signs(leading_triplets(operand, k))

@@ -1,0 +1,94 @@
+"""The decomposition of an array, or of each matrix in a stack of them."""
+
+import math
+
+import numpy as np
+
+from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.matrices import require_finite
+from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import Array
+from linalg_pca.eigen.svd.lanes import solve_on_lanes, suits_lanes
+from linalg_pca.eigen.svd.result import SVDResult, leading, with_conventional_signs
+from linalg_pca.eigen.svd.scaling import largest_entry
+from linalg_pca.runtime.parallel import follow_thread_limit
+
+# A large matrix is held scaled, rotated and sorted, and once more while rows are retested.
+_WORKING_COPIES = 4
+# Beside them are Q, the workspace of one-sided Jacobi, and that of `eigh`.
+_WORKING_SQUARES = 13
+
+
+def solve_dense(a: Array, k: int, with_vectors: bool, propagates: bool) -> SVDResult:
+    """Return the first k triplets, in float64. Without vectors, U has no rows and Vh no columns.
+
+    If it `propagates`, a matrix that is not finite gets NaN in place of an error.
+    """
+    *stack_shape, m, n = a.shape
+    follow_thread_limit(a.size)
+    if not a.size:
+        return _allocate(a, k, with_vectors)
+    if suits_lanes(m, n):
+        return _solve_small(a, k, with_vectors, propagates)
+    if not stack_shape:
+        return _solve_one(a, k, with_vectors, propagates, place=())
+
+    found = _allocate(a, k, with_vectors)
+    for place in np.ndindex(*stack_shape):
+        one = _solve_one(a[place], k, with_vectors, propagates, place)
+        for whole, part in zip(found, one, strict=True):
+            whole[place] = part
+    return found
+
+
+def _allocate(a: Array, k: int, with_vectors: bool) -> SVDResult:
+    stack_shape = a.shape[:-2]
+    m, n = a.shape[-2:] if with_vectors else (0, 0)
+    numbers = math.prod(stack_shape) * k * (m + n + 1) + a.size  # The input may be converted.
+    require_room(numbers, "The SVD of this stack", "Pass a part of it at a time.")
+    u = np.empty((*stack_shape, m, k))
+    vh = np.empty((*stack_shape, k, n))
+    return SVDResult(u, np.empty((*stack_shape, k)), vh)
+
+
+def _solve_small(a: Array, k: int, with_vectors: bool, propagates: bool) -> SVDResult:
+    m, n = a.shape[-2:]
+    count = a.size // (m * n)
+    found = _allocate(a, min(m, n), with_vectors)
+    stack = a.astype(np.float64, copy=False).reshape(count, m, n)
+    out = SVDResult(*(part.reshape(count, *part.shape[a.ndim - 2 :]) for part in found))
+    converged = solve_on_lanes(stack, out)
+    if not propagates and math.isnan(out.S[:, 0].max()):
+        require_finite(a)
+    if not converged:
+        message = "Jacobi's method reached its limit of sweeps. Please report this matrix."
+        raise ConvergenceError(message, found)
+    return leading(found, k)
+
+
+def _solve_one(
+    a: Array, k: int, with_vectors: bool, propagates: bool, place: tuple[int, ...]
+) -> SVDResult:
+    """Solve the large matrix at this place in a stack."""
+    # Users of small matrices are spared the imports.
+    from linalg_pca.eigen.svd.large import solve_large
+    from linalg_pca.eigen.svd.truncated import try_leading_of_array
+
+    m, n = a.shape
+    numbers = _WORKING_COPIES * m * n + _WORKING_SQUARES * min(m, n) ** 2
+    remedy = "Pass it as a LinearOperator, with k, for the largest triplets."
+    require_room(numbers, f"The SVD of a {m:,} x {n:,} matrix", remedy)
+
+    largest = largest_entry(a)
+    if not math.isfinite(largest):
+        if not propagates:
+            require_finite(a, place)
+        found = _allocate(a, k, with_vectors)
+        for part in found:
+            part.fill(np.nan)
+        return found
+
+    found = try_leading_of_array(a, largest, k) or leading(solve_large(a, largest, with_vectors), k)
+    if not with_vectors:
+        return SVDResult(found.U[:0], found.S, found.Vh[:, :0])
+    return with_conventional_signs(found)

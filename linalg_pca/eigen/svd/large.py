@@ -1,0 +1,192 @@
+"""Preconditioned one-sided Jacobi, for a matrix too large for the vector lanes.
+
+1. Find an orthogonal Q that nearly diagonalises XXᵀ.
+2. Rotate the rows of [QX | Q] until Jacobi's test says that those of QX are orthogonal.
+3. Read the singular values from their lengths.
+
+XXᵀ has lost the small singular values to rounding, but it only suggests Q. They are measured on QX,
+which has those of X for any orthogonal Q. So errors in Q cost time in step 2, but no accuracy.
+
+Every product rounds a column of QX beside that column's own length, so the scales of the columns
+cost no digits. Those of the rows cost none if Q keeps long rows out of short ones. That takes a
+better Q than usual: see `_precondition_graded`.
+"""
+
+import math
+
+import numpy as np
+
+from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.results import EPS, Array
+from linalg_pca.core.scaling import scale_to
+from linalg_pca.eigen.full import eigh
+from linalg_pca.eigen.jacobi.completion import complete_basis
+from linalg_pca.eigen.jacobi.leaks import reorthogonalise
+from linalg_pca.eigen.jacobi.one_sided import MAX_ROUNDS, orthogonalise
+from linalg_pca.eigen.jacobi.precondition import approximate_eigenvectors, working_scale
+from linalg_pca.eigen.jacobi.stacks import SMALL
+from linalg_pca.eigen.jacobi.workspace import allocate_workspace
+from linalg_pca.eigen.svd.result import SVDResult, transposed
+from linalg_pca.eigen.svd.scaling import NEGLIGIBLE_SQUARE, WORKING_EXPONENT, unscaled
+from linalg_pca.products.dense import multiply, product, squared_lengths
+from linalg_pca.products.gram import form_gram
+from linalg_pca.runtime.access import padded
+
+# Rows whose lengths are within this ratio may be mixed freely. It costs under one digit.
+_EVEN_RATIO = 8
+# The ridge is this many times what rounding can take from an eigenvalue of the scaled XXᵀ.
+_RIDGE_MARGIN = 4
+# An eigenvalue of XXᵀ that is this share of its spread has lost only three digits to cancellation.
+# If all are, the rows of QX are so nearly orthogonal that only those of like length still mix.
+_RESOLVED_SHARE = 1e-3
+# A Q from `eigh` has passed Jacobi's test on XXᵀ, and leaves cosines of about ε·(σ₁/σₙ)² in QX. Up
+# to this σ₁/σₙ they are rounding, and the product that would test them again is saved.
+_HARMLESS_CONDITION = 3
+# From this ratio of the sides, that product costs more than `eigh` adds to its preconditioner.
+_LONG_ROWS = 4
+
+
+class _Rows:
+    """The rows of [QX | Q], for a wide X."""
+
+    def __init__(self, x: Array, lengths: Array) -> None:
+        height, self.width = x.shape
+        self.x = x
+        self.lengths = lengths
+        self.both = padded(height, self.width + height)[:, : self.width + height]
+        self.qx = self.both[:, : self.width]
+        self.q = self.both[:, self.width :]
+
+    def start_from(self, q: Array) -> None:
+        self.q[...] = q
+        multiply(self.qx, q, self.x, 1.0, 0)
+
+    def drop_noise(self) -> None:
+        """Zero each row of QX that is only rounding.
+
+        Such a row may lie in the span of the others, and rotations would chase it for ever. It is
+        judged entry by entry, beside the terms that cancelled there. So X is within a rounding of
+        each entry of a singular matrix (Oettli and Prager), and no scaling makes the row count.
+        """
+        squares = squared_lengths(self.qx)
+        self.qx[squares <= NEGLIGIBLE_SQUARE] = 0
+        weights = np.abs(self.q)
+        most_noise = EPS * np.einsum("ij,j->i", weights, self.lengths)
+        (suspects,) = ((squares > NEGLIGIBLE_SQUARE) & (squares <= most_noise**2)).nonzero()
+        if len(suspects):
+            uncancelled = product(weights[suspects], np.abs(self.x))
+            is_noise = (np.abs(self.qx[suspects]) <= EPS * uncancelled).all(axis=1)
+            self.qx[suspects[is_noise]] = 0
+
+
+def solve_large(a: Array, largest: float, with_vectors: bool) -> SVDResult:
+    """Decompose a finite matrix with this largest entry, in float64 and with arbitrary signs.
+
+    Without vectors, U has no rows and Vh no columns.
+    """
+    scale = scale_to(largest, WORKING_EXPONENT)
+    scaled = np.multiply(a, scale, dtype=np.float64)
+    if _should_transpose(scaled):
+        found = transposed(_solve_wide(scaled.T, with_vectors))
+    else:
+        found = _solve_wide(scaled, with_vectors)
+    return found._replace(S=unscaled(found.S, scale))
+
+
+def _should_transpose(a: Array) -> bool:
+    """X must be wide. If A is square, its rows should carry the scales, which `eigh` sees at once.
+
+    The scales of its columns would come to light only a few powers of ten in each round.
+    """
+    m, n = a.shape
+    if m != n:
+        return m > n
+    return _length_ratio(squared_lengths(a.T)) > _length_ratio(squared_lengths(a))
+
+
+def _length_ratio(squares: Array) -> float:
+    """Return the ratio of the longest row to the shortest that is not zero."""
+    present = squares[squares > NEGLIGIBLE_SQUARE]
+    return math.sqrt(present.max()) / math.sqrt(present.min()) if len(present) else 1.0
+
+
+def _solve_wide(x: Array, with_vectors: bool) -> SVDResult:
+    height = len(x)
+    workspace = allocate_workspace(height)
+    gram = workspace.gram[:height, :height]
+    gram.fill(0)  # Below its diagonal there would be stale numbers, which scaling might overflow.
+    form_gram(gram, x)
+    rows = _Rows(x, np.sqrt(gram.diagonal()))
+
+    # 1. Q
+    is_finished = False
+    if _length_ratio(gram.diagonal()) > _EVEN_RATIO:
+        _precondition_graded(rows, gram)
+    elif height <= SMALL or rows.width >= _LONG_ROWS * height:
+        values, vectors = eigh(gram, "U")
+        rows.start_from(vectors.T[::-1])
+        is_finished = values[-1] / _HARMLESS_CONDITION**2 < values[0]
+    else:
+        gram *= working_scale(gram.diagonal().max())
+        rows.start_from(approximate_eigenvectors(gram, workspace))
+
+    # 2. One-sided Jacobi
+    if not is_finished:
+        orthogonalise(
+            rows.both,
+            workspace,
+            drop=lambda _: rows.drop_noise(),
+            lengths_only=not with_vectors,
+            width=rows.width,
+        )
+
+    # 3. Lengths and directions
+    return _extract(rows, with_vectors)
+
+
+def _precondition_graded(rows: _Rows, gram: Array) -> None:
+    """Take Q from `eigh` itself, with vectors that are right on the scale of each row.
+
+    That needs a definite matrix, which a ridge on the diagonal ensures. Eigenvalues below the ridge
+    are not told apart, so the step is repeated on QX, in which they have rows of their own.
+    """
+    height = len(gram)
+    ridge = _RIDGE_MARGIN * (height + math.sqrt(rows.width)) * EPS
+    for round_number in range(MAX_ROUNDS):
+        squares = gram.diagonal().copy()
+        np.fill_diagonal(gram, squares * (1 + ridge))
+        values, vectors = eigh(gram, "U")
+        q = vectors.T[::-1]
+        if height > SMALL:  # Up to that order `eigh` only rotates, which leaves nothing to remove.
+            reorthogonalise(q, squares)
+        if round_number == 0:
+            rows.start_from(q)
+        else:
+            rows.both[...] = product(q, rows.both)
+
+        # A spread is what an eigenvalue would be if its rows did not cancel.
+        spreads = np.einsum("ij,j,ij->i", q, squares, q)
+        if (values[::-1] + NEGLIGIBLE_SQUARE >= _RESOLVED_SHARE * spreads).all():
+            return
+        rows.drop_noise()
+        form_gram(gram, rows.qx)
+    raise ConvergenceError("The singular values did not settle. Please report this matrix.")
+
+
+def _extract(rows: _Rows, with_vectors: bool) -> SVDResult:
+    """Sort the rows by length, and normalise them. X is overwritten."""
+    # NumPy's `sum` adds pairwise, so that a long row loses no digits.
+    squares = np.array([np.square(row).sum() for row in rows.qx])
+    order = np.argsort(-squares, kind="stable")
+    values = np.sqrt(squares[order])
+    if not with_vectors:
+        no_vectors = np.empty((len(values), 0))
+        return SVDResult(no_vectors.T, values, no_vectors)
+
+    y = rows.x.ravel("K").reshape(rows.x.shape)  # New memory would cost as much as the copying.
+    rank = int(np.count_nonzero(values))
+    for place in range(rank):
+        np.multiply(rows.qx[order[place]], 1 / values[place], out=y[place])
+    if rank < len(y):
+        complete_basis(y, rank)
+    return SVDResult(rows.q[order].T, values, y)

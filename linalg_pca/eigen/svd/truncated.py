@@ -1,0 +1,143 @@
+"""The k largest singular triplets of a tall A, by Lanczos iteration on AᵀA, in stages.
+
+AᵀA is rounded beside σ₁², so it settles only the vectors whose singular values are near σ₁. A stage
+keeps those, and the next works on (I − UUᵀ)A, from which they are gone *before* anything is
+squared. So each stage has the accuracy of an SVD, on its own scale.
+
+No singular value is the root of an eigenvalue. They are all measured on A itself, by the SVD of the
+thin matrix AV. That is a Rayleigh–Ritz step, and it makes U orthonormal at any rank.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import Array
+from linalg_pca.eigen.lanczos.operators import Operator, dense_operator
+from linalg_pca.eigen.svd.large import solve_large
+from linalg_pca.eigen.svd.operands import Operand, from_array
+from linalg_pca.eigen.svd.result import SVDResult, leading, transposed
+from linalg_pca.eigen.svd.scaling import largest_entry, unscaled
+from linalg_pca.eigen.top import largest_pairs
+from linalg_pca.products.dense import product, squared_lengths
+from linalg_pca.products.gram import form_gram
+from linalg_pca.products.vectors import mirror
+
+# A stage keeps the singular values down to this share of its largest. Lanczos leaves residuals of
+# 8ε in AᵀA, so theirs in A are under 256ε·σ₁. A larger share would take more stages.
+_SETTLED_SHARE = 1 / 32
+# An answer is refused if ‖Aᵀu − σv‖ exceeds ε·σ₁ times the sum of this and √m, for the rounding of
+# long sums. It is four times the bound above, since Lanczos only estimates its residuals.
+_RESIDUAL_ROUNDINGS = 1024
+# Lanczos's basis holds about three vectors for each that is wanted, and the last step five.
+_VECTORS_PER_TRIPLET = 5
+_SPARE_VECTORS = 64
+
+# For an array, Lanczos is quicker than the whole SVD up to this share of the triplets.
+_CHEAPER_SHARE = 1 / 8
+# By this many products for each column, a stage has cost about what the whole SVD does.
+_MOST_PRODUCTS_PER_COLUMN = 2
+# An error of ε·σ₁ leaves 13 digits in a singular value of this share. A smaller one needs Jacobi.
+_RELATIVELY_ACCURATE_SHARE = 1e-3
+
+
+def require_room_for_triplets(m: int, n: int, k: int) -> None:
+    numbers = _VECTORS_PER_TRIPLET * k * (m + n) + _SPARE_VECTORS * min(m, n)
+    require_room(numbers, f"{k:,} singular triplets of a {m:,} x {n:,} matrix", "Ask for fewer.")
+
+
+def leading_triplets(a: Operand, k: int) -> SVDResult:
+    """Return them in float64, with arbitrary signs."""
+    m, n = a.shape
+    if m < n:
+        return transposed(leading_triplets(a.transposed(), k))
+    for stage in _stages(a, k):
+        found = stage
+    _require_small_residuals(a, found)
+    return found._replace(S=unscaled(found.S, a.scale))
+
+
+def try_leading_of_array(a: Array, largest: float, k: int) -> SVDResult | None:
+    """Return the triplets, or None if the whole SVD would be quicker or more accurate."""
+    m, n = a.shape
+    if k > _CHEAPER_SHARE * min(m, n):
+        return None
+    if m < n:
+        of_transpose = try_leading_of_array(a.T, largest, k)
+        return None if of_transpose is None else transposed(of_transpose)
+
+    operand = from_array(a, largest)
+    try:
+        for found in _stages(operand, k, max_products=_MOST_PRODUCTS_PER_COLUMN * n):
+            if found.S[-1] < _RELATIVELY_ACCURATE_SHARE * found.S[0]:
+                return None
+        _require_small_residuals(operand, found)
+    except ConvergenceError:
+        return None
+    return found._replace(S=unscaled(found.S, operand.scale))
+
+
+def _stages(a: Operand, k: int, max_products: int | None = None) -> Iterator[SVDResult]:
+    """Yield k triplets after each stage. More are settled each time, and all of them at last."""
+    m, n = a.shape
+    settled = SVDResult(np.empty((m, 0)), np.empty(0), np.empty((0, n)))
+    while len(settled.S) < k:
+        count = len(settled.S)
+        try:
+            pairs = largest_pairs(
+                _deflated_gram(a, settled.U),
+                k - count,
+                tol=0,
+                max_products=max_products,
+                deflated=settled.Vh,
+                undeflated_norm=settled.S.max(initial=0) ** 2,
+            )
+        except ConvergenceError as error:
+            raise ConvergenceError(
+                "Lanczos iteration did not converge to the singular vectors. "
+                "Try another k, or pass the matrix as an array."
+            ) from error
+        found = _rayleigh_ritz(a, np.vstack([settled.Vh, pairs.eigenvectors.T]))
+        yield found
+
+        stage_top = found.S[count]
+        if stage_top <= a.eps * found.S[0]:  # All the rest are the rounding of the products.
+            return
+        least_settled = _SETTLED_SHARE * stage_top
+        settled = leading(found, int(np.count_nonzero(least_settled <= found.S)))
+
+
+def _deflated_gram(a: Operand, u: Array) -> Operator:
+    """Return Aᵀ(I − UUᵀ)A."""
+    n = a.shape[1]
+
+    def without_u(rows: Array) -> Array:
+        return rows - product(product(rows, u), u.T) if u.size else rows
+
+    if a.entries is not None:  # One product of matrices is quicker than many with vectors.
+        gram = np.empty((n, n))
+        form_gram(gram, without_u(a.entries.T))
+        mirror(gram)
+        return dense_operator(gram)
+    return Operator(n, lambda rows: a.backward(without_u(a.forward(rows))), 2 * a.work, eps=a.eps)
+
+
+def _rayleigh_ritz(a: Operand, basis: Array) -> SVDResult:
+    """Return the best triplets whose right vectors lie in the span of these orthonormal rows."""
+    images = a.forward(basis).T
+    u, values, rotation = solve_large(images, largest_entry(images), with_vectors=True)
+    return SVDResult(u, values, product(rotation, basis))
+
+
+def _require_small_residuals(a: Operand, found: SVDResult) -> None:
+    """Av = σu holds by construction. Raise unless Aᵀu = σv does too, but for rounding."""
+    errors = a.backward(found.U.T) - found.S[:, None] * found.Vh
+    residual = math.sqrt(squared_lengths(errors).max())
+    if residual > (_RESIDUAL_ROUNDINGS + math.sqrt(a.shape[0])) * a.eps * found.S[0]:
+        raise ConvergenceError(
+            "The matrix's products are too inexact for its singular vectors to settle. "
+            "Make them exact but for rounding, or pass the matrix as an array."
+        )

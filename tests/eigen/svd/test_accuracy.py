@@ -1,0 +1,140 @@
+"""The promises of docs/accuracy.md, on each route."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
+
+import linalg_pca as lp
+from linalg_pca import strategies, verify
+from tests import exact
+
+ON_LANES = [(1, 1), (3, 3), (6, 3), (4, 9)]
+LARGE = [(36, 36), (70, 34), (6, 400)]
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape)
+
+
+def orthonormal(m, k, seed=0):
+    return np.linalg.qr(normal(m, k, seed=seed))[0]
+
+
+def with_values(values, m, n):
+    k = len(values)
+    return orthonormal(m, k) * values @ orthonormal(n, k, seed=1).T
+
+
+def scales(count, decades):
+    return np.random.default_rng(1).permutation(np.logspace(decades, -decades, count))
+
+
+def hard_matrices(m, n):
+    i, j = np.indices((m, n))
+    yield "zero", np.zeros((m, n))
+    yield "ones", np.ones((m, n))
+    yield "rank one", np.outer(normal(m), normal(n))
+    yield "duplicates", normal(m, n)[i // 2, j // 2]
+    yield "zero rows", normal(m, n) * (i < 2)
+    yield "hilbert", 1 / (1 + i + j)
+    yield "identity", np.eye(m, n)
+    yield "repeated", with_values(np.resize([2, 1, 1e-9], min(m, n)), m, n)
+    yield "huge", normal(m, n) * 1e300
+    yield "tiny", normal(m, n) * 1e-300
+    yield "beyond the range", normal(m, n) * scales(n, 300)
+
+
+@given(strategies.rectangular_matrices(max_exponent=300))
+def test_any_matrix_has_a_decomposition(a):
+    assert verify.svd(a, *lp.svd(a))
+
+
+@pytest.mark.slow
+@given(strategies.rectangular_matrices(60, 60, max_exponent=300))
+def test_any_larger_matrix_has_a_decomposition_and_a_leading_part(a):
+    assert verify.svd(a, *lp.svd(a))
+    for given_as in a, csr_array(a):
+        assert verify.svd(a, *lp.svd(given_as, 1 + min(a.shape) // 9))
+
+
+@pytest.mark.parametrize("shape", ON_LANES + LARGE, ids=str)
+def test_both_sets_of_vectors_are_orthonormal_at_any_rank(shape):
+    for name, a in hard_matrices(*shape):
+        assert verify.svd(a, *lp.svd(a)), name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", [(1500, 1000), (4000, 1000)], ids=str)
+def test_a_well_conditioned_matrix_is_no_less_orthonormal(shape):
+    u, _, vh = lp.svd(with_values(np.linspace(1, 2.95, 1000), *shape))
+    assert max(verify.orthonormality(u), verify.orthonormality(vh.T)) < 5e-14
+
+
+def assert_every_digit(a, decades):
+    true = exact.singular_values(a, bits=200 + 14 * decades)
+    for matrix in a, a.T:
+        assert exact.relative_errors(lp.svd(matrix).S, true).max() < 1e-12
+        values = lp.svd(np.array([matrix, 2 * matrix]), compute_uv=False)
+        assert exact.relative_errors(values / [[1], [2]], true).max() < 1e-12
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (6, 3), (4, 9), (6, 400), (400, 6)], ids=str)
+@pytest.mark.parametrize("decades", [10, 145])
+def test_the_scales_of_columns_or_rows_cost_no_digits(shape, decades):
+    assert_every_digit(normal(*shape) * scales(shape[1], decades), decades)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", [(32, 32), (36, 36), (70, 34), (34, 70)], ids=str)
+@pytest.mark.parametrize("decades", [2, 30, 140])
+def test_nor_do_they_in_a_larger_matrix(shape, decades):
+    bidiagonal = np.eye(*shape) + np.eye(*shape, 1) / 2
+    for b in normal(*shape), bidiagonal:
+        assert_every_digit(b * scales(shape[1], decades), decades)
+
+
+def test_orthogonal_columns_have_their_lengths_for_singular_values():
+    lengths = np.resize([1e-60, 1, 1e-30], 40)
+    values = lp.svd(orthonormal(60, 40) * lengths).S
+    assert exact.relative_errors(values, np.sort(lengths)[::-1]).max() < 1e-14
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array, aslinearoperator])
+def test_no_route_squares_away_the_digits_of_an_ill_conditioned_matrix(form):
+    a = with_values(np.geomspace(1, 1e-12, 10), 120, 90)
+    reference = np.linalg.svd(a, compute_uv=False)
+    for matrix in a, a.T:
+        found = lp.svd(form(matrix), 10)
+        assert verify.svd(matrix, *found)
+        assert np.abs(found.S - reference[:10]).max() < 2e-15
+
+
+def test_a_sparse_matrix_of_any_rank_or_scale_has_its_leading_triplets():
+    for name, a in hard_matrices(30, 20):
+        for k in 5, 20:
+            assert verify.svd(a, *lp.svd(csr_array(a), k)), name
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e300])
+def test_an_operator_may_have_any_scale(scale):
+    a = normal(9, 14) * scale
+    assert verify.svd(a, *lp.svd(aslinearoperator(a), 2))
+
+
+def test_an_operator_with_float32_products_gets_that_accuracy():
+    a = with_values(0.3 ** np.arange(20), 30, 20).astype("f4")
+    rounded = LinearOperator(a.shape, lambda v: a @ v.astype("f4"), lambda u: u.astype("f4") @ a)
+    assert verify.svd(a, *lp.svd(rounded, 8))
+
+
+def test_an_array_keeps_its_small_values_when_few_are_wanted():
+    lengths = 10.0 ** -np.arange(0, 240, 5)
+    values = lp.svd(orthonormal(60, 48) * lengths[::-1], 6).S
+    assert exact.relative_errors(values, lengths[:6]).max() < 1e-14
+
+
+def test_long_sums_cost_no_digits():
+    values = lp.svd(np.full((200_000, 1), 0.1), compute_uv=False)
+    assert values[0] == pytest.approx(0.1 * np.sqrt(200_000), rel=2e-15, abs=0)
