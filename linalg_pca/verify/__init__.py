@@ -18,6 +18,7 @@ from linalg_pca.verify.report import Check, Report
 from linalg_pca.verify.solvers import pca_solver, solver, top_solver
 from linalg_pca.verify.subsets import subset
 from linalg_pca.verify.trial import Trial, grade_of
+from linalg_pca.verify.triplets import svd
 
 __all__ = [
     "Check",
@@ -35,5 +36,6 @@ __all__ = [
     "residual",
     "solver",
     "subset",
+    "svd",
     "top_solver",
 ]

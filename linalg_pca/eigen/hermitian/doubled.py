@@ -15,6 +15,7 @@ import numpy as np
 
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.signs import fix_phases
+from linalg_pca.core.subsets import chosen_from
 from linalg_pca.eigen.hermitian.split import (
     IMAGINARY,
     REAL,
@@ -27,7 +28,6 @@ from linalg_pca.eigen.hermitian.split import (
 from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, VECTORS_PER_TASK
 from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.request import Request
-from linalg_pca.eigen.subsets import chosen_from
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import parallel_for

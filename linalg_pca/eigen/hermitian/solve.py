@@ -17,6 +17,7 @@ from linalg_pca.core.arrays import complex_type, float_type
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, EighResult
+from linalg_pca.core.subsets import ByIndex, chosen_from
 from linalg_pca.eigen.hermitian.doubled import Doubled
 from linalg_pca.eigen.hermitian.reading import (
     ALREADY_REAL,
@@ -29,7 +30,6 @@ from linalg_pca.eigen.hermitian.split import REAL
 from linalg_pca.eigen.hermitian.tridiagonal import Tridiagonal
 from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.request import Request
-from linalg_pca.eigen.subsets import ByIndex, chosen_from
 from linalg_pca.eigen.symmetric import solve_symmetric
 from linalg_pca.runtime.parallel import follow_thread_limit
 

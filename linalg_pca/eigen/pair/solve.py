@@ -12,6 +12,7 @@ from linalg_pca.core.matrices import square_matrices
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.signs import fix_phases
+from linalg_pca.core.subsets import ByValue, chosen_from
 from linalg_pca.core.symmetry import asymmetry_limit
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY
 from linalg_pca.eigen.notes import note
@@ -21,7 +22,6 @@ from linalg_pca.eigen.pair.reduce import Reduction, reduce_pairs
 from linalg_pca.eigen.pair.refusals import about_matrix, condition_limit, refuse_bad_pairs
 from linalg_pca.eigen.request import Request
 from linalg_pca.eigen.standard import solve_standard
-from linalg_pca.eigen.subsets import ByValue, chosen_from
 from linalg_pca.runtime.parallel import follow_thread_limit
 
 # Each pair may need copies of A and B in float64, C, L, and its vectors in two types.
