@@ -91,6 +91,15 @@ def test_the_vectors_are_unitary_however_close_the_values(spectrum, n):
     assert_solved(beside_a_dead_sensor(a))
 
 
+def test_the_test_ratio_holds_where_it_is_tightest():
+    """Near the identity every rounding counts in full, and a small order allows the fewest."""
+    q = np.linalg.qr(normal(20_000, 3, 3))[0]
+    a = hermitian_part(q @ q.conj().mT)
+    values, v = lp.eigh(a)
+    residuals = np.linalg.norm(a - v * values[:, None] @ v.conj().mT, 1, axis=(1, 2))
+    assert residuals.max() < 10 * 3 * EPS
+
+
 @slow
 @pytest.mark.parametrize("case", list(gallery.matrices([3, 12, 40])), ids=lambda case: case.name)
 def test_the_gallery_is_solved_in_any_phases(case):

@@ -104,17 +104,20 @@ def rescale(x: Array, factor: float) -> None:
 
 @inline
 def write_with_fixed_phase(out: Array, x: Array) -> None:
-    """Write a unit vector as complex numbers, with the phase of `core.signs`."""
-    largest_square = 0.0
+    """Write x as complex numbers, with unit length and the phase of `core.signs`."""
+    squared_length = largest_square = 0.0
     for i in range(len(out)):
-        largest_square = max(largest_square, squared_modulus(get(x, i)))
+        square = squared_modulus(get(x, i))
+        squared_length += square
+        largest_square = max(largest_square, square)
+    length = math.sqrt(squared_length)
     largest = math.sqrt(largest_square)
     for leader in range(len(out)):
         modulus = math.sqrt(squared_modulus(get(x, leader)))
         if _ties_with_largest(modulus, largest):
             break
 
-    turn = get(x, leader).conjugate() * (1 / modulus)
+    turn = get(x, leader).conjugate() * (1 / (modulus * length))
     for i in range(len(out)):
         out[i] = turn * get(x, i)
-    out[leader] = modulus
+    out[leader] = modulus / length

@@ -1,9 +1,9 @@
 """The quick route: A = (QD)·T·(QD)ᴴ, where T is real and tridiagonal.
 
-Q is a product of Householder's reflections H = I − vvᴴ, with ‖v‖² = 2. Reflection k zeroes column k
-below the subdiagonal, and changes the rest by
+Q is a product of Householder's reflections H = I − τvvᴴ, with τ = 2/‖v‖². Reflection k zeroes
+column k below the subdiagonal, and changes the rest by
 
-    A ← HAH = A − vwᴴ − wvᴴ,    where w = Av − (vᴴAv/2)·v.
+    A ← HAH = A − vwᴴ − wvᴴ,    where w = τAv − (τ²·vᴴAv/2)·v.
 
 That leaves complex numbers β on the subdiagonal. The diagonal matrix D, with d₀ = 1 and dₖ₊₁ the
 phase of dₖβₖ, turns each into |β|. If Ts = λs, then QDs is an eigenvector of A. As QD is unitary,
@@ -11,6 +11,7 @@ such vectors are as orthogonal as those of T, however close their eigenvalues ar
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,6 +43,16 @@ from linalg_pca.runtime.simd import W
 _NEGLIGIBLE_SQUARE = 1e-280
 
 
+class _Unitary(NamedTuple):
+    """The matrix QD, for each matrix of a stack."""
+
+    #: Column k of a split matrix is the v of reflection k.
+    reflectors: Array
+    tau: Array
+    #: The diagonal of D.
+    phases: Array
+
+
 class Tridiagonal:
     """The real tridiagonal forms of a split stack, which is overwritten with the reflectors."""
 
@@ -50,12 +61,11 @@ class Tridiagonal:
         self.request = request
         #: The lower triangle of each T.
         self.real_matrices = np.zeros((count, n, n))
-        self._reflectors = matrices
         self._scales = scale_to(largest)
-        self._phases = np.empty((count, n), np.complex128)
+        self._unitary = _Unitary(matrices, np.empty((count, n)), np.empty((count, n), complex))
 
         workspaces = split_vectors(stack_tasks(count), 2, n=n)
-        _reduce(matrices, self._scales, self.real_matrices, self._phases, workspaces)
+        _reduce(*self._unitary, self._scales, self.real_matrices, workspaces)
         note("made_tridiagonal", count, n)
 
     def complex_pairs(self, real_pairs: EighResult) -> EighResult:
@@ -70,30 +80,39 @@ class Tridiagonal:
         batches = count * -(-wanted // VECTORS_PER_TASK)
         workspaces = split_vectors(stack_tasks(batches), VECTORS_PER_TASK, n=n)
         real_rows = real_pairs.eigenvectors.mT
-        _back_transform(real_rows, self._phases, self._reflectors, rows, workspaces)
+        _back_transform(*self._unitary, real_rows, rows, workspaces)
         note("made_complex", wanted)
         return EighResult(values, rows.mT)
 
 
 @kernel
-def _reduce(matrices: Array, scales: Array, t: Array, phases: Array, workspaces: Array) -> None:
+def _reduce(
+    matrices: Array, tau: Array, phases: Array, scales: Array, t: Array, workspaces: Array
+) -> None:
+    arguments = (matrices, tau, phases, scales, t, workspaces)
     work = ENTRY_WORK * t.size * t.shape[1]
-    parallel_for(_reduce_part, (matrices, scales, t, phases, workspaces), len(workspaces), work)
+    parallel_for(_reduce_part, arguments, len(workspaces), work)
 
 
 @step
 def _reduce_part(
-    task: int, matrices: Array, scales: Array, t: Array, phases: Array, workspaces: Array
+    task: int,
+    matrices: Array,
+    tau: Array,
+    phases: Array,
+    scales: Array,
+    t: Array,
+    workspaces: Array,
 ) -> None:
     for m in share(task, len(workspaces), len(matrices)):
         a = matrices[m]
         for j in range(len(a)):
             rescale(a[j], scales[m])
-        _reduce_matrix(a, t[m], phases[m], workspaces[task])
+        _reduce_matrix(a, tau[m], phases[m], t[m], workspaces[task])
 
 
 @inline
-def _reduce_matrix(a: Array, t: Array, phases: Array, workspace: Array) -> None:
+def _reduce_matrix(a: Array, tau: Array, phases: Array, t: Array, workspace: Array) -> None:
     """Find T and the diagonal of D. Column k of A is left as the v of reflection k.
 
     A reflection's update waits until the next one needs Av, so that A is read once for both.
@@ -113,37 +132,38 @@ def _reduce_matrix(a: Array, t: Array, phases: Array, workspace: Array) -> None:
 
         beta = get(a[k], k + 1)
         if k < reflections:
-            beta = _make_reflector(a[k], k + 1)
-            _find_w(a, k, waiting_w, workspace[k & 1])
+            beta, tau[k] = _make_reflector(a[k], k + 1)
+            _find_w(a, k, tau[k], waiting_w, workspace[k & 1])
         t[k + 1, k], phases[k + 1] = _polar(phases[k] * beta)
 
 
 @inline
-def _find_w(a: Array, k: int, waiting_w: Array, w: Array) -> None:
+def _find_w(a: Array, k: int, tau: float, waiting_w: Array, w: Array) -> None:
     """Find the w of reflection k, and on the way, apply the one before to the later columns."""
     v = a[k]
     rest = len(a) - k - 1
     tasks = ceil_div(rest, VECTORS_PER_TASK)
     _clear_up_to(w, k + 1)
     parallel_for(_update_and_multiply, (a, k, waiting_w, w), tasks, 3 * ENTRY_WORK * rest * rest)
-    subtract_multiple(w, complex(inner(v, w, k + 1).real / 2), v, k + 1)
+    subtract_multiple(w, complex(tau * inner(v, w, k + 1).real / 2), v, k + 1)
+    rescale(w, tau)
 
 
 @step
-def _make_reflector(x: Array, start: int) -> complex:
-    """Overwrite x with the v that reflects its entries from `start` on to βe₁. Return β."""
+def _make_reflector(x: Array, start: int) -> tuple[complex, float]:
+    """Overwrite x with the v that reflects its entries from `start` on to βe₁. Return β and τ."""
     alpha = get(x, start)
     _clear_up_to(x, start + 1)
     tail = inner(x, x, start).real
     if tail < _NEGLIGIBLE_SQUARE:
-        rescale(x, 0.0)
-        return alpha
+        return alpha, 0.0
     modulus, phase = _polar(alpha)
     length = math.sqrt(modulus * modulus + tail)
     beta = -length * phase  # With this phase, α − β cannot cancel.
-    put(x, start, alpha - beta)
-    rescale(x, 1 / math.sqrt(length * (length + modulus)))
-    return beta
+    head = alpha - beta
+    put(x, start, head)
+    # Taken from v as it is stored, τ makes H unitary whatever the errors in β.
+    return beta, 2 / (squared_modulus(head) + tail)
 
 
 @step
@@ -184,17 +204,23 @@ def _update_and_multiply(task: int, a: Array, k: int, waiting_w: Array, product:
 
 @kernel
 def _back_transform(
-    real_rows: Array, phases: Array, reflectors: Array, rows: Array, workspaces: Array
+    reflectors: Array, tau: Array, phases: Array, real_rows: Array, rows: Array, workspaces: Array
 ) -> None:
     """Write QDs into `rows`, for each row s of each matrix's `real_rows`."""
-    arguments = (real_rows, phases, reflectors, rows, workspaces)
+    arguments = (reflectors, tau, phases, real_rows, rows, workspaces)
     work = ENTRY_WORK * rows.size * rows.shape[2]
     parallel_for(_back_transform_part, arguments, len(workspaces), work)
 
 
 @step
 def _back_transform_part(
-    task: int, real_rows: Array, phases: Array, reflectors: Array, rows: Array, workspaces: Array
+    task: int,
+    reflectors: Array,
+    tau: Array,
+    phases: Array,
+    real_rows: Array,
+    rows: Array,
+    workspaces: Array,
 ) -> None:
     """The vectors go in batches, which meet each reflector while it is in the cache."""
     count, wanted, n = rows.shape
@@ -210,6 +236,7 @@ def _back_transform_part(
         for k in range(n - 3, -1, -1):  # The n − 2 reflections, last first.
             v = reflectors[m, k]
             for j in range(size):
-                subtract_multiple(vectors[j], inner(v, vectors[j], k + 1), v, k + 1)
+                along_v = tau[m, k] * inner(v, vectors[j], k + 1)
+                subtract_multiple(vectors[j], along_v, v, k + 1)
         for j in range(size):
             write_with_fixed_phase(rows[m, first + j], vectors[j])
