@@ -107,6 +107,7 @@ def _read_matrix(a: Array, limit: float, out: Array) -> tuple[float, int, bool]:
                 lower = mirror = complex(a[i, j].real, 0.0 if i == j else a[i, j].imag)
             else:
                 lower, mirror = a[i, j], a[j, i].conjugate()
+            # Finds a part that is not finite, without a branch.
             nan_unless_finite += 0 * lower.real * lower.imag * mirror.real * mirror.imag
             gap = mirror - lower
             if _may_be_too_wide(gap, lower, a[i, i].real, a[j, j].real, limit):

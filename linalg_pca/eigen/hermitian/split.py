@@ -3,8 +3,8 @@
 A split vector is a real 2 x n matrix: a row of real parts, and a row of imaginary parts. Complex
 arithmetic then fills the vector lanes with no shuffles. A split matrix is n x 2 x n, by columns.
 
-Operations take the index `start` before which x is zero. They begin at the start of the register
-that holds it, since loads that straddle two cache lines are slow.
+Operations take the index `start` before which every product is zero. They begin with the whole
+register that holds it, since loads that straddle two cache lines are slow.
 """
 
 import math
@@ -30,6 +30,16 @@ _ties_with_largest = inline(signs.ties_with_largest)
 def split_vectors(*shape: int, n: int) -> Array:
     """Return an uninitialised array of this shape, of split vectors with n entries."""
     return padded(*shape, 2, n)[..., :n] if n >= _PADDED_FROM else np.empty((*shape, 2, n))
+
+
+def split_workspace(*shape: int, n: int) -> Array:
+    """Return split vectors of zeros, lengthened to whole registers.
+
+    A register that is stored in part is slow to load again, as a workspace soon is.
+    """
+    vectors = split_vectors(*shape, n=-(-n // W) * W)
+    vectors.fill(0)
+    return vectors
 
 
 def joined(vectors: Array) -> Array:

@@ -24,7 +24,7 @@ from linalg_pca.eigen.hermitian.split import (
     load_split,
     put,
     rescale,
-    split_vectors,
+    split_workspace,
     squared_modulus,
     store_split,
     subtract_multiple,
@@ -64,7 +64,7 @@ class Tridiagonal:
         self._scales = scale_to(largest)
         self._unitary = _Unitary(matrices, np.empty((count, n)), np.empty((count, n), complex))
 
-        workspaces = split_vectors(stack_tasks(count), 2, n=n)
+        workspaces = split_workspace(stack_tasks(count), 2, n=n)
         _reduce(*self._unitary, self._scales, self.real_matrices, workspaces)
         note("made_tridiagonal", count, n)
 
@@ -78,7 +78,7 @@ class Tridiagonal:
         count, n, wanted = real_pairs.eigenvectors.shape
         rows = np.empty((count, wanted, n), np.complex128)
         batches = count * -(-wanted // VECTORS_PER_TASK)
-        workspaces = split_vectors(stack_tasks(batches), VECTORS_PER_TASK, n=n)
+        workspaces = split_workspace(stack_tasks(batches), VECTORS_PER_TASK, n=n)
         real_rows = real_pairs.eigenvectors.mT
         _back_transform(*self._unitary, real_rows, rows, workspaces)
         note("made_complex", wanted)
