@@ -3,8 +3,8 @@
 A split vector is a real 2 x n matrix: a row of real parts, and a row of imaginary parts. Complex
 arithmetic then fills the vector lanes with no shuffles. A split matrix is n x 2 x n, by columns.
 
-Operations take the index `start` before which x is zero. They begin at the start of the register
-that holds it, since loads that straddle two cache lines are slow.
+Operations take the index `start` before which every product is zero. They begin with the whole
+register that holds it, since loads that straddle two cache lines are slow.
 """
 
 import math
@@ -30,6 +30,16 @@ _ties_with_largest = inline(signs.ties_with_largest)
 def split_vectors(*shape: int, n: int) -> Array:
     """Return an uninitialised array of this shape, of split vectors with n entries."""
     return padded(*shape, 2, n)[..., :n] if n >= _PADDED_FROM else np.empty((*shape, 2, n))
+
+
+def split_workspace(*shape: int, n: int) -> Array:
+    """Return split vectors of zeros, lengthened to whole registers.
+
+    A register that is stored in part is slow to load again, as a workspace soon is.
+    """
+    vectors = split_vectors(*shape, n=-(-n // W) * W)
+    vectors.fill(0)
+    return vectors
 
 
 def joined(vectors: Array) -> Array:
@@ -104,17 +114,20 @@ def rescale(x: Array, factor: float) -> None:
 
 @inline
 def write_with_fixed_phase(out: Array, x: Array) -> None:
-    """Write a unit vector as complex numbers, with the phase of `core.signs`."""
-    largest_square = 0.0
+    """Write x as complex numbers, with unit length and the phase of `core.signs`."""
+    squared_length = largest_square = 0.0
     for i in range(len(out)):
-        largest_square = max(largest_square, squared_modulus(get(x, i)))
+        square = squared_modulus(get(x, i))
+        squared_length += square
+        largest_square = max(largest_square, square)
+    length = math.sqrt(squared_length)
     largest = math.sqrt(largest_square)
     for leader in range(len(out)):
         modulus = math.sqrt(squared_modulus(get(x, leader)))
         if _ties_with_largest(modulus, largest):
             break
 
-    turn = get(x, leader).conjugate() * (1 / modulus)
+    turn = get(x, leader).conjugate() * (1 / (modulus * length))
     for i in range(len(out)):
         out[i] = turn * get(x, i)
-    out[leader] = modulus
+    out[leader] = modulus / length
