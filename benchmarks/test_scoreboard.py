@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import matrices, streams, tables
+from benchmarks import matrices, spectrum_ends, streams, tables
 from benchmarks.case import OURS, QUICK
 
 CASES = [
     case
-    for module in (matrices, tables, streams)
+    for module in (matrices, spectrum_ends, tables, streams)
     for case in module.cases()
     if case.in_every_mode or "LINALG_PCA_MODE" not in os.environ
 ]

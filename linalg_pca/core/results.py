@@ -20,12 +20,12 @@ class EighResult(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TopEigenpairs:
-    """The largest eigenpairs, with the evidence for them. Unpacks as ``values, vectors``.
+    """The wanted eigenpairs, with the evidence for them. Unpacks as ``values, vectors``.
 
     Attributes
     ----------
     eigenvalues : (k,) array
-        Algebraically largest first.
+        Most wanted first: by default, the algebraically largest.
     eigenvectors : (n, k) array
     residuals : (k,) array
         ‖Av − λv‖ of each pair.

@@ -1,4 +1,4 @@
-"""`top_eigenpairs`: validate, scale, solve by block Lanczos, and unscale."""
+"""`top_eigenpairs`: validate, scale, solve by block Lanczos or by `eigh`, and unscale."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,23 +14,36 @@ from linalg_pca.eigen.lanczos.convergence import StoppingRule
 from linalg_pca.eigen.lanczos.inputs import checked_matrix
 from linalg_pca.eigen.lanczos.missed_copies import solve_with_every_copy
 from linalg_pca.eigen.lanczos.operators import Operator
+from linalg_pca.eigen.lanczos.which import checked_which
+from linalg_pca.eigen.top_by_eigh import prefers_eigh, solve_by_eigh
 
 # For this many products, `top_eigenpairs` aims at residuals that are small beside each eigenvalue.
 # Then it settles for what it promises: residuals that are small beside ‖A‖.
 _PATIENCE = 5000
+_DEFAULT_TOL = 1e-10
 _LARGEST_COUNT = 2**62  # Within a 64-bit integer.
 
 
 def top_eigenpairs(
-    a: Any, k: int, tol: float = 1e-10, *, start: Any = None, max_products: int | None = None
+    a: Any,
+    k: int,
+    which_or_tol: str | float | None = None,
+    *,
+    which: str | None = None,
+    tol: float | None = None,
+    start: Any = None,
+    max_products: int | None = None,
 ) -> TopEigenpairs:
-    """Return the k algebraically largest eigenpairs of a real symmetric matrix, largest first.
+    """Return k eigenpairs from the ends of a real symmetric matrix's spectrum, most wanted first.
 
-    So 1 comes before −9. SciPy's ``eigsh`` does that with ``which="LA"``, but by default it takes
-    the largest in magnitude. The two agree for a positive semidefinite matrix.
+    By default they are the algebraically largest, so 1 comes before −9. SciPy's ``eigsh`` takes the
+    largest in magnitude by default. The two agree for a positive semidefinite matrix.
 
     A repeated eigenvalue appears as often as it occurs among the top k. The same input gives the
     same bits.
+
+    The method is block Lanczos. But a dense matrix that is small, or of which k is a large share,
+    is solved whole by `eigh`, which needs no `tol`, `start` or `max_products`.
 
     Parameters
     ----------
@@ -38,7 +51,12 @@ def top_eigenpairs(
         Any object with a `shape` and a `matvec` will do. It is given vectors of shape (n,).
     k : int
         From 1 to n.
-    tol : float
+    which_or_tol : str or float, optional
+        Either of the next two, given by position.
+    which : {"largest", "smallest", "magnitude"}, default "largest"
+        The largest λ, the smallest λ, or the largest |λ|. ``eigsh``'s "LA", "SA" and "LM" mean the
+        same. Of λ and −λ, "magnitude" may put either first, and so keep either as the k-th.
+    tol : float, default 1e-10
         Bounds ‖Av − λv‖/‖A‖ for each pair, down to rounding. So the accuracy is absolute: for
         the digits of tiny eigenvalues, use `eigh`.
     start : (n,) or (n, b) array, optional
@@ -61,8 +79,14 @@ def top_eigenpairs(
     >>> values, vectors = top_eigenpairs(np.diag([3.0, -9.0, 3.0, 1.0]), 3)
     >>> values.round(12)
     array([3., 3., 1.])
+    >>> top_eigenpairs(np.diag([3.0, -9.0, 3.0, 1.0]), 2, "smallest").eigenvalues.round(12)
+    array([-9.,  1.])
+    >>> top_eigenpairs(np.diag([3.0, -9.0, 3.0, 1.0]), 2, "magnitude").eigenvalues.round(12)
+    array([-9.,  3.])
     """
     # Validate.
+    which, tol = _which_and_tol(which_or_tol, which, tol)
+    wanted = checked_which(which)
     matrix = checked_matrix(a)
     k = whole_number(k, "k", 1, matrix.operator.n, ", the order of the matrix")
     rule = _checked_stopping_rule(tol, max_products)
@@ -73,7 +97,10 @@ def top_eigenpairs(
 
     # Solve.
     try:
-        found = solve_with_every_copy(operator, k, rule, guesses)
+        if matrix.entries is not None and prefers_eigh(operator.n, k):
+            found = solve_by_eigh(matrix.entries, operator, k, wanted)
+        else:
+            found = solve_with_every_copy(operator, k, rule, guesses, which=wanted)
     except ConvergenceError as error:
         error.partial = _by_convention(_unscaled(error.partial, operator), matrix.result_type)
         raise
@@ -104,6 +131,19 @@ def largest_pairs(
         error.partial = _unscaled(error.partial, a)
         raise
     return _unscaled(found, a)
+
+
+def _which_and_tol(third: Any, which: str | None, tol: float | None) -> tuple[str, float]:
+    """Take the third argument as `which` if it is text and as `tol` if not, and add defaults."""
+    if isinstance(third, str):
+        if which is not None:
+            raise InputError("which is given both by position and by name. Give it once.")
+        which = third
+    elif third is not None:
+        if tol is not None:
+            raise InputError("tol is given both by position and by name. Give it once.")
+        tol = third
+    return "largest" if which is None else which, _DEFAULT_TOL if tol is None else tol
 
 
 def _checked_stopping_rule(tol: float, max_products: int | None) -> StoppingRule:

@@ -25,7 +25,8 @@ def explain(a: Any, k: int | None = None, **options: Any) -> Explanation:
     a : array, or with `k` anything that `top_eigenpairs` takes
     k : int, optional
     **options
-        These go to the solver: `UPLO` and `precondition`, or `tol`, `start` and `max_products`.
+        These go to the solver: `UPLO` and `precondition`, or `which`, `tol`, `start` and
+        `max_products`.
 
     Returns
     -------

@@ -1,5 +1,6 @@
 """The notes of `top_eigenpairs`, in words."""
 
+from linalg_pca.core.results import Array
 from linalg_pca.eigen.explanation.recorder import Recorder
 from linalg_pca.eigen.lanczos.basis import Basis, RitzPairs
 from linalg_pca.eigen.lanczos.convergence import BestPairs
@@ -9,7 +10,6 @@ from linalg_pca.eigen.lanczos.operators import Operator
 class LanczosRecorder(Recorder):
     def __init__(self) -> None:
         super().__init__()
-        self.take("block Lanczos")
         self._products_of_run = 0
 
     def dense_checked(self, a: Operator) -> None:
@@ -24,7 +24,14 @@ class LanczosRecorder(Recorder):
         self.because("The matrix is an operator, so each product is one call of its matvec.")
         self.step("Probe the operator", "for size and symmetry", order=a.n, products=a.probes)
 
+    def solved_whole(self, n: int, k: int) -> None:
+        self.take("eigh of the whole matrix")
+        self.because(f"For {k:,} of {n:,} pairs, finding them all is quicker than Lanczos.")
+        self.step("Solve by eigh", order=n)
+
     def run_started(self, basis: Basis, deflated: int) -> None:
+        if not self.routes:
+            self.take("block Lanczos")
         self._products_of_run = 0
         remark = f"orthogonal to the {deflated:,} found" if deflated else ""
         self.step("Start a run", remark, block=int(basis.width), capacity=int(basis.capacity))
@@ -42,12 +49,14 @@ class LanczosRecorder(Recorder):
         self, best: BestPairs, ritz: RitzPairs, wanted: int, has_converged: bool
     ) -> None:
         if wanted:
-            remark = "converged" if has_converged else ""
             limits = best.residual_limits(ritz.values[:wanted])
             furthest = (ritz.residuals[:wanted] - limits).argmax()
             figures = {"residual": ritz.residuals[furthest], "aim": limits[furthest]}
+            remark = "converged" if has_converged else ""
+            if not has_converged and figures["residual"] <= figures["aim"]:
+                remark = "the other end of the spectrum may yet hold more"
         else:
-            remark = "nothing above the k-th value" + ("" if has_converged else " yet")
+            remark = "nothing beyond the k-th value" + ("" if has_converged else " yet")
             figures = {"residual": ritz.residuals[0]}
         unscaled = {name: float(value) / best.a.scale for name, value in figures.items()}
         self.step("Rayleigh-Ritz", remark, **unscaled)
@@ -65,6 +74,6 @@ class LanczosRecorder(Recorder):
             cause = "A value may have more copies than one block can find."
         self.because(f"{cause} So Lanczos ran again, orthogonally to the pairs found.")
 
-    def residuals_measured(self, best: BestPairs) -> None:
-        residual = float(best.residuals.max()) / best.a.scale
-        self.step("Measure the residuals", products=int(best.k), residual=residual)
+    def residuals_measured(self, residuals: Array, a: Operator) -> None:
+        residual = float(residuals.max()) / a.scale
+        self.step("Measure the residuals", products=len(residuals), residual=residual)

@@ -8,5 +8,6 @@ From the top down:
     basis           the Lanczos step, the Rayleigh-Ritz step and the restart
     gram_schmidt    keeps the basis orthonormal
 
+`which` says which pairs are the best, and `unseen` whether a run can have overlooked a better one.
 They see the matrix as an `Operator`, from `operators`. `inputs` makes one of a caller's matrix.
 """

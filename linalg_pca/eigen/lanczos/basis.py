@@ -18,6 +18,8 @@ from linalg_pca.core.results import Array
 from linalg_pca.eigen.full import eigh
 from linalg_pca.eigen.lanczos.gram_schmidt import orthonormalise, project_out
 from linalg_pca.eigen.lanczos.operators import Operator
+from linalg_pca.eigen.lanczos.unseen import Cycle
+from linalg_pca.eigen.lanczos.which import LARGEST, Which
 from linalg_pca.products.dense import MIN_WORK_SIDE, multiply, product, squared_lengths
 from linalg_pca.products.vectors import ceil_div, copy
 from linalg_pca.runtime.access import padded
@@ -33,16 +35,25 @@ _RESTART_COLUMNS = 256
 
 
 class RitzPairs(NamedTuple):
-    """The best pairs in the span of a basis, largest first. Valid until the basis changes."""
+    """The best pairs in the span of a basis, best first. Valid until the basis changes."""
 
     values: Array
     residuals: Array
     #: The eigenvectors of H, in rows. They are the Ritz vectors' coordinates in the basis.
     coordinates: Array
     q: Array
+    #: The run so far, which ends with the cycle of these pairs.
+    cycles: tuple[Cycle, ...]
 
     def vectors(self, count: int) -> Array:
         return product(self.coordinates[:count], self.q)
+
+    def chosen(self, places: Array) -> "RitzPairs":
+        return self._replace(
+            values=self.values[places],
+            residuals=self.residuals[places],
+            coordinates=self.coordinates[places],
+        )
 
 
 class Basis:
@@ -69,6 +80,8 @@ class Basis:
         self._dimension = self.n - len(deflated)  # Of the space that is searched.
         self._rows = deflated  # Then `q` follows, so that one pass orthogonalises against both.
         self._first_coupled = 0  # Qⱼ₊₁·A has no part along the rows of Q before this one.
+        self._cycle_start = 0  # The first row of Q that has been multiplied since a restart.
+        self._past_cycles: tuple[Cycle, ...] = ()
         self.width = min(len(start), self._dimension)
         self.size = 0
         self.pending = 0
@@ -116,13 +129,18 @@ class Basis:
         orthonormalise(remainder[: self.pending], earlier, self._random)
         return b
 
-    def ritz_pairs(self) -> RitzPairs:
+    def ritz_pairs(self, which: Which = LARGEST) -> RitzPairs:
         """Solve H: the Rayleigh-Ritz step. It must follow a Lanczos step."""
         values, columns = eigh(self.h[: self.size, : self.size], "L")
-        coordinates = columns.T[::-1]
-        in_last_block = coordinates[:, self._first_coupled :]
-        residuals = np.sqrt(squared_lengths(product(in_last_block, self._b)))
-        return RitzPairs(values[::-1], residuals, coordinates, self.q[: self.size])
+        order = self.size - 1 - which.order(values[::-1])  # Of λ and −λ, the positive comes first.
+        values = values[order]
+        coordinates = columns.T[order]
+
+        in_first_block = coordinates[:, self._cycle_start : self._cycle_start + self.width].copy()
+        in_pending_block = product(coordinates[:, self._first_coupled :], self._b)
+        cycles = (*self._past_cycles, Cycle(values, in_first_block, in_pending_block))
+        residuals = np.sqrt(squared_lengths(in_pending_block))
+        return RitzPairs(values, residuals, coordinates, self.q[: self.size], cycles)
 
     def restart(self, ritz: RitzPairs, kept: int, capacity: int) -> None:
         """Shrink Q to the first `kept` Ritz vectors, for which H is diagonal: a thick restart.
@@ -135,6 +153,8 @@ class Basis:
         self.q[kept : kept + self.pending] = self.q[self.size : self.size + self.pending]
         self.size = kept
         self._first_coupled = 0
+        self._cycle_start = kept
+        self._past_cycles = ritz.cycles
         if capacity > self.capacity:
             self._reserve(capacity)
         self.h[:] = 0

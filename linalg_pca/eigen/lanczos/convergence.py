@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from linalg_pca.core.results import EPS, Array, TopEigenpairs
 from linalg_pca.eigen.lanczos.basis import RitzPairs
 from linalg_pca.eigen.lanczos.iteration import lanczos_steps
 from linalg_pca.eigen.lanczos.operators import Operator
+from linalg_pca.eigen.lanczos.unseen import overlap_bound
+from linalg_pca.eigen.lanczos.which import LARGEST, Which
 from linalg_pca.eigen.notes import note
-from linalg_pca.products.dense import squared_lengths
 
 # Rounding leaves residuals of this many ε‖A‖, so a run aims no lower.
 _ROUNDING_FLOOR = 8
@@ -21,12 +22,10 @@ _MEASURING_MARGIN = 8
 # The default limit on products. It is far above the n that would span the whole space.
 _PRODUCTS_PER_ROW = 20
 _SPARE_PRODUCTS = 10_000
-# A run that has found nothing above the k-th value ends when the residual of its top pair is this
-# share of its distance below that value. A larger share saves products, and risks stopping before
-# an eigenvector that is faint in the start has emerged.
+# An end of the spectrum is settled once an eigenvector that is unseen there would have to be this
+# faint in the start, beside any other. A larger share saves products, and risks stopping before
+# such an eigenvector has emerged.
 _SETTLED_SHARE = 1e-5
-# Residuals are measured for this many vectors at a time, which keeps the temporary arrays small.
-_MEASURING_BLOCK = 8
 
 
 class StoppingRule(NamedTuple):
@@ -44,13 +43,16 @@ class StoppingRule(NamedTuple):
 
 
 class BestPairs:
-    """The k largest pairs found so far, in descending order, with the vectors in rows."""
+    """The k most wanted pairs found so far, in that order, with the vectors in rows."""
 
-    def __init__(self, a: Operator, k: int, rule: StoppingRule, deflated: Array) -> None:
+    def __init__(
+        self, a: Operator, k: int, rule: StoppingRule, deflated: Array, which: Which = LARGEST
+    ) -> None:
         self.a = a
         self.k = k
         self.rule = rule
         self.deflated = deflated
+        self.which = which
         self.max_products = rule.max_products or _PRODUCTS_PER_ROW * a.n + _SPARE_PRODUCTS
         self.random = np.random.default_rng(0)
 
@@ -61,11 +63,14 @@ class BestPairs:
         self.products = a.probes
         self.runs = 0
 
-    def run_lanczos(self, width: int, guesses: Array | None = None) -> None:
-        """Run Lanczos orthogonally to the pairs in hand, and keep the best k of old and new."""
-        threshold = self._value_to_beat()
+    def run_lanczos(self, width: int, guesses: Array | None = None) -> Array:
+        """Run Lanczos orthogonally to the pairs in hand, and keep the best k of old and new.
+
+        Returns the values that the run found beyond the former k-th.
+        """
+        threshold = self.reach_to_beat(self.values[-1]) if self.runs else -math.inf
         for ritz in self._steps(self._starting_block(width, guesses)):
-            wanted = int((ritz.values[: self.k] > threshold).sum())
+            wanted = int((self.which.reach(ritz.values[: self.k]) > threshold).sum())
             has_converged = self._has_converged(ritz, wanted, threshold)
             note("ritz_pairs_tested", self, ritz, wanted, has_converged)
             if has_converged or self.products >= self.max_products:
@@ -75,6 +80,12 @@ class BestPairs:
         note("run_ended", wanted)
         if not has_converged:
             self._fail(f"{self.products:,} products did not reach tol. Raise tol or max_products.")
+        return ritz.values[:wanted]
+
+    def reach_to_beat(self, value: Any) -> float:
+        """Return the reach beyond which a value is surely more wanted than this converged one."""
+        # Each of the two may err by its residual.
+        return float(self.which.reach(value) + 2 * self.residual_limits(value))
 
     def residual_limits(self, values: Array) -> Array:
         """Return the residual at which a pair with each of these values has converged.
@@ -89,13 +100,9 @@ class BestPairs:
 
     def measure_residuals(self) -> None:
         """Replace the estimated residuals by ‖Av − λv‖ itself, for k more products."""
-        for first in range(0, self.k, _MEASURING_BLOCK):
-            block = slice(first, first + _MEASURING_BLOCK)
-            vectors = self.vectors[block]
-            errors = self.a.apply(vectors) - self.values[block, None] * vectors
-            self.residuals[block] = np.sqrt(squared_lengths(errors))
+        self.residuals = self.a.residuals(self.values, self.vectors)
         self.products += self.k
-        note("residuals_measured", self)
+        note("residuals_measured", self.residuals, self.a)
 
     def require_small_residuals(self) -> None:
         """Raise if a residual is more than either `tol` or rounding explains."""
@@ -111,13 +118,6 @@ class BestPairs:
         residuals = np.maximum(self.residuals, EPS * self.norm)  # An estimate can fall below it.
         return TopEigenpairs(self.values, self.vectors.T, residuals, self.products)
 
-    def _value_to_beat(self) -> float:
-        """Return the value above which a new pair is surely larger than the k-th in hand."""
-        if not self.runs:
-            return -math.inf
-        # The old value and the new may each err by its residual.
-        return (self.values + 2 * self.residual_limits(self.values))[-1]
-
     def _starting_block(self, width: int, guesses: Array | None) -> Array:
         """Return all the guesses, and random rows to make up `width`."""
         block = self.random.uniform(-1, 1, (width, self.a.n))
@@ -131,27 +131,45 @@ class BestPairs:
         k = min(self.k, self.a.n - len(locked))
         earlier_products = self.products
         try:
-            for ritz, products in lanczos_steps(self.a, k, start, locked, self.random):
+            for ritz, products in lanczos_steps(self.a, k, start, locked, self.random, self.which):
                 self.products = earlier_products + products
-                self.norm = max(self.norm, ritz.values[0], -ritz.values[-1])
+                self.norm = max(self.norm, np.abs(ritz.values).max())
                 yield ritz
         except ConvergenceError as error:  # An inner step's `partial` holds no pairs of A.
             raise ConvergenceError(str(error), self.result()) from error
 
     def _has_converged(self, ritz: RitzPairs, wanted: int, threshold: float) -> bool:
-        """Test the `wanted` pairs above the threshold or, with none, that none is on its way."""
-        if wanted:
-            limits = self.residual_limits(ritz.values[:wanted])
-            return bool((ritz.residuals[:wanted] <= limits).all())
-        top = ritz.values[0]
-        limit = max(_SETTLED_SHARE * (threshold - top), self.residual_limits(top))
-        return bool(ritz.residuals[0] <= limit)
+        """Test the `wanted` pairs beyond the threshold, and that no better one is on its way."""
+        if not wanted:
+            return all(self._is_settled(end, ritz, 0, threshold) for end in self.which.ends)
+        if not (ritz.residuals[:wanted] <= self.residual_limits(ritz.values[:wanted])).all():
+            return False
+        # Pairs emerge from the outside inwards, so the last one vouches for its own end. But the
+        # other end may be more crowded, and then its Ritz values lag behind.
+        last = ritz.values[wanted - 1]
+        other_ends = [end for end in self.which.ends if end * last < self.which.reach(last)]
+        threshold = self.reach_to_beat(last)
+        return all(self._is_settled(end, ritz, wanted, threshold) for end in other_ends)
+
+    def _is_settled(self, end: int, ritz: RitzPairs, wanted: int, threshold: float) -> bool:
+        """Return whether this end has nothing beyond the threshold, but for the `wanted` pairs."""
+        if wanted == len(ritz.values):  # The basis spans an invariant subspace.
+            return True
+        rival = wanted + (end * ritz.values[wanted:]).argmax()
+        value = ritz.values[rival]
+        # The rival's vector overlaps an eigenvector by at most its residual over their distance.
+        limit = max(_SETTLED_SHARE * (threshold - end * value), self.residual_limits(value))
+        if ritz.residuals[rival] <= limit:
+            return True
+        # A crowded end that is far from the threshold is ruled out long before it converges.
+        usual_overlap = 1 / math.sqrt(self.a.n)
+        return overlap_bound(ritz.cycles, end * threshold) <= _SETTLED_SHARE * usual_overlap
 
     def _merge(self, ritz: RitzPairs, count: int) -> None:
-        """Keep the k largest among the pairs in hand and the first `count` Ritz pairs."""
+        """Keep the k most wanted among the pairs in hand and the first `count` Ritz pairs."""
         values = np.concatenate([self.values, ritz.values[:count]])
         residuals = np.concatenate([self.residuals, ritz.residuals[:count]])
-        order = np.argsort(-values, kind="stable")[: self.k]
+        order = self.which.order(values)[: self.k]
         self.values = values[order]
         self.residuals = residuals[order]
         if self.runs:

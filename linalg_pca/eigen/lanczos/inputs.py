@@ -36,6 +36,8 @@ class CheckedMatrix(NamedTuple):
     #: The largest entry or, where the entries cannot be seen, the largest in a trial product.
     max_abs: float
     result_type: Any
+    #: The array that a dense operator multiplies by.
+    entries: Array | None
 
 
 def checked_matrix(a: Any) -> CheckedMatrix:
@@ -52,6 +54,7 @@ def checked_matrix(a: Any) -> CheckedMatrix:
         raise InputError("The matrix is empty. Pass one with at least one row.")
 
     follow_thread_limit(n * n)
+    entries = None
     if is_sparse(a):
         operator, max_abs = _from_sparse(compressed_rows(a), stored_type)
         note("sparse_checked", operator)
@@ -59,9 +62,10 @@ def checked_matrix(a: Any) -> CheckedMatrix:
         operator, max_abs = _from_matvec(a.matvec, n)
         note("operator_probed", operator)
     else:
-        operator, max_abs = _from_array(a)
+        entries, max_abs = _symmetric_floats(a)
+        operator = dense_operator(entries)
         note("dense_checked", operator)
-    return CheckedMatrix(operator, max_abs, float_type(stored_type))
+    return CheckedMatrix(operator, max_abs, float_type(stored_type), entries)
 
 
 def _stored_type(a: Any) -> Any:
@@ -70,7 +74,7 @@ def _stored_type(a: Any) -> Any:
     return real_array(no_entries, "matrix").dtype
 
 
-def _from_array(given: Array) -> tuple[Operator, float]:
+def _symmetric_floats(given: Array) -> tuple[Array, float]:
     a = _with_contiguous_rows(given.astype(float_type(given.dtype), copy=False))
     max_abs, asymmetry = screen_matrix(a, symmetry.asymmetry_limit(given.dtype))
     if math.isnan(asymmetry):  # The quick test is in doubt, so the full one decides.
@@ -79,7 +83,7 @@ def _from_array(given: Array) -> tuple[Operator, float]:
     triangles_agree = asymmetry <= symmetry.product_rounding(a.dtype) * max_abs
     if not triangles_agree:
         a = symmetry.symmetric_part(a)
-    return dense_operator(a), max_abs
+    return a, max_abs
 
 
 def _with_contiguous_rows(a: Array) -> Array:

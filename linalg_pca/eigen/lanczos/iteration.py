@@ -19,6 +19,7 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.lanczos.basis import Basis, RitzPairs
 from linalg_pca.eigen.lanczos.operators import Operator
+from linalg_pca.eigen.lanczos.which import LARGEST, Which
 from linalg_pca.eigen.notes import note
 
 # Orthogonalising one vector takes this much work for each entry of the basis.
@@ -42,7 +43,12 @@ _MAX_STALLED_ENTRIES = 2**25
 
 
 def lanczos_steps(
-    a: Operator, k: int, start: Array, deflated: Array, random: np.random.Generator
+    a: Operator,
+    k: int,
+    start: Array,
+    deflated: Array,
+    random: np.random.Generator,
+    which: Which = LARGEST,
 ) -> Iterator[tuple[RitzPairs, int]]:
     """Yield ever better Ritz pairs of A, with the number of products so far.
 
@@ -62,15 +68,16 @@ def lanczos_steps(
 
         if basis.is_full or (basis.size >= k and _is_test_due(basis.size, work, work_at_last_test)):
             note("basis_extended", basis, products)
-            ritz = basis.ritz_pairs()
+            ritz = basis.ritz_pairs(which)
             yield ritz, products
             work_at_last_test = work
 
         if basis.is_full and basis.pending:
             kept = k + (basis.capacity - k) // _KEPT_PART
-            is_clustered = _cluster_fills_restart(ritz.values, k, kept, basis.width)
+            is_clustered = _cluster_fills_restart(ritz.values, which, k, kept, basis.width)
             capacity = _next_capacity(basis, first_capacity, products, is_clustered)
-            basis.restart(ritz, kept, capacity)
+            places = _places_to_keep(ritz.values, which, k, kept, basis.width)
+            basis.restart(ritz.chosen(places), len(places), capacity)
             note("restarted", basis)
 
 
@@ -91,12 +98,26 @@ def _is_test_due(m: int, work: float, work_at_last_test: float) -> bool:
     return (work - work_at_last_test) ** 2 > 2 * test_cost * work
 
 
-def _cluster_fills_restart(values: Array, k: int, kept: int, width: int) -> bool:
+def _places_to_keep(values: Array, which: Which, k: int, kept: int, width: int) -> Array:
+    """Return the places of the best `kept` values, and of a block after the k-th at each end.
+
+    A restart damps the eigenvectors near the Ritz values that it drops. If it dropped all of one
+    end, a wanted eigenvalue that converges slowly there might never emerge.
+    """
+    is_kept = np.arange(len(values)) < kept
+    for end in which.ends:
+        outermost = np.argsort(-end * values[k:], kind="stable")[:width]
+        is_kept[k + outermost] = True
+    return np.flatnonzero(is_kept)
+
+
+def _cluster_fills_restart(values: Array, which: Which, k: int, kept: int, width: int) -> bool:
     """Return whether one cluster reaches from the k-th Ritz value to the last block that is kept.
 
     A restart would then cut through the cluster, and leave no gap to drive convergence.
     """
-    return bool(values[k - 1] - values[kept - width] < _CLUSTER_WIDTH * np.ptp(values))
+    reach = which.reach(values)
+    return bool(reach[k - 1] - reach[kept - width] < _CLUSTER_WIDTH * np.ptp(values))
 
 
 def _next_capacity(basis: Basis, first_capacity: int, products: int, is_clustered: bool) -> int:

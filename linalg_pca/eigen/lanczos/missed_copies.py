@@ -6,7 +6,8 @@ orthogonal to an eigenvector, and hide it altogether. Either way the run converg
 residuals, to pairs that are not the top k.
 
 So after a run that may have missed something, the pairs found are deflated, and a random block
-looks for anything larger than the k-th. The answer stands once such a run finds nothing.
+looks for anything more wanted than the k-th. The answer stands once such a run finds nothing that
+stays ahead of the k-th.
 """
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from linalg_pca.core.results import Array, TopEigenpairs
 from linalg_pca.eigen.lanczos.convergence import BestPairs, StoppingRule
 from linalg_pca.eigen.lanczos.operators import Operator
+from linalg_pca.eigen.lanczos.which import LARGEST, Which
 from linalg_pca.eigen.notes import note
 
 # Values within this many residual limits of each other count as copies, since Lanczos may converge
@@ -29,13 +31,14 @@ def solve_with_every_copy(
     rule: StoppingRule,
     guesses: Array | None = None,
     deflated: Array | None = None,
+    which: Which = LARGEST,
 ) -> TopEigenpairs:
     """Return the top k pairs of the scaled matrix, orthogonal to the rows of `deflated`."""
     if deflated is None:
         deflated = np.empty((0, a.n))
     width = a.block if k > 1 else a.block // 2  # One pair has no copies to find.
 
-    best = BestPairs(a, k, rule, deflated)
+    best = BestPairs(a, k, rule, deflated, which)
     best.run_lanczos(width, guesses)
 
     has_whole_spectrum = len(deflated) + k == a.n
@@ -53,25 +56,26 @@ def solve_with_every_copy(
 
 
 def _may_lack_copies(best: BestPairs, width: int) -> bool:
-    """Return whether a value above the k-th has as many copies as a block of this width can find.
+    """Return whether a value ahead of the k-th has as many copies as such a block can find.
 
     A further copy of the k-th value itself would not change the answer.
     """
-    values = best.values
+    values = np.sort(best.values)[::-1]  # By sign too, since λ and −λ are no copies.
     limits = best.residual_limits(values)
     # The values descend, so a group of `width` neighbours is tied if its two ends are.
     last = values[width - 1 :]
     groups = len(last)
     is_tied = values[:groups] - last <= _COPY_MARGIN * limits[:groups]
-    is_above_kth = values > values[-1] + 2 * limits  # Each of the two may err by its residual.
-    return bool((is_tied & is_above_kth[:groups]).any())
+    # Each of the two may err by its residual.
+    is_ahead = best.which.reach(values) > best.which.reach(best.values[-1]) + 2 * limits
+    return bool((is_tied & is_ahead[:groups]).any())
 
 
 def _search_the_complement(best: BestPairs, width: int) -> None:
     """Run Lanczos orthogonally to the best pairs, with ever wider blocks, until they stand."""
     for _ in range(best.k + 1):  # Each run but the last adds one of the true top k, at least.
-        values_before = best.values
-        best.run_lanczos(width)
-        if (best.values == values_before).all():
+        found = best.run_lanczos(width)
+        # The run's first value is the best that was left, so no missing one can be ahead of it.
+        if not len(found) or best.which.reach(found[0]) <= best.reach_to_beat(best.values[-1]):
             return
         width = min(2 * width, _MAX_WIDTH)

@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.scaling import square_scale_to
+from linalg_pca.products.dense import squared_lengths
 from linalg_pca.products.sparse import WORK_PER_ENTRY, sparse_product
 from linalg_pca.products.symmetric import symmetric_product
 
@@ -17,6 +20,8 @@ _SAFE_SIZE = 1e40
 # A dense matrix above this order, 25 MB in one triangle, is read from memory, and then four vectors
 # cost little more than one. From the cache, each vector has its price.
 _MAX_ORDER_IN_CACHE = 2500
+# Residuals are measured for this many vectors at a time, which keeps the temporary arrays small.
+_MEASURING_BLOCK = 8
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,15 @@ class Operator:
         # Half of the scaling comes before the product and half after, so neither leaves the range.
         root = math.sqrt(square_scale_to(largest))
         return replace(self, apply=lambda rows: self.apply(rows * root) * root, scale=root * root)
+
+    def residuals(self, values: Array, vectors: Array) -> Array:
+        """Return ‖Av − λv‖ for each value and its row of `vectors`, at one product each."""
+        squares = np.empty(len(values))
+        for first in range(0, len(values), _MEASURING_BLOCK):
+            block = slice(first, first + _MEASURING_BLOCK)
+            errors = self.apply(vectors[block]) - values[block, None] * vectors[block]
+            squares[block] = squared_lengths(errors)
+        return np.sqrt(squares)
 
 
 def dense_operator(a: Array) -> Operator:
