@@ -13,6 +13,9 @@ from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Fill, Table
 
+#: With a σ under this, scores are whitened in `score_unit`, where 1/σ is safely in range.
+TINY_DEVIATION = 1e-150
+
 REMEDY_FOR_GAPS = (
     "Drop the row, or have it scored from its known cells: pass missing='estimate' to project or "
     "diagnose, or fit with missing='impute'."
@@ -22,6 +25,12 @@ REMEDY_FOR_GAPS = (
 def score_unit(fit: Components) -> float:
     """Return a power of two near σ₁. Scores in this unit can be squared at any scale."""
     return float(power_of_two_near(fit.standard_deviations[0]))
+
+
+def divided_axes(fit: Components, divisors: Array) -> tuple[Array, float]:
+    """Return the axes over their scores' divisors, and the unit that the rows must then be in."""
+    unit = score_unit(fit) if divisors.min() < TINY_DEVIATION else 1.0
+    return fit.axes / (divisors / unit), unit
 
 
 def require_fitted_width(fit: Components, table: Table) -> None:

@@ -8,24 +8,30 @@ import numpy as np
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.fit.as_fitted import centred_as_fitted, checked_scores, score_unit
+from linalg_pca.fit.as_fitted import centred_as_fitted, checked_scores, divided_axes
 from linalg_pca.fit.components import Components
 from linalg_pca.fit.incomplete import completed, gap_rule
+from linalg_pca.fit.projector import projector_of
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Table
 
-#: With a σ under this, scores are whitened in `score_unit`, where 1/σ is safely in range.
-TINY_DEVIATION = 1e-150
-
 
 def project(fit: Components, data: Any, missing: str | None = None) -> Any:
-    scores = partial(scores_of, fit, missing=gap_rule(fit, missing))
-    return open_source(data, fit.feature_names).map_rows(scores, fit.component_names)
+    if missing is None and type(data) is np.ndarray:  # A service's one row takes microseconds.
+        scores = projector_of(fit).scores(data)
+        if scores is not None:
+            return scores
+    of_block = partial(scores_of, fit, missing=gap_rule(fit, missing))
+    return open_source(data, fit.feature_names).map_rows(of_block, fit.component_names)
 
 
 def scores_of(fit: Components, table: Table, missing: str | None = None) -> Array:
     """Return the scores as `project` gives them."""
+    if table.base is None and not table.is_sparse:
+        scores = projector_of(fit).scores(table.values)
+        if scores is not None:
+            return scores
     if fit._whitening is None:
         return plain_scores(fit, table, missing)
     return divided_scores(fit, table, fit._whitening, missing=missing)
@@ -44,8 +50,7 @@ def divided_scores(
     missing: str | None = None,
 ) -> Array:
     """Return the scores over their divisors, times any `rotation`, all in one product."""
-    unit = score_unit(fit) if divisors.min() < TINY_DEVIATION else 1.0
-    axes = fit.axes / (divisors / unit)
+    axes, unit = divided_axes(fit, divisors)
     if rotation is not None:
         axes = axes @ rotation
     return _scores_on(axes, fit, table, unit, missing)

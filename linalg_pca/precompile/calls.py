@@ -9,6 +9,8 @@ import numpy as np
 import linalg_pca as lp
 from linalg_pca.core.results import Array
 from linalg_pca.runtime.queue import worker_entry
+from linalg_pca.tables.passes.scatter import upper_scatter
+from linalg_pca.tables.passes.transform import NO_WEIGHTS, identity_transform
 
 #: A table of any other type compiles its few passes on first use.
 TABLE_TYPES = ("float64", "float32", "int64", "int32", "uint8")
@@ -52,6 +54,15 @@ def _dense_tables(dtype: str) -> None:
         lp.pca(_table(40, 4)).project(x)
 
 
+def _float32_products(dtype: str) -> None:
+    """Only large tables reach these passes, so they are called as `pca` would call them."""
+    for d in 4, 300:
+        upper_scatter(_table(1024, d, dtype), identity_transform(d).packed, NO_WEIGHTS, np.float32)
+    if dtype == "float32":
+        x = _table(200, 100, dtype)
+        lp.pca(x, 25).project(x)
+
+
 def _sparse_tables(dtype: str, index_type: str) -> None:
     from scipy.sparse import csr_array
 
@@ -93,6 +104,10 @@ CALLS: dict[str, Callable[[], object]] = {
         f"sparse {dtype} tables by {index_type}": partial(_sparse_tables, dtype, index_type)
         for dtype in ("float64", "float32")
         for index_type in ("int32", "int64")
+    },
+    **{
+        f"float32 products of {dtype}": partial(_float32_products, dtype)
+        for dtype in ("float64", "float32", "uint8")
     },
     "large float32 eigh": partial(_eigh, 40, "float32"),
     "Lanczos": _lanczos,

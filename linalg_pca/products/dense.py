@@ -9,6 +9,9 @@ It follows Goto and van de Geijn, "Anatomy of high-performance matrix multiplica
 
 Unlike theirs, it reads A where it lies, one entry at a time, so A may have any strides.
 
+A and B may both be float32, which is twice as fast. They are then summed in float32 over each
+`SUM_LENGTH` rows of B, and those sums are added up in C, which is always float64.
+
 It stands here, rather than a call to BLAS, so that it runs on our threads, skips the zeros of a
 triangular factor, and stays quick on thin blocks.
 """
@@ -23,7 +26,8 @@ from linalg_pca.runtime.access import entry, load, load_part, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import follow_thread_limit, parallel_for
 from linalg_pca.runtime.scratch import scratch
-from linalg_pca.runtime.simd import W, fma, zeros
+from linalg_pca.runtime.simd import W, fma
+from linalg_pca.runtime.singles import as_float64, as_type_of, lanes_for, zeros_for, zeros_like
 
 # The flags of `multiply`, to be joined with |.
 #: Add the product to C.
@@ -38,13 +42,15 @@ B_LOWER = 8
 # A tile of C (Goto's m_r x n_r) takes 24 of the 32 registers of AVX-512, or 12 of the 16 of AVX2.
 # The rest hold a row of B and an entry of A.
 TILE_ROWS = 6
-PANEL = 32 if W == 8 else 8
-# The widths of narrower tiles. `zeros` needs them as constants.
-_TWO_VECTORS = 2 * W
-_THREE_VECTORS = 3 * W
+_PANEL_REGISTERS = 4 if W == 8 else 2
+PANEL = _PANEL_REGISTERS * W
+# A single row of C is summed in this many registers, which hides the delay of a multiply-add.
+_ROW_REGISTERS = 8
 
 # A packed block of B, in panels one tile wide, is 512 kB, to stay in the level-2 cache.
 _BLOCK_DEPTH = 256
+#: The most terms that are summed in registers before they are added to C.
+SUM_LENGTH = _BLOCK_DEPTH
 _BLOCK_WIDTH = 256
 _PACKED_ROWS = _BLOCK_DEPTH * _BLOCK_WIDTH // PANEL
 # Packing gains nothing if B has fewer entries than this, 36 kB, and so fits the level-1 cache.
@@ -81,14 +87,17 @@ def multiply(c: Array, a: Array, b: Array, alpha: float, flags: int) -> None:
     m, n = c.shape
     if m == 0 or n == 0:
         return
+    if m == 1 and len(b) and b.strides[1] == b.itemsize and flags <= ADD:
+        _multiply_row(c, a, b, alpha, flags == ADD)
+        return
     work = max(m, MIN_WORK_SIDE) * max(n, MIN_WORK_SIDE) * len(b)
-    height, width = _block_shape(m, n, work)
+    height, width = _block_shape(m, n, _PANEL_REGISTERS * lanes_for(b), work)
     tasks = ceil_div(m, height) * ceil_div(n, width)
     parallel_for(_multiply_block, (c, a, b, alpha, flags, height, width), tasks, work)
 
 
 @inline
-def _block_shape(m: int, n: int, work: int) -> tuple[int, int]:
+def _block_shape(m: int, n: int, panel: int, work: int) -> tuple[int, int]:
     """Return the height and width, in whole tiles, that cut an m x n C into nearly equal blocks."""
     across = ceil_div(n, _BLOCK_WIDTH)
     down = 1
@@ -98,7 +107,7 @@ def _block_shape(m: int, n: int, work: int) -> tuple[int, int]:
         if down * across % 2 == 1:  # An even number of tasks keeps two threads equally busy.
             down += 1
     height = ceil_div(m, down * TILE_ROWS) * TILE_ROWS
-    width = ceil_div(n, across * PANEL) * PANEL
+    width = ceil_div(n, across * panel) * panel
     return height, width
 
 
@@ -111,7 +120,9 @@ def _multiply_block(
     if top >= bottom:
         return
     is_packed = _needs_packing(b, bottom - top, c.shape[1])
-    packed = scratch(_PACKED_ROWS, PANEL) if is_packed else c[:0]
+    packed = as_type_of(scratch(_PACKED_ROWS, PANEL), b) if is_packed else b[:0]
+    lanes = lanes_for(b)
+    panel_width = _PANEL_REGISTERS * lanes
     first, last = _nonzero_rows(0, len(b), left, right, flags)
 
     # Sum over the rows of B, a block at a time. Even an empty sum takes one turn, to set C to zero.
@@ -119,17 +130,21 @@ def _multiply_block(
         depth = min(_BLOCK_DEPTH, last - k)
         add = flags & ADD != 0 or k > first
         if is_packed:  # The panels lie one below another.
-            for j in range(left, right, PANEL):
-                copy(packed[(j - left) // PANEL * depth :], b[k : k + depth, j : j + PANEL])
+            for j in range(left, right, panel_width):
+                copy(
+                    packed[(j - left) // panel_width * depth :],
+                    b[k : k + depth, j : j + panel_width],
+                )
 
         for i in range(top, bottom, TILE_ROWS):
-            first_wanted = max(left, i // W * W) if flags & UPPER else left
-            for j in range(first_wanted // PANEL * PANEL, right, PANEL):
+            first_wanted = max(left, i // lanes * lanes) if flags & UPPER else left
+            for j in range(first_wanted // panel_width * panel_width, right, panel_width):
                 start = max(j, first_wanted)
-                stop = min(j + PANEL, right)
+                stop = min(j + panel_width, right)
                 low, high = _nonzero_rows(k, k + depth, j, stop, flags)
                 if is_packed:
-                    shift = (j - left) // PANEL * depth - k  # From a row of B to its packed row.
+                    # From a row of B to its packed row.
+                    shift = (j - left) // panel_width * depth - k
                     panel = packed[low + shift : high + shift, start - j :]
                 else:
                     panel = b[low:high, start:]
@@ -179,29 +194,47 @@ def _nonzero_rows(first: int, last: int, left: int, right: int, flags: int) -> t
 @inline
 def _multiply_tile(c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
     """Multiply into at most TILE_ROWS x PANEL of C, with no more vectors than that takes."""
-    width = c.shape[1]
-    if width <= W:
-        _micro_kernel(zeros(W), c, a, b, alpha, add)
-    elif width <= _TWO_VECTORS or PANEL == _TWO_VECTORS:
-        _micro_kernel(zeros(_TWO_VECTORS), c, a, b, alpha, add)
-    elif width <= _THREE_VECTORS:
-        _micro_kernel(zeros(_THREE_VECTORS), c, a, b, alpha, add)
+    registers = ceil_div(c.shape[1], lanes_for(b))
+    if registers == 1:
+        _micro_kernel(zeros_for(b, 1), c, a, b, alpha, add)
+    elif registers == 2 or _PANEL_REGISTERS == 2:
+        _micro_kernel(zeros_for(b, 2), c, a, b, alpha, add)
+    elif registers == 3:
+        _micro_kernel(zeros_for(b, 3), c, a, b, alpha, add)
     else:
-        _micro_kernel(zeros(PANEL), c, a, b, alpha, add)
+        _micro_kernel(zeros_for(b, 4), c, a, b, alpha, add)
 
 
 @inline
 def _micro_kernel(zero: Any, c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
     """Sum a tile in six vectors as wide as `zero`, and store it."""
     # The flag is a constant in each call, so neither loop has to test it.
-    if b.shape[1] >= ceil_div(c.shape[1], W) * W:
+    if b.shape[1] >= ceil_div(c.shape[1], lanes_for(b)) * lanes_for(b):
         c0, c1, c2, c3, c4, c5 = _sum_outer_products(zero, a, b, len(c), True)
     else:
         c0, c1, c2, c3, c4, c5 = _sum_outer_products(zero, a, b, len(c), False)
     for i in range(len(c)):
-        before = load_part(c, (i, 0), zero) if add else zero
-        store_part(c, (i, 0), fma(alpha, c0, before))
+        _store_sums(c[i], c0, alpha, add)
         c0, c1, c2, c3, c4 = c1, c2, c3, c4, c5  # Registers cannot be indexed, so they move up.
+
+
+@inline
+def _store_sums(row: Array, sums: Any, alpha: float, add: bool) -> None:
+    wide_sums = as_float64(sums)
+    before = load_part(row, 0, wide_sums) if add else zeros_like(wide_sums)
+    store_part(row, 0, fma(alpha, wide_sums, before))
+
+
+@inline
+def _multiply_row(c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
+    """A tile would repeat one row six times. This sums in the same order, to the same bits."""
+    zero = zeros_for(b, _ROW_REGISTERS)
+    for left in range(0, c.shape[1], _ROW_REGISTERS * lanes_for(b)):
+        for first in range(0, len(b), _BLOCK_DEPTH):
+            sums = zero
+            for k in range(first, min(first + _BLOCK_DEPTH, len(b))):
+                sums = fma(entry(a, (0, k)), load_part(b, (k, left), zero), sums)
+            _store_sums(c[0, left:], sums, alpha, add or first > 0)
 
 
 @inline

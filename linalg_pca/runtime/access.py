@@ -154,13 +154,14 @@ def as_matrix(_: Any, vector: Any, rows: Any, columns: Any) -> Any:
     return _MATRIX(vector, types.intp, types.intp), emit
 
 
-def padded(*shape: int) -> Array:
-    """Return an uninitialised array whose rows start on cache lines and hold whole vectors.
+def padded(*shape: int, dtype: Any = np.float64) -> Array:
+    """Return uninitialised floats whose rows start on cache lines and hold whole vectors.
 
     A row is an odd number of lines long: at a power of two, rows would evict each other.
     """
-    lines = -(-shape[-1] // _LINE_NUMBERS)
-    width = (lines | 1) * _LINE_NUMBERS
-    memory = np.empty(math.prod(shape[:-1]) * width + _LINE_NUMBERS)
+    line_numbers = _LINE_NUMBERS if dtype is np.float64 else 2 * _LINE_NUMBERS
+    lines = -(-shape[-1] // line_numbers)
+    width = (lines | 1) * line_numbers
+    memory = np.empty(math.prod(shape[:-1]) * width + line_numbers, dtype)
     address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # Quicker than `.ctypes`.
     return np.ndarray((*shape[:-1], width), memory.dtype, memory, offset=-address % LINE_BYTES)

@@ -15,14 +15,22 @@ from linalg_pca.runtime.target import W
 
 
 class Lanes(types.Type):
-    """`width` float64 numbers, or as many truth values. More than W take several registers."""
+    """`width` float64 numbers, or as many truth values. More than W take several registers.
 
-    def __init__(self, width: int, is_mask: bool = False) -> None:
+    With `is_single` the numbers are float32, and a register holds twice as many.
+    """
+
+    def __init__(self, width: int, is_mask: bool = False, is_single: bool = False) -> None:
         self.width = width
         self.is_mask = is_mask
-        self.register_width = min(width, W)
-        self.n_registers = -(-width // W)
-        super().__init__(f"{'Mask' if is_mask else 'Lanes'}{width}")
+        self.is_single = is_single
+        self.register_width = min(width, 2 * W if is_single else W)
+        self.n_registers = -(-width // self.register_width)
+        super().__init__(f"{'Mask' if is_mask else 'Singles' if is_single else 'Lanes'}{width}")
+
+    @property
+    def number_type(self) -> Any:
+        return ir.FloatType() if self.is_single else ir.DoubleType()
 
 
 @register_model(Lanes)
@@ -30,7 +38,7 @@ class _LanesModel(models.PrimitiveModel):
     """Tells Numba that `Lanes` is one LLVM vector, or an array of them."""
 
     def __init__(self, manager: Any, kind: Lanes) -> None:
-        lane = ir.IntType(1) if kind.is_mask else ir.DoubleType()
+        lane = ir.IntType(1) if kind.is_mask else kind.number_type
         llvm_type = ir.VectorType(lane, kind.register_width)
         if kind.n_registers > 1:
             llvm_type = ir.ArrayType(llvm_type, kind.n_registers)

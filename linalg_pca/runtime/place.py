@@ -53,7 +53,7 @@ class Place:
             self.context.call_conv.return_user_exc(builder, IndexError, ("vector out of bounds",))
 
     def load(self, lanes: Lanes, to_row_end: bool) -> Any:
-        """Emit a load as float64. With `to_row_end`, the lanes beyond the row are zero."""
+        """Emit a load as that type. With `to_row_end`, the lanes beyond the row are zero."""
         return self._move(lanes, to_row_end, lambda count: self._load(lanes, count))
 
     def store(self, lanes: Lanes, value: Any, to_row_end: bool) -> None:
@@ -92,7 +92,7 @@ class Place:
                 name = self._masked("load", lanes)
                 zero = stored_type(None)
                 stored = call(self.builder, name, stored_type, pointer, _UNALIGNED, mask, zero)
-            registers.append(self._as_float64(stored))
+            registers.append(stored if lanes.is_single else self._as_float64(stored))
         return join(self.builder, registers)
 
     def _store(self, lanes: Lanes, value: Any, count: Any) -> None:

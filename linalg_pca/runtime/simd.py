@@ -35,9 +35,9 @@ def _define(function: Any, arity: int, instruction: Instruction, gives_mask: boo
     """Teach Numba `function`, lane by lane, for any mixture of vectors and numbers."""
 
     def result_type(*kinds: Any) -> Lanes | None:
-        widths = [kind.width for kind in kinds if isinstance(kind, Lanes)]
-        if widths and all(isinstance(kind, Lanes | types.Float) for kind in kinds):
-            return Lanes(max(widths), gives_mask)
+        vectors = [kind for kind in kinds if isinstance(kind, Lanes)]
+        if vectors and all(isinstance(kind, Lanes | types.Float) for kind in kinds):
+            return Lanes(max(kind.width for kind in vectors), gives_mask, vectors[0].is_single)
         return None
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -78,7 +78,8 @@ def _new_operation(arity: int, instruction: Instruction) -> Any:
 def _llvm_function(name: str) -> Instruction:
     def instruction(builder: Any, *registers: Any) -> Any:
         register_type = registers[0].type
-        return call(builder, f"llvm.{name}.v{register_type.count}f64", register_type, *registers)
+        suffix = f"v{register_type.count}{register_type.element.intrinsic_name}"
+        return call(builder, f"llvm.{name}.{suffix}", register_type, *registers)
 
     return instruction
 

@@ -46,3 +46,19 @@ def test_nothing_is_written_beyond_the_result(m, n, rng):
     b = whole_numbers(rng, 5, n)
     multiply(surround[1:-1, 1:-1], a, b, 1.0, 0)
     assert_array_equal(surround, np.pad(a @ b, 1, constant_values=0.5))
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 300, 70), (7, 5, 3), (100, 600, 300), (45, 192, 45)], ids=str
+)
+@pytest.mark.parametrize("flags", [0, ADD, UPPER])
+def test_float32_factors_are_summed_into_float64(shape, flags):
+    m, depth, n = shape
+    rng = np.random.default_rng(0)
+    a = rng.integers(-255, 256, (m, depth))
+    b = rng.integers(-255, 256, (depth, n))
+    c = np.full((m, n), 2.0**40)
+    multiply(c, a.astype("f4"), b.astype("f4"), 1.0, flags)
+    expected = a @ b + (2**40 if flags == ADD else 0)
+    wanted = np.triu if flags == UPPER else np.asarray
+    assert_array_equal(wanted(c), wanted(expected))

@@ -1,6 +1,7 @@
 """The routes from a centred N x d table Z to its components, and the choice among them.
 
 covariance.py   solve the d x d matrix ZᵀZ, which comes from the same pass that finds the mean
+rough.py        do that with a ZᵀZ that is multiplied in float32, and then tested or corrected
 gram.py         solve the N x N matrix ZZᵀ, when there are more columns than rows
 products.py     form neither, and multiply vectors by Z and Zᵀ
 

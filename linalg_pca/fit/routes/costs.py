@@ -24,6 +24,10 @@ SPARSE_PRODUCT_ROW = 30  # times N
 ORTHOGONALISATION = 50  # times (k + SPARE_VECTORS)·d, to keep the Lanczos basis orthogonal
 SPARE_VECTORS = 30
 
+# Correcting a float32 covariance on its leading vectors.
+CORRECTED_SPARES = 6  # vectors beyond those wanted, which open a gap below the last
+TWO_READINGS = 40  # times N·d
+
 # How many vectors Lanczos multiplies to find k pairs: a fixed number, and more for each pair.
 FEWEST_PRODUCTS = 70  # on a spectrum that falls quickly
 FEWEST_PRODUCTS_PER_PAIR = 4
@@ -32,11 +36,15 @@ USUAL_PRODUCTS_PER_PAIR = 12
 
 
 class Shape(NamedTuple):
-    """All that the costs depend on. `sparse_entries` is None for a dense table."""
+    """All that the costs depend on. `sparse_entries` is None for a dense table.
+
+    `float_bytes` is the size of a cell, for a dense table of floats that is not a stream's factor.
+    """
 
     n: int
     d: int
     sparse_entries: int | None = None
+    float_bytes: int | None = None
 
     @property
     def order(self) -> int:
@@ -69,7 +77,7 @@ def lanczos_step(shape: Shape, k: int) -> float:
 
 
 def forming_matrix(shape: Shape) -> float:
-    n, d, entries = shape
+    n, d, entries, _ = shape
     if entries is None:
         return DENSE_MATRIX * n * d * shape.order
     if shape.is_tall:
@@ -81,6 +89,16 @@ def solving_matrix(shape: Shape, k: int) -> float:
     """Return the cost of k pairs of the formed matrix, by the cheaper of the two solvers."""
     by_lanczos = usual_products(k) * MATRIX_PRODUCT * shape.order**2
     return min(by_lanczos, WHOLE_SOLVE * shape.order**3)
+
+
+def correcting_pass(shape: Shape, k: int) -> float:
+    """Return the cost of multiplying k vectors and their spares by Z and then Zᵀ, all at once."""
+    return shape.n * shape.d * (2 * (k + CORRECTED_SPARES) + TWO_READINGS)
+
+
+def corrected_matrix(shape: Shape, k: int) -> float:
+    """Return the cost of k pairs of a float32 covariance that is corrected once."""
+    return forming_matrix(shape) / 2 + correcting_pass(shape, k) + 2 * solving_matrix(shape, k)
 
 
 def solving_hard_matrix(shape: Shape) -> float:

@@ -10,7 +10,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.fit.count import Goal, count_for
 from linalg_pca.fit.dropped import CANCELLED_SHARE, can_find_dropped_variance
-from linalg_pca.fit.routes import covariance, gram, products
+from linalg_pca.fit.routes import covariance, gram, products, rough
 from linalg_pca.fit.routes.costs import Shape, table_product
 from linalg_pca.fit.routes.plan import (
     COVARIANCE,
@@ -98,6 +98,11 @@ def _follow(route: Route, job: Job) -> Spectrum:
         work = table_product(_shape_of(centred))
         return products.by_lanczos(centred, goal, work, route.max_products)
 
+    if route.is_rough:
+        return rough.leading_components(
+            centred, scaling, _shape_of(centred), int(goal), route.solver
+        )
+
     matrix = _matrix_for(route, centred, scaling)
     methods = covariance if route.name == COVARIANCE else gram
     if route.solver == Solver.JACOBI:
@@ -122,8 +127,10 @@ def _matrix_for(route: Route, centred: Centred, scaling: Scaling) -> Array:
 
 
 def _shape_of(centred: Centred) -> Shape:
-    sparse_entries = centred.x.nnz if centred.table.is_sparse else None
-    return Shape(centred.n, centred.d, sparse_entries)
+    if centred.table.is_sparse:
+        return Shape(centred.n, centred.d, centred.x.nnz)
+    has_floats = centred.x.dtype.kind == "f" and not centred.is_factor
+    return Shape(centred.n, centred.d, float_bytes=centred.x.itemsize if has_floats else None)
 
 
 def _has_tiny_variance(centred: Centred, found: Spectrum, k: int) -> bool:

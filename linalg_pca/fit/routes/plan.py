@@ -9,6 +9,8 @@ So a plan has up to four routes, of which each is taken only if those before it 
 3. Lanczos on products after all, since they resolve smaller variances than the matrix does.
 4. A whole solve of the matrix.
 
+Before the second, a large dense table may try its covariance in float32: see rough.py.
+
 With solver="auto", a small table or a request for all the components gets just the last. With
 solver="power" the plan ends with the third, as it does if few pairs are wanted and a whole solve
 would not fit in memory. Any other solver is given the matrix, and nothing else is tried.
@@ -21,6 +23,7 @@ from linalg_pca.core.solver_names import Solver
 from linalg_pca.fit.count import Goal, is_fraction
 from linalg_pca.fit.routes import costs
 from linalg_pca.fit.routes.costs import Shape
+from linalg_pca.tables.passes.scatter import gains_from_float32
 
 #: The names that `fit.route` reports.
 COVARIANCE = "covariance"
@@ -37,6 +40,11 @@ PATIENCE = 20
 #: Where they win only on a falling spectrum, this share of the matrix's cost is staked on them.
 STAKE = 1 / 2
 
+#: Later components than this share lie too far below their columns' variances for float32.
+ROUGH_SHARE = 1 / 3
+#: A correction may fail, so it is tried only where it should gain this factor.
+ROUGH_GAIN = 1.2
+
 #: A matrix is worth forming if this many of its size fit in memory. A whole solve needs more.
 MATRIX_COPIES = 2
 WHOLE_SOLVE_COPIES = 8
@@ -48,12 +56,14 @@ class Route(NamedTuple):
     """What is solved, and by which solver. A Lanczos route fails if it reaches its limit.
 
     `max_products` limits one run of Lanczos on products, and `most_pairs` Lanczos on a matrix.
+    A route that `is_rough` forms its matrix in float32.
     """
 
     name: str
     solver: str
     max_products: int | None = None
     most_pairs: int = 0
+    is_rough: bool = False
 
 
 _PRODUCTS_WITHOUT_LIMIT = Route(PRODUCTS, Solver.LANCZOS)
@@ -73,6 +83,9 @@ def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
             return [_PRODUCTS_WITHOUT_LIMIT]
         routes.append(Route(PRODUCTS, Solver.LANCZOS, max_products=first_budget))
 
+    if _is_worth_trying_rough(shape, goal):
+        routes.append(_rough_route(shape, int(goal), solver))
+
     # 2. Lanczos on the matrix. A fraction may be reached by a single pair.
     most_pairs = _most_pairs_by_lanczos(shape, solver)
     fewest_pairs = 1 if is_fraction(goal) else goal
@@ -88,6 +101,23 @@ def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
 
     # 4. A whole solve. If it does not fit in memory, it is refused when its turn comes.
     return [*routes, Route(matrix, Solver.JACOBI)]
+
+
+def _is_worth_trying_rough(shape: Shape, goal: Goal) -> bool:
+    """Float32 products suit the leading components of a tall table of floats."""
+    if is_fraction(goal) or shape.float_bytes is None or not shape.is_tall:
+        return False
+    if not (gains_from_float32(shape.n, shape.d) and fits(WHOLE_SOLVE_COPIES * shape.d**2)):
+        return False
+    if shape.float_bytes == 4:  # Such a table usually needs no correction.
+        return goal <= ROUGH_SHARE * shape.d
+    exact = costs.forming_matrix(shape) + costs.solving_matrix(shape, int(goal))
+    return exact >= ROUGH_GAIN * costs.corrected_matrix(shape, int(goal))
+
+
+def _rough_route(shape: Shape, k: int, solver: str) -> Route:
+    by_lanczos = k <= _most_pairs_by_lanczos(shape, solver)
+    return Route(COVARIANCE, Solver.LANCZOS if by_lanczos else Solver.JACOBI, is_rough=True)
 
 
 def _matrix_fits(shape: Shape) -> bool:

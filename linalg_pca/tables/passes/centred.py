@@ -70,6 +70,10 @@ class Centred(ABC):
         The spacing of the stored values. Scaling takes what is within it as constant.
     formed_matrix : array or None
         ZᵀZ or ZZᵀ, once either has been formed.
+    may_be_rough : bool
+        Set while a route can make do with a ZᵀZ that is multiplied in float32.
+    rounding : float
+        The largest relative error that float32 then made on the diagonal, where it is known.
 
     `measure_columns` also sets these:
 
@@ -104,6 +108,8 @@ class Centred(ABC):
         self.is_factor = False
         self.epsilon: Array | float = 0.0
         self.formed_matrix: Array | None = None
+        self.may_be_rough = False
+        self.rounding = 0.0
         self.is_measured = False
         self.divisors: Array | None = None
         self.exponent = 0

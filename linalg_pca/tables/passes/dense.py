@@ -1,23 +1,27 @@
 """An array, of any strides and real type, as a centred table."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from linalg_pca.core.results import Array
+from linalg_pca.products.dense import SUM_LENGTH
 from linalg_pca.runtime.access import entry, padded
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.tables.passes.centred import ALL, Centred
 from linalg_pca.tables.passes.dense_products import combine_rows, write_scores
-from linalg_pca.tables.passes.scatter import upper_scatter
+from linalg_pca.tables.passes.scatter import gains_from_float32, upper_scatter
 from linalg_pca.tables.passes.tiles import read_block
-from linalg_pca.tables.passes.transform import N_STATS, NO_STATS, ORIGIN, PRESCALE
+from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS, NO_STATS, ORIGIN, PRESCALE, SQUARES
 
-_NO_OFFSET = np.empty(0)
+NO_OFFSET = np.empty(0)
 # To score more rows than this, it pays to copy the axes so that they start on cache lines.
 _ROWS_WORTH_ALIGNING = 100
 # The mean of this many rows is nearly always well within a deviation of the whole mean.
 _LEAST_SAMPLE = 32
+# float32 holds every whole number up to 2²⁴, and so a sum of products of cells up to this size.
+_LARGEST_EXACT_CELL = math.isqrt(2**24 // SUM_LENGTH)
 
 
 class Dense(Centred):
@@ -32,9 +36,9 @@ class Dense(Centred):
     def write_scores(self, y: Array, axes: Array, offset: Array | None, top: int = 0) -> bool:
         x = self.x[top : top + len(y)]
         if offset is None:
-            offset = _NO_OFFSET
+            offset = NO_OFFSET
         if len(x) > _ROWS_WORTH_ALIGNING:
-            axes = _aligned(axes)
+            axes = aligned(axes)
         return write_scores(y, x, self.transform.packed, self.sqrt_weights[top:], axes, offset)
 
     def combine_rows(self, coefficients: Array, stats: Array = NO_STATS) -> Array:
@@ -64,11 +68,41 @@ class Dense(Centred):
 
     def gather_stats(self, with_scatter: bool) -> tuple[Array, Any]:
         if with_scatter:
-            return upper_scatter(self.x, self.transform.packed, self.sqrt_weights)
+            return self._stats_and_scatter()
         # Making no combinations of the rows still reads them all, and needs no kernel of its own.
         stats = np.zeros((N_STATS, self.d))
         self.combine_rows(np.empty((0, self.n)), stats)
         return stats, None
+
+    def _stats_and_scatter(self) -> tuple[Array, Array]:
+        """Multiply in float32 where that is exact, or where a rough scatter will do."""
+        arguments = (self.x, self.transform.packed, self.sqrt_weights)
+        is_whole = self._has_small_whole_numbers()
+        if is_whole:  # About a whole origin, the products are whole too.
+            np.rint(self.transform.origin, out=self.transform.origin)
+        if is_whole and self.x.dtype.kind != "f":
+            stats, scatter = upper_scatter(*arguments, np.float32)
+            if stats[MAX_ABS].max() <= _LARGEST_EXACT_CELL:
+                return stats, scatter
+        if not self.may_be_rough:
+            return upper_scatter(*arguments)
+
+        stats, scatter = upper_scatter(*arguments, np.float32)
+        with np.errstate(invalid="ignore"):  # After an overflow the rounding is NaN, and fails.
+            errors = abs(scatter.diagonal() - stats[SQUARES])
+            self.rounding = float((errors / np.where(errors > 0, stats[SQUARES], 1)).max())
+        np.fill_diagonal(scatter, stats[SQUARES])
+        return stats, scatter
+
+    def _has_small_whole_numbers(self) -> bool:
+        """Guess from a sample, if the table is large enough to gain from float32."""
+        is_plain = self.weights is None and self.table.fill is None and not self.is_prescaled
+        may_be_whole = self.x.dtype.kind != "f" or self.may_be_rough
+        if not (is_plain and may_be_whole and gains_from_float32(self.n, self.d)):
+            return False
+        sample = self.x[:: 1 + self.n // _LEAST_SAMPLE]
+        is_small = abs(sample - self.transform.origin).max() <= _LARGEST_EXACT_CELL
+        return bool(is_small and (sample == np.rint(sample, dtype=np.float64)).all())
 
     def move_origin(self, centred_squares: Array) -> None:
         self.transform.origin[:] += self.transform.remainder
@@ -81,13 +115,13 @@ class Dense(Centred):
         return np.maximum(highest, -lowest)
 
 
-def _aligned(axes: Array) -> Array:
+def aligned(axes: Array, dtype: Any = np.float64) -> Array:
     """Return a copy whose rows start on cache lines, and are padded with zeros."""
     k = axes.shape[1]
-    aligned = padded(*axes.shape)
-    aligned[:, :k] = axes
-    aligned[:, k:] = 0
-    return aligned
+    copy = padded(*axes.shape, dtype=dtype)
+    copy[:, :k] = axes
+    copy[:, k:] = 0
+    return copy
 
 
 @kernel

@@ -10,6 +10,7 @@ from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, zeros
+from linalg_pca.runtime.singles import as_type_of
 from linalg_pca.tables.passes.tiles import (
     NEXT_BELOW,
     READ_WORK,
@@ -17,6 +18,8 @@ from linalg_pca.tables.passes.tiles import (
     TILE_NUMBERS,
     TILE_WIDTH,
     read_tile,
+    read_tile_as,
+    stride_in_type,
     tile_stride,
 )
 
@@ -34,7 +37,10 @@ _FEW_ROWS_PER_TASK = 24
 def write_scores(
     y: Array, x: Array, transform: Array, sqrt_weights: Array, axes: Array, offset: Array
 ) -> bool:
-    """Y = Z·axes, plus `offset` unless it is empty, in Y's own type. Say whether Y is finite."""
+    """Y = Z·axes, plus `offset` unless it is empty, in Y's own type. Say whether Y is finite.
+
+    Z is multiplied in the type of the axes.
+    """
     n, d = x.shape
     k = y.shape[1]
     if n > _FEW_ROWS:
@@ -63,9 +69,11 @@ def _score_rows(
 ) -> None:
     n, d = x.shape
     k = y.shape[1]
-    z = as_matrix(scratch(1, TILE_NUMBERS)[0], TILE_HEIGHT, tile_stride(d))
+    exact = as_matrix(scratch(1, TILE_NUMBERS)[0], TILE_HEIGHT, tile_stride(d))
+    memory = scratch(2, TILE_NUMBERS)
+    z = as_type_of(as_matrix(memory[0], TILE_HEIGHT, stride_in_type(d, axes)), axes)
     # Scores are summed here in float64, and rounded to the type of Y only once.
-    sums = as_matrix(scratch(1, TILE_NUMBERS)[0], TILE_HEIGHT, tile_stride(k))
+    sums = as_matrix(memory[1], TILE_HEIGHT, tile_stride(k))
     no_stats = transform[:0]
     start = task * task_rows
     stop = min(start + task_rows, n)
@@ -80,7 +88,9 @@ def _score_rows(
                 right = left + TILE_WIDTH
                 if must_read:
                     tile = x[top : top + height, left:right]
-                    read_tile(z, tile, transform[:, left:], sqrt_weights[top:], no_stats, right < d)
+                    read_tile_as(
+                        z, exact, tile, transform[:, left:], sqrt_weights[top:], no_stats, right < d
+                    )
                 flags = ADD if left else _OVERWRITE
                 multiply(scores, z, axes[left:right, first_axis:], 1.0, flags)
 

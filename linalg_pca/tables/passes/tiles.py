@@ -9,7 +9,9 @@ from linalg_pca.products.vectors import ceil_div, copy
 from linalg_pca.runtime.access import entry, load, load_part, prefetch, store, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, fma, maximum, where, zeros
+from linalg_pca.runtime.singles import if_float64
 from linalg_pca.tables.passes.transform import (
     FILL,
     FILL_REMAINDER,
@@ -65,6 +67,23 @@ def read_tile(
 
 
 @inline
+def read_tile_as(
+    z: Array,
+    exact: Array,
+    x: Array,
+    transform: Array,
+    sqrt_weights: Array,
+    stats: Array,
+    next_is_right: bool,
+) -> None:
+    """Do as `read_tile` does, for z of either type. A float32 tile is rounded from `exact`."""
+    target = if_float64(z, exact)
+    read_tile(target, x, transform, sqrt_weights, stats, next_is_right)
+    if z.itemsize != target.itemsize:
+        copy(z, exact[: len(x), : x.shape[1]])
+
+
+@inline
 def _transform(
     z: Array,
     x: Array,
@@ -109,6 +128,12 @@ def _transform(
 
 
 @inline
+def stride_in_type(width: int, kind: Array) -> int:
+    """Return `tile_stride` for a tile of `kind`'s type, still counted in float64 numbers."""
+    return tile_stride(ceil_div(min(width, TILE_WIDTH) * kind.itemsize, 8))
+
+
+@inline
 def tile_stride(width: int) -> int:
     """Return how far apart to put the rows of a tile, for a table of this width."""
     lines = ceil_div(min(width, TILE_WIDTH), LINE)
@@ -119,7 +144,7 @@ def tile_stride(width: int) -> int:
 
 @kernel
 def read_block(z: Array, x: Array, transform: Array, sqrt_weights: Array, stats: Array) -> None:
-    """Do as `read_tile` does, for a block of any size."""
+    """Do as `read_tile` does, for a block of any size, and z of either type."""
     arguments = (z, x, transform, sqrt_weights, stats)
     tasks = ceil_div(x.shape[1], _BLOCK_TILE_WIDTH)
     parallel_for(_read_columns, arguments, tasks, _BLOCK_WORK * x.size)
@@ -133,6 +158,9 @@ def _read_columns(
     right = left + _BLOCK_TILE_WIDTH
     own_transform = transform[:, left:]
     own_stats = stats[:, left:right]
+    exact = scratch(_BLOCK_TILE_HEIGHT, _BLOCK_TILE_WIDTH)
     for top in range(0, len(x), _BLOCK_TILE_HEIGHT):
         tile = x[top : top + _BLOCK_TILE_HEIGHT, left:right]
-        read_tile(z[top:, left:], tile, own_transform, sqrt_weights[top:], own_stats, NEXT_BELOW)
+        read_tile_as(
+            z[top:, left:], exact, tile, own_transform, sqrt_weights[top:], own_stats, NEXT_BELOW
+        )

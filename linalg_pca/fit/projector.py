@@ -1,0 +1,97 @@
+"""All that scoring needs of a fit, made once, so that a call on one row is little but its product.
+
+It serves the usual case: a complete array of floats. Anything else gets None, and takes the general
+way through `projection`, which can also say what is wrong.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from linalg_pca.core.results import EPS, Array
+from linalg_pca.fit.as_fitted import centred_as_fitted, divided_axes
+from linalg_pca.fit.components import Components
+from linalg_pca.runtime.parallel import follow_thread_limit
+from linalg_pca.tables.passes.dense import NO_OFFSET, aligned
+from linalg_pca.tables.passes.dense_products import write_scores
+from linalg_pca.tables.passes.transform import NO_WEIGHTS
+from linalg_pca.tables.resolution import spreads_of
+from linalg_pca.tables.table import Table
+
+# Products in float32 give a score errors of up to about 5e-7 times the root of its spread. They
+# are used if no variance lies more than this many times below that spread.
+_MOST_CANCELLATION = 25
+# And if the deviations are within this factor of 1, so that nothing leaves the range of float32.
+_WIDEST_DEVIATION = 1e15
+# And if the axes have this many entries. With fewer, reading the rows takes most of the time.
+_LEAST_ENTRIES = 2048
+
+_FLOAT32 = np.dtype(np.float32)
+_FLOAT64 = np.dtype(np.float64)
+
+
+@dataclass(eq=False)
+class Projector:
+    """The columns' packed transform, and the axes over any whitening."""
+
+    transform: Array
+    axes: Array
+    fit_is_float32: bool
+    suits_float32: bool
+
+    @classmethod
+    def of(cls, fit: Components) -> "Projector":
+        axes = fit.axes
+        unit = 1.0
+        if fit._whitening is not None:
+            axes, unit = divided_axes(fit, fit._whitening)
+        no_rows = Table(np.empty((0, len(axes))), EPS)
+        transform = centred_as_fitted(fit, no_rows, unit).transform.packed
+        is_float32 = fit.axes.dtype == _FLOAT32
+        return cls(transform, axes, is_float32, is_float32 and _suits_float32(fit))
+
+    @cached_property
+    def _float64_axes(self) -> Array:
+        return aligned(self.axes)
+
+    @cached_property
+    def _axes_for_float32_rows(self) -> Array:
+        return aligned(self.axes, np.float32) if self.suits_float32 else self._float64_axes
+
+    def scores(self, x: Array) -> Array | None:
+        d, k = self.axes.shape
+        if x.ndim != 2 or x.shape[1] != d or k == 0:
+            return None
+        if x.dtype == _FLOAT32:
+            axes = self._axes_for_float32_rows
+            y = np.empty((len(x), k), _FLOAT32 if self.fit_is_float32 else _FLOAT64)
+        elif x.dtype == _FLOAT64:
+            axes = self._float64_axes
+            y = np.empty((len(x), k))
+        else:
+            return None
+        follow_thread_limit(x.size)
+        return y if write_scores(y, x, self.transform, NO_WEIGHTS, axes, NO_OFFSET) else None
+
+
+_made: WeakKeyDictionary[Components, Projector] = WeakKeyDictionary()
+
+
+def projector_of(fit: Components) -> Projector:
+    """It is kept beside the fit and not in it, so that a pickle does not carry it."""
+    projector = _made.get(fit)
+    if projector is None:
+        projector = _made[fit] = Projector.of(fit)
+    return projector
+
+
+def _suits_float32(fit: Components) -> bool:
+    if fit.axes.size < _LEAST_ENTRIES or not fit._is_signal.all():
+        return False
+    deviations = fit.standard_deviations.astype(np.float64)
+    if deviations.max() > _WIDEST_DEVIATION or deviations.min() < 1 / _WIDEST_DEVIATION:
+        return False
+    spreads = spreads_of(fit.axes.T, fit.scaled_deviations**2)
+    return bool((spreads <= _MOST_CANCELLATION * deviations**2).all())

@@ -1,0 +1,126 @@
+"""Leading components from a covariance that is multiplied in float32, at twice the speed.
+
+Such a covariance is C + E. Its diagonal is also summed in float64, which shows the size of E on
+this very table: rounding errors usually cancel, but add up where few values recur.
+
+A float32 table is promised its variances to 5e-7, and the rough ones usually meet that. Otherwise
+one pass in float64 finds EV for the leading vectors V, and C is made exact on their span. If the
+next solve moves the vectors off that span by Δ, the error that is left in a residual is just EΔ.
+
+If neither will do, `ConvergenceError` sends the plan on to a covariance in float64.
+"""
+
+import numpy as np
+
+from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.results import Array
+from linalg_pca.core.solver_names import Solver
+from linalg_pca.fit.routes import costs
+from linalg_pca.fit.routes.costs import Shape
+from linalg_pca.fit.routes.lanczos import TRUSTED_SHARE, lanczos_error_scales, leading_of_matrix
+from linalg_pca.products.dense import ADD, multiply, product, squared_lengths
+from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads
+from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.measure import Scaling, measure_covariance
+from linalg_pca.tables.resolution import PROMISED_ERROR, spreads_of
+from linalg_pca.tables.second_pass import second_pass
+from linalg_pca.tables.spectrum import Spectrum
+
+#: The relative error that is promised for each variance of a float32 table.
+FLOAT32_ERROR = 5e-7
+# Half of it is left for the result's own rounding, and for the estimate of the error.
+_ALLOWED_ERROR = FLOAT32_ERROR / 2
+# The summed variance that is dropped is promised six digits.
+_ALLOWED_DROPPED_ERROR = 5e-7
+# The diagonal may be right by luck, so the rounding is taken to be at least this. It is what
+# errors of random sign leave in a table of ten million rows.
+_LEAST_ROUNDING = 4e-9
+# ‖E‖ is taken to be under this many times the longest of the EV. For a random E it is twice.
+_NORM_MARGIN = 4
+# A gap of this many times ‖E‖ below the last wanted variance shows that V has missed none.
+_GAP_MARGIN = 100
+# Each correction multiplies the error by about ‖E‖ over the gap. A second is seldom needed.
+_MOST_CORRECTIONS = 2
+
+
+def leading_components(
+    centred: Centred, scaling: Scaling, shape: Shape, k: int, solver: str
+) -> Spectrum:
+    """Return k components or more, each as accurate as the table's type is promised."""
+    centred.may_be_rough = True
+    covariance = measure_covariance(centred, scaling)
+    centred.may_be_rough = False
+    centred.formed_matrix = None  # No later route may take it for exact.
+    if not (np.isfinite(centred.rounding) and np.isfinite(covariance).all()):
+        raise ConvergenceError("The table's products are out of the range of float32.")
+
+    is_float32 = shape.float_bytes == 4
+    found = _solve(covariance, k if is_float32 else k + costs.CORRECTED_SPARES, solver)
+    accepted = _within_float32_promise(centred, found, k) if is_float32 else None
+    if accepted is None:
+        accepted = _corrected(centred, shape, covariance, found, k, solver)
+    centred.formed_matrix = covariance  # It is good enough for the limit of Q.
+    return accepted
+
+
+def _solve(covariance: Array, count: int, solver: str) -> Spectrum:
+    if solver == Solver.LANCZOS:
+        return leading_of_matrix(covariance, count, count)
+    return eigenpairs_and_spreads(covariance)[0]
+
+
+def _within_float32_promise(centred: Centred, found: Spectrum, k: int) -> Spectrum | None:
+    """Return all that were found if all will do, or else the first k if those will.
+
+    Errors of random sign move a variance by the rounding times its spread. Errors that go together,
+    as those of repeated columns do, move it by that share of itself.
+    """
+    scales = np.maximum(spreads_of(found.axes, centred.variances), found.variances)
+    errors = max(centred.rounding, _LEAST_ROUNDING) * scales
+    will_do = errors <= _ALLOWED_ERROR * found.variances
+    if will_do.all() and len(found.variances) == centred.d:
+        return found
+    dropped = centred.total_variance - found.variances[:k].sum()
+    if will_do[:k].all() and errors[:k].sum() <= _ALLOWED_DROPPED_ERROR * dropped:
+        return Spectrum(found.variances[:k], found.axes[:k])
+    return None
+
+
+def _corrected(
+    centred: Centred, shape: Shape, covariance: Array, found: Spectrum, k: int, solver: str
+) -> Spectrum:
+    """Correct the covariance in place until its k leading pairs are those of the exact one."""
+    if costs.correcting_pass(shape, k) > costs.forming_matrix(shape):
+        raise ConvergenceError("A correction would cost more than the exact covariance.")
+    count = k + costs.CORRECTED_SPARES
+    if len(found.variances) < count:
+        found = _solve(covariance, count, solver)
+    allowed_error = _ALLOWED_ERROR if shape.float_bytes == 4 else PROMISED_ERROR / 2
+
+    error_norm = 0.0
+    for _ in range(_MOST_CORRECTIONS):
+        span = found.axes[:count]
+        errors = centred.times_covariance(span) - product(span, covariance)
+        error_norm = max(error_norm, _NORM_MARGIN * np.sqrt(squared_lengths(errors).max()))
+        _make_exact_on(span, errors, covariance)
+
+        found = _solve(covariance, count, solver)
+        wanted = Spectrum(found.variances[:k], found.axes[:k])
+        if wanted.variances[-1] - found.variances[count - 1] < _GAP_MARGIN * error_norm:
+            break
+        if wanted.variances[-1] < TRUSTED_SHARE * wanted.variances[0]:
+            break  # The correction itself is rounded beside the largest.
+        moves = wanted.axes - product(product(wanted.axes, span.T), span)
+        residuals = error_norm * np.sqrt(squared_lengths(moves))
+        if (residuals <= allowed_error * wanted.variances).all():
+            return second_pass(centred, wanted, lanczos_error_scales(wanted))
+    raise ConvergenceError("The float32 covariance is too rough for these components.")
+
+
+def _make_exact_on(span: Array, errors: Array, covariance: Array) -> None:
+    """Add the least symmetric matrix whose product with the rows V of `span` is `errors`, R.
+
+    It is VᵀR + RᵀV − VᵀRVᵀV, which is VᵀS + SᵀV for S = R − RVᵀV/2.
+    """
+    s = errors - product(product(errors, span.T), span) / 2
+    multiply(covariance, np.vstack([span, s]).T, np.vstack([s, span]), 1.0, ADD)
