@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.linalg
+from scipy.sparse import csr_array
 from scipy.sparse.linalg import eigsh, lobpcg
 from sklearn.decomposition import PCA, IncrementalPCA
 
@@ -17,6 +18,10 @@ START, END = "<!-- grades -->", "<!-- end of grades -->"
 #: What an iterative solver is asked for, and then allowed, in ‖Av − λv‖/‖A‖.
 TOL = 1e-10
 MOST_ITERATIONS = 500
+
+
+def top_of_sparse(a, k):
+    return lp.top_eigenpairs(csr_array(a), k)
 
 
 def arpack(a, k):
@@ -43,6 +48,7 @@ def trials():
     yield "NumPy `eigh`", verify.solver(np.linalg.eigh)
     yield "SciPy `eigh`", verify.solver(scipy.linalg.eigh)
     yield "`lp.top_eigenpairs`", verify.top_solver(lp.top_eigenpairs, tol=TOL)
+    yield "the same, on sparse input", verify.top_solver(top_of_sparse, tol=TOL)
     yield 'SciPy `eigsh(which="LA")`', verify.top_solver(arpack, tol=TOL)
     yield "SciPy `lobpcg`", verify.top_solver(block_gradient, tol=TOL)
     yield "`lp.PCA`", verify.pca_solver(lp.PCA)

@@ -31,6 +31,8 @@ _WHOLE = st.integers(-9, 9).map(float)
 _NUMBERS = _WHOLE | st.integers(-(10**6), 10**6).map(lambda i: i / 1000)
 # Drawing every entry makes an array generic, but is costly. Larger ones repeat a fill value.
 _MAX_DRAWN_ENTRIES = 256
+# Hypothesis gives up on an example that takes too many draws, and each node takes two.
+_MAX_COMPONENTS = 100
 
 
 def _scales(max_exponent: int) -> st.SearchStrategy[float]:
@@ -112,6 +114,25 @@ def positive_definite_matrices(
     return with_spectra(
         spectra(min_size, max_size, positive=True, separated=separated, max_exponent=max_exponent)
     )
+
+
+@st.composite
+def graphs(draw: st.DrawFn, components: int, max_nodes: int = 6) -> Array:
+    """Draw the adjacency matrix of a graph with exactly this many connected components.
+
+    Each is a tree of up to `max_nodes` nodes, perhaps a single one, with weights from 1 to 9. So
+    the eigenvalues come in pairs ±λ, and the Laplacian has one zero for each component.
+    """
+    components = whole_number(components, "components", 1, _MAX_COMPONENTS)
+    sizes = draw(st.lists(st.integers(1, max_nodes), min_size=components, max_size=components))
+    a = np.zeros((sum(sizes), sum(sizes)))
+    root = 0
+    for size in sizes:
+        for node in range(root + 1, root + size):
+            parent = draw(st.integers(root, node - 1))
+            a[node, parent] = a[parent, node] = draw(st.integers(1, 9))
+        root += size
+    return a
 
 
 @st.composite

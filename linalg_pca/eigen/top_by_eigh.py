@@ -10,9 +10,9 @@ from linalg_pca.eigen.lanczos.operators import Operator
 from linalg_pca.eigen.lanczos.which import Which
 from linalg_pca.eigen.notes import note
 
-# The two routes take about as long at order 128 + 8k, as measured on flat and decaying spectra.
+# The two routes take about as long at order 128 + 4k, as measured on flat and decaying spectra.
 _BREAK_EVEN_ORDER = 128
-_ORDER_PER_PAIR = 8
+_ORDER_PER_PAIR = 4
 # `eigh` takes up to eight n x n matrices, and is given a scaled copy.
 _MATRICES = 9
 

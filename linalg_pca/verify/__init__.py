@@ -10,6 +10,7 @@ False
 """
 
 from linalg_pca.verify.components import pca
+from linalg_pca.verify.ends import top_pairs
 from linalg_pca.verify.measures import correct_digits, diagonality, orthonormality, residual
 from linalg_pca.verify.pairs import eigenpairs
 from linalg_pca.verify.report import Check, Report
@@ -29,5 +30,6 @@ __all__ = [
     "pca_solver",
     "residual",
     "solver",
+    "top_pairs",
     "top_solver",
 ]

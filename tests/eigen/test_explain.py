@@ -85,8 +85,10 @@ def test_each_route_of_eigh_is_named_and_keeps_its_bits(a, options, route, reaso
         (csr_array(SPREAD), 3, {}, "sparse"),
         (operator(SPREAD.dot), 3, {"tol": 1e-6}, "operator"),
         (SPREAD, 1, {"start": np.eye(200)[0]}, "start can hide"),
-        (np.diag([5.0] * 4 + [*np.linspace(0, 1, 99)]), 5, {}, "more copies"),
-        (SMALL, 2, {}, "solved that whole"),
+        (np.diag([5.0] * 4 + [*np.linspace(0, 1, 199)]), 5, {}, "more copies"),
+        (csr_array(SMALL), 2, {}, "solved that whole"),
+        (SPREAD, 3, {"which": "smallest"}, "dense"),
+        (SPREAD - 99.5 * np.eye(200), 3, {"which": "magnitude"}, "dense"),
     ],
 )
 def test_each_route_of_lanczos_is_named_and_accounts_for_every_product(a, k, options, reason):
@@ -95,6 +97,14 @@ def test_each_route_of_lanczos_is_named_and_accounts_for_every_product(a, k, opt
     assert explanation.route == "block Lanczos"
     assert reason in " ".join(explanation.reasons)
     assert explanation.total("products") == plain.products
+    assert_same_bits(explanation.result, plain)
+
+
+def test_a_small_matrix_is_said_to_be_solved_whole():
+    explanation = lp.explain(INDEFINITE, 3, which="magnitude")
+    plain = lp.top_eigenpairs(INDEFINITE, 3, "magnitude")
+    assert explanation.route == "eigh of the whole matrix"
+    assert explanation.total("products") == plain.products == 3
     assert_same_bits(explanation.result, plain)
 
 

@@ -13,9 +13,17 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 import linalg_pca as lp
 from linalg_pca import gallery, verify
 from linalg_pca.core.signs import signs
+from linalg_pca.eigen import top
 from linalg_pca.eigen.lanczos import basis
 
 FORMS = [np.asarray, np.asfortranarray, sparse.csr_array, sparse.coo_matrix, aslinearoperator]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def by_lanczos_at_every_size():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(top, "prefers_eigh", lambda n, k: False)
+        yield
 
 
 def check(a, k, form=np.asarray, **options):

@@ -19,7 +19,7 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.lanczos.basis import Basis, RitzPairs
 from linalg_pca.eigen.lanczos.operators import Operator
-from linalg_pca.eigen.lanczos.which import LARGEST, Which
+from linalg_pca.eigen.lanczos.which import LARGEST, LOWER_END, Which
 from linalg_pca.eigen.notes import note
 
 # Orthogonalising one vector takes this much work for each entry of the basis.
@@ -31,6 +31,9 @@ _EIGH_QUADRATIC_WORK = 2500
 # The blocks in a basis. More of them save products, and cost orthogonalisation and memory.
 _MIN_BLOCKS = 16
 _MAX_BLOCKS = 30
+# The lower end is usually crowded, as a Laplacian's is, or shares the basis with the upper end. On
+# graphs, this many blocks save a fifth to a half of the products that 16 take. More are no quicker.
+_MIN_BLOCKS_FOR_LOWER_END = 28
 # A restart keeps k pairs, and fills one part in this many of the remaining rows with the next
 # best. Keeping more widens the gap that drives convergence, but leaves fewer steps to a cycle.
 _KEPT_PART = 3
@@ -55,7 +58,7 @@ def lanczos_steps(
     The run stays orthogonal to the rows of `deflated`. It is for the caller to stop it: it ends
     only if the basis comes to span all the rest of the space.
     """
-    first_capacity = _first_capacity(a, k, width=len(start))
+    first_capacity = _first_capacity(a, k, which, width=len(start))
     basis = Basis(start, deflated, first_capacity, random)
     note("run_started", basis, len(deflated))
     products = 0
@@ -81,10 +84,11 @@ def lanczos_steps(
             note("restarted", basis)
 
 
-def _first_capacity(a: Operator, k: int, width: int) -> int:
+def _first_capacity(a: Operator, k: int, which: Which, width: int) -> int:
     """Return the rows of a new basis. The dearer a product is, the more blocks pay."""
     blocks = math.sqrt(a.work / a.n) / 2
-    blocks = min(max(blocks, _MIN_BLOCKS), _MAX_BLOCKS)
+    fewest = _MIN_BLOCKS_FOR_LOWER_END if LOWER_END in which.ends else _MIN_BLOCKS
+    blocks = min(max(blocks, fewest), _MAX_BLOCKS)
     return k + max(2 * k, int(blocks) * width)
 
 

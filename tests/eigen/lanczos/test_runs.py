@@ -6,10 +6,12 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from linalg_pca.eigen.lanczos.basis import Basis
 from linalg_pca.eigen.lanczos.convergence import BestPairs, StoppingRule
 from linalg_pca.eigen.lanczos.iteration import lanczos_steps
 from linalg_pca.eigen.lanczos.missed_copies import solve_with_every_copy
 from linalg_pca.eigen.lanczos.operators import sparse_operator
+from linalg_pca.eigen.lanczos.unseen import overlap_bound
 
 RULE = StoppingRule(tol=1e-10)
 
@@ -34,6 +36,21 @@ def test_ritz_values_rise_from_below_through_restarts_in_a_basis_of_bounded_size
     assert (np.diff(values) > 0).all()
     assert values[-1] < 1.001
     assert sizes.max() <= 33 < products[-1] / 3
+
+
+def test_the_overlap_bound_is_the_starts_true_overlap_over_the_pending_blocks():
+    a = diagonal(1.001)  # Its first eigenvector is the first axis.
+    rng = np.random.default_rng(0)
+    start = rng.standard_normal((1, a.n))
+    basis = Basis(start, np.empty((0, a.n)), 12, rng)
+    for _ in range(3):
+        while not basis.is_full:
+            basis.lanczos_step(a)
+        ritz = basis.ritz_pairs()
+        basis.restart(ritz, 4, 12)
+        pending = basis.q[basis.size]
+        overlap = overlap_bound(ritz.cycles, 1.001) * abs(pending[0])
+        assert_allclose(overlap, abs(start[0, 0]) / np.linalg.norm(start))
 
 
 def test_a_run_stops_at_residuals_that_are_small_beside_each_value():
