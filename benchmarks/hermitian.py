@@ -46,4 +46,4 @@ def cases():
         yield Case(section, f"n = {n}", lambda n=n: all_pairs(covariance(size(n, 40))), 0.4)
     yield Case(section, "eigvalsh, n = 600", lambda: values_alone(covariance(size(600, 40))), 0.4)
     # The price of relative accuracy, which NumPy does not promise.
-    yield Case(section, "graded, n = 200", lambda: all_pairs(graded(size(200, 40))), 0.2)
+    yield Case(section, "graded, n = 200", lambda: all_pairs(graded(size(200, 40))), 0.4)

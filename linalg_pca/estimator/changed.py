@@ -73,6 +73,7 @@ def linear_map(fit: PCAResult, attributes: Attributes, whiten: bool) -> PCAResul
     return replace(
         _with_scale(_with_mean(fit, attributes), attributes),
         axes=components.T,
+        _axes_may_change=True,
         variances=np.ones(k),  # Only their number is used.
         standard_deviations=deviations,
         _whitening=divisors,

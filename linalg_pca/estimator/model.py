@@ -68,7 +68,7 @@ class Model:
         fingerprint = _fingerprint(attributes, with_variances=True)
         is_fresh = fingerprint is not None and fingerprint == self._fresh_fingerprint
         if is_fresh and axes.shape == self.fit.axes.shape:
-            return replace(self.fit._with_whitening(whiten), axes=axes)
+            return replace(self.fit._with_whitening(whiten), axes=axes, _axes_may_change=True)
         return changed.linear_map(self.fit, attributes, whiten)
 
     def transform(self, attributes: Attributes, whiten: bool, source: Source) -> Any:

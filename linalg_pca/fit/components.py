@@ -63,6 +63,8 @@ class Components:
     #: What an uncentred fit with missing="mean" puts into gaps.
     _column_means: Array | None
     cross_validation: CrossValidation | None = None
+    #: Set if the axes are a view of an estimator's `components_`, which its user may write to.
+    _axes_may_change: bool = False
     #: What whitening divides each score by: σ, or infinity for a component that is only rounding.
     _whitening: Array | None = None
 

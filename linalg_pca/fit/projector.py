@@ -43,10 +43,7 @@ class Projector:
 
     @classmethod
     def of(cls, fit: Components) -> "Projector":
-        axes = fit.axes
-        unit = 1.0
-        if fit._whitening is not None:
-            axes, unit = divided_axes(fit, fit._whitening)
+        axes, unit = _axes_and_unit(fit)
         no_rows = Table(np.empty((0, len(axes))), EPS)
         transform = centred_as_fitted(fit, no_rows, unit).transform.packed
         is_float32 = fit.axes.dtype == _FLOAT32
@@ -84,7 +81,16 @@ def projector_of(fit: Components) -> Projector:
     projector = _made.get(fit)
     if projector is None:
         projector = _made[fit] = Projector.of(fit)
+    elif fit._axes_may_change:
+        axes, _ = _axes_and_unit(fit)
+        return Projector(
+            projector.transform, axes, projector.fit_is_float32, projector.suits_float32
+        )
     return projector
+
+
+def _axes_and_unit(fit: Components) -> tuple[Array, float]:
+    return (fit.axes, 1.0) if fit._whitening is None else divided_axes(fit, fit._whitening)
 
 
 def _suits_float32(fit: Components) -> bool:

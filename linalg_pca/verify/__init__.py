@@ -10,6 +10,7 @@ False
 """
 
 from linalg_pca.verify.components import pca
+from linalg_pca.verify.ends import top_pairs
 from linalg_pca.verify.generalized import generalized_eigenpairs
 from linalg_pca.verify.hermitian import hermitian_eigenpairs
 from linalg_pca.verify.measures import correct_digits, diagonality, orthonormality, residual
@@ -37,5 +38,6 @@ __all__ = [
     "solver",
     "subset",
     "svd",
+    "top_pairs",
     "top_solver",
 ]
