@@ -7,7 +7,7 @@ It follows Goto and van de Geijn, "Anatomy of high-performance matrix multiplica
                      the block's rows of A
     _micro_kernel    sums one tile of C in registers, from a strip of A and a panel of B
 
-Unlike theirs, it reads A where it lies, one entry at a time, so A may have any strides.
+Unlike theirs, it mostly reads A where it lies, one entry at a time, so A may have any strides.
 
 A and B may both be float32, which is twice as fast. They are then summed in float32 over each
 `SUM_LENGTH` rows of B, and those sums are added up in C, which is always float64.
@@ -22,7 +22,7 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.vectors import ceil_div, copy
-from linalg_pca.runtime.access import entry, load, load_part, store_part
+from linalg_pca.runtime.access import entry, load, load_part, on_stack, prefetch, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import follow_thread_limit, parallel_for
 from linalg_pca.runtime.scratch import scratch
@@ -47,16 +47,20 @@ PANEL = _PANEL_REGISTERS * W
 # A single row of C is summed in this many registers, which hides the delay of a multiply-add.
 _ROW_REGISTERS = 8
 
-# A packed block of B, in panels one tile wide, is 512 kB, to stay in the level-2 cache.
+# A packed block of B, in panels one tile wide, takes half of the level-2 cache that such
+# processors usually have: 512 kB with AVX-512, and otherwise 256 kB.
 _BLOCK_DEPTH = 256
 #: The most terms that are summed in registers before they are added to C.
 SUM_LENGTH = _BLOCK_DEPTH
-_BLOCK_WIDTH = 256
+_BLOCK_WIDTH = 256 if W == 8 else 128
 _PACKED_ROWS = _BLOCK_DEPTH * _BLOCK_WIDTH // PANEL
 # Packing gains nothing if B has fewer entries than this, 36 kB, and so fits the level-1 cache.
 _SMALL_B = 4500
 # Nor if its rows start at most this many entries apart, as padded rows of 128 do.
 _SHORT_STRIDE = 136
+# A transposed float64 A has a new page for each term if its columns start this many bytes apart.
+# Copying each strip together then gains a tenth.
+_LONG_STRIDE = 2048
 
 # A taller block better repays its packing of B, but there must be tasks to go round.
 _MIN_BLOCK_HEIGHT = 96
@@ -121,6 +125,8 @@ def _multiply_block(
         return
     is_packed = _needs_packing(b, bottom - top, c.shape[1])
     packed = as_type_of(scratch(_PACKED_ROWS, PANEL), b) if is_packed else b[:0]
+    packs_strips = is_packed and a.strides[0] == 8 and a.strides[1] > _LONG_STRIDE
+    packed_strip = as_type_of(on_stack(_BLOCK_DEPTH, 8), a)
     lanes = lanes_for(b)
     panel_width = _PANEL_REGISTERS * lanes
     first, last = _nonzero_rows(0, len(b), left, right, flags)
@@ -137,6 +143,10 @@ def _multiply_block(
                 )
 
         for i in range(top, bottom, TILE_ROWS):
+            rows = a[i : i + TILE_ROWS, k : k + depth]
+            if packs_strips:
+                copy(packed_strip, rows.T)
+                rows = packed_strip[:depth].T
             first_wanted = max(left, i // lanes * lanes) if flags & UPPER else left
             for j in range(first_wanted // panel_width * panel_width, right, panel_width):
                 start = max(j, first_wanted)
@@ -148,7 +158,7 @@ def _multiply_block(
                     panel = packed[low + shift : high + shift, start - j :]
                 else:
                     panel = b[low:high, start:]
-                strip = a[i : i + TILE_ROWS, low:]
+                strip = rows[:, low - k :]
                 tile = c[i : min(i + TILE_ROWS, bottom), start:stop]
                 _multiply_tile(tile, strip, panel, alpha, add)
 
@@ -208,6 +218,9 @@ def _multiply_tile(c: Array, a: Array, b: Array, alpha: float, add: bool) -> Non
 @inline
 def _micro_kernel(zero: Any, c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
     """Sum a tile in six vectors as wide as `zero`, and store it."""
+    for i in range(len(c)):  # The tile is needed only after the sums, which hide its fetch.
+        prefetch(c, (i, 0))
+        prefetch(c, (i, c.shape[1] - 1))
     # The flag is a constant in each call, so neither loop has to test it.
     if b.shape[1] >= ceil_div(c.shape[1], lanes_for(b)) * lanes_for(b):
         c0, c1, c2, c3, c4, c5 = _sum_outer_products(zero, a, b, len(c), True)
