@@ -33,7 +33,7 @@ if __name__ == "__main__":
         ".[dev]",
     )
     if "--slow" in sys.argv:
-        run("pytest", "-q", "-m", "slow")
+        run("pytest", "-q", "-n", "2", "--dist", "loadfile", "-m", "slow")
     else:
         run("ruff", "check")
         run("ruff", "format", "--check", "--quiet")

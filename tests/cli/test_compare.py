@@ -43,6 +43,7 @@ def test_every_solver_is_measured_on_a_file(name):
         assert max(figures(result.output, solver)) < 1e-10
 
 
+@pytest.mark.slow
 def test_a_range_of_sizes_is_tabled_and_drawn_and_a_wrong_solver_shows(tmp_path):
     (tmp_path / "mine.py").write_text("def eigh(a): return a.diagonal(), a * 0 + 1")
     result = run("--sizes", "2,5", "--solver", "mine:eigh", "--plot", "out.png")

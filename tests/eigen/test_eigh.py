@@ -177,6 +177,7 @@ def test_a_diagonal_matrix_is_solved_exactly():
     assert_array_equal(vectors, np.eye(50)[:, d.argsort()])
 
 
+@pytest.mark.slow
 def test_the_corpus_is_solved_with_ratios_below_numpys_worst(corpus):
     matrices = {path.name: scipy.io.mmread(path).toarray() for path in corpus.glob("*/*.mtx")}
     for path in corpus.glob("*/*.dat"):

@@ -40,6 +40,7 @@ def check(a, k, form=np.asarray, **options):
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.slow
 def test_the_gallery_is_solved_in_every_form(form):
     for case in gallery.matrices([90]):
         check(case.matrix, 6, form)

@@ -104,6 +104,7 @@ def test_all_routes_agree_signs_included(monkeypatch, shape, form, goal, standar
 
 @pytest.mark.parametrize("shape", [(1500, 900), (700, 1500)])
 @pytest.mark.parametrize("noise", [0, 1e-6, 1e-2])
+@pytest.mark.slow
 def test_faint_noise_under_a_low_rank_is_resolved_without_a_whole_solve(shape, noise):
     rng = np.random.default_rng(0)
     x = rng.standard_normal((shape[0], 5)) @ rng.standard_normal((5, shape[1]))
@@ -144,6 +145,7 @@ def test_a_fraction_keeps_the_fewest_components_that_reach_it():
 
 
 @pytest.mark.parametrize("shape", [(900, 400), (400, 900), (50, 6)])
+@pytest.mark.slow
 def test_a_tiny_reconstruction_error_keeps_its_digits(shape):
     rng = np.random.default_rng(0)
     x = rng.standard_normal((shape[0], 2)) @ rng.standard_normal((2, shape[1]))

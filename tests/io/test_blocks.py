@@ -51,6 +51,7 @@ ROWS = [
 
 
 @pytest.mark.parametrize("style", STYLES)
+@pytest.mark.slow
 def test_any_row_reads_the_same_in_a_late_block_as_in_the_first(tmp_path, monkeypatch, style):
     paths = [tmp_path / f"{i}.csv" for i in range(len(ROWS))]
     for path, row in zip(paths, ROWS, strict=True):

@@ -34,6 +34,7 @@ assert main(["fit", "t.parquet", "--scores", "child.csv"]) == 1
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.slow
 def test_a_forked_child_reads_every_format_and_never_hangs(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40_000, 8))).add_prefix("x")
     frame.assign(kind="plot").to_csv(tmp_path / "t.csv", index=False)  # 6 MB

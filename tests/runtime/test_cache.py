@@ -58,6 +58,7 @@ def test_the_key_covers_a_module_however_it_is_imported(line, tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:-9] + b"?" + b[-8:]])
+@pytest.mark.slow
 def test_a_damaged_file_is_compiled_again(damage, tmp_path):
     def run():
         return output(python(COUNTING.format(job=TINY_JOB), NUMBA_CACHE_DIR=str(tmp_path))).split()
@@ -68,12 +69,14 @@ def test_a_damaged_file_is_compiled_again(damage, tmp_path):
     assert [run(), run()] == [["4.0", "compiled"], ["4.0", "loaded"]]
 
 
+@pytest.mark.slow
 def test_kernels_compile_where_numbas_jit_is_disabled(tmp_path):
     settings = {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     job = TINY_JOB + "; import numba; print(numba.config.DISABLE_JIT)"
     assert output(python(job, **settings)).split() == ["4.0", "1"]
 
 
+@pytest.mark.slow
 def test_the_package_runs_from_a_zip(package_copy, tmp_path):
     archive = shutil.make_archive(tmp_path / "bundle", "zip", tmp_path, "linalg_pca")
     shutil.rmtree(package_copy)
@@ -105,6 +108,7 @@ def test_two_first_runs_at_once_leave_a_cache_that_a_changed_step_outdates(packa
 
 @pytest.mark.skipif(sys.platform != "linux", reason="knows Linux's cache folder")
 @pytest.mark.parametrize("has_home", [True, False])
+@pytest.mark.slow
 def test_a_read_only_install_works(package_copy, tmp_path, has_home):
     # A file where the cache folder would be stops even a superuser from writing.
     (package_copy / "__pycache__").touch()

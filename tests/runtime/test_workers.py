@@ -84,6 +84,7 @@ def test_a_quota_on_the_processor_is_followed(monkeypatch):
     assert thread_limit() == 1
 
 
+@pytest.mark.slow
 def test_joblibs_workers_do_not_oversubscribe():
     x = TABLE[:300, :6] * [9, 9, 1, 1, 1, 1]
     search = GridSearchCV(lp.PCA(), {"n_components": [1, 2]}, n_jobs=2, error_score="raise")
@@ -94,6 +95,7 @@ def test_joblibs_workers_do_not_oversubscribe():
 
 @pytest.mark.parametrize("method", ["fork", "spawn"] if hasattr(os, "fork") else ["spawn"])
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.slow
 def test_child_processes_get_the_same_bits(n_workers, method, expected):
     with multiprocessing.get_context(method).Pool(1) as pool:
         assert pool.apply_async(fingerprint).get(timeout=PATIENCE) == expected
@@ -117,6 +119,7 @@ def test_ctrl_c_stops_a_kernel_midway_and_leaves_the_workers_usable(n_workers, e
     assert fingerprint() == expected
 
 
+@pytest.mark.slow
 def test_under_gevent_the_workers_are_still_real_threads(expected):
     pytest.importorskip("gevent")
     code = "from gevent import monkey; monkey.patch_all()" + PRINT_FINGERPRINT

@@ -124,6 +124,7 @@ def test_faulty_rows_do_not_widen_the_limit_that_judges_them():
 @pytest.mark.parametrize("shape", [(700, 320), (320, 700)], ids=str)
 @pytest.mark.parametrize("falling", [0, 0.5, 1])
 @pytest.mark.parametrize("noise", [1, 1e-5])
+@pytest.mark.slow
 def test_the_limits_are_the_same_on_every_route(monkeypatch, shape, falling, noise):
     rng = np.random.default_rng(0)
     table = noise * rng.normal(size=shape) / np.arange(1, shape[1] + 1) ** falling
@@ -185,6 +186,7 @@ def test_a_fit_that_leaves_out_a_factor_flags_3_to_10_percent(shape):
 
 
 @pytest.mark.parametrize("kind", ["factors", "noise"])
+@pytest.mark.slow
 def test_very_unequal_weights_on_a_wide_table_keep_within_the_widest_range(kind):
     assert alarm_rates(kind, (60, 400), lambda rng, n: rng.exponential(size=n)).max() < 0.2
 

@@ -188,6 +188,7 @@ def test_weights_act_as_repeated_rows():
 
 @pytest.mark.parametrize("n_components", [3, None])
 @pytest.mark.parametrize("weight", [1, 0.01])
+@pytest.mark.slow
 def test_rows_of_weight_zero_are_filled_and_change_nothing(weight, n_components):
     truth, _ = factors(200, 12)
     table = with_gaps(truth, 0.3)

@@ -76,6 +76,7 @@ def test_rows_of_weight_zero_take_no_part():
 
 @pytest.mark.parametrize("shape", [(300, 8), (20, 60)])
 @pytest.mark.parametrize("draw", ["ones", "random", "exponential", "lognormal"])
+@pytest.mark.slow
 def test_noise_gets_a_component_once_in_twenty_times_whatever_its_weights(shape, draw):
     rng = np.random.default_rng(0)
     weights = np.ones(shape[0]) if draw == "ones" else getattr(rng, draw)(size=shape[0])
