@@ -3,9 +3,10 @@
 Such a covariance is C + E. Its diagonal is also summed in float64, which shows the size of E on
 this very table: rounding errors usually cancel, but add up where few values recur.
 
-A float32 table is promised its variances to 5e-7, and the rough ones usually meet that. Otherwise
-one pass in float64 finds EV for the leading vectors V, and C is made exact on their span. If the
-next solve moves the vectors off that span by Δ, the error that is left in a residual is just EΔ.
+- A float32 table is promised its variances to 5e-7, and the rough ones usually meet that. If not, a
+  Rayleigh–Ritz step in float64 on the leading vectors V leaves errors of second order in E.
+- For a float64 table, one pass finds EV, and the covariance is made exact on the span of V. If the
+  next solve moves the vectors off that span by Δ, the error that is left in a residual is just EΔ.
 
 If neither will do, `ConvergenceError` sends the plan on to a covariance in float64.
 """
@@ -23,7 +24,7 @@ from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.measure import Scaling, measure_covariance
 from linalg_pca.tables.resolution import PROMISED_ERROR, spreads_of
-from linalg_pca.tables.second_pass import second_pass
+from linalg_pca.tables.second_pass import rayleigh_ritz, second_pass
 from linalg_pca.tables.spectrum import Spectrum
 
 #: The relative error that is promised for each variance of a float32 table.
@@ -31,16 +32,20 @@ FLOAT32_ERROR = 5e-7
 # Half of it is left for the result's own rounding, and for the estimate of the error.
 _ALLOWED_ERROR = FLOAT32_ERROR / 2
 # The summed variance that is dropped is promised six digits.
-_ALLOWED_DROPPED_ERROR = 5e-7
+_ALLOWED_DROPPED_ERROR = 1e-6
 # The diagonal may be right by luck, so the rounding is taken to be at least this. It is what
 # errors of random sign leave in a table of ten million rows.
 _LEAST_ROUNDING = 4e-9
+# Entries off the diagonal are taken to err by up to this many times what the diagonal does.
+_ESTIMATE_MARGIN = 2
 # ‖E‖ is taken to be under this many times the longest of the EV. For a random E it is twice.
 _NORM_MARGIN = 4
 # A gap of this many times ‖E‖ below the last wanted variance shows that V has missed none.
 _GAP_MARGIN = 100
 # Each correction multiplies the error by about ‖E‖ over the gap. A second is seldom needed.
 _MOST_CORRECTIONS = 2
+
+_TOO_ROUGH = "The float32 covariance is too rough for these components."
 
 
 def leading_components(
@@ -51,14 +56,14 @@ def leading_components(
     covariance = measure_covariance(centred, scaling)
     centred.may_be_rough = False
     centred.formed_matrix = None  # No later route may take it for exact.
-    if not (np.isfinite(centred.rounding) and np.isfinite(covariance).all()):
+    if not (np.isfinite(centred.rounding).all() and np.isfinite(covariance).all()):
         raise ConvergenceError("The table's products are out of the range of float32.")
 
-    is_float32 = shape.float_bytes == 4
-    found = _solve(covariance, k if is_float32 else k + costs.CORRECTED_SPARES, solver)
-    accepted = _within_float32_promise(centred, found, k) if is_float32 else None
-    if accepted is None:
-        accepted = _corrected(centred, shape, covariance, found, k, solver)
+    found = _solve(covariance, k + costs.CORRECTED_SPARES, solver)
+    if shape.float_bytes == 4:
+        accepted = _to_float32_promise(centred, found, k)
+    else:
+        accepted = _corrected(centred, covariance, found, k, solver)
     centred.formed_matrix = covariance  # It is good enough for the limit of Q.
     return accepted
 
@@ -69,34 +74,46 @@ def _solve(covariance: Array, count: int, solver: str) -> Spectrum:
     return eigenpairs_and_spreads(covariance)[0]
 
 
-def _within_float32_promise(centred: Centred, found: Spectrum, k: int) -> Spectrum | None:
-    """Return all that were found if all will do, or else the first k if those will.
+def _to_float32_promise(centred: Centred, found: Spectrum, k: int) -> Spectrum:
+    """Return all that were found if all will do, or else the first k, refined if they need it.
 
-    Errors of random sign move a variance by the rounding times its spread. Errors that go together,
-    as those of repeated columns do, move it by that share of itself.
+    Errors of random sign move a variance by its columns' rounding times its spread. Errors that go
+    together, as those of repeated columns do, move it by that share of itself.
     """
-    scales = np.maximum(spreads_of(found.axes, centred.variances), found.variances)
-    errors = max(centred.rounding, _LEAST_ROUNDING) * scales
-    will_do = errors <= _ALLOWED_ERROR * found.variances
-    if will_do.all() and len(found.variances) == centred.d:
+    roundings = np.broadcast_to(np.maximum(centred.rounding, _LEAST_ROUNDING), centred.d)
+    of_spread = spreads_of(found.axes, roundings * centred.variances)
+    of_itself = spreads_of(found.axes, roundings) * found.variances
+    errors = _ESTIMATE_MARGIN * np.maximum(of_spread, of_itself)
+    if len(errors) == centred.d and (errors <= _ALLOWED_ERROR * found.variances).all():
         return found
-    dropped = centred.total_variance - found.variances[:k].sum()
-    if will_do[:k].all() and errors[:k].sum() <= _ALLOWED_DROPPED_ERROR * dropped:
+    if _will_do(centred, found.variances[:k], errors[:k]):
         return Spectrum(found.variances[:k], found.axes[:k])
-    return None
+
+    # A Ritz value errs by its vector's ‖Ev‖² over its gap to the variances that are left out.
+    count = k + costs.CORRECTED_SPARES
+    squared_residuals = errors[:k] * _ESTIMATE_MARGIN * (roundings @ centred.variances)
+    if not errors[:k].all():  # A component without variance is not one of the leading ones.
+        raise ConvergenceError(_TOO_ROUGH)
+    gaps = found.variances[:k] - found.variances[count - 1] - errors[:k] - errors[count - 1]
+    errors = squared_residuals / np.maximum(gaps, squared_residuals / errors[:k])
+    if not _will_do(centred, found.variances[:k], errors):
+        raise ConvergenceError(_TOO_ROUGH)
+    refined = rayleigh_ritz(centred, found.axes[:count], exactly=False)
+    return Spectrum(refined.variances[:k], refined.axes[:k], refined=True)
+
+
+def _will_do(centred: Centred, variances: Array, errors: Array) -> bool:
+    """Return whether these errors keep the promises on the variances and on what is dropped."""
+    dropped = centred.total_variance - variances.sum()
+    keeps_each = (errors < _ALLOWED_ERROR * variances).all()
+    return bool(keeps_each and errors.sum() <= _ALLOWED_DROPPED_ERROR * dropped)
 
 
 def _corrected(
-    centred: Centred, shape: Shape, covariance: Array, found: Spectrum, k: int, solver: str
+    centred: Centred, covariance: Array, found: Spectrum, k: int, solver: str
 ) -> Spectrum:
     """Correct the covariance in place until its k leading pairs are those of the exact one."""
-    if costs.correcting_pass(shape, k) > costs.forming_matrix(shape):
-        raise ConvergenceError("A correction would cost more than the exact covariance.")
     count = k + costs.CORRECTED_SPARES
-    if len(found.variances) < count:
-        found = _solve(covariance, count, solver)
-    allowed_error = _ALLOWED_ERROR if shape.float_bytes == 4 else PROMISED_ERROR / 2
-
     error_norm = 0.0
     for _ in range(_MOST_CORRECTIONS):
         span = found.axes[:count]
@@ -112,9 +129,9 @@ def _corrected(
             break  # The correction itself is rounded beside the largest.
         moves = wanted.axes - product(product(wanted.axes, span.T), span)
         residuals = error_norm * np.sqrt(squared_lengths(moves))
-        if (residuals <= allowed_error * wanted.variances).all():
+        if (residuals <= PROMISED_ERROR / 2 * wanted.variances).all():
             return second_pass(centred, wanted, lanczos_error_scales(wanted))
-    raise ConvergenceError("The float32 covariance is too rough for these components.")
+    raise ConvergenceError(_TOO_ROUGH)
 
 
 def _make_exact_on(span: Array, errors: Array, covariance: Array) -> None:

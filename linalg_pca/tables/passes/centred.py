@@ -72,8 +72,8 @@ class Centred(ABC):
         ZᵀZ or ZZᵀ, once either has been formed.
     may_be_rough : bool
         Set while a route can make do with a ZᵀZ that is multiplied in float32.
-    rounding : float
-        The largest relative error that float32 then made on the diagonal, where it is known.
+    rounding : 0 or (d,) array
+        The relative errors that float32 then made on the diagonal, where they are known.
 
     `measure_columns` also sets these:
 
@@ -109,7 +109,7 @@ class Centred(ABC):
         self.epsilon: Array | float = 0.0
         self.formed_matrix: Array | None = None
         self.may_be_rough = False
-        self.rounding = 0.0
+        self.rounding: Array | float = 0.0
         self.is_measured = False
         self.divisors: Array | None = None
         self.exponent = 0

@@ -90,7 +90,7 @@ class Dense(Centred):
         stats, scatter = upper_scatter(*arguments, np.float32)
         with np.errstate(invalid="ignore"):  # After an overflow the rounding is NaN, and fails.
             errors = abs(scatter.diagonal() - stats[SQUARES])
-            self.rounding = float((errors / np.where(errors > 0, stats[SQUARES], 1)).max())
+            self.rounding = errors / np.where(errors > 0, stats[SQUARES], 1)
         np.fill_diagonal(scatter, stats[SQUARES])
         return stats, scatter
 
