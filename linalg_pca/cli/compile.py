@@ -12,6 +12,6 @@ def compile() -> None:
     folder = writable_folder()
     if folder is None:
         raise InputError("No cache folder can be written. Set NUMBA_CACHE_DIR to one that can.")
-    say("Compiling any kernels that this machine lacks. That takes up to half a minute.")
+    say("Compiling any kernels that this machine lacks. That takes about a minute.")
     fill_cache()
     show(f"The kernels are ready. The cache is {folder}.")
