@@ -7,7 +7,8 @@ import scipy.linalg
 from sklearn.decomposition import PCA
 
 import linalg_pca as lp
-from benchmarks.scoreboard import ROOT, replace_generated
+from benchmarks.case import ROOT
+from benchmarks.page import markdown_table, replace_generated
 from linalg_pca import gallery
 from tests import exact
 
@@ -25,16 +26,26 @@ OF_MATRICES = {
 
 
 def digits(found, true):
-    error = exact.relative_errors(found[: len(true)], true).max()
-    return f"{np.clip(-np.log10(max(error, 1e-16)), 0, 16) + 0:.0f}" if np.isfinite(error) else "0"
+    """The fewest over the values that are not zero, and then what stands for the true zeros."""
+    found = np.asarray(found[: len(true)], float)
+    is_zero = true == 0
+    if not np.isfinite(found).all():
+        return "0"
+    counted = "–"
+    if not is_zero.all():
+        error = exact.relative_errors(found[~is_zero], true[~is_zero]).max()
+        counted = f"{abs(np.log10(np.clip(error, 1e-16, 1))):.0f}"
+    noise = np.abs(found[is_zero]).max(initial=0)
+    return f"{counted} ({noise:.0e} for 0)" if noise else counted
 
 
 def table(title, solvers, inputs, reference):
-    lines = [[title, *solvers], ["---"] * (1 + len(solvers))]
+    lines = []
     for name, data in inputs.items():
         true = reference(data)
-        lines.append([name, *(digits(solve(data), true) for solve in solvers.values())])
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+        cells = {solver: digits(solve(data), true) for solver, solve in solvers.items()}
+        lines.append({title: name} | cells)
+    return markdown_table(lines)
 
 
 def page():

@@ -6,48 +6,55 @@ import numpy as np
 import scipy.linalg
 
 import linalg_pca as lp
-from benchmarks.case import OURS, Case, Race, normwise_error, random, size
+from benchmarks import peers
+from benchmarks.case import OURS, Case, Race, size
+from benchmarks.errors import eigenpair_error
+from benchmarks.families import covariance, stack_height
 
-
-def covariances(n, *stack):
-    x = random().standard_normal((2, *stack, 2 * n, n))
-    return x.mT @ x / (2 * n)
+LOOP = "a loop of SciPy"
 
 
 def loop_of_scipy(a, b):
-    found = [scipy.linalg.eigh(*pair) for pair in zip(*np.broadcast_arrays(a, b), strict=True)]
+    pairs = zip(*np.broadcast_arrays(a, b), strict=True)
+    found = [scipy.linalg.eigh(*pair, check_finite=False) for pair in pairs]
     return tuple(map(np.array, zip(*found, strict=True)))
 
 
-def race(a, b):
-    peer = partial(scipy.linalg.eigh if a.ndim == 2 else loop_of_scipy, a, b)
-    true = peer()[0]
-
-    def error(found):
-        """The worst of the values, of AV = BVΛ and of VᵀBV = I."""
-        values, vectors = found
-        return max(
-            normwise_error(values, true),
-            normwise_error(b @ vectors * values[..., None, :], a @ vectors),
-            normwise_error(vectors.mT @ b @ vectors, np.eye(a.shape[-1])),
-        )
-
-    return Race({OURS: partial(lp.eigh, a, b=b), "scipy": peer}, error)
+def by_cholesky(xp, a, b):
+    """What one writes for a stack in NumPy or JAX, whose `eigh` takes no second matrix."""
+    inverse = xp.linalg.inv(xp.linalg.cholesky(b))
+    values, vectors = xp.linalg.eigh(inverse @ a @ inverse.mT)
+    return values, inverse.mT @ vectors
 
 
 def one_pair(n):
-    return race(*covariances(size(n, 70)))
+    a = covariance(size(n, 45))
+    b = covariance(len(a), seed=1)
+    calls = {
+        OURS: partial(lp.eigh, a, b=b),
+        "SciPy": partial(scipy.linalg.eigh, a, b, check_finite=False),
+    }
+    return Race(calls, partial(eigenpair_error, a, b=b))
 
 
 def stack(n, shares_b=False):
-    a, b = covariances(n, size(min(10_000, 2**20 // n**2), 5))
-    return race(a, b[0] if shares_b else b)
+    height = min(5000, stack_height(n * n))
+    a = covariance(n, height)
+    b = covariance(n, seed=1) if shares_b else covariance(n, height, seed=1)
+    calls = {
+        OURS: partial(lp.eigh, a, b=b),
+        "NumPy": partial(by_cholesky, np, a, b),
+        LOOP: partial(loop_of_scipy, a, b),
+    }
+    return Race(calls | peers.jax(by_cholesky, a, b), partial(eigenpair_error, a, b=b))
 
 
 def cases():
-    section = "A second matrix"
-    for n in 5, 16, 32, 33, 64, 200, 512, 1000, 2000:
-        yield Case(section, f"n = {n}", partial(one_pair, n))
-    for n, target in {2: 20, 3: 20, 4: 20, 8: 1, 32: 1, 64: 1}.items():
-        yield Case(section, f"stack, n = {n}", partial(stack, n), target)
-    yield Case(section, "stack with one b, n = 3", partial(stack, 3, shares_b=True), 20)
+    case = partial(Case, "A second matrix")
+    for n in 5, 33, 203, 1009:
+        yield case(f"n = {n:,}", partial(one_pair, n))
+    for n in 2, 4:
+        yield case(f"stack, n = {n}", partial(stack, n), 1, {LOOP: 20})
+    yield case("stack with one b, n = 3", partial(stack, 3, shares_b=True), 1, {LOOP: 20})
+    for n in 11, 50:
+        yield case(f"stack, n = {n}", partial(stack, n))

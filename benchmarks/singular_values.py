@@ -7,77 +7,67 @@ from scipy import sparse
 from scipy.sparse.linalg import svds
 
 import linalg_pca as lp
-from benchmarks.case import OURS, Case, Race, random, size
-
-
-def triplet_error(found, a, true):
-    """The worst of the values, both residuals and both orthonormalities, beside each norm."""
-    u, s, vh = found
-    v = vh.mT
-    transposed = a.T if sparse.issparse(a) else a.mT
-    norms = true[..., :1, None]
-    identity = np.eye(s.shape[-1])
-    errors = [
-        (np.sort(s)[..., ::-1] - true) / true[..., :1],
-        (a @ v - u * s[..., None, :]) / norms,
-        (transposed @ u - v * s[..., None, :]) / norms,
-        u.mT @ u - identity,
-        vh @ v - identity,
-    ]
-    return float(max(np.abs(error).max() for error in errors))
+from benchmarks import peers
+from benchmarks.case import OURS, TOLERANCE, Case, Race, random, size
+from benchmarks.errors import normwise_error, triplet_error, worst
+from benchmarks.families import orthonormal, stack_height
 
 
 def all_triplets(a):
-    calls = {OURS: partial(lp.svd, a), "numpy": partial(np.linalg.svd, a, full_matrices=False)}
-    return Race(calls, partial(triplet_error, a=a, true=np.linalg.svd(a, compute_uv=False)))
+    calls = {OURS: partial(lp.svd, a), "NumPy": partial(np.linalg.svd, a, full_matrices=False)}
+    if a.ndim > 2:
+        calls |= peers.jax(lambda jnp, a: jnp.linalg.svd(a, full_matrices=False), a)
+    return Race(calls, partial(triplet_error, a))
 
 
 def with_singular_values(m, values):
     n = len(values)
-    generator = random()
-    u = np.linalg.qr(generator.standard_normal((m, n)))[0]
-    return u * values @ np.linalg.qr(generator.standard_normal((n, n)))[0]
+    return orthonormal(m, n) * values @ orthonormal(n, n, seed=1)
 
 
-KINDS = {
+FAMILIES = {
     "random": lambda m, n: random().standard_normal((m, n)),
-    "1/i": lambda m, n: with_singular_values(m, 1 / np.arange(1, n + 1)),
     "decaying to 1e-12": lambda m, n: with_singular_values(m, np.geomspace(1, 1e-12, n)),
     "rank 10": lambda m, n: with_singular_values(m, 1.0 * (np.arange(n) < 10)),
-    "scaled columns": lambda m, n: KINDS["random"](m, n) * 10 ** random().uniform(-8, 8, n),
+    "scaled columns": lambda m, n: FAMILIES["random"](m, n) * 10 ** random(1).uniform(-8, 8, n),
 }
 
 
-def one_matrix(kind, m, n):
-    return all_triplets(KINDS[kind](size(m, 50 if m == n else 300), size(n, 50)))
+def one_matrix(family, m, n):
+    return all_triplets(FAMILIES[family](size(m, 40 if m == n else 200), size(n, 40)))
 
 
 def stack(m, n):
-    return all_triplets(random().standard_normal((size(2**20 // (m * n), 50), m, n)))
+    return all_triplets(random().standard_normal((stack_height(2 * m * n), m, n)))
 
 
-def leading_triplets(kind, k):
-    m, n = size(100_000, 1000), size(20_000, 200)
+def leading_triplets(family, k):
+    m = size(50_000, 500)
+    n = size(10_000, 100)
     a = sparse.random_array((m, n), density=10 / n, rng=0, format="csr")
-    if kind == "decaying":
+    if family == "decaying":
         a = (a @ sparse.diags_array(np.arange(1, n + 1) ** -0.5)).tocsr()
-    peer = partial(svds, a, k, rng=0)
-    true = np.sort(peer()[1])[::-1]
-    calls = {OURS: partial(lp.svd, a, k), "svds": peer}
-    return Race(calls, partial(triplet_error, a=a, true=true))
+    # `svds` squares its tolerance.
+    peer = partial(svds, a, k, tol=np.sqrt(TOLERANCE / 2), rng=0)
+    true = np.sort(peer()[1])
+
+    def error(found):
+        return worst(normwise_error(np.sort(found[1]), true), triplet_error(a, found))
+
+    return Race({OURS: partial(lp.svd, a, k), "svds": peer}, error)
 
 
 def cases():
-    case = partial(Case, "Singular values", tolerance=1e-12)
-    for m, n in (20_000, 200), (100_000, 50), (5000, 500):
-        yield case(f"random, {m:,} x {n}", partial(one_matrix, "random", m, n), 3)
-    for n in 200, 500, 1500:
-        yield case(f"random, {n:,} x {n:,}", partial(one_matrix, "random", n, n))
-    for kind in list(KINDS)[1:]:
-        yield case(f"{kind}, 20,000 x 200", partial(one_matrix, kind, 20_000, 200), 3)
-        yield case(f"{kind}, 500 x 500", partial(one_matrix, kind, 500, 500))
-    for m, n in (2, 2), (3, 3), (4, 4), (6, 3), (8, 8), (20, 10):
-        yield case(f"stack of {m} x {n}", partial(stack, m, n), 5 if m == n == 3 else 1)
-    for kind, k in ("flat", 10), ("decaying", 10), ("decaying", 50):
-        name = f"sparse {kind}, 100,000 x 20,000, k = {k}"
-        yield case(name, partial(leading_triplets, kind, k), 2)
+    section = "Singular values"
+    case = partial(Case, section, tolerance=1e-12)
+    shapes = [("random", 100_003, 50), ("random", 5003, 401), ("random", 1009, 1009)]
+    shapes += [(family, m, n) for family in FAMILIES for m, n in [(10_007, 151), (401, 401)]]
+    for family, m, n in shapes:
+        target = 1 if m == n else 3
+        yield case(f"{family}, {m:,} x {n:,}", partial(one_matrix, family, m, n), target)
+    yield case("stack of 3 x 3", partial(stack, 3, 3), 1, {"NumPy": 5})
+    for m, n in (8, 8), (20, 10):
+        yield case(f"stack of {m} x {n}", partial(stack, m, n))
+    for family, k in ("flat", 10), ("decaying", 10), ("decaying", 50):
+        name = f"sparse {family}, 50,000 x 10,000, k = {k}"
+        yield Case(section, name, partial(leading_triplets, family, k), 2)

@@ -1,104 +1,139 @@
-"""The smallest pairs, and the largest in magnitude, against `eigsh` without shift-invert."""
+"""A few pairs from an end of the spectrum. No peer uses shift-invert."""
 
-import math
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
+import scipy.linalg
 from scipy import sparse
 from scipy.sparse.csgraph import laplacian
-from scipy.sparse.linalg import eigsh
-from scipy.spatial import KDTree
+from scipy.sparse.linalg import LinearOperator, eigsh, lobpcg
 
 import linalg_pca as lp
-from benchmarks.case import OURS, Case, Race, random, size
-from benchmarks.matrices import large, scattered
+from benchmarks.case import OURS, TOLERANCE, Case, Race, random, size
+from benchmarks.errors import chosen_pairs_error
+from benchmarks.families import dense, grid_graph, neighbour_graph, scattered
 
-TOL = 1e-10
-NEIGHBOURS = 10
+FLOAT32_TOLERANCE = 1e-5
 # Shift-invert at this point below zero gives a Laplacian's true values.
 SHIFT = -1e-3
+# So many that `lobpcg` converges or is stopped.
+LOBPCG_STEPS = 10**5
+# A reduction to tridiagonal form costs the same for any k. It has no chance where n is over this
+# many times k, and cannot be stopped.
+MOST_ORDER_PER_PAIR = 200
+QUICK_ORDER = 250
 
 
-def neighbour_graph(n, dimensions, clusters=1):
-    """Join each point to its nearest neighbours. The clusters are too far apart to be joined."""
-    points = random().uniform(size=(n, dimensions))
-    points[:, 0] += 10 * (np.arange(n) % clusters)
-    nearest = KDTree(points).query(points, NEIGHBOURS + 1)[1][:, 1:]
-    sources = np.arange(n).repeat(NEIGHBOURS)
-    edges = sparse.csr_array((np.ones(nearest.size), (sources, nearest.ravel())), shape=(n, n))
-    return edges.maximum(edges.T)
+def one_triangle(a):
+    """`eigsh` is faster on this than on the array, of which it would read both triangles."""
+    symv = scipy.linalg.get_blas_funcs("symv", [a])
+    columns = np.asfortranarray(a.T)
+    return LinearOperator(a.shape, lambda v: symv(1, columns, v), dtype=a.dtype)
 
 
-def grid_graph(n):
-    """The sides differ, since `eigsh` can miss the double eigenvalues of a square."""
-    rows = math.isqrt(n * 4 // 5)
-    paths = [sparse.eye_array(m, k=1) + sparse.eye_array(m, k=-1) for m in (rows, n // rows)]
-    return sparse.kronsum(*paths, format="csr")
+def start_for(a, *columns):
+    return random().uniform(-1, 1, (a.shape[0], *columns)).astype(a.dtype)
 
 
-def error_of_pairs(found, a, true, norm, reach):
-    """The worst of the values' errors, the residuals and the loss of orthogonality."""
-    values, vectors = found
-    return max(
-        np.abs(np.sort(reach(values)) - np.sort(reach(true))).max() / norm,
-        np.linalg.norm(a @ vectors - vectors * values, axis=0).max() / norm,
-        np.abs(vectors.T @ vectors - np.eye(len(values))).max(),
-    )
+def race(a, k, which, true, norm):
+    """Every solver is asked for half the error that it is judged by."""
+    tol = (FLOAT32_TOLERANCE if a.dtype == np.float32 else TOLERANCE) / 2
+    n = a.shape[0]
+    operator = a if sparse.issparse(a) else one_triangle(a)
+    arpack = partial(eigsh, k=k, tol=tol, v0=start_for(a))
+    calls = {OURS: lambda: lp.top_eigenpairs(a, k, which=which, tol=tol)}
+    if which == "SA":
+        # ARPACK's tolerance is relative to each value. The shift makes it relative to the norm.
+        reflected = (norm * sparse.eye_array(n) - a).tocsr()
+
+        def shifted():
+            values, vectors = arpack(reflected, which="LA")
+            return norm - values, vectors
+
+        calls["eigsh, shifted"] = shifted
+    calls["eigsh"] = partial(arpack, operator, which=which)
+    if which != "LM":
+        block = start_for(a, k)
+        options = {"tol": tol * norm, "maxiter": LOBPCG_STEPS, "largest": which == "LA"}
+        calls["lobpcg"] = lambda: lobpcg(a, block.copy(), **options)
+    if which == "LA" and not sparse.issparse(a) and n <= MOST_ORDER_PER_PAIR * k:
+        options_of_subset = {"subset_by_index": (n - k, n - 1), "check_finite": False}
+        calls["SciPy's subset"] = partial(scipy.linalg.eigh, a, **options_of_subset)
+
+    def error(found):
+        values, vectors, *_ = found
+        key = np.abs if which == "LM" else np.positive
+        return chosen_pairs_error(a, (values, vectors), true, norm, key)
+
+    return Race(calls, error, stoppable=("eigsh, shifted", "eigsh", "lobpcg"))
 
 
-def race(a, k, which, error):
-    start = random().uniform(-1, 1, a.shape[0])
-    calls = {
-        OURS: partial(lp.top_eigenpairs, a, k, which=which, tol=TOL),
-        "eigsh": partial(eigsh, a, k, which=which, tol=TOL, v0=start),
-    }
-    return Race(calls, error)
+@cache
+def dense_spectrum(family, n):
+    a = dense(family, n, QUICK_ORDER)
+    return 1 / np.arange(len(a), 0, -1) if family == "1/i" else np.linalg.eigvalsh(a)
 
 
-def smallest(graph, n, k, normed=False):
-    a = laplacian(graph(size(n, 300)), normed=normed).tocsr()
-    start = random().uniform(-1, 1, a.shape[0])
-    true = eigsh(a.tocsc(), 2 * k, sigma=SHIFT, v0=start, return_eigenvectors=False)
-    norm = abs(a).sum(axis=1).max()
-    error = partial(error_of_pairs, a=a, true=np.sort(true)[:k], norm=norm, reach=np.negative)
-    return race(a, k, "SA", error)
+def of_dense(family, n, k, which="LA", dtype=float):
+    spectrum = dense_spectrum(family, n)
+    magnitudes = np.sort(np.abs(spectrum))
+    true = (magnitudes if which == "LM" else spectrum)[-k:]
+    a = dense(family, n, QUICK_ORDER).astype(dtype, copy=False)
+    return race(a, k, which, true, magnitudes[-1])
 
 
-def magnitude(matrix, k):
+def of_sparse(matrix, k, which="LA"):
+    """The reference finds two more values, so that it is not the peer's own run again."""
     a = matrix()
-    start = random().uniform(-1, 1, a.shape[0])
-    true = eigsh(a, k + 2, tol=TOL, v0=start, return_eigenvectors=False)
-    true = np.sort(np.abs(true))[-k:]
-    return race(a, k, "LM", partial(error_of_pairs, a=a, true=true, norm=true[-1], reach=np.abs))
+    values = eigsh(a, k + 2, which=which, tol=1e-7, v0=start_for(a), return_eigenvectors=False)
+    true = np.sort(np.abs(values) if which == "LM" else values)[-k:]
+    return race(a, k, which, true, true[-1])
 
 
-def gaussian(n):
-    x = random().standard_normal((size(n, 250),) * 2)
-    return x + x.T
+def of_laplacian(graph, n, k, normed=False):
+    a = laplacian(graph(size(n, QUICK_ORDER)), normed=normed).tocsr()
+    values = eigsh(a.tocsc(), 2 * k, sigma=SHIFT, v0=start_for(a), return_eigenvectors=False)
+    norm = eigsh(a, 1, tol=1e-3, v0=start_for(a), return_eigenvectors=False)[0]
+    return race(a, k, "SA", np.sort(values)[:k], norm)
 
 
-def cases():
-    graphs = {
-        "grid": grid_graph,
-        "neighbours in 2D": partial(neighbour_graph, dimensions=2),
-        "neighbours in 3D": partial(neighbour_graph, dimensions=3),
-        "5 clusters": partial(neighbour_graph, dimensions=2, clusters=5),
-    }
-    section = "Smallest pairs of a Laplacian"
-    for name, graph in graphs.items():
-        for n, k in (2000, 2), (2000, 10), (20_000, 10):
-            yield Case(section, f"{name}, n = {n:,}, k = {k}", partial(smallest, graph, n, k))
-    for name in "grid", "neighbours in 2D":
-        prepare = partial(smallest, graphs[name], 100_000, 6, normed=True)
-        yield Case(section, f"{name}, normalised, n = 100,000, k = 6", prepare)
+def largest_cases():
+    case = partial(Case, "Top pairs")
+    for family, n in ("1/i", 1901), ("covariance", 1901), ("RBF kernel", 3001):
+        for k, target in {1: 1, 10: 2, 50: 2.5}.items():
+            name = f"{family}, n = {n:,}, k = {k}"
+            in_every_mode = (family, k) == ("covariance", 10)
+            yield case(name, partial(of_dense, family, n, k), target, in_every_mode=in_every_mode)
+    prepare = partial(of_dense, "1/i", 1901, 10, dtype=np.float32)
+    yield case("float32 1/i, n = 1,901, k = 10", prepare, tolerance=FLOAT32_TOLERANCE)
+    for family, k in ("indefinite", 1), ("graph", 5), ("1/i", 50):
+        prepare = partial(of_sparse, partial(scattered, family, 50_000), k)
+        yield case(f"sparse {family}, n = 50,000, k = {k}", prepare)
 
+
+def smallest_cases():
+    case = partial(Case, "Smallest pairs of a Laplacian")
+    in_plane = partial(neighbour_graph, dimensions=2)
+    in_space = partial(neighbour_graph, dimensions=3)
+    for name, graph, n, k in [
+        ("grid", grid_graph, 2000, 2),
+        ("grid", grid_graph, 10_000, 10),
+        ("neighbours in 2D", in_plane, 2000, 10),
+        ("neighbours in 3D", in_space, 10_000, 10),
+        ("5 clusters", partial(in_plane, clusters=5), 2000, 10),
+    ]:
+        yield case(f"{name}, n = {n:,}, k = {k}", partial(of_laplacian, graph, n, k))
+    prepare = partial(of_laplacian, in_plane, 20_000, 6, normed=True)
+    yield case("neighbours in 2D, normalised, n = 20,000, k = 6", prepare)
+
+
+def magnitude_cases():
+    case = partial(Case, "Largest in magnitude")
+    for family, k in ("indefinite", 1), ("indefinite", 10), ("1/i", 10):
+        yield case(f"{family}, n = 1,901, k = {k}", partial(of_dense, family, 1901, k, "LM"))
     matrices = {
-        "dense indefinite, n = 2000": partial(gaussian, 2000),
-        "dense 1/i, n = 2000": partial(large, "1/i", 2000),
-        "dense flat, n = 2000": partial(large, "covariance", 2000),
-        "sparse indefinite, n = 100,000": partial(scattered, "random"),
-        "bipartite grid, n = 10,000": lambda: grid_graph(size(10_000, 300)),
+        "sparse indefinite, n = 50,000": partial(scattered, "indefinite", 50_000),
+        "bipartite grid, n = 10,000": lambda: grid_graph(size(10_000, QUICK_ORDER)),
     }
     for name, matrix in matrices.items():
-        for k in 1, 10:
-            yield Case("Largest in magnitude", f"{name}, k = {k}", partial(magnitude, matrix, k))
+        yield case(f"{name}, k = 10", partial(of_sparse, matrix, 10, "LM"))

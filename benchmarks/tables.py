@@ -1,141 +1,130 @@
 """PCA and ICA of tables in memory."""
 
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import polars as pl
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy import sparse
 from sklearn import decomposition
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import linalg_pca as lp
-from benchmarks.case import (
-    OURS,
-    Case,
-    Race,
-    installed,
-    normwise_error,
-    random,
-    relative_error,
-    size,
-)
-from benchmarks.matrices import CORPUS
+from benchmarks import peers
+from benchmarks.case import CORPUS, OURS, TOLERANCE, Case, Race, random, size
+from benchmarks.errors import component_error
+from benchmarks.families import orthonormal
+from benchmarks.peers import components_of
+from benchmarks.samples import as_bytes, centred, judge, real_table, table, with_gaps
+
+# Ours is the promise for float32. The peers' lets scikit-learn's float32 sums count as right.
+IN_FLOAT32 = {"tolerance": 5e-7, "peer_tolerance": 1e-2}
+# scikit-learn hands this to `svds`, which squares it.
+ARPACK_TOL = np.sqrt(TOLERANCE / 2)
+ARPACK = "scikit-learn arpack"
 
 
-@lru_cache(1)
-def table(n, d, density=1):
-    n, d = size(n, 400), size(d, 90 if n > d else 500)
-    falling = np.arange(1, d + 1) ** -0.5
-    if density < 1:
-        x = sparse.random_array((n, d), density=max(density, 5 / d), format="csr", rng=0)
-        x.data *= falling[x.indices] ** 0.5
-        return x
-    # Variances that fall as 1/i, with neighbouring columns correlated, about a mean of 1.
-    x = random().standard_normal((n, d)) * falling
-    return 1 + x + 0.5 * np.roll(x, 1, axis=1) * falling
+def ours(x, k=None, **options):
+    return components_of(lp.PCA(k, **options).fit(x))
 
 
-def true_variances(x, k, standardize=False):
-    if sparse.issparse(x):
-        return decomposition.PCA(k, svd_solver="arpack", tol=1e-9).fit(x).explained_variance_
-    z = np.array(x, float)
-    z -= z.mean(axis=0)
-    z /= z.std(axis=0, ddof=1) if standardize else 1
-    if z.size < 10**6:
-        return np.linalg.svd(z, compute_uv=False)[:k] ** 2 / (len(z) - 1)
-    return np.linalg.eigvalsh(z.T @ z if len(z) > z.shape[1] else z @ z.T)[::-1][:k] / (len(z) - 1)
+def scikit_learn(x, k=None, solver="auto"):
+    model = decomposition.PCA(k, svd_solver=solver, tol=ARPACK_TOL, random_state=0)
+    return components_of(model.fit(x))
 
 
-def intelex(x, k):
-    from sklearnex.decomposition import PCA
-
-    return PCA(k).fit(x).explained_variance_
-
-
-def faiss(x, k):
-    import faiss
-
-    model = faiss.PCAMatrix(x.shape[1], k or x.shape[1])
-    model.max_points_per_d = len(x)  # Or it fits a sample.
-    model.train(x)
-    return faiss.vector_to_array(model.eigenvalues)[:k] / (len(x) - 1)
-
-
-def fit(x, k=None, solvers=("auto",), others=False):
-    def theirs(solver):
-        return decomposition.PCA(k, svd_solver=solver, random_state=0).fit(x).explained_variance_
-
-    calls = {OURS: lambda: lp.PCA(k).fit(x).explained_variance_}
-    calls |= {f"scikit-learn {solver}": partial(theirs, solver) for solver in solvers}
-    if others:
-        calls |= installed(sklearnex=partial(intelex, x, k), faiss=partial(faiss, x, k))
-    race = Race(calls, partial(relative_error, true=true_variances(x, k)))
-    if isinstance(x, np.ndarray) and x.size > 10**6:
-        race.flops, race.bytes_read = x.size * min(x.shape), x.nbytes
+def fit(x, k=None, solvers=("auto",), error=None):
+    calls = {OURS: partial(ours, x, k)}
+    calls |= {f"scikit-learn {solver}": partial(scikit_learn, x, k, solver) for solver in solvers}
+    race = Race(calls, error or judge(centred(x), k), stoppable=(ARPACK,))
+    if isinstance(x, np.ndarray):
+        race.calls |= peers.intelex_pca(x, k) | peers.faiss_pca(x, k)
+        if x.size > 10**6:
+            race.flops = x.size * min(x.shape)
+            race.bytes_read = x.nbytes
     return race
 
 
-def standardised_fit(x):
-    def theirs():
-        steps = make_pipeline(StandardScaler(), decomposition.PCA()).fit(x)
-        return steps[-1].explained_variance_ * (1 - 1 / len(x))
+def fit_of(shape, k=None, solvers=("auto",), form=lambda x: x):
+    return fit(form(table(*shape)), k, solvers)
 
+
+def as_float32(x):
+    return x.astype(np.float32)
+
+
+def fit_of_bytes(shape, k):
+    """Left to itself, scikit-learn would convert to float64, which is slower."""
+    x = as_bytes(table(*shape))
     calls = {
-        OURS: lambda: lp.PCA(standardize=True).fit(x).explained_variance_,
-        "scikit-learn": theirs,
+        OURS: partial(ours, x, k),
+        "scikit-learn in float32": lambda: scikit_learn(as_float32(x), k),
     }
-    return Race(calls, partial(relative_error, true=true_variances(x, None, True)))
-
-
-def apply(method, x, k, rows=None):
-    """Both sides use the same axes, so that their outputs can be compared."""
-    ours, theirs = lp.PCA(k).fit(x), decomposition.PCA(k).fit(x[:200])
-    theirs.components_, theirs.mean_ = ours.components_.copy(), ours.mean_
-    given = x[:rows] if method == "transform" else ours.transform(x[:rows])
-    calls = {
-        name: partial(getattr(model, method), given)
-        for name, model in [(OURS, ours), ("scikit-learn", theirs)]
-    }
-    true = calls["scikit-learn"]()[:1000]
-    return Race(calls, lambda found: normwise_error(found[:1000], true))
+    return Race(calls, judge(centred(x), k))
 
 
 def collinear(n, d):
-    q = np.linalg.qr(random().standard_normal((d, d)))[0]
-    x = random().standard_normal((size(n, 400), d)) * np.geomspace(1, 1e-4, d) @ q
-    race = fit(x, solvers=("auto", "full"))
-    race.error = partial(relative_error, true=race.calls["scikit-learn full"]())
-    return race
+    x = random().standard_normal((size(n, 200), d)) * np.geomspace(1, 1e-4, d) @ orthonormal(d, d)
+    z = centred(x)
+    true = np.linalg.svd(z, compute_uv=False) ** 2 / (len(z) - 1)
+    return fit(x, None, ("auto", "full"), partial(component_error, z.T @ z / (len(z) - 1), true))
 
 
-def stack_race(tables, peer_name, peer):
-    """The variances are checked on the first tables, against the SVD of each."""
-    first = tables[:200]
-    true = np.array([true_variances(x, None) for x in first])
-    calls = {OURS: lambda: lp.pca_stack(tables).variances, peer_name: peer}
-    return Race(calls, lambda found: relative_error(found[: len(first)], true))
+def standardised(shape):
+    x = table(*shape)
+
+    def theirs():
+        variances, axes = scikit_learn(StandardScaler().fit_transform(x))
+        return variances * (1 - 1 / len(x)), axes  # The scaler divides by N.
+
+    calls = {OURS: partial(ours, x, standardize=True), "scikit-learn": theirs}
+    return Race(calls, judge(centred(x) / x.std(axis=0, ddof=1)))
 
 
-def neighbourhoods(count, n, d):
-    tables = random().standard_normal((size(count, 300), n, d))
+def scaled(shape, k, is_pareto):
+    x = table(*shape)
+    given = np.linspace(1, 2, x.shape[1])
 
-    def batched():
-        z = tables - tables.mean(axis=1, keepdims=True)
-        return np.linalg.eigh(z.mT @ z / (n - 1)).eigenvalues[:, ::-1]
+    def divided():
+        return x / (np.sqrt(x.std(axis=0, ddof=1)) if is_pareto else given)
 
-    return stack_race(tables, "NumPy", batched)
+    calls = {
+        OURS: partial(ours, x, k, scale="pareto" if is_pareto else given),
+        "scikit-learn": lambda: scikit_learn(divided(), k),
+    }
+    return Race(calls, judge(centred(divided()), k))
 
 
-def rolling_windows(count, n, d):
-    windows = sliding_window_view(table(count + n - 1, d), n, axis=0).mT
+def uncentred(shape, k):
+    x = table(*shape)
 
-    def loop():
-        return [decomposition.PCA().fit(window).explained_variance_ for window in windows]
+    def truncated_svd(algorithm):
+        model = decomposition.TruncatedSVD(k, algorithm=algorithm, tol=ARPACK_TOL, random_state=0)
+        model.fit(x)
+        return model.singular_values_**2 / (x.shape[0] - 1), model.components_.T
 
-    return stack_race(windows, "scikit-learn", loop)
+    def by_scatter():
+        values, vectors = np.linalg.eigh(x.T @ x / (len(x) - 1))
+        return values[::-1][:k], vectors[:, ::-1][:, :k]
+
+    calls = {OURS: partial(ours, x, k, center=False)}
+    if isinstance(x, np.ndarray):
+        calls["NumPy"] = by_scatter
+    for algorithm in "arpack", "randomized":
+        calls[f"TruncatedSVD {algorithm}"] = partial(truncated_svd, algorithm)
+    return Race(calls, judge(x, k))
+
+
+def filled_with_means(shape, k):
+    x = with_gaps(table(*shape), 0.02)
+
+    def filled():
+        return np.where(np.isnan(x), np.nanmean(x, axis=0), x)
+
+    calls = {
+        OURS: partial(ours, x, k, missing="mean"),
+        "NumPy and scikit-learn": lambda: scikit_learn(filled(), k),
+    }
+    return Race(calls, judge(centred(filled()), k))
 
 
 def separation(n, k):
@@ -147,83 +136,63 @@ def separation(n, k):
         return float(1 - np.abs(np.corrcoef(found.T, sources.T)[:k, k:]).max(axis=0).min())
 
     peer = decomposition.FastICA(k, random_state=0, whiten_solver="eigh")
-    return Race(
-        {OURS: lambda: lp.ica(x, k).project(x), "FastICA": partial(peer.fit_transform, x)}, leak
-    )
+    calls = {OURS: lambda: lp.ica(x, k).project(x), "FastICA": partial(peer.fit_transform, x)}
+    return Race(calls, leak)
 
 
-def from_corpus(name):
-    return pd.read_csv(CORPUS / "tables" / name, index_col=0).select_dtypes("number").to_numpy()
+def top_cases():
+    case = partial(Case, "PCA.fit, top components")
+    shape = 100_003, 701
+    name = "100,003 x 701, k = 50"
+    yield case(f"{name}, float32", partial(fit_of, shape, 50, form=as_float32), 1.2, **IN_FLOAT32)
+    yield case(f"{name}, uint8", partial(fit_of_bytes, shape, 50), 1.2, peer_tolerance=1e-2)
+    yield case(name, partial(fit_of, shape, 50))
+    prepare = partial(fit_of, (400_009, 101), 20, form=as_float32)
+    yield case("400,009 x 101, k = 20, float32", prepare, 2.5, **IN_FLOAT32)
+    prepare = partial(fit_of, (30_011, 3001), 60, ("covariance_eigh", "arpack"))
+    yield case("30,011 x 3,001, k = 60", prepare, 3)
+    prepare = partial(fit_of, (200, 20_000), 10, ("arpack", "auto", "full"))
+    yield case("200 x 20,000, k = 10", prepare, 2)
+    for shape, target in ((20_000, 2000, 0.1), 3), ((40_000, 12_000, 0.005), 1.5):
+        name = "{:,} x {:,} at {:.1%}, k = 50".format(*shape)
+        yield case(name, partial(fit_of, shape, 50, ("arpack",)), target)
 
 
-def cases():
-    section = "PCA.fit, all components"
-    yield Case(section, "150 x 4", lambda: fit(table(150, 4), others=True), 2)
-    for d in 3, 8, 16, 21, 32:
-        race = partial(lambda d: fit(table(10**6, d), others=d == 32), d)
-        yield Case(section, f"1,000,000 x {d}", race, 4, in_every_mode=d == 32)
+def option_cases():
+    case = partial(Case, "PCA.fit, scaling and gaps")
+    shape = 100_003, 101
+    name = "100,003 x 101"
+    yield case(f"standardised, {name}", partial(standardised, shape))
+    yield case(f"Pareto, {name}, k = 10", partial(scaled, shape, 10, is_pareto=True))
+    yield case(f"given divisors, {name}, k = 10", partial(scaled, shape, 10, is_pareto=False))
+    yield case(f"means for 2% of gaps, {name}, k = 10", partial(filled_with_means, shape, 10))
+    yield case(f"uncentred, {name}, k = 10", partial(uncentred, shape, 10))
+    prepare = partial(uncentred, (20_000, 8000, 0.005), 30)
+    yield case("uncentred, 20,000 x 8,000 at 0.5%, k = 30", prepare)
+
+
+def all_component_cases():
+    case = partial(Case, "PCA.fit, all components")
+    yield case("150 x 4", partial(fit_of, (150, 4)), 2)
+    for d in 3, 21, 32:
+        yield case(f"1,000,000 x {d}", partial(fit_of, (10**6, d)), 4, in_every_mode=d == 32)
+    of_form = partial(partial, fit_of, (10**6, 32))
+    yield case("1,000,000 x 32, float32", of_form(form=as_float32), **IN_FLOAT32)
     forms = {
-        "float32": lambda x: x.astype("f4"),
-        "Fortran order": np.asfortranarray,
-        "every other row": lambda x: x[::2],
         "every other column": lambda x: x[:, ::2],
         "pandas": pd.DataFrame,
         "Polars": pl.DataFrame,
     }
     for name, form in forms.items():
-        race = partial(lambda form: fit(form(table(10**6, 32))), form)
-        yield Case(section, f"1,000,000 x 32, {name}", race, 1, 1e-2 if name == "float32" else 1e-9)
-    yield Case(section, "1,000,000 x 32, standardised", lambda: standardised_fit(table(10**6, 32)))
-    yield Case(section, "1,000,000 x 32, collinear", lambda: collinear(10**6, 32), 1, 1e-11)
-    yield Case(section, "200,000 x 128", lambda: fit(table(200_000, 128), others=True), 2)
-    yield Case(section, "5,003 x 331", lambda: fit(table(5003, 331)))
+        yield case(f"1,000,000 x 32, {name}", of_form(form=form))
+    yield case("200,000 x 32, collinear", partial(collinear, 200_000, 32), tolerance=1e-11)
+    yield case("200,000 x 128", partial(fit_of, (200_000, 128)), 2)
+    yield case("5,003 x 331", partial(fit_of, (5003, 331)))
     if CORPUS.is_dir():
-        yield Case(section, "digits, 40 components", lambda: fit(from_corpus("digits.csv"), 40))
-        yield Case(section, "NCI60, 63 components", lambda: fit(from_corpus("NCI60.csv"), 63))
+        yield case("digits, 40 components", lambda: fit(real_table("digits.csv"), 40))
+        yield case("NCI60, 63 components", lambda: fit(real_table("NCI60.csv"), 63))
 
-    for shape, k, solvers, target in [
-        ((10_000, 2000), 50, ("auto", "arpack", "covariance_eigh"), 2),
-        ((200, 20_000), 10, ("auto", "arpack", "full"), 2),
-        ((70_000, 784), 50, ("auto",), 1),
-        ((50_000, 2000, 0.1), 50, ("arpack",), 3),
-        ((100_000, 30_000, 0.005), 50, ("arpack",), 1.5),
-    ]:
-        name = (
-            f"{shape[0]:,} x {shape[1]:,}"
-            + "".join(f" at {p:.1%}" for p in shape[2:])
-            + f", k = {k}"
-        )
-        race = partial(
-            lambda s, k, solvers: fit(table(*s), k, solvers, s[1] == 784), shape, k, solvers
-        )
-        yield Case("PCA.fit, top components", name, race, target, in_every_mode=shape[1] == 784)
-        yield Case(
-            "Projection", f"transform {name}", lambda s=shape, k=k: apply("transform", table(*s), k)
-        )
-        if shape[1] == 784:
-            single = partial(lambda s: table(*s).astype("f4"), shape)
-            yield Case(
-                "PCA.fit, top components",
-                f"{name}, float32",
-                lambda x=single: fit(x(), 50),
-                1,
-                1e-3,
-            )
-            yield Case(
-                "Projection",
-                f"transform {name}, float32",
-                lambda x=single: apply("transform", x(), 50),
-                1,
-                1e-4,
-            )
-    for method in "transform", "inverse_transform":
-        for rows in 1, 10**6:
-            race = partial(
-                lambda method, rows: apply(method, table(10**6, 32), 8, rows), method, rows
-            )
-            yield Case("Projection", f"{method} {rows:,} x 32, k = 8", race)
-    section = "pca_stack"
-    yield Case(section, "200,000 tables of 16 x 3", partial(neighbourhoods, 200_000, 16, 3), 10)
-    yield Case(section, "5,000 windows of 250 x 10", partial(rolling_windows, 5000, 250, 10), 20)
+
+def ica_cases():
     for n, k in (2000, 3), (200_000, 16):
-        yield Case("ICA", f"{n:,} x {k}", partial(separation, n, k), 1, 2e-2)
+        yield Case("ICA", f"{n:,} x {k}", partial(separation, n, k), tolerance=2e-2)
