@@ -26,6 +26,7 @@ def parse_options():
 
 def check_at_tiny_sizes():
     os.environ["LINALG_PCA_QUICK"] = "1"  # The cases read it when they are imported.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # At these sizes, more would only wait for each other.
     from benchmarks import page
     from benchmarks.catalogue import CASES
     from benchmarks.rows import Row

@@ -80,8 +80,9 @@ def dense(family, n, quick_n=45):
 
 
 def real_matrix(name):
-    n = size(10**6, 45)
-    return scipy.io.mmread(CORPUS / "matrices" / f"{name}.mtx").toarray()[:n, :n]
+    a = scipy.io.mmread(CORPUS / "matrices" / f"{name}.mtx").toarray()
+    n = size(len(a), 45)
+    return a[:n, :n]
 
 
 def scattered(family, n):

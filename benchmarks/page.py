@@ -21,7 +21,7 @@ def duration(seconds):
 def ratio_text(row, peer):
     """It is rounded down, so that a ratio just under its target does not seem to meet it."""
     ratio = row.ratio_to(peer)
-    decimals = 2 if ratio < 10 else 0
+    decimals = 2 if ratio < 10 else 1
     rounded = math.floor(ratio * 10**decimals) / 10**decimals
     text = f"{'over ' if peer.was_stopped else ''}{rounded:.{decimals}f}"
     return f"**{text}**" if ratio < 1 else text

@@ -45,7 +45,7 @@ def sum_of_scatters(chunks):
     return components_from_sums(n, total, sum(chunk.T @ chunk for chunk in chunks))
 
 
-def in_chunks(count):
+def in_chunks(count, with_incremental_pca):
     chunk = table(*CHUNK_SHAPE)
     chunks = [chunk] * size(count, 3)
 
@@ -57,8 +57,9 @@ def in_chunks(count):
     calls = {
         OURS: lambda: fitted(lp.PCA()),
         "NumPy's sum of scatters": partial(sum_of_scatters, chunks),
-        "IncrementalPCA": lambda: fitted(IncrementalPCA()),
     }
+    if with_incremental_pca:
+        calls["IncrementalPCA"] = lambda: fitted(IncrementalPCA())
     return Race(
         calls,
         judge_of_copies(chunk, len(chunks)),
@@ -115,7 +116,9 @@ def importing():
 
 def cases():
     case = partial(Case, "Streams and files")
-    yield case("1,000,000 x 64 in chunks", partial(in_chunks, 10), 1, {"IncrementalPCA": 10})
+    prepare = partial(in_chunks, 10, with_incremental_pca=True)
+    yield case("1,000,000 x 64 in chunks", prepare, 1, {"IncrementalPCA": 10})
+    yield case("10,000,000 x 64 in chunks", partial(in_chunks, 100, with_incremental_pca=False))
     yield case("1,000,000 x 64 on Dask", partial(on_dask, 10), 1, {"dask-ml": 3})
     if not QUICK:  # Starting Python for these would take longer than all the other cases.
         yield case("command, 150 x 4 CSV", partial(csv, 150, 4))

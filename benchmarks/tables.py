@@ -176,15 +176,16 @@ def all_component_cases():
     yield case("150 x 4", partial(fit_of, (150, 4)), 2)
     for d in 3, 21, 32:
         yield case(f"1,000,000 x {d}", partial(fit_of, (10**6, d)), 4, in_every_mode=d == 32)
-    of_form = partial(partial, fit_of, (10**6, 32))
-    yield case("1,000,000 x 32, float32", of_form(form=as_float32), **IN_FLOAT32)
+    shape = 10**6, 32
+    yield case("1,000,000 x 32, float32", partial(fit_of, shape, form=as_float32), **IN_FLOAT32)
     forms = {
+        "Fortran order": np.asfortranarray,
         "every other column": lambda x: x[:, ::2],
         "pandas": pd.DataFrame,
         "Polars": pl.DataFrame,
     }
     for name, form in forms.items():
-        yield case(f"1,000,000 x 32, {name}", of_form(form=form))
+        yield case(f"1,000,000 x 32, {name}", partial(fit_of, shape, form=form))
     yield case("200,000 x 32, collinear", partial(collinear, 200_000, 32), tolerance=1e-11)
     yield case("200,000 x 128", partial(fit_of, (200_000, 128)), 2)
     yield case("5,003 x 331", partial(fit_of, (5003, 331)))

@@ -22,13 +22,14 @@ MOST_ROUNDS = 5
 SECONDS_OF_ROUNDS = 2.0
 # A short call is repeated for this long in its turn.
 TURN_SECONDS = 0.04
-# A peer this many times slower than the fastest right one is not timed again. Its first call may
-# be slow for other reasons, and is forgiven this many seconds.
+# A peer this many times slower than the fastest right one is not timed again. Its trial may have
+# been unlucky, and is forgiven this many seconds.
 HOPELESS_FACTOR = 3
-FIRST_CALL_SECONDS = 0.05
+UNLUCKY_SECONDS = 0.5
 # A peer that can be stopped is given this many times what it must beat, which is more than the
-# drift. While no peer has been right, it is given PATIENCE_SECONDS at least.
+# drift, and a moment to warm up. While no peer has been right, it has PATIENCE_SECONDS at least.
 STOP_FACTOR = 1.5
+WARM_UP_SECONDS = 0.05
 PATIENCE_SECONDS = 5.0
 # The process is idle if it uses under a quarter of a core for this long. OpenBLAS's threads spin
 # for about 0.1 s.
@@ -68,7 +69,7 @@ def measure(case, race):
     timings = trials(case, race)
     deadline = time.perf_counter() + SECONDS_OF_ROUNDS
     for round_number in range(MOST_ROUNDS):
-        allowance = FIRST_CALL_SECONDS if round_number == 0 else 0
+        allowance = UNLUCKY_SECONDS if round_number == 0 else 0
         for timing in _contenders(case, timings, allowance):
             _take_turn(timing, race.calls[timing.caller], with_memory=round_number == 0)
         if time.perf_counter() > deadline:
@@ -124,7 +125,7 @@ def _patience(case, earlier):
     ours, *peers = earlier
     to_beat = [peer.seconds for peer in peers if peer.is_right]
     if to_beat:
-        return STOP_FACTOR * min(to_beat) + FIRST_CALL_SECONDS
+        return STOP_FACTOR * min(to_beat) + WARM_UP_SECONDS
     return max(PATIENCE_SECONDS, STOP_FACTOR * case.target * ours.seconds)
 
 
