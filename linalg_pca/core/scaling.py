@@ -30,5 +30,5 @@ def scale_to(size: Any, exponent: int = 0) -> Any:
 
 def square_scale_to(size: float, exponent: int = 0) -> float:
     """Return such a scale whose square root is a power of two too, for a matrix XᵀX."""
-    root_exponent = (exponent - exponent_of(size)) // 2
+    root_exponent = (exponent - math.frexp(size)[1]) // 2  # Kernels compile this function too.
     return float(4.0 ** min(root_exponent, WIDEST_EXPONENT // 2))

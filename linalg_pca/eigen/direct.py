@@ -9,14 +9,14 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.jacobi.extract import write_unit_rows
-from linalg_pca.eigen.jacobi.precondition import solve_tridiagonal
-from linalg_pca.eigen.jacobi.workspace import Squares
+from linalg_pca.eigen.jacobi.reductions import back_transform, solve_tridiagonal, tridiagonalise
+from linalg_pca.eigen.jacobi.workspace import EIGENVALUES, Lists, Squares, lend
 from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.reduction.householder import Reduction as Reduction
-from linalg_pca.eigen.reduction.householder import back_transform, tridiagonalise
 from linalg_pca.eigen.reduction.inverse_iteration import eigenvectors_at
 from linalg_pca.products.vectors import mirror
 from linalg_pca.runtime.jit import kernel
+from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.simd import W
 
 # Inverse iteration finds k vectors in about n·k² slow steps, and divide and conquer finds them all
@@ -24,11 +24,12 @@ from linalg_pca.runtime.simd import W
 _INVERSE_ITERATION_UP_TO = 5
 
 
-def reduce(loaded: Array) -> Reduction:
+@procedure
+def reduce(loaded: Array, lists: Lists) -> Reduction:
     """Reduce the matrix whose upper triangle `load_matrix` wrote."""
     _mirror_diagonal_blocks(loaded)
-    reduction = tridiagonalise(loaded)
-    note("matrix_tridiagonalised")
+    reduction = tridiagonalise(loaded, lists)
+    note("matrix_tridiagonalised", reduction)
     return reduction
 
 
@@ -38,19 +39,22 @@ def _mirror_diagonal_blocks(a: Array) -> None:
         mirror(a[start : start + W, start : start + W])
 
 
-def eigenvalues(reduction: Reduction, squares: Squares) -> tuple[Array, bool]:
-    """Return all the eigenvalues, ascending, and whether they converged."""
-    values = reduction.d.copy()
-    converged = solve_tridiagonal(values, reduction.e, squares.workspace(squares.x), False)
+@procedure
+def eigenvalues(reduction: Reduction, squares: Squares, values: Array) -> bool:
+    """Write all the eigenvalues, ascending, and return whether they converged."""
+    converged = _divide_and_conquer(reduction, squares, values, False)
     note("values_found")
-    return values[::-1], converged
+    return converged
 
 
-def all_pairs(reduction: Reduction, squares: Squares, vectors: Array) -> tuple[Array, bool]:
-    """Write every eigenvector into a row of `vectors`, and return as `eigenvalues` does."""
-    values, z, converged = _by_divide_and_conquer(reduction, squares)
-    _write_vectors(z, reduction, squares, vectors[::-1])
-    return values[::-1], converged
+@procedure
+def all_pairs(reduction: Reduction, squares: Squares, values: Array, vectors: Array) -> bool:
+    """Do as `eigenvalues` does, and write every eigenvector into a row of `vectors`."""
+    n = len(values)
+    converged = _divide_and_conquer(reduction, squares, values, True)
+    note("pairs_of_tridiagonal_found")
+    _write_vectors(squares.transform[:n, :n], reduction, squares.lists, vectors[::-1])
+    return converged
 
 
 def some_vectors(
@@ -67,24 +71,37 @@ def some_vectors(
         converged = eigenvectors_at(reduction.d, reduction.e, values[wanted], z)
         note("inverse_iteration", k, converged)
         if converged:
-            _write_vectors(z, reduction, squares, vectors)
+            _write_vectors(z, reduction, squares.lists, vectors)
             return vectors
 
-    _, z, converged = _by_divide_and_conquer(reduction, squares)
-    _write_vectors(z[n - wanted.stop : n - wanted.start], reduction, squares, vectors[::-1])
+    converged = _divide_and_conquer(reduction, squares, np.empty(n), True)
+    note("pairs_of_tridiagonal_found")
+    z = squares.transform[n - wanted.stop : n - wanted.start, :n]
+    _write_vectors(z, reduction, squares.lists, vectors[::-1])
     return vectors if converged else None
 
 
-def _by_divide_and_conquer(reduction: Reduction, squares: Squares) -> tuple[Array, Array, bool]:
-    """Return T's eigenvalues, descending, its eigenvectors in rows, and whether they converged."""
-    values = reduction.d.copy()
-    converged = solve_tridiagonal(values, reduction.e, squares.workspace(squares.x), True)
-    note("pairs_of_tridiagonal_found")
-    return values, squares.transform[: len(values), : len(values)], converged
+@procedure
+def _divide_and_conquer(
+    reduction: Reduction, squares: Squares, values: Array, with_vectors: bool
+) -> bool:
+    """Write T's eigenvalues, ascending. Its eigenvectors go to `squares.transform`, descending."""
+    descending = squares.lists.reals[EIGENVALUES, : len(values)]
+    _copy_list(descending, reduction.d)
+    converged = solve_tridiagonal(descending, reduction.e, lend(squares, squares.x), with_vectors)
+    _copy_list(values, descending[::-1])
+    return converged
 
 
-def _write_vectors(z: Array, reduction: Reduction, squares: Squares, vectors: Array) -> None:
+@kernel
+def _copy_list(out: Array, x: Array) -> None:
+    for i in range(len(x)):
+        out[i] = x[i]
+
+
+@procedure
+def _write_vectors(z: Array, reduction: Reduction, lists: Lists, vectors: Array) -> None:
     """Turn the rows of Z, eigenvectors of T, into those of A."""
-    back_transform(z, reduction, squares.scratch)
-    write_unit_rows(z, vectors)
+    back_transform(z, reduction, lists)
+    write_unit_rows(z, vectors, lists.reals, lists.indices)
     note("vectors_transformed", len(z))

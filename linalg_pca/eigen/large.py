@@ -21,8 +21,10 @@ from linalg_pca.eigen import direct
 from linalg_pca.eigen.jacobi import preconditioned
 from linalg_pca.eigen.jacobi.factor import ScaledMatrix, Sizes, factorise, load_matrix
 from linalg_pca.eigen.jacobi.precondition import working_scale
-from linalg_pca.eigen.jacobi.workspace import Squares
+from linalg_pca.eigen.jacobi.workspace import Squares, allocate_squares
 from linalg_pca.eigen.notes import note
+from linalg_pca.runtime.jit import kernel
+from linalg_pca.runtime.procedures import procedure
 
 # The rows' scales √|a_ii| may span this ratio, and so the diagonal its square. On the working
 # scale, that leaves the least entry near 1e-210, with room for its rounding errors below it.
@@ -36,15 +38,19 @@ _EVEN_DECADES = math.log10(4)
 _NEAR_THE_NORM = 1 / 200
 
 
+@procedure
 def is_within_range(a: Array, largest: float) -> bool:
     """Return whether the diagonal spans few enough powers of ten for these routes: about 330."""
     if largest < _ALWAYS_IN_RANGE:
         return True
     least_allowed = largest * _WIDEST_ROW_RATIO * _WIDEST_ROW_RATIO
-    diagonal = abs(a.diagonal())
-    return not ((diagonal > 0) & (diagonal < least_allowed)).any()
+    for i in range(len(a)):  # noqa: SIM110 (Kernels have no generators.)
+        if 0 < abs(float(a[i, i])) < least_allowed:
+            return False
+    return True
 
 
+@procedure
 def scale(a: Array, largest: float) -> ScaledMatrix:
     """Return the matrix with this largest entry on the scale that the routes need."""
     power_of_four = working_scale(largest)
@@ -58,27 +64,38 @@ def solve(a: ScaledMatrix, vectors: Array) -> tuple[Array, bool]:
     pairs are given as they stand.
     """
     n = len(a.entries)
-    squares = Squares.allocate(n)
-    loaded = squares.r[:n, :n]
-    sizes = load_matrix(a, loaded)
+    squares = allocate_squares(n)
+    sizes = load_matrix(a, squares.r[:n, :n], squares.lists)
     if sizes.has_isolated_rows:
-        del squares, loaded  # The smaller problem allocates its own.
-        return _solve_without_isolated_rows(a, sizes.radii > 0, vectors)
+        is_coupled = sizes.radii > 0
+        del squares, sizes  # The smaller problem allocates its own.
+        return _solve_without_isolated_rows(a, is_coupled, vectors)
+    values = np.empty(n)
+    return values, solve_loaded(a, sizes, squares, values, vectors)
 
-    if not len(vectors) and sizes.decades <= _EVEN_DECADES:
+
+@procedure
+def solve_loaded(
+    a: ScaledMatrix, sizes: Sizes, squares: Squares, values: Array, vectors: Array
+) -> bool:
+    """Do the rest of `solve`, for a matrix that is loaded in `squares.r` and has no row apart."""
+    n = len(values)
+    loaded = squares.r[:n, :n]
+    lists = squares.lists
+    if len(vectors) == 0 and sizes.decades <= _EVEN_DECADES:
         note("diagonal_is_even")
-        return _values_alone(a, direct.reduce(loaded), sizes, squares)
+        return _values_alone(a, direct.reduce(loaded, lists), sizes.rounding, squares, values)
 
-    factor = factorise(a, loaded, sizes)
-    if factor is not None:
-        return preconditioned.solve(factor, sizes.decades, squares, vectors)
+    factor = factorise(a, loaded, sizes.rounding, lists)
+    if factor.sign != 0:
+        return preconditioned.solve(factor, sizes.decades, squares, values, vectors)
 
     note("found_indefinite")
-    load_matrix(a, loaded)
-    reduction = direct.reduce(loaded)
+    load_matrix(a, loaded, lists)
+    reduction = direct.reduce(loaded, lists)
     if len(vectors):
-        return direct.all_pairs(reduction, squares, vectors)
-    return direct.eigenvalues(reduction, squares)
+        return direct.all_pairs(reduction, squares, values, vectors)
+    return direct.eigenvalues(reduction, squares, values)
 
 
 def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> tuple[Array, Array] | None:
@@ -87,14 +104,15 @@ def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> tuple[A
     Returns None if it might then differ from the whole solution, which the caller must find.
     """
     n = len(a.entries)
-    squares = Squares.allocate(n)
-    sizes = load_matrix(a, squares.r[:n, :n])
+    squares = allocate_squares(n)
+    sizes = load_matrix(a, squares.r[:n, :n], squares.lists)
     is_even = sizes.decades <= _EVEN_DECADES
     if not (is_even or _may_be_near_the_norm(a, subset)):
         return None
 
-    reduction = direct.reduce(squares.r[:n, :n])
-    values, converged = _values_alone(a, reduction, sizes, squares)
+    reduction = direct.reduce(squares.r[:n, :n], squares.lists)
+    values = np.empty(n)
+    converged = _values_alone(a, reduction, sizes.rounding, squares, values)
     wanted = _places(values, subset, a, sizes.rounding)
     if not converged or wanted is None:
         return None
@@ -111,19 +129,29 @@ def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> tuple[A
     return None if vectors is None else (values[wanted], vectors)
 
 
+@procedure
 def _values_alone(
-    a: ScaledMatrix, reduction: direct.Reduction, sizes: Sizes, squares: Squares
-) -> tuple[Array, bool]:
-    """Return the eigenvalues, with the exact zeros that Jacobi's route gives a singular matrix."""
-    values, converged = direct.eigenvalues(reduction, squares)
-    if abs(values[0]) <= sizes.rounding:
-        loaded = squares.gram[: len(values), : len(values)]
-        load_matrix(a, loaded)
-        factor = factorise(a, loaded, sizes)
-        if factor is not None and factor.sign > 0:
-            values[: len(values) - factor.rank] = 0
-            np.maximum(values, 0, out=values)
-    return values, converged
+    a: ScaledMatrix, reduction: direct.Reduction, rounding: float, squares: Squares, values: Array
+) -> bool:
+    """Write the eigenvalues, with the exact zeros that Jacobi's route gives a singular matrix."""
+    n = len(values)
+    converged = direct.eigenvalues(reduction, squares, values)
+    if abs(values[0]) <= rounding:
+        loaded = squares.gram[:n, :n]
+        load_matrix(a, loaded, squares.lists)
+        factor = factorise(a, loaded, rounding, squares.lists)
+        if factor.sign > 0:
+            for k in range(n):
+                if k < n - factor.rank or values[k] < 0:
+                    values[k] = 0.0
+    return converged
+
+
+@kernel
+def unscale(scaled_values: Array, scale: float, values: Array) -> None:
+    """A kernel, since NumPy takes several times as long to divide a few numbers quietly."""
+    for k in range(len(values)):
+        values[k] = scaled_values[k] / scale
 
 
 def _may_be_near_the_norm(a: ScaledMatrix, subset: Subset) -> bool:

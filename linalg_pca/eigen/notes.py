@@ -1,6 +1,7 @@
 """How the solvers tell `explain` what they do: a `note` at the end of each step.
 
 With no listener, a note is one call that does nothing. A listener hears its own thread alone.
+Kernels leave their notes out, so while there is a listener, procedures must be run as Python.
 """
 
 from collections.abc import Callable, Iterator
@@ -8,6 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
+
+from linalg_pca.runtime.procedures import skipped_in_kernels
 
 #: Takes an event and its facts. It must neither change nor keep an array of the solver's.
 Listener = Callable[[str, tuple[Any, ...]], None]
@@ -18,11 +21,16 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
+@skipped_in_kernels
 def note(event: str, *facts: Any) -> None:
     """Say what has just been done. In `explanation`, the method named `event` takes the facts."""
     listener = _listener.get()
     if listener is not None:
         listener(event, facts)
+
+
+def is_heard() -> bool:
+    return _listener.get() is not None
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """The eigenpairs of real symmetric matrices.
 
 Every matrix is validated, scaled by a power of two, solved and unscaled. Above order 32,
-`_solve_large` does that, around the solvers of `large`. Up to that order the solver is Jacobi's
-rotations alone, and `jacobi.stacks` does it all in one kernel, many matrices at once.
+`_solve_large` does that, around the solvers of `large`, and `large_stacks` does it in one task for
+each usual matrix. Up to that order the solver is Jacobi's rotations alone, and `jacobi.stacks` does
+it all in one kernel, many matrices at once.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 import numpy as np
@@ -20,9 +21,8 @@ from linalg_pca.core.subsets import ByIndex, chosen_from
 from linalg_pca.core.symmetry import asymmetry_limit, symmetric_part
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_matrix
 from linalg_pca.eigen.jacobi.stacks import DOUBTFUL_INPUT, SMALL, SOLVED, rotate_stack
-from linalg_pca.eigen.notes import note
+from linalg_pca.eigen.notes import is_heard, note
 from linalg_pca.eigen.request import Request
-from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.parallel import follow_thread_limit
 
 # Preconditioned Jacobi works in five n x n matrices. A sixth may hold the symmetric part of the
@@ -65,7 +65,7 @@ def _solve_whole(a: Array, request: Request, is_large: bool, place: Place = ()) 
     values, rows = _empty_results(a, a.shape[-1], request.with_vectors)
     converged = True
     if is_large:
-        for at in _places_in(a):
+        for at in _solve_usual_ones(a, request, values, rows):
             converged &= _solve_large(a[at], request, place + at, values[at], rows[at])
     elif a.size:
         converged = _solve_by_rotations(a, request, values, rows)
@@ -76,9 +76,26 @@ def _solve_whole(a: Array, request: Request, is_large: bool, place: Place = ()) 
     return result
 
 
+def _solve_usual_ones(a: Array, request: Request, values: Array, rows: Array) -> Iterable[Place]:
+    """Solve each large matrix that one task can. Return the places of the others."""
+    from linalg_pca.eigen import large_stacks  # Users of small matrices are spared the import.
+
+    *stack_shape, _, n = a.shape
+    count = math.prod(stack_shape)
+    threads = large_stacks.threads_for(count, n)
+    if not threads or is_heard():
+        return _places_in(a)
+    floats, limit = _kernel_input(a, request.triangle)
+    stack = floats.reshape(count, n, n)
+    values = values.reshape(count, n)
+    rows = rows.reshape(count, rows.shape[-2], n)
+    is_solved = large_stacks.solve_usual_ones(stack, limit, values, rows, threads)
+    return (at for at, done in zip(_places_in(a), is_solved, strict=True) if not done)
+
+
 def _solve_large(a: Array, request: Request, place: Place, values: Array, rows: Array) -> bool:
     """Solve the matrix at this place in a stack. Return whether it converged."""
-    from linalg_pca.eigen import large  # Users of small matrices are spared the import.
+    from linalg_pca.eigen import large
 
     matrix, largest = _validate(a, request, place)
     if math.isnan(largest):
@@ -90,7 +107,7 @@ def _solve_large(a: Array, request: Request, place: Place, values: Array, rows: 
         return _solve_by_rotations(matrix, request._replace(triangle="L"), values, rows)
     scaled = large.scale(matrix, largest)
     scaled_values, converged = large.solve(scaled, rows)
-    _unscale(scaled_values, scaled.scale, values)
+    large.unscale(scaled_values, scaled.scale, values)
     return converged
 
 
@@ -116,7 +133,7 @@ def _solve_subset(a: Array, request: Request, place: Place) -> EighResult:
         scaled = large.scale(matrix, largest)
         if found := large.solve_subset(scaled, request.subset, request.with_vectors):
             values, rows = _empty_results(a, len(found[0]), request.with_vectors)
-            _unscale(found[0], scaled.scale, values)
+            large.unscale(found[0], scaled.scale, values)
             rows[:] = found[1]
             return EighResult(values, rows.mT)
     note("subset_needs_whole")
@@ -153,13 +170,6 @@ def _validate(a: Array, request: Request, place: Place) -> tuple[Array, float]:
         matrix = symmetric_part(matrix)
     note("validated", place, len(matrix), asymmetry)
     return matrix, largest
-
-
-@kernel
-def _unscale(scaled_values: Array, scale: float, values: Array) -> None:
-    """A kernel, since NumPy takes several times as long to divide a few numbers quietly."""
-    for k in range(len(values)):
-        values[k] = scaled_values[k] / scale
 
 
 def _kernel_input(a: Array, triangle: str | None) -> tuple[Array, float]:

@@ -4,7 +4,14 @@ import numpy as np
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from linalg_pca.eigen.notes import listening
+
 randoms = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+def run_as_python():
+    """A test that patches a procedure or its constants needs this, or they would be compiled in."""
+    return listening(lambda *_: None)
 
 
 def assert_orthonormal(rows):

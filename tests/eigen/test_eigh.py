@@ -11,9 +11,10 @@ import linalg_pca as lp
 from linalg_pca import gallery, strategies
 from linalg_pca.core.results import EPS
 from linalg_pca.core.signs import signs
-from linalg_pca.eigen.jacobi import one_sided, preconditioned, stacks
+from linalg_pca.eigen.jacobi import one_sided, preconditioned, stacks, workspace
 from linalg_pca.eigen.reduction import cholesky
 from tests import exact
+from tests.eigen.steps import run_as_python
 
 seeds = st.integers(0, 2**32)
 either_path = pytest.mark.parametrize("n", [5, 45])
@@ -144,7 +145,7 @@ def test_the_whole_range_of_floats_fits_in_one_matrix():
 def test_lapacks_ratios_stay_small_on_every_branch(a, panel, min_cluster, product_cost):
     assert max(exact.lapack_ratios(a, *lp.eigh(a))) < 10
     # Lowered thresholds send a tiny matrix down the branches that are meant for large ones.
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, run_as_python():
         patch.setattr("linalg_pca.eigen.symmetric.SMALL", 0)
         patch.setattr(cholesky, "PANEL", panel)
         patch.setattr(one_sided, "MIN_CLUSTER", min_cluster)
@@ -164,10 +165,16 @@ def test_the_gallery_is_solved_by_the_preconditioned_path(n):
 
 def test_jacobis_test_has_the_last_word(monkeypatch):
     """With a preconditioner that does nothing, rotations alone still give the answer."""
-    monkeypatch.setattr(preconditioned, "approximate_eigenvectors", lambda g, _: np.eye(len(g)))
-    monkeypatch.setattr(one_sided, "MIN_CLUSTER", 10**9)
+
+    def write_identity(gram, workspace):
+        workspace.transform[: len(gram), : len(gram)] = np.eye(len(gram))
+
+    monkeypatch.setattr(preconditioned, "find_preconditioner", write_identity)
+    monkeypatch.setattr(one_sided, "list_new_clusters", lambda *_: 0)
     a = graded(50, 3, seed=1)
-    assert_allclose(lp.eigvalsh(a), lp.eigvalsh(a, precondition=False), rtol=1e-13)
+    with run_as_python():
+        values = lp.eigvalsh(a)
+    assert_allclose(values, lp.eigvalsh(a, precondition=False), rtol=1e-13)
 
 
 def test_a_diagonal_matrix_is_solved_exactly():
@@ -236,7 +243,7 @@ def test_a_bad_entry_is_reported_though_an_earlier_matrix_did_not_converge(monke
 
 @pytest.mark.parametrize("kind", ["definite", "negative", "singular", "with a row apart"])
 def test_running_out_of_rounds_raises_with_the_pairs_of_every_matrix(monkeypatch, kind):
-    monkeypatch.setattr(one_sided, "MAX_ROUNDS", 0)
+    monkeypatch.setattr(workspace, "MAX_ROUNDS", 0)
     # Matrices that no other test solves, so that stale memory cannot hold their answers.
     rng = np.random.default_rng(list(kind.encode()))
     spectra = rng.uniform(1, 2, (2, 40)) * (-1 if kind == "negative" else 1)

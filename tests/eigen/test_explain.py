@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 import linalg_pca as lp
 from linalg_pca.eigen import notes
-from linalg_pca.eigen.jacobi import one_sided, stacks
+from linalg_pca.eigen.jacobi import stacks, workspace
 
 N = 40
 X = np.random.default_rng(0).standard_normal((N, N))
@@ -181,7 +181,7 @@ def test_residuals_are_in_the_callers_units(unit):
 def test_an_unconverged_solve_is_explained_but_gives_no_result(monkeypatch):
     lanczos = lp.explain(SPREAD, 3, max_products=30)
     assert lanczos.total("products") == lanczos.error.partial.products
-    monkeypatch.setattr(one_sided, "MAX_ROUNDS", 0)
+    monkeypatch.setattr(workspace, "MAX_ROUNDS", 0)
     for explanation in lanczos, lp.explain(DEFINITE):
         assert f"ConvergenceError: {explanation.error}" in str(explanation)
         with pytest.raises(lp.ConvergenceError):

@@ -7,12 +7,19 @@ from linalg_pca.eigen.explanation.recorder import Recorder
 from linalg_pca.eigen.jacobi import stacks
 from linalg_pca.eigen.jacobi.factor import Factor
 from linalg_pca.eigen.jacobi.pairs import Failures
+from linalg_pca.eigen.reduction.householder import Reduction
 
 _ROTATIONS_ALONE = "Jacobi rotations alone"
 _PRECONDITIONED = "preconditioned Jacobi"
 _TRIDIAGONAL = "the tridiagonal form"
 _DIAGONAL = "reading the diagonal"
 _EMPTY = "nothing to solve"
+
+
+def _outcome_of(reduction: Reduction, name: str) -> str:
+    if len(reduction.reflectors):
+        return f"{name} becomes a tridiagonal T"
+    return f"none is needed: {name} is a tridiagonal T already"
 
 
 class JacobiRecorder(Recorder):
@@ -107,8 +114,8 @@ class JacobiRecorder(Recorder):
     def gram_formed(self, order: int) -> None:
         self.step("2. Form M = RRᵀ", order=order)
 
-    def tridiagonalised(self) -> None:
-        self.step("2a. Householder reduction", "M becomes a tridiagonal T")
+    def tridiagonalised(self, reduction: Reduction) -> None:
+        self.step("2a. Householder reduction", _outcome_of(reduction, "M"))
 
     def tridiagonal_solved(self) -> None:
         self.step("2b. Divide and conquer", "the eigenvectors of T")
@@ -168,9 +175,9 @@ class JacobiRecorder(Recorder):
     def subset_needs_whole(self) -> None:
         self.because("The tridiagonal form could not promise the subset, so all is solved and cut.")
 
-    def matrix_tridiagonalised(self) -> None:
+    def matrix_tridiagonalised(self, reduction: Reduction) -> None:
         self.take(_TRIDIAGONAL)
-        self.step("Householder reduction", "A becomes a tridiagonal T")
+        self.step("Householder reduction", _outcome_of(reduction, "A"))
 
     def values_found(self) -> None:
         self.step("Divide and conquer", "the eigenvalues of T")

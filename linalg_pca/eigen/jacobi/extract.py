@@ -2,16 +2,15 @@
 
 import math
 
-import numpy as np
-
 from linalg_pca.core import signs
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.jacobi.factor import Factor
-from linalg_pca.products import dense
+from linalg_pca.eigen.jacobi.workspace import Lists
 from linalg_pca.products.vectors import ceil_div, dot, max_abs, sort_order
 from linalg_pca.runtime.access import entry
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.procedures import procedure
 
 _VECTORS_PER_TASK = 32
 # The work of writing one entry, in the units of `parallel_for`.
@@ -20,27 +19,17 @@ _ENTRY_WORK = 40
 _ties_with_largest = inline(signs.ties_with_largest)
 
 
-def extract_eigenpairs(x: Array, factor: Factor, vectors: Array) -> Array:
-    """Return the eigenvalues of A, ascending, and write the rows of `vectors` if it has any.
+@procedure
+def extract_eigenpairs(
+    x: Array, factor: Factor, lists: Lists, values: Array, vectors: Array
+) -> None:
+    """Write the eigenvalues of A, ascending, and the rows of `vectors` if it has any.
 
     X is square, with XᵀX = RᵀR. Its rows beyond the rank, the shortest, stand for the null space.
     R itself is not read.
     """
-    n = len(x)
-    values = np.empty(n)
-    nullity = n - factor.rank
-    _extract(
-        x,
-        factor.pivots,
-        factor.sign,
-        nullity,
-        values,
-        vectors,
-        np.empty(n),
-        np.empty(n, np.intp),
-        np.empty(n, np.intp),
-    )
-    return values
+    nullity = len(x) - factor.rank
+    _extract(x, factor.pivots, factor.sign, nullity, values, vectors, lists.reals, lists.indices)
 
 
 @kernel
@@ -51,12 +40,13 @@ def _extract(
     nullity: int,
     values: Array,
     vectors: Array,
-    squared_lengths: Array,
-    by_length: Array,
-    column_of: Array,
+    reals: Array,
+    indices: Array,
 ) -> None:
-    """The last three arguments are workspace."""
     n = len(x)
+    squared_lengths = reals[0, :n]
+    by_length = indices[0, :n]
+    column_of = indices[1, :n]
     for i in range(n):
         squared_lengths[i] = dot(x[i], x[i])
         column_of[pivots[i]] = i
@@ -69,10 +59,16 @@ def _extract(
     _write_in_parallel(x, ascending, column_of, squared_lengths, vectors)
 
 
-def write_unit_rows(x: Array, vectors: Array) -> None:
+@kernel
+def write_unit_rows(x: Array, vectors: Array, reals: Array, indices: Array) -> None:
     """Copy each row of X into `vectors`, with unit length and its conventional sign."""
-    in_order = np.arange(x.shape[1])
-    _write_in_parallel(x, in_order, in_order, dense.squared_lengths(x), vectors)
+    squared_lengths = reals[0]
+    in_order = indices[0]
+    for i in range(len(x)):
+        squared_lengths[i] = dot(x[i], x[i])
+    for j in range(x.shape[1]):
+        in_order[j] = j
+    _write_in_parallel(x, in_order, in_order, squared_lengths, vectors)
 
 
 @kernel

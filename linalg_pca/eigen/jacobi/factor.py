@@ -7,14 +7,14 @@ negative definite                    −A = RᵀR
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from linalg_pca.core.results import EPS, Array
+from linalg_pca.eigen.jacobi.reductions import pivoted_cholesky
+from linalg_pca.eigen.jacobi.workspace import PIVOTS, Lists
 from linalg_pca.eigen.notes import note
-from linalg_pca.eigen.reduction.cholesky import pivoted_cholesky
 from linalg_pca.products.vectors import copy
 from linalg_pca.runtime.access import load_part, store_part
 from linalg_pca.runtime.jit import kernel
+from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.simd import W, total, zeros
 
 # What Cholesky leaves unfactored is taken for rounding error up to this many times nε‖A‖.
@@ -36,18 +36,16 @@ class ScaledMatrix(NamedTuple):
 class Sizes(NamedTuple):
     """The sizes of A and its rows, which are learnt while it is copied."""
 
-    #: Gershgorin's radii: the sum of |a_ij| off the diagonal, for each row.
+    #: Gershgorin's radii: the sum of |a_ij| off the diagonal, for each row. The next step that
+    #: uses the workspace overwrites them.
     radii: Array
     has_isolated_rows: bool
     #: An upper bound on ‖A‖∞.
     norm: float
     #: How many powers of ten the rows' scales √|a_ii| span, apart from zeros.
     decades: float
-
-    @property
-    def rounding(self) -> float:
-        """The most that rounding errors in a solver may move an eigenvalue."""
-        return _SEMIDEFINITE_ROUNDINGS * len(self.radii) * EPS * self.norm
+    #: The most that rounding errors in a solver may move an eigenvalue.
+    rounding: float
 
 
 class Factor(NamedTuple):
@@ -57,37 +55,51 @@ class Factor(NamedTuple):
     r: Array
     rank: int
     pivots: Array
+    #: Zero if A has no factor.
     sign: float
 
 
-def load_matrix(a: ScaledMatrix, out: Array) -> Sizes:
+@procedure
+def load_matrix(a: ScaledMatrix, out: Array, lists: Lists) -> Sizes:
     """Write A into the upper triangle of `out`."""
-    radii = np.empty(len(out))
+    radii = lists.reals[0, : len(out)]
     least_radius, greatest_radius, decades = _copy_scaled(out, a.entries, a.scale, radii)
-    return Sizes(radii, least_radius == 0, greatest_radius + a.largest, decades)
+    norm = greatest_radius + a.largest
+    rounding = _SEMIDEFINITE_ROUNDINGS * len(out) * EPS * norm
+    return Sizes(radii, least_radius == 0, norm, decades, rounding)
 
 
-def factorise(a: ScaledMatrix, loaded: Array, sizes: Sizes) -> Factor | None:
+@procedure
+def factorise(a: ScaledMatrix, loaded: Array, rounding: float, lists: Lists) -> Factor:
     """Factor A in the matrix that `load_matrix` filled. Cholesky itself tests for definiteness."""
     n = len(loaded)
-    pivots, rank = pivoted_cholesky(loaded)
+    pivots = lists.indices[PIVOTS, :n]
+    radii = lists.reals[0, :n]
+    rank = pivoted_cholesky(loaded, pivots, lists)
     note("cholesky", n, rank)
-    if rank == n or (rank > 0 and _norm_of(loaded[rank:, rank:]) <= sizes.rounding):
-        return Factor(loaded[:rank], rank, pivots, sign=1.0)
-    if a.entries.diagonal().max() >= 0:
-        return None
+    if rank == n or (rank > 0 and _norm_of(loaded[rank:, rank:], radii[rank:]) <= rounding):
+        return Factor(loaded[:rank], rank, pivots, 1.0)
+    for i in range(n):
+        if a.entries[i, i] >= 0:  # Then A is not negative definite either.
+            return Factor(loaded, rank, pivots, 0.0)
 
-    _copy_scaled(loaded, a.entries, -a.scale, np.empty(n))
-    pivots, rank = pivoted_cholesky(loaded)
+    _copy_scaled(loaded, a.entries, -a.scale, radii)
+    rank = pivoted_cholesky(loaded, pivots, lists)
     note("cholesky", n, rank, -1.0)
-    return Factor(loaded, rank, pivots, sign=-1.0) if rank == n else None
+    return Factor(loaded, rank, pivots, -1.0 if rank == n else 0.0)
 
 
-def _norm_of(remainder: Array) -> float:
+@kernel
+def _norm_of(remainder: Array, radii: Array) -> float:
     """Return ‖·‖∞ of the symmetric matrix whose upper triangle Cholesky left."""
-    radii = np.empty(len(remainder))
     _copy_scaled(remainder, remainder.T, 1.0, radii)  # Onto itself: only the radii are wanted.
-    return float((radii + abs(remainder.diagonal())).max())
+    norm = 0.0
+    for i in range(len(remainder)):
+        row_sum = radii[i] + abs(remainder[i, i])
+        if math.isnan(row_sum):  # Cholesky overflowed, as it can on an indefinite matrix.
+            return math.inf
+        norm = max(norm, row_sum)
+    return norm
 
 
 @kernel

@@ -16,27 +16,38 @@ tests every pair, and those that fail get the cheapest of three cures.
 for rows that are nearly orthogonal, if their lengths are nearly equal.
 """
 
-from collections.abc import Callable, Iterator
-
-import numpy as np
+from collections.abc import Callable
 
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.jacobi.pairs import (
     Failures,
+    RowStats,
     failing_pairs,
     fill_small_angles,
+    name_stats,
     rotate_one_by_one,
     small_angle_limit,
     tolerances_for,
 )
-from linalg_pca.eigen.jacobi.precondition import approximate_eigenvectors, working_scale
-from linalg_pca.eigen.jacobi.workspace import Workspace, allocate_workspace
+from linalg_pca.eigen.jacobi.precondition import find_preconditioner, working_scale
+from linalg_pca.eigen.jacobi.row_order import move_to_front, number_rows, restore_order
+from linalg_pca.eigen.jacobi.workspace import (
+    CLUSTER_STARTS,
+    CLUSTER_STOPS,
+    ROW_ORIGINS,
+    Workspace,
+    allocate_workspace,
+)
+from linalg_pca.eigen.jacobi.workspace import MAX_ROUNDS as MAX_ROUNDS
 from linalg_pca.eigen.notes import note, without_notes
-from linalg_pca.products.dense import UPPER, multiply, squared_lengths
-
-# Convergence is quadratic, so only a fault could use up this many.
-MAX_ROUNDS = 100
+from linalg_pca.products.dense import UPPER, multiply
+from linalg_pca.products.gram import form_gram
+from linalg_pca.products.vectors import copy, dot
+from linalg_pca.runtime.access import load_part, padded, store_part
+from linalg_pca.runtime.jit import kernel
+from linalg_pca.runtime.procedures import procedure
+from linalg_pca.runtime.simd import W
 
 # The next figures choose between cures. They affect the time, and not the test that ends the work.
 # As in `eigh` itself, rotations are quicker than the preconditioner for fewer rows than this.
@@ -46,7 +57,7 @@ _ROTATION_COST = 40
 # One product of m rows costs as much as this share of m² single rotations, and a fixed number more.
 PRODUCT_COST_SHARE = 1 / 50
 PRODUCT_FIXED_COST = 100
-# Testing the failed rows alone means copying them out, which pays if they are under this share.
+# Testing the failed rows alone means moving them together, which pays if they are under this share.
 _RETEST_SHARE = 0.7
 
 # While m·(the worst cosine) is below this, no rotation can shorten a row by cancellation.
@@ -55,8 +66,13 @@ _NO_CANCELLATION = 1e-3
 _MIN_ROUNDINGS = 32
 # A wide X is multiplied in blocks of at least this many columns. Narrower products are slow.
 _MIN_BLOCK_WIDTH = 1024
-# `falling_lengths` spans this many powers of two: enough to part neighbours, with no underflow.
-_FALLING_OCTAVES = 20
+
+_STATS = len(RowStats._fields)
+# In place of a number of rows that are still to be tested.
+_OUT_OF_ROUNDS = -1
+
+#: measure(gram, rows) writes the upper triangle of the rows' Gram matrix.
+Measure = Callable[[Array, Array], None]
 
 
 def orthogonalise(
@@ -72,149 +88,204 @@ def orthogonalise(
     rotations too small to change a length are left out. Given a `width`, only that many columns
     are made orthogonal. The others are rotated with them, and so can record the rotations.
     """
-    measured = x[:, :width]
-    m, n = measured.shape
+    m, n = x.shape
     if workspace is None:
         workspace = allocate_workspace(m)
-    preconditioned: set[tuple[int, int]] = set()
+    block_width = min(n, _MIN_BLOCK_WIDTH)
+    if workspace.scratch.shape[1] < block_width:
+        workspace = workspace._replace(scratch=padded(len(workspace.scratch), block_width))
+
+    def measure(gram: Array, rows: Array) -> None:
+        if drop and len(rows) == m:  # Fewer rows have been moved from the places that it knows.
+            drop(x)
+        form_gram(gram, rows)
+
+    if not try_to_orthogonalise(x, workspace, lengths_only, x[:, :width].shape[1], measure):
+        raise ConvergenceError("Jacobi's rounds reached their limit. Please report this input.")
+
+
+@procedure
+def try_to_orthogonalise(
+    x: Array, workspace: Workspace, lengths_only: bool, width: int, measure: Measure | None
+) -> bool:
+    """Return whether every pair passes in the end. Either way XᵀX is unchanged."""
+    origins = workspace.lists.indices[ROW_ORIGINS, : len(x)]
+    number_rows(origins)
+    suspects = len(x)
+    while suspects > 0:
+        suspects = _run_rounds(x[:suspects], workspace, lengths_only, width, measure)
+    restore_order(x, origins)
+    return suspects != _OUT_OF_ROUNDS
+
+
+@procedure
+def _run_rounds(
+    x: Array, workspace: Workspace, lengths_only: bool, width: int, measure: Measure | None
+) -> int:
+    """Test and cure until few rows can still fail. Move those to the front, and count them."""
+    m = len(x)
+    measured = x[:, :width]
+    gram = workspace.gram[:m, :m]
+    table = workspace.lists.reals[:_STATS, :m]
+    origins = workspace.lists.indices[ROW_ORIGINS]
+    starts = workspace.lists.indices[CLUSTER_STARTS]
+    stops = workspace.lists.indices[CLUSTER_STOPS]
+    preconditioned = 0
     slack = 1.0
 
-    for round_number in range(MAX_ROUNDS):
-        if drop:
-            drop(x)
-        tolerances = tolerances_for(m, n, slack, lengths_only)
-        failures = failing_pairs(measured, workspace.gram, tolerances)
+    for round_number in range(workspace.lists.max_rounds):
+        if measure is None:
+            multiply(gram, measured, measured.T, 1.0, UPPER)
+        else:
+            measure(gram, measured)
+        failures = failing_pairs(gram, table, tolerances_for(m, width, slack, lengths_only), width)
         note("pairs_tested", failures)
-        if not failures.total:
-            return
+        if failures.total == 0:
+            return 0
 
         # A cluster is preconditioned only once, so that rotations always get their turn.
-        clusters = find_clusters(failures) - preconditioned
-        if clusters:
-            for start, stop in clusters:
-                precondition_rows(x[start:stop], workspace, n)
-                note("cluster_preconditioned", stop - start)
-            preconditioned |= clusters
+        clusters = preconditioned
+        if failures.large_angles > MIN_CLUSTER * MIN_CLUSTER / 4:  # Half the least cluster's pairs.
+            clusters = list_new_clusters(table, MIN_CLUSTER, starts, stops, preconditioned)
+        if clusters > preconditioned:
+            for k in range(preconditioned, clusters):
+                precondition_rows(x[starts[k] : stops[k]], workspace, width)
+                note("cluster_preconditioned", stops[k] - starts[k])
+            preconditioned = clusters
             continue
 
         _rotate_failures(x, failures, workspace)
 
-        suspects = _rows_to_retest(failures)
-        if suspects is not None:
-            _orthogonalise_subset(x, suspects, workspace, lengths_only, n)
-            return
-        if round_number > 0 and failures.worst_cosine < max(n, _MIN_ROUNDINGS) * EPS:
+        if failures.worst_cosine * m < _NO_CANCELLATION:
+            # Nothing cancelled, so a row that was orthogonal to all the others still is.
+            worst_cosines = name_stats(table).worst_cosine
+            failed = _count_above(worst_cosines, failures.tolerances.cosine)
+            if failed < _RETEST_SHARE * m:
+                move_to_front(x, origins, worst_cosines, failures.tolerances.cosine)
+                return failed
+        if round_number > 0 and failures.worst_cosine < max(width, _MIN_ROUNDINGS) * EPS:
             slack *= 2  # The test may be seeing its own rounding errors, which no rotation cures.
-    raise ConvergenceError("Jacobi's rounds reached their limit. Please report this input.")
+    return _OUT_OF_ROUNDS
 
 
+@procedure
 def polish(x: Array, workspace: Workspace) -> None:
     """Apply every rotation by a small angle, even to pairs that pass Jacobi's test.
 
     A short row that passes can still hold ε of a long one. Each polish shrinks that by about ε.
     """
-    gram = workspace.gram[: len(x), : len(x)]
+    m = len(x)
+    gram = workspace.gram[:m, :m]
     multiply(gram, x, x.T, 1.0, UPPER)
-    _rotate_together(x, gram, gram.diagonal().copy(), small_angle_limit(len(x)), workspace)
+    diagonal = workspace.lists.reals[0, :m]
+    for p in range(m):
+        diagonal[p] = gram[p, p]
+    _rotate_together(x, gram, diagonal, small_angle_limit(m), workspace)
 
 
-def falling_lengths(count: int) -> Array:
-    """Return unequal lengths, from 1 down, for rows that `orthogonalise` is to make a basis of.
+@kernel
+def list_new_clusters(
+    table: Array, least_size: int, starts: Array, stops: Array, listed: int
+) -> int:
+    """List each run of rows that is cheaper to precondition than to rotate, and return the count.
 
-    Two rows of equal length may need a turn by any angle, however nearly orthogonal they are.
-    Unequal ones need a small angle, and it is the shorter row whose direction changes.
+    A run ends where no large angle links a row in it to a later row. The lists hold `listed` runs
+    already, and those are not repeated.
     """
-    return 2.0 ** np.linspace(0, -_FALLING_OCTAVES, count)
-
-
-def find_clusters(failures: Failures) -> set[tuple[int, int]]:
-    """Return the start and stop of each run of rows that is cheaper to precondition than to rotate.
-
-    A run ends where no large angle links a row in it to a later row.
-    """
-    if failures.large_angles <= MIN_CLUSTER**2 / 4:  # About half the pairs of the least cluster.
-        return set()
-    m = len(failures.gram)
-    ends = np.arange(1, m + 1)
-    stops = ends[np.maximum.accumulate(failures.rows.reach) <= ends]
-    starts = np.concatenate([[0], stops[:-1]])
-    is_long = stops - starts >= MIN_CLUSTER
-
-    clusters = set()
-    for start, stop in zip(starts[is_long], stops[is_long], strict=True):
-        rotations = failures.rows.large_angles[start:stop].sum()
-        if rotations * _ROTATION_COST * m > (stop - start) ** 3:
-            clusters.add((start, stop))
-    return clusters
+    rows = name_stats(table)
+    m = len(rows.reach)
+    start = 0
+    reach = 0.0
+    rotations = 0.0
+    for stop in range(1, m + 1):
+        reach = max(reach, rows.reach[stop - 1])
+        rotations += rows.large_angles[stop - 1]
+        if reach > stop:
+            continue
+        size = stop - start
+        is_wanted = size >= least_size and rotations * _ROTATION_COST * m > size * size * size
+        for k in range(listed):
+            if starts[k] == start and stops[k] == stop:
+                is_wanted = False
+        if is_wanted and listed < len(starts):
+            starts[listed] = start
+            stops[listed] = stop
+            listed += 1
+        start = stop
+        rotations = 0.0
+    return listed
 
 
 @without_notes
-def precondition_rows(x: Array, workspace: Workspace, width: int | None = None) -> None:
+@procedure
+def precondition_rows(x: Array, workspace: Workspace, width: int) -> None:
     """X ← QX, for the Q that nearly diagonalises the Gram matrix of the first `width` columns."""
     measured = x[:, :width]
     gram = workspace.gram[: len(x), : len(x)]
-    multiply(gram, measured, measured.T, working_scale(squared_lengths(measured).max()), UPPER)
-    q = approximate_eigenvectors(gram, workspace)
-    for block, product in _products_by_block(q, x, workspace.scratch):
-        block[...] = product
+    multiply(gram, measured, measured.T, working_scale(_greatest_square(measured)), UPPER)
+    find_preconditioner(gram, workspace)
+    q = workspace.transform[: len(x), : len(x)]
+    _multiply_in_place(q, x, workspace.scratch, False)
 
 
+@procedure
 def _rotate_failures(x: Array, failures: Failures, workspace: Workspace) -> None:
     """Rotate every failing pair: those with small angles together, if there are enough of them."""
     first = failures.first_row
+    rows = len(x) - first
     small_angles = failures.total - failures.large_angles
-    product_cost = PRODUCT_COST_SHARE * (len(x) - first) ** 2 + PRODUCT_FIXED_COST
-    if small_angles <= product_cost:
-        rotate_one_by_one(x, failures, large_only=False)
+    if small_angles <= PRODUCT_COST_SHARE * rows * rows + PRODUCT_FIXED_COST:
+        rotate_one_by_one(x, failures, False)
         note("rotated_one_by_one", failures.total)
         return
 
     gram = failures.gram[first:, first:]
-    diagonal = failures.rows.squared_length[first:]
+    diagonal = name_stats(failures.stats_table).squared_length[first:]
     _rotate_together(x[first:], gram, diagonal, failures.tolerances.small_angle, workspace)
     note("rotated_together", small_angles)
     if failures.large_angles:
-        rotate_one_by_one(x, failures, large_only=True)
+        rotate_one_by_one(x, failures, True)
         note("rotated_one_by_one", failures.large_angles)
 
 
+@procedure
 def _rotate_together(
     x: Array, gram: Array, diagonal: Array, small_angle: float, workspace: Workspace
 ) -> None:
     """X ← (I + K)X, where the antisymmetric K holds all the small angles."""
     k = workspace.transform[: len(x), : len(x)]
     fill_small_angles(k, gram, diagonal, small_angle)
-    for block, product in _products_by_block(k, x, workspace.scratch):
-        block += product
+    _multiply_in_place(k, x, workspace.scratch, True)
 
 
-def _rows_to_retest(failures: Failures) -> Array | None:
-    """Return the only rows that can still fail after their rotations, or None to test them all."""
-    m = len(failures.gram)
-    if not failures.worst_cosine * m < _NO_CANCELLATION:
-        return None
-    # Nothing cancelled, so a row that was orthogonal to all the others still is.
-    (failed,) = (failures.rows.worst_cosine > failures.tolerances.cosine).nonzero()
-    return failed if len(failed) < _RETEST_SHARE * m else None
-
-
-def _orthogonalise_subset(
-    x: Array, which: Array, workspace: Workspace, lengths_only: bool, width: int
-) -> None:
-    if len(which):
-        rows = x[which]
-        orthogonalise(rows, workspace, lengths_only=lengths_only, width=width)
-        x[which] = rows
-
-
-def _products_by_block(a: Array, x: Array, scratch: Array) -> Iterator[tuple[Array, Array]]:
-    """Yield each block of columns of X with A times it, so that X can be updated in place."""
+@kernel
+def _multiply_in_place(a: Array, x: Array, scratch: Array, adds: bool) -> None:
+    """X ← AX, or X + AX if it `adds`, in blocks of as many columns as `scratch` has."""
     m, n = x.shape
-    if scratch.shape[1] < min(n, _MIN_BLOCK_WIDTH):
-        scratch = np.empty((m, _MIN_BLOCK_WIDTH))
-    width = scratch.shape[1]
-    for left in range(0, n, width):
-        block = x[:, left : left + width]
+    for left in range(0, n, scratch.shape[1]):
+        block = x[:, left : left + scratch.shape[1]]
         product = scratch[:m, : block.shape[1]]
         multiply(product, a, block, 1.0, 0)
-        yield block, product
+        if not adds:
+            copy(block, product)
+            continue
+        for i in range(m):
+            for j in range(0, block.shape[1], W):
+                store_part(block, (i, j), load_part(block, (i, j)) + load_part(product, (i, j)))
+
+
+@kernel
+def _count_above(x: Array, limit: float) -> int:
+    count = 0
+    for i in range(len(x)):
+        count += x[i] > limit
+    return count
+
+
+@kernel
+def _greatest_square(x: Array) -> float:
+    """Return the squared length of the longest row."""
+    greatest = 0.0
+    for i in range(len(x)):
+        greatest = max(greatest, dot(x[i], x[i]))
+    return greatest

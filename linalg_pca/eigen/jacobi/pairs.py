@@ -12,15 +12,13 @@ import math
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.jacobi.rotation import cosine_and_sine, tangent
-from linalg_pca.products.gram import form_gram
 from linalg_pca.products.vectors import dot, fill, max_abs, rotate
 from linalg_pca.runtime.access import load_part, store_part
 from linalg_pca.runtime.jit import inline, kernel
 from linalg_pca.runtime.parallel import allow_interrupt
+from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.simd import W, any_lane, largest, mask_lane, maximum, splat, total, where
 
 # A computed cosine errs by about √n/2 times ε, and the test never asks for less than this many.
@@ -43,10 +41,6 @@ class Tolerances(NamedTuple):
     cosine_sum: float
 
 
-# `Tolerances` as a plain tuple, which is quicker to pass to a kernel.
-_Limits = tuple[float, ...]
-
-
 class RowStats(NamedTuple):
     """One number for each row p of X. The counts are floats, as vector lanes are."""
 
@@ -60,12 +54,10 @@ class RowStats(NamedTuple):
     reach: Array
 
 
-def _name_stats(table: Array) -> RowStats:
+@procedure
+def name_stats(table: Array) -> RowStats:
     """Kernels are passed the statistics as one table, since six arrays would be slow to pass."""
     return RowStats(table[0], table[1], table[2], table[3], table[4], table[5])
-
-
-_name_stats_in_kernel = inline(_name_stats)
 
 
 class Failures(NamedTuple):
@@ -84,11 +76,8 @@ class Failures(NamedTuple):
     large_angles: int
     worst_cosine: float
 
-    @property
-    def rows(self) -> RowStats:
-        return _name_stats(self.stats_table)
 
-
+@procedure
 def small_angle_limit(m: int) -> float:
     """Return the angle up to which rotations of m rows can be added, rather than multiplied.
 
@@ -99,6 +88,7 @@ def small_angle_limit(m: int) -> float:
 
 
 @lru_cache
+@procedure
 def tolerances_for(m: int, n: int, slack: float, lengths_only: bool) -> Tolerances:
     """Return the test for m rows of n entries, loosened by the factor `slack`."""
     small_angle = small_angle_limit(m)
@@ -110,28 +100,25 @@ def tolerances_for(m: int, n: int, slack: float, lengths_only: bool) -> Toleranc
     return Tolerances(small_angle, cosine, cosine, slack * _ORTHOGONALITY_RATIO * n * EPS)
 
 
-def failing_pairs(x: Array, square: Array, tolerances: Tolerances) -> Failures:
-    """Form G = XXᵀ in a corner of `square`, and put every pair of rows to Jacobi's test."""
-    m, n = x.shape
-    gram = square[:m, :m]
-    form_gram(gram, x)
-    table = np.empty((len(RowStats._fields), m))
-    return Failures(gram, table, tolerances, n, *_test_pairs(gram, table, tuple(tolerances)))
+@procedure
+def failing_pairs(gram: Array, table: Array, tolerances: Tolerances, width: int) -> Failures:
+    """Put every pair of rows to Jacobi's test, given G. Their statistics go into `table`."""
+    first_row, failing, large_angles, worst = _test_pairs(gram, table, tolerances)
+    return Failures(gram, table, tolerances, width, first_row, failing, large_angles, worst)
 
 
+@procedure
 def rotate_one_by_one(x: Array, failures: Failures, large_only: bool) -> None:
     """Rotate each pair that failed, or each that failed at a large angle."""
-    limits = tuple(failures.tolerances)
     _rotate_failing_pairs(
-        x, failures.gram, failures.stats_table, limits, large_only, failures.width
+        x, failures.gram, failures.stats_table, failures.tolerances, large_only, failures.width
     )
 
 
 @kernel
-def _test_pairs(gram: Array, table: Array, limits: _Limits) -> tuple[int, int, int, float]:
+def _test_pairs(gram: Array, table: Array, tolerances: Tolerances) -> tuple[int, int, int, float]:
     """Fill the table of `RowStats`, and return the last four fields of `Failures`."""
-    rows = _name_stats_in_kernel(table)
-    tolerances = Tolerances(*limits)
+    rows = name_stats(table)
     _measure_rows(gram, rows)
     m = len(gram)
     first_row = m
@@ -207,10 +194,9 @@ def _judge(gram: Array, rows: RowStats, p: int, q: int, tolerances: Tolerances) 
 
 @kernel
 def _rotate_failing_pairs(
-    x: Array, gram: Array, table: Array, limits: _Limits, large_only: bool, width: int
+    x: Array, gram: Array, table: Array, tolerances: Tolerances, large_only: bool, width: int
 ) -> None:
-    rows = _name_stats_in_kernel(table)
-    tolerances = Tolerances(*limits)
+    rows = name_stats(table)
     for p in range(len(x)):
         for q in range(p // W * W, len(x), W):
             chosen, is_large = _judge(gram, rows, p, q, tolerances)

@@ -8,8 +8,8 @@ import linalg_pca as lp
 from linalg_pca import gallery
 from linalg_pca.eigen.jacobi.extract import extract_eigenpairs
 from linalg_pca.eigen.jacobi.factor import Factor, factorise, load_matrix
+from linalg_pca.eigen.jacobi.null_space import add_null_space
 from linalg_pca.eigen.jacobi.precondition import approximate_eigenvectors
-from linalg_pca.eigen.jacobi.preconditioned import add_null_space
 from linalg_pca.eigen.jacobi.workspace import allocate_workspace
 from linalg_pca.eigen.large import scale
 from tests import exact
@@ -20,7 +20,7 @@ def test_loading_scales_the_lower_triangle_and_finds_gershgorins_radii():
     lower = np.array([[1e4, np.nan, np.nan], [-3, 1e-4, np.nan], [0, 0, 0]])
     a = scale(lower, 1e4)
     out = np.empty((3, 3))
-    sizes = load_matrix(a, out)
+    sizes = load_matrix(a, out, allocate_workspace(3).lists)
     assert_array_equal(np.triu(out), a.scale * np.tril(lower).T)
     assert_array_equal(sizes.radii / a.scale, [3, 3, 0])
     assert sizes.norm / a.scale == 1e4 + 3
@@ -31,7 +31,9 @@ def test_loading_scales_the_lower_triangle_and_finds_gershgorins_radii():
 def factor_of(matrix):
     a = scale(matrix, abs(matrix).max())
     loaded = np.empty(matrix.shape)
-    return factorise(a, loaded, load_matrix(a, loaded)), a.scale
+    lists = allocate_workspace(len(matrix)).lists
+    sizes = load_matrix(a, loaded, lists)
+    return factorise(a, loaded, sizes.rounding, lists), a.scale
 
 
 @pytest.mark.parametrize(
@@ -55,7 +57,7 @@ def test_a_matrix_of_one_sign_is_factored(spectrum, rank, sign):
 @pytest.mark.parametrize("ends", [(-1, 2), (-1e-10, 1), (-1, 1e-10)])
 def test_an_indefinite_matrix_has_no_factor(ends):
     factor, _ = factor_of(gallery.with_spectrum(np.linspace(*ends, 40)))
-    assert factor is None
+    assert factor.sign == 0
 
 
 @pytest.mark.parametrize("n", [1, 9, 50, 140])
@@ -101,5 +103,7 @@ def test_extraction_sorts_and_undoes_the_sign_and_the_pivoting(sign, values, vec
     x = np.array([[8.0, 6], [3, -4]])
     factor = Factor(np.empty((2, 2)), 2, np.array([1, 0]), sign)
     rows = np.empty((2, 2))
-    assert_array_equal(extract_eigenpairs(x, factor, rows), values)
+    found = np.empty(2)
+    extract_eigenpairs(x, factor, allocate_workspace(2).lists, found, rows)
+    assert_array_equal(found, values)
     assert_allclose(rows, vectors)
