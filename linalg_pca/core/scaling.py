@@ -25,7 +25,9 @@ def power_of_two_near(size: Any) -> Any:
 
 def scale_to(size: Any, exponent: int = 0) -> Any:
     """Return the power of two that brings `size` just under 2^exponent, or as near as it can."""
-    return 2.0 ** np.clip(exponent - exponent_of(size), -WIDEST_EXPONENT, WIDEST_EXPONENT)
+    wanted = exponent - exponent_of(size)
+    # `np.clip` takes several times as long on a few numbers.
+    return 2.0 ** np.minimum(np.maximum(wanted, -WIDEST_EXPONENT), WIDEST_EXPONENT)
 
 
 def square_scale_to(size: float, exponent: int = 0) -> float:

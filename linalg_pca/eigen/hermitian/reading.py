@@ -34,28 +34,39 @@ class SplitStack(NamedTuple):
     #: Each one's largest real or imaginary part, in size.
     largest: Array
     routes: Array
+    #: How many matrices take each route.
+    counts: list[int]
 
 
 def read_stack(a: Array, request: Request) -> SplitStack:
     """Return (A + Aᴴ)/2, or the matrix that one triangle stands for. Raise if there is none."""
     n = a.shape[-1]
-    with np.errstate(over="ignore"):  # A long double that overflows is refused as infinite.
-        stack = a.astype(np.complex128, copy=False).reshape(-1, n, n)
+    stack = quietly_as(a, np.complex128).reshape(-1, n, n)  # What overflows is refused below.
     if request.triangle == "U":
         stack = stack.mT.conj()
     limit = LOWER_ONLY if request.triangle else asymmetry_limit(a.dtype)
 
     count = len(stack)
-    found = SplitStack(split_vectors(count, n, n=n), np.empty(count), np.empty(count, np.intp))
+    matrices = split_vectors(count, n, n=n)
+    largest = np.empty(count)
+    routes = np.empty(count, np.intp)
     in_doubt = np.empty(count, bool)
-    _read(stack, limit, *found, in_doubt, stack_tasks(count))
+    _read(stack, limit, matrices, largest, routes, in_doubt, stack_tasks(count))
 
-    is_finite = found.routes != NOT_FINITE
-    if not (request.propagates or is_finite.all()):
+    counts = np.bincount(routes, minlength=NOT_FINITE + 1).tolist()
+    if counts[NOT_FINITE] and not request.propagates:
         require_finite(_entries_read(a, request.triangle))
-    if in_doubt.any():
+    if np.count_nonzero(in_doubt):
         require_symmetric(np.where(in_doubt.reshape(*a.shape[:-2], 1, 1), a, 0))
-    return found
+    return SplitStack(matrices, largest, routes, counts)
+
+
+def quietly_as(a: Array, dtype: type) -> Array:
+    """Return A in this type. A number beyond its range becomes infinite, with no warning."""
+    if a.dtype == dtype:
+        return a
+    with np.errstate(over="ignore"):
+        return a.astype(dtype)
 
 
 def _entries_read(a: Array, triangle: str | None) -> Array:

@@ -24,6 +24,7 @@ from linalg_pca.eigen.hermitian.reading import (
     DOUBLED,
     TRIDIAGONAL,
     SplitStack,
+    quietly_as,
     read_stack,
 )
 from linalg_pca.eigen.hermitian.split import REAL
@@ -63,14 +64,14 @@ def solve_hermitian(a: Array, request: Request) -> EighResult:
         with suppress(ConvergenceError):
             return _solve(a, request)
     # A range of values applies to the results: once they are unscaled, rounded, and all together.
-    return chosen_from(_solve(a, request._replace(subset=None)), request.subset)
+    whole = request if request.subset is None else request._replace(subset=None)
+    return chosen_from(_solve(a, whole), request.subset)
 
 
 def _solve(a: Array, request: Request) -> EighResult:
     """Return all the pairs, or a subset by index."""
-    result = _results_of_nan(a, request)
     if not a.size:
-        return result
+        return _results_of_nan(a, request)
 
     follow_thread_limit(a.size)
     stack = read_stack(a, request)
@@ -79,10 +80,11 @@ def _solve(a: Array, request: Request) -> EighResult:
     # From here on every matrix is finite, and exactly Hermitian.
     request = request._replace(triangle="L", propagates=False)
     failure = None
+    parts = []
     for route in ALREADY_REAL, TRIDIAGONAL, DOUBLED:
-        members = np.flatnonzero(stack.routes == route)
-        if not len(members):
+        if not stack.counts[route]:
             continue
+        (members,) = (stack.routes == route).nonzero()
         note("route_begun", members, a.shape[:-2])
         reduction = _reduce(stack, route, members, request)
         try:
@@ -92,8 +94,9 @@ def _solve(a: Array, request: Request) -> EighResult:
                 raise
             failure = error
             real_pairs = error.partial
-        _write(result, members, reduction.complex_pairs(real_pairs))
+        parts.append((members, reduction.complex_pairs(real_pairs)))
 
+    result = _assemble(a, request, parts)
     if failure:
         raise ConvergenceError(str(failure), result) from failure
     return result
@@ -127,12 +130,22 @@ def _reduce(stack: SplitStack, route: int, members: Array, request: Request) -> 
     return Doubled(matrices, request)
 
 
-def _write(result: EighResult, members: Array, found: EighResult) -> None:
-    """Round the pairs of some matrices into their places, which are counted along one axis."""
+def _assemble(a: Array, request: Request, parts: list[tuple[Array, EighResult]]) -> EighResult:
+    """Round each route's pairs into its members' places, which are counted along one axis."""
+    *stack_shape, _, n = a.shape
+    count = math.prod(stack_shape)
+    if len(parts) == 1 and len(parts[0][0]) == count:  # One route took all, so nothing need move.
+        values, vectors = parts[0][1]
+        values = np.ascontiguousarray(quietly_as(values, float_type(a.dtype)))
+        rows = np.ascontiguousarray(vectors.mT, complex_type(a.dtype))
+        rows = rows.reshape(*stack_shape, rows.shape[1], n)
+        return EighResult(values.reshape(*stack_shape, -1), rows.mT)
+
+    result = _results_of_nan(a, request)
     values = result.eigenvalues
     rows = result.eigenvectors.mT
-    count = math.prod(values.shape[:-1])
-    with np.errstate(over="ignore"):  # An eigenvalue may be beyond the range of float32.
-        values.reshape(count, -1)[members] = found.eigenvalues
-    if rows.size:
-        rows.reshape(count, *rows.shape[-2:])[members] = found.eigenvectors.mT
+    for members, found in parts:
+        values.reshape(count, -1)[members] = quietly_as(found.eigenvalues, values.dtype.type)
+        if rows.size:
+            rows.reshape(count, *rows.shape[-2:])[members] = found.eigenvectors.mT
+    return result
