@@ -37,10 +37,13 @@ _SQUARES = SQUARES + 1
 def threads_for(count: int, n: int) -> int:
     """Return how many threads should share `count` matrices, or 0 if Python should take each."""
     if n <= _SMALL_ENOUGH_FOR_ONE_THREAD:
-        return count if count <= 1 else min(count, thread_limit())
-    threads = thread_limit()
-    has_room = fits((threads * _SQUARES + 2 * count) * n * n)
-    return threads if count >= max(threads, 2) and has_room else 0
+        threads = count if count <= 1 else min(count, thread_limit())
+    else:
+        threads = thread_limit()
+        if count < max(threads, 2):
+            return 0
+    # Beside the workspaces and the results, there may be a copy of the stack as floats.
+    return threads if fits((threads * _SQUARES + 2 * count) * n * n) else 0
 
 
 def solve_usual_ones(
@@ -51,6 +54,9 @@ def solve_usual_ones(
     squares, lists = allocate(threads, _SQUARES, n)
     is_in_use = np.zeros(threads, np.intp)
     is_solved = np.zeros(count, np.bool_)
+    if n > _SMALL_ENOUGH_FOR_ONE_THREAD:
+        # The last few would leave threads idle, and are better solved in turn, each by them all.
+        stack = stack[: count - count % threads]
     _solve_stack(stack, limit, values, vectors, squares, lists, is_in_use, is_solved)
     return is_solved.tolist()
 

@@ -30,9 +30,10 @@ def _eigh(n: int, dtype: str) -> None:
     lp.eigh(a)
     lp.eigh(a + np.triu(np.spacing(a)))  # An asymmetric float32 matrix is averaged in float64.
     lp.eigh(a, precondition=False)
-    lp.explain(a)  # Python then runs the steps, on the matrix in its own type.
     lp.eigh(a, subset_by_index=(n - 1, n - 1))
-    lp.eigh(a - a[0, 0] / 2 * np.eye(n, dtype=dtype))
+    # Python runs the steps of these, as it does for a large matrix, with no copy in float64.
+    lp.explain(a)
+    lp.explain(a - a[0, 0] / 2 * np.eye(n, dtype=dtype))
 
 
 def _hermitian() -> None:

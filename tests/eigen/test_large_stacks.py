@@ -60,6 +60,14 @@ def test_tasks_solve_the_usual_matrices_and_leave_the_others():
     assert is_solved == [True] * 4 + [False] * 3
 
 
+def test_large_matrices_that_do_not_fill_a_round_of_the_threads_are_solved_too(monkeypatch):
+    stack = np.array([banded(40, width) for width in range(1, 6)])
+    expected = lp.eigh(stack).eigenvectors
+    monkeypatch.setattr(large_stacks, "_SMALL_ENOUGH_FOR_ONE_THREAD", 32)
+    monkeypatch.setattr(large_stacks, "thread_limit", lambda: 3)
+    assert_array_equal(lp.eigh(stack[::-1]).eigenvectors[::-1], expected)
+
+
 @pytest.mark.parametrize("width", [0, 1, 2, 9, 29])
 def test_the_bandwidth_is_that_of_the_farthest_entry(width):
     a = np.eye(30)

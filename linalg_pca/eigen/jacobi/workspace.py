@@ -21,6 +21,7 @@ from linalg_pca.runtime.procedures import procedure
 MAX_ROUNDS = 100
 
 #: The rows of `Lists.reals`. A step may overwrite the first few, as long as it calls no other.
+#: The statistics of Jacobi's test take six.
 TEMPORARY_REALS = max(6, _REAL_LISTS)
 #: Then come those of the tridiagonal form, and of the reduction that leads to it.
 DIAGONAL, OFF_DIAGONAL, TAU, EIGENVALUES = range(TEMPORARY_REALS, TEMPORARY_REALS + 4)
@@ -31,13 +32,13 @@ FIRST_REDUCTION_ROW = FIRST_PARTIAL_SUM + MAX_BANDS
 _REAL_ROWS = FIRST_REDUCTION_ROW + _SCRATCH_ROWS
 
 #: The rows of `Lists.indices`, which also start with temporary ones.
-TEMPORARY_INDICES = max(4, _INDEX_LISTS)
+TEMPORARY_INDICES = _INDEX_LISTS
 PIVOTS, ROW_ORIGINS, CLUSTER_STARTS, CLUSTER_STOPS = range(TEMPORARY_INDICES, TEMPORARY_INDICES + 4)
 _INDEX_ROWS = CLUSTER_STOPS + 1
 
 
 class Lists(NamedTuple):
-    """All that a step needs beside squares. It is held in few arrays, which are slow to pass."""
+    """All that a step needs beside squares. It is packed together, as arrays are slow to pass."""
 
     reals: Array
     indices: Array
