@@ -31,7 +31,9 @@ def _eigh(n: int, dtype: str) -> None:
     lp.eigh(a + np.triu(np.spacing(a)))  # An asymmetric float32 matrix is averaged in float64.
     lp.eigh(a, precondition=False)
     lp.eigh(a, subset_by_index=(n - 1, n - 1))
-    lp.eigh(a - a[0, 0] / 2 * np.eye(n, dtype=dtype))
+    # Python runs the steps of these, as it does for a large matrix, with no copy in float64.
+    lp.explain(a)
+    lp.explain(a - a[0, 0] / 2 * np.eye(n, dtype=dtype))
 
 
 def _hermitian() -> None:
