@@ -7,8 +7,9 @@ the pole d_j. The poles that remain after deflation are called active.
 import math
 
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.products.vectors import copy_row, rotate
-from linalg_pca.runtime.jit import inline
+from linalg_pca.products.vectors import ceil_div, copy_row, rotate
+from linalg_pca.runtime.jit import inline, step
+from linalg_pca.runtime.parallel import parallel_for
 
 #: A row's support: the half of the columns in which it is not zero. Only a rotation makes it BOTH.
 LEFT, BOTH, RIGHT = range(3)
@@ -23,6 +24,9 @@ _POLE_FLOOR = 1e-290
 _NEGLIGIBLE_RHO = 1e-280
 # Two poles coincide if their coupling passes Jacobi's test with this tolerance.
 _COUPLING_TOLERANCE = 2 * EPS
+# A task copies this many rows, at this much work for each entry.
+_ROWS_PER_TASK = 32
+_COPYING_WORK = 16
 
 
 @inline
@@ -94,8 +98,8 @@ def gather_active_rows(
         else:
             row_of[j] = next_right
             next_right += 1
-        copy_row(gathered[row_of[j]], q[i])
         support[i] = _VACANT
+    copy_rows(gathered, row_of, q, active)
 
     # The merged pairs will fill the first rows. A deflated pair there moves to a later vacancy.
     vacancy = len(active)
@@ -107,3 +111,18 @@ def gather_active_rows(
             d[vacancy] = d[i]
             vacancy += 1
     return first_both, first_right
+
+
+@step
+def copy_rows(out: Array, targets: Array, q: Array, sources: Array) -> None:
+    """out[targets[j]] = q[sources[j]], for each of the sources."""
+    tasks = ceil_div(len(sources), _ROWS_PER_TASK)
+    work = _COPYING_WORK * len(sources) * q.shape[1]
+    parallel_for(_copy_some_rows, (out, targets, q, sources), tasks, work)
+
+
+@step
+def _copy_some_rows(task: int, out: Array, targets: Array, q: Array, sources: Array) -> None:
+    start = task * _ROWS_PER_TASK
+    for j in range(start, min(start + _ROWS_PER_TASK, len(sources))):
+        copy_row(out[targets[j]], q[sources[j]])

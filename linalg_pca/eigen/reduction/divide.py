@@ -6,7 +6,7 @@ Tearing T at an off-diagonal entry β leaves two tridiagonal halves and a matrix
 
 Suppose that the halves are solved, with their eigenvalues in D and their eigenvectors in the rows
 of Q = diag(Q₁, Q₂). Then T = Qᵀ(D + ρzzᵀ)Q with z = Qv. A merge deflates that middle matrix, finds
-its eigenvectors U from the secular equation, and replaces Q by UᵀQ.
+its eigenvectors, the rows of U, from the secular equation, and replaces Q by UQ.
 
 There is no recursion. T is torn into leaves at once, and they are merged level by level.
 
@@ -21,10 +21,11 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.eigen.reduction.deflation import LEFT, RIGHT, deflate, gather_active_rows
+from linalg_pca.eigen.reduction.deflation import LEFT, RIGHT, copy_rows, deflate, gather_active_rows
 from linalg_pca.eigen.reduction.secular import (
     ROOTS_PER_TASK,
     SecularEquation,
+    combine_ends,
     find_roots,
     form_vectors,
     refit_weights,
@@ -44,6 +45,9 @@ _ENDS = 2
 _LARGEST_UNSHARED_MERGE = 200
 # The work of a merge and of its secular steps, for each entry of U, in the units of `parallel_for`.
 _MERGE_WORK, _ROOT_WORK, _REFIT_WORK, _VECTOR_WORK = 500, 60, 12, 16
+# The same for writing the zeros of Q, and the rows that one task takes.
+_CLEARING_WORK = 4
+_ROWS_CLEARED_PER_TASK = 32
 
 #: solve(leaves, values, vectors) takes a stack of lower triangles. It writes their eigenvalues,
 #: ascending, and their eigenvectors in rows, and returns whether they converged.
@@ -127,7 +131,7 @@ def _merge_leaves(
     n = len(d)
     width = _ENDS if q.shape[1] == _ENDS else n
 
-    # Start from the leaves' eigenpairs, with Q block diagonal.
+    # Start from the leaves' eigenpairs. Each merge writes the zeros beside its two blocks of Q.
     for i in range(n):
         leaf, k = divmod(i, LEAF)
         d[i] = leaf_values[leaf, k]
@@ -135,7 +139,6 @@ def _merge_leaves(
             q[i, 0] = leaf_vectors[leaf, k, 0]
             q[i, 1] = leaf_vectors[leaf, k, LEAF - 1]
         else:
-            fill(q[i, :n], 0.0)
             copy_row(q[i, leaf * LEAF :], leaf_vectors[leaf, k])
 
     # Each level halves the number of pieces. `out` is free until the end, so the merges borrow it.
@@ -155,9 +158,9 @@ def _merge_leaves(
     copy_row(lists.poles, d)
     sort_order(lists.poles, lists.ascending)
     for i in range(n):
-        source = lists.ascending[n - 1 - i]
-        d[i] = lists.poles[source]
-        copy_row(out[i], q[source, :width])
+        lists.row_of[i] = n - 1 - i
+        d[n - 1 - i] = lists.poles[lists.ascending[i]]
+    copy_rows(out, lists.row_of, q[:, :width], lists.ascending)
     return max_abs(lists.unsettled) == 0
 
 
@@ -198,8 +201,7 @@ def _merge(
     leaves = ceil_div(len(all_d), LEAF)
     start = leaves * task // merges * LEAF
     tear = leaves * (2 * task + 1) // (2 * merges) * LEAF
-    padded_stop = leaves * (task + 1) // merges * LEAF
-    stop = min(padded_stop, len(all_d))
+    stop = min(leaves * (task + 1) // merges * LEAF, len(all_d))
     if not start < tear < stop:
         return
     d = all_d[start:stop]
@@ -207,12 +209,10 @@ def _merge(
     left, right = (0, _ENDS) if ends_only else (start, stop)
     q = all_q[start:stop, left:right]
     gathered = all_gathered[start:stop, left:right]
-    u = all_u[start:stop, start:padded_stop]
     lists = _name_lists(reals, indices, start, stop)
 
     # z = Qv is the last column of Q₁, and then the first of Q₂ with the sign of β.
     n1 = tear - start
-    split = 1 if ends_only else n1  # The columns of Q that belong to Q₁.
     last_of_left, first_of_right = (1, 0) if ends_only else (n1 - 1, n1)
     beta = e[tear - 1]
     rho = abs(beta)
@@ -225,6 +225,9 @@ def _merge(
             lists.support[i] = RIGHT
         if ends_only:  # The ends at the tear are not those of the union.
             q[i, last_of_left if i < n1 else first_of_right] = 0.0
+    if not ends_only:
+        tasks = ceil_div(len(q), _ROWS_CLEARED_PER_TASK)
+        parallel_for(_clear_beside_blocks, (q, n1), tasks, _CLEARING_WORK * q.size)
 
     # Deflate, which leaves k active poles.
     sort_order(d, lists.ascending)
@@ -244,10 +247,33 @@ def _merge(
     tasks = ceil_div(k, ROOTS_PER_TASK)
     parallel_for(find_roots, (equation,), tasks, _ROOT_WORK * k * k)
     parallel_for(refit_weights, (equation,), tasks, _REFIT_WORK * k * k)
-    parallel_for(form_vectors, (equation, lists.row_of, u), tasks, _VECTOR_WORK * k * k)
     for i in range(k):
         d[i] = (equation.origin[i] + equation.offset[i]) * rho
 
-    # Q ← UᵀQ. Each half of the columns needs only the rows that are not zero there.
-    multiply(q[:k, :split], u[:first_right, :k].T, gathered[:first_right, :split], 1.0, 0)
-    multiply(q[:k, split:], u[first_both:k, :k].T, gathered[first_both:k, split:], 1.0, 0)
+    # Q ← UQ, with the columns of U in the order of the gathered rows.
+    _permute(equation.d, lists.row_of, lists.z)
+    _permute(equation.z, lists.row_of, lists.z)
+    if ends_only:
+        parallel_for(combine_ends, (equation, gathered, q), tasks, _VECTOR_WORK * k * k)
+        return
+    u = all_u[start : start + k, start : start + k]
+    parallel_for(form_vectors, (equation, u), tasks, _VECTOR_WORK * k * k)
+    # Each half of the columns needs only the rows that are not zero there.
+    multiply(q[:k, :n1], u[:, :first_right], gathered[:first_right, :n1], 1.0, 0)
+    multiply(q[:k, n1:], u[:, first_both:], gathered[first_both:k, n1:], 1.0, 0)
+
+
+@step
+def _clear_beside_blocks(task: int, q: Array, n1: int) -> None:
+    """Write the zeros of diag(Q₁, Q₂) in one task's rows. Q₁ is of order n1."""
+    start = task * _ROWS_CLEARED_PER_TASK
+    for i in range(start, min(start + _ROWS_CLEARED_PER_TASK, len(q))):
+        fill(q[i, n1:] if i < n1 else q[i, :n1], 0.0)
+
+
+@inline
+def _permute(x: Array, places: Array, spare: Array) -> None:
+    """Move x[j] to x[places[j]]."""
+    copy_row(spare, x)
+    for j in range(len(x)):
+        x[places[j]] = spare[j]

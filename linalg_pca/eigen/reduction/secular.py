@@ -6,17 +6,17 @@ between d_i and the next pole of the secular equation
     f(λ) = 1 + Σ z_j²/(d_j − λ) = 0,
 
 and its eigenvector has the entries z_j/(d_j − λ_i). The three steps, in order, are `find_roots`,
-`refit_weights` and `form_vectors`. Each is a task for `parallel_for`, with one root to a lane.
+`refit_weights`, and either `form_vectors` or `combine_ends`. Each is a task for `parallel_for`.
 """
 
 import math
 from typing import Any, NamedTuple
 
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.products.vectors import dot
-from linalg_pca.runtime.access import entry, load, load_part, store, store_part
+from linalg_pca.products.vectors import dot, scale
+from linalg_pca.runtime.access import entry, load_part, store_part
 from linalg_pca.runtime.jit import inline, step
-from linalg_pca.runtime.simd import W, any_lane, fma, mask_first, splat, where, zeros
+from linalg_pca.runtime.simd import W, any_lane, fma, mask_first, mask_lane, splat, total, where, zeros
 
 ROOTS_PER_TASK = 32
 # A few steps are usual. The limit leaves room for a long run of bisections.
@@ -57,45 +57,52 @@ def find_roots(task: int, equation: SecularEquation) -> None:
         gap = where(has_pole_above, above - below, last_gap)
 
         # f rises between poles, so its sign in the middle tells which pole the root is nearer.
-        f, _, slope_below, slope_above = _evaluate(d, z, below, 0.5 * gap)
+        f, _, slope_below, slope_above = _evaluate(d, z, i, below, 0.5 * gap)
         is_nearer_above = has_pole_above & (f < 0.0)
         origin = where(is_nearer_above, above, below)
         to_other_pole = where(is_nearer_above, -gap, gap)
-        near_slope = where(is_nearer_above, slope_above, slope_below)
-        far_slope = where(is_nearer_above, slope_below, slope_above)
 
-        fraction, is_active = _iterate(d, z, origin, to_other_pole, f, near_slope, far_slope)
+        fraction, is_active = _iterate(d, z, i, origin, to_other_pole, f, slope_below, slope_above)
         store_part(equation.origin, i, origin)
         store_part(equation.offset, i, to_other_pole * fraction)
         if any_lane(is_active):
             equation.unsettled[i] = 1.0
 
 
-@inline
-def _evaluate(d: Array, z: Array, origin: Any, mu: Any) -> tuple[Any, Any, Any, Any]:
+@step
+def _evaluate(d: Array, z: Array, i: int, origin: Any, mu: Any) -> tuple[Any, Any, Any, Any]:
     """At λ = origin + μ, return f, the sum of its terms' sizes, and two parts of μ²f′.
 
-    The near part comes from the poles on the origin's side of λ, and the far part from the others.
+    The lanes hold the roots from i on. The parts come from the poles below λ and from those above.
     The factor μ² keeps them from overflowing beside a pole.
     """
-    f = magnitude = splat(1.0)
-    near_slope = far_slope = zeros(W)
-    for j in range(len(d)):
-        ratio = entry(z, j) / ((entry(d, j) - origin) - mu)
-        term = ratio * entry(z, j)
-        f = f + term
-        magnitude = magnitude + abs(term)
+    # The poles up to i lie below every lane's λ, and those from i + W on lie above.
+    f_below = slope_below = f_above = slope_above = zeros(W)
+    for j in range(i + 1):
+        f_below, slope_below = _add_pole(d, z, j, origin, mu, f_below, slope_below)
+    for j in range(len(d) - 1, i + W - 1, -1):
+        f_above, slope_above = _add_pole(d, z, j, origin, mu, f_above, slope_above)
+    for j in range(i + 1, min(i + W, len(d))):
+        term, slope = _add_pole(d, z, j, origin, mu, zeros(W), zeros(W))
+        is_above = mask_first(j - i)
+        f_below += where(is_above, 0.0, term)
+        f_above += where(is_above, term, 0.0)
+        slope_below += where(is_above, 0.0, slope)
+        slope_above += where(is_above, slope, 0.0)
+    return 1.0 + f_below + f_above, 1.0 - f_below + f_above, slope_below, slope_above
 
-        root_of_slope = ratio * mu
-        is_near = term * mu < 0.0
-        near_slope = where(is_near, fma(root_of_slope, root_of_slope, near_slope), near_slope)
-        far_slope = where(is_near, far_slope, fma(root_of_slope, root_of_slope, far_slope))
-    return f, magnitude, near_slope, far_slope
+
+@inline
+def _add_pole(d: Array, z: Array, j: int, origin: Any, mu: Any, f: Any, slope: Any) -> Any:
+    """Return f and μ²f′ with the terms of pole j added."""
+    ratio = entry(z, j) / ((entry(d, j) - origin) - mu)
+    root_of_slope = ratio * mu
+    return fma(ratio, entry(z, j), f), fma(root_of_slope, root_of_slope, slope)
 
 
 @inline
 def _iterate(
-    d: Array, z: Array, origin: Any, gap: Any, f: Any, near_slope: Any, far_slope: Any
+    d: Array, z: Array, i: int, origin: Any, gap: Any, f: Any, slope_below: Any, slope_above: Any
 ) -> tuple[Any, Any]:
     """Return the x in (0, 1/2] with f(origin + x·gap) = 0, given what `_evaluate` found at 1/2.
 
@@ -111,6 +118,9 @@ def _iterate(
         low = where(g < 0.0, x, low)
         high = where(g < 0.0, high, x)
 
+        # The near part of the slope comes from the poles on the origin's side of λ.
+        near_slope = where(gap > 0.0, slope_below, slope_above)
+        far_slope = where(gap > 0.0, slope_above, slope_below)
         odds = (1.0 - x) / x
         s = near_slope / abs(gap)
         t = far_slope / abs(gap) * odds * odds
@@ -130,7 +140,7 @@ def _iterate(
         if not any_lane(is_active):
             break
 
-        f, magnitude, near_slope, far_slope = _evaluate(d, z, origin, x * gap)
+        f, magnitude, slope_below, slope_above = _evaluate(d, z, i, origin, x * gap)
         is_above_rounding = abs(f) > 0.5 * EPS * magnitude
         is_active = is_active & is_above_rounding
         if not any_lane(is_active):
@@ -159,22 +169,39 @@ def refit_weights(task: int, equation: SecularEquation) -> None:
 
 
 @step
-def form_vectors(task: int, equation: SecularEquation, row_of: Array, u: Array) -> None:
-    """Put unit eigenvector i in column i of U, with its entry j in row row_of[j].
+def form_vectors(task: int, equation: SecularEquation, u: Array) -> None:
+    """Put unit eigenvector i in row i of U. By now the poles may stand in any order."""
+    d, z, origin, offset, _ = equation
+    k = len(d)
+    start = task * ROOTS_PER_TASK
+    for i in range(start, min(start + ROOTS_PER_TASK, k)):
+        vector = u[i, :k]
+        root_origin, root_offset = origin[i], offset[i]
+        squares = zeros(W)
+        for j in range(0, k, W):
+            values = load_part(z, j) / ((load_part(d, j) - root_origin) - root_offset)
+            values = where(mask_first(k - j), values, 0.0)
+            store_part(vector, j, values)
+            squares = fma(values, values, squares)
+        scale(vector, 1.0 / math.sqrt(total(squares)), vector)
 
-    The rows of U must hold whole vectors.
-    """
+
+@step
+def combine_ends(task: int, equation: SecularEquation, ends: Array, out: Array) -> None:
+    """out = U·ends, for a matrix of two columns, without storing the U of `form_vectors`."""
     d, z = equation.d, equation.z
     start = task * ROOTS_PER_TASK
     for i in range(start, min(start + ROOTS_PER_TASK, len(d)), W):
         origin = load_part(equation.origin, i)
         offset = load_part(equation.offset, i)
-        squared_length = zeros(W)
+        first = last = squares = zeros(W)
         for j in range(len(d)):
-            value = entry(z, j) / ((entry(d, j) - origin) - offset)
-            store(u, (entry(row_of, j), i), value)
-            squared_length = fma(value, value, squared_length)
+            values = entry(z, j) / ((entry(d, j) - origin) - offset)
+            squares = fma(values, values, squares)
+            first = fma(values, entry(ends, (j, 0)), first)
+            last = fma(values, entry(ends, (j, 1)), last)
 
-        normaliser = 1.0 / math.sqrt(squared_length)
-        for j in range(len(d)):
-            store(u, (j, i), normaliser * load(u, (j, i)))
+        length = math.sqrt(squares)
+        for lane in range(min(W, len(d) - i)):
+            out[i + lane, 0] = total(where(mask_lane(lane), first / length, 0.0))
+            out[i + lane, 1] = total(where(mask_lane(lane), last / length, 0.0))

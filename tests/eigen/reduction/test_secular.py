@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from linalg_pca.eigen.reduction import secular
-from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.jit import kernel
 from tests.eigen.steps import assert_orthonormal, randoms
 
 find_roots = kernel(secular.find_roots.py_func)
 refit_weights = kernel(secular.refit_weights.py_func)
 form_vectors = kernel(secular.form_vectors.py_func)
+combine_ends = kernel(secular.combine_ends.py_func)
 
 
 def run(step, equation, *arguments):
@@ -71,14 +71,24 @@ def test_refitting_restores_the_weights_from_the_roots_and_their_signs(equation)
 
 
 @given(solved_equations(), randoms)
-def test_refitted_weights_give_orthonormal_eigenvectors_in_the_rows_asked_for(equation, rng):
+def test_refitted_weights_give_orthonormal_eigenvectors_with_the_poles_in_any_order(equation, rng):
     d, z, origin, offset, _ = equation
     k = len(d)
-    a = np.diag(d) + np.outer(z, z)
-    row_of = rng.permutation(k)
-    u = padded(k, k)
+    order = rng.permutation(k)
+    a = np.diag(d[order]) + np.outer(z[order], z[order])
+    u = np.empty((k, k))
     run(refit_weights, equation)
-    run(form_vectors, equation, row_of, u)
-    vectors = u[row_of, :k]
-    assert_orthonormal(vectors.T)
-    assert_allclose(a @ vectors, vectors * (origin + offset), rtol=0, atol=1e-14 * a.max())
+    run(form_vectors, equation._replace(d=d[order], z=z[order]), u)
+    assert_orthonormal(u)
+    assert_allclose(a @ u.T, u.T * (origin + offset), rtol=0, atol=1e-14 * a.max())
+
+
+@given(solved_equations(), randoms)
+def test_the_ends_are_multiplied_by_the_eigenvectors_that_are_not_stored(equation, rng):
+    k = len(equation.d)
+    ends = rng.uniform(-1, 1, (k, 2))
+    u = np.empty((k, k))
+    combined = np.empty((k, 2))
+    run(form_vectors, equation, u)
+    run(combine_ends, equation, ends, combined)
+    assert_allclose(combined, u @ ends, rtol=0, atol=1e-14)
