@@ -23,14 +23,13 @@ from linalg_pca.runtime.simd import W, fma, mask_lane, register_totals, where, z
 #: The triangle is cut into at most this many bands of rows, one to a task.
 MAX_BANDS = 16
 # More bands suit more threads, but each has a y of its own, to be cleared and added up.
-_MIN_ORDER_FOR_TWO_BANDS = 160
-_MIN_ORDER_FOR_FOUR_BANDS = 1200
-_MIN_ORDER_FOR_MOST_BANDS = 2400
+# So their number doubles at each of these orders.
+_ORDERS_FOR_MORE_BANDS = (160, 600, 900, 1400)
 # Reading an entry of A costs as much as this many multiply-adds.
 _READING_WORK = 5
-# Above this order, 4 MB in one triangle, A outgrows the level-2 cache, and is fetched 1 kB ahead.
-_PREFETCH_ABOVE_ORDER = 1000
-_PREFETCH_DISTANCE = 128
+# Above this order, each four rows fetch the next four. With AVX-512 that pays once A outgrows the
+# level-2 cache. With AVX2 it takes twice the instructions, and pays only beyond the level-3 cache.
+_PREFETCH_ABOVE_ORDER = 1000 if W == 8 else 2400
 # The widths of the bundles. `zeros` needs them as constants.
 _TWO_VECTORS = 2 * W
 _FOUR_VECTORS = 4 * W
@@ -82,20 +81,19 @@ def multiply_symmetric(y: Array, a: Array, x: Array, zero: Any, count: int) -> N
     work = n * n * (count + _READING_WORK)
     parallel_for(_band_product, (y, a, x, zero, count, parts), parts, work)
     for part in range(1, parts):
-        for j in range(0, ceil_div(n, W) * W * count, W):
+        top, _ = band(part, parts, n)
+        for j in range(top * count, ceil_div(n, W) * W * count, W):
             store(y, (0, j), load(y, (0, j)) + load(y, (part, j)))
 
 
 @inline
 def count_bands(n: int) -> int:
     """Return the number of tasks for a triangle of order n."""
-    if n < _MIN_ORDER_FOR_TWO_BANDS:
-        return 1
-    if n < _MIN_ORDER_FOR_FOUR_BANDS:
-        return 2
-    if n < _MIN_ORDER_FOR_MOST_BANDS:
-        return 4
-    return MAX_BANDS
+    bands = 1
+    for order in _ORDERS_FOR_MORE_BANDS:
+        if n >= order:
+            bands *= 2
+    return bands
 
 
 @inline
@@ -115,52 +113,85 @@ def band(part: int, parts: int, n: int) -> tuple[int, int]:
 def _band_product(
     part: int, sums: Array, a: Array, x: Array, zero: Any, count: int, parts: int
 ) -> None:
-    """Set sums[part] to what one band adds to Ax. Four rows of A share each load of x and y."""
+    """Set sums[part] to what one band adds to Ax, which is nothing before the band's top.
+
+    Four rows of A share each load of x and y.
+    """
     n = len(a)
     y = sums[part]
-    fill(y[: ceil_div(n, W) * W * count], 0.0)
     top, bottom = band(part, parts, n)
+    fill(y[top * count : ceil_div(n, W) * W * count], 0.0)
+    whole_end = n // W * W
     for i in range(top, bottom, 4):
         diagonal = i // W * W  # The first column of the diagonal block that these rows cross.
         lane = i % W
         x_block = load(x, diagonal * count, zero)
-        x0 = _broadcast_lane(x_block, lane, zero)
-        x1 = _broadcast_lane(x_block, lane + 1, zero)
-        x2 = _broadcast_lane(x_block, lane + 2, zero)
-        x3 = _broadcast_lane(x_block, lane + 3, zero)
+        x_i = (
+            _broadcast_lane(x_block, lane, zero),
+            _broadcast_lane(x_block, lane + 1, zero),
+            _broadcast_lane(x_block, lane + 2, zero),
+            _broadcast_lane(x_block, lane + 3, zero),
+        )
         # A short group repeats the last row of A, where it meets the zeros that pad x.
-        i1, i2, i3 = min(i + 1, n - 1), min(i + 2, n - 1), min(i + 3, n - 1)
-        y0 = y1 = y2 = y3 = zero
+        rows = (i, min(i + 1, n - 1), min(i + 2, n - 1), min(i + 3, n - 1))
 
-        for j in range(diagonal, n, W):
-            a0 = load_part(a, (i, j))
-            a1 = load_part(a, (i1, j))
-            a2 = load_part(a, (i2, j))
-            a3 = load_part(a, (i3, j))
+        # The diagonal block is read whole, so its columns suffice.
+        _add_as_columns(y, diagonal * count, _load_rows(a, rows, diagonal, False), x_i, zero)
+        y_i = (zero, zero, zero, zero)
+        for j in range(diagonal + W, whole_end, W):
+            a_ij = _load_rows(a, rows, j, True)
             if n > _PREFETCH_ABOVE_ORDER:
-                for row in range(4):
-                    prefetch(a, (i + row, j + _PREFETCH_DISTANCE))
-            # As columns: y_j += a_ij·x_i.
-            yj = load(y, j * count, zero)
-            yj = fma(a0, x0, yj)
-            yj = fma(a1, x1, yj)
-            yj = fma(a2, x2, yj)
-            yj = fma(a3, x3, yj)
-            store(y, j * count, yj)
-            # As rows: y_i += a_ij·x_j. The diagonal block is read whole, so its columns suffice.
-            if j > diagonal:
-                xj = load(x, j * count, zero)
-                y0 = fma(a0, xj, y0)
-                y1 = fma(a1, xj, y1)
-                y2 = fma(a2, xj, y2)
-                y3 = fma(a3, xj, y3)
+                for row in rows:
+                    prefetch(a, (row + 4, j))
+            _add_as_columns(y, j * count, a_ij, x_i, zero)
+            y_i = _add_as_rows(y_i, a_ij, load(x, j * count, zero))
+        if diagonal < whole_end < n:  # The last columns, kept apart to spare the loop a test.
+            a_ij = _load_rows(a, rows, whole_end, False)
+            _add_as_columns(y, whole_end * count, a_ij, x_i, zero)
+            y_i = _add_as_rows(y_i, a_ij, load(x, whole_end * count, zero))
 
         # Each row's sum goes into that row's lane of y.
-        row_sums = where(mask_lane(lane), register_totals(y0), zero)
-        row_sums = where(mask_lane(lane + 1), register_totals(y1), row_sums)
-        row_sums = where(mask_lane(lane + 2), register_totals(y2), row_sums)
-        row_sums = where(mask_lane(lane + 3), register_totals(y3), row_sums)
+        row_sums = where(mask_lane(lane), register_totals(y_i[0]), zero)
+        row_sums = where(mask_lane(lane + 1), register_totals(y_i[1]), row_sums)
+        row_sums = where(mask_lane(lane + 2), register_totals(y_i[2]), row_sums)
+        row_sums = where(mask_lane(lane + 3), register_totals(y_i[3]), row_sums)
         store(y, diagonal * count, load(y, diagonal * count, zero) + row_sums)
+
+
+@inline
+def _load_rows(a: Array, rows: tuple[int, int, int, int], j: int, is_whole: bool) -> Any:
+    """Return a register of each of four rows, from column j."""
+    i0, i1, i2, i3 = rows
+    if is_whole:
+        return load(a, (i0, j)), load(a, (i1, j)), load(a, (i2, j)), load(a, (i3, j))
+    return (
+        load_part(a, (i0, j)),
+        load_part(a, (i1, j)),
+        load_part(a, (i2, j)),
+        load_part(a, (i3, j)),
+    )
+
+
+@inline
+def _add_as_columns(y: Array, place: int, a_ij: Any, x_i: Any, zero: Any) -> None:
+    """y_j += a_ij·x_i, summed over the four rows i."""
+    y_j = load(y, place, zero)
+    y_j = fma(a_ij[0], x_i[0], y_j)
+    y_j = fma(a_ij[1], x_i[1], y_j)
+    y_j = fma(a_ij[2], x_i[2], y_j)
+    y_j = fma(a_ij[3], x_i[3], y_j)
+    store(y, place, y_j)
+
+
+@inline
+def _add_as_rows(y_i: Any, a_ij: Any, x_j: Any) -> Any:
+    """Return y_i + a_ij·x_j for each of the four rows i."""
+    return (
+        fma(a_ij[0], x_j, y_i[0]),
+        fma(a_ij[1], x_j, y_i[1]),
+        fma(a_ij[2], x_j, y_i[2]),
+        fma(a_ij[3], x_j, y_i[3]),
+    )
 
 
 @inline

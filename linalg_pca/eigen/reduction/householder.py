@@ -13,9 +13,9 @@ import math
 from typing import NamedTuple
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.dense import ADD, UPPER, multiply
+from linalg_pca.products.dense import ADD, B_LOWER, B_UPPER, UPPER, multiply
 from linalg_pca.products.symmetric import MAX_BANDS, band, count_bands, multiply_symmetric
-from linalg_pca.products.vectors import ceil_div, copy, copy_row, dot, fill, scale, subtract_rows
+from linalg_pca.products.vectors import ceil_div, copy_row, dot, fill, scale, subtract_rows
 from linalg_pca.runtime.access import load, on_stack, padded, store
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
@@ -32,16 +32,17 @@ _NEGLIGIBLE_SQUARE = 1e-280
 
 # The way back applies a block of reflections at once. Larger blocks make better products, but take
 # longer to set up, which only a larger matrix repays.
-_LARGEST_BLOCK = 64
-_HALF_BLOCKS_UP_TO, _QUARTER_BLOCKS_UP_TO = 400, 100
-# From this order on, Vᵀ gets an array of its own, since it is quickest to read from short rows.
-_OWN_TRANSPOSE_FROM = 128
+_LARGEST_BLOCK = 128
+_HALF_BLOCKS_UP_TO, _QUARTER_BLOCKS_UP_TO = 800, 300
 # A task takes at most this many eigenvectors. Up to the second figure, one task takes them all.
-_ROWS_PER_TASK = 96
+_ROWS_PER_TASK = 192
 _ONE_TASK_UP_TO = 48
+# A block's coefficients lie in rows of an odd number of cache lines, for the reason in `padded`.
+_PADDED_BLOCK = _LARGEST_BLOCK + 8
+_COEFFICIENT_ROWS = 2 * _ROWS_PER_TASK
 
-# Enough for `pending` and `partners` together, and later for one block's U.
-_SCRATCH_ROWS = max(2 * _PENDING_ROWS, _LARGEST_BLOCK)
+# For `pending` and `partners`.
+_SCRATCH_ROWS = 2 * _PENDING_ROWS
 
 
 class Reduction(NamedTuple):
@@ -53,7 +54,6 @@ class Reduction(NamedTuple):
     #: Row k holds the v of reflection k.
     reflectors: Array
     tau: Array
-    scratch: Array
 
 
 def tridiagonalise(a: Array) -> Reduction:
@@ -67,7 +67,7 @@ def tridiagonalise(a: Array) -> Reduction:
     partial_sums = rows[3:-_SCRATCH_ROWS]
     scratch = rows[-_SCRATCH_ROWS:]
     _reduce(a, d, e, tau, scratch, partial_sums)
-    return Reduction(d, e, a, tau, scratch)
+    return Reduction(d, e, a, tau)
 
 
 @kernel
@@ -159,10 +159,7 @@ def back_transform(z: Array, reduction: Reduction, square: Array) -> None:
 
     `square` is workspace, at least as large as A.
     """
-    n = z.shape[1]
-    block = _block_size(n)
-    transposed = square if n < _OWN_TRANSPOSE_FROM else padded(n, block)
-    _apply_blocks(z, reduction.reflectors, reduction.tau, block, reduction.scratch, transposed)
+    _apply_blocks(z, reduction.reflectors, reduction.tau, _block_size(z.shape[1]), square)
 
 
 def _block_size(n: int) -> int:
@@ -174,37 +171,57 @@ def _block_size(n: int) -> int:
 
 
 @kernel
-def _apply_blocks(
-    z: Array, reflectors: Array, tau: Array, block: int, scratch: Array, transposed: Array
-) -> None:
+def _apply_blocks(z: Array, reflectors: Array, tau: Array, block: int, triangles: Array) -> None:
     """Z ← Z·H_last ⋯ H₁H₀, a block of reflections at a time.
 
-    If the rows of V are a block's reflectors, their product is I − VᵀU. This is the WY form of
-    Bischof and Van Loan, with u_j = τ_j·(v_j − Σ (v_i·v_j)·u_i) over i < j.
+    If the rows of V are a block's reflectors, their product is I − VᵀTV, with a lower triangular T.
+    This is the compact WY form of Schreiber and Van Loan. The Ts go one below another in
+    `triangles`. Once they are known, each row of Z can go all the way without the others.
     """
     n = len(reflectors)
-    # An even number of tasks divides well between two threads.
-    tasks = 1 if len(z) <= _ONE_TASK_UP_TO else 2 * ceil_div(len(z), 2 * _ROWS_PER_TASK)
-    last_top = (n - 2) // block * block
-    for top in range(last_top, -1, -block):
-        v = reflectors[top : min(top + block, n - 1), top:]
-        vt = transposed[: n - top]
-        copy(vt, v.T)
-        overlaps = on_stack(_LARGEST_BLOCK, _LARGEST_BLOCK)
-        multiply(overlaps[: len(v), : len(v)], v, vt, 1.0, UPPER)
+    blocks = ceil_div(n - 1, block)
+    parallel_for(_form_triangle, (reflectors, tau, block, triangles), blocks, n * n * block)
 
-        u = scratch[: len(v), : n - top]
-        for j in range(len(v)):
-            copy_row(u[j], v[j])
-            subtract_rows(u[j], overlaps[:j, j], u)
-            scale(u[j], tau[top + j], u[j])
-        parallel_for(_reflect_rows, (z[:, top:], vt, u, tasks), tasks, 2 * len(z) * u.size)
+    # A power of two divides well among threads.
+    tasks = 1 if len(z) <= _ONE_TASK_UP_TO else 2
+    while tasks * _ROWS_PER_TASK < len(z):
+        tasks *= 2
+    parallel_for(_reflect_rows, (z, reflectors, block, triangles, tasks), tasks, z.size * n)
+
+
+@inline
+def _block_at(top: int, block: int, reflectors: Array, triangles: Array) -> tuple[Array, Array]:
+    """Return the V and T of the block that starts with reflection `top`."""
+    size = min(block, len(reflectors) - 1 - top)
+    return reflectors[top : top + size, top:], triangles[top : top + size, :size]
 
 
 @step
-def _reflect_rows(task: int, z: Array, vt: Array, u: Array, tasks: int) -> None:
-    """Z ← Z − (ZVᵀ)U, for this task's share of the rows."""
+def _form_triangle(task: int, reflectors: Array, tau: Array, block: int, triangles: Array) -> None:
+    """Form one block's T. Its row j is τ_j·(e_j − Σ (v_i·v_j)·t_i), over i < j."""
+    top = task * block
+    v, t = _block_at(top, block, reflectors, triangles)
+    overlaps = scratch(_LARGEST_BLOCK, _PADDED_BLOCK)[: len(v), : len(v)]
+    multiply(overlaps, v, v.T, 1.0, UPPER | B_LOWER)
+    for j in range(len(v)):
+        fill(t[j], 0.0)
+        t[j, j] = 1.0
+        subtract_rows(t[j, :j], overlaps[:j, j], t)
+        scale(t[j], tau[top + j], t[j])
+
+
+@step
+def _reflect_rows(
+    task: int, z: Array, reflectors: Array, block: int, triangles: Array, tasks: int
+) -> None:
+    """Z ← Z − ZVᵀTV for every block, in this task's share of the rows."""
     rows = z[len(z) * task // tasks : len(z) * (task + 1) // tasks]
-    coefficients = scratch(_ROWS_PER_TASK, _LARGEST_BLOCK)[: len(rows), : len(u)]
-    multiply(coefficients, rows, vt, 1.0, 0)
-    multiply(rows, coefficients, u, -1.0, ADD)
+    workspace = scratch(_COEFFICIENT_ROWS, _PADDED_BLOCK)
+    last_top = (len(reflectors) - 2) // block * block
+    for top in range(last_top, -1, -block):
+        v, t = _block_at(top, block, reflectors, triangles)
+        overlaps = workspace[: len(rows), : len(v)]
+        coefficients = workspace[len(rows) : 2 * len(rows), : len(v)]
+        multiply(overlaps, rows[:, top:], v.T, 1.0, B_LOWER)
+        multiply(coefficients, overlaps, t, 1.0, B_LOWER)
+        multiply(rows[:, top:], coefficients, v, -1.0, ADD | B_UPPER)

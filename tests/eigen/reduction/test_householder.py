@@ -11,7 +11,7 @@ from linalg_pca.eigen.reduction import householder
 from tests.eigen.steps import assert_orthonormal, randoms, tridiagonal
 
 
-@given(st.integers(2, 200), st.sampled_from([1, 2, 16, 64]), randoms)
+@given(st.integers(2, 200), st.sampled_from([1, 2, 16, 128]), randoms)
 def test_reflections_make_a_similar_tridiagonal_matrix(n, block, rng):
     a = gallery.matrix("random", n, rng).matrix
     reduction = householder.tridiagonalise(a.copy())
