@@ -6,6 +6,8 @@ Such a product waits on memory. So each entry a_ij of the upper triangle is used
 
 The vectors are *interleaved*: W entries of the first, the same W of the second, and so on, padded
 with zeros. A bundle of registers then holds the same W entries of each. One vector is just itself.
+
+The same pass can first make the update A ← A − vwᵀ − wvᵀ, whose arithmetic fills the wait.
 """
 
 import math
@@ -15,7 +17,7 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.vectors import ceil_div, fill
-from linalg_pca.runtime.access import load, load_part, padded, prefetch, store
+from linalg_pca.runtime.access import entry, load, load_part, padded, prefetch, store, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, fma, mask_lane, register_totals, where, zeros
@@ -62,24 +64,27 @@ def _deinterleaved(interleaved: Array, count: int, length: int) -> Array:
 def _multiply_interleaved(y: Array, a: Array, x: Array, count: int) -> None:
     """`multiply_symmetric` for 1, 2 or 4 vectors."""
     if count == 1:
-        multiply_symmetric(y, a, x, zeros(W), 1)
+        multiply_symmetric(y, a, x, zeros(W), 1, None)
     elif count == 2:
-        multiply_symmetric(y, a, x, zeros(_TWO_VECTORS), 2)
+        multiply_symmetric(y, a, x, zeros(_TWO_VECTORS), 2, None)
     else:
-        multiply_symmetric(y, a, x, zeros(_FOUR_VECTORS), 4)
+        multiply_symmetric(y, a, x, zeros(_FOUR_VECTORS), 4, None)
 
 
 @step
-def multiply_symmetric(y: Array, a: Array, x: Array, zero: Any, count: int) -> None:
+def multiply_symmetric(
+    y: Array, a: Array, x: Array, zero: Any, count: int, update: Array | None
+) -> None:
     """y[0] = Ax, for `count` vectors and a bundle `zero` of that many registers.
 
     The other rows of y, up to MAX_BANDS, hold the sums of the other bands. A is read from its
-    upper triangle, but its diagonal blocks, W x W, are read whole.
+    upper triangle, but its diagonal blocks, W x W, are read whole. If `update` holds the rows v
+    and w, padded with zeros, then A is replaced by A − vwᵀ − wvᵀ before it multiplies.
     """
     n = len(a)
     parts = min(len(y), count_bands(n))
     work = n * n * (count + _READING_WORK)
-    parallel_for(_band_product, (y, a, x, zero, count, parts), parts, work)
+    parallel_for(_band_product, (y, a, x, zero, count, parts, update), parts, work)
     for part in range(1, parts):
         top, _ = band(part, parts, n)
         for j in range(top * count, ceil_div(n, W) * W * count, W):
@@ -111,7 +116,14 @@ def band(part: int, parts: int, n: int) -> tuple[int, int]:
 
 @step
 def _band_product(
-    part: int, sums: Array, a: Array, x: Array, zero: Any, count: int, parts: int
+    part: int,
+    sums: Array,
+    a: Array,
+    x: Array,
+    zero: Any,
+    count: int,
+    parts: int,
+    update: Array | None,
 ) -> None:
     """Set sums[part] to what one band adds to Ax, which is nothing before the band's top.
 
@@ -134,19 +146,21 @@ def _band_product(
         )
         # A short group repeats the last row of A, where it meets the zeros that pad x.
         rows = (i, min(i + 1, n - 1), min(i + 2, n - 1), min(i + 3, n - 1))
+        update_i = _entries_of_update(update, i)
 
         # The diagonal block is read whole, so its columns suffice.
-        _add_as_columns(y, diagonal * count, _load_rows(a, rows, diagonal, False), x_i, zero)
+        a_ij = _read_rows(a, rows, diagonal, False, update, update_i)
+        _add_as_columns(y, diagonal * count, a_ij, x_i, zero)
         y_i = (zero, zero, zero, zero)
         for j in range(diagonal + W, whole_end, W):
-            a_ij = _load_rows(a, rows, j, True)
+            a_ij = _read_rows(a, rows, j, True, update, update_i)
             if n > _PREFETCH_ABOVE_ORDER:
                 for row in rows:
                     prefetch(a, (row + 4, j))
             _add_as_columns(y, j * count, a_ij, x_i, zero)
             y_i = _add_as_rows(y_i, a_ij, load(x, j * count, zero))
         if diagonal < whole_end < n:  # The last columns, kept apart to spare the loop a test.
-            a_ij = _load_rows(a, rows, whole_end, False)
+            a_ij = _read_rows(a, rows, whole_end, False, update, update_i)
             _add_as_columns(y, whole_end * count, a_ij, x_i, zero)
             y_i = _add_as_rows(y_i, a_ij, load(x, whole_end * count, zero))
 
@@ -159,17 +173,56 @@ def _band_product(
 
 
 @inline
-def _load_rows(a: Array, rows: tuple[int, int, int, int], j: int, is_whole: bool) -> Any:
-    """Return a register of each of four rows, from column j."""
-    i0, i1, i2, i3 = rows
-    if is_whole:
-        return load(a, (i0, j)), load(a, (i1, j)), load(a, (i2, j)), load(a, (i3, j))
+def _entries_of_update(update: Array | None, i: int) -> Any:
+    """Return (−v_i, −w_i) for each of the four rows from i."""
+    if update is None:
+        return ((0.0, 0.0), (0.0, 0.0), (0.0, 0.0), (0.0, 0.0))
+    v, w = update[0], update[1]
     return (
-        load_part(a, (i0, j)),
-        load_part(a, (i1, j)),
-        load_part(a, (i2, j)),
-        load_part(a, (i3, j)),
+        (-entry(v, i), -entry(w, i)),
+        (-entry(v, i + 1), -entry(w, i + 1)),
+        (-entry(v, i + 2), -entry(w, i + 2)),
+        (-entry(v, i + 3), -entry(w, i + 3)),
     )
+
+
+@inline
+def _read_rows(
+    a: Array, rows: Any, j: int, is_whole: bool, update: Array | None, update_i: Any
+) -> Any:
+    """Return a register of each of four rows, from column j, after any update of them."""
+    a0 = _load(a, (rows[0], j), is_whole)
+    a1 = _load(a, (rows[1], j), is_whole)
+    a2 = _load(a, (rows[2], j), is_whole)
+    a3 = _load(a, (rows[3], j), is_whole)
+    if update is not None:
+        update_j = load(update, (0, j)), load(update, (1, j))
+        # Upwards, so that a row is written after any repeats of it.
+        a3 = _store_updated(a, (rows[3], j), is_whole, a3, update_i[3], update_j)
+        a2 = _store_updated(a, (rows[2], j), is_whole, a2, update_i[2], update_j)
+        a1 = _store_updated(a, (rows[1], j), is_whole, a1, update_i[1], update_j)
+        a0 = _store_updated(a, (rows[0], j), is_whole, a0, update_i[0], update_j)
+    return a0, a1, a2, a3
+
+
+@inline
+def _load(a: Array, place: tuple[int, int], is_whole: bool) -> Any:
+    return load(a, place) if is_whole else load_part(a, place)
+
+
+@inline
+def _store_updated(
+    a: Array, place: tuple[int, int], is_whole: bool, a_ij: Any, update_i: Any, update_j: Any
+) -> Any:
+    """Store and return a_ij − v_i·w_j − w_i·v_j."""
+    minus_v_i, minus_w_i = update_i
+    v_j, w_j = update_j
+    updated = fma(minus_v_i, w_j, fma(minus_w_i, v_j, a_ij))
+    if is_whole:
+        store(a, place, updated)
+    else:
+        store_part(a, place, updated)
+    return updated
 
 
 @inline

@@ -4,9 +4,12 @@ Reflection k, H = I − τvvᵀ, zeroes row k of A beyond the off-diagonal. It c
 
     A ← HAH = A − vwᵀ − wvᵀ,    where w = τAv − (τ²·vᵀAv/2)·v.
 
-As in LAPACK's dsytrd, these updates wait until there is a panel of them, for one matrix product.
-The waiting vectors are the rows v₀, w₀, v₁, w₁, … of `pending`. So row r ^ 1 is the partner of row
-r, and the up-to-date matrix is A − Σ pending[r ^ 1]·pending[r]ᵀ.
+These updates wait, as the rows v₀, w₀, v₁, w₁, … of `pending`. So row r ^ 1 is the partner of row
+r, and the up-to-date matrix is A − Σ pending[r ^ 1]·pending[r]ᵀ. How long they wait depends on the
+order of what is left:
+
+    beyond the cache   until there is a panel of them, for one matrix product, as in LAPACK's dsytrd
+    within it          until the next reflection's Av, which applies the update as it reads A
 """
 
 import math
@@ -26,14 +29,17 @@ from linalg_pca.runtime.simd import W, fma, mask_first, where, zeros
 # It is a multiple of W.
 _PANEL = 16
 _PENDING_ROWS = 2 * _PANEL
+# Up to this order, 16 MB in one triangle, A stays in a level-3 cache. Writing it at every
+# reflection then costs less than panels do.
+_PANELS_ABOVE_ORDER = 2000
 # A sum of squares below this may have lost digits to underflow. In a matrix scaled far above 1, its
 # terms are also much too small to matter.
 _NEGLIGIBLE_SQUARE = 1e-280
 
 # The way back applies a block of reflections at once. Larger blocks make better products, but take
 # longer to set up, which only a larger matrix repays.
-_LARGEST_BLOCK = 128
-_HALF_BLOCKS_UP_TO, _QUARTER_BLOCKS_UP_TO = 800, 300
+_LARGEST_BLOCK = 64
+_HALF_BLOCKS_UP_TO = 400
 # A task takes at most this many eigenvectors. Up to the second figure, one task takes them all.
 _ROWS_PER_TASK = 192
 _ONE_TASK_UP_TO = 48
@@ -41,8 +47,8 @@ _ONE_TASK_UP_TO = 48
 _PADDED_BLOCK = _LARGEST_BLOCK + 8
 _COEFFICIENT_ROWS = 2 * _ROWS_PER_TASK
 
-# For `pending` and `partners`.
-_SCRATCH_ROWS = 2 * _PENDING_ROWS
+# Enough for `pending` and `partners` together, and later for the blocks' Ts.
+_SCRATCH_ROWS = max(2 * _PENDING_ROWS, _LARGEST_BLOCK)
 
 
 class Reduction(NamedTuple):
@@ -54,6 +60,7 @@ class Reduction(NamedTuple):
     #: Row k holds the v of reflection k.
     reflectors: Array
     tau: Array
+    scratch: Array
 
 
 def tridiagonalise(a: Array) -> Reduction:
@@ -67,41 +74,86 @@ def tridiagonalise(a: Array) -> Reduction:
     partial_sums = rows[3:-_SCRATCH_ROWS]
     scratch = rows[-_SCRATCH_ROWS:]
     _reduce(a, d, e, tau, scratch, partial_sums)
-    return Reduction(d, e, a, tau)
+    return Reduction(d, e, a, tau, scratch)
 
 
 @kernel
 def _reduce(a: Array, d: Array, e: Array, tau: Array, scratch: Array, partial_sums: Array) -> None:
+    panels = ceil_div(max(len(a) - _PANELS_ABOVE_ORDER, 0), _PANEL)
+    _reduce_in_panels(a, panels * _PANEL, d, e, tau, scratch, partial_sums)
+    _reduce_one_by_one(a, panels * _PANEL, d, e, tau, scratch, partial_sums)
+
+
+@kernel
+def _reduce_one_by_one(
+    a: Array, top: int, d: Array, e: Array, tau: Array, scratch: Array, partial_sums: Array
+) -> None:
+    """Make the reflections from `top` on. Each applies the update of the one before."""
+    n = len(a)
+    width = ceil_div(n, W) * W
+    pending = scratch[:2, :width]
+    following = scratch[2:4, :width]
+    fill(pending[0], 0.0)
+    fill(pending[1], 0.0)
+    for k in range(top, n):
+        d[k], e[k], tau[k] = _reflect_row(a, k, pending)
+        if k + 1 == n:
+            break
+        pending[0, k] = pending[1, k] = 0.0  # Row k has had its update, and now holds v.
+        start, v, w = _start_update(a, k, following)
+        multiply_symmetric(partial_sums, a[start:, start:], v, zeros(W), 1, pending[:, start:])
+        _form_w(w, partial_sums[0], v, tau[k], k + 1 - start)
+        pending, following = following, pending
+
+
+@kernel
+def _reduce_in_panels(
+    a: Array, stop: int, d: Array, e: Array, tau: Array, scratch: Array, partial_sums: Array
+) -> None:
+    """Make the reflections before `stop`, which ends a panel, and leave the rest up to date."""
     n = len(a)
     width = ceil_div(n, W) * W
     pending = scratch[:_PENDING_ROWS, :width]
     partners = scratch[_PENDING_ROWS : 2 * _PENDING_ROWS, :width]
     weights = on_stack(1, _PENDING_ROWS)[0]
 
-    for top in range(0, n, _PANEL):
-        end = min(top + _PANEL, n)
+    for top in range(0, stop, _PANEL):
+        end = top + _PANEL
         for k in range(top, end):
-            # Bring row k alone up to date.
             waiting = 2 * (k - top)
-            for r in range(waiting):
-                weights[r] = pending[r ^ 1, k]
-            subtract_rows(a[k, k:], weights[:waiting], pending[:, k:])
-            d[k] = a[k, k]
+            d[k], e[k], tau[k] = _reflect_row(a, k, pending[:waiting])
+            start, v, w = _start_update(a, k, pending[waiting:])
 
-            # Replace it by v, with zeros as far left as `back_transform` will read.
-            block_start = k // _LARGEST_BLOCK * _LARGEST_BLOCK
-            fill(a[k, block_start : k + 1], 0.0)
-            e[k], tau[k] = _make_reflector(a[k, k + 1 :])
-            if k + 1 < n:
-                _append_update(a, k, tau[k], pending[: waiting + 2], weights, partial_sums)
+            # Av for the up-to-date A is the stored matrix's product, less the waiting updates'.
+            multiply_symmetric(partial_sums, a[start:, start:], v, zeros(W), 1, None)
+            y = partial_sums[0, : len(v)]
+            for r in range(waiting):
+                weights[r ^ 1] = dot(pending[r, start:], v)
+            subtract_rows(y, weights[:waiting], pending[:, start:])
+            _form_w(w, y, v, tau[k], k + 1 - start)
 
         # Apply the panel's updates to the rest of A.
-        if end < n:
-            for r in range(_PENDING_ROWS):
-                copy_row(partners[r, end:], pending[r ^ 1, end:])
-            rest = n - end
-            arguments = (a[end:, end:], pending[:, end:n], partners[:, end:])
-            parallel_for(_update_band, arguments, count_bands(rest), _PANEL * rest * rest)
+        for r in range(_PENDING_ROWS):
+            copy_row(partners[r, end:], pending[r ^ 1, end:])
+        rest = n - end
+        arguments = (a[end:, end:], pending[:, end:n], partners[:, end:])
+        parallel_for(_update_band, arguments, count_bands(rest), _PANEL * rest * rest)
+
+
+@inline
+def _reflect_row(a: Array, k: int, pending: Array) -> tuple[float, float, float]:
+    """Bring row k alone up to date, and replace it by its v. Return d_k, e_k and τ."""
+    weights = on_stack(1, _PENDING_ROWS)[0, : len(pending)]
+    for r in range(len(pending)):
+        weights[r] = pending[r ^ 1, k]
+    subtract_rows(a[k, k:], weights, pending[:, k:])
+    d_k = a[k, k]
+
+    # The zeros of v are stored as far left as `back_transform` will read.
+    block_start = k // _LARGEST_BLOCK * _LARGEST_BLOCK
+    fill(a[k, block_start : k + 1], 0.0)
+    e_k, tau = _make_reflector(a[k, k + 1 :])
+    return d_k, e_k, tau
 
 
 @inline
@@ -122,27 +174,20 @@ def _make_reflector(x: Array) -> tuple[float, float]:
 
 
 @inline
-def _append_update(
-    a: Array, k: int, tau: float, pending: Array, weights: Array, partial_sums: Array
-) -> None:
-    """Put the v and w of reflection k in the last two rows of `pending`."""
+def _start_update(a: Array, k: int, rows: Array) -> tuple[int, Array, Array]:
+    """Copy reflection k's v to rows[0]. Return a first column, and v and w from that column on."""
     start = (k + 1) // W * W  # The product needs whole vectors. Up to entry k, v is zero.
-    waiting = len(pending) - 2
-    v = pending[waiting, start:]
-    w = pending[waiting + 1, start:]
+    v = rows[0, start:]
     fill(v[len(v) - W :], 0.0)  # The padding beyond n.
     copy_row(v, a[k, start:])
+    return start, v, rows[1, start:]
 
-    # y = Av for the up-to-date A: the stored matrix's product, less those of the waiting updates.
-    multiply_symmetric(partial_sums, a[start:, start:], v, zeros(W), 1)
-    y = partial_sums[0, : len(v)]
-    for r in range(waiting):
-        weights[r ^ 1] = dot(pending[r, start:], v)
-    subtract_rows(y, weights[:waiting], pending[:, start:])
-    is_finished_row = mask_first(k + 1 - start)
-    store(y, 0, where(is_finished_row, 0.0, load(y, 0)))
 
-    along_v = -0.5 * tau * dot(y, v)
+@inline
+def _form_w(w: Array, y: Array, v: Array, tau: float, finished: int) -> None:
+    """Form w from y = Av. The first `finished` rows of that A held reflectors, and do not count."""
+    store(y, 0, where(mask_first(finished), 0.0, load(y, 0)))
+    along_v = -0.5 * tau * dot(v, y)
     for j in range(0, len(v), W):
         store(w, j, tau * fma(along_v, load(v, j), load(y, j)))
 
@@ -159,28 +204,30 @@ def back_transform(z: Array, reduction: Reduction, square: Array) -> None:
 
     `square` is workspace, at least as large as A.
     """
-    _apply_blocks(z, reduction.reflectors, reduction.tau, _block_size(z.shape[1]), square)
+    block = _block_size(z.shape[1])
+    _apply_blocks(z, reduction.reflectors, reduction.tau, block, reduction.scratch, square)
 
 
 def _block_size(n: int) -> int:
-    if n <= _QUARTER_BLOCKS_UP_TO:
-        return _LARGEST_BLOCK // 4
-    if n <= _HALF_BLOCKS_UP_TO:
-        return _LARGEST_BLOCK // 2
-    return _LARGEST_BLOCK
+    return _LARGEST_BLOCK // 2 if n <= _HALF_BLOCKS_UP_TO else _LARGEST_BLOCK
 
 
 @kernel
-def _apply_blocks(z: Array, reflectors: Array, tau: Array, block: int, triangles: Array) -> None:
+def _apply_blocks(
+    z: Array, reflectors: Array, tau: Array, block: int, triangles: Array, workspace: Array
+) -> None:
     """Z ← Z·H_last ⋯ H₁H₀, a block of reflections at a time.
 
     If the rows of V are a block's reflectors, their product is I − VᵀTV, with a lower triangular T.
-    This is the compact WY form of Schreiber and Van Loan. The Ts go one below another in
-    `triangles`. Once they are known, each row of Z can go all the way without the others.
+    This is the compact WY form of Schreiber and Van Loan. The Ts go side by side in `triangles`.
+    Once they are known, each row of Z can go all the way without the others.
+
+    `workspace` is at least n x block.
     """
     n = len(reflectors)
     blocks = ceil_div(n - 1, block)
-    parallel_for(_form_triangle, (reflectors, tau, block, triangles), blocks, n * n * block)
+    arguments = (reflectors, tau, block, triangles, workspace)
+    parallel_for(_form_triangle, arguments, blocks, n * n * block)
 
     # A power of two divides well among threads.
     tasks = 1 if len(z) <= _ONE_TASK_UP_TO else 2
@@ -193,15 +240,17 @@ def _apply_blocks(z: Array, reflectors: Array, tau: Array, block: int, triangles
 def _block_at(top: int, block: int, reflectors: Array, triangles: Array) -> tuple[Array, Array]:
     """Return the V and T of the block that starts with reflection `top`."""
     size = min(block, len(reflectors) - 1 - top)
-    return reflectors[top : top + size, top:], triangles[top : top + size, :size]
+    return reflectors[top : top + size, top:], triangles[:size, top : top + size]
 
 
 @step
-def _form_triangle(task: int, reflectors: Array, tau: Array, block: int, triangles: Array) -> None:
+def _form_triangle(
+    task: int, reflectors: Array, tau: Array, block: int, triangles: Array, workspace: Array
+) -> None:
     """Form one block's T. Its row j is τ_j·(e_j − Σ (v_i·v_j)·t_i), over i < j."""
     top = task * block
     v, t = _block_at(top, block, reflectors, triangles)
-    overlaps = scratch(_LARGEST_BLOCK, _PADDED_BLOCK)[: len(v), : len(v)]
+    overlaps = workspace[top : top + len(v), : len(v)]
     multiply(overlaps, v, v.T, 1.0, UPPER | B_LOWER)
     for j in range(len(v)):
         fill(t[j], 0.0)

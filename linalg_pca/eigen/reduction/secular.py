@@ -16,7 +16,17 @@ from linalg_pca.core.results import EPS, Array
 from linalg_pca.products.vectors import dot, scale
 from linalg_pca.runtime.access import entry, load_part, store_part
 from linalg_pca.runtime.jit import inline, step
-from linalg_pca.runtime.simd import W, any_lane, fma, mask_first, mask_lane, splat, total, where, zeros
+from linalg_pca.runtime.simd import (
+    W,
+    any_lane,
+    fma,
+    mask_first,
+    mask_lane,
+    splat,
+    total,
+    where,
+    zeros,
+)
 
 ROOTS_PER_TASK = 32
 # A few steps are usual. The limit leaves room for a long run of bisections.

@@ -8,13 +8,26 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from linalg_pca import gallery
 from linalg_pca.eigen.reduction import householder
+from linalg_pca.products.symmetric import MAX_BANDS
+from linalg_pca.runtime.simd import W
 from tests.eigen.steps import assert_orthonormal, randoms, tridiagonal
 
 
-@given(st.integers(2, 200), st.sampled_from([1, 2, 16, 128]), randoms)
-def test_reflections_make_a_similar_tridiagonal_matrix(n, block, rng):
+def reduce_after_panels(a, panels):
+    """Only a very large matrix would start with panels of its own accord."""
+    stop = min(panels, (len(a) - 1) // householder._PANEL) * householder._PANEL
+    d, e, tau = np.empty((3, len(a)))
+    scratch = np.full((householder._SCRATCH_ROWS, len(a) + W), np.nan)
+    partial_sums = np.full((MAX_BANDS, len(a) + W), np.nan)
+    householder._reduce_in_panels(a, stop, d, e, tau, scratch, partial_sums)
+    householder._reduce_one_by_one(a, stop, d, e, tau, scratch, partial_sums)
+    return householder.Reduction(d, e, a, tau, scratch)
+
+
+@given(st.integers(2, 200), st.sampled_from([1, 2, 16, 64]), st.integers(0, 12), randoms)
+def test_reflections_make_a_similar_tridiagonal_matrix(n, block, panels, rng):
     a = gallery.matrix("random", n, rng).matrix
-    reduction = householder.tridiagonalise(a.copy())
+    reduction = reduce_after_panels(a.copy(), panels)
     q = np.eye(n)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(householder, "_block_size", lambda n: block)
