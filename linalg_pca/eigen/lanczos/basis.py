@@ -9,6 +9,7 @@ So QA = HQ, but for the term Bⱼ·Qⱼ₊₁ in the last block. If sH = θs, th
 has the residual ‖sⱼ·Bⱼ‖, where sⱼ is the last block of s. That takes no product with A.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +29,9 @@ from linalg_pca.runtime.parallel import parallel_for
 
 # H, its eigenvectors and the workspace of `eigh` come to at most this many m x m matrices.
 _SQUARE_MATRICES = 9
-# A restart rewrites the basis in this many tasks, each with a buffer this many columns wide.
-# A wider buffer makes fewer products, but leaves the cache sooner.
-_RESTART_TASKS = 8
+# A restart rewrites the basis in at most this many tasks, each with a buffer this many columns
+# wide. A wider buffer makes fewer products, but leaves the cache sooner.
+_RESTART_TASKS = 32
 _RESTART_COLUMNS = 256
 
 
@@ -148,7 +149,8 @@ class Basis:
         Their residuals all lie in the span of the pending block. So that block stays, and the
         recurrence goes on from it. The next step borders H with its coupling to every kept vector.
         """
-        buffers = padded(_RESTART_TASKS, kept, _RESTART_COLUMNS)
+        tasks = min(_RESTART_TASKS, math.ceil(self.n / _RESTART_COLUMNS))
+        buffers = padded(tasks, kept, _RESTART_COLUMNS)
         _change_basis(self.q[: self.size], ritz.coordinates[:kept], buffers)
         self.q[kept : kept + self.pending] = self.q[self.size : self.size + self.pending]
         self.size = kept

@@ -23,6 +23,7 @@ _ENOUGH_LEFT = 0.5
 _PASSES_BEFORE_REPLACING = 3
 # This only bounds the loops: a random row is all but sure to hold a new direction.
 _MAX_PASSES = 12
+_NO_NEW_DIRECTION = "No new direction was found. Please report this matrix."
 # Removing an overlap this small changes lengths and angles by its square, which is below rounding.
 _HARMLESS_OVERLAP = 1e-9
 # What is left of a unit row after a projection is only rounding, if it is shorter than this.
@@ -36,17 +37,20 @@ _CHUNK = 512
 _ROWS_SUBTRACTED_AT_ONCE = 8
 # The columns are divided among tasks. More tasks suit more threads, but leave more sums to add up.
 _COLUMNS_PER_TASK = 2 * _CHUNK
-_MAX_TASKS = 16
+_MAX_TASKS = 64
 # A pass waits on memory, so an entry of the basis costs as much as this many multiply-adds.
 _WORK_PER_ENTRY = 16
 
 
 def project_out(block: Array, basis: Array) -> Array:
     """Replace X by X − CQ, for the block X and the orthonormal basis Q. Return C = XQᵀ."""
-    tasks = min(_MAX_TASKS, math.ceil(block.shape[1] / _COLUMNS_PER_TASK))
-    partial_sums = np.empty((tasks, len(block), len(basis)))
+    partial_sums = np.empty((_count_tasks(block), len(block), len(basis)))
     _project_out(block, basis, partial_sums)
     return partial_sums[0]
+
+
+def _count_tasks(block: Array) -> int:
+    return min(_MAX_TASKS, math.ceil(block.shape[1] / _COLUMNS_PER_TASK))
 
 
 def orthonormalise(block: Array, basis: Array, random: np.random.Generator) -> Array:
@@ -57,13 +61,12 @@ def orthonormalise(block: Array, basis: Array, random: np.random.Generator) -> A
     """
     factor = _lq_factorise(block, random, negligible=0.0)
     for _ in range(_MAX_PASSES):
-        overlaps = project_out(block, basis)
-        if np.abs(overlaps).sum(axis=1).max() < _HARMLESS_OVERLAP:
+        if _largest_row_sum(project_out(block, basis)) < _HARMLESS_OVERLAP:
             return factor
         lengths = _lq_factorise(block, random, negligible=_ONLY_ROUNDING).diagonal()
         if lengths.min() > _ENOUGH_LEFT:  # Of unit rows, so little has cancelled.
             return factor
-    raise ConvergenceError("No new direction was found. Please report this matrix.")
+    raise ConvergenceError(_NO_NEW_DIRECTION)
 
 
 def _lq_factorise(block: Array, random: np.random.Generator, negligible: float) -> Array:
@@ -73,49 +76,94 @@ def _lq_factorise(block: Array, random: np.random.Generator, negligible: float) 
     diagonal. Replacing it afterwards would lose the parts that later rows have along it.
     """
     factor = np.zeros((len(block), len(block)))
-    for j, row in enumerate(block):
-        # Throughout, the row as it came is factor[j, :j] @ block[:j] + weight * row.
-        weight = 1.0
-        for passes in range(1, _MAX_PASSES + 1):
-            removed = 0.0
-            if j > 0:
-                overlaps = project_out(row[None], block[:j])[0]
-                factor[j, :j] += weight * overlaps
-                removed = math.hypot(*overlaps.tolist())
-            left = _normalise(row)
-            weight *= left
-            is_dependent = left == 0 or 0 < weight < negligible
-            if left > _ENOUGH_LEFT * removed and not is_dependent:
-                break
-            if is_dependent or passes >= _PASSES_BEFORE_REPLACING:
-                row[:] = random.uniform(-1, 1, len(row))
-                weight = 0.0
-        factor[j, j] = weight
-    return factor
+    partial_sums = np.empty((_count_tasks(block), 1, len(block)))
+    j = _factorise_rows(block, factor, 0, 1.0, negligible, partial_sums)
+    for _ in range(_MAX_PASSES * len(block)):
+        if j == len(block):
+            return factor
+        block[j] = random.uniform(-1, 1, block.shape[1])
+        j = _factorise_rows(block, factor, j, 0.0, negligible, partial_sums)
+    raise ConvergenceError(_NO_NEW_DIRECTION)
 
 
 @kernel
-def _normalise(row: Array) -> float:
-    """Divide a row by its length, and return that. For a row that counts as zero, return 0."""
-    length = math.sqrt(dot(row, row))
+def _factorise_rows(
+    block: Array, factor: Array, first: int, weight: float, negligible: float, partial_sums: Array
+) -> int:
+    """Go on from row `first`, with this weight. Stop at a row to replace, and return its index.
+
+    Throughout, row j as it came is factor[j, :j] @ block[:j] + weight * block[j].
+    """
+    for j in range(first, len(block)):
+        row = block[j : j + 1]
+        for passes in range(1, _PASSES_BEFORE_REPLACING + 1):
+            _project_out(row, block[:j], partial_sums[:, :, :j])
+            overlaps = partial_sums[0, 0, :j]
+            for i in range(j):
+                factor[j, i] += weight * overlaps[i]
+            removed = math.sqrt(dot(overlaps, overlaps))
+            left = _normalise(row, partial_sums[:, :, :1])
+            weight *= left
+            if left == 0 or 0 < weight < negligible:
+                return j
+            if left > _ENOUGH_LEFT * removed:
+                break
+            if passes == _PASSES_BEFORE_REPLACING:
+                return j
+        factor[j, j] = weight
+        weight = 1.0
+    return len(block)
+
+
+@inline
+def _normalise(row: Array, partial_sums: Array) -> float:
+    """Divide a block of one row by its length, and return that, or 0 if it counts as zero."""
+    _sum_overlaps(row, row, partial_sums)
+    length = math.sqrt(partial_sums[0, 0, 0])
     if length < _MIN_LENGTH:
         return 0.0
-    scale(row, 1 / length, row)
+    tasks = len(partial_sums)
+    parallel_for(_scale_columns, (tasks, row[0], 1 / length), tasks, _WORK_PER_ENTRY * row.size)
     return length
+
+
+@step
+def _scale_columns(task: int, tasks: int, row: Array, factor: float) -> None:
+    start, stop = _columns_of_task(task, tasks, len(row))
+    scale(row[start:stop], factor, row[start:stop])
+
+
+@kernel
+def _largest_row_sum(overlaps: Array) -> float:
+    """Return the ∞-norm. NumPy's three calls would take as long as a short projection."""
+    norm = 0.0
+    for v in range(len(overlaps)):
+        row_sum = 0.0
+        for i in range(overlaps.shape[1]):
+            row_sum += abs(overlaps[v, i])
+        norm = np.maximum(norm, row_sum)  # Unlike `max`, it keeps a NaN.
+    return norm
 
 
 @kernel
 def _project_out(block: Array, basis: Array, partial_sums: Array) -> None:
-    """Sum C = XQᵀ over the tasks into partial_sums[0], and subtract CQ from X."""
+    """Put C = XQᵀ in partial_sums[0], and subtract CQ from X."""
+    _sum_overlaps(block, basis, partial_sums)
+    tasks = len(partial_sums)
+    arguments = (tasks, block, basis, partial_sums[0])
+    parallel_for(_subtract_overlaps, arguments, tasks, _WORK_PER_ENTRY * basis.size)
+
+
+@kernel
+def _sum_overlaps(block: Array, basis: Array, partial_sums: Array) -> None:
+    """Sum XQᵀ over the tasks into partial_sums[0]."""
     tasks = len(partial_sums)
     work = _WORK_PER_ENTRY * basis.size
     parallel_for(_partial_overlaps, (block, basis, partial_sums), tasks, work)
-    overlaps = partial_sums[0]
     for task in range(1, tasks):
         for v in range(len(block)):
             for i in range(len(basis)):
-                overlaps[v, i] += partial_sums[task, v, i]
-    parallel_for(_subtract_overlaps, (tasks, block, basis, overlaps), tasks, work)
+                partial_sums[0, v, i] += partial_sums[task, v, i]
 
 
 @inline

@@ -13,12 +13,14 @@ from linalg_pca.core.scaling import square_scale_to
 from linalg_pca.products.dense import squared_lengths
 from linalg_pca.products.sparse import WORK_PER_ENTRY, sparse_product
 from linalg_pca.products.symmetric import symmetric_product
+from linalg_pca.runtime.simd import W
 
 # Entries from 1/this to this need no scaling: even the squares of their rounding errors are far
 # from the ends of a float's range.
 _SAFE_SIZE = 1e40
 # A dense matrix above this order, 25 MB in one triangle, is read from memory, and then four vectors
-# cost little more than one. From the cache, each vector has its price.
+# cost little more than one. From the cache, each vector has its price. So it has without AVX-512,
+# where the sums of four vectors do not fit in the registers.
 _MAX_ORDER_IN_CACHE = 2500
 # Residuals are measured for this many vectors at a time, which keeps the temporary arrays small.
 _MEASURING_BLOCK = 8
@@ -64,7 +66,7 @@ class Operator:
 def dense_operator(a: Array) -> Operator:
     """Return the operator of a symmetric array with contiguous rows."""
     n = len(a)
-    block = 4 if n > _MAX_ORDER_IN_CACHE else 2
+    block = 4 if n > _MAX_ORDER_IN_CACHE and W == 8 else 2
     return Operator(n, partial(symmetric_product, a), work=2 * n * n, block=block)
 
 
