@@ -21,7 +21,7 @@ def test_the_product_is_exact_on_whole_numbers(n, count, rng):
     assert_array_equal(symmetric_product(a, x), x @ a)
 
 
-@pytest.mark.parametrize("n", [37, 161, 1301, 2403])  # One order for each number of bands.
+@pytest.mark.parametrize("n", [37, 161, 602, 901, 2403])  # One order for each number of bands.
 def test_nothing_below_the_diagonal_blocks_is_read(n):
     rng = np.random.default_rng(n)
     a = symmetric(rng, n)
