@@ -99,8 +99,16 @@ class BestPairs:
         return np.maximum(self.rule.tol / 2 * np.abs(values), floor)
 
     def measure_residuals(self) -> None:
-        """Replace the estimated residuals by ‖Av − λv‖ itself, for k more products."""
-        self.residuals = self.a.residuals(self.values, self.vectors)
+        """Replace the estimated residuals by ‖Av − λv‖ itself, for k more products.
+
+        Those also give λ as vᵀAv, without the rounding that H has gathered over its restarts.
+        """
+        self.values, self.residuals = self.a.rayleigh_quotients(self.values, self.vectors)
+        order = self.which.order(self.values)
+        if (np.diff(order) != 1).any():  # Otherwise spare a copy of k long vectors.
+            self.values = self.values[order]
+            self.residuals = self.residuals[order]
+            self.vectors = self.vectors[order]
         self.products += self.k
         note("residuals_measured", self.residuals, self.a)
 

@@ -1,7 +1,7 @@
 """A symmetric matrix as Lanczos sees it: something that multiplies a block of rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -56,11 +56,25 @@ class Operator:
     def residuals(self, values: Array, vectors: Array) -> Array:
         """Return ‖Av − λv‖ for each value and its row of `vectors`, at one product each."""
         squares = np.empty(len(values))
-        for first in range(0, len(values), _MEASURING_BLOCK):
-            block = slice(first, first + _MEASURING_BLOCK)
-            errors = self.apply(vectors[block]) - values[block, None] * vectors[block]
+        for block, errors in self._errors(values, vectors):
             squares[block] = squared_lengths(errors)
         return np.sqrt(squares)
+
+    def rayleigh_quotients(self, values: Array, vectors: Array) -> tuple[Array, Array]:
+        """Return λ = vᵀAv and ‖Av − λv‖ for each unit row v, whose λ is nearly that in `values`."""
+        quotients = np.empty(len(values))
+        squares = np.empty(len(values))
+        for block, errors in self._errors(values, vectors):
+            corrections = np.einsum("ij,ij->i", errors, vectors[block])
+            quotients[block] = values[block] + corrections
+            squares[block] = squared_lengths(errors - corrections[:, None] * vectors[block])
+        return quotients, np.sqrt(squares)
+
+    def _errors(self, values: Array, vectors: Array) -> Iterator[tuple[slice, Array]]:
+        """Yield the places of a few pairs at a time, and their Av − λv."""
+        for first in range(0, len(values), _MEASURING_BLOCK):
+            block = slice(first, first + _MEASURING_BLOCK)
+            yield block, self.apply(vectors[block]) - values[block, None] * vectors[block]
 
 
 def dense_operator(a: Array) -> Operator:
