@@ -6,6 +6,8 @@ Such a product waits on memory. So each entry a_ij of the upper triangle is used
 
 The vectors are *interleaved*: W entries of the first, the same W of the second, and so on, padded
 with zeros. A bundle of registers then holds the same W entries of each. One vector is just itself.
+
+The same pass can first make the update A ← A − vwᵀ − wvᵀ, whose arithmetic fills the wait.
 """
 
 import math
@@ -15,7 +17,7 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.vectors import ceil_div, fill
-from linalg_pca.runtime.access import load, load_part, padded, prefetch, store
+from linalg_pca.runtime.access import entry, load, load_part, padded, prefetch, store, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, fma, mask_lane, register_totals, where, zeros
@@ -23,14 +25,13 @@ from linalg_pca.runtime.simd import W, fma, mask_lane, register_totals, where, z
 #: The triangle is cut into at most this many bands of rows, one to a task.
 MAX_BANDS = 16
 # More bands suit more threads, but each has a y of its own, to be cleared and added up.
-_MIN_ORDER_FOR_TWO_BANDS = 160
-_MIN_ORDER_FOR_FOUR_BANDS = 1200
-_MIN_ORDER_FOR_MOST_BANDS = 2400
+# So their number doubles at each of these orders.
+_ORDERS_FOR_MORE_BANDS = (160, 600, 900, 1400)
 # Reading an entry of A costs as much as this many multiply-adds.
 _READING_WORK = 5
-# Above this order, 4 MB in one triangle, A outgrows the level-2 cache, and is fetched 1 kB ahead.
-_PREFETCH_ABOVE_ORDER = 1000
-_PREFETCH_DISTANCE = 128
+# Above this order, each four rows fetch the next four. With AVX-512 that pays once A outgrows the
+# level-2 cache. With AVX2 it takes twice the instructions, and pays only beyond the level-3 cache.
+_PREFETCH_ABOVE_ORDER = 1000 if W == 8 else 2400
 # The widths of the bundles. `zeros` needs them as constants.
 _TWO_VECTORS = 2 * W
 _FOUR_VECTORS = 4 * W
@@ -63,39 +64,41 @@ def _deinterleaved(interleaved: Array, count: int, length: int) -> Array:
 def _multiply_interleaved(y: Array, a: Array, x: Array, count: int) -> None:
     """`multiply_symmetric` for 1, 2 or 4 vectors."""
     if count == 1:
-        multiply_symmetric(y, a, x, zeros(W), 1)
+        multiply_symmetric(y, a, x, zeros(W), 1, None)
     elif count == 2:
-        multiply_symmetric(y, a, x, zeros(_TWO_VECTORS), 2)
+        multiply_symmetric(y, a, x, zeros(_TWO_VECTORS), 2, None)
     else:
-        multiply_symmetric(y, a, x, zeros(_FOUR_VECTORS), 4)
+        multiply_symmetric(y, a, x, zeros(_FOUR_VECTORS), 4, None)
 
 
 @step
-def multiply_symmetric(y: Array, a: Array, x: Array, zero: Any, count: int) -> None:
+def multiply_symmetric(
+    y: Array, a: Array, x: Array, zero: Any, count: int, update: Array | None
+) -> None:
     """y[0] = Ax, for `count` vectors and a bundle `zero` of that many registers.
 
     The other rows of y, up to MAX_BANDS, hold the sums of the other bands. A is read from its
-    upper triangle, but its diagonal blocks, W x W, are read whole.
+    upper triangle, but its diagonal blocks, W x W, are read whole. If `update` holds the rows v
+    and w, padded with zeros, then A is replaced by A − vwᵀ − wvᵀ before it multiplies.
     """
     n = len(a)
     parts = min(len(y), count_bands(n))
     work = n * n * (count + _READING_WORK)
-    parallel_for(_band_product, (y, a, x, zero, count, parts), parts, work)
+    parallel_for(_band_product, (y, a, x, zero, count, parts, update), parts, work)
     for part in range(1, parts):
-        for j in range(0, ceil_div(n, W) * W * count, W):
+        top, _ = band(part, parts, n)
+        for j in range(top * count, ceil_div(n, W) * W * count, W):
             store(y, (0, j), load(y, (0, j)) + load(y, (part, j)))
 
 
 @inline
 def count_bands(n: int) -> int:
     """Return the number of tasks for a triangle of order n."""
-    if n < _MIN_ORDER_FOR_TWO_BANDS:
-        return 1
-    if n < _MIN_ORDER_FOR_FOUR_BANDS:
-        return 2
-    if n < _MIN_ORDER_FOR_MOST_BANDS:
-        return 4
-    return MAX_BANDS
+    bands = 1
+    for order in _ORDERS_FOR_MORE_BANDS:
+        if n >= order:
+            bands *= 2
+    return bands
 
 
 @inline
@@ -113,54 +116,135 @@ def band(part: int, parts: int, n: int) -> tuple[int, int]:
 
 @step
 def _band_product(
-    part: int, sums: Array, a: Array, x: Array, zero: Any, count: int, parts: int
+    part: int,
+    sums: Array,
+    a: Array,
+    x: Array,
+    zero: Any,
+    count: int,
+    parts: int,
+    update: Array | None,
 ) -> None:
-    """Set sums[part] to what one band adds to Ax. Four rows of A share each load of x and y."""
+    """Set sums[part] to what one band adds to Ax, which is nothing before the band's top.
+
+    Four rows of A share each load of x and y.
+    """
     n = len(a)
     y = sums[part]
-    fill(y[: ceil_div(n, W) * W * count], 0.0)
     top, bottom = band(part, parts, n)
+    fill(y[top * count : ceil_div(n, W) * W * count], 0.0)
+    whole_end = n // W * W
     for i in range(top, bottom, 4):
         diagonal = i // W * W  # The first column of the diagonal block that these rows cross.
         lane = i % W
         x_block = load(x, diagonal * count, zero)
-        x0 = _broadcast_lane(x_block, lane, zero)
-        x1 = _broadcast_lane(x_block, lane + 1, zero)
-        x2 = _broadcast_lane(x_block, lane + 2, zero)
-        x3 = _broadcast_lane(x_block, lane + 3, zero)
+        x_i = (
+            _broadcast_lane(x_block, lane, zero),
+            _broadcast_lane(x_block, lane + 1, zero),
+            _broadcast_lane(x_block, lane + 2, zero),
+            _broadcast_lane(x_block, lane + 3, zero),
+        )
         # A short group repeats the last row of A, where it meets the zeros that pad x.
-        i1, i2, i3 = min(i + 1, n - 1), min(i + 2, n - 1), min(i + 3, n - 1)
-        y0 = y1 = y2 = y3 = zero
+        rows = (i, min(i + 1, n - 1), min(i + 2, n - 1), min(i + 3, n - 1))
+        update_i = _entries_of_update(update, i)
 
-        for j in range(diagonal, n, W):
-            a0 = load_part(a, (i, j))
-            a1 = load_part(a, (i1, j))
-            a2 = load_part(a, (i2, j))
-            a3 = load_part(a, (i3, j))
+        # The diagonal block is read whole, so its columns suffice.
+        a_ij = _read_rows(a, rows, diagonal, False, update, update_i)
+        _add_as_columns(y, diagonal * count, a_ij, x_i, zero)
+        y_i = (zero, zero, zero, zero)
+        for j in range(diagonal + W, whole_end, W):
+            a_ij = _read_rows(a, rows, j, True, update, update_i)
             if n > _PREFETCH_ABOVE_ORDER:
-                for row in range(4):
-                    prefetch(a, (i + row, j + _PREFETCH_DISTANCE))
-            # As columns: y_j += a_ij·x_i.
-            yj = load(y, j * count, zero)
-            yj = fma(a0, x0, yj)
-            yj = fma(a1, x1, yj)
-            yj = fma(a2, x2, yj)
-            yj = fma(a3, x3, yj)
-            store(y, j * count, yj)
-            # As rows: y_i += a_ij·x_j. The diagonal block is read whole, so its columns suffice.
-            if j > diagonal:
-                xj = load(x, j * count, zero)
-                y0 = fma(a0, xj, y0)
-                y1 = fma(a1, xj, y1)
-                y2 = fma(a2, xj, y2)
-                y3 = fma(a3, xj, y3)
+                for row in rows:
+                    prefetch(a, (row + 4, j))
+            _add_as_columns(y, j * count, a_ij, x_i, zero)
+            y_i = _add_as_rows(y_i, a_ij, load(x, j * count, zero))
+        if diagonal < whole_end < n:  # The last columns, kept apart to spare the loop a test.
+            a_ij = _read_rows(a, rows, whole_end, False, update, update_i)
+            _add_as_columns(y, whole_end * count, a_ij, x_i, zero)
+            y_i = _add_as_rows(y_i, a_ij, load(x, whole_end * count, zero))
 
         # Each row's sum goes into that row's lane of y.
-        row_sums = where(mask_lane(lane), register_totals(y0), zero)
-        row_sums = where(mask_lane(lane + 1), register_totals(y1), row_sums)
-        row_sums = where(mask_lane(lane + 2), register_totals(y2), row_sums)
-        row_sums = where(mask_lane(lane + 3), register_totals(y3), row_sums)
+        row_sums = where(mask_lane(lane), register_totals(y_i[0]), zero)
+        row_sums = where(mask_lane(lane + 1), register_totals(y_i[1]), row_sums)
+        row_sums = where(mask_lane(lane + 2), register_totals(y_i[2]), row_sums)
+        row_sums = where(mask_lane(lane + 3), register_totals(y_i[3]), row_sums)
         store(y, diagonal * count, load(y, diagonal * count, zero) + row_sums)
+
+
+@inline
+def _entries_of_update(update: Array | None, i: int) -> Any:
+    """Return (−v_i, −w_i) for each of the four rows from i."""
+    if update is None:
+        return ((0.0, 0.0), (0.0, 0.0), (0.0, 0.0), (0.0, 0.0))
+    v, w = update[0], update[1]
+    return (
+        (-entry(v, i), -entry(w, i)),
+        (-entry(v, i + 1), -entry(w, i + 1)),
+        (-entry(v, i + 2), -entry(w, i + 2)),
+        (-entry(v, i + 3), -entry(w, i + 3)),
+    )
+
+
+@inline
+def _read_rows(
+    a: Array, rows: Any, j: int, is_whole: bool, update: Array | None, update_i: Any
+) -> Any:
+    """Return a register of each of four rows, from column j, after any update of them."""
+    a0 = _load(a, (rows[0], j), is_whole)
+    a1 = _load(a, (rows[1], j), is_whole)
+    a2 = _load(a, (rows[2], j), is_whole)
+    a3 = _load(a, (rows[3], j), is_whole)
+    if update is not None:
+        update_j = load(update, (0, j)), load(update, (1, j))
+        # Upwards, so that a row is written after any repeats of it.
+        a3 = _store_updated(a, (rows[3], j), is_whole, a3, update_i[3], update_j)
+        a2 = _store_updated(a, (rows[2], j), is_whole, a2, update_i[2], update_j)
+        a1 = _store_updated(a, (rows[1], j), is_whole, a1, update_i[1], update_j)
+        a0 = _store_updated(a, (rows[0], j), is_whole, a0, update_i[0], update_j)
+    return a0, a1, a2, a3
+
+
+@inline
+def _load(a: Array, place: tuple[int, int], is_whole: bool) -> Any:
+    return load(a, place) if is_whole else load_part(a, place)
+
+
+@inline
+def _store_updated(
+    a: Array, place: tuple[int, int], is_whole: bool, a_ij: Any, update_i: Any, update_j: Any
+) -> Any:
+    """Store and return a_ij − v_i·w_j − w_i·v_j."""
+    minus_v_i, minus_w_i = update_i
+    v_j, w_j = update_j
+    updated = fma(minus_v_i, w_j, fma(minus_w_i, v_j, a_ij))
+    if is_whole:
+        store(a, place, updated)
+    else:
+        store_part(a, place, updated)
+    return updated
+
+
+@inline
+def _add_as_columns(y: Array, place: int, a_ij: Any, x_i: Any, zero: Any) -> None:
+    """y_j += a_ij·x_i, summed over the four rows i."""
+    y_j = load(y, place, zero)
+    y_j = fma(a_ij[0], x_i[0], y_j)
+    y_j = fma(a_ij[1], x_i[1], y_j)
+    y_j = fma(a_ij[2], x_i[2], y_j)
+    y_j = fma(a_ij[3], x_i[3], y_j)
+    store(y, place, y_j)
+
+
+@inline
+def _add_as_rows(y_i: Any, a_ij: Any, x_j: Any) -> Any:
+    """Return y_i + a_ij·x_j for each of the four rows i."""
+    return (
+        fma(a_ij[0], x_j, y_i[0]),
+        fma(a_ij[1], x_j, y_i[1]),
+        fma(a_ij[2], x_j, y_i[2]),
+        fma(a_ij[3], x_j, y_i[3]),
+    )
 
 
 @inline

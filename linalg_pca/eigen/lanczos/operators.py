@@ -1,7 +1,7 @@
 """A symmetric matrix as Lanczos sees it: something that multiplies a block of rows."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,12 +13,14 @@ from linalg_pca.core.scaling import square_scale_to
 from linalg_pca.products.dense import squared_lengths
 from linalg_pca.products.sparse import WORK_PER_ENTRY, sparse_product
 from linalg_pca.products.symmetric import symmetric_product
+from linalg_pca.runtime.simd import W
 
 # Entries from 1/this to this need no scaling: even the squares of their rounding errors are far
 # from the ends of a float's range.
 _SAFE_SIZE = 1e40
 # A dense matrix above this order, 25 MB in one triangle, is read from memory, and then four vectors
-# cost little more than one. From the cache, each vector has its price.
+# cost little more than one. From the cache, each vector has its price. So it has without AVX-512,
+# where the sums of four vectors do not fit in the registers.
 _MAX_ORDER_IN_CACHE = 2500
 # Residuals are measured for this many vectors at a time, which keeps the temporary arrays small.
 _MEASURING_BLOCK = 8
@@ -54,17 +56,31 @@ class Operator:
     def residuals(self, values: Array, vectors: Array) -> Array:
         """Return ‖Av − λv‖ for each value and its row of `vectors`, at one product each."""
         squares = np.empty(len(values))
-        for first in range(0, len(values), _MEASURING_BLOCK):
-            block = slice(first, first + _MEASURING_BLOCK)
-            errors = self.apply(vectors[block]) - values[block, None] * vectors[block]
+        for block, errors in self._errors(values, vectors):
             squares[block] = squared_lengths(errors)
         return np.sqrt(squares)
+
+    def rayleigh_quotients(self, values: Array, vectors: Array) -> tuple[Array, Array]:
+        """Return λ = vᵀAv and ‖Av − λv‖ for each unit row v, whose λ is nearly that in `values`."""
+        quotients = np.empty(len(values))
+        squares = np.empty(len(values))
+        for block, errors in self._errors(values, vectors):
+            corrections = np.einsum("ij,ij->i", errors, vectors[block])
+            quotients[block] = values[block] + corrections
+            squares[block] = squared_lengths(errors - corrections[:, None] * vectors[block])
+        return quotients, np.sqrt(squares)
+
+    def _errors(self, values: Array, vectors: Array) -> Iterator[tuple[slice, Array]]:
+        """Yield the places of a few pairs at a time, and their Av − λv."""
+        for first in range(0, len(values), _MEASURING_BLOCK):
+            block = slice(first, first + _MEASURING_BLOCK)
+            yield block, self.apply(vectors[block]) - values[block, None] * vectors[block]
 
 
 def dense_operator(a: Array) -> Operator:
     """Return the operator of a symmetric array with contiguous rows."""
     n = len(a)
-    block = 4 if n > _MAX_ORDER_IN_CACHE else 2
+    block = 4 if n > _MAX_ORDER_IN_CACHE and W == 8 else 2
     return Operator(n, partial(symmetric_product, a), work=2 * n * n, block=block)
 
 
