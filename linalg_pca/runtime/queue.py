@@ -32,16 +32,17 @@ SPINS_BETWEEN_YIELDS = 600 if IS_X86 else 25_000
 SPINS_BEFORE_SLEEP = 20 * SPINS_BETWEEN_YIELDS
 MAX_WORKERS = 63
 
-# The shared words. The workers poll the first four, which only the posting of a job changes.
-UNCLAIMED = 0  # A range of tasks: its start times _HIGH_HALF, plus its length.
+# The shared words. Idle workers poll the first four, which do not change between jobs.
+UNCLAIMED = 0  # A range of tasks: its length times _HIGH_HALF, plus its start.
 ENTRY = 1
 ARGUMENTS = 2
 N_WORKERS = 3  # How many of the workers the thread limit allows now.
-FINISHED = APART
-STATUS = APART + 1  # That of a task that failed, or 0.
-IN_USE = 2 * APART
-WORK_SINCE_SIGNAL_CHECK = 3 * APART
-IS_ASLEEP = 4 * APART  # One word for each worker,
+FINISHED = APART  # The workers' tasks. Each adds its own when it finds none left.
+STATUS = 2 * APART  # That of a task that failed, or 0. It is read often and seldom written.
+RECORDER = STATUS + 1  # 0, or a function that runs each job in the workers' stead, to time it.
+IN_USE = 3 * APART
+WORK_SINCE_SIGNAL_CHECK = 4 * APART
+IS_ASLEEP = 5 * APART  # One word for each worker,
 LOCK = IS_ASLEEP + MAX_WORKERS  # and the address of the lock that it sleeps on.
 END_OF_QUEUE = LOCK + MAX_WORKERS
 
@@ -76,16 +77,20 @@ def run_job(entry: int, arguments: int, count: int, work: int) -> None:
 def _run_with_workers(entry: int, arguments: int, count: int, work: int) -> int:
     write(ENTRY, entry)
     write(ARGUMENTS, arguments)
+    if read(RECORDER):
+        return run_task(read(RECORDER), work, count)
     write(FINISHED, 0)
-    write(UNCLAIMED, count)  # Last, since this is what the workers look for.
+    write(UNCLAIMED, count * _HIGH_HALF)  # Last, since this is what the workers look for.
     if work >= WORTH_WAKING:
         _wake(min(count - 1, read(N_WORKERS)))
+    own_tasks = 0
     while _claim_and_run(True):
+        own_tasks += 1
         _report(status_after(work // count))
     spins = 0
-    while read(FINISHED) < count:
+    while own_tasks + read(FINISHED) < count:
         spins = _wait_a_moment(spins)
-    return write(STATUS, 0)
+    return write(STATUS, 0) if read(STATUS) else 0
 
 
 @step
@@ -93,22 +98,25 @@ def _claim_and_run(from_front: bool) -> bool:
     """Run one task, if any is left, and return whether one was.
 
     Threads take from opposite ends, so that each tends to meet its own data from job to job.
+    A claim is one addition. With compare-and-swap, all the threads but one would have to try again.
     """
-    while True:
-        unclaimed = read(UNCLAIMED)
-        start = unclaimed // _HIGH_HALF
-        length = unclaimed % _HIGH_HALF
-        if length == 0:
-            return False
-        new_start = start + 1 if from_front else start
-        if compare_and_swap(UNCLAIMED, unclaimed, new_start * _HIGH_HALF + length - 1):
-            break
+    if not _has_tasks():
+        return False
+    unclaimed = add(UNCLAIMED, 1 - _HIGH_HALF if from_front else -_HIGH_HALF)
+    length = unclaimed // _HIGH_HALF
+    start = unclaimed % _HIGH_HALF
+    if length <= 0:  # Others were quicker. The length stays negative until the next job.
+        return False
     # The job is read only after the claim, which keeps it from being replaced.
     if read(STATUS) == 0:
         index = start if from_front else start + length - 1
         _report(run_task(read(ENTRY), read(ARGUMENTS), index))
-    add(FINISHED, 1)
     return True
+
+
+@inline
+def _has_tasks() -> bool:
+    return read(UNCLAIMED) >= _HIGH_HALF
 
 
 @inline
@@ -149,9 +157,14 @@ def _serve(worker: int) -> None:
     while worker >= 0:  # For ever. Numba needs to see a way out.
         spins = 0
         while spins < SPINS_BEFORE_SLEEP and worker < read(N_WORKERS):
-            spins = 0 if _claim_and_run(from_front) else _wait_a_moment(spins)
+            own_tasks = 0
+            while _claim_and_run(from_front):
+                own_tasks += 1
+            if own_tasks:
+                add(FINISHED, own_tasks)
+            spins = 0 if own_tasks else _wait_a_moment(spins)
         write(IS_ASLEEP + worker, 1)
-        posted_meanwhile = read(UNCLAIMED) % _HIGH_HALF > 0 and worker < read(N_WORKERS)
+        posted_meanwhile = _has_tasks() and worker < read(N_WORKERS)
         # Whoever clears the word decides: a waker releases the lock, and the worker must take it.
         if not (posted_meanwhile and compare_and_swap(IS_ASLEEP + worker, 1, 0)):
             _acquire(read(LOCK + worker), _WAIT)
