@@ -1,0 +1,1 @@
+"""An estimate of the speed-up on many cores, from a recording on one. See docs/cores.md."""
