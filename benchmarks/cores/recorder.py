@@ -4,7 +4,6 @@ The queue hands `_run_and_time` each job that it would have shared. So a nested 
 small to share, counts as a part of the task or the serial stretch that holds it.
 """
 
-import ctypes
 import time
 from unittest import mock
 
@@ -96,7 +95,7 @@ def _record_once(call):
     """Return the work and count of each job, and all the readings of the clock."""
     _log[0] = 1
     # The queue must believe in a worker, while any BLAS call stays on this thread's clock.
-    with threadpool_limits(1), mock.patch.object(workers, "thread_limit", lambda: 2):
+    with threadpool_limits(1), mock.patch.object(workers, "thread_limit", return_value=2):
         workers.pool.allow(1)
         words[queue.RECORDER] = _run_and_time.address
         try:
