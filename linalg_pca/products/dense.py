@@ -46,6 +46,8 @@ _PANEL_REGISTERS = 4 if W == 8 else 2
 PANEL = _PANEL_REGISTERS * W
 # A single row of C is summed in this many registers, which hides the delay of a multiply-add.
 _ROW_REGISTERS = 8
+# The processor does not foresee a factor that is not packed, so we ask for terms this far ahead.
+_TERMS_AHEAD = 32
 
 # A packed block of B, in panels one tile wide, takes half of the level-2 cache that such
 # processors usually have: 512 kB with AVX-512, and otherwise 256 kB.
@@ -66,6 +68,9 @@ _LONG_STRIDE = 2048
 _MIN_BLOCK_HEIGHT = 96
 _MAX_BLOCK_HEIGHT = 1536
 _ENOUGH_TASKS = 8
+# Many cores need more. They get them from blocks this tall, where packing takes a few percent.
+_MANY_TASKS = 64
+_TALL_BLOCK_HEIGHT = 240
 # Below this work, about 10 µs, cutting the rows gains less than packing B again costs.
 _MIN_WORK_TO_CUT_ROWS = 2**19
 #: A thinner product waits on its loads, so its work is counted as if it had this many rows.
@@ -107,6 +112,7 @@ def _block_shape(m: int, n: int, panel: int, work: int) -> tuple[int, int]:
     down = 1
     if work >= _MIN_WORK_TO_CUT_ROWS:
         down = min(ceil_div(_ENOUGH_TASKS, across), ceil_div(m, _MIN_BLOCK_HEIGHT))
+        down = max(down, min(ceil_div(_MANY_TASKS, across), m // _TALL_BLOCK_HEIGHT))
         down = max(down, ceil_div(m, _MAX_BLOCK_HEIGHT))
         if down * across % 2 == 1:  # An even number of tasks keeps two threads equally busy.
             down += 1
@@ -258,6 +264,8 @@ def _sum_outer_products(zero: Any, a: Array, b: Array, height: int, has_whole_ve
     i1, i2, i3, i4, i5 = min(1, last), min(2, last), min(3, last), min(4, last), min(5, last)
     for k in range(len(b)):
         row = load(b, (k, 0), zero) if has_whole_vectors else load_part(b, (k, 0), zero)
+        prefetch(a, (last, k + _TERMS_AHEAD))
+        prefetch(b, (k + _TERMS_AHEAD, 0))
         c0 = fma(entry(a, (0, k)), row, c0)
         c1 = fma(entry(a, (i1, k)), row, c1)
         c2 = fma(entry(a, (i2, k)), row, c2)

@@ -22,9 +22,9 @@ Rows = tuple[Array, Array, Array]
 #: A stored entry leads to a load from anywhere in the block, which costs this many multiply-adds.
 WORK_PER_ENTRY = 20
 # Rows differ in length, so the threads need several tasks each to come out even. A long product
-# gets more, of about 0.3 ms each, but no task is so short that handing it over would show.
+# gets more, of about 0.1 ms each, but no task is so short that handing it over would show.
 _ENOUGH_TASKS = 16
-_WORK_PER_TASK = 2**24
+_WORK_PER_TASK = 2**22
 _MIN_ROWS_PER_TASK = 256
 
 

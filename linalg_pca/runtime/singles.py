@@ -81,11 +81,3 @@ def as_type_of(_: Any, memory: Any, array: Any) -> Any:
         return view._getvalue()
 
     return result(memory, array), emit
-
-
-@intrinsic
-def if_float64(_: Any, array: Any, otherwise: Any) -> Any:
-    """Return the first array if it is float64, and else the second."""
-    chosen = 1 if _is_single(array) else 0
-    result = (array, otherwise)[chosen]
-    return result(array, otherwise), lambda context, builder, signature, args: args[chosen]

@@ -13,7 +13,9 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.products.dense import ADD, UPPER, multiply
+from linalg_pca.products.dense import ADD, multiply
+from linalg_pca.products.parts import sum_of_parts
+from linalg_pca.products.strips import add_strip_products, empty_strips, parts_for, transpose_into
 from linalg_pca.products.vectors import mirror
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.parallel import follow_thread_limit
@@ -42,6 +44,8 @@ _VERY_WIDE_SLAB_HEIGHT = 96
 # multiple grows, to keep a block near the size, 2 MB, that it has with `_GRAM_BLOCK_ROWS`.
 _GRAM_BLOCK_COLUMNS = 256
 _GRAM_BLOCK_ROWS = 1000
+# A part of a block needs about this many columns to repay a sum of its own.
+_GRAM_PART_COLUMNS = 256
 
 REMEDY_WHEN_FITTING = "Fill it in, or fit with missing='drop', missing='mean' or missing='impute'."
 
@@ -210,12 +214,17 @@ class Centred(ABC):
 
     def gram(self) -> Array:
         """Return ZZᵀ. The caller checks that it fits in memory."""
-        gram = np.zeros((self.n, self.n))
-        width = _GRAM_BLOCK_COLUMNS * max(1, _GRAM_BLOCK_ROWS // self.n)
-        workspace = padded(self.n, min(width, self.d))
+        width = min(_GRAM_BLOCK_COLUMNS * max(1, _GRAM_BLOCK_ROWS // self.n), self.d)
+        parts = min(parts_for(self.n), math.ceil(width / _GRAM_PART_COLUMNS))
+        sums = np.zeros((parts, self.n, self.n))
+        workspace = padded(self.n, width)
+        strips = empty_strips(width, self.n)
         for left in range(0, self.d, width):
             z = self.block(slice(0, self.n), slice(left, left + width), workspace)
-            multiply(gram, z, z.T, 1.0, ADD | UPPER)
+            transposed = strips[:, : z.shape[1]]
+            transpose_into(transposed, z)
+            add_strip_products(sums, transposed)
+        gram = sum_of_parts(sums)
         mirror(gram)
         self.formed_matrix = gram
         return gram

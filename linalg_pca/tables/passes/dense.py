@@ -10,10 +10,10 @@ from linalg_pca.products.dense import SUM_LENGTH
 from linalg_pca.runtime.access import entry, padded
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.tables.passes.centred import ALL, Centred
-from linalg_pca.tables.passes.dense_products import combine_rows, write_scores
+from linalg_pca.tables.passes.dense_products import column_stats, combine_rows, write_scores
 from linalg_pca.tables.passes.scatter import gains_from_float32, upper_scatter
 from linalg_pca.tables.passes.tiles import read_block
-from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS, NO_STATS, ORIGIN, PRESCALE, SQUARES
+from linalg_pca.tables.passes.transform import MAX_ABS, ORIGIN, PRESCALE, SQUARES
 
 NO_OFFSET = np.empty(0)
 # To score more rows than this, it pays to copy the axes so that they start on cache lines.
@@ -30,7 +30,7 @@ class Dense(Centred):
     def block(self, rows: slice, columns: slice, workspace: Array) -> Array:
         x = self.x[rows, columns]
         transform = self.transform.packed[:, columns]
-        read_block(workspace, x, transform, self.sqrt_weights[rows], NO_STATS)
+        read_block(workspace, x, transform, self.sqrt_weights[rows])
         return workspace[: len(x), : x.shape[1]]
 
     def write_scores(self, y: Array, axes: Array, offset: Array | None, top: int = 0) -> bool:
@@ -41,10 +41,8 @@ class Dense(Centred):
             axes = aligned(axes)
         return write_scores(y, x, self.transform.packed, self.sqrt_weights[top:], axes, offset)
 
-    def combine_rows(self, coefficients: Array, stats: Array = NO_STATS) -> Array:
-        out = np.empty((len(coefficients), self.d))
-        combine_rows(out, coefficients, self.x, self.transform.packed, self.sqrt_weights, stats)
-        return out
+    def combine_rows(self, coefficients: Array) -> Array:
+        return combine_rows(coefficients, self.x, self.transform.packed, self.sqrt_weights)
 
     def first_not_finite(self) -> tuple[int, int, float] | None:
         for rows in self.slabs(self.d):
@@ -69,10 +67,7 @@ class Dense(Centred):
     def gather_stats(self, with_scatter: bool) -> tuple[Array, Any]:
         if with_scatter:
             return self._stats_and_scatter()
-        # Making no combinations of the rows still reads them all, and needs no kernel of its own.
-        stats = np.zeros((N_STATS, self.d))
-        self.combine_rows(np.empty((0, self.n)), stats)
-        return stats, None
+        return column_stats(self.x, self.transform.packed, self.sqrt_weights), None
 
     def _stats_and_scatter(self) -> tuple[Array, Array]:
         """Multiply in float32 where that is exact, or where a rough scatter will do."""

@@ -1,9 +1,12 @@
 """Z·A and C·Z for a dense table. Each tile of Z is multiplied while it is still in the cache."""
 
+import math
+
 import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, multiply
+from linalg_pca.products.parts import sum_of_parts
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.access import as_matrix, entry, load, load_part, on_stack, store_part
 from linalg_pca.runtime.jit import kernel, step
@@ -17,11 +20,12 @@ from linalg_pca.tables.passes.tiles import (
     TILE_HEIGHT,
     TILE_NUMBERS,
     TILE_WIDTH,
+    in_whole_vectors,
     read_tile,
-    read_tile_as,
     stride_in_type,
     tile_stride,
 )
+from linalg_pca.tables.passes.transform import merged_stats, stats_for_parts
 
 # The flags of `multiply` for the first term of a sum.
 _OVERWRITE = 0
@@ -31,6 +35,11 @@ _TASK_WIDTH = 512
 # A table of few rows is cut finer, or there would be too few tasks to go round.
 _FEW_ROWS = 500
 _FEW_ROWS_PER_TASK = 24
+# `combine_rows` cuts the columns into tiles, and the rows into parts until it has this many tasks.
+_ENOUGH_TASKS = 128
+# A part has a result of its own. With this many rows for each of those, it is small beside Z.
+_LEAST_PART_ROWS = 512
+_PART_ROWS_PER_COMBINATION = 32
 
 
 @kernel
@@ -69,11 +78,11 @@ def _score_rows(
 ) -> None:
     n, d = x.shape
     k = y.shape[1]
-    exact = as_matrix(scratch(1, TILE_NUMBERS)[0], TILE_HEIGHT, tile_stride(d))
     memory = scratch(2, TILE_NUMBERS)
     z = as_type_of(as_matrix(memory[0], TILE_HEIGHT, stride_in_type(d, axes)), axes)
     # Scores are summed here in float64, and rounded to the type of Y only once.
     sums = as_matrix(memory[1], TILE_HEIGHT, tile_stride(k))
+    padded_k = min(in_whole_vectors(k, axes), axes.shape[1])
     no_stats = transform[:0]
     start = task * task_rows
     stop = min(start + task_rows, n)
@@ -81,16 +90,14 @@ def _score_rows(
     for top in range(start, stop, TILE_HEIGHT):
         height = min(TILE_HEIGHT, stop - top)
         for first_axis in range(0, k, TILE_WIDTH):
-            scores = sums[:height, : min(k - first_axis, TILE_WIDTH)]
+            scores = sums[:height, : min(padded_k - first_axis, TILE_WIDTH)]
             # If one tile holds whole rows, it is still in z from the axes before these.
             must_read = first_axis == 0 or d > TILE_WIDTH
             for left in range(0, d, TILE_WIDTH):
                 right = left + TILE_WIDTH
                 if must_read:
                     tile = x[top : top + height, left:right]
-                    read_tile_as(
-                        z, exact, tile, transform[:, left:], sqrt_weights[top:], no_stats, right < d
-                    )
+                    read_tile(z, tile, transform[:, left:], sqrt_weights[top:], no_stats, right < d)
                 flags = ADD if left else _OVERWRITE
                 multiply(scores, z, axes[left:right, first_axis:], 1.0, flags)
 
@@ -98,38 +105,70 @@ def _score_rows(
                 # A NaN or an infinity in a row spoils all its scores, so one is enough to test.
                 if not abs(entry(scores, (i, 0))) < np.inf:
                     all_finite[0] = 0.0
-                for j in range(0, scores.shape[1], W):
+                for j in range(0, min(k - first_axis, TILE_WIDTH), W):
                     shift = load_part(offset, first_axis + j) if len(offset) else zeros(W)
                     store_part(y, (top + i, first_axis + j), load(sums, (i, j)) + shift)
 
 
+def combine_rows(coefficients: Array, x: Array, transform: Array, sqrt_weights: Array) -> Array:
+    """Return coefficients·Z."""
+    k = len(coefficients)
+    parts = _parts_for(k, *x.shape)
+    sums = np.empty((parts, k, x.shape[1]))
+    no_stats = sums[:, :0]
+    _combine_parts(sums, coefficients, x, transform, sqrt_weights, no_stats)
+    return sum_of_parts(sums)
+
+
+def column_stats(x: Array, transform: Array, sqrt_weights: Array) -> Array:
+    """Making no combinations of the rows still reads them all, and needs no kernel of its own."""
+    n, d = x.shape
+    stats = stats_for_parts(_parts_for(0, n, d), d)
+    no_sums = stats[:, :0]
+    _combine_parts(no_sums, np.empty((0, n)), x, transform, sqrt_weights, stats)
+    return merged_stats(stats)
+
+
+def _parts_for(k: int, n: int, d: int) -> int:
+    wanted = _ENOUGH_TASKS // math.ceil(d / TILE_WIDTH)
+    affordable = n // max(_LEAST_PART_ROWS, _PART_ROWS_PER_COMBINATION * k)
+    return max(1, min(wanted, affordable))
+
+
 @kernel
-def combine_rows(
-    out: Array, coefficients: Array, x: Array, transform: Array, sqrt_weights: Array, stats: Array
+def _combine_parts(
+    sums: Array, coefficients: Array, x: Array, transform: Array, sqrt_weights: Array, stats: Array
 ) -> None:
-    """out = coefficients·Z. The column statistics are added to `stats`, unless it is empty."""
-    arguments = (out, coefficients, x, transform, sqrt_weights, stats)
-    work = x.size * (len(out) + READ_WORK)
-    parallel_for(_combine_columns, arguments, ceil_div(x.shape[1], TILE_WIDTH), work)
+    """Cut the rows into equal parts. Set the sums of each, and add to any statistics."""
+    arguments = (sums, coefficients, x, transform, sqrt_weights, stats)
+    tasks = len(sums) * ceil_div(x.shape[1], TILE_WIDTH)
+    parallel_for(_combine_columns, arguments, tasks, x.size * (len(coefficients) + READ_WORK))
 
 
 @step
 def _combine_columns(
     task: int,
-    out: Array,
+    sums: Array,
     coefficients: Array,
     x: Array,
     transform: Array,
     sqrt_weights: Array,
     stats: Array,
 ) -> None:
+    n, d = x.shape
+    across = ceil_div(d, TILE_WIDTH)
+    part = task // across
+    start = n * part // len(sums)
+    stop = n * (part + 1) // len(sums)
+    left = task % across * TILE_WIDTH
+    right = min(left + TILE_WIDTH, d)
+    own_sums = sums[part, :, left:right]
+    own_stats = stats[part, :, left:right]
+
     z = as_matrix(scratch(1, TILE_NUMBERS)[0], TILE_HEIGHT, tile_stride(TILE_WIDTH))
-    left = task * TILE_WIDTH
-    right = min(left + TILE_WIDTH, x.shape[1])
-    own_stats = stats[:, left:right]
-    for top in range(0, len(x), TILE_HEIGHT):
-        bottom = min(top + TILE_HEIGHT, len(x))
+    for top in range(start, stop, TILE_HEIGHT):
+        bottom = min(top + TILE_HEIGHT, stop)
         tile = x[top:bottom, left:right]
         read_tile(z, tile, transform[:, left:], sqrt_weights[top:], own_stats, NEXT_BELOW)
-        flags = ADD if top else _OVERWRITE
-        multiply(out[:, left:right], coefficients[:, top:bottom], z[: len(tile)], 1.0, flags)
+        flags = ADD if top > start else _OVERWRITE
+        multiply(own_sums, coefficients[:, top:bottom], z[: len(tile)], 1.0, flags)

@@ -3,49 +3,59 @@
 That is ZᵀZ during the first pass, while the transform's remainder is 0 and its scale is 1.
 
 A narrow table is shared among the threads by rows, and each part has a scatter of its own. For a
-wide one those would take too much memory, so the threads share each product instead.
+wide one those would take too much memory, so the threads read a block of rows together, and then
+share its product.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, UPPER, multiply
+from linalg_pca.products.parts import sum_of_parts
+from linalg_pca.products.strips import STRIP_WIDTH, add_strip_products, empty_strips, parts_for
+from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import as_matrix, padded
 from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.singles import as_type_of
 from linalg_pca.tables.passes.tiles import (
-    LINE,
+    BLOCK_WORK,
     NEXT_BELOW,
+    NEXT_RIGHT,
     READ_WORK,
+    TALLEST_TILE,
     TILE_HEIGHT,
     TILE_NUMBERS,
     TILE_WIDTH,
-    read_block,
-    read_tile_as,
+    in_whole_vectors,
+    read_tile,
     stride_in_type,
-    tile_stride,
 )
-from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS
+from linalg_pca.tables.passes.transform import N_STATS, merged_stats, stats_for_parts
 
 # Sums are taken by tiles, then parts, then slabs, so that rounding hardly grows with the rows.
 _SLAB_ROWS = 2**20
 # A part needs about this many rows to repay clearing and adding up its own scatter.
 _PART_ROWS = 1024
-# The number of parts follows the shape and never the threads, so that the bits do too. It is
-# halved above `_MANY_PARTS_WIDTH` columns, where the scatters grow large.
-_MOST_PARTS = 32
-_MANY_PARTS_WIDTH = 128
+# Beyond this many, parts come in multiples of it, which the usual numbers of cores divide.
+_FEW_PARTS = 16
+_MOST_PARTS = 128
+# Those need this many more rows for each column, so that their scatters are small beside the table.
+_PART_ROWS_PER_COLUMN = 16
 # A tile of twice the usual height halves the updates of the scatter. Between these widths the
 # usual height is kept, with which a tile is small enough for the level-1 cache.
 _TALL_TILE_NUMBERS = 2 * TILE_NUMBERS
 _SHORT_TILE_ABOVE = 16
 _SHORT_TILE_UP_TO = 32
-# A wide table is read this many rows at a time. More would save updates, but take more memory.
+# A wide table is read this many rows at a time for each part. More would leave the cache.
 _WIDE_BLOCK_ROWS = 512
+# A task reads this many of them, in this many strips. Each such run of rows has its own statistics.
+_READ_ROWS = 32
+_READ_STRIPS = 4
 # Reading a narrower table takes longer than multiplying it. Less work takes only milliseconds.
 _LEAST_FLOAT32_WIDTH = 48
 _LEAST_FLOAT32_WORK = 2**28
@@ -74,51 +84,81 @@ def upper_scatter(
 
 def _by_blocks(x: Array, transform: Array, sqrt_weights: Array, dtype: Any) -> tuple[Array, Array]:
     n, d = x.shape
-    stats = np.zeros((N_STATS, d))
-    scatter = np.zeros((d, d))
-    workspace = padded(min(n, _WIDE_BLOCK_ROWS), d, dtype=dtype)
-    for top in range(0, n, len(workspace)):
-        z = workspace[: n - top]
-        read_block(z, x[top : top + len(z)], transform, sqrt_weights[top:], stats)
-        multiply(scatter, z[:, :d].T, z, 1.0, ADD | UPPER)
-    return stats, scatter
+    parts = min(parts_for(d), math.ceil(n / _WIDE_BLOCK_ROWS))
+    block_rows = min(n, parts * _WIDE_BLOCK_ROWS)
+    stats = stats_for_parts(math.ceil(block_rows / _READ_ROWS), d)
+    scatters = np.zeros((parts, d, d))
+    workspace = empty_strips(block_rows, d, dtype)
+    for top in range(0, n, block_rows):
+        strips = workspace[:, : n - top]
+        _read_strips(strips, stats, x[top : top + block_rows], transform, sqrt_weights[top:])
+        add_strip_products(scatters, strips)
+    return merged_stats(stats), sum_of_parts(scatters)
+
+
+@kernel
+def _read_strips(
+    strips: Array, stats: Array, x: Array, transform: Array, sqrt_weights: Array
+) -> None:
+    arguments = (strips, stats, x, transform, sqrt_weights)
+    tasks = ceil_div(len(x), _READ_ROWS) * ceil_div(len(strips), _READ_STRIPS)
+    parallel_for(_read_rows, arguments, tasks, BLOCK_WORK * x.size)
+
+
+@step
+def _read_rows(
+    task: int, strips: Array, stats: Array, x: Array, transform: Array, sqrt_weights: Array
+) -> None:
+    across = ceil_div(len(strips), _READ_STRIPS)
+    run = task // across
+    top = run * _READ_ROWS
+    first_strip = task % across * _READ_STRIPS
+    for strip in range(first_strip, min(first_strip + _READ_STRIPS, len(strips))):
+        left = strip * STRIP_WIDTH
+        tile = x[top : top + _READ_ROWS, left : left + STRIP_WIDTH]
+        z = strips[strip, top:]
+        own_stats = stats[run, :, left:]
+        read_tile(z, tile, transform[:, left:], sqrt_weights[top:], own_stats, NEXT_RIGHT)
 
 
 def _in_one_part(x: Array, transform: Array, sqrt_weights: Array) -> tuple[Array, Array]:
     d = x.shape[1]
     stats = np.zeros((1, N_STATS, d))
-    scatters = np.zeros((1, d, d))
+    scatters = np.empty((1, d, d))
     _add_parts(scatters, stats, x, transform, sqrt_weights, _FLOAT64)
     return stats[0], scatters[0]
 
 
 def _in_parts(x: Array, transform: Array, sqrt_weights: Array, dtype: Any) -> tuple[Array, Array]:
     n, d = x.shape
-    most_parts = _MOST_PARTS if d <= _MANY_PARTS_WIDTH else _MOST_PARTS // 2
-    parts = min(1 + n // _PART_ROWS, most_parts)
-    slab_tops = range(0, n, _SLAB_ROWS)
-    # Spare room after each part keeps the threads off each other's cache lines.
-    part_stats = np.zeros((len(slab_tops), parts, N_STATS, d + LINE))[..., :d]
-    part_scatters = padded(parts, d + 1, d)[:, :d, :d]
-
+    parts = _number_of_parts(min(n, _SLAB_ROWS), d)
+    part_scatters = padded(parts, d, d)
     kind = np.empty((0, 0), dtype)
+
+    slab_stats = []
     scatter = np.zeros((d, d))
-    with np.errstate(all="ignore"):  # The caller looks for overflow in the statistics.
-        for slab, top in enumerate(slab_tops):
-            part_scatters[:] = 0
-            rows = x[top : top + _SLAB_ROWS]
-            _add_parts(part_scatters, part_stats[slab], rows, transform, sqrt_weights[top:], kind)
-            scatter += part_scatters.sum(axis=0)
-        stats = part_stats.sum(axis=1).sum(axis=0)
-    stats[MAX_ABS] = part_stats[:, :, MAX_ABS].max(axis=(0, 1))
-    return stats, scatter
+    for top in range(0, n, _SLAB_ROWS):
+        part_stats = stats_for_parts(parts, d)
+        rows = x[top : top + _SLAB_ROWS]
+        _add_parts(part_scatters, part_stats, rows, transform, sqrt_weights[top:], kind)
+        slab_stats.append(merged_stats(part_stats))
+        with np.errstate(all="ignore"):  # The caller looks for overflow in the statistics.
+            scatter += sum_of_parts(part_scatters[..., :d])
+    return merged_stats(np.array(slab_stats)), scatter
+
+
+def _number_of_parts(n: int, d: int) -> int:
+    affordable = min(n // (_PART_ROWS + _PART_ROWS_PER_COLUMN * d), _MOST_PARTS)
+    if affordable > _FEW_PARTS:
+        return affordable // _FEW_PARTS * _FEW_PARTS
+    return min(1 + n // _PART_ROWS, _FEW_PARTS)
 
 
 @kernel
 def _add_parts(
     scatters: Array, stats: Array, x: Array, transform: Array, sqrt_weights: Array, kind: Array
 ) -> None:
-    """Cut the rows into equal parts, and add each to its own scatter and statistics.
+    """Cut the rows into equal parts, set the scatter of each, and add to its statistics.
 
     `kind` is an empty array of the type to multiply in.
     """
@@ -139,14 +179,16 @@ def _add_part(
     kind: Array,
 ) -> None:
     n, d = x.shape
-    height = TILE_HEIGHT if _SHORT_TILE_ABOVE < d <= _SHORT_TILE_UP_TO else 2 * TILE_HEIGHT
-    exact = as_matrix(scratch(1, _TALL_TILE_NUMBERS)[0], height, tile_stride(d))
+    height = TILE_HEIGHT if _SHORT_TILE_ABOVE < d <= _SHORT_TILE_UP_TO else TALLEST_TILE
     memory = scratch(1, _TALL_TILE_NUMBERS)[0]
     buffer = as_type_of(as_matrix(memory, height, stride_in_type(d, kind)), kind)
     start = n * part // len(scatters)
     stop = n * (part + 1) // len(scatters)
+    scatter = scatters[part, :, : in_whole_vectors(d, kind)]
+    for i in range(d):
+        fill(scatter[i], 0.0)
     for top in range(start, stop, height):
         tile = x[top : min(top + height, stop)]
         z = buffer[: len(tile)]
-        read_tile_as(z, exact, tile, transform, sqrt_weights[top:], stats[part], NEXT_BELOW)
-        multiply(scatters[part], z[:, :d].T, z, 1.0, ADD | UPPER)
+        read_tile(z, tile, transform, sqrt_weights[top:], stats[part], NEXT_BELOW)
+        multiply(scatter, z[:, :d].T, z, 1.0, ADD | UPPER)

@@ -5,13 +5,15 @@ terms of transform.py, the origin is zero and the whole mean is the remainder. T
 a column that is nearly full. Such a column gets an origin, and is filled in, in a sparse copy.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.sparse import first_not_finite, in_lanes, parts_of, sparse_product
+from linalg_pca.products.parts import sum_of_parts
+from linalg_pca.products.sparse import Rows, first_not_finite, in_lanes, parts_of, sparse_product
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.simd import W
 from linalg_pca.tables.passes.centred import ALL, Centred
@@ -20,6 +22,8 @@ from linalg_pca.tables.passes.sparse_kernels import (
     PANEL_WIDTH,
     add_scatter,
     add_stats,
+    centre_products,
+    sort_by_columns,
     transposed_product,
 )
 from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS
@@ -32,10 +36,14 @@ _LARGE_SQUARED_MEAN = 3
 
 # Threads take parts of the rows, and each part has sums of its own for all the columns. Clearing
 # and adding up those pays only if the columns have enough entries, on average.
-_ENTRIES_FOR_TWO_PARTS = 20
-_ENTRIES_FOR_EIGHT_PARTS = 2000
+_ENTRIES_PER_PRODUCT_PART = 10
+_MOST_PRODUCT_PARTS = 64
 _ENTRIES_PER_STATS_PART = 50
 _MOST_STATS_PARTS = 16
+# The scatter has a task for each panel. If those are fewer than this, it has parts as well.
+_ENOUGH_TASKS = 32
+# The rows are sorted by columns this many at a time: a block for each task, and little memory.
+_SORTED_ROWS = _ENOUGH_TASKS * PANEL_HEIGHT
 
 
 class Sparse(Centred):
@@ -77,9 +85,7 @@ class Sparse(Centred):
         return z
 
     def write_scores(self, y: Array, axes: Array, offset: Array | None, top: int = 0) -> bool:
-        axes = axes * self.transform.scale[:, None]
-        remainder_scores = np.einsum("j,jk->k", self.transform.remainder, axes)
-        sparse_product(self.shifted, axes, y, top, offset=-remainder_scores)
+        self._write_unweighted_scores(y, axes, top)
         self._apply_weights(y, slice(top, top + len(y)))
         if offset is not None:
             y += offset
@@ -87,14 +93,15 @@ class Sparse(Centred):
         return bool(np.isfinite(y[:, 0]).all())
 
     def combine_rows(self, coefficients: Array) -> Array:
-        k = len(coefficients)
         lanes = in_lanes(coefficients.T, least=W)  # n x k, padded to whole vectors.
-        self._apply_weights(lanes, ALL)
-        out = self._transposed_times(lanes).T[:k].copy()
-        coefficient_sums = np.einsum("ik->k", lanes)[:k]
-        out -= np.outer(coefficient_sums, self.transform.remainder)
-        out *= self.transform.scale
-        return out
+        return self._combine_lanes(lanes, len(coefficients), self.sqrt_weights)
+
+    def times_covariance(self, vectors: Array) -> Array:
+        """The scores are written straight into lanes, and weighted only as those are read."""
+        k = len(vectors)
+        lanes = np.zeros((self.n, math.ceil(k / W) * W))
+        self._write_unweighted_scores(lanes[:, :k], vectors.T, 0)
+        return self._combine_lanes(lanes, k, np.square(self.sqrt_weights))
 
     def first_not_finite(self) -> tuple[int, int, float] | None:
         return first_not_finite(self.x)
@@ -145,29 +152,40 @@ class Sparse(Centred):
         if self.weights is not None:
             values *= self.sqrt_weights[rows, None]
 
-    def _transposed_times(self, lanes: Array) -> Array:
-        """Return shiftedᵀ·lanes."""
-        if self.x.nnz < _ENTRIES_FOR_TWO_PARTS * self.d:
-            parts = 1
-        elif self.x.nnz < _ENTRIES_FOR_EIGHT_PARTS * self.d:
-            parts = 2
-        else:
-            parts = 8
-        part_size = self.d * lanes.shape[1]
-        part_sums = padded(parts, part_size)[:, :part_size].reshape(parts, self.d, -1)
-        transposed_product(part_sums, parts_of(self.shifted), lanes)
-        return part_sums.sum(axis=0)
+    def _write_unweighted_scores(self, y: Array, axes: Array, top: int) -> None:
+        axes = axes * self.transform.scale[:, None]
+        remainder_scores = np.einsum("j,jk->k", self.transform.remainder, axes)
+        sparse_product(self.shifted, axes, y, top, offset=-remainder_scores)
+
+    def _combine_lanes(self, lanes: Array, k: int, row_factors: Array) -> Array:
+        """Return the first k rows of lanesᵀ·Z, with these factors in place of √weights."""
+        affordable = self.x.nnz // (_ENTRIES_PER_PRODUCT_PART * self.d)
+        affordable = min(max(affordable, 1), _MOST_PRODUCT_PARTS)
+        parts = 2 ** int(math.log2(affordable))  # The usual numbers of cores share these evenly.
+        part_size = (self.d + 1) * lanes.shape[1]
+        part_sums = padded(parts, part_size)[:, :part_size].reshape(parts, self.d + 1, -1)
+        transposed_product(part_sums, parts_of(self.shifted), lanes, row_factors)
+        out = np.empty((k, self.d))
+        centre_products(out, part_sums, self.transform.packed)
+        return out
 
     def _upper_scatter(self) -> Array:
-        panels = (self.d + PANEL_WIDTH - 1) // PANEL_WIDTH
-        scatter = np.zeros((self.d, panels * PANEL_WIDTH))
-        for top in range(0, self.n, PANEL_HEIGHT):
-            rows = slice(top, top + PANEL_HEIGHT)
-            block = self.shifted[rows]
-            if self.weights is not None:
-                block = diags_array(self.sqrt_weights[rows]) @ block
-            add_scatter(scatter, parts_of(block.tocsc()), block.shape[0])
-        return scatter[:, : self.d]
+        panels = math.ceil(self.d / PANEL_WIDTH)
+        parts = min(math.ceil(_ENOUGH_TASKS / panels), math.ceil(self.n / PANEL_HEIGHT))
+        scatters = np.zeros((parts, self.d, panels * PANEL_WIDTH))
+        for top in range(0, self.n, _SORTED_ROWS):
+            height = min(_SORTED_ROWS, self.n - top)
+            add_scatter(scatters, self._sorted_blocks(top, height), height)
+        return sum_of_parts(scatters[..., : self.d])
+
+    def _sorted_blocks(self, top: int, height: int) -> Rows:
+        starts, indices, values = parts_of(self.shifted)
+        starts = starts[top : top + height + 1]
+        entries = starts[-1] - starts[0]
+        column_starts = np.empty((math.ceil(height / PANEL_HEIGHT), self.d + 1), np.intp)
+        blocks = (column_starts, np.empty(entries, np.uint16), np.empty(entries))
+        sort_by_columns(blocks, (starts, indices, values), self.sqrt_weights[top:])
+        return blocks
 
 
 def _filled(x: Any, fill: Fill) -> tuple[Any, Any]:

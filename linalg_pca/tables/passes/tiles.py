@@ -1,17 +1,16 @@
 """Reading a tile of a dense table: a block that is transformed into the cache, and used there.
 
 Every dense pass goes through `read_tile`. It is the one place where cells of any type and strides
-become float64 rows of Z.
+become rows of Z. They are transformed in float64, and rounded only if the tile is float32.
 """
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.vectors import ceil_div, copy
-from linalg_pca.runtime.access import entry, load, load_part, prefetch, store, store_part
+from linalg_pca.runtime.access import entry, load, load_part, on_stack, prefetch, store, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
-from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, fma, maximum, where, zeros
-from linalg_pca.runtime.singles import if_float64
+from linalg_pca.runtime.singles import lanes_for
 from linalg_pca.tables.passes.transform import (
     FILL,
     FILL_REMAINDER,
@@ -29,10 +28,14 @@ LINE = 8
 #: A tile of this shape takes 200 KB, and stays in the level-2 cache while it is multiplied.
 TILE_HEIGHT = 96
 TILE_WIDTH = 256
+#: No tile has more rows than this.
+TALLEST_TILE = 2 * TILE_HEIGHT
 #: The numbers in a tile's buffer. `tile_stride` pads each row by up to a line.
 TILE_NUMBERS = TILE_HEIGHT * (TILE_WIDTH + LINE)
 #: Reading a cell costs about this many multiply-adds. It only decides when threads are worth it.
 READ_WORK = 16
+#: A block is written to memory too, which about doubles that.
+BLOCK_WORK = 30
 #: Where the tile that will be read next lies, so that it can be prefetched.
 NEXT_BELOW = False
 NEXT_RIGHT = True
@@ -41,9 +44,6 @@ NEXT_RIGHT = True
 _SHORT_ROW = 32
 # `read_block` multiplies nothing, so it takes small tiles, which give it more tasks.
 _BLOCK_TILE_HEIGHT = 32
-_BLOCK_TILE_WIDTH = 128
-# It writes each cell to memory too, which about doubles the work of reading it.
-_BLOCK_WORK = 30
 
 
 @kernel  # Every pass calls it, and as a step it would be compiled into each.
@@ -61,26 +61,7 @@ def read_tile(
         # The usual case gets a loop of its own, in which the compiler knows all three facts.
         _transform(z, x, transform, sqrt_weights[:0], stats, next_tile, True, False)
         return
-    if not has_contiguous_rows:
-        copy(z, x)  # Vectors are loaded along rows, so these cells are transformed within z.
     _transform(z, x, transform, sqrt_weights, stats, next_tile, has_contiguous_rows, has_fill)
-
-
-@inline
-def read_tile_as(
-    z: Array,
-    exact: Array,
-    x: Array,
-    transform: Array,
-    sqrt_weights: Array,
-    stats: Array,
-    next_is_right: bool,
-) -> None:
-    """Do as `read_tile` does, for z of either type. A float32 tile is rounded from `exact`."""
-    target = if_float64(z, exact)
-    read_tile(target, x, transform, sqrt_weights, stats, next_is_right)
-    if z.itemsize != target.itemsize:
-        copy(z, exact[: len(x), : x.shape[1]])
 
 
 @inline
@@ -96,7 +77,10 @@ def _transform(
 ) -> None:
     """Go down W columns at a time, and meanwhile fetch the tile that starts at `next_tile`."""
     next_top, next_left = next_tile
+    columns = on_stack(TALLEST_TILE, W)
     for j in range(0, x.shape[1], W):
+        if not has_contiguous_rows:
+            copy(columns, x[:, j : j + W])  # Vectors are loaded along rows.
         prescale = load_part(transform, (PRESCALE, j))
         origin = load_part(transform, (ORIGIN, j))
         remainder = load_part(transform, (REMAINDER, j))
@@ -108,7 +92,7 @@ def _transform(
         sums = squares = max_abs = zeros(W)
         for i in range(len(x)):
             sqrt_weight = entry(sqrt_weights, i) if len(sqrt_weights) else 1.0
-            cells = load_part(x, (i, j)) if has_contiguous_rows else load(z, (i, j))
+            cells = load_part(x, (i, j)) if has_contiguous_rows else load(columns, (i, 0))
             # Where each column has cache lines of its own, the W columns are fetched in turn.
             lane = 0 if has_contiguous_rows else i % W
             prefetch(x, (next_top + i, next_left + j + lane))
@@ -128,6 +112,12 @@ def _transform(
 
 
 @inline
+def in_whole_vectors(width: int, kind: Array) -> int:
+    """Round a product's width up. Without AVX-512, storing part of a vector is very slow."""
+    return ceil_div(width, lanes_for(kind)) * lanes_for(kind)
+
+
+@inline
 def stride_in_type(width: int, kind: Array) -> int:
     """Return `tile_stride` for a tile of `kind`'s type, still counted in float64 numbers."""
     return tile_stride(ceil_div(min(width, TILE_WIDTH) * kind.itemsize, 8))
@@ -143,24 +133,19 @@ def tile_stride(width: int) -> int:
 
 
 @kernel
-def read_block(z: Array, x: Array, transform: Array, sqrt_weights: Array, stats: Array) -> None:
-    """Do as `read_tile` does, for a block of any size, and z of either type."""
-    arguments = (z, x, transform, sqrt_weights, stats)
-    tasks = ceil_div(x.shape[1], _BLOCK_TILE_WIDTH)
-    parallel_for(_read_columns, arguments, tasks, _BLOCK_WORK * x.size)
+def read_block(z: Array, x: Array, transform: Array, sqrt_weights: Array) -> None:
+    """Do as `read_tile` does, for a block of any size and without statistics."""
+    tasks = ceil_div(len(x), _BLOCK_TILE_HEIGHT) * ceil_div(x.shape[1], TILE_WIDTH)
+    parallel_for(_read_tile_of_block, (z, x, transform, sqrt_weights), tasks, BLOCK_WORK * x.size)
 
 
 @step
-def _read_columns(
-    task: int, z: Array, x: Array, transform: Array, sqrt_weights: Array, stats: Array
+def _read_tile_of_block(
+    task: int, z: Array, x: Array, transform: Array, sqrt_weights: Array
 ) -> None:
-    left = task * _BLOCK_TILE_WIDTH
-    right = left + _BLOCK_TILE_WIDTH
-    own_transform = transform[:, left:]
-    own_stats = stats[:, left:right]
-    exact = scratch(_BLOCK_TILE_HEIGHT, _BLOCK_TILE_WIDTH)
-    for top in range(0, len(x), _BLOCK_TILE_HEIGHT):
-        tile = x[top : top + _BLOCK_TILE_HEIGHT, left:right]
-        read_tile_as(
-            z[top:, left:], exact, tile, own_transform, sqrt_weights[top:], own_stats, NEXT_BELOW
-        )
+    down = ceil_div(len(x), _BLOCK_TILE_HEIGHT)
+    top = task % down * _BLOCK_TILE_HEIGHT
+    left = task // down * TILE_WIDTH
+    tile = x[top : top + _BLOCK_TILE_HEIGHT, left : left + TILE_WIDTH]
+    no_stats = transform[:0]
+    read_tile(z[top:, left:], tile, transform[:, left:], sqrt_weights[top:], no_stats, NEXT_BELOW)

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
+from linalg_pca.runtime.access import padded
 from linalg_pca.tables.table import Fill
 
 #: The rows of a packed transform. The last two are there only if the table has a `Fill`.
@@ -29,7 +30,6 @@ N_STATS = 3
 
 # A kernel is compiled again for each type of argument, so an empty array stands in for None.
 NO_WEIGHTS = np.empty(0)
-NO_STATS = np.empty((0, 0))
 
 
 class ColumnTransform(NamedTuple):
@@ -56,3 +56,20 @@ def identity_transform(d: int, fill: Fill | None = None) -> ColumnTransform:
     transform.prescale.fill(1.0)
     transform.scale.fill(1.0)
     return transform
+
+
+def stats_for_parts(parts: int, d: int) -> Array:
+    """Return zero statistics for each part of the rows. No two parts share a cache line."""
+    part_stats = padded(parts, N_STATS, d)[..., :d]
+    part_stats.fill(0.0)
+    return part_stats
+
+
+def merged_stats(part_stats: Array) -> Array:
+    """Return the statistics of all the rows, from those of their parts."""
+    if len(part_stats) == 1:
+        return part_stats[0]
+    with np.errstate(all="ignore"):  # The caller looks for overflow in the statistics.
+        stats = part_stats.sum(axis=0)
+    stats[MAX_ABS] = part_stats[:, MAX_ABS].max(axis=0)
+    return stats

@@ -1,0 +1,89 @@
+"""ZᵀZ for a wide Z that is stored as *strips*: runs of its columns, each a matrix of short rows.
+
+`multiply` packs a wide factor anew in each task, so it can afford only a few large tasks. A strip
+needs no packing. So here the tasks are small, and there are enough of them for many cores.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.results import Array
+from linalg_pca.products.dense import ADD, UPPER, multiply
+from linalg_pca.products.vectors import ceil_div, copy
+from linalg_pca.runtime.access import padded
+from linalg_pca.runtime.jit import kernel, step
+from linalg_pca.runtime.parallel import parallel_for
+
+#: It holds whole tiles of `multiply`, both ways.
+STRIP_WIDTH = 96
+# A task multiplies half of one strip by the whole of another.
+_TASK_HEIGHT = STRIP_WIDTH // 2
+# It takes this much of each column at a time, so that both strips stay in the level-2 cache.
+_CACHED_COLUMN_BYTES = 1024
+# Three for each of 16 threads. If the strips give fewer, their rows are cut into parts as well.
+_ENOUGH_TASKS = 48
+# Transposing a number costs about this many multiply-adds.
+_TRANSPOSE_WORK = 16
+# A task transposes this many rows of a strip.
+_TRANSPOSED_ROWS = 64
+
+
+def empty_strips(n: int, d: int, dtype: Any = np.float64) -> Array:
+    """Return room for an n x d matrix Z. Its entry (i, j) is [j // WIDTH, i, j % WIDTH]."""
+    return padded(-(-d // STRIP_WIDTH), n, STRIP_WIDTH, dtype=dtype)[..., :STRIP_WIDTH]
+
+
+def parts_for(d: int) -> int:
+    """Return how many parts the rows of a long Z should be cut into."""
+    n_strips = -(-d // STRIP_WIDTH)
+    return -(-_ENOUGH_TASKS // (n_strips * (n_strips + 1)))
+
+
+@kernel
+def add_strip_products(sums: Array, strips: Array) -> None:
+    """Cut the rows of Z into equal parts, and add each one's ZᵀZ to the upper triangle of a sum."""
+    tasks = len(sums) * len(strips) * (len(strips) + 1)
+    parallel_for(_add_block, (sums, strips), tasks, strips.size * sums.shape[1] // 2)
+
+
+@step
+def _add_block(task: int, sums: Array, strips: Array) -> None:
+    parts, d, _ = sums.shape
+    blocks = len(strips) * (len(strips) + 1)
+    part = task // blocks
+    # The blocks are numbered down each strip of the triangle in turn. Strip s has 2(s + 1).
+    block = task % blocks
+    strip = 0
+    while block >= 2 * (strip + 1):
+        block -= 2 * (strip + 1)
+        strip += 1
+    top = block * _TASK_HEIGHT
+    if top >= d:
+        return
+    left = max(strip * STRIP_WIDTH, top)
+    c = sums[part, top : top + _TASK_HEIGHT, left : (strip + 1) * STRIP_WIDTH]
+
+    n = strips.shape[1]
+    z = strips[:, n * part // parts : n * (part + 1) // parts]
+    a = z[top // STRIP_WIDTH, :, top % STRIP_WIDTH :]
+    b = z[strip, :, left % STRIP_WIDTH :]
+    flags = ADD | UPPER if left == top else ADD
+    depth = _CACHED_COLUMN_BYTES // z.itemsize
+    for k in range(0, len(b), depth):
+        multiply(c, a[k : k + depth, : len(c)].T, b[k : k + depth], 1.0, flags)
+
+
+@kernel
+def transpose_into(strips: Array, x: Array) -> None:
+    """Set Z to Xᵀ."""
+    tasks = len(strips) * ceil_div(x.shape[1], _TRANSPOSED_ROWS)
+    parallel_for(_transpose_block, (strips, x), tasks, _TRANSPOSE_WORK * x.size)
+
+
+@step
+def _transpose_block(task: int, strips: Array, x: Array) -> None:
+    strip = task % len(strips)
+    left = strip * STRIP_WIDTH
+    top = task // len(strips) * _TRANSPOSED_ROWS
+    copy(strips[strip, top:], x.T[top : top + _TRANSPOSED_ROWS, left : left + STRIP_WIDTH])
