@@ -63,6 +63,10 @@ _SHORT_STRIDE = 136
 # A transposed float64 A has a new page for each term if its columns start this many bytes apart.
 # Copying each strip together then gains a tenth.
 _LONG_STRIDE = 2048
+# That copy takes more rows than a tile has, since whole vectors are far quicker to move.
+_STRIP_ROWS = 8
+# Contiguous rows of B are packed this many at a time, so that the processor can fetch along them.
+_ROWS_PACKED_AT_ONCE = 16
 
 # A taller block better repays its packing of B, but there must be tasks to go round.
 _MIN_BLOCK_HEIGHT = 96
@@ -132,7 +136,7 @@ def _multiply_block(
     is_packed = _needs_packing(b, bottom - top, c.shape[1])
     packed = as_type_of(scratch(_PACKED_ROWS, PANEL), b) if is_packed else b[:0]
     packs_strips = is_packed and a.strides[0] == 8 and a.strides[1] > _LONG_STRIDE
-    packed_strip = as_type_of(on_stack(_BLOCK_DEPTH, 8), a)
+    packed_strip = as_type_of(on_stack(_BLOCK_DEPTH, _STRIP_ROWS), a)
     lanes = lanes_for(b)
     panel_width = _PANEL_REGISTERS * lanes
     first, last = _nonzero_rows(0, len(b), left, right, flags)
@@ -141,17 +145,13 @@ def _multiply_block(
     for k in range(first, max(last, first + 1), _BLOCK_DEPTH):
         depth = min(_BLOCK_DEPTH, last - k)
         add = flags & ADD != 0 or k > first
-        if is_packed:  # The panels lie one below another.
-            for j in range(left, right, panel_width):
-                copy(
-                    packed[(j - left) // panel_width * depth :],
-                    b[k : k + depth, j : j + panel_width],
-                )
+        if is_packed:
+            _pack(packed, b[k : k + depth, left:right], panel_width)
 
         for i in range(top, bottom, TILE_ROWS):
             rows = a[i : i + TILE_ROWS, k : k + depth]
             if packs_strips:
-                copy(packed_strip, rows.T)
+                copy(packed_strip, a[i : i + _STRIP_ROWS, k : k + depth].T)
                 rows = packed_strip[:depth].T
             first_wanted = max(left, i // lanes * lanes) if flags & UPPER else left
             for j in range(first_wanted // panel_width * panel_width, right, panel_width):
@@ -167,6 +167,17 @@ def _multiply_block(
                 strip = rows[:, low - k :]
                 tile = c[i : min(i + TILE_ROWS, bottom), start:stop]
                 _multiply_tile(tile, strip, panel, alpha, add)
+
+
+@inline
+def _pack(packed: Array, b: Array, panel_width: int) -> None:
+    """Copy a block of B into panels that lie one below another."""
+    depth, width = b.shape
+    rows_at_once = _ROWS_PACKED_AT_ONCE if b.strides[1] == b.itemsize else _BLOCK_DEPTH
+    for k in range(0, depth, rows_at_once):
+        for j in range(0, width, panel_width):
+            piece = b[k : k + rows_at_once, j : j + panel_width]
+            copy(packed[j // panel_width * depth + k :], piece)
 
 
 @inline

@@ -50,7 +50,7 @@ def in_lanes(block: Array, least: int = 1) -> Array:
     """
     n, width = block.shape
     lanes = max(_lanes_for(width), least)
-    out = padded(n * lanes)[: n * lanes].reshape(n, lanes)
+    out = aligned_rows(n, lanes)
     if width < W:  # NumPy is slow along short rows.
         for j in range(lanes):
             out[:, j] = block[:, j] if j < width else 0
@@ -58,6 +58,11 @@ def in_lanes(block: Array, least: int = 1) -> Array:
         out[:, :width] = block
         out[:, width:] = 0
     return out
+
+
+def aligned_rows(n: int, width: int) -> Array:
+    """Return an uninitialised, contiguous matrix that starts on a cache line."""
+    return padded(n * width)[: n * width].reshape(n, width)
 
 
 def _lanes_for(width: int) -> int:

@@ -12,13 +12,13 @@ from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, UPPER, multiply
 from linalg_pca.products.vectors import ceil_div, copy
 from linalg_pca.runtime.access import padded
-from linalg_pca.runtime.jit import kernel, step
+from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 
 #: It holds whole tiles of `multiply`, both ways.
 STRIP_WIDTH = 96
-# A task multiplies half of one strip by the whole of another.
-_TASK_HEIGHT = STRIP_WIDTH // 2
+# A task multiplies one strip by another. With no more strips than this, it takes half of the first.
+_FEW_STRIPS = 12
 # It takes this much of each column at a time, so that both strips stay in the level-2 cache.
 _CACHED_COLUMN_BYTES = 1024
 # Three for each of 16 threads. If the strips give fewer, their rows are cut into parts as well.
@@ -43,26 +43,31 @@ def parts_for(d: int) -> int:
 @kernel
 def add_strip_products(sums: Array, strips: Array) -> None:
     """Cut the rows of Z into equal parts, and add each one's ZᵀZ to the upper triangle of a sum."""
-    tasks = len(sums) * len(strips) * (len(strips) + 1)
-    parallel_for(_add_block, (sums, strips), tasks, strips.size * sums.shape[1] // 2)
+    cuts = 2 if len(strips) <= _FEW_STRIPS else 1
+    tasks = len(sums) * cuts * _pairs_of(len(strips))
+    parallel_for(_add_block, (cuts, sums, strips), tasks, strips.size * sums.shape[1] // 2)
+
+
+@inline
+def _pairs_of(n_strips: int) -> int:
+    return n_strips * (n_strips + 1) // 2
 
 
 @step
-def _add_block(task: int, sums: Array, strips: Array) -> None:
+def _add_block(task: int, cuts: int, sums: Array, strips: Array) -> None:
     parts, d, _ = sums.shape
-    blocks = len(strips) * (len(strips) + 1)
+    blocks = cuts * _pairs_of(len(strips))
     part = task // blocks
-    # The blocks are numbered down each strip of the triangle in turn. Strip s has 2(s + 1).
     block = task % blocks
-    strip = 0
-    while block >= 2 * (strip + 1):
-        block -= 2 * (strip + 1)
+    strip = 0  # The blocks are numbered down each strip of the triangle in turn.
+    while block >= cuts * _pairs_of(strip + 1):
         strip += 1
-    top = block * _TASK_HEIGHT
+    height = STRIP_WIDTH // cuts
+    top = (block - cuts * _pairs_of(strip)) * height
     if top >= d:
         return
     left = max(strip * STRIP_WIDTH, top)
-    c = sums[part, top : top + _TASK_HEIGHT, left : (strip + 1) * STRIP_WIDTH]
+    c = sums[part, top : top + height, left : (strip + 1) * STRIP_WIDTH]
 
     n = strips.shape[1]
     z = strips[:, n * part // parts : n * (part + 1) // parts]

@@ -22,8 +22,9 @@ from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import column_rounding, columns_that_vary
 from linalg_pca.core.scaling import exponent_of, scale_to
-from linalg_pca.products.vectors import mirror
-from linalg_pca.runtime.jit import kernel
+from linalg_pca.products.vectors import ceil_div, copy, mirror
+from linalg_pca.runtime.jit import kernel, step
+from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.transform import MAX_ABS, REMAINDER, SCALE, SQUARES, SUM
 
@@ -40,6 +41,9 @@ _SMALLEST_CELL = 1e-100
 # A prescaled table's largest deviation is put at 2 to this power. Its variance is then near the
 # top of the range, 2^1024, which leaves the most room below it for the other columns.
 _TOP_EXPONENT = 490
+# A task centres this many rows of the scatter. An entry costs about this many multiply-adds.
+_BAND_ROWS = 16
+_ENTRY_WORK = 30
 
 
 #: The scale that divides each column by the root of its standard deviation.
@@ -213,10 +217,20 @@ def _scale_by_divisors(centred: Centred, squares: Array, divisor: float) -> None
 @kernel
 def centre_and_scale(matrix: Array, transform: Array, total_weight: float) -> None:
     """Turn the upper triangle of a scatter about the origin into the whole covariance, in place."""
+    tasks = ceil_div(len(matrix), _BAND_ROWS)
+    parallel_for(_centre_band, (matrix, transform, total_weight), tasks, _ENTRY_WORK * matrix.size)
+
+
+@step
+def _centre_band(task: int, matrix: Array, transform: Array, total_weight: float) -> None:
+    """Do that for a band of rows, and for the columns that mirror them."""
     remainder = transform[REMAINDER]
     scale = transform[SCALE]
-    for i in range(len(matrix)):
+    top = task * _BAND_ROWS
+    bottom = min(top + _BAND_ROWS, len(matrix))
+    for i in range(top, bottom):
         for j in range(i, len(matrix)):
             about_mean = matrix[i, j] - total_weight * remainder[i] * remainder[j]
             matrix[i, j] = about_mean * scale[i] * scale[j]
-    mirror(matrix)
+    mirror(matrix[top:bottom, top:bottom])
+    copy(matrix[bottom:, top:bottom], matrix[top:bottom, bottom:].T)

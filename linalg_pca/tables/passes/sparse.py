@@ -13,7 +13,14 @@ from scipy.sparse import csr_array, diags_array
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.parts import sum_of_parts
-from linalg_pca.products.sparse import Rows, first_not_finite, in_lanes, parts_of, sparse_product
+from linalg_pca.products.sparse import (
+    Rows,
+    aligned_rows,
+    first_not_finite,
+    in_lanes,
+    parts_of,
+    sparse_product,
+)
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.simd import W
 from linalg_pca.tables.passes.centred import ALL, Centred
@@ -99,7 +106,9 @@ class Sparse(Centred):
     def times_covariance(self, vectors: Array) -> Array:
         """The scores are written straight into lanes, and weighted only as those are read."""
         k = len(vectors)
-        lanes = np.zeros((self.n, math.ceil(k / W) * W))
+        width = math.ceil(k / W) * W
+        lanes = aligned_rows(self.n, width)
+        lanes[:, k:] = 0
         self._write_unweighted_scores(lanes[:, :k], vectors.T, 0)
         return self._combine_lanes(lanes, k, np.square(self.sqrt_weights))
 
