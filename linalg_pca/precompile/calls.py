@@ -52,6 +52,7 @@ def _fit_and_project(table: Any) -> None:
 def _dense_tables(dtype: str) -> None:
     for shape in (40, 4), (4, 40):
         _fit_and_project(_table(*shape, dtype))
+    upper_scatter(_table(4, 300, dtype), identity_transform(300).packed, NO_WEIGHTS)
     if dtype.startswith("float"):  # Nearly collinear columns need scores in twice the precision.
         x = _table(40, 4, dtype)
         lp.pca(np.c_[x, x[:, 0] + 1e-7 * x[::-1, 1]].astype(dtype))
@@ -101,6 +102,7 @@ def _gaps() -> None:
 CALLS: dict[str, Callable[[], object]] = {
     "small eigh": partial(_eigh, 4, "float64"),
     "products": lambda: lp.Moments.of(_table(40, 4)).covariance(),
+    "sums of parts": lambda: lp.pca(_table(2048, 4)),
     "large eigh": partial(_eigh, 40, "float64"),
     "small float32 eigh": partial(_eigh, 4, "float32"),
     **{f"{dtype} tables": partial(_dense_tables, dtype) for dtype in TABLE_TYPES},

@@ -104,19 +104,21 @@ def multiply(c: Array, a: Array, b: Array, alpha: float, flags: int) -> None:
         _multiply_row(c, a, b, alpha, flags == ADD)
         return
     work = max(m, MIN_WORK_SIDE) * max(n, MIN_WORK_SIDE) * len(b)
-    height, width = _block_shape(m, n, _PANEL_REGISTERS * lanes_for(b), work)
+    height, width = _block_shape(m, n, b, work)
     tasks = ceil_div(m, height) * ceil_div(n, width)
     parallel_for(_multiply_block, (c, a, b, alpha, flags, height, width), tasks, work)
 
 
 @inline
-def _block_shape(m: int, n: int, panel: int, work: int) -> tuple[int, int]:
+def _block_shape(m: int, n: int, b: Array, work: int) -> tuple[int, int]:
     """Return the height and width, in whole tiles, that cut an m x n C into nearly equal blocks."""
+    panel = _PANEL_REGISTERS * lanes_for(b)
     across = ceil_div(n, _BLOCK_WIDTH)
     down = 1
     if work >= _MIN_WORK_TO_CUT_ROWS:
         down = min(ceil_div(_ENOUGH_TASKS, across), ceil_div(m, _MIN_BLOCK_HEIGHT))
-        down = max(down, min(ceil_div(_MANY_TASKS, across), m // _TALL_BLOCK_HEIGHT))
+        cheap_height = _TALL_BLOCK_HEIGHT if _needs_packing(b, m, n) else _MIN_BLOCK_HEIGHT
+        down = max(down, min(ceil_div(_MANY_TASKS, across), m // cheap_height))
         down = max(down, ceil_div(m, _MAX_BLOCK_HEIGHT))
         if down * across % 2 == 1:  # An even number of tasks keeps two threads equally busy.
             down += 1

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.vectors import WIDE, ceil_div
+from linalg_pca.products.vectors import WIDE, ceil_div, copy
 from linalg_pca.runtime.access import entry, load, load_part, padded, store, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
@@ -55,7 +55,7 @@ def in_lanes(block: Array, least: int = 1) -> Array:
         for j in range(lanes):
             out[:, j] = block[:, j] if j < width else 0
     else:
-        out[:, :width] = block
+        copy(out, block)
         out[:, width:] = 0
     return out
 

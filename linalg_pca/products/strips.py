@@ -21,8 +21,8 @@ STRIP_WIDTH = 96
 _FEW_STRIPS = 12
 # It takes this much of each column at a time, so that both strips stay in the level-2 cache.
 _CACHED_COLUMN_BYTES = 1024
-# Three for each of 16 threads. If the strips give fewer, their rows are cut into parts as well.
-_ENOUGH_TASKS = 48
+# Six for each of 16 threads. If the strips give fewer, their rows are cut into parts as well.
+_ENOUGH_TASKS = 96
 # Transposing a number costs about this many multiply-adds.
 _TRANSPOSE_WORK = 16
 # A task transposes this many rows of a strip.
@@ -41,11 +41,16 @@ def parts_for(d: int) -> int:
 
 
 @kernel
-def add_strip_products(sums: Array, strips: Array) -> None:
-    """Cut the rows of Z into equal parts, and add each one's ZᵀZ to the upper triangle of a sum."""
+def add_strip_products(sums: Array, strips: Array, transposed: Array) -> None:
+    """Cut the rows of Z into equal parts, and add each one's ZᵀZ to the upper triangle of a sum.
+
+    `transposed` is Zᵀ with contiguous rows, which is a tenth quicker as the left factor, or empty.
+    """
     cuts = 2 if len(strips) <= _FEW_STRIPS else 1
     tasks = len(sums) * cuts * _pairs_of(len(strips))
-    parallel_for(_add_block, (cuts, sums, strips), tasks, strips.size * sums.shape[1] // 2)
+    parallel_for(
+        _add_block, (cuts, sums, strips, transposed), tasks, strips.size * sums.shape[1] // 2
+    )
 
 
 @inline
@@ -54,7 +59,7 @@ def _pairs_of(n_strips: int) -> int:
 
 
 @step
-def _add_block(task: int, cuts: int, sums: Array, strips: Array) -> None:
+def _add_block(task: int, cuts: int, sums: Array, strips: Array, transposed: Array) -> None:
     parts, d, _ = sums.shape
     blocks = cuts * _pairs_of(len(strips))
     part = task // blocks
@@ -70,11 +75,15 @@ def _add_block(task: int, cuts: int, sums: Array, strips: Array) -> None:
     c = sums[part, top : top + height, left : (strip + 1) * STRIP_WIDTH]
 
     n = strips.shape[1]
-    z = strips[:, n * part // parts : n * (part + 1) // parts]
-    a = z[top // STRIP_WIDTH, :, top % STRIP_WIDTH :]
-    b = z[strip, :, left % STRIP_WIDTH :]
+    start = n * part // parts
+    stop = n * (part + 1) // parts
+    b = strips[strip, start:stop, left % STRIP_WIDTH :]
     flags = ADD | UPPER if left == top else ADD
-    depth = _CACHED_COLUMN_BYTES // z.itemsize
+    if len(transposed):
+        multiply(c, transposed[top : top + height, start:stop], b, 1.0, flags)
+        return
+    a = strips[top // STRIP_WIDTH, start:stop, top % STRIP_WIDTH :]
+    depth = _CACHED_COLUMN_BYTES // b.itemsize
     for k in range(0, len(b), depth):
         multiply(c, a[k : k + depth, : len(c)].T, b[k : k + depth], 1.0, flags)
 

@@ -1,10 +1,13 @@
 """The model behind docs/cores.md, on made-up recordings whose times can be worked out by hand."""
 
+import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from benchmarks.cores.model import Costs, Job, Recording, play
+from linalg_pca.products.parts import sum_of_parts
 
 FREE = Costs(claim=0, hand_over=0, wake_call=0, wake_delay=0, patience=100)
 
@@ -46,3 +49,19 @@ def test_a_short_job_is_shared_only_with_workers_that_are_still_awake():
     for pause, short_job in (99, 1), (101, 2):
         recording = Recording([Job(0, [1, 1]), Job(pause, [1, 1], wakes_workers=False)], 0)
         assert play(recording, 2, FREE) == 1 + pause + short_job
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="It needs a thread's CPU clock.")
+def test_a_recording_has_the_jobs_worth_sharing_and_leaves_the_results_alone():
+    from benchmarks.cores.recorder import record
+
+    sums = []
+
+    def call():
+        sums[:] = [sum_of_parts(np.ones((2, rows, 8))) for rows in (4, 5 * 2048)]
+
+    call()
+    recording = record(call, repeats=2)
+    assert [len(job.tasks) for job in recording.jobs] == [5]
+    assert all((total == 2).all() for total in sums)

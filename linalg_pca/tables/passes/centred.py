@@ -221,9 +221,9 @@ class Centred(ABC):
         strips = empty_strips(width, self.n)
         for left in range(0, self.d, width):
             z = self.block(slice(0, self.n), slice(left, left + width), workspace)
-            transposed = strips[:, : z.shape[1]]
-            transpose_into(transposed, z)
-            add_strip_products(sums, transposed)
+            columns = strips[:, : z.shape[1]]
+            transpose_into(columns, z)
+            add_strip_products(sums, columns, z)
         gram = sum_of_parts(sums)
         mirror(gram)
         self.formed_matrix = gram

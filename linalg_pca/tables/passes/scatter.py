@@ -88,21 +88,23 @@ def _by_blocks(x: Array, transform: Array, sqrt_weights: Array, dtype: Any) -> t
     block_rows = min(n, parts * _WIDE_BLOCK_ROWS)
     stats = stats_for_parts(math.ceil(block_rows / _READ_ROWS), d)
     scatters = np.zeros((parts, d, d))
-    workspace = empty_strips(block_rows, d, dtype)
-    for top in range(0, n, block_rows):
-        strips = workspace[:, : n - top]
-        _read_strips(strips, stats, x[top : top + block_rows], transform, sqrt_weights[top:])
-        add_strip_products(scatters, strips)
+    _add_blocks(scatters, stats, empty_strips(block_rows, d, dtype), x, transform, sqrt_weights)
     return merged_stats(stats), sum_of_parts(scatters)
 
 
 @kernel
-def _read_strips(
-    strips: Array, stats: Array, x: Array, transform: Array, sqrt_weights: Array
+def _add_blocks(
+    scatters: Array, stats: Array, strips: Array, x: Array, transform: Array, sqrt_weights: Array
 ) -> None:
-    arguments = (strips, stats, x, transform, sqrt_weights)
-    tasks = ceil_div(len(x), _READ_ROWS) * ceil_div(len(strips), _READ_STRIPS)
-    parallel_for(_read_rows, arguments, tasks, BLOCK_WORK * x.size)
+    """Read as many rows as the strips hold, multiply them, and go on to the next."""
+    block_rows = strips.shape[1]
+    no_transpose = strips[0, :0]
+    for top in range(0, len(x), block_rows):
+        block = x[top : top + block_rows]
+        arguments = (strips, stats, block, transform, sqrt_weights[top:])
+        tasks = ceil_div(len(block), _READ_ROWS) * ceil_div(len(strips), _READ_STRIPS)
+        parallel_for(_read_rows, arguments, tasks, BLOCK_WORK * block.size)
+        add_strip_products(scatters, strips[:, : len(block)], no_transpose)
 
 
 @step

@@ -11,6 +11,7 @@ from linalg_pca.core.results import EPS
 from linalg_pca.runtime.access import padded
 from linalg_pca.tables.adapters import as_table
 from linalg_pca.tables.passes import scatter
+from linalg_pca.tables.passes import sparse as sparse_passes
 from linalg_pca.tables.passes.centred import ALL
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.passes.exact_scores import exact_combination, exact_scores
@@ -114,6 +115,16 @@ def test_the_scatter_and_the_statistics_add_up_over_parts_and_slabs(monkeypatch,
     assert_close(stats[SUM], sqrt_weights @ z)
     assert_close(stats[SQUARES], np.square(z).sum(axis=0))
     assert_array_equal(stats[MAX_ABS], np.abs(z).max(axis=0))
+
+
+def test_a_sparse_scatter_adds_up_over_the_rows_that_are_sorted_at_once(monkeypatch, is_weighted):
+    monkeypatch.setattr(sparse_passes, "_SORTED_ROWS", 2048)
+    x = (random(5000, 530) - 2).clip(0)
+    x[1024:2048] = 0  # A whole block without entries.
+    weights = np.arange(5000) % 3 if is_weighted else np.ones(5000)
+    table = as_centred(as_table(sparse.csr_array(x)), weights if is_weighted else None)
+    _, upper = table.gather_stats(with_scatter=True)
+    assert_close(np.triu(upper), np.triu(x.T * weights @ x))
 
 
 @pytest.mark.parametrize("bad", [np.nan, -np.inf])
