@@ -28,7 +28,7 @@ LINE = 8
 #: A tile of this shape takes 200 KB, and stays in the level-2 cache while it is multiplied.
 TILE_HEIGHT = 96
 TILE_WIDTH = 256
-#: No tile has more rows than this.
+#: The scatter of a narrow table takes taller tiles.
 TALLEST_TILE = 2 * TILE_HEIGHT
 #: The numbers in a tile's buffer. `tile_stride` pads each row by up to a line.
 TILE_NUMBERS = TILE_HEIGHT * (TILE_WIDTH + LINE)
@@ -52,7 +52,8 @@ def read_tile(
 ) -> None:
     """Transform the tile x into z, whose rows hold whole vectors. Add to `stats` unless empty.
 
-    `transform`, `sqrt_weights` and `stats` start at the tile's first column or row.
+    `transform`, `sqrt_weights` and `stats` start at the tile's first column or row. The tile has
+    at most TALLEST_TILE rows.
     """
     next_tile = (0, x.shape[1]) if next_is_right else (len(x), 0)
     has_contiguous_rows = x.strides[1] == x.itemsize
