@@ -49,8 +49,11 @@ _ENTRIES_PER_STATS_PART = 50
 _MOST_STATS_PARTS = 16
 # The scatter has a task for each panel. If those are fewer than this, it has parts as well.
 _ENOUGH_TASKS = 32
-# The rows are sorted by columns this many at a time: a block for each task, and little memory.
-_SORTED_ROWS = _ENOUGH_TASKS * PANEL_HEIGHT
+# Blocks of rows are sorted by columns some at a time, one to a task. That makes a copy of them, so
+# beyond the fewest they are only this share of the table.
+_FEWEST_SORTED_BLOCKS = 8
+_MOST_SORTED_BLOCKS = 32
+_SORTED_SHARE = 1 / 6
 
 
 class Sparse(Centred):
@@ -180,10 +183,12 @@ class Sparse(Centred):
 
     def _upper_scatter(self) -> Array:
         panels = math.ceil(self.d / PANEL_WIDTH)
-        parts = min(math.ceil(_ENOUGH_TASKS / panels), math.ceil(self.n / PANEL_HEIGHT))
+        blocks = math.ceil(self.n / PANEL_HEIGHT)
+        at_once = min(max(int(_SORTED_SHARE * blocks), _FEWEST_SORTED_BLOCKS), _MOST_SORTED_BLOCKS)
+        parts = min(math.ceil(_ENOUGH_TASKS / panels), blocks, at_once)
         scatters = np.zeros((parts, self.d, panels * PANEL_WIDTH))
-        for top in range(0, self.n, _SORTED_ROWS):
-            height = min(_SORTED_ROWS, self.n - top)
+        for top in range(0, self.n, at_once * PANEL_HEIGHT):
+            height = min(at_once * PANEL_HEIGHT, self.n - top)
             add_scatter(scatters, self._sorted_blocks(top, height), height)
         return sum_of_parts(scatters[..., : self.d])
 

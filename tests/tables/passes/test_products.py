@@ -118,7 +118,7 @@ def test_the_scatter_and_the_statistics_add_up_over_parts_and_slabs(monkeypatch,
 
 
 def test_a_sparse_scatter_adds_up_over_the_rows_that_are_sorted_at_once(monkeypatch, is_weighted):
-    monkeypatch.setattr(sparse_passes, "_SORTED_ROWS", 2048)
+    monkeypatch.setattr(sparse_passes, "_MOST_SORTED_BLOCKS", 2)
     x = (random(5000, 530) - 2).clip(0)
     x[1024:2048] = 0  # A whole block without entries.
     weights = np.arange(5000) % 3 if is_weighted else np.ones(5000)
