@@ -46,6 +46,8 @@ _PANEL_REGISTERS = 4 if W == 8 else 2
 PANEL = _PANEL_REGISTERS * W
 # A single row of C is summed in this many registers, which hides the delay of a multiply-add.
 _ROW_REGISTERS = 8
+# The processor does not foresee a factor that is not packed, so we ask for terms this far ahead.
+_TERMS_AHEAD = 32
 
 # A packed block of B, in panels one tile wide, takes half of the level-2 cache that such
 # processors usually have: 512 kB with AVX-512, and otherwise 256 kB.
@@ -61,11 +63,18 @@ _SHORT_STRIDE = 136
 # A transposed float64 A has a new page for each term if its columns start this many bytes apart.
 # Copying each strip together then gains a tenth.
 _LONG_STRIDE = 2048
+# That copy takes more rows than a tile has, since whole vectors are far quicker to move.
+_STRIP_ROWS = 8
+# Contiguous rows of B are packed this many at a time, so that the processor can fetch along them.
+_ROWS_PACKED_AT_ONCE = 16
 
 # A taller block better repays its packing of B, but there must be tasks to go round.
 _MIN_BLOCK_HEIGHT = 96
 _MAX_BLOCK_HEIGHT = 1536
 _ENOUGH_TASKS = 8
+# Many cores need more. They get them from blocks this tall, where packing takes a few percent.
+_MANY_TASKS = 64
+_TALL_BLOCK_HEIGHT = 240
 # Below this work, about 10 µs, cutting the rows gains less than packing B again costs.
 _MIN_WORK_TO_CUT_ROWS = 2**19
 #: A thinner product waits on its loads, so its work is counted as if it had this many rows.
@@ -95,18 +104,21 @@ def multiply(c: Array, a: Array, b: Array, alpha: float, flags: int) -> None:
         _multiply_row(c, a, b, alpha, flags == ADD)
         return
     work = max(m, MIN_WORK_SIDE) * max(n, MIN_WORK_SIDE) * len(b)
-    height, width = _block_shape(m, n, _PANEL_REGISTERS * lanes_for(b), work)
+    height, width = _block_shape(m, n, b, work)
     tasks = ceil_div(m, height) * ceil_div(n, width)
     parallel_for(_multiply_block, (c, a, b, alpha, flags, height, width), tasks, work)
 
 
 @inline
-def _block_shape(m: int, n: int, panel: int, work: int) -> tuple[int, int]:
+def _block_shape(m: int, n: int, b: Array, work: int) -> tuple[int, int]:
     """Return the height and width, in whole tiles, that cut an m x n C into nearly equal blocks."""
+    panel = _PANEL_REGISTERS * lanes_for(b)
     across = ceil_div(n, _BLOCK_WIDTH)
     down = 1
     if work >= _MIN_WORK_TO_CUT_ROWS:
         down = min(ceil_div(_ENOUGH_TASKS, across), ceil_div(m, _MIN_BLOCK_HEIGHT))
+        cheap_height = _TALL_BLOCK_HEIGHT if _needs_packing(b, m, n) else _MIN_BLOCK_HEIGHT
+        down = max(down, min(ceil_div(_MANY_TASKS, across), m // cheap_height))
         down = max(down, ceil_div(m, _MAX_BLOCK_HEIGHT))
         if down * across % 2 == 1:  # An even number of tasks keeps two threads equally busy.
             down += 1
@@ -126,7 +138,7 @@ def _multiply_block(
     is_packed = _needs_packing(b, bottom - top, c.shape[1])
     packed = as_type_of(scratch(_PACKED_ROWS, PANEL), b) if is_packed else b[:0]
     packs_strips = is_packed and a.strides[0] == 8 and a.strides[1] > _LONG_STRIDE
-    packed_strip = as_type_of(on_stack(_BLOCK_DEPTH, 8), a)
+    packed_strip = as_type_of(on_stack(_BLOCK_DEPTH, _STRIP_ROWS), a)
     lanes = lanes_for(b)
     panel_width = _PANEL_REGISTERS * lanes
     first, last = _nonzero_rows(0, len(b), left, right, flags)
@@ -135,17 +147,13 @@ def _multiply_block(
     for k in range(first, max(last, first + 1), _BLOCK_DEPTH):
         depth = min(_BLOCK_DEPTH, last - k)
         add = flags & ADD != 0 or k > first
-        if is_packed:  # The panels lie one below another.
-            for j in range(left, right, panel_width):
-                copy(
-                    packed[(j - left) // panel_width * depth :],
-                    b[k : k + depth, j : j + panel_width],
-                )
+        if is_packed:
+            _pack(packed, b[k : k + depth, left:right], panel_width)
 
         for i in range(top, bottom, TILE_ROWS):
             rows = a[i : i + TILE_ROWS, k : k + depth]
             if packs_strips:
-                copy(packed_strip, rows.T)
+                copy(packed_strip, a[i : i + _STRIP_ROWS, k : k + depth].T)
                 rows = packed_strip[:depth].T
             first_wanted = max(left, i // lanes * lanes) if flags & UPPER else left
             for j in range(first_wanted // panel_width * panel_width, right, panel_width):
@@ -161,6 +169,17 @@ def _multiply_block(
                 strip = rows[:, low - k :]
                 tile = c[i : min(i + TILE_ROWS, bottom), start:stop]
                 _multiply_tile(tile, strip, panel, alpha, add)
+
+
+@inline
+def _pack(packed: Array, b: Array, panel_width: int) -> None:
+    """Copy a block of B into panels that lie one below another."""
+    depth, width = b.shape
+    rows_at_once = _ROWS_PACKED_AT_ONCE if b.strides[1] == b.itemsize else _BLOCK_DEPTH
+    for k in range(0, depth, rows_at_once):
+        for j in range(0, width, panel_width):
+            piece = b[k : k + rows_at_once, j : j + panel_width]
+            copy(packed[j // panel_width * depth + k :], piece)
 
 
 @inline
@@ -258,6 +277,8 @@ def _sum_outer_products(zero: Any, a: Array, b: Array, height: int, has_whole_ve
     i1, i2, i3, i4, i5 = min(1, last), min(2, last), min(3, last), min(4, last), min(5, last)
     for k in range(len(b)):
         row = load(b, (k, 0), zero) if has_whole_vectors else load_part(b, (k, 0), zero)
+        prefetch(a, (last, k + _TERMS_AHEAD))
+        prefetch(b, (k + _TERMS_AHEAD, 0))
         c0 = fma(entry(a, (0, k)), row, c0)
         c1 = fma(entry(a, (i1, k)), row, c1)
         c2 = fma(entry(a, (i2, k)), row, c2)

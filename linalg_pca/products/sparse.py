@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.vectors import WIDE, ceil_div
+from linalg_pca.products.vectors import WIDE, ceil_div, copy
 from linalg_pca.runtime.access import entry, load, load_part, padded, store, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
@@ -22,9 +22,9 @@ Rows = tuple[Array, Array, Array]
 #: A stored entry leads to a load from anywhere in the block, which costs this many multiply-adds.
 WORK_PER_ENTRY = 20
 # Rows differ in length, so the threads need several tasks each to come out even. A long product
-# gets more, of about 0.3 ms each, but no task is so short that handing it over would show.
+# gets more, of about 0.1 ms each, but no task is so short that handing it over would show.
 _ENOUGH_TASKS = 16
-_WORK_PER_TASK = 2**24
+_WORK_PER_TASK = 2**22
 _MIN_ROWS_PER_TASK = 256
 
 
@@ -50,14 +50,19 @@ def in_lanes(block: Array, least: int = 1) -> Array:
     """
     n, width = block.shape
     lanes = max(_lanes_for(width), least)
-    out = padded(n * lanes)[: n * lanes].reshape(n, lanes)
+    out = aligned_rows(n, lanes)
     if width < W:  # NumPy is slow along short rows.
         for j in range(lanes):
             out[:, j] = block[:, j] if j < width else 0
     else:
-        out[:, :width] = block
+        copy(out, block)
         out[:, width:] = 0
     return out
+
+
+def aligned_rows(n: int, width: int) -> Array:
+    """Return an uninitialised, contiguous matrix that starts on a cache line."""
+    return padded(n * width)[: n * width].reshape(n, width)
 
 
 def _lanes_for(width: int) -> int:
