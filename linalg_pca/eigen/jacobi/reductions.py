@@ -3,7 +3,7 @@
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY
 from linalg_pca.eigen.jacobi.bands import bandwidth
-from linalg_pca.eigen.jacobi.stacks import SOLVED, _solve_parts
+from linalg_pca.eigen.jacobi.stacks import SOLVED, solve_parts
 from linalg_pca.eigen.jacobi.workspace import (
     DIAGONAL,
     FIRST_PARTIAL_SUM,
@@ -26,7 +26,7 @@ from linalg_pca.runtime.procedures import procedure
 _LEAVES_PER_TASK = 64
 _TALLY_COLUMNS = 3
 
-_block_size = procedure(householder._block_size)
+_block_size = procedure(householder.block_size)
 
 
 @procedure
@@ -49,7 +49,7 @@ def tridiagonalise(a: Array, lists: Lists) -> Reduction:
         _read_diagonals(a, d, e)
         return Reduction(d, e, a[:0], tau, scratch)
     partial_sums = lists.reals[FIRST_PARTIAL_SUM:FIRST_REDUCTION_ROW]
-    householder._reduce(a, d, e, tau, scratch, partial_sums)
+    householder.tridiagonalise(a, d, e, tau, scratch, partial_sums)
     return Reduction(d, e, a, tau, scratch)
 
 
@@ -74,12 +74,12 @@ def solve_tridiagonal(d: Array, e: Array, workspace: Workspace, with_vectors: bo
     values = lists.leaves[:count, 2 * LEAF]
     for leaf in range(count):
         clear(leaves[leaf])
-    divide._tear_into_leaves(d, e, leaves)
+    divide.tear_into_leaves(d, e, leaves)
 
     tasks = min(-(-count // _LEAVES_PER_TASK), TEMPORARY_INDICES)
     tallies = lists.indices[:tasks, :_TALLY_COLUMNS]
     no_storage = d[:0]
-    outcome = _solve_parts(
+    outcome = solve_parts(
         leaves, values, vectors, LOWER_ONLY, False, lists.max_sweeps, no_storage, tallies
     )
 
@@ -89,7 +89,7 @@ def solve_tridiagonal(d: Array, e: Array, workspace: Workspace, with_vectors: bo
     indices = lists.indices[:TEMPORARY_INDICES, :n]
     clear(reals)
     u = workspace.merge_scratch
-    converged = divide._merge_leaves(d, e, values, vectors, out, q, u, reals, indices)
+    converged = divide.merge_leaves(d, e, values, vectors, out, q, u, reals, indices)
     return converged and outcome == SOLVED
 
 
@@ -98,6 +98,6 @@ def back_transform(z: Array, reduction: Reduction, lists: Lists) -> None:
     """Turn the rows of Z, eigenvectors of the tridiagonal matrix, into those of A."""
     if len(reduction.reflectors):
         block = _block_size(z.shape[1])
-        householder._apply_blocks(
+        householder.apply_blocks(
             z, reduction.reflectors, reduction.tau, block, reduction.scratch, lists.columns
         )

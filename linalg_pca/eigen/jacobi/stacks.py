@@ -69,13 +69,13 @@ def rotate_stack(
         storage = padded(storage_needed(n, 1))
         parts = 1
     tallies = np.zeros((parts, 3), np.intp)
-    outcome = _solve_parts(stack, values, vectors, limit, propagates, MAX_SWEEPS, storage, tallies)
+    outcome = solve_parts(stack, values, vectors, limit, propagates, MAX_SWEEPS, storage, tallies)
     note("swept", stack, outcome, tallies)
     return outcome
 
 
 @kernel
-def _solve_parts(
+def solve_parts(
     stack: Array,
     values: Array,
     vectors: Array,

@@ -9,8 +9,8 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.jacobi import stacks
-from linalg_pca.eigen.reduction.divide import _ENDS, _INDEX_LISTS, _REAL_LISTS, LEAF
-from linalg_pca.eigen.reduction.householder import _SCRATCH_ROWS, _block_size
+from linalg_pca.eigen.reduction.divide import ENDS, INDEX_LISTS, LEAF, REAL_LISTS
+from linalg_pca.eigen.reduction.householder import SCRATCH_ROWS, block_size
 from linalg_pca.products.symmetric import MAX_BANDS
 from linalg_pca.products.vectors import fill
 from linalg_pca.runtime.access import padded
@@ -22,17 +22,17 @@ MAX_ROUNDS = 100
 
 #: The rows of `Lists.reals`. A step may overwrite the first few, as long as it calls no other.
 #: The statistics of Jacobi's test take six.
-TEMPORARY_REALS = max(6, _REAL_LISTS)
+TEMPORARY_REALS = max(6, REAL_LISTS)
 #: Then come those of the tridiagonal form, and of the reduction that leads to it.
 DIAGONAL, OFF_DIAGONAL, TAU, EIGENVALUES = range(TEMPORARY_REALS, TEMPORARY_REALS + 4)
 #: No step touches this row, so it can take the eigenvalues of a whole solve.
 RESULT = EIGENVALUES + 1
 FIRST_PARTIAL_SUM = RESULT + 1
 FIRST_REDUCTION_ROW = FIRST_PARTIAL_SUM + MAX_BANDS
-_REAL_ROWS = FIRST_REDUCTION_ROW + _SCRATCH_ROWS
+_REAL_ROWS = FIRST_REDUCTION_ROW + SCRATCH_ROWS
 
 #: The rows of `Lists.indices`, which also start with temporary ones.
-TEMPORARY_INDICES = _INDEX_LISTS
+TEMPORARY_INDICES = INDEX_LISTS
 PIVOTS, ROW_ORIGINS, CLUSTER_STARTS, CLUSTER_STOPS = range(TEMPORARY_INDICES, TEMPORARY_INDICES + 4)
 _INDEX_ROWS = CLUSTER_STOPS + 1
 
@@ -93,8 +93,8 @@ def allocate(solves: int, squares: int, n: int) -> tuple[Array, Lists]:
         reals=padded(solves, _REAL_ROWS, size),
         indices=np.empty((solves, _INDEX_ROWS, size), np.intp),
         leaves=np.empty((solves, leaves, 2 * LEAF + 1, LEAF)),
-        ends=np.empty((solves, 2 * size, _ENDS)),
-        columns=padded(solves, size, _block_size(n)),
+        ends=np.empty((solves, 2 * size, ENDS)),
+        columns=padded(solves, size, block_size(n)),
         max_sweeps=stacks.MAX_SWEEPS,
         max_rounds=MAX_ROUNDS,
     )

@@ -9,8 +9,6 @@ up to date. The rest of the matrix then takes the whole panel in one product.
 
 import math
 
-import numpy as np
-
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.products.dense import ADD, UPPER, multiply
 from linalg_pca.products.vectors import fill, scale, subtract_rows
@@ -27,23 +25,16 @@ _WORTH_A_SWAP = 4.0
 _NOISE_ROUNDINGS = 2
 
 
-def pivoted_cholesky(a: Array) -> tuple[Array, int]:
-    """Overwrite the upper triangle of A with R. Return the order of the pivots, and the rank.
-
-    It stops when no diagonal entry stands clear of its own rounding error. The Schur complement,
-    which is what it could not factor, is left in the upper triangle of a[rank:, rank:].
-    """
-    n = len(a)
-    pivots = np.empty(n, np.intp)
-    return pivots, factor_in_place(a, pivots, np.empty(n), np.empty(n), PANEL, False)
-
-
 @kernel
 def factor_in_place(
     a: Array, pivots: Array, diagonal: Array, noise: Array, panel: int, in_twos: bool
 ) -> int:
-    """`diagonal` follows the Schur complement's, and `noise` holds its rounding errors.
+    """Overwrite the upper triangle of A with R, fill in `pivots`, and return the rank.
 
+    It stops when no diagonal entry stands clear of its own rounding error. The Schur complement,
+    which is what it could not factor, is left in the upper triangle of a[rank:, rank:].
+
+    `diagonal` follows the Schur complement's, and `noise` holds its rounding errors.
     With `in_twos`, the indices 2j and 2j + 1 stay together, as the parts of a complex index must.
     """
     n = len(a)

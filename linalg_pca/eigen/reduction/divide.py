@@ -15,10 +15,7 @@ those two columns, and the whole takes O(n²) flops.
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
-
-import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.reduction.deflation import LEFT, RIGHT, copy_rows, deflate, gather_active_rows
@@ -40,7 +37,7 @@ LEAF = 8
 # The last leaf is filled out with this on its diagonal, which sorts after every real eigenvalue.
 _PADDING = 2.0**600
 # The columns of Q that the eigenvalues alone need. A whole Q has at least a leaf's.
-_ENDS = 2
+ENDS = 2
 # Merges up to this order go whole to the threads. Each larger one shares out its own steps.
 _LARGEST_UNSHARED_MERGE = 200
 # The work of a merge and of its secular steps, for each entry of U, in the units of `parallel_for`.
@@ -48,10 +45,6 @@ _MERGE_WORK, _ROOT_WORK, _REFIT_WORK, _VECTOR_WORK = 500, 60, 12, 16
 # The same for writing the zeros of Q, and the rows that one task takes.
 _CLEARING_WORK = 4
 _ROWS_CLEARED_PER_TASK = 32
-
-#: solve(leaves, values, vectors) takes a stack of lower triangles. It writes their eigenvalues,
-#: ascending, and their eigenvectors in rows, and returns whether they converged.
-LeafSolver = Callable[[Array, Array, Array], bool]
 
 
 class _Lists(NamedTuple):
@@ -71,37 +64,12 @@ class _Lists(NamedTuple):
     row_of: Array
 
 
-_REAL_LISTS, _INDEX_LISTS = 6, 4
-
-
-def tridiagonal_eigh(
-    d: Array, e: Array, solve_leaves: LeafSolver, out: Array, q: Array, u: Array, with_vectors: bool
-) -> bool:
-    """Overwrite the diagonal d with the eigenvalues, descending, and `out` with the eigenvectors.
-
-    e is the off-diagonal. Entries must be under 2^500, so that their squares are floats. `q` and
-    `u` are workspace. Like `out`, they are square, with room for a whole number of leaves.
-    Returns whether every leaf and every root converged.
-    """
-    n = len(d)
-    count = -(-n // LEAF)
-    leaves = np.zeros((count, LEAF, LEAF))
-    _tear_into_leaves(d, e, leaves)
-
-    leaf_values = np.empty((count, LEAF))
-    leaf_vectors = np.empty((count, LEAF, LEAF))
-    converged = solve_leaves(leaves, leaf_values, leaf_vectors)
-
-    if not with_vectors:
-        out = np.empty((n, _ENDS))
-        q = np.empty((n, _ENDS))
-    reals = np.zeros((_REAL_LISTS, n))
-    indices = np.empty((_INDEX_LISTS, n), np.intp)
-    return _merge_leaves(d, e, leaf_values, leaf_vectors, out, q, u, reals, indices) and converged
+#: How many of those vectors hold real numbers, and how many hold indices.
+REAL_LISTS, INDEX_LISTS = 6, 4
 
 
 @kernel
-def _tear_into_leaves(d: Array, e: Array, leaves: Array) -> None:
+def tear_into_leaves(d: Array, e: Array, leaves: Array) -> None:
     """Write the leaves' lower triangles into zeros. A tear takes ρ from the diagonal beside it."""
     n = len(d)
     for i in range(len(leaves) * LEAF):
@@ -117,7 +85,7 @@ def _tear_into_leaves(d: Array, e: Array, leaves: Array) -> None:
 
 
 @kernel
-def _merge_leaves(
+def merge_leaves(
     d: Array,
     e: Array,
     leaf_values: Array,
@@ -128,14 +96,20 @@ def _merge_leaves(
     reals: Array,
     indices: Array,
 ) -> bool:
+    """Overwrite the diagonal d with the eigenvalues, descending, and `out` with the eigenvectors.
+
+    e is the off-diagonal. Entries must be under 2^500, so that their squares are floats. `q` and
+    `u` are workspace. Like `out`, they are square, with room for a whole number of leaves. For
+    the eigenvalues alone, `out` and `q` have `ENDS` columns. Returns whether every root converged.
+    """
     n = len(d)
-    width = _ENDS if q.shape[1] == _ENDS else n
+    width = ENDS if q.shape[1] == ENDS else n
 
     # Start from the leaves' eigenpairs. Each merge writes the zeros beside its two blocks of Q.
     for i in range(n):
         leaf, k = divmod(i, LEAF)
         d[i] = leaf_values[leaf, k]
-        if q.shape[1] == _ENDS:
+        if q.shape[1] == ENDS:
             q[i, 0] = leaf_vectors[leaf, k, 0]
             q[i, 1] = leaf_vectors[leaf, k, LEAF - 1]
         else:
@@ -205,8 +179,8 @@ def _merge(
     if not start < tear < stop:
         return
     d = all_d[start:stop]
-    ends_only = all_q.shape[1] == _ENDS
-    left, right = (0, _ENDS) if ends_only else (start, stop)
+    ends_only = all_q.shape[1] == ENDS
+    left, right = (0, ENDS) if ends_only else (start, stop)
     q = all_q[start:stop, left:right]
     gathered = all_gathered[start:stop, left:right]
     lists = _name_lists(reals, indices, start, stop)

@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, B_LOWER, B_UPPER, UPPER, multiply
-from linalg_pca.products.symmetric import MAX_BANDS, band, count_bands, multiply_symmetric
+from linalg_pca.products.symmetric import band, count_bands, multiply_symmetric
 from linalg_pca.products.vectors import ceil_div, copy_row, dot, fill, scale, subtract_rows
-from linalg_pca.runtime.access import load, on_stack, padded, store
+from linalg_pca.runtime.access import load, on_stack, store
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.scratch import scratch
@@ -48,7 +48,7 @@ _PADDED_BLOCK = _LARGEST_BLOCK + 8
 _COEFFICIENT_ROWS = 2 * _ROWS_PER_TASK
 
 # Enough for `pending` and `partners` together, and later for the blocks' Ts.
-_SCRATCH_ROWS = max(2 * _PENDING_ROWS, _LARGEST_BLOCK)
+SCRATCH_ROWS = max(2 * _PENDING_ROWS, _LARGEST_BLOCK)
 
 
 class Reduction(NamedTuple):
@@ -63,22 +63,14 @@ class Reduction(NamedTuple):
     scratch: Array
 
 
-def tridiagonalise(a: Array) -> Reduction:
-    """Reduce A, and overwrite it with the reflectors.
+@kernel
+def tridiagonalise(
+    a: Array, d: Array, e: Array, tau: Array, scratch: Array, partial_sums: Array
+) -> None:
+    """Write the tridiagonal matrix to d and e, and overwrite A with the reflectors.
 
     A is an upper triangle whose diagonal blocks of W x W are whole, as `multiply` leaves one.
     """
-    n = len(a)
-    rows = padded(3 + MAX_BANDS + _SCRATCH_ROWS, n)
-    d, e, tau = rows[0, :n], rows[1, :n], rows[2, :n]
-    partial_sums = rows[3:-_SCRATCH_ROWS]
-    scratch = rows[-_SCRATCH_ROWS:]
-    _reduce(a, d, e, tau, scratch, partial_sums)
-    return Reduction(d, e, a, tau, scratch)
-
-
-@kernel
-def _reduce(a: Array, d: Array, e: Array, tau: Array, scratch: Array, partial_sums: Array) -> None:
     panels = ceil_div(max(len(a) - _PANELS_ABOVE_ORDER, 0), _PANEL)
     _reduce_in_panels(a, panels * _PANEL, d, e, tau, scratch, partial_sums)
     _reduce_one_by_one(a, panels * _PANEL, d, e, tau, scratch, partial_sums)
@@ -149,7 +141,7 @@ def _reflect_row(a: Array, k: int, pending: Array) -> tuple[float, float, float]
     subtract_rows(a[k, k:], weights, pending[:, k:])
     d_k = a[k, k]
 
-    # The zeros of v are stored as far left as `back_transform` will read.
+    # The zeros of v are stored as far left as `apply_blocks` will read.
     block_start = k // _LARGEST_BLOCK * _LARGEST_BLOCK
     fill(a[k, block_start : k + 1], 0.0)
     e_k, tau = _make_reflector(a[k, k + 1 :])
@@ -199,21 +191,12 @@ def _update_band(part: int, a: Array, pending: Array, partners: Array) -> None:
     multiply(a[top:bottom, top:], pending[:, top:bottom].T, partners[:, top:], -1.0, ADD | UPPER)
 
 
-def back_transform(z: Array, reduction: Reduction, square: Array) -> None:
-    """Turn the rows of Z, eigenvectors of the tridiagonal matrix, into those of A.
-
-    `square` is workspace, at least as large as A.
-    """
-    block = _block_size(z.shape[1])
-    _apply_blocks(z, reduction.reflectors, reduction.tau, block, reduction.scratch, square)
-
-
-def _block_size(n: int) -> int:
+def block_size(n: int) -> int:
     return _LARGEST_BLOCK // 2 if n <= _HALF_BLOCKS_UP_TO else _LARGEST_BLOCK
 
 
 @kernel
-def _apply_blocks(
+def apply_blocks(
     z: Array, reflectors: Array, tau: Array, block: int, triangles: Array, workspace: Array
 ) -> None:
     """Z ← Z·H_last ⋯ H₁H₀, a block of reflections at a time.

@@ -10,14 +10,18 @@ from linalg_pca.eigen.reduction import cholesky
 from tests.eigen.steps import randoms
 
 
+def factor(a, panel):
+    pivots = np.empty(len(a), np.intp)
+    diagonal, noise = np.empty((2, len(a)))
+    return pivots, cholesky.factor_in_place(a, pivots, diagonal, noise, panel, False)
+
+
 @given(st.integers(1, 60), st.integers(1, 70), st.sampled_from([8, 16, 32]), randoms)
 def test_cholesky_factors_a_semidefinite_matrix(n, rows, panel, rng):
     x = rng.standard_normal((rows, n)) * 10 ** rng.uniform(-5, 5, n)
     a = x.T @ x
     r = a.copy()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cholesky, "PANEL", panel)
-        pivots, rank = cholesky.pivoted_cholesky(r)
+    pivots, rank = factor(r, panel)
     assert rank >= min(n, rows)
     assert not np.tril(r[:rank], -1).any()
 
@@ -38,5 +42,5 @@ def test_cholesky_factors_a_semidefinite_matrix(n, rows, panel, rng):
 
 @pytest.mark.parametrize(("diagonal", "order"), [([1, 2, 3], [0, 1, 2]), ([1, 9, 81], [2, 1, 0])])
 def test_only_a_much_larger_pivot_is_worth_a_swap(diagonal, order):
-    pivots, _ = cholesky.pivoted_cholesky(np.diag(np.array(diagonal, float)))
+    pivots, _ = factor(np.diag(np.array(diagonal, float)), cholesky.PANEL)
     assert pivots.tolist() == order

@@ -5,25 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from linalg_pca.eigen.jacobi.reductions import solve_tridiagonal
+from linalg_pca.eigen.jacobi.workspace import allocate_workspace
 from linalg_pca.eigen.reduction.deflation import BOTH, LEFT, RIGHT, deflate, gather_active_rows
-from linalg_pca.eigen.reduction.divide import LEAF, tridiagonal_eigh
 from linalg_pca.runtime.jit import kernel
 from tests.eigen.steps import assert_orthonormal, randoms, tridiagonal
 
 run_deflate = kernel(deflate.py_func)
 run_gather = kernel(gather_active_rows.py_func)
-
-
-def solve_leaves_with_numpy(leaves, values, vectors):
-    for i, leaf in enumerate(leaves):
-        # LAPACK would judge the last leaf's entries beside its huge padding.
-        n = np.count_nonzero(leaf.diagonal() < 1e100)
-        values[i] = leaf.diagonal()
-        vectors[i] = np.eye(LEAF)
-        pairs = np.linalg.eigh(leaf[:n, :n])
-        values[i, :n] = pairs.eigenvalues
-        vectors[i, :n, :n] = pairs.eigenvectors.T
-    return True
 
 
 @given(st.integers(1, 150), st.sampled_from(["random", "glued", "graded", "constant"]), randoms)
@@ -36,12 +25,12 @@ def test_divide_and_conquer_diagonalises_a_tridiagonal_matrix(n, kind, rng):
         "constant": (np.ones(n), rng.choice([0, 0.5], n)),
     }[kind]
     t = tridiagonal(d, e)
-    out, *workspace = np.empty((3, n + LEAF, n + LEAF))
+    workspace = allocate_workspace(n)
     values_alone = d.copy()
-    assert tridiagonal_eigh(values_alone, e, solve_leaves_with_numpy, out, *workspace, False)
-    assert tridiagonal_eigh(d, e, solve_leaves_with_numpy, out, *workspace, True)
+    assert solve_tridiagonal(values_alone, e, workspace, False)
+    assert solve_tridiagonal(d, e, workspace, True)
     assert_allclose(values_alone, d, rtol=0, atol=1e-15)
-    q = out[:n, :n]
+    q = workspace.transform[:n, :n]
     assert_orthonormal(q)
     assert (np.diff(d) <= 0).all()
     assert_allclose(q @ t @ q.T, np.diag(d), rtol=0, atol=1e-14)

@@ -1,7 +1,6 @@
 """Householder's reflections make a tridiagonal matrix, and lead back from it."""
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -17,7 +16,7 @@ def reduce_after_panels(a, panels):
     """Only a very large matrix would start with panels of its own accord."""
     stop = min(panels, (len(a) - 1) // householder._PANEL) * householder._PANEL
     d, e, tau = np.empty((3, len(a)))
-    scratch = np.full((householder._SCRATCH_ROWS, len(a) + W), np.nan)
+    scratch = np.full((householder.SCRATCH_ROWS, len(a) + W), np.nan)
     partial_sums = np.full((MAX_BANDS, len(a) + W), np.nan)
     householder._reduce_in_panels(a, stop, d, e, tau, scratch, partial_sums)
     householder._reduce_one_by_one(a, stop, d, e, tau, scratch, partial_sums)
@@ -29,15 +28,16 @@ def test_reflections_make_a_similar_tridiagonal_matrix(n, block, panels, rng):
     a = gallery.matrix("random", n, rng).matrix
     reduction = reduce_after_panels(a.copy(), panels)
     q = np.eye(n)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(householder, "_block_size", lambda n: block)
-        householder.back_transform(q, reduction, np.empty((n, n)))
+    workspace = np.empty((n, max(n, block)))
+    householder.apply_blocks(
+        q, reduction.reflectors, reduction.tau, block, reduction.scratch, workspace
+    )
     assert_orthonormal(q)
     assert_allclose(q @ a @ q.T, tridiagonal(reduction.d, reduction.e), rtol=0, atol=1e-15 * n)
 
 
 def test_a_tridiagonal_matrix_needs_no_reflection():
     d, e = np.random.default_rng(0).standard_normal((2, 40))
-    reduction = householder.tridiagonalise(tridiagonal(d, e))
+    reduction = reduce_after_panels(tridiagonal(d, e), panels=0)
     assert not reduction.tau.any()
     assert_array_equal(tridiagonal(reduction.d, reduction.e), tridiagonal(d, e))
