@@ -27,6 +27,8 @@ _MOST_CANCELLATION = 25
 _WIDEST_DEVIATION = 1e15
 # And if the axes have this many entries. With fewer, reading the rows takes most of the time.
 _LEAST_ENTRIES = 2048
+# Fewer rows than this do not repay an aligned copy of the axes that serves only them.
+_ROWS_WORTH_A_COPY = 25
 
 _FLOAT32 = np.dtype(np.float32)
 _FLOAT64 = np.dtype(np.float64)
@@ -40,6 +42,8 @@ class Projector:
     axes: Array
     fit_is_float32: bool
     suits_float32: bool
+    #: Whether it is made for one call, because the axes may be changed before the next.
+    is_for_one_call: bool = False
 
     @classmethod
     def of(cls, fit: Components) -> "Projector":
@@ -54,21 +58,21 @@ class Projector:
         return aligned(self.axes)
 
     @cached_property
-    def _axes_for_float32_rows(self) -> Array:
-        return aligned(self.axes, np.float32) if self.suits_float32 else self._float64_axes
+    def _float32_axes(self) -> Array:
+        return aligned(self.axes, np.float32)
+
+    def _axes_for(self, x: Array) -> Array:
+        in_float32 = self.suits_float32 and x.dtype == _FLOAT32
+        if self.is_for_one_call and len(x) < _ROWS_WORTH_A_COPY:
+            return self.axes.astype(_FLOAT32 if in_float32 else _FLOAT64, copy=False)
+        return self._float32_axes if in_float32 else self._float64_axes
 
     def scores(self, x: Array) -> Array | None:
         d, k = self.axes.shape
-        if x.ndim != 2 or x.shape[1] != d or k == 0:
+        if x.ndim != 2 or x.shape[1] != d or k == 0 or x.dtype not in (_FLOAT32, _FLOAT64):
             return None
-        if x.dtype == _FLOAT32:
-            axes = self._axes_for_float32_rows
-            y = np.empty((len(x), k), _FLOAT32 if self.fit_is_float32 else _FLOAT64)
-        elif x.dtype == _FLOAT64:
-            axes = self._float64_axes
-            y = np.empty((len(x), k))
-        else:
-            return None
+        axes = self._axes_for(x)
+        y = np.empty((len(x), k), x.dtype if self.fit_is_float32 else _FLOAT64)
         follow_thread_limit(x.size)
         return y if write_scores(y, x, self.transform, NO_WEIGHTS, axes, NO_OFFSET) else None
 
@@ -84,7 +88,11 @@ def projector_of(fit: Components) -> Projector:
     elif fit._axes_may_change:
         axes, _ = _axes_and_unit(fit)
         return Projector(
-            projector.transform, axes, projector.fit_is_float32, projector.suits_float32
+            projector.transform,
+            axes,
+            projector.fit_is_float32,
+            projector.suits_float32,
+            is_for_one_call=True,
         )
     return projector
 

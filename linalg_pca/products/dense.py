@@ -44,8 +44,8 @@ B_LOWER = 8
 TILE_ROWS = 6
 _PANEL_REGISTERS = 4 if W == 8 else 2
 PANEL = _PANEL_REGISTERS * W
-# A single row of C is summed in this many registers, which hides the delay of a multiply-add.
-_ROW_REGISTERS = 8
+# A single row of C is summed in this many registers, which hides most of a multiply-add's delay.
+_ROW_REGISTERS = 4
 # The processor does not foresee a factor that is not packed, so we ask for terms this far ahead.
 _TERMS_AHEAD = 32
 
@@ -261,11 +261,17 @@ def _store_sums(row: Array, sums: Any, alpha: float, add: bool) -> None:
 def _multiply_row(c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
     """A tile would repeat one row six times. This sums in the same order, to the same bits."""
     zero = zeros_for(b, _ROW_REGISTERS)
-    for left in range(0, c.shape[1], _ROW_REGISTERS * lanes_for(b)):
-        for first in range(0, len(b), _BLOCK_DEPTH):
+    width = _ROW_REGISTERS * lanes_for(b)
+    for first in range(0, len(b), _BLOCK_DEPTH):
+        last = min(first + _BLOCK_DEPTH, len(b))
+        for left in range(0, c.shape[1], width):
             sums = zero
-            for k in range(first, min(first + _BLOCK_DEPTH, len(b))):
-                sums = fma(entry(a, (0, k)), load_part(b, (k, left), zero), sums)
+            if left + width <= b.shape[1]:  # Whole loads are quicker than masked ones.
+                for k in range(first, last):
+                    sums = fma(entry(a, (0, k)), load(b, (k, left), zero), sums)
+            else:
+                for k in range(first, last):
+                    sums = fma(entry(a, (0, k)), load_part(b, (k, left), zero), sums)
             _store_sums(c[0, left:], sums, alpha, add or first > 0)
 
 

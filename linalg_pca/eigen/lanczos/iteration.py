@@ -27,6 +27,8 @@ _ORTHOGONALISING_WORK = 8
 # `eigh` at order m takes about 5m³ + 2500m². At the orders met here, the second term dominates.
 _EIGH_CUBIC_WORK = 5
 _EIGH_QUADRATIC_WORK = 2500
+# The Python around a test takes about 0.1 ms at any order, which is the time of this much work.
+_TEST_OVERHEAD_WORK = 2_000_000
 
 # The blocks in a basis. More of them save products, and cost orthogonalisation and memory.
 _MIN_BLOCKS = 16
@@ -98,7 +100,7 @@ def _is_test_due(m: int, work: float, work_at_last_test: float) -> bool:
     In a run of work w, tests of cost c at intervals of d cost c·w/d, and the run overshoots
     convergence by d/2 on average. The sum of the two is least at d² = 2cw.
     """
-    test_cost = _EIGH_CUBIC_WORK * m**3 + _EIGH_QUADRATIC_WORK * m**2
+    test_cost = _EIGH_CUBIC_WORK * m**3 + _EIGH_QUADRATIC_WORK * m**2 + _TEST_OVERHEAD_WORK
     return (work - work_at_last_test) ** 2 > 2 * test_cost * work
 
 

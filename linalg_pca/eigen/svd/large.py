@@ -44,6 +44,8 @@ _RESOLVED_SHARE = 1e-3
 _HARMLESS_CONDITION = 3
 # From this ratio of the sides, that product costs more than `eigh` adds to its preconditioner.
 _LONG_ROWS = 4
+# Rows are tested for noise this many columns at a time, since most that fail do so in the first.
+_JUDGED_COLUMNS = 512
 
 
 class _Rows:
@@ -73,10 +75,14 @@ class _Rows:
         weights = np.abs(self.q)
         most_noise = EPS * np.einsum("ij,j->i", weights, self.lengths)
         (suspects,) = ((squares > NEGLIGIBLE_SQUARE) & (squares <= most_noise**2)).nonzero()
-        if len(suspects):
-            uncancelled = product(weights[suspects], np.abs(self.x))
-            is_noise = (np.abs(self.qx[suspects]) <= EPS * uncancelled).all(axis=1)
-            self.qx[suspects[is_noise]] = 0
+        for left in range(0, self.width, _JUDGED_COLUMNS):
+            if not len(suspects):
+                break
+            columns = slice(left, left + _JUDGED_COLUMNS)
+            uncancelled = product(weights[suspects], np.abs(self.x[:, columns]))
+            is_noise = np.abs(self.qx[suspects, columns]) <= EPS * uncancelled
+            suspects = suspects[is_noise.all(axis=1)]
+        self.qx[suspects] = 0
 
 
 def solve_large(a: Array, largest: float, with_vectors: bool) -> SVDResult:

@@ -34,7 +34,7 @@ _OVERWRITE = 0
 _TASK_WIDTH = 512
 # A table of few rows is cut finer, or there would be too few tasks to go round.
 _FEW_ROWS = 500
-_FEW_ROWS_PER_TASK = 24
+_FEW_ROWS_PER_TASK = 12
 # `combine_rows` cuts the columns into tiles, and the rows into parts until it has this many tasks.
 _ENOUGH_TASKS = 128
 # A part has a result of its own. With this many rows for each of those, it is small beside Z.
