@@ -12,6 +12,7 @@ from scipy.sparse.linalg import aslinearoperator
 import linalg_pca as lp
 from linalg_pca import gallery, strategies, verify
 from linalg_pca.eigen import top_by_eigh
+from linalg_pca.eigen.lanczos import iteration
 from tests import exact
 
 CHOICES = ["largest", "smallest", "magnitude"]
@@ -92,7 +93,9 @@ def test_a_crowded_end_that_converges_late_still_wins(sign):
 
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("shift", [0, 0.01])
-def test_a_crowded_end_that_is_far_behind_costs_no_products(sign, shift):
+def test_a_crowded_end_that_is_far_behind_costs_no_products(sign, shift, monkeypatch):
+    # With a test after every step, the counts show when each run could first stop.
+    monkeypatch.setattr(iteration, "_is_test_due", lambda *_: True)
     a = diagonal(1 / np.arange(1, 2000) - shift)
     one_end = lp.top_eigenpairs(a, 4)
     both_ends = lp.top_eigenpairs(sign * a, 4, "magnitude")

@@ -29,8 +29,14 @@ from linalg_pca.runtime.simd import (
 )
 
 ROOTS_PER_TASK = 32
-# A few steps are usual. The limit leaves room for a long run of bisections.
-_MAX_STEPS = 80
+# A few steps are usual. Where the terms of f cancel, a step may only halve x until f is lost in
+# rounding, and bisections may follow. Each of those runs can take 53 steps.
+_MAX_STEPS = 200
+# f counts as zero within this many roundings of its terms' sizes. Its own error can be larger than
+# the first figure, so a root that has had the usual steps settles for the second.
+_TIGHT_ROUNDINGS = 0.5
+_LOOSE_ROUNDINGS = 4.0
+_USUAL_STEPS = 12
 # Convergence is quadratic, so after a relative step this small the next would be lost in rounding.
 _LAST_STEP = 1e-9
 # The last root lies within zᵀz of its pole. A gap of this many times zᵀz has it in the first half.
@@ -123,7 +129,7 @@ def _iterate(
     low = zeros(W)
     x = high = splat(0.5)
     is_active = mask_first(W)
-    for _ in range(_MAX_STEPS):
+    for steps in range(_MAX_STEPS):
         g = f * math.copysign(splat(1.0), gap)
         low = where(g < 0.0, x, low)
         high = where(g < 0.0, high, x)
@@ -140,7 +146,8 @@ def _iterate(
         b = c + s + t
         radical = math.sqrt(fma(c - s + t, c - s + t, 4.0 * s * t))
         guess = where(b > 0.0, 2.0 * s, b - radical) / where(b > 0.0, b + radical, 2.0 * c)
-        is_in_bracket = (guess >= low) & (guess <= high) & (guess > 0.0)
+        # x is one end of the bracket. A step to the other end could go to and fro for ever.
+        is_in_bracket = ((guess > low) & (guess < high)) | (guess == x)
         guess = where(is_in_bracket, guess, 0.5 * (low + high))
 
         # A bisection is only as accurate as its own length.
@@ -151,7 +158,8 @@ def _iterate(
             break
 
         f, magnitude, slope_below, slope_above = _evaluate(d, z, i, origin, x * gap)
-        is_above_rounding = abs(f) > 0.5 * EPS * magnitude
+        roundings = _TIGHT_ROUNDINGS if steps < _USUAL_STEPS else _LOOSE_ROUNDINGS
+        is_above_rounding = abs(f) > roundings * EPS * magnitude
         is_active = is_active & is_above_rounding
         if not any_lane(is_active):
             break

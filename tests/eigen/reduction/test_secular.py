@@ -42,6 +42,18 @@ def test_the_roots_are_the_eigenvalues(equation):
     assert_allclose(origin + offset, expected, rtol=0, atol=1e-14 * expected.max())
 
 
+def test_roots_settle_where_the_terms_cancel_to_rounding():
+    """A matrix of low rank gives such equations. Near 0, the first pole cancels all the others."""
+    rng = np.random.default_rng(0)
+    for _ in range(2000):
+        d = np.r_[-1e-8, -1e-15, 1e-16, np.sort(rng.uniform(0.2, 10, 30))]
+        z = np.r_[0, 3e-12, 1e-11, rng.uniform(0.01, 0.5, 30)]
+        z[0] = np.sqrt(-d[0] * (1 + np.sum(z[3:] ** 2 / d[3:])))
+        equation = secular.SecularEquation(d, z, *np.zeros((3, len(d))))
+        run(find_roots, equation)
+        assert not equation.unsettled.any()
+
+
 @given(solved_equations())
 def test_each_root_is_measured_from_the_nearer_of_the_poles_that_it_lies_between(equation):
     d, _, origin, offset, _ = equation
