@@ -13,6 +13,7 @@ from linalg_pca.core.results import EPS
 from linalg_pca.core.signs import signs
 from linalg_pca.eigen import direct
 from tests.awkward import correlated
+from tests.eigen.steps import tridiagonal
 
 
 def covariance(n, decades=0):
@@ -189,3 +190,22 @@ def test_a_matrix_that_is_not_finite_gets_nan_and_changes_no_other(count, n, bad
     stack[0, 0, 1] = 1e3
     with pytest.raises(lp.InputError, match="not symmetric"):
         lp.eigh(stack, nan_policy="propagate")
+
+
+@pytest.mark.parametrize("seed", [6559, 6748, 8452])
+def test_vectors_are_orthogonal_where_inverse_iteration_returns_to_the_earlier_ones(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.integers(33, 140)
+    a = tridiagonal(rng.integers(-1, 2, n), rng.choice([1, 1e-8, 1e-16, 0], n - 1))
+    for first in range(n - 4):
+        assert_eigenpairs(a, *lp.eigh(a, subset_by_index=(first, first + 4)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_few_eigenvalues_that_are_repeated_many_times_always_converge(dtype):
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        expected = np.sort(rng.integers(-1, 3, 130))
+        q = np.linalg.qr(rng.standard_normal((130, 130))).Q
+        a = (q * expected @ q.T).astype(dtype)
+        assert_allclose(lp.eigvalsh(a), expected, rtol=0, atol=130 * np.finfo(dtype).eps)

@@ -62,8 +62,9 @@ def _iterate(d: Array, e: Array, values: Array, z: Array, workspace: Array) -> b
         converged = False
         for steps in range(1, _MOST_STEPS + 1):
             _solve(factors, x)
-            _orthonormalise(x, z[:j], overlaps)
-            converged = _residual(d, e, values[j], x) <= _RESIDUAL_ROUNDINGS * EPS
+            is_orthogonal = _orthonormalise(x, z[:j], overlaps)
+            residual = _residual(d, e, values[j], x)
+            converged = is_orthogonal and residual <= _RESIDUAL_ROUNDINGS * EPS
             if converged and steps >= _LEAST_STEPS:
                 break
         if not converged:
@@ -128,17 +129,23 @@ def _solve(factors: _Factors, x: Array) -> None:
 
 
 @inline
-def _orthonormalise(x: Array, earlier: Array, overlaps: Array) -> None:
-    """Classical Gram–Schmidt, repeated if it cancels: twice is enough (Kahan and Parlett)."""
+def _orthonormalise(x: Array, earlier: Array, overlaps: Array) -> bool:
+    """Classical Gram–Schmidt, repeated if it cancels. Return whether x is now orthogonal.
+
+    Twice is enough (Kahan and Parlett): if it cancels again, x lay in the span of the others.
+    """
     scale(x, 1 / max_abs(x), x)
+    is_orthogonal = False
     for _ in range(2):
         before = dot(x, x)
         for i in range(len(earlier)):
             overlaps[i] = dot(earlier[i], x)
         subtract_rows(x, overlaps[: len(earlier)], earlier)
-        if dot(x, x) > before / 2:
+        is_orthogonal = dot(x, x) > before / 2
+        if is_orthogonal:
             break
     scale(x, 1 / math.sqrt(dot(x, x)), x)
+    return is_orthogonal
 
 
 @inline
