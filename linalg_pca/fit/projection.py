@@ -16,9 +16,13 @@ from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Table
 
+# An array of up to this many cells goes straight to the projector, to spare a service's few rows
+# the microseconds of opening it. A larger one that has gaps would repeat a costly attempt.
+_FEW_CELLS = 2**17
+
 
 def project(fit: Components, data: Any, missing: str | None = None) -> Any:
-    if missing is None and type(data) is np.ndarray:  # A service's one row takes microseconds.
+    if missing is None and type(data) is np.ndarray and data.size <= _FEW_CELLS:
         scores = projector_of(fit).scores(data)
         if scores is not None:
             return scores
