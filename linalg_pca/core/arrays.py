@@ -34,6 +34,12 @@ def real_array(data: Any, what: str) -> Array:
     return array
 
 
+def stated_type(a: Any, what: str) -> Any:
+    """Return the type of a matrix's entries, which must be real. With none stated, float64."""
+    no_entries = np.empty(0, getattr(a, "dtype", None))
+    return real_array(no_entries, what).dtype
+
+
 def number_array(data: Any, what: str) -> Array:
     """Return what `real_array` does, but let complex numbers through."""
     if isinstance(data, np.ma.MaskedArray):

@@ -33,6 +33,11 @@ def require_finite(a: Array, place: tuple[int, ...] = ()) -> None:
         raise not_finite_entry([*place, *at], a[tuple(at)])
 
 
+def finite_ones(a: Array) -> Array:
+    """Return the stack with zeros in place of each matrix that is not finite."""
+    return np.where(np.isfinite(a).all(axis=(-2, -1), keepdims=True), a, a.dtype.type(0))
+
+
 def require_symmetric(a: Array, place: tuple[int, ...] = ()) -> None:
     """Raise unless a matrix, or each of a stack, is finite and symmetric but for rounding.
 

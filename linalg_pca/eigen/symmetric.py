@@ -14,7 +14,7 @@ import numpy as np
 
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.errors import ConvergenceError
-from linalg_pca.core.matrices import require_finite, require_symmetric
+from linalg_pca.core.matrices import finite_ones, require_finite, require_symmetric
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.subsets import ByIndex, chosen_from
@@ -149,7 +149,7 @@ def _solve_by_rotations(a: Array, request: Request, values: Array, rows: Array) 
     rows = rows.reshape(len(stack), rows.shape[-2], n)
     outcome = rotate_stack(stack, values, rows, limit, request.propagates)
     if outcome == DOUBTFUL_INPUT:
-        _settle_doubt(_finite_ones(a) if request.propagates else a, request.triangle)
+        _settle_doubt(finite_ones(a) if request.propagates else a, request.triangle)
         note("doubt_settled")
         outcome = rotate_stack(symmetric_part(stack), values, rows, LOWER_ONLY, request.propagates)
     return outcome == SOLVED
@@ -182,11 +182,6 @@ def _kernel_input(a: Array, triangle: str | None) -> tuple[Array, float]:
 
 def _entries_read(matrix: Array, limit: float) -> Array:
     return np.tril(matrix) if limit == LOWER_ONLY else matrix
-
-
-def _finite_ones(a: Array) -> Array:
-    """Return the stack with zeros in place of each matrix that is not finite."""
-    return np.where(np.isfinite(a).all(axis=(-2, -1), keepdims=True), a, 0)
 
 
 def _settle_doubt(a: Array, triangle: str | None, place: Place = ()) -> None:

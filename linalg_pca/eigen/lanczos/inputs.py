@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linalg_pca.core import symmetry
-from linalg_pca.core.arrays import float_type, real_array
+from linalg_pca.core.arrays import float_type, real_array, stated_type
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import (
     asymmetric_entry,
@@ -48,7 +48,7 @@ def checked_matrix(a: Any) -> CheckedMatrix:
     shape = tuple(getattr(a, "shape", ()))
     if len(shape) != 2 or shape[0] != shape[1]:
         raise InputError(f"The matrix has shape {shape}. Pass one square matrix, of shape (n, n).")
-    stored_type = _stored_type(a)
+    stored_type = stated_type(a, "matrix")
     n = int(shape[0])
     if n == 0:
         raise InputError("The matrix is empty. Pass one with at least one row.")
@@ -66,12 +66,6 @@ def checked_matrix(a: Any) -> CheckedMatrix:
         operator = dense_operator(entries)
         note("dense_checked", operator)
     return CheckedMatrix(operator, max_abs, float_type(stored_type), entries)
-
-
-def _stored_type(a: Any) -> Any:
-    """Return the type of the entries, which must be real. With none stated, it is float64."""
-    no_entries = np.empty(0, getattr(a, "dtype", None))
-    return real_array(no_entries, "matrix").dtype
 
 
 def _symmetric_floats(given: Array) -> tuple[Array, float]:

@@ -4,10 +4,10 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from linalg_pca.core.arrays import float_type, real_array
+from linalg_pca.core.arrays import float_type, real_array, stated_type
 from linalg_pca.core.checks import flag, whole_number
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.matrices import require_symmetric
+from linalg_pca.core.matrices import finite_ones, require_symmetric
 from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import is_sparse
 from linalg_pca.eigen.request import propagates_nan
@@ -89,7 +89,7 @@ def svd(  # type: ignore[misc]
     propagates = propagates_nan(nan_policy)
 
     if is_sparse(a) or hasattr(a, "matvec"):
-        stored_type = real_array(np.empty(0, getattr(a, "dtype", None)), _WHAT).dtype
+        stored_type = stated_type(a, _WHAT)
         found = _solve_by_products(a, k, wants_squares)
     else:
         array = _matrices(a)
@@ -137,10 +137,7 @@ def _require_hermitian(a: Array, propagates: bool) -> None:
     """NumPy would read one triangle. A caller who relies on that must not get another answer."""
     if a.shape[-1] != a.shape[-2]:
         raise InputError(f"The matrix has shape {a.shape}, so is not Hermitian. Omit hermitian.")
-    if propagates:
-        a = a.copy()
-        a[~np.isfinite(a).all(axis=(-2, -1))] = 0
-    require_symmetric(a)
+    require_symmetric(finite_ones(a) if propagates else a)
 
 
 def _solve_by_products(a: Any, k: Any, wants_squares: bool) -> SVDResult:
