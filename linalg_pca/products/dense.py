@@ -79,6 +79,8 @@ _TALL_BLOCK_HEIGHT = 240
 _MIN_WORK_TO_CUT_ROWS = 2**19
 #: A thinner product waits on its loads, so its work is counted as if it had this many rows.
 MIN_WORK_SIDE = 16
+# `np.einsum` adds in turn, and `np.sum` pairwise. So longer rows are squared in runs: see sums.py.
+_SQUARES_RUN = 4096
 
 
 def product(a: Array, b: Array) -> Array:
@@ -91,7 +93,13 @@ def product(a: Array, b: Array) -> Array:
 
 def squared_lengths(rows: Array) -> Array:
     """Return each row's product with itself, without a temporary and without waking the BLAS."""
-    return np.einsum("ij,ij->i", rows, rows)
+    n, length = rows.shape
+    if length <= _SQUARES_RUN:
+        return np.einsum("ij,ij->i", rows, rows)
+    whole = length // _SQUARES_RUN * _SQUARES_RUN
+    runs = rows[:, :whole].reshape(n, length // _SQUARES_RUN, _SQUARES_RUN)
+    run_sums = np.ascontiguousarray(np.einsum("irj,irj->ir", runs, runs))
+    return run_sums.sum(axis=1) + squared_lengths(rows[:, whole:])
 
 
 @kernel

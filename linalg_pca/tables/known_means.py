@@ -1,12 +1,13 @@
 """The mean of each column's known cells, which stands in its gaps under missing="mean"."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
+from linalg_pca.products.dense import product
+from linalg_pca.products.sums import pairwise_sum
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.passes.two_sum import two_sum
 from linalg_pca.tables.table import Fill, Table
@@ -40,29 +41,33 @@ def _refuse_overflow(table: Table) -> None:
     raise InputError("The sum of a column's known cells overflows. Scale the table down.")
 
 
-def _slabs(table: Table) -> Iterator[slice]:
-    height = 1 + _SLAB_CELLS // table.n_columns
-    return (slice(top, top + height) for top in range(0, table.n_rows, height))
+def _slab_height(table: Table) -> int:
+    return 1 + _SLAB_CELLS // table.n_columns
 
 
 def _sum_dense(table: Table, weights: Array) -> tuple[Array, Array, Array]:
     """Return an origin, the weighted sum of the known cells less it, and their weight."""
     origin = _first_known_cells(table, weights)
-    sums = np.zeros(table.n_columns)
-    known_weights = np.zeros(table.n_columns)
-    for rows in _slabs(table):
+
+    def of_slab(rows: slice) -> Array:
         differences = table.values[rows] - origin
         is_gap = np.isnan(table.values[rows])
         np.copyto(differences, 0.0, where=is_gap)
-        sums += np.einsum("i,ij->j", weights[rows], differences)
-        known_weights += np.einsum("i,ij->j", weights[rows], ~is_gap)
+        slab_weights = weights[None, rows]
+        sums = product(slab_weights, differences)
+        is_known = np.logical_not(is_gap, out=differences)  # As floats, which `product` takes.
+        return np.vstack([sums, product(slab_weights, is_known)])
+
+    sums, known_weights = pairwise_sum(of_slab, table.n_rows, _slab_height(table))
     return origin, sums, known_weights
 
 
 def _first_known_cells(table: Table, weights: Array) -> Array:
     """Return a known cell of each column, from a row that has weight, or 0 if there is none."""
     cells = np.full(table.n_columns, np.nan)
-    for rows in _slabs(table):
+    height = _slab_height(table)
+    for top in range(0, table.n_rows, height):
+        rows = slice(top, top + height)
         wanted = np.flatnonzero(np.isnan(cells))
         if not len(wanted):
             break
@@ -75,18 +80,23 @@ def _sum_sparse(table: Table, weights: Array) -> tuple[Array, Array, Array]:
     """Do as `_sum_dense` does. The cells that are not stored are known, and are zero."""
     d = table.n_columns
     has_weight = weights > 0
-    entries = table.values[has_weight].tocoo()
-    entry_weights = weights[has_weight][entries.row]
+    entries = table.values[has_weight].tocsc()
+    entry_weights = weights[has_weight][entries.indices]
+    counts = np.diff(entries.indptr)
+    columns = np.repeat(np.arange(d), counts)
     is_known = ~np.isnan(entries.data)
-    columns = entries.col[is_known]
-    values = entries.data[is_known]
+
+    def column_sums(terms: Array) -> Array:
+        sums = np.zeros(d)
+        # It adds pairwise, where np.bincount would add in turn.
+        sums[counts > 0] = np.add.reduceat(terms, entries.indptr[:-1][counts > 0])
+        return sums
 
     origin = np.zeros(d)
-    origin[columns] = values
-    has_unstored_zeros = np.bincount(entries.col, minlength=d) < has_weight.sum()
+    origin[columns[is_known]] = entries.data[is_known]
+    has_unstored_zeros = counts < has_weight.sum()
     origin[has_unstored_zeros] = 0
 
-    sums = np.bincount(columns, entry_weights[is_known] * (values - origin[columns]), d)
-    stored_weights = np.bincount(entries.col, entry_weights, d)
-    zero_weights = np.where(has_unstored_zeros, weights.sum() - stored_weights, 0)
-    return origin, sums, zero_weights + np.bincount(columns, entry_weights[is_known], d)
+    sums = column_sums(entry_weights * np.where(is_known, entries.data - origin[columns], 0))
+    zero_weights = np.where(has_unstored_zeros, weights.sum() - column_sums(entry_weights), 0)
+    return origin, sums, zero_weights + column_sums(entry_weights * is_known)

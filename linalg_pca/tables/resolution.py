@@ -17,6 +17,7 @@ with those of far smaller columns, and spoil their variances too. The second pas
 
 A variance's *error scale* is what ε is multiplied by to give its error. After Jacobi's method that
 is its spread. Other solvers err beside the largest variance, which is then the scale for all.
+Where values recur, roundings do not cancel, and the scale is larger: see `with_recurring_values`.
 """
 
 import math
@@ -47,11 +48,38 @@ _MOST_CELLS_PER_ENTRY = 1000
 # The rank rule takes a variance as zero if the rounding of the stored cells could explain it.
 # It allows this many roundings of the cells, and √d more for the sum of a score.
 _CELL_ROUNDINGS = 16
+#: The promise holds while a variance errs by under this many ε of its error scale.
+ALLOWED_ROUNDINGS = PROMISED_ERROR / (RESOLVED_RATIO * EPS)
+# The most ε by which a sum over the rows errs, if all its terms round the same way: 128 in a sparse
+# table's block of rows, and the rest in adding up the blocks. A dense table stays under half of it.
+_MAX_SUM_ROUNDINGS = 180
 
 
 def spreads_of(axes: Array, column_variances: Array) -> Array:
     """Return Σ w_j²s_j² for each row w of `axes`."""
     return np.einsum("ij,ij,j->i", axes, axes, column_variances)
+
+
+def with_recurring_values(centred: Centred, found: Spectrum, error_scales: Array) -> Array:
+    """Return the error scales, raised if the table's values recur and that could matter.
+
+    Entry (i, j) of the covariance may then err by `_MAX_SUM_ROUNDINGS`·ε·t_i·t_j, where t is a
+    column's deviation plus the distance of its mean from the origin of the sums. If those errors
+    go together, a variance feels (Σ|w_j|·t_j)². But they go together only in columns that are
+    alike, so that is capped by the largest variance, taken about the same origin.
+    """
+    margin = _MAX_SUM_ROUNDINGS / ALLOWED_ROUNDINGS
+    offsets = centred.transform.remainder * centred.transform.scale
+    offsets *= math.sqrt(centred.total_weight)
+    largest = (math.sqrt(abs(found.variances[0])) + math.sqrt(offsets.dot(offsets))) ** 2
+    if is_resolved(found.variances[-1], margin * largest):
+        return error_scales
+    sizes = np.sqrt(centred.variances) + np.abs(offsets)
+    aligned = np.einsum("ij,j->i", np.abs(found.axes), sizes) ** 2
+    raised = np.maximum(margin * np.minimum(aligned, largest), error_scales)
+    if is_resolved(found.variances, raised).all() or not centred.values_recur():
+        return error_scales
+    return raised
 
 
 # The kernels of fit/stack/ compile the next three functions and `zero_level`. So each must suit
@@ -91,6 +119,13 @@ def gets_exact_scores(centred: Centred, found: Spectrum) -> Array:
     if not _can_afford_exact_scores(centred):
         return np.full(len(found.variances), False)
     return _feels_rounding_of_scores(found, centred.variances)
+
+
+def zeros_need_exact_scores(centred: Centred, found: Spectrum) -> bool:
+    """Return whether a zero may be a real component of small columns, which rounded scores hid."""
+    has_zero = not found.variances[: centred.highest_rank].all()
+    may_hide = has_zero and has_column_under(centred, _EXACT_SCORES_SHARE)
+    return may_hide and _can_afford_exact_scores(centred)
 
 
 def _feels_rounding_of_scores(found: Spectrum, column_variances: Array) -> Array:

@@ -31,6 +31,7 @@ from linalg_pca.tables.resolution import (
     is_resolved,
     may_be_zero,
     upper_bounds,
+    with_recurring_values,
     zero_variances,
 )
 from linalg_pca.tables.spectrum import Spectrum, largest_first
@@ -54,6 +55,7 @@ def second_pass(centred: Centred, found: Spectrum, error_scales: Array) -> Spect
     The variances in `found` err by about ε·`error_scales`. If that resolves them all, the table is
     not read.
     """
+    error_scales = with_recurring_values(centred, found, error_scales)
     resolved = is_resolved(found.variances, error_scales)
     if resolved.all():
         return found

@@ -12,27 +12,33 @@ from linalg_pca.fit.routes.lanczos import lanczos_error_scales, leading_of_matri
 from linalg_pca.fit.solvers import solve_with
 from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.resolution import ERROR_BOUND, is_resolved, upper_bounds
+from linalg_pca.tables.resolution import (
+    ERROR_BOUND,
+    is_resolved,
+    upper_bounds,
+    with_recurring_values,
+)
 from linalg_pca.tables.second_pass import second_pass
 from linalg_pca.tables.spectrum import Spectrum
 
 
 def by_jacobi(centred: Centred, covariance: Array, goal: Goal) -> Spectrum:
     found, spreads = eigenpairs_and_spreads(covariance)
-    if is_resolved(found.variances, spreads).all():
+    error_scales = with_recurring_values(centred, found, spreads)
+    if is_resolved(found.variances, error_scales).all():
         return found
     k = count_for(goal, found.variances, centred.total_variance)
-    if k < centred.d and _doubt_is_harmless(found.variances, spreads, k):
+    if k < centred.d and _rest_is_enough(found.variances, error_scales, k):
         rest = float(found.variances[k:].sum())
         return Spectrum(found.variances[:k], found.axes[:k], rest=rest)
     return second_pass(centred, found, spreads)
 
 
-def _doubt_is_harmless(variances: Array, spreads: Array, k: int) -> bool:
+def _rest_is_enough(variances: Array, error_scales: Array, k: int) -> bool:
     """Return whether all unresolved components are surely dropped, and their sum is well known."""
-    could_be_kept = upper_bounds(variances, spreads) >= variances[k - 1]
-    kept_are_resolved = is_resolved(variances, spreads)[could_be_kept].all()
-    sum_is_known = variances[k:].sum() >= CANCELLED_SHARE * spreads[k:].sum()
+    could_be_kept = upper_bounds(variances, error_scales) >= variances[k - 1]
+    kept_are_resolved = is_resolved(variances, error_scales)[could_be_kept].all()
+    sum_is_known = variances[k:].sum() >= CANCELLED_SHARE * error_scales[k:].sum()
     return bool(kept_are_resolved and sum_is_known)
 
 

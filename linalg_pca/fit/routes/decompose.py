@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.errors import ConvergenceError, InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
@@ -15,6 +15,7 @@ from linalg_pca.fit.routes import covariance, gram, products, rough
 from linalg_pca.fit.routes.costs import Shape, table_product
 from linalg_pca.fit.routes.plan import (
     COVARIANCE,
+    GRAM,
     PRODUCTS,
     WHOLE_SOLVE_COPIES,
     Route,
@@ -31,6 +32,12 @@ from linalg_pca.tables.spectrum import Spectrum
 # ten. Beyond that, the components must account for all but this share of each column's variance.
 _SAFE_DECADES = 18
 _MOST_LOST_SHARE = 1e-9
+# The covariance route resolves them at any span, which the Gram route cannot. So from this span on,
+# a wide table takes it after all, if it has few enough columns for that to take only seconds.
+_MAX_GRAM_DECADES = 12
+_MAX_COLUMNS_TO_SWITCH = 1000
+# Under this, a variance of Z has lost digits to underflow.
+_MIN_VARIANCE = float(np.finfo(np.float64).smallest_normal)
 
 
 class Job(NamedTuple):
@@ -55,6 +62,10 @@ def decompose(job: Job) -> Solution:
     centred = job.centred
     try:
         found, route = _first_to_succeed(job)
+        if _needs_covariance_route(centred, found, route):
+            route = Route(COVARIANCE, Solver.JACOBI)
+            centred.formed_matrix = None
+            found = _follow(route, job)
     except ConvergenceError:
         require_nothing_hidden(centred)  # If far cells are the cause, the error should say so.
         raise
@@ -62,6 +73,7 @@ def decompose(job: Job) -> Solution:
     k = count_for(job.goal, found.variances, centred.total_variance)
     if _has_tiny_variance(centred, found, k):
         require_nothing_hidden(centred)
+        _require_no_underflow(centred, found.variances[: min(k, centred.highest_rank)])
         if route.solver == Solver.JACOBI:
             _require_no_column_lost(centred, found, k)
     return Solution(found, route.name, str(route.solver))
@@ -88,6 +100,14 @@ def _first_to_succeed(job: Job) -> tuple[Spectrum, Route]:
         if must_iterate(shape, solver) or can_find_dropped_variance(job.centred, found):
             return found, route
     return _follow(last_resort, job), last_resort
+
+
+def _needs_covariance_route(centred: Centred, found: Spectrum, route: Route) -> bool:
+    """Return whether the Gram route met redundant columns on scales that it may not resolve."""
+    met_redundant_columns = found.refined and route == Route(GRAM, Solver.JACOBI)
+    if not met_redundant_columns or centred.d > _MAX_COLUMNS_TO_SWITCH:
+        return False
+    return decades_spanned(centred.variances) > _MAX_GRAM_DECADES
 
 
 def _follow(route: Route, job: Job) -> Spectrum:
@@ -142,6 +162,17 @@ def _has_tiny_variance(centred: Centred, found: Spectrum, k: int) -> bool:
     leading = found.variances[: min(k, centred.highest_rank - 1)]
     rest = centred.total_variance - leading.sum()
     return bool(rest < CANCELLED_SHARE * centred.total_variance)
+
+
+def _require_no_underflow(centred: Centred, kept_variances: Array) -> None:
+    """Raise if a kept component may be that of a column too small to square beside the largest."""
+    has_underflowed = (centred.deviations > 0) & (centred.variances < _MIN_VARIANCE)
+    if has_underflowed.any() and (kept_variances < _MIN_VARIANCE).any():
+        name = centred.name_of_column(int(has_underflowed.argmax()))
+        raise InputError(
+            f"The deviation of column {name} is under 1e-300 of the largest, so float64 cannot "
+            "hold both variances on one scale. Standardise, or ask for fewer components."
+        )
 
 
 def _require_no_column_lost(centred: Centred, found: Spectrum, k: int) -> None:

@@ -24,7 +24,12 @@ from linalg_pca.fit.solvers import solve_with
 from linalg_pca.products.dense import squared_lengths
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.exact_scores import exact_combination
-from linalg_pca.tables.resolution import gets_exact_scores, zero_level, zero_variances
+from linalg_pca.tables.resolution import (
+    gets_exact_scores,
+    zero_level,
+    zero_variances,
+    zeros_need_exact_scores,
+)
 from linalg_pca.tables.spectrum import Spectrum, largest_first, spectrum_of
 
 # Rotating and sorting the axes holds up to this many copies of them.
@@ -61,7 +66,7 @@ def _components_from(centred: Centred, u: Array) -> Spectrum:
     k = len(u)
     require_room(_AXES_COPIES * k * centred.d, f"{k:,} axes", "Ask for fewer components.")
     found = _orthogonalised(centred, centred.combine_rows(u))
-    if gets_exact_scores(centred, found).any():
+    if gets_exact_scores(centred, found).any() or zeros_need_exact_scores(centred, found):
         found = _orthogonalised(centred, exact_combination(centred, u))
         found = replace(found, refined=True)
     rank = int(np.count_nonzero(found.variances))

@@ -1,14 +1,15 @@
 """Leading components from a covariance that is multiplied in float32, at twice the speed.
 
 Such a covariance is C + E. Its diagonal is also summed in float64, which shows the size of E on
-this very table: rounding errors usually cancel, but add up where few values recur.
+this very table, unless its values recur: see `Dense.values_recur`.
 
-- A float32 table is promised its variances to 5e-7, and the rough ones usually meet that. If not, a
-  Rayleigh–Ritz step in float64 on the leading vectors V leaves errors of second order in E.
-- For a float64 table, one pass finds EV, and the covariance is made exact on the span of V. If the
-  next solve moves the vectors off that span by Δ, the error that is left in a residual is just EΔ.
+- A float32 table is promised its variances to 5e-7. If the diagonal shows that they meet that, they
+  stand as they are.
+- Otherwise a product with the table measures EV for the leading vectors V, and the covariance is
+  made exact on their span. If the next solve moves the vectors off that span by Δ, the error that
+  is left in a residual is just EΔ.
 
-If neither will do, `ConvergenceError` sends the plan on to a covariance in float64.
+If that will not do, `ConvergenceError` sends the plan on to a covariance in float64.
 """
 
 import numpy as np
@@ -24,7 +25,7 @@ from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.measure import Scaling, measure_covariance
 from linalg_pca.tables.resolution import PROMISED_ERROR, spreads_of
-from linalg_pca.tables.second_pass import rayleigh_ritz, second_pass
+from linalg_pca.tables.second_pass import second_pass
 from linalg_pca.tables.spectrum import Spectrum
 
 #: The relative error that is promised for each variance of a float32 table.
@@ -56,14 +57,15 @@ def leading_components(
     covariance = measure_covariance(centred, scaling)
     centred.may_be_rough = False
     centred.formed_matrix = None  # No later route may take it for exact.
-    if not (np.isfinite(centred.rounding).all() and np.isfinite(covariance).all()):
+    if not np.isfinite(covariance).all():
         raise ConvergenceError("The table's products are out of the range of float32.")
 
     found = _solve(covariance, k + costs.CORRECTED_SPARES, solver)
-    if shape.float_bytes == 4:
-        accepted = _to_float32_promise(centred, found, k)
-    else:
-        accepted = _corrected(centred, covariance, found, k, solver)
+    is_float32 = shape.float_bytes == 4
+    accepted = _within_float32_promise(centred, found, k) if is_float32 else None
+    if accepted is None:
+        allowed_error = _ALLOWED_ERROR if is_float32 else PROMISED_ERROR / 2
+        accepted = _corrected(centred, covariance, found, k, solver, allowed_error)
     centred.formed_matrix = covariance  # It is good enough for the limit of Q.
     return accepted
 
@@ -74,43 +76,34 @@ def _solve(covariance: Array, count: int, solver: str) -> Spectrum:
     return eigenpairs_and_spreads(covariance)[0]
 
 
-def _to_float32_promise(centred: Centred, found: Spectrum, k: int) -> Spectrum:
-    """Return all that were found if all will do, or else the first k, refined if they need it.
+def _within_float32_promise(centred: Centred, found: Spectrum, k: int) -> Spectrum | None:
+    """Return all that were found if all will do as they are, or else the first k, or else None.
 
     Errors of random sign move a variance by its columns' rounding times its spread. Errors that go
     together, as those of repeated columns do, move it by that share of itself.
     """
+    if not np.isfinite(centred.rounding).all():
+        return None
     roundings = np.broadcast_to(np.maximum(centred.rounding, _LEAST_ROUNDING), centred.d)
     of_spread = spreads_of(found.axes, roundings * centred.variances)
     of_itself = spreads_of(found.axes, roundings) * found.variances
     errors = _ESTIMATE_MARGIN * np.maximum(of_spread, of_itself)
     if len(errors) == centred.d and (errors <= _ALLOWED_ERROR * found.variances).all():
         return found
-    if _will_do(centred, found.variances[:k], errors[:k]):
+    if _will_do(centred, found.variances[:k], errors[:k], _ALLOWED_ERROR):
         return Spectrum(found.variances[:k], found.axes[:k])
-
-    # A Ritz value errs by its vector's ‖Ev‖² over its gap to the variances that are left out.
-    count = k + costs.CORRECTED_SPARES
-    squared_residuals = errors[:k] * _ESTIMATE_MARGIN * (roundings @ centred.variances)
-    if not errors[:k].all():  # A component without variance is not one of the leading ones.
-        raise ConvergenceError(_TOO_ROUGH)
-    gaps = found.variances[:k] - found.variances[count - 1] - errors[:k] - errors[count - 1]
-    errors = squared_residuals / np.maximum(gaps, squared_residuals / errors[:k])
-    if not _will_do(centred, found.variances[:k], errors):
-        raise ConvergenceError(_TOO_ROUGH)
-    refined = rayleigh_ritz(centred, found.axes[:count], exactly=False)
-    return Spectrum(refined.variances[:k], refined.axes[:k], refined=True)
+    return None
 
 
-def _will_do(centred: Centred, variances: Array, errors: Array) -> bool:
+def _will_do(centred: Centred, variances: Array, errors: Array, allowed_error: float) -> bool:
     """Return whether these errors keep the promises on the variances and on what is dropped."""
     dropped = centred.total_variance - variances.sum()
-    keeps_each = (errors < _ALLOWED_ERROR * variances).all()
+    keeps_each = (errors < allowed_error * variances).all()
     return bool(keeps_each and errors.sum() <= _ALLOWED_DROPPED_ERROR * dropped)
 
 
 def _corrected(
-    centred: Centred, covariance: Array, found: Spectrum, k: int, solver: str
+    centred: Centred, covariance: Array, found: Spectrum, k: int, solver: str, allowed_error: float
 ) -> Spectrum:
     """Correct the covariance in place until its k leading pairs are those of the exact one."""
     count = k + costs.CORRECTED_SPARES
@@ -129,7 +122,7 @@ def _corrected(
             break  # The correction itself is rounded beside the largest.
         moves = wanted.axes - product(product(wanted.axes, span.T), span)
         residuals = error_norm * np.sqrt(squared_lengths(moves))
-        if (residuals <= PROMISED_ERROR / 2 * wanted.variances).all():
+        if _will_do(centred, wanted.variances, residuals, allowed_error):
             return second_pass(centred, wanted, lanczos_error_scales(wanted))
     raise ConvergenceError(_TOO_ROUGH)
 

@@ -18,9 +18,14 @@ from linalg_pca.fit.stack.one_by_one import fit_unwritten
 from linalg_pca.fit.stack.outputs import Outputs, allocate
 from linalg_pca.fit.stack.pack import Options
 from linalg_pca.fit.stack.result import PCAStackResult
+from linalg_pca.fit.stack.tiles import tile_height
 from linalg_pca.tables.adapters.integers import LARGE
 from linalg_pca.tables.description import Description
+from linalg_pca.tables.resolution import ALLOWED_ROUNDINGS
 from linalg_pca.tables.weights import Tally
+
+# Rounding the products, and adding up the tiles, costs up to this many ε more than one tile's sum.
+_ROUNDINGS_BEYOND_TILE = 3
 
 
 def pca_stack(
@@ -32,6 +37,7 @@ def pca_stack(
     ddof: float = 1,
     center: bool = True,
     weights: Any = None,
+    nan_policy: str = "raise",
 ) -> PCAStackResult:
     """Return the principal components of each table of a stack, as accurately as `pca` would.
 
@@ -56,6 +62,9 @@ def pca_stack(
     weights : (..., N) or (N,) array, optional
         How many times each row counts. A row of weight 0 is ignored, even if it holds NaN, so such
         rows can pad groups of unequal size.
+    nan_policy : {"raise", "propagate"}
+        What to do about a table that cannot be fitted, such as one that holds NaN or has too few
+        rows with weight: raise an error that names it, or give it results of NaN and fit the rest.
 
     Returns
     -------
@@ -80,6 +89,7 @@ def pca_stack(
     _require_covariance(stack, ddof)
     align = flag(align, "align")
     center = flag(center, "center")
+    propagates = _propagates(nan_policy)
     options = Options(
         k=_checked_count(k, min(n_rows, d)),
         ddof=float(ddof),
@@ -89,6 +99,7 @@ def pca_stack(
         highest_rank=n_rows - 1 if center else n_rows,  # Centred rows sum to zero.
         rounding_share=_rounding_share(storage_epsilon(stack.dtype)),
         exact_range=LARGE if stack.dtype.kind in "iu" else math.inf,
+        error_margin=_error_margin(n_rows, d),
     )
     if weights is not None:
         weights = as_weights(weights, stack.shape)
@@ -97,10 +108,10 @@ def pca_stack(
     out = allocate(count, d, options, float_type(stack.dtype))
     if count and suits_lanes(n_rows, d):
         fit_on_lanes(out, for_kernels(stack), weights, options)
-    fit_unwritten(out, stack, weights, options)
+    fit_unwritten(out, stack, weights, options, propagates)
     if align and count > 1:
         align_signs(out.axes, out.ratios, leading_shape[-1])
-    return _result(out, leading_shape, options)
+    return _result(out, leading_shape, options, nan_policy)
 
 
 def _require_covariance(stack: Array, ddof: float) -> None:
@@ -113,10 +124,29 @@ def _require_covariance(stack: Array, ddof: float) -> None:
     Description(Tally.of(n_rows), 0.0, stack.dtype).divisor(ddof)
 
 
+def _propagates(nan_policy: Any) -> bool:
+    if not (isinstance(nan_policy, str) and nan_policy in ("raise", "propagate")):
+        raise InputError(
+            f"nan_policy is {nan_policy!r:.60}. Choose 'raise' or 'propagate'. "
+            "To omit the rows that hold NaN, give them a weight of 0."
+        )
+    return nan_policy == "propagate"
+
+
 def _checked_count(k: Any, most: int) -> int:
     if k is None:
         return most
     return whole_number(k, "k", 1, most, " (the fewer of a table's rows and columns), or None")
+
+
+def _error_margin(n_rows: int, d: int) -> float:
+    """Return how many times its spread a variance's error scale must be, if all terms round alike.
+
+    A run of m equal terms errs by up to m·ε/8. If the errors in d columns go together, a variance
+    feels that share of d times its spread.
+    """
+    roundings = tile_height(n_rows, d) / 8 + _ROUNDINGS_BEYOND_TILE
+    return max(d * roundings / ALLOWED_ROUNDINGS, 1.0)
 
 
 @cache
@@ -129,7 +159,9 @@ def _rounding_share(epsilon: float) -> float:
     return float(of_mean / math.sqrt(1 - of_deviation**2))
 
 
-def _result(out: Outputs, leading_shape: tuple[int, ...], options: Options) -> PCAStackResult:
+def _result(
+    out: Outputs, leading_shape: tuple[int, ...], options: Options, nan_policy: str
+) -> PCAStackResult:
     def stacked(array: Array) -> Array:
         return array.reshape(leading_shape + array.shape[1:])
 
@@ -143,4 +175,5 @@ def _result(out: Outputs, leading_shape: tuple[int, ...], options: Options) -> P
         remainder=stacked(out.remainder),
         scale=stacked(out.scale) if options.standardize else np.broadcast_to(1.0, origin.shape),
         refined=stacked(out.refined),
+        nan_policy=nan_policy,
     )

@@ -60,13 +60,13 @@ def first_pass(pack: Pack, tile: Tile, source: Source, first: int, options: Opti
         _survey(pack, tile.cells[: source.n_rows - top], options.center)
     _choose_origin_and_prescale(pack, options)
 
-    clear_scatter(pack)
+    clear_scatter(pack, tile)
     for top in range(0, source.n_rows, height):
         if source.n_rows > height:
             load_tile(tile, pack, source, first, top, options)
         rows = tile.transformed[: source.n_rows - top]
         _shift_and_prescale(rows, pack, tile.cells)
-        add_to_scatter(pack, rows)
+        add_to_scatter(pack, rows, tile.errors)
     _finish_scatter(pack, options)
 
 

@@ -1,5 +1,6 @@
 """A caller's stack and weights as arrays, and errors that name the table at fault."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ def as_stack(data: Any, what: str = "stack") -> Array:
         data = list(data)  # It is how NumPy holds groups that may differ in size.
     if isinstance(data, list | tuple):
         _require_tables_alike(data)
+        cells = len(data) * math.prod(getattr(data[0], "shape", ())) if data else 0
+        require_room(cells, f"The {what}, as one array,", "Pass a part of the list at a time.")
     stack = real_array(data, what)
     if stack.ndim < 2:
         raise InputError(

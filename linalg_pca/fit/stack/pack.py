@@ -58,6 +58,8 @@ class Options(NamedTuple):
     rounding_share: float
     #: Cells further than this from the pivot could be rounded as they are read.
     exact_range: float
+    #: An error scale is this many times the spread, in case the table's values recur.
+    error_margin: float
 
 
 class Pack(NamedTuple):

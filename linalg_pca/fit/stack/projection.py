@@ -30,7 +30,7 @@ _MOST_PARTS = 1024
 # The work of moving a cell, in the units of `parallel_for`.
 _CELL_WORK = 40
 _ALL_FINITE = -1
-_REMEDY = "Every cell is needed. Fill it in, as np.nan_to_num does for padding."
+_REMEDY = "Fill it in, or fit with nan_policy='propagate' to get NaN for that row."
 
 
 class Maps(NamedTuple):
@@ -45,7 +45,7 @@ class Maps(NamedTuple):
     is_inverse: bool
 
 
-def map_rows(stack: Array, maps: Maps, leading_shape: tuple[int, ...]) -> Array:
+def map_rows(stack: Array, maps: Maps, leading_shape: tuple[int, ...], propagates: bool) -> Array:
     """Return the scores of these rows or, if the maps are inverse, the rows of these scores."""
     count, n_inputs, n_outputs = maps.matrices.shape
     n_rows = stack.shape[-2]
@@ -66,8 +66,9 @@ def map_rows(stack: Array, maps: Maps, leading_shape: tuple[int, ...]) -> Array:
         suspects = np.full(min(_MOST_PARTS, count * -(-n_rows // _STRIP_ROWS)), _ALL_FINITE)
         follow_thread_limit(stack.size + out.size)
         _map_parts(out, strided(stack), maps, suspects)
-        for number in suspects[suspects != _ALL_FINITE][:1]:
-            place = place_of(number, leading_shape)
+        numbers = suspects[suspects != _ALL_FINITE]
+        if len(numbers) and not propagates:
+            place = place_of(numbers[0], leading_shape)
             require_finite(stack[place], place, _REMEDY)
     return out.reshape(*leading_shape, n_rows, n_outputs)
 

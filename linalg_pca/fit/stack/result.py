@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from linalg_pca.core.results import Array
 from linalg_pca.fit.stack.inputs import as_stack
 from linalg_pca.fit.stack.projection import Maps, map_rows
@@ -27,6 +29,9 @@ class PCAStackResult:
         What each centred column is divided by: 1 unless it is standardised and varies.
     refined : (...) array of bool
         Whether small variances needed a second pass.
+    nan_policy : str
+        Under "propagate", a table that could not be fitted has NaN for all its numbers. `project`
+        and `reconstruct` then give NaN for such a table, and for any row that holds NaN.
     """
 
     variances: Array
@@ -37,10 +42,12 @@ class PCAStackResult:
     remainder: Array
     scale: Array
     refined: Array
+    nan_policy: str = "raise"
 
     def __post_init__(self) -> None:
         for array in vars(self).values():
-            array.setflags(write=False)
+            if isinstance(array, np.ndarray):
+                array.setflags(write=False)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -83,4 +90,4 @@ class PCAStackResult:
             matrices=axes.mT if is_inverse else axes,
             is_inverse=is_inverse,
         )
-        return map_rows(stack, maps, self.axes.shape[:-2])
+        return map_rows(stack, maps, self.axes.shape[:-2], self.nan_policy == "propagate")

@@ -44,12 +44,12 @@ def second_pass(
 ) -> None:
     """Set the scatter of the tables from number `first`. `loadings` is workspace of d + 1 rows."""
     _set_loadings(loadings, pack)
-    clear_scatter(pack)
+    clear_scatter(pack, tile)
     for top in range(0, source.n_rows, len(tile.cells)):
         load_tile(tile, pack, source, first, top, options)
         rows = tile.transformed[: source.n_rows - top]
         _write_scores(rows, pack, tile.cells, loadings)
-        add_to_scatter(pack, rows)
+        add_to_scatter(pack, rows, tile.errors)
     if options.center:  # At this precision even the rounding of the remainder shows.
         centre_scatter(pack)
 

@@ -155,7 +155,7 @@ def _judge(pack: Pack, vectors: Array, options: Options) -> None:
         # Once a table has all the real components that its rows allow, the others need no test.
         is_beyond_rank = n_real >= float(options.highest_rank)
         is_zero = is_beyond_rank | (upper_bound <= zero_share * spread)
-        is_resolved = _is_resolved(squares, error_scale)
+        is_resolved = _is_resolved(squares, options.error_margin * error_scale)
         squares = where(is_zero, 0.0, squares)
         put(stats, COMPONENT_SQUARES, r, squares)
 

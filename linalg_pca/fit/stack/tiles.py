@@ -30,12 +30,17 @@ from linalg_pca.runtime.jit import inline, step
 from linalg_pca.runtime.simd import W, fma, mask_lane, where, zeros
 from linalg_pca.tables.adapters.integers import LARGE
 from linalg_pca.tables.description import LEAST_WEIGHT, SHARES_MARGIN
+from linalg_pca.tables.passes.two_sum import two_sum
 
 # A matrix of this many entries stays in the level-1 cache. Each tile's sums are added up apart,
 # which also keeps the runs of additions short, and their rounding small.
 _TILE_ENTRIES = 512
 # Wide tiles get more entries, since on fewer rows than this the loops cost more than their work.
 _LEAST_HEIGHT = 32
+# Up to this many tiles are simply added in turn. More are added with Kahan's compensation.
+_MAX_PLAIN_TILES = 16
+
+_two_sum = inline(two_sum)
 
 
 class Source(NamedTuple):
@@ -54,16 +59,27 @@ class Tile(NamedTuple):
     cells: Array
     #: The same rows as a pass has transformed them, times √w, with √w in column d.
     transformed: Array
+    #: What rounding took from the scatter when the last tile was added. Empty for a short table.
+    errors: Array
+
+
+def tile_height(n_rows: int, d: int) -> int:
+    entries_in_row = (d // BLOCK + 1) * BLOCK
+    return min(n_rows, max(_TILE_ENTRIES // entries_in_row, _LEAST_HEIGHT))
+
+
+_tile_height = inline(tile_height)
 
 
 @inline
 def lay_out_tile(memory: Array, n_rows: int, d: int) -> Tile:
     """Return a tile at the start of a contiguous vector. Its rows have weights of 1."""
     width = row_length(d)
-    height = min(n_rows, max(_TILE_ENTRIES * W // width, _LEAST_HEIGHT))
+    height = _tile_height(n_rows, d)
+    error_rows = d if n_rows > _MAX_PLAIN_TILES * height else 0
     fill(memory[: 2 * height * width], 1.0)
-    rows = as_matrix(memory, 2 * height, width)
-    return Tile(cells=rows[:height], transformed=rows[height:])
+    rows = as_matrix(memory, 2 * height + error_rows, width)
+    return Tile(rows[:height], rows[height : 2 * height], rows[2 * height :])
 
 
 @step
@@ -108,16 +124,19 @@ def _examine_weights(weights: Array, ddof: float) -> tuple[int, float, bool]:
     heaviest_row = 0
     heaviest = 0.0
     total = 0.0
+    total_error = 0.0
     none_negative = True
     are_counts = True
     for i in range(len(weights)):
         weight = float(entry(weights, (i, 0)))
-        total += weight
+        total, error = _two_sum(total, weight)
+        total_error += error
         none_negative &= weight >= 0
         are_counts &= weight == np.floor(weight)
         if weight > heaviest:
             heaviest_row = i
             heaviest = weight
+    total += total_error
     least = max(ddof if are_counts else SHARES_MARGIN * ddof, LEAST_WEIGHT)
     return heaviest_row, total, none_negative and least < total < 1 / LEAST_WEIGHT
 
@@ -168,21 +187,29 @@ def _apply_weights(tile: Tile, pack: Pack, n_rows: int) -> None:
 
 
 @inline
-def clear_scatter(pack: Pack) -> None:
+def clear_scatter(pack: Pack, tile: Tile) -> None:
     for p in range(pack.d):
         for q in range(0, pack.d + 1, BLOCK):
             put(pack.scatter, p, q, zeros(BLOCK_LANES))
+    for p in range(len(tile.errors)):
+        fill(tile.errors[p], 0.0)
 
 
 @step
-def add_to_scatter(pack: Pack, rows: Array) -> None:
+def add_to_scatter(pack: Pack, rows: Array, errors: Array) -> None:
     """Add the products of the columns of these transformed rows. The last of them is √w."""
     for p in range(pack.d):
         for q in range(p - p % BLOCK, pack.d + 1, BLOCK):
             sums = zeros(BLOCK_LANES)
             for i in range(len(rows)):
                 sums = fma(get(rows, i, p), get_block(rows, i, q), sums)
-            put(pack.scatter, p, q, get_block(pack.scatter, p, q) + sums)
+            before = get_block(pack.scatter, p, q)
+            if len(errors):
+                after, error = _two_sum(before, sums + get_block(errors, p, q))
+                put(errors, p, q, error)
+            else:
+                after = before + sums
+            put(pack.scatter, p, q, after)
 
 
 @inline

@@ -7,7 +7,10 @@ rows, with weights a and b and with means δ apart, have the scatter (Chan, Golu
     S = S_a + S_b + ab/(a + b)·δδᵀ.
 
 So merging stacks the two factors and one more row, √(ab/(a + b))·δ. A stack that has grown tall is
-a table in memory, which can be read twice, and so reduced to d rows without loss.
+a table in memory, which can be read twice, and so reduced to d rows.
+
+Each reduction rounds all the rows that it takes. So in a long stream the earlier results are left
+out of most reductions, as the higher digits of a counter are left alone by most of its steps.
 """
 
 import math
@@ -32,6 +35,11 @@ from linalg_pca.tables.table import Table
 HIDING_RATIO = 1e14
 # A reduction has a fixed cost too, which fewer rows than this do not repay however narrow they are.
 _LEAST_ROWS_TO_REDUCE = 512
+# The base of that counter. A row is reduced up to this many times for each digit, and each digit
+# holds d rows more in memory.
+_COUNTER_BASE = 32
+# The errors of those reductions add up, so each must leave this much room within the promise.
+_REPEATED_REDUCTION_MARGIN = 32
 # The eigenvalues of a given correlation matrix are allowed this many roundings, and √d more.
 _GIVEN_ROUNDINGS = 8
 # A negative one is put down to rounding up to this many times d times that allowance.
@@ -40,12 +48,16 @@ _NEGATIVE_MARGIN = 8
 
 @dataclass(frozen=True, eq=False)
 class ScatterFactor:
-    """Rows of this total weight, with the mean origin + remainder. F is the `blocks`, stacked."""
+    """Rows of this total weight, with the mean origin + remainder. F is the `blocks`, stacked.
+
+    The first blocks came from the `n_reductions` of merging: one for each digit that is not zero.
+    """
 
     weight: float
     origin: Array
     remainder: Array
     blocks: tuple[Array, ...]
+    n_reductions: int = 0
 
     @classmethod
     def of(cls, centred: Centred) -> "ScatterFactor":
@@ -74,11 +86,17 @@ class ScatterFactor:
             return heavy
         _require_not_hidden(heavy, by=light)
         _require_not_hidden(light, by=heavy)
-        merged = _stacked(heavy, light)
+        return _stacked(heavy, light)._reduced_if_tall()
+
+    def _reduced_if_tall(self) -> "ScatterFactor":
+        count = self.n_reductions + 1
+        n_spared = sum(digit != "0" for digit in np.base_repr(count, _COUNTER_BASE)) - 1
+        recent = replace(self, blocks=self.blocks[n_spared:])
         # Twice the limit for a chunk, so that two factors that are within that can just be stacked.
-        if merged.height <= 2 * most_unreduced_rows(merged.n_columns):
-            return merged
-        return replace(merged, blocks=(_factor_of_rows(merged.as_centred()),))
+        if recent.height <= 2 * most_unreduced_rows(self.n_columns):
+            return self
+        reduced = _reduced_rows(recent.as_centred(), _REPEATED_REDUCTION_MARGIN)
+        return replace(self, blocks=(*self.blocks[:n_spared], reduced), n_reductions=count)
 
     def as_centred(self, least_rows: int = 1) -> Centred:
         """Return F as a table that is centred already, with rows of zeros up to `least_rows`."""
@@ -99,7 +117,8 @@ class ScatterFactor:
 
     def columns(self, positions: list[int]) -> "ScatterFactor":
         blocks = tuple(block[:, positions] for block in self.blocks)
-        return ScatterFactor(self.weight, self.origin[positions], self.remainder[positions], blocks)
+        origin, remainder = self.origin[positions], self.remainder[positions]
+        return replace(self, origin=origin, remainder=remainder, blocks=blocks)
 
 
 def most_unreduced_rows(d: int) -> int:
@@ -113,7 +132,8 @@ def _stacked(heavy: ScatterFactor, light: ScatterFactor) -> ScatterFactor:
     mean_shift = delta * (light.weight / weight)
     origin, remainder = two_sum(heavy.origin, heavy.remainder + mean_shift)
     between_means = math.sqrt(heavy.weight / weight * light.weight) * delta[None]
-    return ScatterFactor(weight, origin, remainder, (*heavy.blocks, *light.blocks, between_means))
+    blocks = (*heavy.blocks, *light.blocks, between_means)
+    return ScatterFactor(weight, origin, remainder, blocks, heavy.n_reductions)
 
 
 def _factor_of_rows(centred: Centred) -> Array:
@@ -130,12 +150,13 @@ def _centred_rows(centred: Centred) -> Array:
     return np.ldexp(centred.whole(), centred.exponent)
 
 
-def _reduced_rows(centred: Centred) -> Array:
+def _reduced_rows(centred: Centred, margin: float = 1) -> Array:
+    """Return at most d rows, whose variances are `margin` times as accurate as is promised."""
     # Standardised, so that rounding is small beside each column and not just beside the largest.
     correlations = measure_covariance(centred, Scaling(divisor=1.0, standardize=True))
     require_nothing_hidden(centred)
     found, spreads = eigenpairs_and_spreads(correlations)
-    found = second_pass(centred, found, spreads)
+    found = second_pass(centred, found, margin * spreads)
     return _factor_of_spectrum(found, centred.deviations, zero=0.0)
 
 

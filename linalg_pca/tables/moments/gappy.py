@@ -98,7 +98,7 @@ class GappyFactor:
         known_shares = self.known_weights[own] / (self.weight or 1)
         new_origin[own] = origin[own]
         new_remainder[own] = remainder[own] - known_shares * delta
-        return ScatterFactor(self.weight, new_origin, new_remainder, blocks)
+        return replace(self.joint, origin=new_origin, remainder=new_remainder, blocks=blocks)
 
 
 def _common_means(a: GappyFactor, b: GappyFactor) -> tuple[Array, Array]:

@@ -13,9 +13,10 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.products.dense import ADD, multiply
+from linalg_pca.products.dense import ADD, SUM_LENGTH, multiply
 from linalg_pca.products.parts import sum_of_parts
 from linalg_pca.products.strips import add_strip_products, empty_strips, parts_for, transpose_into
+from linalg_pca.products.sums import MAX_RUN, pairwise_sum
 from linalg_pca.products.vectors import mirror
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.parallel import follow_thread_limit
@@ -77,7 +78,8 @@ class Centred(ABC):
     may_be_rough : bool
         Set while a route can make do with a ZᵀZ that is multiplied in float32.
     rounding : 0 or (d,) array
-        The relative errors that float32 then made on the diagonal, where they are known.
+        The relative errors that float32 then made on the diagonal. They are infinite if they say
+        nothing of the other entries.
 
     `measure_columns` also sets these:
 
@@ -216,15 +218,19 @@ class Centred(ABC):
         """Return ZZᵀ. The caller checks that it fits in memory."""
         width = min(_GRAM_BLOCK_COLUMNS * max(1, _GRAM_BLOCK_ROWS // self.n), self.d)
         parts = min(parts_for(self.n), math.ceil(width / _GRAM_PART_COLUMNS))
-        sums = np.zeros((parts, self.n, self.n))
         workspace = padded(self.n, width)
         strips = empty_strips(width, self.n)
-        for left in range(0, self.d, width):
-            z = self.block(slice(0, self.n), slice(left, left + width), workspace)
-            columns = strips[:, : z.shape[1]]
-            transpose_into(columns, z)
-            add_strip_products(sums, columns, z)
-        gram = sum_of_parts(sums)
+
+        def of_columns(run: slice) -> Array:
+            sums = np.zeros((parts, self.n, self.n))
+            for left in range(run.start, run.stop, width):
+                z = self.block(ALL, slice(left, min(left + width, run.stop)), workspace)
+                columns = strips[:, : z.shape[1]]
+                transpose_into(columns, z)
+                add_strip_products(sums, columns, z)
+            return sum_of_parts(sums)
+
+        gram = pairwise_sum(of_columns, self.d, parts * MAX_RUN * SUM_LENGTH)
         mirror(gram)
         self.formed_matrix = gram
         return gram
@@ -253,6 +259,10 @@ class Centred(ABC):
     @abstractmethod
     def first_not_finite(self) -> tuple[int, int, float] | None:
         """Return the row, column and value of the first NaN or infinity."""
+
+    @abstractmethod
+    def values_recur(self) -> bool:
+        """Return whether sums over the table may have many equal terms, which round alike."""
 
     # And the steps that it supplies to `measure_columns`.
 

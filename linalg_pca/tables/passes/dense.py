@@ -1,18 +1,20 @@
 """An array, of any strides and real type, as a centred table."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import SUM_LENGTH
+from linalg_pca.products.sums import MAX_RUN, pairwise_sum
 from linalg_pca.runtime.access import entry, padded
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.tables.passes.centred import ALL, Centred
 from linalg_pca.tables.passes.dense_products import column_stats, combine_rows, write_scores
 from linalg_pca.tables.passes.scatter import gains_from_float32, upper_scatter
-from linalg_pca.tables.passes.tiles import read_block
+from linalg_pca.tables.passes.tiles import TILE_WIDTH, read_block
 from linalg_pca.tables.passes.transform import MAX_ABS, ORIGIN, PRESCALE, SQUARES
 
 NO_OFFSET = np.empty(0)
@@ -22,6 +24,12 @@ _ROWS_WORTH_ALIGNING = 100
 _LEAST_SAMPLE = 32
 # float32 holds every whole number up to 2²⁴, and so a sum of products of cells up to this size.
 _LARGEST_EXACT_CELL = math.isqrt(2**24 // SUM_LENGTH)
+# Values recur if one in eight of a sample repeats another. With fewer repeats a column has hundreds
+# of values, whose roundings mostly cancel.
+_RECURRENCE_SAMPLE_ROWS = 64
+_MIN_REPEATED_SHARE = 1 / 8
+# A column's sample is cut by this many cells at each end: too few to count as recurring.
+_TRIMMED_CELLS = 8
 
 
 class Dense(Centred):
@@ -41,6 +49,21 @@ class Dense(Centred):
             axes = aligned(axes)
         return write_scores(y, x, self.transform.packed, self.sqrt_weights[top:], axes, offset)
 
+    def scores(self, axes: Array, rows: slice) -> Array:
+        max_columns = MAX_RUN * TILE_WIDTH  # `write_scores` adds up a row's tiles in turn.
+        if self.d <= max_columns:
+            return super().scores(axes, rows)
+
+        def of_columns(columns: slice) -> Array:
+            x = self.x[rows, columns]
+            y = np.empty((len(x), axes.shape[1]))
+            transform = self.transform.packed[:, columns]
+            loadings = np.ascontiguousarray(axes[columns])
+            write_scores(y, x, transform, self.sqrt_weights[rows], loadings, NO_OFFSET)
+            return y
+
+        return pairwise_sum(of_columns, self.d, max_columns)
+
     def combine_rows(self, coefficients: Array) -> Array:
         return combine_rows(coefficients, self.x, self.transform.packed, self.sqrt_weights)
 
@@ -52,6 +75,24 @@ class Dense(Centred):
                 i, j = divmod(int(is_finite.argmin()), self.d)
                 return rows.start + i, j, float(slab[i, j])
         return None
+
+    def values_recur(self) -> bool:
+        """Look in a sample for repeats down a column, and for columns that repeat one another."""
+        sample = self._sorted_sample
+        with np.errstate(over="ignore", invalid="ignore"):
+            ranges = sample[-1] - sample[0]
+        # Columns that differ by a sign, or a power of two, round alike too.
+        fractions, _ = np.frexp(ranges[ranges > 0])
+        return _has_repeats(sample) or _has_repeats(np.sort(fractions))
+
+    @cached_property
+    def _sorted_sample(self) -> Array:
+        """Each column's cells in some rows that have weight, in rising order."""
+        rows = self.n if self.weights is None else np.flatnonzero(self.weights)
+        count = min(_RECURRENCE_SAMPLE_ROWS, self.n if self.weights is None else np.size(rows))
+        # Evenly spaced rows could fall in step with a periodic table.
+        chosen = np.random.default_rng(0).choice(rows, count, replace=False)
+        return np.sort(self.x[chosen].astype(np.float64), axis=0)
 
     def guess_origin(self) -> None:
         transform = self.transform
@@ -86,8 +127,21 @@ class Dense(Centred):
         with np.errstate(invalid="ignore"):  # After an overflow the rounding is NaN, and fails.
             errors = abs(scatter.diagonal() - stats[SQUARES])
             self.rounding = errors / np.where(errors > 0, stats[SQUARES], 1)
+        is_exact = is_whole and not np.any(self.rounding)
+        if not is_exact and (self.values_recur() or self._has_heavy_tails(stats[SQUARES])):
+            self.rounding = math.inf  # Equal products can be exact on the diagonal, and not off it.
         np.fill_diagonal(scatter, stats[SQUARES])
         return stats, scatter
+
+    def _has_heavy_tails(self, squares: Array) -> bool:
+        """Return whether a column's variance lies in rows too rare for the sample to judge."""
+        trimmed = self._sorted_sample[_TRIMMED_CELLS:-_TRIMMED_CELLS]
+        if not len(trimmed):
+            return True
+        with np.errstate(over="ignore", invalid="ignore"):
+            # For a normal column this range is about 2.2 deviations.
+            ranges = (trimmed[-1] - trimmed[0]) * self.transform.prescale
+            return bool((ranges < np.sqrt(squares / self.total_weight)).any())
 
     def _has_small_whole_numbers(self) -> bool:
         """Guess from a sample, if the table is large enough to gain from float32."""
@@ -108,6 +162,12 @@ class Dense(Centred):
         highest = np.fmax.reduce(self.x, where=has_weight, initial=0).astype(float)
         lowest = np.fmin.reduce(self.x, where=has_weight, initial=0).astype(float)
         return np.maximum(highest, -lowest)
+
+
+def _has_repeats(ordered: Array) -> bool:
+    """Return whether many values repeat in some column of this sorted array."""
+    repeats = np.count_nonzero(ordered[1:] == ordered[:-1], axis=0)
+    return bool(np.any(repeats >= max(_MIN_REPEATED_SHARE * len(ordered), 1)))
 
 
 def aligned(axes: Array, dtype: Any = np.float64) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, multiply
 from linalg_pca.products.parts import sum_of_parts
+from linalg_pca.products.sums import MAX_RUN, pairwise_sum
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.access import as_matrix, entry, load, load_part, on_stack, store_part
 from linalg_pca.runtime.jit import kernel, step
@@ -40,6 +41,8 @@ _ENOUGH_TASKS = 128
 # A part has a result of its own. With this many rows for each of those, it is small beside Z.
 _LEAST_PART_ROWS = 512
 _PART_ROWS_PER_COMBINATION = 32
+# A part adds up its tiles in turn, so a longer table is taken in slabs.
+_MAX_PART_ROWS = MAX_RUN * TILE_HEIGHT
 
 
 @kernel
@@ -113,20 +116,35 @@ def _score_rows(
 def combine_rows(coefficients: Array, x: Array, transform: Array, sqrt_weights: Array) -> Array:
     """Return coefficients·Z."""
     k = len(coefficients)
-    parts = _parts_for(k, *x.shape)
-    sums = np.empty((parts, k, x.shape[1]))
-    no_stats = sums[:, :0]
-    _combine_parts(sums, coefficients, x, transform, sqrt_weights, no_stats)
-    return sum_of_parts(sums)
+    n, d = x.shape
+    parts = _parts_for(k, n, d)
+
+    def of_slab(rows: slice) -> Array:
+        sums = np.empty((parts, k, d))
+        no_stats = sums[:, :0]
+        weights = sqrt_weights[rows]
+        _combine_parts(sums, coefficients[:, rows], x[rows], transform, weights, no_stats)
+        return sum_of_parts(sums)
+
+    return pairwise_sum(of_slab, n, parts * _MAX_PART_ROWS)
 
 
 def column_stats(x: Array, transform: Array, sqrt_weights: Array) -> Array:
     """Making no combinations of the rows still reads them all, and needs no kernel of its own."""
     n, d = x.shape
-    stats = stats_for_parts(_parts_for(0, n, d), d)
-    no_sums = stats[:, :0]
-    _combine_parts(no_sums, np.empty((0, n)), x, transform, sqrt_weights, stats)
-    return merged_stats(stats)
+    parts = _parts_for(0, n, d)
+    no_coefficients = np.empty((0, n))
+
+    def of_slab(rows: slice) -> Array:
+        stats = stats_for_parts(parts, d)
+        no_sums = stats[:, :0]
+        weights = sqrt_weights[rows]
+        _combine_parts(no_sums, no_coefficients[:, rows], x[rows], transform, weights, stats)
+        return merged_stats(stats)
+
+    return pairwise_sum(
+        of_slab, n, parts * _MAX_PART_ROWS, lambda *halves: merged_stats(np.array(halves))
+    )
 
 
 def _parts_for(k: int, n: int, d: int) -> int:

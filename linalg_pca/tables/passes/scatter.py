@@ -16,6 +16,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, UPPER, multiply
 from linalg_pca.products.parts import sum_of_parts
 from linalg_pca.products.strips import STRIP_WIDTH, add_strip_products, empty_strips, parts_for
+from linalg_pca.products.sums import MAX_RUN, pairwise_sum
 from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import as_matrix, padded
 from linalg_pca.runtime.jit import kernel, step
@@ -37,7 +38,7 @@ from linalg_pca.tables.passes.tiles import (
 )
 from linalg_pca.tables.passes.transform import N_STATS, merged_stats, stats_for_parts
 
-# Sums are taken by tiles, then parts, then slabs, so that rounding hardly grows with the rows.
+# Sums are taken by tiles, then parts, then slabs. At this many rows, each has only a short run.
 _SLAB_ROWS = 2**20
 # A part needs about this many rows to repay clearing and adding up its own scatter.
 _PART_ROWS = 1024
@@ -53,7 +54,9 @@ _SHORT_TILE_ABOVE = 16
 _SHORT_TILE_UP_TO = 32
 # A wide table is read this many rows at a time for each part. More would leave the cache.
 _WIDE_BLOCK_ROWS = 512
-# A task reads this many of them, in this many strips. Each such run of rows has its own statistics.
+# A product of strips adds this many rows to the scatter at a time, or more.
+_STRIP_PRODUCT_ROWS = 128
+# A task reads this many of a block's rows, in this many strips, into statistics of their own.
 _READ_ROWS = 32
 _READ_STRIPS = 4
 # Reading a narrower table takes longer than multiplying it. Less work takes only milliseconds.
@@ -76,10 +79,26 @@ def upper_scatter(
     """
     n, d = x.shape
     if d > TILE_WIDTH:
-        return _by_blocks(x, transform, sqrt_weights, dtype)
-    if n < _PART_ROWS:
+        method = _by_blocks
+        slab_rows = parts_for(d) * MAX_RUN * _STRIP_PRODUCT_ROWS
+    elif n >= _PART_ROWS:
+        method = _in_parts
+        slab_rows = _SLAB_ROWS
+    else:
         return _in_one_part(x, transform, sqrt_weights)
-    return _in_parts(x, transform, sqrt_weights, dtype)
+
+    def of_slab(rows: slice) -> tuple[Array, Array]:
+        return method(x[rows], transform, sqrt_weights[rows], dtype)
+
+    return pairwise_sum(of_slab, n, slab_rows, _merged)
+
+
+def _merged(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Return the statistics and the scatter of two slabs together."""
+    stats, scatter = first
+    other_stats, other_scatter = second
+    scatter += other_scatter
+    return merged_stats(np.array([stats, other_stats])), scatter
 
 
 def _by_blocks(x: Array, transform: Array, sqrt_weights: Array, dtype: Any) -> tuple[Array, Array]:
@@ -133,20 +152,11 @@ def _in_one_part(x: Array, transform: Array, sqrt_weights: Array) -> tuple[Array
 
 def _in_parts(x: Array, transform: Array, sqrt_weights: Array, dtype: Any) -> tuple[Array, Array]:
     n, d = x.shape
-    parts = _number_of_parts(min(n, _SLAB_ROWS), d)
-    part_scatters = padded(parts, d, d)
-    kind = np.empty((0, 0), dtype)
-
-    slab_stats = []
-    scatter = np.zeros((d, d))
-    for top in range(0, n, _SLAB_ROWS):
-        part_stats = stats_for_parts(parts, d)
-        rows = x[top : top + _SLAB_ROWS]
-        _add_parts(part_scatters, part_stats, rows, transform, sqrt_weights[top:], kind)
-        slab_stats.append(merged_stats(part_stats))
-        with np.errstate(all="ignore"):  # The caller looks for overflow in the statistics.
-            scatter += sum_of_parts(part_scatters[..., :d])
-    return merged_stats(np.array(slab_stats)), scatter
+    parts = _number_of_parts(n, d)
+    scatters = padded(parts, d, d)
+    stats = stats_for_parts(parts, d)
+    _add_parts(scatters, stats, x, transform, sqrt_weights, np.empty((0, 0), dtype))
+    return merged_stats(stats), np.ascontiguousarray(sum_of_parts(scatters[..., :d]))
 
 
 def _number_of_parts(n: int, d: int) -> int:

@@ -6,12 +6,14 @@ a column that is nearly full. Such a column gets an origin, and is filled in, in
 """
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from linalg_pca.core.results import Array
+from linalg_pca.products.dense import product
 from linalg_pca.products.parts import sum_of_parts
 from linalg_pca.products.sparse import (
     Rows,
@@ -21,19 +23,23 @@ from linalg_pca.products.sparse import (
     parts_of,
     sparse_product,
 )
+from linalg_pca.products.sums import MAX_RUN, pairwise_sum
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.simd import W
 from linalg_pca.tables.passes.centred import ALL, Centred
 from linalg_pca.tables.passes.sparse_kernels import (
+    MAX_COLUMN_RUN,
     PANEL_HEIGHT,
     PANEL_WIDTH,
+    SQUARES_ERROR,
+    SUM_ERROR,
     add_scatter,
     add_stats,
     centre_products,
     sort_by_columns,
     transposed_product,
 )
-from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS
+from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS, SQUARES, SUM
 from linalg_pca.tables.table import Fill, Table
 
 # A column gets an origin if its squared mean is this many times its variance, which it can be only
@@ -80,8 +86,7 @@ class Sparse(Centred):
         if origin.any():
             # A dense fit gives every column an origin. To subtract it would fill the column, so
             # one that is half empty takes it as a part of the remainder.
-            entries = np.bincount(self.x.indices, minlength=self.d)
-            is_half_empty = 2 * entries <= self.n
+            is_half_empty = 2 * self._column_entries <= self.n
             self.transform.remainder[is_half_empty] += self.transform.origin[is_half_empty]
             self.transform.origin[is_half_empty] = 0
         self._update_shifted()
@@ -118,17 +123,22 @@ class Sparse(Centred):
     def first_not_finite(self) -> tuple[int, int, float] | None:
         return first_not_finite(self.x)
 
+    def values_recur(self) -> bool:
+        return True  # Its zeros do, and its entries are usually counts or indicators.
+
     def guess_origin(self) -> None:
         self.transform.origin.fill(0.0)
         self._update_shifted()
 
     def gather_stats(self, with_scatter: bool) -> tuple[Array, Any]:
         parts = min(1 + self.x.nnz // (_ENTRIES_PER_STATS_PART * self.d), _MOST_STATS_PARTS)
-        # A column's statistics lie side by side, padded to half a cache line.
-        part_stats = np.zeros((parts, self.d, N_STATS + 1))
+        part_stats = np.zeros((parts, self.d, SQUARES_ERROR + 1))  # A column's lie side by side.
         add_stats(part_stats, parts_of(self.shifted), self.sqrt_weights)
         with np.errstate(all="ignore"):  # The caller looks for overflow in the statistics.
-            stats = part_stats.sum(axis=0).T
+            sums = part_stats.sum(axis=0).T
+            sums[SUM] += sums[SUM_ERROR]
+            sums[SQUARES] += sums[SQUARES_ERROR]
+        stats = sums[:N_STATS]
         stats[MAX_ABS] = part_stats[..., MAX_ABS].max(axis=0)
         scatter = self._upper_scatter() if with_scatter else None
         return stats, scatter
@@ -166,7 +176,7 @@ class Sparse(Centred):
 
     def _write_unweighted_scores(self, y: Array, axes: Array, top: int) -> None:
         axes = axes * self.transform.scale[:, None]
-        remainder_scores = np.einsum("j,jk->k", self.transform.remainder, axes)
+        remainder_scores = product(self.transform.remainder[None], axes)[0]
         sparse_product(self.shifted, axes, y, top, offset=-remainder_scores)
 
     def _combine_lanes(self, lanes: Array, k: int, row_factors: Array) -> Array:
@@ -174,23 +184,39 @@ class Sparse(Centred):
         affordable = self.x.nnz // (_ENTRIES_PER_PRODUCT_PART * self.d)
         affordable = min(max(affordable, 1), _MOST_PRODUCT_PARTS)
         parts = 2 ** int(math.log2(affordable))  # The usual numbers of cores share these evenly.
-        part_size = (self.d + 1) * lanes.shape[1]
-        part_sums = padded(parts, part_size)[:, :part_size].reshape(parts, self.d + 1, -1)
-        transposed_product(part_sums, parts_of(self.shifted), lanes, row_factors)
+        long_columns = np.empty(0, np.intp)
+        if self.n > parts * MAX_COLUMN_RUN:
+            # A column with an origin is full, as is the column of ones that comes last.
+            is_long = (self._column_entries > MAX_COLUMN_RUN) | (self.transform.origin != 0)
+            long_columns = np.flatnonzero(np.append(is_long, True))
+        height = self.d + 1 + len(long_columns)
+        part_size = height * lanes.shape[1]
+        part_sums = padded(parts, part_size)[:, :part_size].reshape(parts, height, -1)
+        transposed_product(part_sums, parts_of(self.shifted), lanes, row_factors, long_columns)
         out = np.empty((k, self.d))
         centre_products(out, part_sums, self.transform.packed)
         return out
+
+    @cached_property
+    def _column_entries(self) -> Array:
+        entries = np.zeros(self.d, np.intp)
+        np.add.at(entries, self.x.indices, 1)  # np.bincount would copy the indices.
+        return entries
 
     def _upper_scatter(self) -> Array:
         panels = math.ceil(self.d / PANEL_WIDTH)
         blocks = math.ceil(self.n / PANEL_HEIGHT)
         at_once = min(max(int(_SORTED_SHARE * blocks), _FEWEST_SORTED_BLOCKS), _MOST_SORTED_BLOCKS)
         parts = min(math.ceil(_ENOUGH_TASKS / panels), blocks, at_once)
-        scatters = np.zeros((parts, self.d, panels * PANEL_WIDTH))
-        for top in range(0, self.n, at_once * PANEL_HEIGHT):
-            height = min(at_once * PANEL_HEIGHT, self.n - top)
-            add_scatter(scatters, self._sorted_blocks(top, height), height)
-        return sum_of_parts(scatters[..., : self.d])
+
+        def of_slab(rows: slice) -> Array:
+            scatters = np.zeros((parts, self.d, panels * PANEL_WIDTH))
+            for top in range(rows.start, rows.stop, at_once * PANEL_HEIGHT):
+                height = min(at_once * PANEL_HEIGHT, rows.stop - top)
+                add_scatter(scatters, self._sorted_blocks(top, height), height)
+            return sum_of_parts(scatters[..., : self.d])
+
+        return pairwise_sum(of_slab, self.n, parts * MAX_RUN * PANEL_HEIGHT)
 
     def _sorted_blocks(self, top: int, height: int) -> Rows:
         starts, indices, values = parts_of(self.shifted)

@@ -12,12 +12,18 @@ from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, zeros
-from linalg_pca.tables.passes.transform import MAX_ABS, REMAINDER, SCALE, SQUARES, SUM
+from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS, REMAINDER, SCALE, SQUARES, SUM
+from linalg_pca.tables.passes.two_sum import two_sum
 
 #: `add_scatter` makes a panel of this shape dense. One of its rows fits in registers, and the
 #: whole of it in the level-2 cache.
 PANEL_WIDTH = WIDE
 PANEL_HEIGHT = 1024
+#: After a column's statistics, `add_stats` keeps what rounding took from its two sums.
+SUM_ERROR, SQUARES_ERROR = N_STATS, N_STATS + 1
+#: `transposed_product` adds at most this many entries of a column in turn. Its sums are of scores,
+#: in which the columns have cancelled already, so they can afford a long run.
+MAX_COLUMN_RUN = 4096
 
 # Rough costs in dense multiply-adds, which only decide when threads are worth it. The first two are
 # for each entry of X, and the others for each entry and each column of the result.
@@ -29,6 +35,8 @@ _PRODUCT_WORK = 20
 _SUM_WORK = 16
 # A task adds those up for this many columns, in some microseconds.
 _COLUMNS_PER_TASK = 256
+
+_two_sum = inline(two_sum)
 
 
 @kernel
@@ -50,8 +58,10 @@ def _add_part_stats(part: int, part_stats: Array, rows: Rows, sqrt_weights: Arra
         for at in range(starts[i], starts[i + 1]):
             j = np.uintp(entry(indices, at))  # Unsigned, to spare the test for a negative index.
             value = sqrt_weight * entry(values, at)
-            stats[j, SUM] += sqrt_weight * value
-            stats[j, SQUARES] += value * value
+            stats[j, SUM], error = _two_sum(stats[j, SUM], sqrt_weight * value)
+            stats[j, SUM_ERROR] += error
+            stats[j, SQUARES], error = _two_sum(stats[j, SQUARES], value * value)
+            stats[j, SQUARES_ERROR] += error
             stats[j, MAX_ABS] = max(stats[j, MAX_ABS], abs(value))
 
 
@@ -136,32 +146,55 @@ def _add_panel(task: int, scatters: Array, blocks: Rows, first_block: int, n: in
 
 
 @kernel
-def transposed_product(part_sums: Array, rows: Rows, lanes: Array, factors: Array) -> None:
+def transposed_product(
+    part_sums: Array, rows: Rows, lanes: Array, factors: Array, long_columns: Array
+) -> None:
     """Cut the rows into equal parts, and set part_sums[part] to that part's share of [X 1]ᵀ·lanes.
 
     Each row of `lanes` is multiplied by its factor, unless there are none. The column of ones gives
     their sum, with which the caller takes out the mean.
+
+    The `long_columns` are summed in runs. Each part ends in a row of workspace for each of them.
     """
     _, _, values = rows
     work = _PRODUCT_WORK * len(values) * lanes.shape[1]
-    parallel_for(_multiply_part, (part_sums, rows, lanes, factors), len(part_sums), work)
+    arguments = (part_sums, rows, lanes, factors, long_columns)
+    parallel_for(_multiply_part, arguments, len(part_sums), work)
 
 
 @step
-def _multiply_part(part: int, part_sums: Array, rows: Rows, lanes: Array, factors: Array) -> None:
+def _multiply_part(
+    part: int, part_sums: Array, rows: Rows, lanes: Array, factors: Array, long_columns: Array
+) -> None:
     n = len(lanes)
     parts = len(part_sums)
     sums = part_sums[part]
-    d = len(sums) - 1
+    d = len(sums) - len(long_columns) - 1
+    totals = sums[d + 1 :]
     for j in range(len(sums)):
         for first_lane in range(0, lanes.shape[1], W):
             store(sums, (j, first_lane), zeros(W))
-    for i in range(n * part // parts, n * (part + 1) // parts):
-        factor = entry(factors, i) if len(factors) else 1.0
-        for first_lane in range(0, lanes.shape[1], W):
-            row = factor * load(lanes, (i, first_lane))
-            scatter_add(sums, rows, i, first_lane, row)
-            store(sums, (d, first_lane), load(sums, (d, first_lane)) + row)
+
+    stop = n * (part + 1) // parts
+    for top in range(n * part // parts, stop, MAX_COLUMN_RUN):
+        for i in range(top, min(top + MAX_COLUMN_RUN, stop)):
+            factor = entry(factors, i) if len(factors) else 1.0
+            for first_lane in range(0, lanes.shape[1], W):
+                row = factor * load(lanes, (i, first_lane))
+                scatter_add(sums, rows, i, first_lane, row)
+                store(sums, (d, first_lane), load(sums, (d, first_lane)) + row)
+        _end_run(totals, sums, long_columns, top + MAX_COLUMN_RUN >= stop)
+
+
+@step
+def _end_run(totals: Array, sums: Array, long_columns: Array, is_last: bool) -> None:
+    """Add the long columns' sums to their totals. The next run starts from the rounding error."""
+    for place in range(len(long_columns)):
+        j = long_columns[place]
+        for first_lane in range(0, sums.shape[1], W):
+            total, error = _two_sum(load(totals, (place, first_lane)), load(sums, (j, first_lane)))
+            store(totals, (place, first_lane), total)
+            store(sums, (j, first_lane), total if is_last else error)
 
 
 @kernel
