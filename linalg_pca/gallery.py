@@ -98,10 +98,36 @@ def _orthogonal_to_ones(n: int, rng: Random) -> tuple[Array, Array]:
     return a, 1 + 4 * np.sin(np.arange(n) * np.pi / (2 * n)) ** 2
 
 
-def _graded(exponents: Array, rng: Random) -> Array:
-    """Return DCD, where C is well conditioned: its entries fix even its tiniest eigenvalue."""
+def _graded(c: Array, exponents: Array) -> Array:
+    """Return DCD. If C is well conditioned, the entries fix even the tiniest eigenvalue."""
     d = 10.0**exponents
-    return with_spectrum(np.linspace(0.5, 2, len(d)), rng) * np.outer(d, d)
+    return c * np.outer(d, d)
+
+
+def _definite(n: int, rng: Random) -> Array:
+    return with_spectrum(np.linspace(0.5, 2, n), rng)
+
+
+def _indefinite(n: int, rng: Random) -> Array:
+    """Return ±1 on the diagonal, plus noise whose norm is about a half."""
+    return np.diag((-1.0) ** np.arange(n)) + _random(n, rng) * 0.6 / math.sqrt(n)
+
+
+def _shuffled_exponents(n: int, rng: Random) -> Array:
+    return rng.permutation(np.linspace(-10, 10, n))
+
+
+def _graded_shuffled(n: int, rng: Random) -> Array:
+    exponents = _shuffled_exponents(n, rng)
+    return _graded(_definite(n, rng), exponents)
+
+
+def _penalty(n: int, rng: Random) -> Array:
+    """Return the stiffness of a bar, one end of which is held by a very stiff spring."""
+    a = _tridiagonal(np.full(n, 2.0), -1)
+    a[-1, -1] = 1
+    a[0, 0] = 1e16
+    return a
 
 
 # A family returns a spectrum, to be given random eigenvectors; a matrix; or a matrix and its
@@ -135,14 +161,19 @@ FAMILIES: dict[str, Callable[[int, Random], Any]] = {
     "repeated top": lambda n, rng: np.where(np.arange(n) < 3, 2, 1 - np.arange(n) / n),
     "negative dominant": lambda n, rng: np.r_[-2.0 * n, np.arange(1, n)],
     "rank two": lambda n, rng: np.maximum(2.0 - np.arange(n), 0),
-    "graded up": lambda n, rng: _graded(np.linspace(-10, 10, n), rng),
-    "graded down": lambda n, rng: _graded(np.linspace(10, -10, n), rng),
-    "graded, shuffled": lambda n, rng: _graded(rng.permutation(np.linspace(-10, 10, n)), rng),
+    "graded up": lambda n, rng: _graded(_definite(n, rng), np.linspace(-10, 10, n)),
+    "graded down": lambda n, rng: _graded(_definite(n, rng), np.linspace(10, -10, n)),
+    "graded, shuffled": _graded_shuffled,
+    "graded indefinite": lambda n, rng: _graded(_indefinite(n, rng), _shuffled_exponents(n, rng)),
+    "graded sparse": lambda n, rng: _graded(
+        _tridiagonal(np.ones(n), 0.3), _shuffled_exponents(n, rng)
+    ),
+    "penalty": _penalty,
 }
 #: The families of matrices and of tables whose scale is far from any that is met in practice.
 EXTREME = frozenset(
     {"near overflow", "near underflow", "random, huge", "random, tiny", "huge", "tiny"}
-    | {"graded up", "graded down", "graded, shuffled"}
+    | {"graded up", "graded down", "graded, shuffled", "graded indefinite", "graded sparse"}
 )
 
 
@@ -189,6 +220,9 @@ def tables(seed: int = 0) -> Iterator[TableCase]:
     yield TableCase("powers", np.linspace(1, 2, 150)[:, None] ** np.arange(1, 8), None)
     yield TableCase("wide", noise((6, 40)), None)
     yield TableCase("plain", 5 + noise((50, 4)) @ with_spectrum([8, 4, 2, 1], rng), None)
+    # Equal terms round the same way, so the error of a plain sum grows as N and not as √N.
+    corners = [[0, 0], [0.1, 9.99], [0.1, 0], [0, 9.99]]
+    yield TableCase("few values", np.repeat(corners, [7990, 12000, 5, 5], axis=0), None)
 
 
 def exact_eigenvalues(a: Any) -> Array:

@@ -33,6 +33,11 @@ _NUMBERS = _WHOLE | st.integers(-(10**6), 10**6).map(lambda i: i / 1000)
 _MAX_DRAWN_ENTRIES = 256
 # Hypothesis gives up on an example that takes too many draws, and each node takes two.
 _MAX_COMPONENTS = 100
+# Gershgorin's discs about ±1 then keep every |λ| between 0.1 and 1.9.
+_MAX_RADIUS = 0.9
+# A table of few values has up to this many distinct rows. The longest takes 80 MB a column.
+_MAX_DISTINCT_ROWS = 6
+_MAX_ROWS = 10**7
 
 
 def _scales(max_exponent: int) -> st.SearchStrategy[float]:
@@ -134,6 +139,58 @@ def positive_definite_matrices(
 
 
 @st.composite
+def graded_matrices(
+    draw: st.DrawFn,
+    min_size: int = 1,
+    max_size: int = 8,
+    *,
+    definite: bool = False,
+    sparse: bool = False,
+    max_exponent: int = 20,
+) -> Array:
+    """Draw a matrix in mixed units, whose entries determine even its smallest eigenvalues.
+
+    It is DHD, where D is diagonal, and H has ±1 on its diagonal and a condition number under 19.
+
+    Parameters
+    ----------
+    min_size, max_size : int
+    definite : bool
+        Make the diagonal positive, and so the matrix positive definite.
+    sparse : bool
+        Make the matrix tridiagonal.
+    max_exponent : int
+        Each diagonal entry is a power of ten up to this, in either direction.
+    """
+    definite = flag(definite, "definite")
+    sparse = flag(sparse, "sparse")
+    n = draw(st.integers(min_size, max_size))
+    units = np.sqrt(draw(arrays(float, n, elements=_scales(max_exponent), fill=st.nothing())))
+    entries = draw(_entries(n, n))
+    below = np.diag(entries.diagonal(-1), -1) if sparse else np.tril(entries, -1)
+    h = below + below.T
+    if h.any():
+        h *= _MAX_RADIUS / np.abs(h).sum(axis=1).max()
+    np.fill_diagonal(h, 1 if definite else np.where(entries.diagonal() < 0, -1, 1))
+    return h * np.outer(units, units)
+
+
+@st.composite
+def penalised_matrices(
+    draw: st.DrawFn, min_size: int = 1, max_size: int = 8, *, max_exponent: int = 20
+) -> Array:
+    """Draw a sparse definite matrix, with a power of ten added to a few diagonal entries.
+
+    That is how a finite-element program holds a node in place. The power is up to `max_exponent`.
+    """
+    a = draw(graded_matrices(min_size, max_size, definite=True, sparse=True, max_exponent=0))
+    held = draw(st.lists(st.integers(0, len(a) - 1), min_size=1, max_size=3, unique=True))
+    scale = draw(_scales(max_exponent))
+    a[held, held] += max(scale, 1 / scale)
+    return a
+
+
+@st.composite
 def definite_pairs(
     draw: st.DrawFn, min_size: int = 1, max_size: int = 8, *, max_exponent: int = 100
 ) -> tuple[Array, Array]:
@@ -195,6 +252,22 @@ def tables(
     else:
         x = draw(_entries(rows, columns))
     return (x + offset) * scale
+
+
+@st.composite
+def tables_of_few_values(draw: st.DrawFn, max_rows: int = 100_000, max_columns: int = 4) -> Array:
+    """Draw a long table in which a few distinct rows recur, as counts and indicators do.
+
+    Equal terms round the same way, so the error of a plain sum grows as N and not as √N.
+    """
+    max_rows = whole_number(max_rows, "max_rows", 2, _MAX_ROWS)
+    distinct = draw(st.integers(2, min(max_rows, _MAX_DISTINCT_ROWS)))
+    rows = draw(_entries(distinct, draw(st.integers(1, max_columns))))
+    is_zero = draw(arrays(bool, rows.shape, fill=st.nothing()))
+    max_count = max_rows // distinct
+    count = st.integers(1, min(9, max_count)) | st.integers((max_count + 1) // 2, max_count)
+    counts = draw(arrays(int, distinct, elements=count, fill=st.nothing()))
+    return np.repeat(np.where(is_zero, 0, rows), counts, axis=0)
 
 
 def index_ranges(n: int) -> st.SearchStrategy[tuple[int, int]]:
