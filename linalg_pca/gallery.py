@@ -221,7 +221,7 @@ def tables(seed: int = 0) -> Iterator[TableCase]:
     yield TableCase("wide", noise((6, 40)), None)
     yield TableCase("plain", 5 + noise((50, 4)) @ with_spectrum([8, 4, 2, 1], rng), None)
     # Equal terms round the same way, so the error of a plain sum grows as N and not as √N.
-    corners = [[0, 0], [0.1, 9.99], [0.1, 0], [0, 9.99]]
+    corners = np.array([[0, 0], [0.1, 9.99], [0.1, 0], [0, 9.99]])
     yield TableCase("few values", np.repeat(corners, [7990, 12000, 5, 5], axis=0), None)
 
 

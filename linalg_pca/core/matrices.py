@@ -1,5 +1,6 @@
 """Checks that a caller's matrix is square, finite and symmetric, or if complex, Hermitian."""
 
+import cmath
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,14 @@ import numpy as np
 from linalg_pca.core import symmetry
 from linalg_pca.core.arrays import complex_type, float_type, number_array, real_array
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
+
+# Checking a matrix and forming its symmetric part hold this many of its size at once.
+_COPIES_TO_CHECK = 4
+# Mirror entries that agree to this share were probably rounded apart. Their mean then has the
+# right eigenvalues to about the square of this. The mean of any others has nothing to do with them.
+_MAX_GAP_TO_AVERAGE = 1e-3
 
 
 def square_matrices(data: Any, allow_complex: bool = False) -> Array:
@@ -90,21 +98,37 @@ def not_finite_entry(place: list[int], value: float) -> InputError:
 
 
 def asymmetric_entry(place: list[int], value: float, mirror: float) -> InputError:
+    """Return the error for the widest gap, which is at a place on or above the diagonal."""
     return InputError(
         f"The matrix is not symmetric: entry {place} is {value}, and its mirror is {mirror}. "
-        "Correct it, or use (a + a.T) / 2. From Python, eigh(a, UPLO='L') reads one triangle."
+        + _asymmetry_remedy(float(value), float(mirror), "a.T")
     )
+
+
+def _asymmetry_remedy(upper: complex, lower: complex, mirrored: str) -> str:
+    if cmath.isclose(upper, lower, rel_tol=_MAX_GAP_TO_AVERAGE):
+        return f"If they differ only by rounding, use (a + {mirrored}) / 2."
+    remedy = (
+        "Correct it, if that is a mistake. If the matrix is a product inv(B) @ A, such as a random "
+        "walk's inv(D) @ W, pass its two symmetric factors: eigh(A, b=B)."
+    )
+    if upper == 0 or lower == 0:
+        triangle = "L" if upper == 0 else "U"
+        remedy += f" If only one triangle is filled in, eigh(a, UPLO='{triangle}') reads it."
+    return remedy
 
 
 def _not_hermitian_entry(place: list[int], value: Any, mirror: Any) -> InputError:
     *matrix, row, column = place
+    start = f"The matrix is not Hermitian: entry {place} is {value!s}, but"
+    product = "A covariance is x.conj().T @ x, not x.T @ x."
     if row == column:
-        fault = "but the diagonal must be real"
-    else:
-        fault = f"but the conjugate of entry {[*matrix, column, row]} is {mirror.conjugate()!s}"
+        return InputError(f"{start} the diagonal must be real. Correct it. {product}")
+    conjugate = mirror.conjugate()
+    remedy = _asymmetry_remedy(complex(value), complex(conjugate), "a.conj().T")
     return InputError(
-        f"The matrix is not Hermitian: entry {place} is {value!s}, {fault}. Correct it: a "
-        "covariance is x.conj().T @ x, not x.T @ x. Or read one triangle, by eigh(a, UPLO='L')."
+        f"{start} the conjugate of entry {[*matrix, column, row]} is {conjugate!s}. "
+        f"{remedy} {product}"
     )
 
 
@@ -113,6 +137,7 @@ def symmetric_matrix(data: Any) -> Array:
     a = square_matrices(data)
     if a.ndim != 2:
         raise InputError(f"This solver takes one matrix, not a stack of shape {a.shape}. Use eigh.")
+    require_room(_COPIES_TO_CHECK * a.size, f"A matrix of order {len(a):,}", "Use top_eigenpairs.")
     require_symmetric(a)
     mean = symmetry.symmetric_part(a)
     return np.tril(mean) + np.tril(mean, -1).T

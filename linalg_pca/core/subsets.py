@@ -7,7 +7,10 @@ import numpy as np
 
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.results import Array, EighResult
+from linalg_pca.core.results import EPS, Array, EighResult
+
+# Two solvers' eigenvalues differ by less than this many times nε‖A‖.
+_SOLVER_ROUNDINGS = 4
 
 
 class ByIndex(NamedTuple):
@@ -41,7 +44,12 @@ def checked_subset(by_index: Any, by_value: Any, n: int) -> Subset | None:
         raise InputError(
             f"subset_by_value is {by_value!r:.60}. Give two numbers, the first below the second."
         )
-    return ByValue(float(low), float(high))
+    try:
+        return ByValue(float(low), float(high))
+    except OverflowError:
+        raise InputError(
+            "An end of subset_by_value is too large for a float. For an open end, pass np.inf."
+        ) from None
 
 
 def _two_ends(ends: Any, name: str) -> tuple[Any, Any]:
@@ -50,6 +58,15 @@ def _two_ends(ends: Any, name: str) -> tuple[Any, Any]:
     except (TypeError, ValueError):
         raise InputError(f"{name} is {ends!r:.60}. Give its two ends, such as (0, 2).") from None
     return start, end
+
+
+def has_end_within_rounding(values: Array, subset: ByValue, dtype: Any) -> bool:
+    """Return whether a solver's rounding, or that to this type, could take a value past an end."""
+    sizes = np.abs(values, dtype=np.float64)
+    of_solver = _SOLVER_ROUNDINGS * values.shape[-1] * EPS * sizes.max(-1, keepdims=True, initial=0)
+    margins = of_solver + np.finfo(dtype).eps * sizes
+    with np.errstate(invalid="ignore", over="ignore"):  # An end or a value may be infinite.
+        return any((abs(values - np.float64(end)) <= margins).any() for end in subset)
 
 
 def chosen_from(whole: EighResult, subset: Subset | None) -> EighResult:

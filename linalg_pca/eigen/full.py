@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import square_matrices
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.subsets import checked_subset
@@ -31,7 +32,8 @@ def eigh(
     the condition number of the matrix scaled to a unit diagonal. So the scales of its rows and
     columns cost no digits, but nearly dependent rows do, as in a Hilbert matrix.
 
-    The eigenvalues of a singular or indefinite matrix are promised only to about n·ε·‖A‖.
+    An indefinite matrix in mixed units keeps the digits of its small eigenvalues too, if its
+    scaled form is well conditioned. No eigenvalue errs by more than about n·ε·‖A‖.
 
     Parameters
     ----------
@@ -71,10 +73,9 @@ def eigh(
     Notes
     -----
     Above order 32, the method starts from a Cholesky factor. If the matrix is positive semidefinite
-    but for rounding, the eigenvalues that are lost in that rounding are returned as exactly 0, even
-    if they are slightly negative. Any other singular matrix, such as a negative semidefinite one,
-    has no such factor. Its zeros come back as rounding errors of either sign, as they may for any
-    matrix up to order 32.
+    but for the rounding of each entry's own rows, the eigenvalues that are lost in that rounding
+    are returned as exactly 0, even if they are slightly negative. The zeros of any other singular
+    matrix may come back as rounding errors of either sign, and so may any up to order 32.
 
     Examples
     --------
@@ -116,6 +117,12 @@ def _solve(
     precondition: Any,
     with_vectors: bool,
 ) -> EighResult:
+    if b is not None and (hasattr(data, "toarray") or hasattr(b, "toarray")):
+        raise InputError(
+            "With b, both matrices must be dense: pass `a.toarray()` and `b.toarray()`. If they "
+            "are too large for that, see 'The smallest pairs of a large sparse matrix' in "
+            "docs/eigenproblems.md."
+        )
     a = square_matrices(data, allow_complex=True)
     subset = checked_subset(by_index, by_value, a.shape[-1])
     request = checked_request(uplo, with_vectors, precondition, nan_policy, subset)

@@ -1,14 +1,14 @@
-"""One real symmetric matrix above order 32: the choice between two routes.
+"""One real symmetric matrix above order 32: the choice between three routes.
 
-    preconditioned Jacobi   keeps the digits of small eigenvalues, in any units
+    preconditioned Jacobi   keeps the digits of a semidefinite matrix's eigenvalues, in any units
+    implicit Jacobi         does so for an indefinite matrix
     the tridiagonal form    takes far fewer flops, but errs by ε‖A‖ in every eigenvalue
 
 All the eigenvectors of a semidefinite matrix come from Jacobi's method. The tridiagonal form is
 used alone only where its error keeps the same promise:
 
-- An indefinite matrix is promised no more.
-- If the diagonal is nearly even, the promised n·ε·κ·λ is no less than ε‖A‖, for any λ.
-- An eigenvalue near the norm keeps its digits whatever the diagonal.
+- If the rows are of like sizes, the promised n·ε·κ·|λ| is no less than ε‖A‖, for any λ.
+- An eigenvalue near the norm keeps its digits whatever the rows.
 """
 
 import math
@@ -16,11 +16,13 @@ import math
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.core.subsets import ByIndex, Subset
+from linalg_pca.core.subsets import ByIndex, ByValue, Subset, has_end_within_rounding
 from linalg_pca.eigen import direct
-from linalg_pca.eigen.jacobi import preconditioned
+from linalg_pca.eigen.check_symmetric import HARMLESS_RATIO, has_small_row
+from linalg_pca.eigen.jacobi import implicit, preconditioned
 from linalg_pca.eigen.jacobi.factor import ScaledMatrix, Sizes, factorise, load_matrix
 from linalg_pca.eigen.jacobi.precondition import working_scale
+from linalg_pca.eigen.jacobi.stacks import GRADED_INDEFINITE, SOLVED, UNCONVERGED
 from linalg_pca.eigen.jacobi.workspace import Squares, allocate_squares
 from linalg_pca.eigen.notes import note
 from linalg_pca.runtime.jit import kernel
@@ -34,8 +36,6 @@ _ALWAYS_IN_RANGE = 1e10
 # A diagonal is nearly even if the rows' scales span at most a factor of 4. The norm is then at most
 # 16κ times the least eigenvalue, and 16 is under half of any order that comes here.
 _EVEN_DECADES = math.log10(4)
-# An eigenvalue that is at least this share of the norm errs by under 1e-13 of itself.
-_NEAR_THE_NORM = 1 / 200
 
 
 @procedure
@@ -71,31 +71,46 @@ def solve(a: ScaledMatrix, vectors: Array) -> tuple[Array, bool]:
         del squares, sizes  # The smaller problem allocates its own.
         return _solve_without_isolated_rows(a, is_coupled, vectors)
     values = np.empty(n)
-    return values, solve_loaded(a, sizes, squares, values, vectors)
+    outcome = solve_loaded(a, sizes, squares, values, vectors)
+    if outcome == GRADED_INDEFINITE:
+        del squares, sizes
+        matrix = np.multiply(np.tril(a.entries), a.scale, dtype=np.float64)
+        (values,), (vectors[:],), converged = implicit.solve(matrix[None], len(vectors) > 0, True)
+        return values, converged
+    return values, outcome == SOLVED
 
 
 @procedure
 def solve_loaded(
     a: ScaledMatrix, sizes: Sizes, squares: Squares, values: Array, vectors: Array
-) -> bool:
-    """Do the rest of `solve`, for a matrix that is loaded in `squares.r` and has no row apart."""
+) -> int:
+    """Do the rest of `solve`, for a matrix that is loaded in `squares.r` and has no row apart.
+
+    Returns the outcome. A graded indefinite matrix is left for `implicit`, which allocates.
+    """
     n = len(values)
     loaded = squares.r[:n, :n]
     lists = squares.lists
-    if len(vectors) == 0 and sizes.decades <= _EVEN_DECADES:
+    is_graded = has_small_row(loaded.T, a.largest)
+    if len(vectors) == 0 and sizes.decades <= _EVEN_DECADES and not is_graded:
         note("diagonal_is_even")
-        return _values_alone(a, direct.reduce(loaded, lists), sizes.rounding, squares, values)
+        converged = _values_alone(a, direct.reduce(loaded, lists), sizes.rounding, squares, values)
+        return SOLVED if converged else UNCONVERGED
 
     factor = factorise(a, loaded, sizes.rounding, lists)
     if factor.sign != 0:
-        return preconditioned.solve(factor, sizes.decades, squares, values, vectors)
-
-    note("found_indefinite")
-    load_matrix(a, loaded, lists)
-    reduction = direct.reduce(loaded, lists)
-    if len(vectors):
-        return direct.all_pairs(reduction, squares, values, vectors)
-    return direct.eigenvalues(reduction, squares, values)
+        converged = preconditioned.solve(factor, sizes.decades, squares, values, vectors)
+    elif is_graded:
+        return GRADED_INDEFINITE
+    else:
+        note("found_indefinite")
+        load_matrix(a, loaded, lists)
+        reduction = direct.reduce(loaded, lists)
+        if len(vectors):
+            converged = direct.all_pairs(reduction, squares, values, vectors)
+        else:
+            converged = direct.eigenvalues(reduction, squares, values)
+    return SOLVED if converged else UNCONVERGED
 
 
 def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> tuple[Array, Array] | None:
@@ -106,23 +121,24 @@ def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> tuple[A
     n = len(a.entries)
     squares = allocate_squares(n)
     sizes = load_matrix(a, squares.r[:n, :n], squares.lists)
-    is_even = sizes.decades <= _EVEN_DECADES
+    is_graded = has_small_row(squares.r[:n, :n].T, a.largest)
+    is_even = sizes.decades <= _EVEN_DECADES and not is_graded
     if not (is_even or _may_be_near_the_norm(a, subset)):
         return None
 
     reduction = direct.reduce(squares.r[:n, :n], squares.lists)
     values = np.empty(n)
     converged = _values_alone(a, reduction, sizes.rounding, squares, values)
-    wanted = _places(values, subset, a, sizes.rounding)
+    wanted = _places(values, subset, a)
     if not converged or wanted is None:
         return None
     is_indefinite = values[0] < -sizes.rounding and values[-1] > sizes.rounding
     norm = max(-values[0], values[-1])
-    is_near_the_norm = (abs(values[wanted]) >= _NEAR_THE_NORM * norm).all()
-    if not (is_even or is_indefinite or is_near_the_norm):
+    is_near_the_norm = (abs(values[wanted]) >= norm / HARMLESS_RATIO).all()
+    if not (is_even or (is_indefinite and not is_graded) or is_near_the_norm):
         return None
 
-    note("subset_chosen", wanted.stop - wanted.start, is_even, is_indefinite)
+    note("subset_chosen", wanted.stop - wanted.start, is_even, is_near_the_norm)
     if not with_vectors:
         return values[wanted], np.empty((0, n))
     vectors = direct.some_vectors(reduction, values, wanted, squares)
@@ -155,21 +171,21 @@ def unscale(scaled_values: Array, scale: float, values: Array) -> None:
 
 
 def _may_be_near_the_norm(a: ScaledMatrix, subset: Subset) -> bool:
-    """Guess from the diagonal whether the reduction is worth trying. It suits any indefinite A."""
+    """Guess from the diagonal whether the reduction is worth trying. It suits most indefinite A."""
     diagonal = np.sort(a.entries.diagonal())
     if diagonal[0] < 0:
         return True
     least_wanted = diagonal[subset.first] if isinstance(subset, ByIndex) else subset.low
-    return bool(least_wanted >= _NEAR_THE_NORM * diagonal[-1])
+    return bool(least_wanted >= diagonal[-1] / HARMLESS_RATIO)
 
 
-def _places(values: Array, subset: Subset, a: ScaledMatrix, rounding: float) -> slice | None:
+def _places(values: Array, subset: Subset, a: ScaledMatrix) -> slice | None:
     """Return where the subset lies, or None if rounding decides whether a value is in it."""
     if isinstance(subset, ByIndex):
         return slice(subset.first, subset.last + 1)
-    ends = [end * a.scale for end in subset]  # An end that overflows is beyond every value too.
-    doubt = rounding + np.finfo(a.entries.dtype).eps * abs(values)
-    if any((abs(values - end) <= doubt).any() for end in ends):
+    # An end that overflows is beyond every value too.
+    ends = ByValue(subset.low * a.scale, subset.high * a.scale)
+    if has_end_within_rounding(values, ends, a.entries.dtype):
         return None
     return slice(*values.searchsorted(ends))
 

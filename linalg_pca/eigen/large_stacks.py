@@ -4,7 +4,8 @@ So the threads share the matrices of a stack, and one small matrix is spared Pyt
 solver is `large.solve_loaded`, compiled, and gives the same bits as when Python runs it.
 
 A task leaves an unusual matrix unsolved, for `symmetric` to take up: one that may not be finite and
-symmetric, is out of range, has a row with nothing off the diagonal, or does not converge.
+symmetric, is out of range, has a row with nothing off the diagonal, is graded and indefinite, or
+does not converge.
 """
 
 import math
@@ -16,6 +17,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.eigen import large
 from linalg_pca.eigen.check_symmetric import screen_bands
 from linalg_pca.eigen.jacobi.factor import load_matrix
+from linalg_pca.eigen.jacobi.stacks import SOLVED
 from linalg_pca.eigen.jacobi.workspace import RESULT, SQUARES, Lists, allocate, squares_of
 from linalg_pca.products.vectors import copy
 from linalg_pca.runtime.access import entry
@@ -139,9 +141,9 @@ def _solve_matrix(
     sizes = load_matrix(a, squares.r[:n, :n], lists)
     if sizes.has_isolated_rows:
         return False
-    converged = large.solve_loaded(a, sizes, squares, values, vectors)
+    outcome = large.solve_loaded(a, sizes, squares, values, vectors)
     large.unscale(values, a.scale, values)
-    return converged
+    return outcome == SOLVED
 
 
 @inline

@@ -1,10 +1,14 @@
 """The options of `eigh`, checked. Every way of solving takes them in this one form."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.subsets import Subset
+from linalg_pca.core.results import EighResult
+from linalg_pca.core.subsets import ByValue, Subset, chosen_from, has_end_within_rounding
 
 
 class Request(NamedTuple):
@@ -23,6 +27,22 @@ def checked_request(
     propagates = propagates_nan(nan_policy)
     precondition = flag(precondition, "precondition")
     return Request(_triangle(uplo), with_vectors, precondition, propagates, subset)
+
+
+def solve_and_choose(solve_whole: Callable[[Request], EighResult], request: Request) -> EighResult:
+    """Return the request's subset, given a solver for all the pairs."""
+    subset = request.subset
+    if subset is None:
+        return solve_whole(request)
+    whole = solve_whole(request._replace(subset=None))
+    values = whole.eigenvalues
+    if isinstance(subset, ByValue) and has_end_within_rounding(values, subset, values.dtype):
+        # `eigh` and `eigvalsh` round differently, and the caller may have taken an end from either.
+        other = request._replace(subset=None, with_vectors=not request.with_vectors)
+        other_values = solve_whole(other).eigenvalues
+        if np.isin(subset, other_values).sum() > np.isin(subset, values).sum():
+            whole = whole._replace(eigenvalues=other_values)
+    return chosen_from(whole, subset)
 
 
 def propagates_nan(nan_policy: Any) -> bool:

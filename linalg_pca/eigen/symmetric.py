@@ -15,14 +15,20 @@ import numpy as np
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.matrices import finite_ones, require_finite, require_symmetric
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.memory import SURELY_FITS, require_room
 from linalg_pca.core.results import Array, EighResult
-from linalg_pca.core.subsets import ByIndex, chosen_from
+from linalg_pca.core.subsets import ByIndex
 from linalg_pca.core.symmetry import asymmetry_limit, symmetric_part
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_matrix
-from linalg_pca.eigen.jacobi.stacks import DOUBTFUL_INPUT, SMALL, SOLVED, rotate_stack
+from linalg_pca.eigen.jacobi.stacks import (
+    DOUBTFUL_INPUT,
+    GRADED_INDEFINITE,
+    SMALL,
+    SOLVED,
+    rotate_stack,
+)
 from linalg_pca.eigen.notes import is_heard, note
-from linalg_pca.eigen.request import Request
+from linalg_pca.eigen.request import Request, solve_and_choose
 from linalg_pca.runtime.parallel import follow_thread_limit
 
 # Preconditioned Jacobi works in five n x n matrices. A sixth may hold the symmetric part of the
@@ -35,16 +41,24 @@ Place = tuple[int, ...]
 
 def solve_symmetric(a: Array, request: Request) -> EighResult:
     """Return the pairs of a real matrix or stack. If unwanted, the vectors have no columns."""
-    n = a.shape[-1]
-    if n > SMALL:
-        numbers = _WORKING_MATRICES * n * n + a.size
-        require_room(numbers, f"Solving order {n:,}", "Use top_eigenpairs.")
-
+    _require_room(a, request)
     follow_thread_limit(a.size)
-    is_large = n > SMALL and request.precondition
+    is_large = a.shape[-1] > SMALL and request.precondition
     if is_large and request.subset is not None:
         return _solve_subsets(a, request)
-    return chosen_from(_solve_whole(a, request, is_large), request.subset)
+    return solve_and_choose(lambda whole: _solve_whole(a, whole, is_large), request)
+
+
+def _require_room(a: Array, request: Request) -> None:
+    n = a.shape[-1]
+    if n > SMALL:
+        remedy = "Use top_eigenpairs." if a.ndim == 2 else "Solve fewer matrices at a time."
+        require_room(_WORKING_MATRICES * n * n + a.size, f"Solving order {n:,}", remedy)
+    elif a.size > SURELY_FITS // 3:
+        # The values and a mark for each matrix, the vectors, and a copy that the kernel can read.
+        is_copied = a.dtype != float_type(a.dtype) or not a.flags.c_contiguous
+        numbers = a.size * (1 / n + 1 / n**2 + request.with_vectors + is_copied)
+        require_room(numbers, f"A stack of shape {a.shape}", "Solve fewer matrices at a time.")
 
 
 def _empty_results(a: Array, count: int, with_vectors: bool) -> tuple[Array, Array]:
@@ -117,7 +131,7 @@ def _solve_subsets(a: Array, request: Request) -> EighResult:
     if a.ndim == 2:
         return _solve_subset(a, request, ())
     if not isinstance(subset, ByIndex):  # Only all the values show whether the counts agree.
-        return chosen_from(_solve_whole(a, request, is_large=True), subset)
+        return solve_and_choose(lambda whole: _solve_whole(a, whole, True), request)
     values, rows = _empty_results(a, subset.last + 1 - subset.first, request.with_vectors)
     for at in _places_in(a):
         values[at], rows.mT[at] = _solve_subset(a[at], request, at)
@@ -137,7 +151,7 @@ def _solve_subset(a: Array, request: Request, place: Place) -> EighResult:
             rows[:] = found[1]
             return EighResult(values, rows.mT)
     note("subset_needs_whole")
-    return chosen_from(_solve_whole(a, request, True, place), request.subset)
+    return solve_and_choose(lambda whole: _solve_whole(a, whole, True, place), request)
 
 
 def _solve_by_rotations(a: Array, request: Request, values: Array, rows: Array) -> bool:
@@ -147,12 +161,27 @@ def _solve_by_rotations(a: Array, request: Request, values: Array, rows: Array) 
     stack = floats.reshape(-1, n, n)
     values = values.reshape(-1, n)
     rows = rows.reshape(len(stack), rows.shape[-2], n)
-    outcome = rotate_stack(stack, values, rows, limit, request.propagates)
+    marks = np.zeros(len(stack), np.intp)
+    outcome = rotate_stack(stack, values, rows, limit, request.propagates, marks)
     if outcome == DOUBTFUL_INPUT:
         _settle_doubt(finite_ones(a) if request.propagates else a, request.triangle)
         note("doubt_settled")
-        outcome = rotate_stack(symmetric_part(stack), values, rows, LOWER_ONLY, request.propagates)
-    return outcome == SOLVED
+        marks[:] = 0
+        means = symmetric_part(stack)
+        outcome = rotate_stack(means, values, rows, LOWER_ONLY, request.propagates, marks)
+    if outcome != GRADED_INDEFINITE:
+        return outcome == SOLVED
+
+    from linalg_pca.eigen.jacobi import implicit  # Most users are spared the import.
+
+    (graded,) = marks.nonzero()
+    matrices = stack[graded].astype(np.float64)
+    if request.triangle is None:
+        matrices = symmetric_part(matrices)
+    found, rows[graded], converged = implicit.solve(matrices, request.with_vectors, False)
+    with np.errstate(over="ignore"):  # A value that is too large for float32 is infinite.
+        values[graded] = found
+    return converged
 
 
 def _validate(a: Array, request: Request, place: Place) -> tuple[Array, float]:

@@ -10,6 +10,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import linalg_pca as lp
+from linalg_pca import gallery
 from linalg_pca.eigen import notes
 from linalg_pca.eigen.jacobi import stacks, workspace
 
@@ -63,9 +64,13 @@ def assert_same_bits(result, expected):
         (graded(1e100, 1e-100), {}, ROTATIONS, "would underflow"),
         (DEFINITE, {}, PRECONDITIONED, "is positive definite"),
         (-DEFINITE, {}, PRECONDITIONED, "−A is solved"),
-        (INDEFINITE, {}, TRIDIAGONAL, "promised only"),
-        (INDEFINITE, {"subset_by_index": (0, 1)}, TRIDIAGONAL, "A is indefinite"),
-        (-SINGULAR, {}, TRIDIAGONAL, "promised only"),
+        (INDEFINITE, {}, TRIDIAGONAL, "of like sizes"),
+        (INDEFINITE, {"subset_by_index": (0, 1)}, TRIDIAGONAL, "near the norm"),
+        (INDEFINITE, {"subset_by_index": (0, N - 1)}, TRIDIAGONAL, "A is indefinite"),
+        (-SINGULAR, {}, TRIDIAGONAL, "of like sizes"),
+        (gallery.matrix("graded indefinite", N).matrix, {}, "implicit Jacobi", "differ widely"),
+        (gallery.matrix("graded indefinite", 5).matrix, {}, ROTATIONS, "differ widely"),
+        (gallery.matrix("graded up", N).matrix ** 3, {}, PRECONDITIONED, "its own"),
         (SINGULAR, {}, PRECONDITIONED, "singular"),
         (with_isolated_row(DEFINITE), {}, PRECONDITIONED, "set aside"),
         (np.eye(N), {}, "reading the diagonal", "set aside"),

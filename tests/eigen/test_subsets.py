@@ -209,3 +209,21 @@ def test_a_few_eigenvalues_that_are_repeated_many_times_always_converge(dtype):
         q = np.linalg.qr(rng.standard_normal((130, 130))).Q
         a = (q * expected @ q.T).astype(dtype)
         assert_allclose(lp.eigvalsh(a), expected, rtol=0, atol=130 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("kind", ["definite", "graded", "indefinite", "complex", "pair", "stack"])
+def test_an_end_may_come_from_eigh_or_from_eigvalsh(kind):
+    a = covariance(50, 6 if kind == "graded" else 0)
+    options = {"b": covariance(50)[::-1, ::-1]} if kind == "pair" else {}
+    if kind == "indefinite":
+        a = a - np.eye(50) * a.diagonal().mean()
+    if kind == "complex":
+        a = a + 1j * (np.tril(a, -1) - np.triu(a, 1))
+    if kind == "stack":
+        a = np.stack([a, a])
+    for whole in lp.eigh(a, **options).eigenvalues, lp.eigvalsh(a, **options):
+        for i in range(0, 45, 4):
+            ends = whole.ravel()[[i, i + 5]]
+            wanted = whole[..., i + 1 : i + 6]
+            assert_allclose(lp.eigvalsh(a, subset_by_value=ends, **options), wanted, rtol=1e-11)
+            assert_allclose(lp.eigh(a, subset_by_value=ends, **options)[0], wanted, rtol=1e-11)

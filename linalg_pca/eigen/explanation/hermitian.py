@@ -31,8 +31,8 @@ class HermitianRecorder(JacobiRecorder):
     def made_tridiagonal(self, count: int, n: int) -> None:
         self._reduction = "a real tridiagonal form"
         self.because(
-            "Where the diagonal is nearly even, or has both signs, complex reflections cost no "
-            "promised digits. The real solver's A is the tridiagonal matrix that they leave."
+            "Where the rows are of like sizes, complex reflections cost no promised digits. "
+            "The real solver's A is the tridiagonal matrix that they leave."
         )
         self._stack_step("Complex Householder reduction", "to a real tridiagonal", count, n)
 
@@ -43,8 +43,8 @@ class HermitianRecorder(JacobiRecorder):
     def doubled(self, count: int, n: int) -> None:
         self._reduction = "a real form of twice the order"
         self.because(
-            "Where the diagonal is uneven, and of one sign, reflections could lose the small "
-            "eigenvalues. The real solver's A is then [[B, −C], [C, B]], for the complex B + iC."
+            "Where the rows differ widely in size, reflections could lose the small eigenvalues. "
+            "The real solver's A is then [[B, −C], [C, B]], for the complex B + iC."
         )
         self._stack_step("Form the real matrix", "it has each eigenvalue twice", count, 2 * n)
 

@@ -12,6 +12,7 @@ from linalg_pca.eigen.reduction.householder import Reduction
 _ROTATIONS_ALONE = "Jacobi rotations alone"
 _PRECONDITIONED = "preconditioned Jacobi"
 _TRIDIAGONAL = "the tridiagonal form"
+_IMPLICIT = "implicit Jacobi"
 _DIAGONAL = "reading the diagonal"
 _EMPTY = "nothing to solve"
 
@@ -60,9 +61,8 @@ class JacobiRecorder(Recorder):
         if len(stack) > 1:
             self.because("One kernel solves the stack. The sweeps are those of its slowest matrix.")
             figures = {"matrices": len(stack), **figures}
-        remark = (
-            "every pair passes" if outcome == stacks.SOLVED else "the limit of sweeps is reached"
-        )
+        converged = outcome != stacks.UNCONVERGED
+        remark = "every pair passes" if converged else "the limit of sweeps is reached"
         self.step("Check, scale, sweep and sort", remark, **figures)
 
     def _why_rotations_alone(self) -> str:
@@ -126,6 +126,13 @@ class JacobiRecorder(Recorder):
     def preconditioned(self) -> None:
         self.step("2. Form X = QR")
 
+    def preconditioner_left_out(self, decades: float) -> None:
+        self.because(
+            f"The rows' scales span {decades:.0f} powers of ten. That is too many for one "
+            "preconditioner, so each cluster of rows gets its own."
+        )
+        self.step("2. Start from X = R")
+
     def polished(self, decades: float) -> None:
         self.step("3. Polish", f"the rows' scales span {decades:.1f} powers of ten")
 
@@ -152,24 +159,52 @@ class JacobiRecorder(Recorder):
     def extracted(self) -> None:
         self.step("4. Extract the eigenpairs")
 
+    # Implicit Jacobi
+
+    def factored_with_signs(self, count: int, precondition: bool) -> None:
+        if precondition:  # Otherwise the rotations have named the route.
+            self.take(_IMPLICIT)
+        self.because(
+            "A is indefinite, and its rows differ widely in size. To keep the digits of its small "
+            "eigenvalues, Jacobi's rotations are applied to a factor of A."
+        )
+        figures = {"matrices": count} if count > 1 else {}
+        self.step("Factor A = GᵀJG", "by Bunch and Parlett's pivoting", **figures)
+
+    def implicit_start_formed(self, precondition: bool) -> None:
+        method = "the tridiagonal form" if precondition else "rotations"
+        self.step("Form X = VGᵀ", f"V, from {method}, nearly diagonalises A")
+
+    def off_diagonal_tested(self, fails: Array) -> None:
+        self.step("Test the pairs of B = XJXᵀ", failing=int(fails.sum()) // 2)
+
+    def implicit_rows_rotated(self) -> None:
+        self.step("Rotate X and V", "by the rotations that diagonalise B")
+
+    def vectors_polished(self) -> None:
+        self.step("Polish V")
+
+    def values_checked(self) -> None:
+        self.step("Check the values", "against the Rayleigh quotients of A")
+
     # The tridiagonal form alone
 
     def found_indefinite(self) -> None:
         self.because(
-            "Cholesky found A neither positive semidefinite nor negative definite. Its eigenvalues "
-            "are promised only to about ε‖A‖, which the tridiagonal form gives."
+            "Cholesky found A neither positive semidefinite nor negative definite. Its rows are of "
+            "like sizes, so the tridiagonal form loses no digits."
         )
 
     def diagonal_is_even(self) -> None:
         self.because("The diagonal is nearly even, so the tridiagonal form loses no digits.")
 
-    def subset_chosen(self, count: int, is_even: bool, is_indefinite: bool) -> None:
+    def subset_chosen(self, count: int, is_even: bool, is_near_the_norm: bool) -> None:
         if is_even:
             self.diagonal_is_even()
-        elif is_indefinite:
-            self.because("A is indefinite, so its eigenvalues are promised only to about ε‖A‖.")
-        else:
+        elif is_near_the_norm:
             self.because("The wanted eigenvalues are near the norm, and so keep their digits.")
+        else:
+            self.because("A is indefinite, with rows of like sizes, so no digits are lost.")
         self.step("Choose the subset", pairs=int(count))
 
     def subset_needs_whole(self) -> None:

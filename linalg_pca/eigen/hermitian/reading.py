@@ -11,7 +11,7 @@ import numpy as np
 from linalg_pca.core.matrices import require_finite, require_symmetric
 from linalg_pca.core.results import Array
 from linalg_pca.core.symmetry import asymmetry_limit
-from linalg_pca.eigen.check_symmetric import LOWER_ONLY
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY, has_small_row
 from linalg_pca.eigen.hermitian.split import IMAGINARY, REAL, split_vectors
 from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, share, stack_tasks
 from linalg_pca.eigen.request import Request
@@ -137,8 +137,9 @@ def _read_matrix(a: Array, limit: float, out: Array) -> tuple[float, int, bool]:
         return math.nan, NOT_FINITE, False
     if largest_imaginary == 0:
         return largest_real, ALREADY_REAL, in_doubt
-    route = DOUBLED if _may_be_definite_and_graded(out) else TRIDIAGONAL
-    return max(largest_real, largest_imaginary), route, in_doubt
+    largest = max(largest_real, largest_imaginary)
+    is_graded = _may_be_definite_and_graded(out) or has_small_row(a, largest)
+    return largest, DOUBLED if is_graded else TRIDIAGONAL, in_doubt
 
 
 @inline

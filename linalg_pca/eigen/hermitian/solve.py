@@ -1,7 +1,7 @@
 """The eigenpairs of complex Hermitian matrices, by way of real symmetric ones.
 
     the imaginary part is zero           the real part                    as it is
-    an uneven diagonal, of one sign      a real matrix of order 2n        `doubled`
+    rows of unlike sizes                 a real matrix of order 2n        `doubled`
     any other                            a real tridiagonal matrix        `tridiagonal`
 
 The last is the quicker reduction, but its errors are small only beside the norm. Each matrix of a
@@ -17,7 +17,7 @@ from linalg_pca.core.arrays import complex_type, float_type
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, EighResult
-from linalg_pca.core.subsets import ByIndex, chosen_from
+from linalg_pca.core.subsets import ByIndex
 from linalg_pca.eigen.hermitian.doubled import Doubled
 from linalg_pca.eigen.hermitian.reading import (
     ALREADY_REAL,
@@ -30,7 +30,7 @@ from linalg_pca.eigen.hermitian.reading import (
 from linalg_pca.eigen.hermitian.split import REAL
 from linalg_pca.eigen.hermitian.tridiagonal import Tridiagonal
 from linalg_pca.eigen.notes import note
-from linalg_pca.eigen.request import Request
+from linalg_pca.eigen.request import Request, solve_and_choose
 from linalg_pca.eigen.symmetric import solve_symmetric
 from linalg_pca.runtime.parallel import follow_thread_limit
 
@@ -64,8 +64,7 @@ def solve_hermitian(a: Array, request: Request) -> EighResult:
         with suppress(ConvergenceError):
             return _solve(a, request)
     # A range of values applies to the results: once they are unscaled, rounded, and all together.
-    whole = request if request.subset is None else request._replace(subset=None)
-    return chosen_from(_solve(a, whole), request.subset)
+    return solve_and_choose(lambda whole: _solve(a, whole), request)
 
 
 def _solve(a: Array, request: Request) -> EighResult:

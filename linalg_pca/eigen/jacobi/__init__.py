@@ -4,4 +4,6 @@ Up to order 32, two-sided rotations do all the work. Start at `stacks`, which ru
 
 Above it, start at `preconditioned`. Its steps are `factor`, `precondition`, `one_sided` (with
 `pairs`) and `extract`.
+
+An indefinite matrix in mixed units, of any order, goes to `implicit`.
 """

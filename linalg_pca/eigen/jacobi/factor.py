@@ -11,14 +11,17 @@ from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.jacobi.reductions import pivoted_cholesky
 from linalg_pca.eigen.jacobi.workspace import PIVOTS, Lists
 from linalg_pca.eigen.notes import note
-from linalg_pca.products.vectors import copy
-from linalg_pca.runtime.access import load_part, store_part
+from linalg_pca.products.vectors import copy, max_abs
+from linalg_pca.runtime.access import entry, load_part, store_part
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.simd import W, total, zeros
 
 # What Cholesky leaves unfactored is taken for rounding error up to this many times nε‖A‖.
 _SEMIDEFINITE_ROUNDINGS = 2
+# Each entry must also be within this many times nε of its own rows. Semidefinite matrices of many
+# kinds were measured at up to 4.
+_OWN_ROW_ROUNDINGS = 16
 # Keeps the logarithm finite for a diagonal of zeros.
 _TINY = 1e-300
 
@@ -77,7 +80,8 @@ def factorise(a: ScaledMatrix, loaded: Array, rounding: float, lists: Lists) -> 
     radii = lists.reals[0, :n]
     rank = pivoted_cholesky(loaded, pivots, lists)
     note("cholesky", n, rank)
-    if rank == n or (rank > 0 and _norm_of(loaded[rank:, rank:], radii[rank:]) <= rounding):
+    remainder = loaded[rank:, rank:]
+    if rank == n or (rank > 0 and _is_rounding(remainder, a, pivots[rank:], rounding, lists)):
         return Factor(loaded[:rank], rank, pivots, 1.0)
     for i in range(n):
         if a.entries[i, i] >= 0:  # Then A is not negative definite either.
@@ -90,16 +94,32 @@ def factorise(a: ScaledMatrix, loaded: Array, rounding: float, lists: Lists) -> 
 
 
 @kernel
-def _norm_of(remainder: Array, radii: Array) -> float:
-    """Return ‖·‖∞ of the symmetric matrix whose upper triangle Cholesky left."""
-    _copy_scaled(remainder, remainder.T, 1.0, radii)  # Onto itself: only the radii are wanted.
-    norm = 0.0
-    for i in range(len(remainder)):
-        row_sum = radii[i] + abs(remainder[i, i])
-        if math.isnan(row_sum):  # Cholesky overflowed, as it can on an indefinite matrix.
-            return math.inf
-        norm = max(norm, row_sum)
-    return norm
+def _is_rounding(
+    remainder: Array, a: ScaledMatrix, indices: Array, rounding: float, lists: Lists
+) -> bool:
+    """Return whether the upper triangle that Cholesky left of these rows is only rounding error.
+
+    It must be small beside the norm, and each entry must be small beside its own two rows too.
+    """
+    m = len(remainder)
+    row_sums = lists.reals[0, :m]
+    row_scales = lists.reals[1, :m]
+    for i in range(m):
+        row_sums[i] = 0.0
+        row_scales[i] = math.sqrt(abs(a.scale * a.entries[indices[i], indices[i]]))
+    relative_rounding = _OWN_ROW_ROUNDINGS * len(a.entries) * EPS
+
+    for i in range(m):
+        row_sum = 0.0
+        for j in range(i, m):
+            size = abs(entry(remainder, (i, j)))
+            # NaN fails too. It means that Cholesky overflowed, as it can on an indefinite matrix.
+            if not size <= relative_rounding * row_scales[i] * entry(row_scales, j):
+                return False
+            row_sums[j] += size
+            row_sum += size if j > i else 0.0
+        row_sums[i] += row_sum
+    return max_abs(row_sums) <= rounding
 
 
 @kernel

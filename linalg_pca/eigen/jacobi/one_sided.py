@@ -52,6 +52,10 @@ from linalg_pca.runtime.simd import W
 # The next figures choose between cures. They affect the time, and not the test that ends the work.
 # As in `eigh` itself, rotations are quicker than the preconditioner for fewer rows than this.
 MIN_CLUSTER = 33
+#: The lengths of rows that are preconditioned together span at most this many powers of ten. The
+#: preconditioner may mix them all, and each further round then separates only about five.
+MAX_DECADES = 24
+_MIN_SQUARE_RATIO = 10.0 ** (-2 * MAX_DECADES)
 # The cost of one rotation, for each row of X, where preconditioning k rows costs k³.
 _ROTATION_COST = 40
 # One product of m rows costs as much as this share of m² single rotations, and a fixed number more.
@@ -62,6 +66,8 @@ _RETEST_SHARE = 0.7
 
 # While m·(the worst cosine) is below this, no rotation can shorten a row by cancellation.
 _NO_CANCELLATION = 1e-3
+# With a cosine above this, one row of a pair consists largely of the other.
+_MIXED_COSINE = 0.5
 # A cosine of rows of n entries may be all rounding error if it is below ε·max(n, this).
 _MIN_ROUNDINGS = 32
 # A wide X is multiplied in blocks of at least this many columns. Narrower products are slow.
@@ -143,11 +149,18 @@ def _run_rounds(
         if failures.total == 0:
             return 0
 
-        # A cluster is preconditioned only once, so that rotations always get their turn.
+        # A cluster is preconditioned only once, so that rotations always get their turn. But the
+        # preconditioner resolves only a few powers of ten, and leaves any shorter rows as mixtures
+        # of the longer ones. Those need it again, once the longer rows are taken out of them.
+        has_mixed_rows = preconditioned > 0 and failures.worst_cosine > _MIXED_COSINE
+        if has_mixed_rows:
+            preconditioned = 0
         clusters = preconditioned
         if failures.large_angles > MIN_CLUSTER * MIN_CLUSTER / 4:  # Half the least cluster's pairs.
             clusters = list_new_clusters(table, MIN_CLUSTER, starts, stops, preconditioned)
         if clusters > preconditioned:
+            if has_mixed_rows:
+                _rotate_small_angles(x, failures, workspace)
             for k in range(preconditioned, clusters):
                 precondition_rows(x[starts[k] : stops[k]], workspace, width)
                 note("cluster_preconditioned", stops[k] - starts[k])
@@ -189,8 +202,8 @@ def list_new_clusters(
 ) -> int:
     """List each run of rows that is cheaper to precondition than to rotate, and return the count.
 
-    A run ends where no large angle links a row in it to a later row. The lists hold `listed` runs
-    already, and those are not repeated.
+    A run ends where no large angle links a row in it to a later row, or where it would span more
+    than `MAX_DECADES`. The lists hold `listed` runs already, and those are not repeated.
     """
     rows = name_stats(table)
     m = len(rows.reach)
@@ -200,7 +213,8 @@ def list_new_clusters(
     for stop in range(1, m + 1):
         reach = max(reach, rows.reach[stop - 1])
         rotations += rows.large_angles[stop - 1]
-        if reach > stop:
+        min_square = _MIN_SQUARE_RATIO * rows.squared_length[start]
+        if reach > stop and not 0 < rows.squared_length[stop] < min_square:
             continue
         size = stop - start
         is_wanted = size >= least_size and rotations * _ROTATION_COST * m > size * size * size
@@ -212,6 +226,7 @@ def list_new_clusters(
             stops[listed] = stop
             listed += 1
         start = stop
+        reach = 0.0
         rotations = 0.0
     return listed
 
@@ -231,21 +246,26 @@ def precondition_rows(x: Array, workspace: Workspace, width: int) -> None:
 @procedure
 def _rotate_failures(x: Array, failures: Failures, workspace: Workspace) -> None:
     """Rotate every failing pair: those with small angles together, if there are enough of them."""
-    first = failures.first_row
-    rows = len(x) - first
+    rows = len(x) - failures.first_row
     small_angles = failures.total - failures.large_angles
     if small_angles <= PRODUCT_COST_SHARE * rows * rows + PRODUCT_FIXED_COST:
         rotate_one_by_one(x, failures, False)
         note("rotated_one_by_one", failures.total)
         return
 
-    gram = failures.gram[first:, first:]
-    diagonal = name_stats(failures.stats_table).squared_length[first:]
-    _rotate_together(x[first:], gram, diagonal, failures.tolerances.small_angle, workspace)
-    note("rotated_together", small_angles)
+    _rotate_small_angles(x, failures, workspace)
     if failures.large_angles:
         rotate_one_by_one(x, failures, True)
         note("rotated_one_by_one", failures.large_angles)
+
+
+@procedure
+def _rotate_small_angles(x: Array, failures: Failures, workspace: Workspace) -> None:
+    first = failures.first_row
+    gram = failures.gram[first:, first:]
+    diagonal = name_stats(failures.stats_table).squared_length[first:]
+    _rotate_together(x[first:], gram, diagonal, failures.tolerances.small_angle, workspace)
+    note("rotated_together", failures.total - failures.large_angles)
 
 
 @procedure

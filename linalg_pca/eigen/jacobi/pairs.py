@@ -175,9 +175,11 @@ def _cosines(gram: Array, inverse_length: Array, p: int, q: int) -> Any:
     return abs(load_part(gram, (p, q))) * inverse_length[p] * load_part(inverse_length, q)
 
 
-@inline
-def _is_large_angle(g_pq: Any, gap: Any, small_angle: float) -> Any:
+def is_large_angle(g_pq: Any, gap: Any, small_angle: float) -> Any:
     return abs(g_pq) > small_angle * abs(gap)
+
+
+_is_large_angle = inline(is_large_angle)
 
 
 @inline

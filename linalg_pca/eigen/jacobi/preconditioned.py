@@ -18,11 +18,12 @@ from linalg_pca.eigen.jacobi.bands import multiply_by_upper
 from linalg_pca.eigen.jacobi.extract import extract_eigenpairs
 from linalg_pca.eigen.jacobi.factor import Factor
 from linalg_pca.eigen.jacobi.null_space import add_null_space
-from linalg_pca.eigen.jacobi.one_sided import polish, try_to_orthogonalise
+from linalg_pca.eigen.jacobi.one_sided import MAX_DECADES, polish, try_to_orthogonalise
 from linalg_pca.eigen.jacobi.precondition import find_preconditioner
 from linalg_pca.eigen.jacobi.workspace import Squares, clear, lend
 from linalg_pca.eigen.notes import note
 from linalg_pca.products.dense import B_LOWER, UPPER, multiply
+from linalg_pca.products.vectors import copy
 from linalg_pca.runtime.procedures import procedure
 
 # Rows whose scales span more powers of ten than this get polished eigenvectors. Up to it, an error
@@ -46,18 +47,18 @@ def solve(factor: Factor, decades: float, squares: Squares, values: Array, vecto
     note("factor_chosen", factor)
 
     # 2. X = QR
-    gram = squares.gram[:rank, :rank]
-    multiply(gram, factor.r, factor.r.T, 1.0, UPPER | B_LOWER)
-    note("gram_formed", rank)
-    find_preconditioner(gram, lend(squares, squares.x))
-    q = squares.transform[:rank, :rank]
     x = squares.x[:n, :n]
     rows = x[:rank]
-    multiply_by_upper(rows, q, factor.r)
-    note("preconditioned")
+    workspace = lend(squares, squares.r)  # R is done with as soon as X is written.
+    if decades <= MAX_DECADES:
+        _precondition(factor.r, rows, squares)
+    else:
+        # Rows of such unlike lengths are preconditioned in clusters, each on its own scale.
+        copy(rows, factor.r)
+        note("preconditioner_left_out", decades)
+        try_to_orthogonalise(rows, workspace, True, n, None)
 
-    # 3. One-sided Jacobi. R is done with, and may be overwritten from here on.
-    workspace = lend(squares, squares.r)
+    # 3. One-sided Jacobi
     if wants_vectors:
         for _ in range(_count_polishes(decades)):
             polish(rows, workspace)
@@ -74,6 +75,18 @@ def solve(factor: Factor, decades: float, squares: Squares, values: Array, vecto
     extract_eigenpairs(x, factor, squares.lists, values, vectors)
     note("extracted")
     return converged
+
+
+@procedure
+def _precondition(r: Array, x: Array, squares: Squares) -> None:
+    """Write X = QR, for the Q that nearly diagonalises RRᵀ."""
+    rank = len(r)
+    gram = squares.gram[:rank, :rank]
+    multiply(gram, r, r.T, 1.0, UPPER | B_LOWER)
+    note("gram_formed", rank)
+    find_preconditioner(gram, lend(squares, squares.x))
+    multiply_by_upper(x, squares.transform[:rank, :rank], r)
+    note("preconditioned")
 
 
 @procedure

@@ -79,8 +79,9 @@ def solve_tridiagonal(d: Array, e: Array, workspace: Workspace, with_vectors: bo
     tasks = min(-(-count // _LEAVES_PER_TASK), TEMPORARY_INDICES)
     tallies = lists.indices[:tasks, :_TALLY_COLUMNS]
     no_storage = d[:0]
+    no_marks = tallies[0, :0]
     outcome = solve_parts(
-        leaves, values, vectors, LOWER_ONLY, False, lists.max_sweeps, no_storage, tallies
+        leaves, values, vectors, LOWER_ONLY, False, lists.max_sweeps, no_storage, tallies, no_marks
     )
 
     out = workspace.transform if with_vectors else lists.ends[:n]

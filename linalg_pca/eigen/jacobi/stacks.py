@@ -12,7 +12,7 @@ import numpy as np
 from linalg_pca.core import signs
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import WIDEST_EXPONENT
-from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_block
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY, has_small_row, screen_block
 from linalg_pca.eigen.jacobi.group import Group, clear, column, lay_out, per_matrix, storage_needed
 from linalg_pca.eigen.jacobi.sweeps import diagonalise
 from linalg_pca.eigen.notes import note
@@ -28,7 +28,7 @@ SMALL = 32
 # About ten sweeps are usual, so only a fault could use up this many.
 MAX_SWEEPS = 60
 #: How a stack fared. Of two outcomes, the greater is reported.
-SOLVED, UNCONVERGED, DOUBTFUL_INPUT = range(3)
+SOLVED, GRADED_INDEFINITE, UNCONVERGED, DOUBTFUL_INPUT = range(4)
 #: The columns of a part's tally: its outcome, the most sweeps of any group, and all its rotations.
 OUTCOME, SWEEPS, ROTATIONS = range(3)
 
@@ -49,17 +49,25 @@ _LARGEST_INVERTIBLE = 2.0**1022
 
 _SCRATCH_NUMBERS = storage_needed(SMALL, W)
 _NO_STORAGE = np.empty(0)
+_NO_MARKS = np.empty(0, np.intp)
 
 _ties_with_largest = inline(signs.ties_with_largest)
 
 
 def rotate_stack(
-    stack: Array, values: Array, vectors: Array, limit: float, propagates: bool = False
+    stack: Array,
+    values: Array,
+    vectors: Array,
+    limit: float,
+    propagates: bool = False,
+    marks: Array = _NO_MARKS,
 ) -> int:
     """Solve each matrix into `values`, ascending, and into the rows of `vectors` if it has any.
 
     Returns the outcome. Every result is written, unless `screen_block`, with this `limit` of
     asymmetry, doubts a matrix. If it `propagates`, one that is not finite gets NaN and no doubt.
+    If there are `marks`, which start as zeros, each graded indefinite matrix gets a 1 there. The
+    rotations may have lost its small eigenvalues.
     """
     count, n = values.shape
     if n <= SMALL:
@@ -69,7 +77,9 @@ def rotate_stack(
         storage = padded(storage_needed(n, 1))
         parts = 1
     tallies = np.zeros((parts, 3), np.intp)
-    outcome = solve_parts(stack, values, vectors, limit, propagates, MAX_SWEEPS, storage, tallies)
+    outcome = solve_parts(
+        stack, values, vectors, limit, propagates, MAX_SWEEPS, storage, tallies, marks
+    )
     note("swept", stack, outcome, tallies)
     return outcome
 
@@ -84,8 +94,9 @@ def solve_parts(
     max_sweeps: int,
     storage: Array,
     tallies: Array,
+    marks: Array,
 ) -> int:
-    arguments = (stack, values, vectors, limit, propagates, max_sweeps, storage, tallies)
+    arguments = (stack, values, vectors, limit, propagates, max_sweeps, storage, tallies, marks)
     parallel_for(_solve_part, arguments, len(tallies), _SOLVE_WORK * stack.size * stack.shape[1])
     outcome = SOLVED
     for part in range(len(tallies)):
@@ -104,6 +115,7 @@ def _solve_part(
     max_sweeps: int,
     storage: Array,
     tallies: Array,
+    marks: Array,
 ) -> None:
     count, n = values.shape
     with_vectors = vectors.shape[1] > 0
@@ -141,6 +153,13 @@ def _solve_part(
         if with_vectors:
             find_normalisers(group, normalisers)
         _write_unscaled(group, scales, ranks, normalisers, values[first:last], vectors[first:last])
+
+        for m in range(first, min(last, len(marks))):
+            # One rotation solves order 2, and no rotation spoils a definite matrix.
+            least, greatest = entry(values, (m, 0)), entry(values, (m, n - 1))
+            if n > 2 and least < 0 < greatest and has_small_row(stack[m], max(-least, greatest)):
+                marks[m] = 1
+                tally[OUTCOME] = max(tally[OUTCOME], GRADED_INDEFINITE)
 
 
 @inline

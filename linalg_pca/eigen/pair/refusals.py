@@ -32,8 +32,8 @@ _COARSEST_SUM_EPS = float(np.finfo(np.float32).eps)
 _LARGE = 1e200
 
 _IF_SINGULAR = (
-    "If it is a scatter of too few rows or of dependent columns, reduce the columns first, as with "
-    "pca. Or add a small multiple of its diagonal."
+    "If it is a scatter of too few rows, or of constant or dependent columns, solve within its "
+    "range. 'A singular second matrix' in docs/eigenproblems.md shows how."
 )
 _IF_INDEFINITE = "If a is positive definite, exchange the two, and take reciprocals of the values."
 
@@ -49,7 +49,7 @@ def condition_limit(dtype: Any) -> float:
 def about_matrix(name: str, error: InputError) -> InputError:
     """Return an error of `core.matrices`, which knows of one matrix, with this matrix's name."""
     message = str(error).replace("The matrix", f"The matrix {name}", 1)
-    return InputError(message.replace("(a + a.T)", f"({name} + {name}.T)"))
+    return InputError(message.replace("(a + a.", f"({name} + {name}."))
 
 
 def refuse_bad_pairs(
@@ -138,7 +138,7 @@ def _not_definite(b: Array, place: tuple[int, ...], triangle: str | None) -> Inp
     diagonal = b.diagonal().real
     i = int(diagonal.argmin())
     if diagonal[i] <= 0:
-        remedy = "Leave that variable out of both matrices." if diagonal[i] == 0 else _IF_INDEFINITE
+        remedy = _IF_SINGULAR if diagonal[i] == 0 else _IF_INDEFINITE
         return InputError(f"{start} entry {[*place, i, i]} is {diagonal[i]}. {remedy}")
 
     values = _scaled_eigenvalues(b, triangle)

@@ -12,7 +12,7 @@ from linalg_pca.core.matrices import square_matrices
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.signs import fix_phases
-from linalg_pca.core.subsets import ByValue, chosen_from
+from linalg_pca.core.subsets import ByValue
 from linalg_pca.core.symmetry import asymmetry_limit
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY
 from linalg_pca.eigen.notes import note
@@ -20,7 +20,7 @@ from linalg_pca.eigen.pair.back_transform import back_transform
 from linalg_pca.eigen.pair.embedding import complex_form, embedded
 from linalg_pca.eigen.pair.reduce import Reduction, reduce_pairs
 from linalg_pca.eigen.pair.refusals import about_matrix, condition_limit, refuse_bad_pairs
-from linalg_pca.eigen.request import Request
+from linalg_pca.eigen.request import Request, solve_and_choose
 from linalg_pca.eigen.standard import solve_standard
 from linalg_pca.runtime.parallel import follow_thread_limit
 
@@ -51,20 +51,22 @@ def solve_pair(a: Array, data_of_b: Any, request: Request) -> EighResult:
     c = (complex_form(reduction.c) if is_complex else reduction.c).reshape(shape)
 
     # A range of values applies to them as they are returned, so rounded ones are chosen last.
-    chooses_last = dtype != c.dtype and isinstance(request.subset, ByValue)
-    for_c = request._replace(triangle="U", subset=None if chooses_last else request.subset)
+    if dtype != c.dtype and isinstance(request.subset, ByValue):
+        return solve_and_choose(lambda whole: _solve_reduced(c, reduction, dtype, whole), request)
+    return _solve_reduced(c, reduction, dtype, request)
+
+
+def _solve_reduced(c: Array, reduction: Reduction, dtype: Any, request: Request) -> EighResult:
     try:
-        found = _in_callers_terms(solve_standard(c, for_c), reduction, dtype)
+        found = solve_standard(c, request._replace(triangle="U"))
     except ConvergenceError as error:
         if error.partial is not None:
             error.partial = _in_callers_terms(error.partial, reduction, dtype)
         raise
-    return chosen_from(found, request.subset) if chooses_last else found
+    return _in_callers_terms(found, reduction, dtype)
 
 
 def _second_matrix(data: Any) -> Array:
-    if hasattr(data, "toarray"):
-        raise InputError("The matrix b is sparse. Pass `b.toarray()`.")
     try:
         return square_matrices(data, allow_complex=True)
     except InputError as error:

@@ -54,8 +54,7 @@ def factor_in_place(
             if p == n:
                 break
             if p > k:
-                _swap_indices(a, k, p)
-                pivots[k], pivots[p] = pivots[p], pivots[k]
+                swap_indices(a, pivots, k, p)
                 diagonal[k], diagonal[p] = diagonal[p], diagonal[k]
                 noise[k], noise[p] = noise[p], noise[k]
             _eliminate(a, top, k, diagonal)
@@ -87,8 +86,9 @@ def _choose_pivot(diagonal: Array, noise: Array) -> int:
 
 
 @inline
-def _swap_indices(a: Array, k: int, p: int) -> None:
-    """Exchange the indices k < p of a symmetric matrix held in its upper triangle."""
+def swap_indices(a: Array, pivots: Array, k: int, p: int) -> None:
+    """Exchange the indices k ≤ p of a symmetric matrix held in its upper triangle."""
+    pivots[k], pivots[p] = pivots[p], pivots[k]
     a[k, k], a[p, p] = a[p, p], a[k, k]
     for i in range(k):
         a[i, k], a[i, p] = a[i, p], a[i, k]

@@ -138,7 +138,7 @@ def test_a_pair_with_nan_in_either_matrix_does_not_stop_its_stack(rng, kind, n):
     ("value", "message"),
     [
         (np.nan, r"matrix NAME holds nan at \[1, 0, 2\]"),
-        (0.5, r"matrix NAME is not symmetric: entry \[1, 0, 2\].*\(NAME \+ NAME.T\)"),
+        (0.5, r"matrix NAME is not symmetric: entry \[1, 0, 2\]"),
         (0.5j, r"matrix NAME is not Hermitian: entry \[1, 0, 2\]"),
     ],
 )
@@ -156,9 +156,9 @@ def test_a_bad_entry_is_named_with_its_matrix(name, value, message):
         ([[1, 2], [2, 1]], "it is indefinite.*from -1 to 3.*exchange the two"),
         ([[1, 2j], [-2j, 1]], "it is indefinite.*from -1 to 3"),
         ([[1e-300, 1e300], [1e300, 1e-300]], "it is indefinite"),
-        ([[1, 1], [1, 1]], "it is singular.*multiple of its diagonal"),
+        ([[1, 1], [1, 1]], "it is singular.*within its range"),
         ([[1, 1j], [-1j, 1]], "it is singular"),
-        ([[1, 0], [0, 0]], r"entry \[2, 1, 1\] is 0.0. Leave that variable out"),
+        ([[1, 0], [0, 0]], r"entry \[2, 1, 1\] is 0.0.*within its range"),
         ([[-1, 0], [0, 1]], r"entry \[2, 0, 0\] is -1.0"),
     ],
 )
