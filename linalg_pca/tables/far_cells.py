@@ -54,7 +54,7 @@ def far_cells_error(value: float, place: str) -> InputError:
         f"The table holds {value:.3g} {place}. "
         "Cells this far out, in several columns, hide the variance of the other rows in rounding. "
         "If they are fill values, make them NaN and use missing='drop' or missing='impute'. "
-        "Otherwise leave such rows out."
+        "Otherwise leave such rows out, or give them a weight of 0."
     )
 
 

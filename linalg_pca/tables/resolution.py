@@ -17,7 +17,7 @@ with those of far smaller columns, and spoil their variances too. The second pas
 
 A variance's *error scale* is what ε is multiplied by to give its error. After Jacobi's method that
 is its spread. Other solvers err beside the largest variance, which is then the scale for all.
-Where values recur, roundings do not cancel, and the scale is larger: see `with_recurring_values`.
+Where values recur, roundings do not cancel, and the scale is larger: see `worst_error_scales`.
 """
 
 import math
@@ -53,6 +53,7 @@ ALLOWED_ROUNDINGS = PROMISED_ERROR / (RESOLVED_RATIO * EPS)
 # The most ε by which a sum over the rows errs, if all its terms round the same way: 128 in a sparse
 # table's block of rows, and the rest in adding up the blocks. A dense table stays under half of it.
 _MAX_SUM_ROUNDINGS = 180
+_RECURRENCE_MARGIN = _MAX_SUM_ROUNDINGS / ALLOWED_ROUNDINGS
 
 
 def spreads_of(axes: Array, column_variances: Array) -> Array:
@@ -60,26 +61,33 @@ def spreads_of(axes: Array, column_variances: Array) -> Array:
     return np.einsum("ij,ij,j->i", axes, axes, column_variances)
 
 
-def with_recurring_values(centred: Centred, found: Spectrum, error_scales: Array) -> Array:
-    """Return the error scales, raised if the table's values recur and that could matter.
+def worst_error_scales(centred: Centred, found: Spectrum, error_scales: Array) -> Array:
+    """Return the error scales, raised to what they could be if the table's values recur.
 
     Entry (i, j) of the covariance may then err by `_MAX_SUM_ROUNDINGS`·ε·t_i·t_j, where t is a
     column's deviation plus the distance of its mean from the origin of the sums. If those errors
-    go together, a variance feels (Σ|w_j|·t_j)². But they go together only in columns that are
-    alike, so that is capped by the largest variance, taken about the same origin.
+    go together, a variance feels (Σ|w_j|·t_j)².
     """
-    margin = _MAX_SUM_ROUNDINGS / ALLOWED_ROUNDINGS
-    offsets = centred.transform.remainder * centred.transform.scale
-    offsets *= math.sqrt(centred.total_weight)
-    largest = (math.sqrt(abs(found.variances[0])) + math.sqrt(offsets.dot(offsets))) ** 2
-    if is_resolved(found.variances[-1], margin * largest):
-        return error_scales
-    sizes = np.sqrt(centred.variances) + np.abs(offsets)
-    aligned = np.einsum("ij,j->i", np.abs(found.axes), sizes) ** 2
-    raised = np.maximum(margin * np.minimum(aligned, largest), error_scales)
-    if is_resolved(found.variances, raised).all() or not centred.values_recur():
-        return error_scales
-    return raised
+    sizes = np.sqrt(centred.variances) + np.abs(_mean_about_origin(centred))
+    aligned = _RECURRENCE_MARGIN * np.einsum("ij,j->i", np.abs(found.axes), sizes) ** 2
+    return np.maximum(np.minimum(aligned, max_error_scale(centred, found)), error_scales)
+
+
+def max_error_scale(centred: Centred, found: Spectrum) -> float:
+    """Return the most that the rounding of the covariance can make any error scale.
+
+    Errors go together only in columns that are alike, and such columns make a large component. So
+    the limit follows from the largest variance, taken about the origin of the sums.
+    """
+    mean = _mean_about_origin(centred)
+    size = math.sqrt(abs(found.variances[0])) + math.sqrt(mean.dot(mean))
+    return _RECURRENCE_MARGIN * size * size
+
+
+def _mean_about_origin(centred: Centred) -> Array:
+    """Return it in the units of the deviations of Z's columns."""
+    transform = centred.transform
+    return transform.remainder * transform.scale * math.sqrt(centred.total_weight)
 
 
 # The kernels of fit/stack/ compile the next three functions and `zero_level`. So each must suit

@@ -31,7 +31,7 @@ from linalg_pca.tables.resolution import (
     is_resolved,
     may_be_zero,
     upper_bounds,
-    with_recurring_values,
+    worst_error_scales,
     zero_variances,
 )
 from linalg_pca.tables.spectrum import Spectrum, largest_first
@@ -52,10 +52,14 @@ _NEGLIGIBLE_LEAK = PROMISED_ERROR / 1000
 def second_pass(centred: Centred, found: Spectrum, error_scales: Array) -> Spectrum:
     """Return the components with each variance resolved, or exactly zero.
 
-    The variances in `found` err by about ε·`error_scales`. If that resolves them all, the table is
-    not read.
+    The variances in `found` err by about ε·`error_scales`, or more if the table's values recur. If
+    that resolves them all, no pass is made.
     """
-    error_scales = with_recurring_values(centred, found, error_scales)
+    worst_scales = worst_error_scales(centred, found, error_scales)
+    if is_resolved(found.variances, worst_scales).all():
+        return found
+    if centred.values_recur():
+        error_scales = worst_scales
     resolved = is_resolved(found.variances, error_scales)
     if resolved.all():
         return found

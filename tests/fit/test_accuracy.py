@@ -348,10 +348,9 @@ def test_units_far_apart_spoil_neither_variances_nor_scores(shape, redundant, de
     assert_exact_variances_and_scores(graded_table(shape, decades, redundant))
 
 
-def test_a_wide_table_whose_redundant_columns_drown_the_smallest_says_so():
+def test_a_wide_table_whose_redundant_columns_could_drown_the_smallest_keeps_them():
     x = graded_table((30, 40), 80, [2, 7])
-    with pytest.raises(lp.ConvergenceError, match="redundant columns"):
-        lp.pca(x)
+    assert_allclose(lp.pca(x).variances, exact.variances(x), rtol=1e-11)
     assert_allclose(lp.pca(x, 3).variances, exact.variances(x)[:3], rtol=1e-11)
 
 

@@ -319,6 +319,8 @@ def test_fill_values_that_hide_a_component_are_refused():
     tables[3, 2, :2] = 9.97e36
     with pytest.raises(lp.InputError, match=r"Table 3 .* 9\.97e\+36 at row 2"):
         lp.pca_stack(tables)
+    weights = (tables < 1e36).all(axis=-1)
+    assert_agrees(lp.pca_stack(tables, weights=weights), 3, lp.pca(tables[3, weights[3]]))
 
 
 @pytest.mark.parametrize(
@@ -357,6 +359,57 @@ def test_a_result_that_cannot_fit_is_refused():
         lp.pca_stack(np.broadcast_to(table, (10**13, 4, 3)))
     with pytest.raises(lp.TooLargeError, match="fewer rows"):
         lp.pca_stack(table).project(np.broadcast_to(table[0], (10**13, 3)))
+
+
+@pytest.mark.parametrize("shape", [(10**12, 3, 3), (2, 10**12, 3), (1, 10**6, 10**6)])
+@pytest.mark.parametrize("dtype", [np.float64, np.float16, bool])
+def test_so_is_a_stack_that_no_memory_could_hold(shape, dtype):
+    tables = np.broadcast_to(np.ones((), dtype), shape)
+    for weights in None, np.broadcast_to(np.float32(1), shape[1]):
+        with pytest.raises(lp.TooLargeError):
+            lp.pca_stack(tables, 1, weights=weights)
+    with pytest.raises(lp.TooLargeError):
+        lp.pca_stack([tables, tables], 1)
+
+
+FAULTS = {
+    "NaN": lambda table, weights: table[2].fill(np.nan),
+    "infinity": lambda table, weights: table[2].fill(np.inf),
+    "one row with weight": lambda table, weights: weights[1:].fill(0),
+    "no row with weight": lambda table, weights: weights.fill(0),
+    "shares": lambda table, weights: weights.fill(0.025),
+    "a negative weight": lambda table, weights: weights[:1].fill(-1),
+    "a weight of NaN": lambda table, weights: weights[:1].fill(np.nan),
+    "fill values": lambda table, weights: table[2, :2].fill(9.97e36),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("d", [3, TOO_WIDE])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_table_that_cannot_be_fitted_can_get_nan_for_itself_alone(fault, d, standardize):
+    tables = normal(3, 60, d)
+    weights = np.ones((3, 60))
+    tables[2, -1] = np.nan
+    weights[2, -1] = 0
+    options = {"align": True, "standardize": standardize}
+    others = lp.pca_stack(tables[::2], weights=weights[::2], **options)
+    FAULTS[fault](tables[1], weights[1])
+    with pytest.raises(lp.InputError, match=r"Table 1 .* nan_policy='propagate'"):
+        lp.pca_stack(tables, weights=weights, **options)
+
+    fits = lp.pca_stack(tables, weights=weights, nan_policy="propagate", **options)
+    assert_same_bits(fits, others, slice(None, None, 2))
+    assert all(np.isnan(getattr(fits, name)[1]).all() for name in FIELDS[:-1])
+    is_nan = np.isnan(fits.reconstruct(fits.project(tables))).all(axis=-1)
+    assert_array_equal(is_nan.sum(axis=1), [0, 60, 1])
+
+
+def test_a_policy_for_nan_hides_no_fault_of_the_whole_call():
+    with pytest.raises(lp.InputError, match="give them a weight of 0"):
+        lp.pca_stack(normal(2, 5, 3), nan_policy="omit")
+    with pytest.raises(lp.InputError, match="too few rows"):
+        lp.pca_stack(normal(2, 1, 3), nan_policy="propagate")
 
 
 def test_a_result_is_read_only_and_stays_so_through_a_pickle():

@@ -15,8 +15,9 @@ from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.resolution import (
     ERROR_BOUND,
     is_resolved,
+    max_error_scale,
     upper_bounds,
-    with_recurring_values,
+    worst_error_scales,
 )
 from linalg_pca.tables.second_pass import second_pass
 from linalg_pca.tables.spectrum import Spectrum
@@ -24,17 +25,28 @@ from linalg_pca.tables.spectrum import Spectrum
 
 def by_jacobi(centred: Centred, covariance: Array, goal: Goal) -> Spectrum:
     found, spreads = eigenpairs_and_spreads(covariance)
-    error_scales = with_recurring_values(centred, found, spreads)
-    if is_resolved(found.variances, error_scales).all():
+    if is_resolved(found.variances[-1], max_error_scale(centred, found)):
         return found
     k = count_for(goal, found.variances, centred.total_variance)
-    if k < centred.d and _rest_is_enough(found.variances, error_scales, k):
+    # The worst case is tried first, since a small table would feel the search for recurring values.
+    worst_scales = worst_error_scales(centred, found, spreads)
+    accepted = _without_second_pass(found, worst_scales, k)
+    if accepted is None and not centred.values_recur():
+        accepted = _without_second_pass(found, spreads, k)
+    return accepted or second_pass(centred, found, spreads)
+
+
+def _without_second_pass(found: Spectrum, error_scales: Array, k: int) -> Spectrum | None:
+    """Return all the components if they are resolved, or else the first k if those will do."""
+    if is_resolved(found.variances, error_scales).all():
+        return found
+    if k < len(found.variances) and _first_k_will_do(found.variances, error_scales, k):
         rest = float(found.variances[k:].sum())
         return Spectrum(found.variances[:k], found.axes[:k], rest=rest)
-    return second_pass(centred, found, spreads)
+    return None
 
 
-def _rest_is_enough(variances: Array, error_scales: Array, k: int) -> bool:
+def _first_k_will_do(variances: Array, error_scales: Array, k: int) -> bool:
     """Return whether all unresolved components are surely dropped, and their sum is well known."""
     could_be_kept = upper_bounds(variances, error_scales) >= variances[k - 1]
     kept_are_resolved = is_resolved(variances, error_scales)[could_be_kept].all()

@@ -179,7 +179,8 @@ class Moments:
         if isinstance(factor, GappyFactor):
             factor = factor.filled()
         if not center:
-            factor = factor.about_zero()
+            # The mean counts in full here, so it gets the tally's weight, a compensated sum.
+            factor = replace(factor, weight=self.weight).about_zero()
         # A factor has no rows for components without variance, but a fit may ask for their axes.
         most_components = min(self.n_rows, self.n_columns)
         return factor.as_centred(least_rows=max(most_components, 1))

@@ -88,10 +88,12 @@ class Dense(Centred):
     @cached_property
     def _sorted_sample(self) -> Array:
         """Each column's cells in some rows that have weight, in rising order."""
-        rows = self.n if self.weights is None else np.flatnonzero(self.weights)
-        count = min(_RECURRENCE_SAMPLE_ROWS, self.n if self.weights is None else np.size(rows))
+        weighted_rows = None if self.weights is None else np.flatnonzero(self.weights)
+        n = self.n if weighted_rows is None else len(weighted_rows)
         # Evenly spaced rows could fall in step with a periodic table.
-        chosen = np.random.default_rng(0).choice(rows, count, replace=False)
+        chosen = np.random.default_rng(0).choice(n, min(n, _RECURRENCE_SAMPLE_ROWS), replace=False)
+        if weighted_rows is not None:
+            chosen = weighted_rows[chosen]
         return np.sort(self.x[chosen].astype(np.float64), axis=0)
 
     def guess_origin(self) -> None:

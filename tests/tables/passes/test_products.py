@@ -127,6 +127,18 @@ def test_a_sparse_scatter_adds_up_over_the_rows_that_are_sorted_at_once(monkeypa
     assert_close(np.triu(upper), np.triu(x.T * weights @ x))
 
 
+@pytest.mark.parametrize("shape", [(3, 70_000), (3_200_000, 1)], ids=str)
+def test_a_sum_too_long_for_one_run_is_still_the_product_with_z(shape):
+    x = random(*shape)
+    weights = 1 + np.arange(len(x)) % 3.0
+    z = (x - np.average(x, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
+    table = as_centred(as_table(x), weights)
+    measure_columns(table, UNSCALED)
+    vectors = random(2, table.d)
+    assert_close(table.variances, np.square(z).sum(axis=0))
+    assert_close(table.times_covariance(vectors), vectors @ z.T @ z)
+
+
 @pytest.mark.parametrize("bad", [np.nan, -np.inf])
 def test_a_cell_that_is_not_finite_shows_in_the_scores_and_is_found(store, bad):
     x = random(700, 4)
