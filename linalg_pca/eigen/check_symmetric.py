@@ -5,9 +5,8 @@ clears a matrix whose entries are all finite, and within the limit of their mirr
 beside √|a_ii·a_jj|. Neither is more than a scale that the rule uses, so the rule would accept that
 matrix too. Any other is in doubt, and the caller asks `core.matrices.require_symmetric`.
 
-Each screen returns the largest |a_ij| in the lower triangle, and the asymmetry: the widest gap
+Each function returns the largest |a_ij| in the lower triangle, and the asymmetry: the widest gap
 between an entry and its mirror. An asymmetry of NaN reports a doubt.
-`has_small_row` then compares the rows with that largest entry, for the choice of a route.
 """
 
 import math
@@ -27,8 +26,6 @@ LOWER_ONLY = 1.0
 _TILE = 64
 # The work of screening one entry, in the units of `parallel_for`.
 _ENTRY_WORK = 20
-#: An error of ε‖A‖ is under 1e-13 of a number that is at most this many times below the norm.
-HARMLESS_RATIO = 200
 
 #: The start and stop of a range of indices.
 Span = tuple[int, int]
@@ -85,32 +82,6 @@ def _screen_band(task: int, a: Array, limit: float, sizes: Array, asymmetries: A
             size, asymmetry = screen_block(a, (top, bottom), (left, left + _TILE), limit)
         sizes[task] = max(sizes[task], size)
         asymmetries[task] = np.maximum(asymmetries[task], asymmetry)
-
-
-@kernel
-def has_small_row(a: Array, largest: float) -> bool:
-    """Return whether errors of ε‖A‖ could cost some row of A more than its share of digits.
-
-    A is the lower triangle of a real or complex matrix. If A = DHD, and the entries of H are at
-    most 1, then d_i² is at least |a_ii|, and at least |a_ij|²/largest. A row is small if both are
-    far below the largest entry, unless it is all zeros.
-    """
-    n = len(a)
-    # A ratio of n is within the n·ε·κ(H) that a definite matrix is promised.
-    ratio = max(n, HARMLESS_RATIO)
-    for i in range(n):
-        size = abs(a[i, i].real)
-        if size >= largest / ratio:
-            continue
-        limit = largest / math.sqrt(ratio)
-        for j in range(n):
-            if j != i:
-                size = max(size, abs(a[max(i, j), min(i, j)]))
-            if size >= limit:
-                break
-        if 0 < size < limit:
-            return True
-    return False
 
 
 @inline

@@ -18,9 +18,9 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.core.subsets import ByIndex, ByValue, Subset, has_end_within_rounding
 from linalg_pca.eigen import direct
-from linalg_pca.eigen.check_symmetric import HARMLESS_RATIO, has_small_row
 from linalg_pca.eigen.jacobi import implicit, preconditioned
 from linalg_pca.eigen.jacobi.factor import ScaledMatrix, Sizes, factorise, load_matrix
+from linalg_pca.eigen.jacobi.lost_digits import HARMLESS_RATIO, has_small_row
 from linalg_pca.eigen.jacobi.precondition import working_scale
 from linalg_pca.eigen.jacobi.stacks import GRADED_INDEFINITE, SOLVED, UNCONVERGED
 from linalg_pca.eigen.jacobi.workspace import Squares, allocate_squares

@@ -19,6 +19,7 @@ X = np.random.default_rng(0).standard_normal((N, N))
 DEFINITE = X.T @ X
 INDEFINITE = X + X.T
 SINGULAR = X[:9].T @ X[:9]
+NEARLY_SINGULAR = SINGULAR - X[9:18].T @ X[9:18]
 SMALL = DEFINITE[:6, :6]
 SPREAD = np.diag(np.arange(200.0))
 
@@ -66,10 +67,15 @@ def assert_same_bits(result, expected):
         (-DEFINITE, {}, PRECONDITIONED, "−A is solved"),
         (INDEFINITE, {}, TRIDIAGONAL, "of like sizes"),
         (INDEFINITE, {"subset_by_index": (0, 1)}, TRIDIAGONAL, "near the norm"),
-        (INDEFINITE, {"subset_by_index": (0, N - 1)}, TRIDIAGONAL, "A is indefinite"),
+        (NEARLY_SINGULAR, {"subset_by_index": (0, N - 1)}, TRIDIAGONAL, "A is indefinite"),
         (-SINGULAR, {}, TRIDIAGONAL, "of like sizes"),
         (gallery.matrix("graded indefinite", N).matrix, {}, "implicit Jacobi", "differ widely"),
-        (gallery.matrix("graded indefinite", 5).matrix, {}, ROTATIONS, "differ widely"),
+        (
+            (X + X.T)[:8, :8] * np.outer(*[np.geomspace(1, 1e-20, 8)] * 2) * (1 - np.eye(8)),
+            {},
+            ROTATIONS,
+            "differ widely",
+        ),
         (gallery.matrix("graded up", N).matrix ** 3, {}, PRECONDITIONED, "its own"),
         (SINGULAR, {}, PRECONDITIONED, "singular"),
         (with_isolated_row(DEFINITE), {}, PRECONDITIONED, "set aside"),

@@ -170,6 +170,14 @@ def test_a_matrix_that_only_rounding_makes_indefinite_has_exact_zeros():
         assert (values[19:] > 0).all()
 
 
+@pytest.mark.parametrize("n", [3, 40])
+def test_a_stiff_spring_with_a_multiplier_is_not_taken_for_semidefinite(n):
+    a = np.eye(n)
+    a[:3, :3] = [[1e16, 1e16, 1], [1e16, 1e16, -1], [1, -1, 0]]
+    a[3:, 3:] += 1
+    assert_allclose(lp.eigvalsh(a)[0], -np.sqrt(2), rtol=1e-13)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_steeply_graded_sparse_matrix_is_solved_by_every_call(seed):
     n = 256

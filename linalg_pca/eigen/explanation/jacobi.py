@@ -161,19 +161,23 @@ class JacobiRecorder(Recorder):
 
     # Implicit Jacobi
 
-    def factored_with_signs(self, count: int, precondition: bool) -> None:
-        if precondition:  # Otherwise the rotations have named the route.
-            self.take(_IMPLICIT)
+    def rotations_lost_digits(self, count: int) -> None:
         self.because(
-            "A is indefinite, and its rows differ widely in size. To keep the digits of its small "
-            "eigenvalues, Jacobi's rotations are applied to a factor of A."
+            "A is indefinite, and its rows differ widely in size. The rotations lost digits of a "
+            "small eigenvalue, so they are repeated on a factor of A."
         )
-        figures = {"matrices": count} if count > 1 else {}
-        self.step("Factor A = GᵀJG", "by Bunch and Parlett's pivoting", **figures)
+        self.step("Go on to implicit Jacobi", matrices=count)
 
-    def implicit_start_formed(self, precondition: bool) -> None:
-        method = "the tridiagonal form" if precondition else "rotations"
-        self.step("Form X = VGᵀ", f"V, from {method}, nearly diagonalises A")
+    def start_tested(self) -> None:
+        self.take(_IMPLICIT)
+        self.because(
+            "A is indefinite, and its rows differ widely in size. The tridiagonal form could lose "
+            "its small eigenvalues, so it gives only a start."
+        )
+        self.step("Find a start V", "from the tridiagonal form; test its Rayleigh quotients")
+
+    def factored_with_signs(self) -> None:
+        self.step("Factor A = GᵀJG", "by Bunch and Parlett's pivoting; form X = VGᵀ")
 
     def off_diagonal_tested(self, fails: Array) -> None:
         self.step("Test the pairs of B = XJXᵀ", failing=int(fails.sum()) // 2)

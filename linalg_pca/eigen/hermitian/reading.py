@@ -11,9 +11,10 @@ import numpy as np
 from linalg_pca.core.matrices import require_finite, require_symmetric
 from linalg_pca.core.results import Array
 from linalg_pca.core.symmetry import asymmetry_limit
-from linalg_pca.eigen.check_symmetric import LOWER_ONLY, has_small_row
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY
 from linalg_pca.eigen.hermitian.split import IMAGINARY, REAL, split_vectors
 from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, share, stack_tasks
+from linalg_pca.eigen.jacobi.lost_digits import has_small_row
 from linalg_pca.eigen.request import Request
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for

@@ -4,8 +4,8 @@ The tridiagonal form errs by ε‖A‖, which can be more than such a matrix's s
 Jacobi's rotations, which may mix a small row with a large one whose diagonal entry has cancelled.
 Either gives only a start here, for the implicit Jacobi method of Dopico, Koev and Molera:
 
-1. Factor A = GᵀJG, where J holds signs.
-2. Take the rows of an orthogonal V that nearly diagonalises A, and form X = VGᵀ.
+1. Take the rows of an orthogonal V that nearly diagonalises A.
+2. Factor A = GᵀJG, where J holds signs, and form X = VGᵀ.
 3. Form B = XJXᵀ, which is VAVᵀ. Stop if every b_pq is within the rounding of rows p and q of X.
 4. Apply the rotations that diagonalise B to the rows of X and V, and go back to step 3.
 5. Polish the vectors, and check the values, by products with A itself.
@@ -24,6 +24,7 @@ from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.scaling import WIDEST_EXPONENT, scale_to
 from linalg_pca.core.signs import signs
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY
+from linalg_pca.eigen.jacobi.bands import bandwidth
 from linalg_pca.eigen.jacobi.pairs import is_large_angle, small_angle_limit
 from linalg_pca.eigen.jacobi.precondition import approximate_eigenvectors, working_scale
 from linalg_pca.eigen.jacobi.stacks import SMALL, rotate_stack
@@ -55,19 +56,11 @@ def solve(stack: Array, with_vectors: bool, precondition: bool) -> tuple[Array, 
     a *= scales[:, None, None]
     tolerance = _ROUNDINGS * math.sqrt(max(n, SMALL)) * EPS
 
-    g, j = factor_each(a)
-    note("factored_with_signs", count, precondition)
-    v = _by_tridiagonal_form(a[0])[None] if precondition else _by_rotations(a)
-    rows = np.concatenate([_product(v, g.mT), v], axis=2)  # X and V turn together.
-    note("implicit_start_formed", precondition)
-    values, converged = _diagonalise(rows, j, _null_lengths(g), tolerance, precondition)
-
-    squared_lengths = np.square(rows[..., n:]).sum(axis=2)
-    values /= squared_lengths
-    v = rows[..., n:] / np.sqrt(squared_lengths)[..., None]
-    _polish(v, a, values, tolerance)
-    values = _checked_against_matrix(values, v, a, tolerance)
-    _zero_if_semidefinite(values, v, a, tolerance)
+    if precondition:
+        values, v, converged = _solve_large(a, tolerance)
+    else:
+        note("rotations_lost_digits", count)
+        values, v, converged = _solve_factored(a, _by_rotations(a), tolerance, False)
 
     order = values.argsort(kind="stable")
     with np.errstate(over="ignore"):  # As on every route, a value that is too large is infinite.
@@ -75,6 +68,59 @@ def solve(stack: Array, with_vectors: bool, precondition: bool) -> tuple[Array, 
     v *= signs(v.reshape(-1, n).T).reshape(count, n, 1)
     wanted = order[:, : n if with_vectors else 0, None]
     return ascending, np.take_along_axis(v, wanted, axis=1), converged
+
+
+def _solve_large(a: Array, tolerance: float) -> tuple[Array, Array, bool]:
+    """Solve a stack of one. If its rows differ only modestly, the start's quotients are enough."""
+    v = _by_tridiagonal_form(a[0])[None]
+    values, roundings, shifts = _rayleigh_quotients(v, a, tolerance)
+    note("start_tested")
+    converged = True
+    if (shifts > roundings).any():
+        values, v, converged = _solve_factored(a, v, tolerance, True)
+    else:
+        v /= np.sqrt(np.square(v).sum(axis=2, keepdims=True))
+    _zero_if_semidefinite(values[0], v[0], a[0], tolerance)
+    return values, v, converged
+
+
+def _solve_factored(
+    a: Array, start: Array, tolerance: float, precondition: bool
+) -> tuple[Array, Array, bool]:
+    """Take steps 2 to 5. Return the values, unsorted, their vectors, and whether they converged."""
+    n = a.shape[1]
+    g, j = factor_each(a)
+    rows = np.concatenate([_product(start, g.mT), start], axis=2)  # X and V turn together.
+    note("factored_with_signs")
+    values, converged = _diagonalise(rows, j, _null_lengths(g), tolerance, precondition)
+
+    squared_lengths = np.square(rows[..., n:]).sum(axis=2)
+    values /= squared_lengths
+    v = rows[..., n:] / np.sqrt(squared_lengths)[..., None]
+    _polish(v, a, values, tolerance)
+
+    # Elimination can fill in a block of zeros, as a saddle-point matrix has, and leave its rounding
+    # there. A Rayleigh quotient has no such error, so it is taken where it is certainly better.
+    quotients, roundings, shifts = _rayleigh_quotients(v, a, tolerance, values)
+    is_better = abs(quotients - values) > 2 * (roundings + shifts)
+    note("values_checked")
+    return np.where(is_better, quotients, values), v, converged
+
+
+def _rayleigh_quotients(
+    v: Array, a: Array, tolerance: float, estimates: Array | None = None
+) -> tuple[Array, Array, Array]:
+    """Return each vᵀAv, its rounding error, and how far Jacobi's rotations could still shift it."""
+    b = _congruence(v, a)
+    quotients = b.diagonal(axis1=1, axis2=2) / np.square(v).sum(axis=2)
+    roundings = tolerance * (_product(abs(v), abs(a)) * abs(v)).sum(axis=2)
+    gaps = abs(_gaps(quotients))
+    if estimates is not None:  # An inexact vector inflates its quotient, and so its gaps.
+        gaps = np.minimum(gaps, abs(_gaps(estimates)))
+    # The rotation of a pair shifts a quotient by b_pq²/gap, and by no more than b_pq.
+    couplings = abs(b) * ~np.eye(b.shape[1], dtype=bool)
+    tangents = np.divide(couplings, gaps, out=np.ones_like(b), where=couplings < gaps)
+    return quotients, roundings, (couplings * tangents).sum(axis=2)
 
 
 def _null_lengths(g: Array) -> Array:
@@ -165,6 +211,7 @@ def _polish(v: Array, a: Array, values: Array, tolerance: float) -> None:
     A product with A measures what is left of that, and a rotation by so tiny an angle removes it.
     """
     sizes = np.log10(abs(values), out=np.full_like(values, np.nan), where=values != 0)
+    # The entries of a vector span the roots of what the eigenvalues span.
     decades = (np.nanmax(sizes, axis=1) - np.nanmin(sizes, axis=1)) / 2
     counts = decades / -math.log10(tolerance)  # Each polish leaves `tolerance` of what it found.
     for done in range(math.ceil(counts.max())):
@@ -174,29 +221,13 @@ def _polish(v: Array, a: Array, values: Array, tolerance: float) -> None:
         note("vectors_polished")
 
 
-def _checked_against_matrix(values: Array, v: Array, a: Array, tolerance: float) -> Array:
-    """Replace each value by its Rayleigh quotient vᵀAv, where that is certainly nearer the truth.
-
-    Elimination can fill in a block of zeros, as a saddle-point matrix has, and leave its rounding
-    there. The Rayleigh quotient has no such error, and feels that of v only to second order.
-    """
-    b = _congruence(v, a)
-    quotients = b.diagonal(axis1=1, axis2=2)
-    rounding = tolerance * (_product(abs(v), abs(a)) * abs(v)).sum(axis=2)
-    # The rotation of a pair would move a quotient by b_pq²/gap, and by no more than b_pq.
-    couplings = abs(b) * ~np.eye(b.shape[1], dtype=bool)
-    gaps = np.minimum(abs(_gaps(quotients)), abs(_gaps(values)))  # Either may be the wrong one.
-    tangents = np.divide(couplings, gaps, out=np.ones_like(b), where=couplings < gaps)
-    errors = rounding + (couplings * tangents).sum(axis=2)
-    note("values_checked")
-    return np.where(abs(quotients - values) > 2 * errors, quotients, values)
-
-
 def _zero_if_semidefinite(values: Array, v: Array, a: Array, tolerance: float) -> None:
-    """If only rounding makes a matrix indefinite, give it the exact zeros of a semidefinite one."""
-    roundings = tolerance * (np.square(v) * a.diagonal(axis1=1, axis2=2)[:, None]).sum(axis=2)
-    is_semidefinite = (values >= -roundings).all(axis=1, keepdims=True)
-    values[is_semidefinite & (values <= roundings)] = 0
+    """If only rounding makes A indefinite, give it the exact zeros of a semidefinite matrix."""
+    roots = np.sqrt(a.diagonal().clip(0))
+    roundings = tolerance * np.square(v * roots).sum(axis=1)
+    # No entry of a semidefinite matrix exceeds √(a_ii·a_jj).
+    if (values >= -roundings).all() and (abs(a) <= (1 + tolerance) * np.outer(roots, roots)).all():
+        values[values <= roundings] = 0
 
 
 @without_notes
@@ -215,7 +246,8 @@ def _by_tridiagonal_form(a: Array) -> Array:
     """
     n = len(a)
     row_sizes = abs(a).max(axis=1)
-    order = np.argsort(-row_sizes, kind="stable")
+    is_tridiagonal = bandwidth(a) <= 1  # Then there are no reflections, unless it is reordered.
+    order = np.arange(n) if is_tridiagonal else np.argsort(-row_sizes, kind="stable")
     workspace = allocate_workspace(n)
     loaded = workspace.gram[:n, :n]
     np.multiply(a[np.ix_(order, order)], working_scale(row_sizes.max()), out=loaded)

@@ -12,8 +12,9 @@ import numpy as np
 from linalg_pca.core import signs
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import WIDEST_EXPONENT
-from linalg_pca.eigen.check_symmetric import LOWER_ONLY, has_small_row, screen_block
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_block
 from linalg_pca.eigen.jacobi.group import Group, clear, column, lay_out, per_matrix, storage_needed
+from linalg_pca.eigen.jacobi.lost_digits import has_lost_digits, is_graded_indefinite
 from linalg_pca.eigen.jacobi.sweeps import diagonalise
 from linalg_pca.eigen.notes import note
 from linalg_pca.products.vectors import ceil_div, fill
@@ -66,8 +67,8 @@ def rotate_stack(
 
     Returns the outcome. Every result is written, unless `screen_block`, with this `limit` of
     asymmetry, doubts a matrix. If it `propagates`, one that is not finite gets NaN and no doubt.
-    If there are `marks`, which start as zeros, each graded indefinite matrix gets a 1 there. The
-    rotations may have lost its small eigenvalues.
+    If there are `marks`, which start as zeros, a graded indefinite matrix gets a 1 there if the
+    rotations have lost digits of its small eigenvalues.
     """
     count, n = values.shape
     if n <= SMALL:
@@ -154,10 +155,18 @@ def _solve_part(
             find_normalisers(group, normalisers)
         _write_unscaled(group, scales, ranks, normalisers, values[first:last], vectors[first:last])
 
-        for m in range(first, min(last, len(marks))):
-            # One rotation solves order 2, and no rotation spoils a definite matrix.
-            least, greatest = entry(values, (m, 0)), entry(values, (m, n - 1))
-            if n > 2 and least < 0 < greatest and has_small_row(stack[m], max(-least, greatest)):
+        # Check the matrices that rotations can get wrong. One rotation solves order 2.
+        if len(marks) == 0 or n <= 2:
+            continue
+        has_vectors = with_vectors
+        for m in range(first, last):
+            if not is_graded_indefinite(stack[m], values[m]):
+                continue
+            if not has_vectors:
+                _load_scaled(group, stack[first:last], limit, scales)
+                diagonalise(group, True, max_sweeps)
+                has_vectors = True
+            if has_lost_digits(group, m - first, stack[m], limit, scales[m - first]):
                 marks[m] = 1
                 tally[OUTCOME] = max(tally[OUTCOME], GRADED_INDEFINITE)
 

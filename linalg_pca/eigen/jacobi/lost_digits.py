@@ -1,0 +1,80 @@
+"""Finding the indefinite matrices whose small eigenvalues the usual routes can lose.
+
+Such a matrix has rows that differ widely in size. `implicit` solves it, at several times the cost.
+"""
+
+import math
+
+from linalg_pca.core.results import EPS, Array
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY
+from linalg_pca.eigen.jacobi.group import Group, column
+from linalg_pca.runtime.access import entry
+from linalg_pca.runtime.jit import inline, kernel, step
+
+#: An error of ε‖A‖ is under 1e-13 of a number that is at most this many times below the norm.
+HARMLESS_RATIO = 200
+# Where rotations have lost nothing, an eigenvalue and its Rayleigh quotient agree to within this
+# many roundings of the quotient's terms.
+_QUOTIENT_ROUNDINGS = 32
+
+
+@kernel
+def has_small_row(a: Array, largest: float) -> bool:
+    """Return whether some row's part in the eigenvalues is far below the `largest` entry.
+
+    A is the lower triangle of a real or complex matrix. Row i contributes its diagonal entry, and
+    terms of at least |a_ij|²/largest. A row of zeros has no digits to lose.
+    """
+    n = len(a)
+    # A ratio of n is within the n·ε·κ(H) that a definite matrix is promised.
+    ratio = max(n, HARMLESS_RATIO)
+    for i in range(n):
+        size = abs(a[i, i].real)
+        if size >= largest / ratio:
+            continue
+        limit = largest / math.sqrt(ratio)
+        for j in range(n):
+            if j != i:
+                size = max(size, abs(a[max(i, j), min(i, j)]))
+            if size >= limit:
+                break
+        if 0 < size < limit:
+            return True
+    return False
+
+
+@inline
+def is_graded_indefinite(a: Array, values: Array) -> bool:
+    """Return whether A has both signs, a small eigenvalue and a small row. `values` ascend."""
+    least = entry(values, 0)
+    greatest = entry(values, len(values) - 1)
+    if not least < 0 < greatest:
+        return False
+    norm = max(-least, greatest)
+    smallest = norm
+    for k in range(len(values)):
+        smallest = min(smallest, abs(entry(values, k)))
+    return smallest < norm / HARMLESS_RATIO and has_small_row(a, float(norm))
+
+
+@step
+def has_lost_digits(group: Group, member: int, a: Array, limit: float, scale: float) -> bool:
+    """Return whether an eigenvalue of a solved group's member differs from its vᵀAv/vᵀv.
+
+    That difference is the error that the rotations made in the eigenvalue, to first order.
+    """
+    n, size = group.n, group.size
+    for k in range(n):
+        v = group.v[k, member::size]
+        quotient = term_sizes = squared_length = 0.0
+        for i in range(n):
+            squared_length += v[i] * v[i]
+            for j in range(n):
+                a_ij = a[max(i, j), min(i, j)] if limit == LOWER_ONLY else a[i, j]
+                term = v[i] * (scale * a_ij) * v[j]
+                quotient += term
+                term_sizes += abs(term)
+        value = group.diagonal[column(group.diagonal, k, size) + member]
+        if abs(quotient - value * squared_length) > _QUOTIENT_ROUNDINGS * EPS * term_sizes:
+            return True
+    return False
