@@ -1,6 +1,7 @@
 """`linalg-pca fit`: the principal components of a table file."""
 
 import re
+import sys
 from contextlib import suppress
 from enum import StrEnum
 from importlib.util import find_spec
@@ -68,6 +69,14 @@ def fit(
             metavar="drop|mean|impute", help="Leave incomplete rows out, or fill their gaps."
         ),
     ] = Missing.DROP,
+    covariance: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            metavar="N",
+            help="The file is the covariance or correlation matrix of N observations.",
+        ),
+    ] = None,
     varimax: Annotated[bool, typer.Option("--varimax", help="Also rotate the components.")] = False,
     supplementary: Annotated[
         list[str] | None,
@@ -121,7 +130,21 @@ def fit(
         missing=missing.value,
         parallel_analysis=components == "parallel",
         varimax=varimax,
+        covariance=covariance,
     )
+    if covariance:
+        needing_rows = {
+            "-k cv": components == "cv",
+            "--no-center": no_center,
+            "--weights": weights,
+            "--missing": method.fills_gaps,
+            "--supplementary": supplementary,
+            "--scores": scores,
+            "--save": save,
+            "--report": report,
+            "--color": color,
+        }
+        _check_covariance(covariance, ddof, [flag for flag, used in needing_rows.items() if used])
     pair = _pair(plane, report, method.components)
     targets = Targets(scores, loadings, save, report)
     with (
@@ -139,6 +162,19 @@ def fit(
             show(fit_summary.as_json(result, related))
         else:
             show(fit_summary.as_text(result, related, targets))
+
+
+def _check_covariance(n_rows: int, ddof: int, needing_rows: list[str]) -> None:
+    if needing_rows:
+        fault = (
+            f"{needing_rows[0]} needs the observations or their means, which a matrix lacks. "
+            "Leave it out, or fit the observations."
+        )
+    elif not max(ddof, 1) < n_rows <= sys.maxsize:
+        fault = f"Give the number of observations, which must exceed {max(ddof, 1)}."
+    else:
+        return
+    raise typer.BadParameter(fault, param_hint="--covariance")
 
 
 def _count_or_fraction(text: str | None) -> int | float | str | None:

@@ -55,6 +55,9 @@ READING_FLAGS = {
     "header": Annotated[
         int | None, _reading(metavar="ROW", min=0, help="The row of column names, or 0 for none.")
     ],
+    "rows": Annotated[
+        _Word, _reading(metavar="FIRST:LAST", help="Read only these rows, counted from 1.")
+    ],
     "delimiter": Annotated[_Word, _reading(metavar="MARK", help="One character, tab or space.")],
     "decimal": Annotated[_Word, _reading(metavar="MARK", help="The decimal mark: . or ,")],
     "na": Annotated[

@@ -11,6 +11,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.core.text import counted
 from linalg_pca.fit.result import PCAResult
+from linalg_pca.from_files.covariance import given_moments, require_observations
 from linalg_pca.from_files.missing_counts import MissingCounts
 from linalg_pca.from_files.progress import Progress, silently
 from linalg_pca.io.stream import COPIES_IN_MEMORY, Batch, TableStream, joined, require_room_for_all
@@ -38,6 +39,8 @@ class Method:
     missing: str = "drop"
     parallel_analysis: bool = False
     varimax: bool = False
+    # The number of observations behind a given matrix, or 0 if the rows surely are observations.
+    covariance: int | None = None
 
     @property
     def fills_gaps(self) -> bool:
@@ -69,14 +72,20 @@ class FileFit:
 def fit_files(stream: TableStream, method: Method, progress: Progress = silently) -> FileFit:
     """Fit an open table: its complete rows, or all that have values if the method fills gaps."""
     checked_scale(method.scale, method.standardize)
-    if isinstance(stream, TransposedStream) and not method.fills_gaps:
+    if isinstance(stream, TransposedStream) and not (method.fills_gaps or method.covariance):
         stream.drop_incomplete_variables()
     if isinstance(method.components, int):  # Before the wait for a large file, not after.
         most = len(stream.roles.used)
         whole_number(method.components, "--components", 1, most, ", the number of columns")
     remarks: list[str] = []
     counts = MissingCounts(stream, method.fills_gaps)
-    fit = _fit_usable_rows(progress(stream.batches(), "Fitting"), counts, method)
+    if method.covariance:
+        moments, kind = given_moments(stream, method.covariance, method.ddof)
+        fit = _pca(moments, None, method)
+        notes = counts.account_of_columns(f"the {kind} matrix of")
+    else:
+        fit = _fit_usable_rows(progress(stream.batches(), "Fitting"), counts, method)
+        notes = counts.account("Left out", method.missing)
     thresholds = None
     if method.parallel_analysis:
         fit, thresholds = _stronger_than_noise(fit, remarks)
@@ -84,7 +93,7 @@ def fit_files(stream: TableStream, method: Method, progress: Progress = silently
         fit=fit,
         rotated=lp.varimax(fit) if method.varimax else None,
         thresholds=thresholds,
-        notes=counts.account("Left out", method.missing) + remarks,
+        notes=notes + remarks,
         rows_left_out=counts.incomplete,
         stream=stream,
         method=method,
@@ -99,14 +108,16 @@ def _usable(batches: Iterable[Batch], method: Method) -> Iterator[Batch]:
 def _fit_usable_rows(batches: Iterable[Batch], counts: MissingCounts, method: Method) -> PCAResult:
     names = tuple(counts.stream.roles.used)
     moments, held = _reduced(_usable(counts.counting(batches), method), names, method)
+    if method.covariance is None:
+        require_observations(counts.stream, counts.rows)
     counts.require_enough_rows()
-    rows: Any
     if moments is None:
         table, weights = joined(held)
-        rows = replace(table, names=names)
-    else:
-        rows = moments + _moments_of(held, names, method) if held else moments
-        weights = None
+        return _pca(replace(table, names=names), weights, method)
+    return _pca(moments + _moments_of(held, names, method) if held else moments, None, method)
+
+
+def _pca(rows: Any, weights: Array | None, method: Method) -> PCAResult:
     fit = lp.pca(
         rows,
         method.components,

@@ -1,6 +1,6 @@
 """A count of the rows read and of their gaps, and an account of what was used."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -80,19 +80,23 @@ class MissingCounts:
 
     def account(self, fate: str, missing: str) -> list[str]:
         """Return lines on what was used and what was not. `fate` is that of the rows left out."""
-        used = self.stream.roles.used
         rows = counted(self.rows, "row")
         if self.incomplete:
             rows = f"{self.complete:,} of {rows}"
-        lines = [*self.stream.preface]
-        lines.append(f"Used {rows} and {counted(len(used), 'column')}: {_names(used)}.")
+        lines = []
         if self.incomplete:
             incomplete = counted(self.incomplete, "incomplete row")
             lines.append(f"{fate} {incomplete}, with gaps in {self._where()}.")
         if self.filled_cells:
             cells = counted(self.filled_cells, "missing cell")
             lines.append(f"{_FILLINGS[missing]} {cells} in {counted(self.filled_rows, 'row')}.")
-        return lines + self._set_aside() + self.stream.notes
+        return self.account_of_columns(f"{rows} and", lines)
+
+    def account_of_columns(self, source: str, remarks: Sequence[str] = ()) -> list[str]:
+        """Return lines on the columns. `source` stands before their count: "60 rows and"."""
+        used = self.stream.roles.used
+        columns = f"Used {source} {counted(len(used), 'column')}: {_names(used)}."
+        return [*self.stream.preface, columns, *remarks, *self._set_aside(), *self.stream.notes]
 
     def _where(self) -> str:
         return most_gaps(self.names, self.gaps)

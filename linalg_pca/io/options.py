@@ -1,11 +1,17 @@
 """The user's options for reading a table file."""
 
+import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
 from linalg_pca.io.cells import GAPS
+
+# The numbers of all the rows that a file could have.
+ALL_ROWS = range(1, sys.maxsize)
+_FIRST_AND_LAST = re.compile(r"\s*([0-9]{0,18})\s*:\s*([0-9]{0,18})\s*")
 
 
 @dataclass(kw_only=True)
@@ -21,6 +27,7 @@ class Options:
     labels: Sequence[str] = ()
     weights: str | None = None
     header: int | None = None
+    rows: str | tuple[int | None, int | None] | None = None
     delimiter: str | None = None
     decimal: str | None = None
     na: Sequence[str] = ()
@@ -37,11 +44,35 @@ class Options:
         self.transpose = flag(self.transpose, "transpose")
         if self.totals not in (None, "skip", "keep"):
             raise InputError(f"totals is {self.totals!r}. Choose 'skip' or 'keep'.")
+        _row_numbers(self.rows)  # Refuse a wrong one before any file is opened.
+
+    @property
+    def row_numbers(self) -> range:
+        """The rows to read, counted from 1 as in messages."""
+        return _row_numbers(self.rows)
 
     @property
     def gaps(self) -> frozenset[str]:
         """Every spelling of a missing cell, in lower case."""
         return GAPS | {word.strip().lower() for word in self.na}
+
+
+def _row_numbers(rows: object) -> range:
+    if rows is None:
+        return ALL_ROWS
+    text = rows
+    if isinstance(rows, tuple | list):
+        text = ":".join("" if end is None else str(end) for end in rows)
+    ends = _FIRST_AND_LAST.fullmatch(str(text))
+    if ends:
+        first = int(ends[1] or 1)
+        stop = int(ends[2]) + 1 if ends[2] else ALL_ROWS.stop
+        if 1 <= first < stop:
+            return range(first, stop)
+    raise InputError(
+        f"--rows is {rows!r:.60}. Give the first and the last row to read, counted from 1, "
+        "as in 5:40. Leave either out to read from the start or to the end."
+    )
 
 
 def _as_list(words: str | Sequence[str]) -> list[str]:

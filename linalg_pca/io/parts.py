@@ -12,7 +12,7 @@ from linalg_pca.core.text import listed
 from linalg_pca.io.columns.names import column_names
 from linalg_pca.io.formats import open_file
 from linalg_pca.io.opened import OpenFile, Piece, Request
-from linalg_pca.io.options import Options
+from linalg_pca.io.options import ALL_ROWS, Options
 from linalg_pca.io.paths import File, blaming
 
 
@@ -32,10 +32,18 @@ class Parts:
         for name, notes in self._notes.items():
             for note in notes:
                 where.setdefault(note, {})[name] = None
-        return [
+        return self._chosen_rows() + [
             note if len(names) == len(self._notes) else f"{listed(list(names), most=3)}: {note}"
             for note, names in where.items()
         ]
+
+    def _chosen_rows(self) -> list[str]:
+        rows = self.options.row_numbers
+        if rows == ALL_ROWS:
+            return []
+        last = "the end" if rows.stop == ALL_ROWS.stop else rows[-1]
+        files = " of each file" if len(self.files) > 1 else ""
+        return [f"Read only rows {rows.start} to {last}{files}."]
 
     def read(self, reader: Callable[[OpenFile], Iterator[Any]]) -> Iterator[Any]:
         """Yield the reader's tuples for each file in turn, with `done` as a share of all files."""
@@ -74,7 +82,7 @@ def _first_with_rows(files: Sequence[File], options: Options) -> tuple[File, Ope
         if opened.sample and opened.sample[0]:
             return file, opened
     with blaming(files[-1].name):
-        raise InputError("There are no rows of data. Check the export, or --header.")
+        raise InputError("There are no rows of data. Check the export, --header and --rows.")
 
 
 def _open(file: File, options: Options) -> OpenFile:

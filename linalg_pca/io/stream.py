@@ -12,13 +12,17 @@ import numpy as np
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
-from linalg_pca.io.cells import Notation, is_gap, is_number
+from linalg_pca.io.cells import Notation, any_value, is_gap, is_number
+from linalg_pca.io.columns.fill_values import FillValues
 from linalg_pca.io.columns.long_integers import RoundedIntegers
 from linalg_pca.io.columns.names import column_names, resolve
 from linalg_pca.io.columns.notation import find_notation
 from linalg_pca.io.columns.numbers import piece_numbers
 from linalg_pca.io.columns.roles import EMPTY, Roles, assign_roles
+from linalg_pca.io.layout.rows import Row
+from linalg_pca.io.layout.second_table import second_table
 from linalg_pca.io.opened import OpenFile, Piece, Request
+from linalg_pca.io.options import Options
 from linalg_pca.io.parts import Parts
 from linalg_pca.io.paths import blaming
 from linalg_pca.tables.table import Table, stacked
@@ -75,13 +79,14 @@ class TableStream(ABC):
 
     parts: Parts
     roles: Roles
+    fill_values: FillValues
     #: What a reader must know before the rows and columns are counted.
     preface: Sequence[str] = ()
 
     @property
     def notes(self) -> list[str]:
         """What was guessed or skipped so far."""
-        return self.parts.notes
+        return self.parts.notes + self.fill_values.notes
 
     @abstractmethod
     def batches(self, labels: bool = False) -> Iterator[Batch]:
@@ -112,6 +117,7 @@ class FileStream(TableStream):
 
     def __init__(self, parts: Parts, fitted: Sequence[str] | None = None) -> None:
         self.parts = parts
+        self.fill_values = FillValues()
         self._for_a_model = fitted is not None
         with blaming(parts.first.name):
             self.roles = assign_roles(parts.opened_first, parts.options, fitted)
@@ -125,6 +131,7 @@ class FileStream(TableStream):
         reader = partial(self._read, labels=self.roles.labels if labels else [])
         for batch in self.parts.read(reader):
             rounded.watch(batch.numbers)
+            self.fill_values.watch(batch.numbers, self.roles.used, batch.notation)
             yield batch
         with blaming(self.parts.first.name):
             rounded.require_negligible()
@@ -148,11 +155,13 @@ class FileStream(TableStream):
             keep_empty_rows=not roles.labels,
         )
         d = len(roles.used)
+        header = np.array([any_value(name, notation.mark) for name in roles.used], float)
         with closing(opened.pieces(request)) as pieces:
             for piece in pieces:
                 for j in empty:
                     require_no_numbers(piece, j, names[j], notation)
                 numbers = piece_numbers(piece, numeric, names, notation)
+                _require_no_repeated_header(numbers[:, :d], header, piece, self.parts.options)
                 weights = None
                 if roles.weights:
                     weights = numbers[:, d]
@@ -192,6 +201,18 @@ def require_no_numbers(piece: Piece, j: int, name: str, notation: Notation) -> N
                 f"Row {row}, column {name!r} holds {cell!r:.60}, though the column began empty. "
                 "Use it by naming it in --columns, or leave it out with --exclude."
             )
+
+
+def _require_no_repeated_header(
+    numbers: Array, header: Array, piece: Piece, options: Options
+) -> None:
+    """Joined files repeat their header. If it holds wavelengths or years, it reads as data."""
+    if np.isnan(header).any() or len(header) < 2 or options.totals == "keep":
+        return
+    counts_columns = header[0] in (0, 1) and (np.diff(header) == 1).all()  # So could a ranking.
+    repeats = np.flatnonzero((numbers == header).all(axis=1))
+    if len(repeats) and (not counts_columns or (numbers % 1 > 0).any()):
+        raise second_table(Row(piece.rows[repeats[0]], [f"{header[0]:g}"]), options)
 
 
 def _require_no_negative_weight(weights: Array, piece: Piece, name: str) -> None:

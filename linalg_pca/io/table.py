@@ -96,6 +96,9 @@ def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> FileTable
         The column that holds row weights.
     header : int
         The row that holds the names, counted from 1, or 0 if none does.
+    rows : str or (int, int)
+        The first and last row to read of each file, counted from 1 as in messages: ``"5:40"``,
+        ``"5:"`` or ``(5, 40)``. If they hold no header, the nearest one above names the columns.
     delimiter, decimal, encoding, sheet : str
         Found from the file unless given.
     na : str or sequence of str

@@ -282,3 +282,64 @@ def test_parquet_types_that_polars_lacks_are_read(tmp_path):
     pq.write_table(pa.table(columns), tmp_path / "t.parquet")
     numbers = lp.read_table(tmp_path / "t.parquet").numbers
     assert numbers.tolist() == [[1.25, 0.5], [-7.5, 2.5], [3.0, 1.0]]
+
+
+LARGEST = 2**63 - 1
+IN_INDIA = pa.timestamp("ms", "+05:30")
+NOON = "1970-01-01T12:00:00+05:30"
+ODD_COLUMNS = {
+    "date": (pa.array([0, 2**31 - 1], pa.date32()), ["1970-01-01", "infinity"]),
+    "timestamp": (pa.array([-LARGEST, None], pa.timestamp("us", "UTC")), ["-infinity", ""]),
+    "offset": (pa.array([23_400_000, LARGEST], IN_INDIA), [NOON, "infinity"]),
+    "duration": (pa.array([5000, LARGEST], pa.duration("ms")), ["0:00:05", "infinity"]),
+    "dictionary": (pa.array([23_400_000] * 2, IN_INDIA).dictionary_encode(), [NOON, NOON]),
+    "list": (pa.array([[23_400_000], None], pa.list_(IN_INDIA)), [f"[{NOON}]", ""]),
+    "list view": (pa.array([[1], [2, 3]], pa.list_view(pa.int32())), ["[1]", "[2, 3]"]),
+    "unknown zone": (pa.array([0, 1], pa.timestamp("ms", "Mars/Base")), ["(unreadable)"] * 2),
+}
+
+
+@pytest.mark.parametrize("kind", ODD_COLUMNS)
+def test_an_odd_parquet_column_is_a_label_and_harms_no_other(tmp_path, capfd, kind):
+    column, cells = ODD_COLUMNS[kind]
+    pq.write_table(pa.table({"a": [1.5, 2], "odd": column}), tmp_path / "t.parquet")
+    assert lp.read_table(tmp_path / "t.parquet").labels == {"odd": cells}
+    assert lp.read_table(tmp_path / "t.parquet", exclude="odd").numbers.tolist() == [[1.5], [2]]
+    assert capfd.readouterr().err == ""
+
+
+def test_a_long_parquet_file_is_read_whether_or_not_its_rows_can_be_counted(tmp_path, capfd):
+    values = np.random.default_rng(0).normal(size=(20, 10_000))
+    columns = {f"x{j}": column for j, column in enumerate(values)}
+    for more in ({}, {"when": pa.array(range(10_000), pa.timestamp("s", "+05:30"))}):
+        pq.write_table(pa.table(columns | more), tmp_path / "t.parquet")
+        assert_array_equal(lp.read_table(tmp_path / "t.parquet").numbers, values.T)
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.slow
+def test_parquet_is_read_where_no_child_process_can_start(tmp_path):
+    pd.DataFrame(VALUES, columns=list("abc")).to_parquet(tmp_path / "t.parquet")
+    script = "import sys, linalg_pca as lp; sys.executable = ''; print(lp.read_table(sys.argv[1]))"
+    command = [sys.executable, "-c", script, tmp_path / "t.parquet"]
+    assert "2500 rows, 3 columns" in subprocess.check_output(command, text=True)
+
+
+@pytest.mark.parametrize("step", [29, pytest.param(1, marks=pytest.mark.slow)])
+def test_parquet_with_a_changed_byte_is_read_or_refused_in_one_line(tmp_path, capfd, step):
+    path = tmp_path / "t.parquet"
+    table = pa.table({"a": [1.5, None, 4] * 5, "b": range(15), "kind": list("xyz") * 5})
+    pq.write_table(table, path, compression=None)
+    sound = path.read_bytes()
+    messages = []
+    for i in range(0, len(sound), step):
+        path.write_bytes(sound[:i] + bytes([sound[i] ^ 0x7F]) + sound[i + 1 :])
+        try:
+            lp.read_table(path)
+        except lp.InputError as error:
+            messages.append(str(error))
+    assert any("is damaged" in message for message in messages)
+    assert "\n" not in "".join(messages)
+    assert capfd.readouterr().err == ""
+    path.write_bytes(sound)
+    assert lp.read_table(path).labels["kind"] == list("xyz") * 5

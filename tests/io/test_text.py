@@ -473,3 +473,92 @@ def test_a_public_table_is_the_same_with_decimal_commas(corpus):
     table = lp.read_table(corpus / "tables" / "winequality-red-decimal-comma.csv")
     expected = np.loadtxt(corpus / "tables" / "winequality-red.csv", delimiter=";", skiprows=1)
     assert_array_equal(table.numbers, expected)
+
+
+NANOMETRES = np.arange(1100, 1160, 2.0)
+UNEVEN = np.cumsum(np.random.default_rng(0).uniform(1, 3, 30)).round(2) + 800
+AXES = {
+    "nm, then cm⁻¹": [NANOMETRES, (1e7 / NANOMETRES).round(1)],
+    "cm⁻¹, then nm": [(1e7 / NANOMETRES).round(), NANOMETRES],
+    "uneven": [UNEVEN, (1e7 / UNEVEN).round(2)],
+    "pixels, then nm and eV": [np.arange(101, 131), NANOMETRES, (1239.84 / NANOMETRES).round(4)],
+}
+
+
+def spectra(axes, corners, values):
+    rows = [[corner, *axis] for corner, axis in zip(corners, axes, strict=False)]
+    rows += [[f"s{i}", *row] for i, row in enumerate(values)]
+    return "\n".join(",".join(map(str, row if corners[0] != "-" else row[1:])) for row in rows)
+
+
+@pytest.mark.parametrize("header", [None, 1])
+@pytest.mark.parametrize("corners", [["", "", ""], ["nm", "cm-1", "eV"], "---"])
+@pytest.mark.parametrize("kind", AXES)
+def test_every_axis_above_spectra_is_a_header(read, kind, corners, header):
+    values = np.random.default_rng(1).uniform(0.1, 2, (12, 30)).round(4)
+    table = read(spectra(AXES[kind], corners, values), header=header)
+    assert_array_equal(table.numbers, values)
+    assert list(map(float, table.names)) == AXES[kind][0].tolist()
+
+
+def test_an_axis_that_only_may_be_a_header_is_asked_about(read):
+    values = np.random.default_rng(1).uniform(0.1, 2, (12, 30)).round(4)
+    raman_shifts = (1e7 / 785 - 1e7 / UNEVEN).round(1)
+    text = spectra([UNEVEN, raman_shifts], ["nm", "shift"], values)
+    with pytest.raises(lp.InputError, match=r"Row 2 .* further header.*--totals skip"):
+        read(text)
+    assert_array_equal(read(text, totals="skip").numbers, values)
+    assert_array_equal(read(text, header=1, rows="3:").numbers, values)
+    assert len(read(text, totals="keep").numbers) == 13
+
+
+def test_a_large_first_row_that_grows_as_the_others_do_is_data(read):
+    values = np.random.default_rng(1).uniform(1, 2, (12, 8)).cumsum(axis=1).round(2)
+    values[0] = (400 * 1.2 ** np.arange(8)).round()
+    assert_array_equal(read(spectra([range(2001, 2009)], ["land"], values)).numbers, values)
+
+
+@pytest.mark.parametrize("separator", " \t")
+def test_the_pedigree_that_plink_writes_is_labels(read, separator):
+    genotypes = np.random.default_rng(0).integers(0, 3, (12, 3))
+    rows = [["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE", "rs1_A", "rs2_G", "rs3_T"]]
+    rows += [[1, 900 + i, 70 * i, 0, 1 + i % 2, i / 4, *row] for i, row in enumerate(genotypes)]
+    text = "\n".join(separator.join(map(str, row)) for row in rows)
+    table = read(text)
+    assert_array_equal(table.numbers, genotypes)
+    assert list(table.labels) == rows[0][:6]
+    assert read(text, columns="PHENOTYPE,rs1_A").names == ("PHENOTYPE", "rs1_A")
+    assert read("MAT,MAP,sex\n7.5,800,1\n12,650,2\n9,1100,1\n").names == ("MAT", "MAP", "sex")
+
+
+def as_csv(values):
+    header = ",".join(f"x{j}" for j in range(values.shape[1]))
+    return "\n".join([header, *(",".join(map(str, row)) for row in values)])
+
+
+@pytest.mark.parametrize(
+    ("code", "share", "n_columns"), [(-200, 0.15, 5), (9999, 0.03, 1), (-999.9, 0.6, 2)]
+)
+@pytest.mark.parametrize("transpose", [False, True])
+def test_a_far_value_that_recurs_gets_a_note_that_names_na(read, code, share, n_columns, transpose):
+    rng = np.random.default_rng(0)
+    values = rng.normal([2, 20, 50, 300, 1000], [1, 8, 15, 90, 200], (200, 5)).round(1)
+    is_gap = (rng.random(values.shape) < share) & (np.arange(5) < n_columns)
+    filled = np.where(is_gap, code, values)
+    text = as_csv(filled.T if transpose else filled)
+    assert read(text, transpose=transpose).notes[-1].endswith(f"pass --na {code}.")
+    table = read(text, na=str(code), transpose=transpose)
+    assert_array_equal(np.isnan(table.numbers), is_gap)
+    assert "--na" not in "".join(table.notes)
+
+
+def test_counts_scales_and_indicators_get_no_note_on_fill_values(read):
+    rng = np.random.default_rng(0)
+    for values in (
+        rng.integers(1, 6, (200, 8)),
+        rng.binomial(1, 0.05, (200, 8)) * 100,
+        rng.negative_binomial(0.1, 0.1, (60, 300)),
+        rng.lognormal(0, 2, (200, 8)).round(),
+        rng.normal(size=(200, 8)).clip(-1, 1),
+    ):
+        assert read(as_csv(values)).notes == ()

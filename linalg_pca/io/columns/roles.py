@@ -54,6 +54,11 @@ _KEY = re.compile(
 )
 _QUANTITY = re.compile(r"(?i)(t|x|time|age|day|week|month|year|dose|depth|count)([\W_].*)?")
 _DATE = re.compile(r"(.*[\W_])?(date|datetime|timestamp)", re.IGNORECASE)
+# PLINK writes these before the genotypes. One alone may be a measurement: MAT is a temperature.
+_PEDIGREE = frozenset(
+    {"FID", "#FID", "IID", "#IID", "SID", "PAT", "MAT", "SEX", "PHENOTYPE", "PHENO1"}
+)
+MIN_PEDIGREE_COLUMNS = 3
 _FRACTION = re.compile(r"[.,]\d*[1-9]")
 
 
@@ -89,12 +94,17 @@ def assign_roles(opened: OpenFile, options: Options, fitted: Sequence[str] | Non
         told[weights] = WEIGHTS
 
     used = dict.fromkeys(name for name in chosen if fitted or name not in told)  # An ordered set.
+    pedigree = {name for name in names if name.upper() in _PEDIGREE}
+    if len(pedigree) < MIN_PEDIGREE_COLUMNS:
+        pedigree.clear()
     labels = []
     set_aside = {}
     for j, name in enumerate(names):
         if name in used:
             continue
         reason = told.get(name) or _why_not_measured(opened, j, options.gaps)
+        if reason is None and name in pedigree:
+            reason = "PLINK's pedigree and phenotype"
         if chosen and reason in (None, EMPTY, _UNCLEAR):
             set_aside[name] = NOT_IN_THE_MODEL if fitted else NOT_CHOSEN
         elif reason == _UNCLEAR:

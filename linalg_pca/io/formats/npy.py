@@ -16,20 +16,22 @@ SAMPLE_CELLS = 2000
 
 
 def open_file(path: Path, options: Options) -> OpenFile:
-    n_rows, width = _mapped(path).shape
+    first = options.row_numbers.start
+    chosen = slice(first - 1, options.row_numbers.stop - 1)
+    n_rows, width = _mapped(path)[chosen].shape
     step = max(1, rows_in_piece(width))
 
     def pieces(request: Request) -> Generator[Piece, None, None]:
         for start in range(0, n_rows, step):
             # Mapped anew each time, so that pages which were read stop counting as our memory.
-            rows = _mapped(path)[start : start + step]
+            rows = _mapped(path)[chosen][start : start + step]
             end = start + len(rows)
             numbers = {j: rows[:, j] for j in request.numbers}
             text = {j: _cells(rows[:, j]) for j in request.text}
-            yield Piece(numbers | text, range(start + 1, end + 1), end / n_rows)
+            yield Piece(numbers | text, range(first + start, first + end), end / n_rows)
 
     sampled_rows = max(2, SAMPLE_CELLS // max(1, width))
-    sample = _cells(_mapped(path)[:sampled_rows].T)
+    sample = _cells(_mapped(path)[chosen][:sampled_rows].T)
     return OpenFile(names=None, sample=sample, pieces=pieces, typed=frozenset(range(width)))
 
 

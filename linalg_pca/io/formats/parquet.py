@@ -5,119 +5,143 @@ arro3 decodes it a page at a time. Polars would load a whole row group for each 
 
 import json
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
-from arro3.core import DataType, RecordBatchReader, Schema
-from arro3.io import read_parquet
+from arro3.core import Array as ArrowArray
+from arro3.core import DataType, RecordBatch, list_array
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.forking import polars_has_threads
 from linalg_pca.core.results import Array
-from linalg_pca.io.columns.roles import ROW_NAMES
+from linalg_pca.io.columns.roles import ROW_NAMES, TEXT
+from linalg_pca.io.formats.parquet_decoder import (
+    DecodingError,
+    as_decoding_errors,
+    batches,
+    count_rows,
+)
 from linalg_pca.io.opened import OpenFile, Piece, Request, rows_in_piece
 from linalg_pca.io.options import Options
 
 # The first cells decide the columns' roles. They are about as many as in a megabyte of text.
 SAMPLE_CELLS = 200_000
-FEWEST_SAMPLED_ROWS = 20
+MIN_SAMPLED_ROWS = 20
 # Each batch has a fixed cost for every column, so even a wide table gets this many rows in one.
-FEWEST_BATCH_ROWS = 1000
+MIN_BATCH_ROWS = 1000
+# Databases store "infinity" as the largest integer. Calendars end soon after this many seconds.
+MAX_SECONDS = 200_000 * 365 * 86_400
 
+_TICKS_IN_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # pandas counts these periods from 1970, as NumPy counts the units that they map to.
 _PERIOD_UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "s": "s"}
 
 
 def open_file(path: Path, options: Options) -> OpenFile:
-    _check_footer(path)
-    with _batches(path, 1) as batches:
-        schema = batches.schema
-    sampled_rows = max(FEWEST_SAMPLED_ROWS, SAMPLE_CELLS // max(1, len(schema)))
-    with _batches(path, sampled_rows) as batches:
-        top = next(iter(batches), None) or schema.empty_table()
-        columns = list(map(_series, top.columns))
-    pandas_notes = json.loads(schema.metadata.get(b"pandas", "{}"))
+    rows = options.row_numbers
+    with _refusing_damage():
+        [no_rows] = batches(path, range(1, 1), batch_rows=1)
+        schema = no_rows.schema
+        batch_rows = max(MIN_BATCH_ROWS, rows_in_piece(len(schema)))
+        sampled = rows[: max(MIN_SAMPLED_ROWS, SAMPLE_CELLS // max(1, len(schema)))]
+        sample: list[list[str]] = [[] for _ in schema.names]
+        for batch in batches(path, sampled, min(sampled[-1], batch_rows)):
+            for cells, column in zip(sample, batch.columns, strict=True):
+                cells += _cells(column)
+        labels = _declared_labels(no_rows)
+
+    n_rows: float = len(sample[0]) if sample else 0
+    if n_rows == len(sampled):  # More may follow.
+        n_rows = _count_rows(path, rows)
     return OpenFile(
         names=schema.names,
-        sample=list(map(_cells, columns)),
-        pieces=partial(_pieces, path, schema),
-        typed=frozenset(j for j, column in enumerate(columns) if column.dtype.is_float()),
-        labels=_declared_labels(schema.names, columns, pandas_notes.get("index_columns", [])),
+        sample=sample,
+        pieces=partial(_pieces, path, rows, batch_rows, n_rows),
+        typed=frozenset(j for j, kind in enumerate(schema.types) if _is_float(kind)),
+        labels=labels,
     )
 
 
 @contextmanager
-def _batches(path: Path, n_rows: int) -> Iterator[RecordBatchReader]:
+def _refusing_damage() -> Iterator[None]:
     try:
-        yield read_parquet(path, batch_size=n_rows)
-    except Exception as error:  # arro3 raises no narrower kind.
-        raise _damaged(error) from error
+        with as_decoding_errors():
+            yield
+    except DecodingError as error:
+        raise InputError(
+            f"The Parquet file is damaged ({error!s:.200}). Copy or export it again."
+        ) from error
 
 
-def _check_footer(path: Path) -> None:
-    """Polars raises an error for a file that is cut short, where arro3 would panic."""
-    try:
-        with path.open("rb") as file:
-            pl.read_parquet_metadata(file)
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise _damaged(error) from error
+def _count_rows(path: Path, rows: range) -> float:
+    """Count the rows to read, for the progress bar. Return infinity if they cannot be counted."""
+    last = count_rows(path) if polars_has_threads() else None
+    return len(range(rows.start, min(rows.stop, (last or 0) + 1))) or np.inf
 
 
-def _damaged(error: Exception) -> InputError:
-    return InputError(f"The Parquet file is damaged ({error}). Copy it again.")
+def _pieces(
+    path: Path, rows: range, batch_rows: int, n_rows: float, request: Request
+) -> Generator[Piece, None, None]:
+    with _refusing_damage(), closing(batches(path, rows, batch_rows)) as every_batch:
+        next(every_batch)  # It has no rows.
+        start = 0
+        for batch in every_batch:
+            numbers = {j: _numbers(batch.column(j)) for j in request.numbers}
+            text = {j: _cells(batch.column(j)) for j in request.text}
+            end = start + batch.num_rows
+            yield Piece(numbers | text, rows[start:end], done=end / n_rows)
+            start = end
 
 
-def _series(column: Any) -> pl.Series:
-    """Hand an Arrow column to Polars, which lacks 256-bit decimals and zones such as +05:30."""
-    if DataType.is_decimal256(column.type):
+def _polars_has(kind: DataType) -> bool:
+    """Polars lacks zones such as +05:30, and panics on some types inside lists and structs."""
+    kind = _stored_type(kind)
+    if DataType.is_timestamp(kind) and kind.tz:
+        try:
+            pl.Series(ArrowArray([], DataType.int64()).cast(kind))
+        except pl.exceptions.PolarsError:
+            return False
+    return not DataType.is_nested(kind)
+
+
+def _stored_type(kind: DataType) -> DataType:
+    """Return the type of the values of a dictionary, and any other type as it is."""
+    return (DataType.is_dictionary(kind) and kind.value_type) or kind
+
+
+def _is_float(kind: DataType) -> bool:
+    kind = _stored_type(kind)
+    return DataType.is_floating(kind) or DataType.is_decimal256(kind)
+
+
+def _series(column: ArrowArray) -> pl.Series:
+    """Hand an Arrow column to Polars, which lacks 256-bit decimals."""
+    if DataType.is_decimal256(_stored_type(column.type)):
         column = column.cast(DataType.float64())
-    elif _has_offset_zone(column.type):
-        column = column.cast(DataType.string())
-    return pl.Series(column)
+    series = pl.Series(column)
+    return series.ext.storage() if isinstance(series.dtype, pl.BaseExtension) else series
 
 
-def _has_offset_zone(kind: DataType) -> bool:
-    return DataType.is_timestamp(kind) and (kind.tz or "").startswith(("+", "-"))
+def _declared_labels(no_rows: RecordBatch) -> dict[int, str]:
+    """Return the columns that are no measurements by their type, and pandas' index."""
+    schema = no_rows.schema
+    index = json.loads(schema.metadata.get(b"pandas", "{}")).get("index_columns", [])
+    labels = {
+        j: TEXT
+        for j, column in enumerate(no_rows.columns)
+        if DataType.is_duration(column.type) or _period_frequency(column)
+    }
+    return labels | {j: ROW_NAMES for j, name in enumerate(schema.names) if name in index}
 
 
-def _pieces(path: Path, schema: Schema, request: Request) -> Generator[Piece, None, None]:
-    n_rows = _count_rows(path, schema)
-    first = 1
-    with _batches(path, max(FEWEST_BATCH_ROWS, rows_in_piece(len(schema)))) as batches:
-        for batch in batches:
-            numbers = {j: _numbers(_series(batch.column(j))) for j in request.numbers}
-            text = {j: _cells(_series(batch.column(j))) for j in request.text}
-            rows = range(first, first + batch.num_rows)
-            yield Piece(numbers | text, rows, done=(rows.stop - 1) / n_rows)
-            first = rows.stop
-
-
-def _count_rows(path: Path, schema: Schema) -> float:
-    """Return the number of rows, for the progress bar, or infinity if Polars cannot tell."""
-    names_repeat = len(set(schema.names)) < len(schema)
-    if names_repeat or any(map(_has_offset_zone, schema.types)) or not polars_has_threads():
-        return np.inf
-    with path.open("rb") as file:
-        return pl.scan_parquet(file).select(pl.len()).collect().item()
-
-
-def _declared_labels(
-    names: list[str], columns: list[pl.Series], index: list[str]
-) -> dict[int, str]:
-    """Return the columns that may be stored as numbers but are times, or pandas' index."""
-    kinds = enumerate(column.dtype for column in columns)
-    labels = {j: "text" for j, kind in kinds if kind == pl.Duration or _period_frequency(kind)}
-    return labels | {j: ROW_NAMES for j, name in enumerate(names) if name in index}
-
-
-def _period_frequency(kind: pl.DataType) -> str | None:
+def _period_frequency(column: ArrowArray) -> str | None:
     """pandas stores its periods as integers, in a type of its own."""
-    if isinstance(kind, pl.BaseExtension) and kind.ext_name() == "pandas.period":
-        return json.loads(kind.ext_metadata() or "")["freq"]
+    notes = column.field.metadata
+    if notes.get(b"ARROW:extension:name") == b"pandas.period":
+        return json.loads(notes[b"ARROW:extension:metadata"])["freq"]
     return None
 
 
@@ -134,25 +158,48 @@ def _period_cells(counts: pl.Series, frequency: str) -> list[str]:
     return ["" if count is None else spelled(count) for count in counts.to_list()]
 
 
-def _stored(column: pl.Series) -> pl.Series:
-    return column.ext.storage() if isinstance(column.dtype, pl.BaseExtension) else column
-
-
-def _numbers(column: pl.Series) -> Array | list[str]:
-    column = _stored(column)
-    if column.dtype.is_float():  # A code for gaps is matched in the stored type.
-        return column.to_numpy()
-    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Duration):
-        return column.cast(pl.Float64).to_numpy()
+def _numbers(column: ArrowArray) -> Array | list[str]:
+    if not _polars_has(column.type):
+        return _cells(column)
+    series = _series(column)
+    if series.dtype.is_float():  # A code for gaps is matched in the stored type.
+        return series.to_numpy()
+    if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Duration):
+        return series.cast(pl.Float64).to_numpy()
     return _cells(column)
 
 
-def _cells(column: pl.Series) -> list[str]:
-    frequency = _period_frequency(column.dtype)
-    column = _stored(column)
-    if frequency:
-        return _period_cells(column, frequency)
-    if not column.dtype.is_nested():
-        with suppress(pl.exceptions.PolarsError):  # Durations and raw bytes have no cast to text.
-            column = column.cast(pl.String)
-    return ["" if cell is None else str(cell).strip() for cell in column.to_list()]
+def _cells(column: ArrowArray) -> list[str]:
+    """Return a column of any type as text, with "" for nulls."""
+    if frequency := _period_frequency(column):
+        return _period_cells(_series(column), frequency)
+    kind = _stored_type(column.type)
+    if not (DataType.is_date(kind) or DataType.is_timestamp(kind) or DataType.is_duration(kind)):
+        return _spelled(column)
+
+    column = column.cast(kind)
+    ticks = pl.Series(column.cast(DataType.int64())).fill_null(0).to_numpy()
+    is_days = DataType.is_date32(kind)
+    seconds = ticks * (86_400 if is_days else 1 / _TICKS_IN_SECOND[kind.time_unit or "ms"])
+    is_finite = abs(seconds) < MAX_SECONDS
+    cells = np.where(seconds > 0, "infinity", "-infinity").astype(object)
+    cells[is_finite] = _spelled(column.take(np.flatnonzero(is_finite)))
+    return cells.tolist()
+
+
+def _spelled(column: ArrowArray) -> list[str]:
+    if not _polars_has(column.type):
+        return _spelled_by_arrow(column)
+    series = _series(column)
+    with suppress(pl.exceptions.PolarsError):  # Durations and raw bytes have no cast to text.
+        series = series.cast(pl.String)
+    return ["" if cell is None else str(cell).strip() for cell in series.to_list()]
+
+
+def _spelled_by_arrow(column: ArrowArray) -> list[str]:
+    """Arrow spells a value of any type inside a list, so each cell becomes a list of one."""
+    lists = list_array(ArrowArray(np.arange(len(column) + 1, dtype=np.int32)), column)
+    try:
+        return [cell[1:-1] for cell in lists.cast(DataType.string()).to_pylist()]
+    except Exception:  # An unknown time zone must not keep the other columns from being read.
+        return ["(unreadable)"] * len(column)

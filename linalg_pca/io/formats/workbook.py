@@ -9,7 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.io.formats.workbook_limits import refuse_huge_archive, refuse_huge_sheet
-from linalg_pca.io.layout import find_layout
+from linalg_pca.io.layout import find_layout, rows_above, rows_to_search
 from linalg_pca.io.layout.comments import first_row
 from linalg_pca.io.layout.rows import Row, piece_of
 from linalg_pca.io.opened import OpenFile, Piece, Request
@@ -22,8 +22,12 @@ def open_file(path: Path, options: Options) -> OpenFile:
     cells = _read_cells(path, options.sheet, notes)
     mark = options.decimal or "."
     rows = [Row(n, [_spelled(cell, mark) for cell in row]) for n, row in enumerate(cells, 1)]
-    first = first_row(["\t".join(row.cells) for row in rows], options, notes)
-    layout = find_layout(rows[first - 1 :], options, notes, last=True)
+    searched = rows_to_search(options)
+    above = rows_above(options)
+    earlier = [row for row in rows if row.number in above]
+    rows = rows[searched.start - 1 : searched.stop - 1]
+    first = first_row(["\t".join(row.cells) for row in rows], searched.start, options, notes)
+    layout = find_layout(earlier, rows[first - searched.start :], options, notes, last=True)
 
     def pieces(request: Request) -> Generator[Piece, None, None]:
         yield piece_of(layout.top, layout.width, request, done=1.0)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from linalg_pca.io.cells import is_amount, is_gap
-from linalg_pca.io.layout.doubts import user_skips
 from linalg_pca.io.layout.row_labels import is_summary, label_of
-from linalg_pca.io.layout.rows import Row, non_empty, span
+from linalg_pca.io.layout.rows import Row, non_empty, span, user_skips
 from linalg_pca.io.options import Options
 
 # "#1" and "%fat" are names, so those marks need a space, or a second mark, after them.
@@ -20,10 +19,13 @@ _FOOTNOTE = re.compile(r"\W|.*:(\s|$)")
 _CAPTION = re.compile(r"^!\w|\w:$")
 
 
-def first_row(lines: Sequence[str], options: Options, notes: list[str]) -> int:
-    """Return the number of the first row to parse: comments need not follow the table's syntax."""
+def first_row(lines: Sequence[str], start: int, options: Options, notes: list[str]) -> int:
+    """Return the number of the first row to parse, given that of the first line.
+
+    Comments are skipped unparsed, since they need not follow the table's syntax.
+    """
     if options.header:
-        return options.header
+        return start
     comments = list(takewhile(_COMMENT.match, lines))
     while comments and _ROW_WITH_A_MARK.match(comments[-1]):
         comments.pop()
@@ -31,8 +33,8 @@ def first_row(lines: Sequence[str], options: Options, notes: list[str]) -> int:
     if any(line.startswith(("#", "%")) for line in comments[-2:]):
         comments = comments[:-2]
     if "".join(comments).strip():
-        notes.append(f"Skipped {span(1, len(comments))} above the data: comments.")
-    return len(comments) + 1
+        notes.append(f"Skipped {span(start, start + len(comments) - 1)} above the data: comments.")
+    return start + len(comments)
 
 
 def without_footnotes(

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.io.cells import is_amount, is_gap, is_number
-from linalg_pca.io.layout.doubts import user_skips
-from linalg_pca.io.layout.numeric_header import numbers_are_names
-from linalg_pca.io.layout.rows import JUDGED_COLUMNS, Row, lower_half
+from linalg_pca.io.layout.numeric_header import count_axes_below, numbers_are_names
+from linalg_pca.io.layout.rows import JUDGED_COLUMNS, Row, lower_half, user_skips
 from linalg_pca.io.options import Options
 
 SUBHEADER_LABEL = re.compile(r"(?i)\W*(units?|label|class|group|batch)\W*")
@@ -34,17 +33,30 @@ def find_header(rows: list[Row], width: int, options: Options, notes: list[str])
     above_data = list(takewhile(lambda row: not classifier.is_data(row), rows))
     headers = _header_rows(above_data, classifier)
     if headers:
-        return Header(_best_names(headers), headers[-1].number + 1)
+        return Header(_best_names(headers), _first_data_row(headers[-1], full, numeric, options))
 
-    numbers = [row for row in full if row not in above_data or _is_labelled_subheader(row)]
+    numbers = [row for row in full if row not in above_data or is_labelled_subheader(row)]
     if numbers and numbers_are_names(numbers, numeric):
         first = numbers[0]
         notes.append(f"Took the numbers in row {first.number} as names (--header 0 does not).")
-        return Header(first, first.number + 1)
+        return Header(first, _first_data_row(first, full, numeric, options))
 
     # Rows with many gaps may come before the first one that is plainly data.
     first = next(filterfalse(classifier.is_title, full), full[0])
     return Header(None, first.number)
+
+
+def given_header(rows: list[Row], width: int, options: Options) -> Header:
+    """Take the first row as the header."""
+    full = [row for row in rows if len(row.cells) == width]
+    numeric = _numeric_columns(lower_half(full), options.gaps)
+    return Header(rows[0], _first_data_row(rows[0], full, numeric, options))
+
+
+def _first_data_row(header: Row, full: list[Row], numeric: list[int], options: Options) -> int:
+    """Return the number of the row after the header, and after any further headers of numbers."""
+    rows = [header, *(row for row in full if row.number > header.number)]
+    return rows[count_axes_below(rows, numeric, options.totals)].number + 1
 
 
 def _numeric_columns(rows: list[Row], gaps: frozenset[str]) -> list[int]:
@@ -77,7 +89,7 @@ class _RowClassifier(NamedTuple):
     def is_data(self, row: Row) -> bool:
         numbers, _ = self.numbers_and_words(row)
         mostly_numbers = 2 * len(numbers) >= len(self.numeric)
-        return len(row.cells) == self.width and mostly_numbers and not _is_labelled_subheader(row)
+        return len(row.cells) == self.width and mostly_numbers and not is_labelled_subheader(row)
 
     def is_names(self, row: Row) -> bool:
         numbers, words = self.numbers_and_words(row)
@@ -92,7 +104,7 @@ class _RowClassifier(NamedTuple):
     def is_subheader(self, row: Row, header: Row) -> bool:
         """Return whether a row below a header holds names, groups or units, and not stray words."""
         numbers, words = self.numbers_and_words(row)
-        if _is_labelled_subheader(row):
+        if is_labelled_subheader(row):
             return not numbers or self._are_group_numbers(numbers, row)
         if self.is_names(row) and _distinct_cells(row) > _distinct_cells(header):
             return True
@@ -115,7 +127,7 @@ class _RowClassifier(NamedTuple):
         return user_skips(row, "a row of groups, but holds numbers", self.options.totals)
 
 
-def _is_labelled_subheader(row: Row) -> bool:
+def is_labelled_subheader(row: Row) -> bool:
     return bool(SUBHEADER_LABEL.fullmatch(row.cells[0]))
 
 
@@ -139,7 +151,7 @@ def _header_rows(above_data: list[Row], classifier: _RowClassifier) -> list[Row]
 
 def _best_names(headers: list[Row]) -> Row:
     """Prefer names to groups and units, which repeat, to comments, and to codes with digits."""
-    candidates = [headers[0], *filterfalse(_is_labelled_subheader, headers[1:])]
+    candidates = [headers[0], *filterfalse(is_labelled_subheader, headers[1:])]
     most = max(map(_distinct_cells, candidates))
     varied = [row for row in candidates if _distinct_cells(row) >= NEARLY_ALL * most]
     return next(filterfalse(_is_comment_or_codes, varied), varied[0])

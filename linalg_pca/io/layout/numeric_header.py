@@ -1,10 +1,11 @@
-"""Whether a first row of numbers holds names, such as years or wavelengths, or data."""
+"""Whether the first rows of numbers hold names, such as years or wavelengths, or data."""
 
 import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.io.layout.rows import Row, values_of
+from linalg_pca.io.layout.row_labels import label_of, summary_word
+from linalg_pca.io.layout.rows import JUDGED_COLUMNS, Row, user_skips, values_of
 
 # Whole numbers in this range are taken for years, which need not be evenly spaced.
 FIRST_YEAR = 1800
@@ -20,18 +21,23 @@ SHARE_APART = 0.8
 FEWEST_ROWS = 3
 FEW_ROWS = 10
 MARGIN_OF_FEW_ROWS = 20
+# Spectra are headed by at most this many further axes, such as cm⁻¹ and eV below nm.
+MAX_FURTHER_AXES = 3
+# The product of a wavelength and its wavenumber, both rounded, is constant within this share.
+PRODUCT_TOLERANCE = 0.01
 
 
 def numbers_are_names(rows: list[Row], numeric: list[int]) -> bool:
-    """Weigh three signs of names in the first row. Two decide, and one alone raises an error.
+    """Weigh four signs of names in the first row. Two decide, and one alone raises an error.
 
-    The signs are that it forms a series, stands apart from the rest, or has a cell with no
-    number. The last is common in data, so alone it counts for nothing.
+    The signs are that it forms a series, stands apart from the rest, has a further axis below
+    it, or has a cell with no number. The last is common in data, so alone it counts for nothing.
     """
+    n_axes = count_axes_below(rows, numeric, choice="skip")
     table = values_of(rows, numeric)
     known = ~np.isnan(table[0])
     first = table[0, known]
-    rest = table[1:, known]
+    rest = table[1 + n_axes :, known]
     if len(first) < 2 or not len(rest):
         return False
 
@@ -39,17 +45,69 @@ def numbers_are_names(rows: list[Row], numeric: list[int]) -> bool:
     series = _is_series(first, has_fractions) and not _is_series(rest[0], has_fractions)
     apart = _stands_apart(first, rest)
     incomplete = not known.all() or not rows[0].cells[0]
-    if [series, apart, incomplete].count(True) >= 2:
+    if [series, apart, n_axes > 0, incomplete].count(True) >= 2:
         return True
-    long_series = LONG_SERIES_OF_FRACTIONS if has_fractions else LONG_SERIES_OF_INTEGERS
-    if series and (len(first) >= long_series or _are_years(first)):
+    if series and _is_long_series(first, has_fractions):
         return True
-    if series or apart:
+    if series or apart or n_axes:
         raise InputError(
             f"Row {rows[0].number} holds numbers, but looks unlike the rows below. Pass "
-            f"--header {rows[0].number} if they are column names, or --header 0 if they are data."
+            f"--header {rows[0].number} if they are column names. If they are data, give "
+            "--header the row of names, or pass --header 0 if there is none."
         )
     return False
+
+
+def is_series_above_data(row: Row, below: Row) -> bool:
+    """Return whether a row's numbers are plainly years or wavelengths, and the next row's not."""
+    table = values_of([row, below], range(min(len(row.cells), JUDGED_COLUMNS)))
+    first, second = table[:, ~np.isnan(table).any(axis=0)]
+    if len(first) < 2 or not _is_series(first, True) or _is_series(second, True):
+        return False
+    return _is_long_series(first, bool((second % 1 > 0).any()))
+
+
+def count_axes_below(rows: list[Row], numeric: list[int], choice: str | None) -> int:
+    """Count the rows below the header, `rows[0]`, that give the columns' places in other units.
+
+    Such a row only rises or only falls. It is certain if it is reciprocal to a row above, as cm⁻¹
+    is to nm, or is evenly spaced and unlike the data. Otherwise the `choice` of --totals decides.
+    """
+    table = values_of(rows, numeric)
+    n_axes = 0
+    for i, row in enumerate(rows[1:-1][:MAX_FURTHER_AXES], 1):
+        known = ~np.isnan(table[i])
+        axis = table[i, known]
+        if len(axis) < 3 or not _is_monotonic(axis) or summary_word(label_of(row)):
+            break
+        data = table[max(i + 1, min(len(rows) // 2, MAX_FURTHER_AXES + 1)) :, known]
+        if not _is_reciprocal(axis, table[:i, known]):
+            is_unlike_data = _stands_apart(axis, data) and _is_monotonic(data).mean() < 0.5
+            if len(axis) < LONG_SERIES_OF_FRACTIONS or not is_unlike_data:
+                break
+            is_even = _is_series(axis, True) and not _are_years(table[0, known])
+            if not (is_even or user_skips(row, "a further header, but holds numbers", choice)):
+                break
+        n_axes = i
+    return n_axes
+
+
+def _is_monotonic(values: Array) -> Array:
+    steps = np.diff(values)
+    return (steps > 0).all(axis=-1) | (steps < 0).all(axis=-1)
+
+
+def _is_reciprocal(axis: Array, above: Array) -> bool:
+    """Return whether the product with some row above is constant, though the axis is not."""
+    products = above * axis
+    tolerance = min(PRODUCT_TOLERANCE, STEP_TOLERANCE * np.ptp(axis) / abs(axis).max())
+    is_constant = np.ptp(products, axis=1) < tolerance * abs(products).max(axis=1)
+    return bool(is_constant.any())
+
+
+def _is_long_series(series: Array, data_have_fractions: bool) -> bool:
+    length = LONG_SERIES_OF_FRACTIONS if data_have_fractions else LONG_SERIES_OF_INTEGERS
+    return len(series) >= length or _are_years(series)
 
 
 def _are_years(values: Array) -> bool:
@@ -59,7 +117,7 @@ def _are_years(values: Array) -> bool:
 def _is_series(values: Array, data_have_fractions: bool) -> bool:
     steps = np.diff(values)
     if _are_years(values):
-        return bool((steps > 0).all() or (steps < 0).all())
+        return bool(_is_monotonic(values))
     if len(values) == 2:  # The names that pandas gives, unless the data are counts too.
         return values.tolist() == [0, 1] and data_have_fractions
     return bool((abs(steps - steps[0]) < STEP_TOLERANCE * abs(steps[0])).all())

@@ -17,6 +17,8 @@ TOP_ROWS = 200
 JUDGED_COLUMNS = 100
 # A row is judged without values beyond this, whose squares could overflow.
 LARGEST_JUDGED = 1e150
+# Fewer rows than this may grow by a cell each through a slip.
+MIN_TRIANGLE_ROWS = 3
 
 
 class Row(NamedTuple):
@@ -28,6 +30,16 @@ class Row(NamedTuple):
     def __str__(self) -> str:
         first_cell = next(filter(None, self.cells), "")
         return f"{self.number} ({first_cell!r:.40})"
+
+
+def user_skips(row: Row, looks_like: str, choice: str | None) -> bool:
+    """Return the `choice` of --totals on a row of numbers that may be no data, or ask for it."""
+    if choice is None:
+        raise InputError(
+            f"Row {row} looks like {looks_like}. "
+            "Pass --totals skip to leave it out, or --totals keep if it is data."
+        )
+    return choice == "skip"
 
 
 def non_empty(rows: Sequence[Row]) -> list[Row]:
@@ -47,6 +59,21 @@ def usual_width(rows: Sequence[Row]) -> int:
     """Return the length of the rows that hold most of the cells."""
     counts = Counter(len(row.cells) for row in non_empty(rows))
     return max(counts, key=lambda width: (width * counts[width], width), default=0)
+
+
+def with_triangle_padded(rows: Sequence[Row]) -> list[Row]:
+    """Fill out the last rows if they grow by a cell each, as a matrix's lower triangle does."""
+    filled = non_empty(rows)
+    width = len(filled[-1].cells) if filled else 0
+    triangle = filled[-(width - 1) :] if width > MIN_TRIANGLE_ROWS else []
+    if [len(row.cells) for row in triangle] != list(range(2, width + 1)) or not triangle:
+        return list(rows)
+    # Without labels, the triangle begins one row higher, with a single number.
+    top = triangle[0].number - (any_value(triangle[0].cells[0]) is not None)
+    return [
+        Row(number, cells + [""] * (width - len(cells)) * (number >= top and any(cells)))
+        for number, cells in rows
+    ]
 
 
 def values_of(rows: Sequence[Row], positions: Sequence[int]) -> Array:
@@ -70,7 +97,8 @@ def _padded_or_cut(row: Row, width: int) -> list[str]:
     if any(row.cells[width:]) or (len(row.cells) < width and any(row.cells)):
         raise InputError(
             f"Row {row.number} has {len(row.cells)} cells, but the table has {width} columns. "
-            "Mend the row: look for a lost or extra separator, or a file that was cut short."
+            "Mend the row: look for a lost or extra separator, or a file that was cut short. "
+            f"If the table ends above it, pass --rows :{row.number - 1}."
         )
     return (row.cells + [""] * width)[:width]
 

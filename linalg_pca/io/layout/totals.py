@@ -9,7 +9,6 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.core.text import counted
 from linalg_pca.io.layout import sums
-from linalg_pca.io.layout.doubts import user_skips
 from linalg_pca.io.layout.row_labels import (
     MAYBE_MEAN,
     MAYBE_TOTAL,
@@ -19,7 +18,7 @@ from linalg_pca.io.layout.row_labels import (
     named_rows,
     summary_word,
 )
-from linalg_pca.io.layout.rows import JUDGED_COLUMNS, Row, non_empty, values_of
+from linalg_pca.io.layout.rows import JUDGED_COLUMNS, Row, non_empty, user_skips, values_of
 
 # A long file cannot be added up in advance. A row that outweighs this many is rarely data.
 LEADING_ROWS = 2000

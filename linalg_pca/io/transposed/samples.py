@@ -20,7 +20,7 @@ SUMMARY = "a total or a statistic of the samples"
 _ANNOTATION = re.compile(
     r"(?i)(gene|probe|feature|variable|entrez([\W_]?gene)?([\W_]?id)?|gene[\W_]?id"
     r"|(gene|transcript|effective|chrom)?[\W_]?(start|end|stop|length|width)([\W_]position)?"
-    r"|chr(om(osome)?)?(_name)?|pos(ition)?|strand|gc([\W_]content)?|gweight"
+    r"|chr(om(osome)?)?(_name)?|pos(ition)?|\(c\)m|strand|gc([\W_]content)?|gweight"
     r"|basemean|aveexpr|log2?[\W_]?(fc|foldchange)|p[\W_]?val(ue)?|padj|fdr"
     r"|wave[\W_]?(length|number)s?|raman[\W_]?shift|frequency|nm|cm\^?-1|ppm|m/?z)"
     r"([\W_]+(nm|[uµμ]m|cm\^?-1|1/cm|hz|bp)\W?)?"

@@ -9,6 +9,7 @@ import numpy as np
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.io.columns import roles as reasons
+from linalg_pca.io.columns.fill_values import FillValues
 from linalg_pca.io.columns.long_integers import RoundedIntegers
 from linalg_pca.io.columns.names import (
     column_names,
@@ -45,6 +46,7 @@ class TransposedStream(TableStream):
 
     def __init__(self, parts: Parts, fitted: Sequence[str] | None = None) -> None:
         self.parts = parts
+        self.fill_values = FillValues()
         self._header = column_names(parts.opened_first)
         for_columns, for_rows = _divided(parts.options, self._header)
         with blaming(parts.first.name):
@@ -68,8 +70,10 @@ class TransposedStream(TableStream):
     def batches(self, labels: bool = False) -> Iterator[Batch]:
         roles = self.roles
         samples = self._columns.used
+        numbers = self._numbers(roles.used).T
+        self.fill_values.watch(numbers, roles.used, self._file.notation)
         yield Batch(
-            numbers=self._numbers(roles.used).T,
+            numbers=numbers,
             epsilon=np.full(len(roles.used), self._file.epsilon),
             weights=self._weights,
             labels={name: self._cells(name) for name in roles.labels} if labels else {},

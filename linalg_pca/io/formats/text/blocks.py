@@ -2,7 +2,8 @@
 
 import codecs
 import csv
-from collections.abc import Generator
+import io
+from collections.abc import Generator, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,8 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.io.formats.text.encoding import in_utf8
-from linalg_pca.io.formats.text.unpacking import LONGEST_HEAD, TAIL_LINES, unpacked_chunks
+from linalg_pca.io.formats.text.unpacking import LONGEST_HEAD, TAIL_LINES, head_of, unpacked_chunks
+from linalg_pca.io.options import ALL_ROWS
 
 # Text that is carried on for want of a line end is refused at this size, to bound the memory.
 MOST_CARRIED_BYTES = 2 * LONGEST_HEAD
@@ -27,20 +29,26 @@ class Block(NamedTuple):
     last: bool
 
 
-def blocks(path: Path, encoding: str) -> Generator[Block, None, None]:
-    """Yield the file's blocks. Only a small file comes as one."""
+def blocks(path: Path, encoding: str, lines: range = ALL_ROWS) -> Generator[Block, None, None]:
+    """Yield these lines in blocks. Only a small file comes as one."""
     size = max(1, path.stat().st_size)
     with path.open("rb") as file:
         chunks = in_utf8(unpacked_chunks(file), encoding)
         head = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
         newline = _line_end(head)
+        if lines != ALL_ROWS:
+            chunks = _only_lines(chain([head], chunks), lines, newline)
+            # The first chunk may be a short remainder, or far longer than is needed for a head.
+            start = io.BytesIO(next(chunks, b"") + next(chunks, b""))
+            head = head_of(start)
+            chunks = chain([start.read()], chunks)
         second = next(chunks, b"")
         if not second:
-            yield Block(head, 1, count(head, newline), done=1.0, last=True)
+            yield Block(head, lines.start, count(head, newline), done=1.0, last=True)
             return
 
         carried = b""
-        line = 1
+        line = lines.start
         for chunk in chain([head, second], chunks):
             data, carried = _cut_between_rows(carried, chunk, newline)
             if len(carried) > MOST_CARRIED_BYTES:
@@ -50,6 +58,19 @@ def blocks(path: Path, encoding: str) -> Generator[Block, None, None]:
                 yield Block(data, line, n_lines, done=file.tell() / size, last=False)
                 line += n_lines
         yield Block(carried, line, count(carried, newline), done=1.0, last=True)
+
+
+def _only_lines(chunks: Iterator[bytes], lines: range, newline: bytes) -> Iterator[bytes]:
+    line = 1  # The line in which the chunk begins.
+    for chunk in chunks:
+        ends = np.flatnonzero(np.frombuffer(chunk, np.uint8) == newline[0]) + 1
+        starts = np.concatenate([[0], ends, [len(chunk)]])
+        start, stop = np.clip([lines.start - line, lines.stop - line], 0, len(ends) + 1)
+        if starts[start] < starts[stop]:
+            yield chunk[starts[start] : starts[stop]]
+        line += len(ends)
+        if line >= lines.stop:
+            return
 
 
 def _line_end(head: bytes) -> bytes:

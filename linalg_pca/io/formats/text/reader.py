@@ -14,7 +14,7 @@ from linalg_pca.io.cells import is_gap
 from linalg_pca.io.formats.text.blocks import Block, blocks
 from linalg_pca.io.formats.text.dialect import find_dialect, given_dialect
 from linalg_pca.io.formats.text.encoding import guess_encoding, standard_name
-from linalg_pca.io.layout import find_layout, later_rows
+from linalg_pca.io.layout import find_layout, later_rows, rows_above, rows_to_search
 from linalg_pca.io.layout.comments import first_row
 from linalg_pca.io.layout.rows import Row, piece_of
 from linalg_pca.io.opened import OpenFile, Piece, Request
@@ -48,26 +48,37 @@ class _TextFile:
         self.encoding = standard_name(options.encoding or guess_encoding(path))
         if not options.encoding and self.encoding != "utf-8":
             self.notes.append(f"Guessed the encoding {self.encoding} (--encoding overrides).")
-        with closing(blocks(path, self.encoding)) as every_block:
-            head = next(every_block)
-
-        lines = list(io.StringIO(_decoded(head, self.encoding), newline=None))
-        first = first_row(lines, options, self.notes)
-        text = "".join(lines[first - 1 :])
+        self.lines = rows_to_search(options)
+        text, is_whole = self._first_text(self.lines)
+        lines = list(io.StringIO(text, newline=None))
+        first = first_row(lines, self.lines.start, options, self.notes)
+        text = "".join(lines[first - self.lines.start :])
         self.dialect = given_dialect(options.delimiter) if options.delimiter else find_dialect(text)
-        self.layout = find_layout(self.dialect.rows(text, first), options, self.notes, head.last)
+        above = rows_above(options)
+        earlier = self.dialect.rows(self._first_text(above)[0], above.start, strict=False)
+        rows = self.dialect.rows(text, first)
+        self.layout = find_layout(earlier, rows, options, self.notes, is_whole)
         # Polars takes one spelling of a gap, so it is told the one that was met last.
         self.gap = "NA"
 
+    def _first_text(self, lines: range) -> tuple[str, bool]:
+        """Return the first block of these lines, and whether it has all of them."""
+        if not lines:
+            return "", True
+        with closing(blocks(self.path, self.encoding, lines)) as every_block:
+            head = next(every_block)
+        return _decoded(head, self.encoding), head.last
+
     def pieces(self, request: Request) -> Generator[Piece, None, None]:
         parse = partial(self._read_with_polars, request)
-        with closing(blocks(self.path, self.encoding)) as every_block:
+        with closing(blocks(self.path, self.encoding, self.lines)) as every_block:
             for block, piece in _parsed_ahead(parse, every_block):
                 yield piece or self._read_with_csv(request, block)
 
     def _read_with_polars(self, request: Request, block: Block) -> Piece | None:
         """Return a regular block's rows. The first and last blocks may hold more than data."""
-        if block.first_line == 1 or block.last or self.dialect.starts or not polars_has_threads():
+        is_first = block.first_line == self.lines.start
+        if is_first or block.last or self.dialect.starts or not polars_has_threads():
             return None
         # Imported here, so that a small file does not wait for Polars.
         from linalg_pca.io.formats.text.regular import regular_piece
@@ -76,7 +87,7 @@ class _TextFile:
 
     def _read_with_csv(self, request: Request, block: Block) -> Piece:
         rows = self.layout.top
-        if block.first_line > 1:
+        if block.first_line > self.lines.start:
             rows = self.dialect.rows(_decoded(block, self.encoding), block.first_line)
             rows = later_rows(rows, self.layout, self.options, self.notes, block.last)
             self.gap = _spelling_of_gaps(rows, request) or self.gap

@@ -29,7 +29,7 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 def unpacked_chunks(file: IO[bytes]) -> Iterator[bytes]:
     stream = _unpacker(file)
     try:
-        yield _head(stream)
+        yield head_of(stream)
         yield from iter(lambda: stream.read(opened.PIECE_BYTES), b"")
     except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"The file is damaged or cut short ({error}). Copy it again.") from error
@@ -50,7 +50,7 @@ def _unpacker(file: IO[bytes]) -> IO[bytes]:
     return file
 
 
-def _head(stream: IO[bytes]) -> bytes:
+def head_of(stream: IO[bytes]) -> bytes:
     """Read the first chunk, and double it until it has enough lines."""
     head = stream.read(HEAD_BYTES)
     while len(head) < LONGEST_HEAD:

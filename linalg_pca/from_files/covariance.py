@@ -1,0 +1,123 @@
+"""A file that holds a covariance or correlation matrix, and not the observations."""
+
+import numpy as np
+
+import linalg_pca as lp
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import EPS, Array
+from linalg_pca.core.text import counted
+from linalg_pca.io.columns.names import column_names, composed
+from linalg_pca.io.stream import TableStream, joined
+
+# Mirror entries may differ by this much, as correlations, since they are printed rounded.
+ROUNDING = 1e-3
+# A printed matrix may have this many further rows, such as the means, deviations and counts.
+MAX_FURTHER_ROWS = 3
+
+
+def require_observations(stream: TableStream, n_rows: int) -> None:
+    """Ask before fitting a table of `n_rows` that looks like a correlation or covariance matrix."""
+    roles = stream.roles
+    n_columns = len(roles.used) + len(roles.set_aside)
+    if not 2 <= len(roles.used) <= n_rows <= n_columns + MAX_FURTHER_ROWS:
+        return
+    matrix = _square_matrix(stream)
+    if matrix is None or not (matrix.diagonal() > 0).all():
+        return
+    correlations = _correlations(matrix)
+    is_symmetric = (abs(correlations - correlations.T) <= ROUNDING).all()
+    is_bounded = not (abs(correlations) > 1 + ROUNDING).any()
+    if is_bounded and (is_symmetric or _has_unit_diagonal(matrix)):
+        raise InputError(
+            f"The table looks like a {_kind(matrix)} matrix, and not like rows of observations. "
+            "Pass --covariance N to fit it, where N is the number of observations that it was "
+            "computed from, or --covariance 0 if its rows are observations."
+        )
+
+
+def given_moments(stream: TableStream, n_rows: int, ddof: int) -> "tuple[lp.Moments, str]":
+    """Return moments whose covariance is the file's matrix, and what kind of matrix it is."""
+    names = stream.roles.used
+    matrix = _square_matrix(stream)
+    if matrix is None:
+        raise InputError(
+            "--covariance needs a square matrix, but the table does not have one row for each of "
+            f"its {counted(len(names), 'column')} of numbers. Choose the matrix with --rows, "
+            "--columns and --totals, or leave --covariance out if the rows are observations."
+        )
+    _require_complete_and_symmetric(matrix, names)
+    try:
+        symmetric = matrix / 2 + matrix.T / 2
+        moments = lp.Moments.from_covariance(symmetric, n_rows, ddof=ddof, names=names)
+    except InputError as error:
+        raise InputError(
+            "The matrix has a negative eigenvalue, so no observations have these covariances. "
+            "Check its entries, and save it with more digits. If it was computed pair by pair "
+            "around gaps, fit the observations themselves, with --missing impute."
+        ) from error
+    if len(names) >= n_rows and lp.pca(moments).rank >= n_rows:
+        raise InputError(
+            f"No {n_rows:,} observations give this matrix, whose rank is at least that. Give "
+            "--covariance the number of observations, and not that of the variables."
+        )
+    return moments, _kind(matrix)
+
+
+def _square_matrix(stream: TableStream) -> Array | None:
+    """Return the row of each used column, if it has one. An empty triangle is filled in."""
+    batches = stream.in_memory("Choose fewer columns with --columns.")
+    table, _ = joined(batches)
+    roles = stream.roles
+    labels = [[composed(cell) for b in batches for cell in b.labels[name]] for name in roles.labels]
+    # Without labels that match, the rows are in the order of the columns, or of the used ones.
+    header = [name for name in column_names(stream.parts.opened_first) if name not in roles.labels]
+    used = set(roles.used)
+    for row_names in (*labels, header, [name for name in header if name in used]):
+        position = {name: i for i, name in enumerate(row_names)}
+        if len(position) == len(row_names) == table.n_rows and used <= position.keys():
+            break
+    else:
+        return None
+    matrix = table.values[[position[name] for name in roles.used]]
+
+    # The triangles are those of the file, whose order --columns may have changed.
+    places = np.array([position[name] for name in roles.used])
+    is_upper = places[:, None] < places
+    for triangle in (is_upper, is_upper.T):
+        if not np.nan_to_num(matrix[triangle]).any():
+            matrix = np.where(triangle, matrix.T, matrix)
+            break
+    return matrix.astype(np.float32) if np.max(table.epsilon) > EPS else matrix
+
+
+def _require_complete_and_symmetric(matrix: Array, names: list[str]) -> None:
+    if np.isnan(matrix).any():
+        i, j = np.argwhere(np.isnan(matrix))[0]
+        raise InputError(
+            f"The matrix has no entry for {names[i]!r:.60} with {names[j]!r:.60}. "
+            "Fill it in, or leave one of them out with --exclude."
+        )
+    correlations = _correlations(matrix)
+    differs = abs(correlations - correlations.T) > ROUNDING
+    if differs.any():
+        i, j = np.argwhere(differs)[0]
+        raise InputError(
+            f"The matrix is not symmetric: it has {matrix[i, j]:g} for {names[i]!r:.60} with "
+            f"{names[j]!r:.60}, and {matrix[j, i]:g} the other way round. Correct it, or leave "
+            "--covariance out if the rows are observations."
+        )
+
+
+def _correlations(matrix: Array) -> Array:
+    deviations = np.sqrt(abs(matrix.diagonal()))
+    deviations[deviations == 0] = 1
+    with np.errstate(over="ignore"):
+        return (matrix / deviations / deviations[:, None]).clip(-1e30, 1e30)
+
+
+def _has_unit_diagonal(matrix: Array) -> bool:
+    return bool((abs(matrix.diagonal() - 1) <= ROUNDING).all())
+
+
+def _kind(matrix: Array) -> str:
+    return "correlation" if _has_unit_diagonal(matrix) else "covariance"
