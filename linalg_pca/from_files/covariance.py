@@ -1,5 +1,8 @@
 """A file that holds a covariance or correlation matrix, and not the observations."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 import linalg_pca as lp
@@ -11,6 +14,10 @@ from linalg_pca.io.stream import TableStream, joined
 
 # Mirror entries may differ by this much, as correlations, since they are printed rounded.
 ROUNDING = 1e-3
+# Rounding d × d correlations to two decimals moves their eigenvalues by about 0.006·√d.
+MAX_EIGENVALUE_ROUNDING = 0.01
+# A negative eigenvalue that is smaller than this changes no printed figure.
+MIN_REPORTED_EIGENVALUE = 1e-6
 # A printed matrix may have this many further rows, such as the means, deviations and counts.
 MAX_FURTHER_ROWS = 3
 
@@ -22,7 +29,11 @@ def require_observations(stream: TableStream, n_rows: int) -> None:
     if not 2 <= len(roles.used) <= n_rows <= n_columns + MAX_FURTHER_ROWS:
         return
     matrix = _square_matrix(stream)
-    if matrix is None or not (matrix.diagonal() > 0).all():
+    if matrix is None:
+        return
+    if np.isnan(matrix.diagonal()).all():  # Journals leave out the ones.
+        np.fill_diagonal(matrix, 1)
+    if not (matrix.diagonal() > 0).all():
         return
     correlations = _correlations(matrix)
     is_symmetric = (abs(correlations - correlations.T) <= ROUNDING).all()
@@ -35,8 +46,16 @@ def require_observations(stream: TableStream, n_rows: int) -> None:
         )
 
 
-def given_moments(stream: TableStream, n_rows: int, ddof: int) -> "tuple[lp.Moments, str]":
-    """Return moments whose covariance is the file's matrix, and what kind of matrix it is."""
+class GivenMatrix(NamedTuple):
+    """Moments whose covariance is a file's matrix, its kind in a word, and remarks on it."""
+
+    moments: "lp.Moments"
+    kind: str
+    remarks: list[str]
+
+
+def read_covariance(stream: TableStream, n_rows: int, ddof: int) -> GivenMatrix:
+    """Read the table as the covariance or correlation matrix of `n_rows` observations."""
     names = stream.roles.used
     matrix = _square_matrix(stream)
     if matrix is None:
@@ -46,21 +65,39 @@ def given_moments(stream: TableStream, n_rows: int, ddof: int) -> "tuple[lp.Mome
             "--columns and --totals, or leave --covariance out if the rows are observations."
         )
     _require_complete_and_symmetric(matrix, names)
-    try:
-        symmetric = matrix / 2 + matrix.T / 2
-        moments = lp.Moments.from_covariance(symmetric, n_rows, ddof=ddof, names=names)
-    except InputError as error:
+    remarks: list[str] = []
+    covariance = _semidefinite(matrix / 2 + matrix.T / 2, n_rows, remarks)
+    moments = lp.Moments.from_covariance(covariance, n_rows, ddof=ddof, names=names)
+    return GivenMatrix(moments, _kind(matrix), remarks)
+
+
+def _semidefinite(matrix: Array, n_rows: int, remarks: list[str]) -> Array:
+    """Return the matrix without the negative eigenvalues that rounding gave it.
+
+    They are judged as a correlation matrix's, so that the columns' units do not matter.
+    """
+    values, vectors = lp.eigh(_correlations(matrix))
+    rounding = MAX_EIGENVALUE_ROUNDING * math.sqrt(len(matrix))
+    if values[0] < -rounding:
         raise InputError(
-            "The matrix has a negative eigenvalue, so no observations have these covariances. "
-            "Check its entries, and save it with more digits. If it was computed pair by pair "
-            "around gaps, fit the observations themselves, with --missing impute."
-        ) from error
-    if len(names) >= n_rows and lp.pca(moments).rank >= n_rows:
-        raise InputError(
-            f"No {n_rows:,} observations give this matrix, whose rank is at least that. Give "
-            "--covariance the number of observations, and not that of the variables."
+            f"The correlations have the negative eigenvalue {values[0]:.3g}, which no observations "
+            "could give. Check the entries, and give them more decimals. If they were computed "
+            "pair by pair around gaps, fit the observations themselves, with --missing impute."
         )
-    return moments, _kind(matrix)
+    if np.count_nonzero(values > rounding) >= n_rows:
+        raise InputError(
+            f"The rank of the matrix is too high for {n_rows:,} observations. Give --covariance "
+            "the number of observations, and not that of the variables."
+        )
+    if values[0] < -MIN_REPORTED_EIGENVALUE:
+        remarks.append(
+            "Set the negative eigenvalues of the correlations to zero. The least, "
+            f"{values[0]:.2g}, is small enough to come from rounding."
+        )
+    is_negative = values < 0
+    deviations = np.sqrt(matrix.diagonal())
+    factor = deviations[:, None] * vectors[:, is_negative] * np.sqrt(-values[is_negative])
+    return (matrix + factor @ factor.T).astype(matrix.dtype)
 
 
 def _square_matrix(stream: TableStream) -> Array | None:
@@ -109,9 +146,9 @@ def _require_complete_and_symmetric(matrix: Array, names: list[str]) -> None:
 
 
 def _correlations(matrix: Array) -> Array:
-    deviations = np.sqrt(abs(matrix.diagonal()))
+    deviations = np.sqrt(abs(matrix.diagonal()), dtype=float)
     deviations[deviations == 0] = 1
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore"):  # Past 1, an entry is wrong whatever its size.
         return (matrix / deviations / deviations[:, None]).clip(-1e30, 1e30)
 
 

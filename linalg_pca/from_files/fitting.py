@@ -11,7 +11,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.core.text import counted
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.from_files.covariance import given_moments, require_observations
+from linalg_pca.from_files.covariance import read_covariance, require_observations
 from linalg_pca.from_files.missing_counts import MissingCounts
 from linalg_pca.from_files.progress import Progress, silently
 from linalg_pca.io.stream import COPIES_IN_MEMORY, Batch, TableStream, joined, require_room_for_all
@@ -80,9 +80,9 @@ def fit_files(stream: TableStream, method: Method, progress: Progress = silently
     remarks: list[str] = []
     counts = MissingCounts(stream, method.fills_gaps)
     if method.covariance:
-        moments, kind = given_moments(stream, method.covariance, method.ddof)
-        fit = _pca(moments, None, method)
-        notes = counts.account_of_columns(f"the {kind} matrix of")
+        given = read_covariance(stream, method.covariance, method.ddof)
+        fit = _pca(given.moments, None, method)
+        notes = counts.account_of_columns(f"the {given.kind} matrix of", given.remarks)
     else:
         fit = _fit_usable_rows(progress(stream.batches(), "Fitting"), counts, method)
         notes = counts.account("Left out", method.missing)

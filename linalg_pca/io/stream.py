@@ -199,7 +199,7 @@ def require_no_numbers(piece: Piece, j: int, name: str, notation: Notation) -> N
         if cell in numbers:
             raise InputError(
                 f"Row {row}, column {name!r} holds {cell!r:.60}, though the column began empty. "
-                "Use it by naming it in --columns, or leave it out with --exclude."
+                "List it with the others in --columns, or leave it out with --exclude."
             )
 
 

@@ -100,6 +100,12 @@ def test_a_covariance_matrix_gives_the_fit_of_its_observations(fitted, refusal, 
         assert_allclose(fit[key], expected[key], rtol=1e-9)
 
 
+def test_a_matrix_without_its_diagonal_is_not_sent_to_be_imputed(refusal):
+    R.where(~IS_LOWER.T).to_csv("m")
+    assert "--covariance N" in refusal("m")
+    assert "no entry for 'a' with 'a'" in refusal("m", "--covariance", "80")
+
+
 def test_the_rows_of_a_matrix_can_be_declared_observations(fitted):
     R.to_csv("m")
     assert_allclose(
@@ -137,10 +143,13 @@ def test_what_is_no_covariance_of_so_many_rows_is_refused(refusal, table, n, mes
     assert message in refusal("m", "--covariance", n)
 
 
-def test_a_matrix_of_fewer_observations_than_variables_is_fitted(fitted):
-    ROWS[:4].cov().to_csv("m")
+@pytest.mark.parametrize("decimals", [2, 17])
+def test_a_singular_matrix_is_fitted_though_rounding_made_it_indefinite(fitted, decimals):
+    matrix = ROWS[:4].corr().round(decimals)
+    matrix.to_csv("m")
     fit = fitted("m", "--covariance", "4")
-    assert_allclose(fit["variances"][:3], eigenvalues(ROWS[:4].cov())[:3])
+    assert_allclose(fit["variances"][:3], eigenvalues(matrix)[:3], rtol=1e-12)
+    assert ("negative eigenvalues" in fit["notes"][1]) == (decimals == 2)
 
 
 @pytest.mark.parametrize(

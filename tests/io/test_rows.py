@@ -14,11 +14,18 @@ import linalg_pca as lp
 RNG = np.random.default_rng(0)
 VALUES = RNG.normal(size=(30, 3)).round(3)
 FRAME = pd.DataFrame(VALUES, columns=list("abc")).assign(id=np.arange(30) * 7)
+
+
+def place(i):
+    return f"Room {i}" if i > 5 else f"Hall{i}"
+
+
 # How to save the table, and the number of its first row of data.
 FORMATS = {
     "csv": (lambda path: FRAME.to_csv(path, index=False), 2),
     "csv.gz": (lambda path: FRAME.to_csv(path, index=False, encoding="utf-16"), 2),
     "tsv": (lambda path: FRAME.to_csv(path, index=False, sep="\t", lineterminator="\r"), 2),
+    "txt": (lambda path: path.write_text(FRAME.rename(index=place).to_string()), 2),
     "xlsx": (lambda path: FRAME.to_excel(path, index=False, startrow=2), 4),
     "parquet": (lambda path: FRAME.to_parquet(path, row_group_size=7), 1),
     "npy": (lambda path: np.save(path, VALUES), 1),

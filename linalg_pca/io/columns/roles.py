@@ -192,5 +192,5 @@ def _look_like_labels(name: str, cells: Sequence[str], leading: bool) -> bool:
 def unclear(name: str, cells: Sequence[str]) -> InputError:
     return InputError(
         f"Column {name!r:.60} holds {listed(cells[:3])}, …, which could be labels or "
-        "measurements. Set it aside with --label, or list it in --columns to use it."
+        "measurements. Set it aside with --label, or list it with the others in --columns."
     )

@@ -19,6 +19,8 @@ from typing import IO, Any
 from arro3.core import RecordBatch
 from arro3.io import read_ipc_stream, read_parquet, write_ipc_stream
 
+# With the usual 64 kB, the two processes would wait for each other far more often.
+PIPE_BYTES = 1 << 20
 # The child sends this when it starts, and after the last result of each job.
 _READY = None
 
@@ -117,6 +119,7 @@ def _child() -> subprocess.Popen[bytes] | None:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            pipesize=PIPE_BYTES,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
         )
     except OSError:

@@ -115,7 +115,8 @@ def later_rows(
     rows: Sequence[Row], layout: Layout, options: Options, notes: list[str], last: bool
 ) -> list[Row]:
     """Return the rows of data in a block after the first."""
-    _require_no_header_from(layout.first_data_row, headers_of_tables(rows, options), options)
+    headers = headers_of_tables(rows, options, is_top=False)
+    _require_no_header_from(layout.first_data_row, headers, options)
     body = _body(rows, layout.first_data_row, layout.width, options, notes, last)
     if last:
         body = without_totals(body, options.totals, notes, last, layout.top[:LEADING_ROWS])

@@ -94,7 +94,7 @@ def count_axes_below(rows: list[Row], numeric: list[int], choice: str | None) ->
 
 def _is_monotonic(values: Array) -> Array:
     steps = np.diff(values)
-    return (steps > 0).all(axis=-1) | (steps < 0).all(axis=-1)
+    return np.asarray((steps > 0).all(axis=-1) | (steps < 0).all(axis=-1))
 
 
 def _is_reciprocal(axis: Array, above: Array) -> bool:

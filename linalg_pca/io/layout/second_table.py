@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
 from linalg_pca.core.errors import InputError
@@ -14,6 +14,8 @@ from linalg_pca.io.options import ALL_ROWS, Options
 
 # A table has at least this many rows and columns of numbers. Less may be part of a title.
 MIN_SIZE = 2
+# A header is compared with this many rows, since the first may have gaps.
+TRIED_ROWS = 3
 # Quicker than `is_number`, which matters since every row is tested.
 _FIGURES = re.compile(r"[-+−]?[.,]?\d[\d., ]*([eE][-+]?\d+)?")
 
@@ -25,11 +27,16 @@ class TableHeader(NamedTuple):
     has_rows: bool
 
 
-def headers_of_tables(rows: Sequence[Row], options: Options) -> list[TableHeader]:
-    """Return the header, if it has one, of each run of rows that hold numbers."""
+def headers_of_tables(
+    rows: Sequence[Row], options: Options, is_top: bool = True
+) -> list[TableHeader]:
+    """Return the header, if it has one, of each run of rows that hold numbers.
+
+    `is_top` says that nothing lies above the rows. A header of numbers is recognised only there,
+    or below an empty row.
+    """
     headers = []
     above: list[Row] = []
-    is_top = True
     for holds_numbers, adjoining in groupby(rows, _holds_numbers):
         run = list(adjoining)
         if not holds_numbers:
@@ -39,10 +46,13 @@ def headers_of_tables(rows: Sequence[Row], options: Options) -> list[TableHeader
         is_top = False
         # A transposed table may have a row of labels anywhere.
         if stands_apart or not options.transpose:
-            names = [row for row in above if _names_numbers(row, run[0], options)]
-            if stands_apart and options.totals != "keep" and len(run) > 1:
-                names += [run[0]] * is_series_above_data(run[0], run[1])
-            headers += [TableHeader(row, len(run) >= MIN_SIZE) for row in names[:1]]
+            pairs = product(above, run[:TRIED_ROWS])
+            names = [row for row, below in pairs if _names_numbers(row, below, options)]
+            may_be_series = stands_apart and options.totals != "keep" and len(run) > 1
+            if may_be_series and is_series_above_data(run[0], run[1]):
+                names.append(run[0])
+            if names:
+                headers.append(TableHeader(names[0], has_rows=len(run) >= MIN_SIZE))
     return headers
 
 

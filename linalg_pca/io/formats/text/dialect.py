@@ -24,6 +24,7 @@ from linalg_pca.io.layout.rows import (
 DELIMITERS = "\t;|, "
 # A delimiter is tried on this many rows, which bounds the time spent on the wrong ones.
 TRIED_ROWS = 20
+_EMPTY_LINE = re.compile(r"\n\s*\n")
 _DECIMAL_COMMA_BEFORE_SPACE = re.compile(r"\d,\d+ +-?\d")
 
 
@@ -73,13 +74,18 @@ def given_dialect(delimiter: str) -> Dialect:
     return Dialect(delimiter)
 
 
-def find_dialect(text: str) -> Dialect:
-    """Return the dialect that divides the first lines evenly, and into numbers."""
+def find_dialect(text: str, text_above: str = "") -> Dialect:
+    """Return the dialect that divides the first lines evenly, and into numbers.
+
+    Aligned columns show best in the whole table, so any part of it in `text_above` counts too.
+    """
     top = "".join(islice(io.StringIO(text, newline=None), TOP_ROWS))
     tried = {mark: Dialect(mark).rows(top, strict=False) for mark in DELIMITERS if mark in top}
     delimiter = _best_delimiter(tried, top)
     if delimiter == " ":
-        widths = {len(row.cells) for row in tried[delimiter] if row.cells}
+        same_table = list(io.StringIO(_EMPTY_LINE.split(text_above)[-1], newline=None))
+        top = "".join(same_table[:TOP_ROWS]) + top
+        widths = {len(row.cells) for row in Dialect(" ").rows(top, strict=False) if row.cells}
         if len(widths) > 1:
             return _aligned(top) or Dialect(delimiter)
     return Dialect(delimiter)
@@ -113,7 +119,7 @@ def _share_of_numbers(rows: list[Row]) -> float:
 
 def _aligned(top: str) -> Dialect | None:
     """Find columns by the gutters between them, which lets cells hold spaces or be blank."""
-    paragraphs = re.split(r"\n\s*\n", top.expandtabs())
+    paragraphs = _EMPTY_LINE.split(top.expandtabs())
     lines = max(paragraphs, key=len).splitlines()
     data = [line for line in lines if any(map(is_amount, line.split()[-2:]))]
     if len(data) > 1 and data[0] is lines[0]:  # It may be a header or title that ends in a number.

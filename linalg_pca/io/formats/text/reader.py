@@ -53,9 +53,11 @@ class _TextFile:
         lines = list(io.StringIO(text, newline=None))
         first = first_row(lines, self.lines.start, options, self.notes)
         text = "".join(lines[first - self.lines.start :])
-        self.dialect = given_dialect(options.delimiter) if options.delimiter else find_dialect(text)
         above = rows_above(options)
-        earlier = self.dialect.rows(self._first_text(above)[0], above.start, strict=False)
+        text_above, _ = self._first_text(above)
+        delimiter = options.delimiter
+        self.dialect = given_dialect(delimiter) if delimiter else find_dialect(text, text_above)
+        earlier = self.dialect.rows(text_above, above.start, strict=False)
         rows = self.dialect.rows(text, first)
         self.layout = find_layout(earlier, rows, options, self.notes, is_whole)
         # Polars takes one spelling of a gap, so it is told the one that was met last.
