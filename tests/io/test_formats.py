@@ -308,6 +308,7 @@ def test_an_odd_parquet_column_is_a_label_and_harms_no_other(tmp_path, capfd, ki
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.slow
 def test_a_long_parquet_file_is_read_whether_or_not_its_rows_can_be_counted(tmp_path, capfd):
     values = np.random.default_rng(0).normal(size=(20, 10_000))
     columns = {f"x{j}": column for j, column in enumerate(values)}

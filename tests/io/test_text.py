@@ -481,7 +481,7 @@ AXES = {
     "nm, then cm⁻¹": [NANOMETRES, (1e7 / NANOMETRES).round(1)],
     "cm⁻¹, then nm": [(1e7 / NANOMETRES).round(), NANOMETRES],
     "uneven": [UNEVEN, (1e7 / UNEVEN).round(2)],
-    "pixels, then nm and eV": [np.arange(101, 131), NANOMETRES, (1239.84 / NANOMETRES).round(4)],
+    "µm, then nm and eV": [NANOMETRES / 1000, NANOMETRES, (1239.84 / NANOMETRES).round(4)],
 }
 
 
@@ -501,15 +501,21 @@ def test_every_axis_above_spectra_is_a_header(read, kind, corners, header):
     assert list(map(float, table.names)) == AXES[kind][0].tolist()
 
 
-def test_an_axis_that_only_may_be_a_header_is_asked_about(read):
+@pytest.mark.parametrize("axis", [(1e7 / 785 - 1e7 / UNEVEN).round(1), np.arange(30) / 20])
+def test_an_axis_that_only_may_be_a_header_is_asked_about(read, axis):
     values = np.random.default_rng(1).uniform(0.1, 2, (12, 30)).round(4)
-    raman_shifts = (1e7 / 785 - 1e7 / UNEVEN).round(1)
-    text = spectra([UNEVEN, raman_shifts], ["nm", "shift"], values)
+    text = spectra([UNEVEN, axis], ["nm", "shift"], values)
     with pytest.raises(lp.InputError, match=r"Row 2 .* further header.*--totals skip"):
         read(text)
     assert_array_equal(read(text, totals="skip").numbers, values)
     assert_array_equal(read(text, header=1, rows="3:").numbers, values)
     assert len(read(text, totals="keep").numbers) == 13
+
+
+def test_a_transposed_row_of_times_stays_a_variable(read):
+    values = np.random.default_rng(1).uniform(0.1, 2, (12, 6)).round(4)
+    text = spectra([range(11, 17), range(100, 700, 100)], ["gene", "time"], values)
+    assert read(text, transpose=True).names[0] == "time"
 
 
 def test_a_large_first_row_that_grows_as_the_others_do_is_data(read):

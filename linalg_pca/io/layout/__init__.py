@@ -75,13 +75,12 @@ def find_layout(
     filled = non_empty(rows)
     if not filled and options.rows is not None:
         raise InputError("The chosen rows are empty. Check --rows and --header.")
-    if options.header and options.header not in [
-        row.number for row in non_empty([*earlier, *rows])
-    ]:
+    if options.header and all(row.number != options.header for row in non_empty(earlier) + filled):
         raise InputError(f"Row {options.header} is empty. Give --header the row of names.")
     if not filled:
         raise InputError("The file is empty. Save or export it again.")
     headers = headers_of_tables(rows, options)
+    # This comes first, since the header would otherwise be sought above the larger table.
     if len(headers) > 1 and headers[0].has_rows:
         raise second_table(headers[1].row, options)
     width = usual_width(filled[1:] or filled)
@@ -145,6 +144,8 @@ def _given_or_found_header(
     header = find_header(rows[:TOP_ROWS], width, options, notes)
     if header.row or not non_empty(earlier):
         return header, rows
+
+    # The chosen rows begin within a table, whose header is the nearest one above them.
     headers = headers_of_tables([*earlier, *rows[:1]], options)
     start = headers[-1].row.number if headers else 1
     nearest = [row for row in non_empty(earlier) if row.number >= start]

@@ -55,6 +55,8 @@ def given_header(rows: list[Row], width: int, options: Options) -> Header:
 
 def _first_data_row(header: Row, full: list[Row], numeric: list[int], options: Options) -> int:
     """Return the number of the row after the header, and after any further headers of numbers."""
+    if options.transpose:  # A row of times or doses is then a variable like any other.
+        return header.number + 1
     rows = [header, *(row for row in full if row.number > header.number)]
     return rows[count_axes_below(rows, numeric, options.totals)].number + 1
 

@@ -1,5 +1,7 @@
 """Whether the first rows of numbers hold names, such as years or wavelengths, or data."""
 
+from itertools import takewhile
+
 import numpy as np
 
 from linalg_pca.core.errors import InputError
@@ -23,8 +25,10 @@ FEW_ROWS = 10
 MARGIN_OF_FEW_ROWS = 20
 # Spectra are headed by at most this many further axes, such as cm⁻¹ and eV below nm.
 MAX_FURTHER_AXES = 3
-# The product of a wavelength and its wavenumber, both rounded, is constant within this share.
-PRODUCT_TOLERANCE = 0.01
+# Any two numbers rise or fall.
+MIN_AXIS_LENGTH = 3
+# The factor between two units is constant within this share, since both axes are rounded.
+FACTOR_TOLERANCE = 0.01
 
 
 def numbers_are_names(rows: list[Row], numeric: list[int]) -> bool:
@@ -68,28 +72,33 @@ def is_series_above_data(row: Row, below: Row) -> bool:
 
 
 def count_axes_below(rows: list[Row], numeric: list[int], choice: str | None) -> int:
-    """Count the rows below the header, `rows[0]`, that give the columns' places in other units.
-
-    Such a row only rises or only falls. It is certain if it is reciprocal to a row above, as cm⁻¹
-    is to nm, or is evenly spaced and unlike the data. Otherwise the `choice` of --totals decides.
-    """
+    """Count the rows below the header, `rows[0]`, that give the columns' places in other units."""
     table = values_of(rows, numeric)
-    n_axes = 0
-    for i, row in enumerate(rows[1:-1][:MAX_FURTHER_AXES], 1):
-        known = ~np.isnan(table[i])
-        axis = table[i, known]
-        if len(axis) < 3 or not _is_monotonic(axis) or summary_word(label_of(row)):
-            break
-        data = table[max(i + 1, min(len(rows) // 2, MAX_FURTHER_AXES + 1)) :, known]
-        if not _is_reciprocal(axis, table[:i, known]):
-            is_unlike_data = _stands_apart(axis, data) and _is_monotonic(data).mean() < 0.5
-            if len(axis) < LONG_SERIES_OF_FRACTIONS or not is_unlike_data:
-                break
-            is_even = _is_series(axis, True) and not _are_years(table[0, known])
-            if not (is_even or user_skips(row, "a further header, but holds numbers", choice)):
-                break
-        n_axes = i
-    return n_axes
+    candidates = range(1, min(len(rows) - 1, MAX_FURTHER_AXES + 1))
+    return len(list(takewhile(lambda i: _is_axis(rows[i], table, i, choice), candidates)))
+
+
+def _is_axis(row: Row, table: Array, i: int, choice: str | None) -> bool:
+    """Judge row `i` of the table. An axis only rises or only falls.
+
+    It is certain if it is a row above in other units. If it is only unlike the data, by its even
+    steps or by its size, the `choice` of --totals decides.
+    """
+    table = table[:, ~np.isnan(table[i])]
+    axis = table[i]
+    if len(axis) < MIN_AXIS_LENGTH or not _is_monotonic(axis) or summary_word(label_of(row)):
+        return False
+    first_sure_data = max(i + 1, min(len(table) // 2, MAX_FURTHER_AXES + 1))
+    data = table[first_sure_data:]
+    below_an_axis = _is_monotonic(table[0]) and not _are_years(table[0])
+    if below_an_axis and _is_converted(axis, table[:i]) and not _is_converted(data[-1], table[:i]):
+        return True
+
+    if len(axis) < LONG_SERIES_OF_FRACTIONS:
+        return False
+    is_even = below_an_axis and _is_series(axis, True) and not _is_series(data[-1], True)
+    is_far = _stands_apart(axis, data) and _is_monotonic(data).mean() < 0.5
+    return (is_even or is_far) and user_skips(row, "a further header, but holds numbers", choice)
 
 
 def _is_monotonic(values: Array) -> Array:
@@ -97,12 +106,14 @@ def _is_monotonic(values: Array) -> Array:
     return np.asarray((steps > 0).all(axis=-1) | (steps < 0).all(axis=-1))
 
 
-def _is_reciprocal(axis: Array, above: Array) -> bool:
-    """Return whether the product with some row above is constant, though the axis is not."""
-    products = above * axis
-    tolerance = min(PRODUCT_TOLERANCE, STEP_TOLERANCE * np.ptp(axis) / abs(axis).max())
-    is_constant = np.ptp(products, axis=1) < tolerance * abs(products).max(axis=1)
-    return bool(is_constant.any())
+def _is_converted(axis: Array, above: Array) -> bool:
+    """Return whether the axis is proportional to a row above, or reciprocal as cm⁻¹ is to nm."""
+    with np.errstate(all="ignore"):
+        factors = np.vstack([axis / above, axis * above])
+        # A row that hardly varies is nearly proportional to any narrow axis.
+        tolerance = min(FACTOR_TOLERANCE, STEP_TOLERANCE * np.ptp(axis) / abs(axis).max())
+        is_constant = np.ptp(factors, axis=1) < tolerance * abs(factors).max(axis=1)
+    return bool((is_constant & (factors[:, 0] != 1)).any())
 
 
 def _is_long_series(series: Array, data_have_fractions: bool) -> bool:

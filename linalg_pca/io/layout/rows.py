@@ -65,14 +65,18 @@ def with_triangle_padded(rows: Sequence[Row]) -> list[Row]:
     """Fill out the last rows if they grow by a cell each, as a matrix's lower triangle does."""
     filled = non_empty(rows)
     width = len(filled[-1].cells) if filled else 0
-    triangle = filled[-(width - 1) :] if width > MIN_TRIANGLE_ROWS else []
-    if [len(row.cells) for row in triangle] != list(range(2, width + 1)) or not triangle:
+    triangle = filled[1 - width :]
+    lengths = [len(row.cells) for row in triangle]
+    if width <= MIN_TRIANGLE_ROWS or lengths != list(range(2, width + 1)):
         return list(rows)
-    # Without labels, the triangle begins one row higher, with a single number.
-    top = triangle[0].number - (any_value(triangle[0].cells[0]) is not None)
+    top = triangle[0].number
+    if any_value(triangle[0].cells[0]) is not None:  # Without labels, a row of one cell is above.
+        top -= 1
     return [
-        Row(number, cells + [""] * (width - len(cells)) * (number >= top and any(cells)))
-        for number, cells in rows
+        Row(row.number, row.cells + [""] * (width - len(row.cells)))
+        if row.number >= top and any(row.cells)
+        else row
+        for row in rows
     ]
 
 
