@@ -104,7 +104,7 @@ def is_tiny(variances: Array, spreads: Array) -> Array:
     return variances < _EXACT_SCORES_SHARE * spreads
 
 
-def is_resolved(variances: Array, error_scales: Array) -> Array:
+def is_resolved(variances: Array, error_scales: Array | float) -> Array:
     return error_scales <= RESOLVED_RATIO * variances
 
 
