@@ -122,13 +122,20 @@ def test_a_stream_of_thousands_of_chunks_is_as_accurate_as_one_of_them():
 
 
 @pytest.mark.parametrize(("n_in_classes", "size"), [(40_000, 1), (1000, 8)], ids=["all", "rare"])
-def test_float32_products_that_err_only_off_the_diagonal_are_corrected(n_in_classes, size):
-    x = np.random.default_rng(0).standard_normal((40_000, 96), np.float32)
+@pytest.mark.parametrize("d", [96, slow(320)])
+def test_float32_products_that_err_only_off_the_diagonal_are_caught(n_in_classes, size, d):
+    x = np.random.default_rng(0).standard_normal((40_000, d), np.float32)
     signs = np.repeat([size, -size], n_in_classes // 2)
     x[:, :64] *= 0.01
     x[:n_in_classes, :64] = np.outer(signs, np.repeat([1, 1.25**0.5], 32))
     true = np.linalg.eigvalsh(np.cov(x.T, dtype=float))[-1]
     assert_allclose(lp.pca(x, 1).variances, true, rtol=1.2e-7)
+
+
+def test_a_fit_of_few_components_still_holds_the_dropped_variances():
+    x = np.repeat(CORNERS, [800, 1200, 2, 2], axis=0)
+    true = true_variances(CORNERS, [800, 1200, 2, 2])
+    assert_allclose(lp.pca(x, 1).dropped_variances, true[1:], rtol=PROMISE)
 
 
 def test_a_float32_score_errs_beside_the_size_of_its_own_terms():

@@ -27,23 +27,14 @@ def by_jacobi(centred: Centred, covariance: Array, goal: Goal) -> Spectrum:
     found, spreads = eigenpairs_and_spreads(covariance)
     if is_resolved(found.variances[-1], max_error_scale(centred, found)):
         return found
-    k = count_for(goal, found.variances, centred.total_variance)
-    # The worst case is tried first, since a small table would feel the search for recurring values.
-    worst_scales = worst_error_scales(centred, found, spreads)
-    accepted = _without_second_pass(found, worst_scales, k)
-    if accepted is None and not centred.values_recur():
-        accepted = _without_second_pass(found, spreads, k)
-    return accepted or second_pass(centred, found, spreads)
-
-
-def _without_second_pass(found: Spectrum, error_scales: Array, k: int) -> Spectrum | None:
-    """Return all the components if they are resolved, or else the first k if those will do."""
-    if is_resolved(found.variances, error_scales).all():
-        return found
-    if k < len(found.variances) and _first_k_will_do(found.variances, error_scales, k):
-        rest = float(found.variances[k:].sum())
-        return Spectrum(found.variances[:k], found.axes[:k], rest=rest)
-    return None
+    variances = found.variances
+    k = count_for(goal, variances, centred.total_variance)
+    if k < centred.d and not is_resolved(variances, spreads).all():
+        # The worst case comes first, since a small table would feel a look at its values.
+        will_do = _first_k_will_do(variances, worst_error_scales(centred, found, spreads), k)
+        if will_do or (_first_k_will_do(variances, spreads, k) and not centred.values_recur()):
+            return Spectrum(variances[:k], found.axes[:k], rest=float(variances[k:].sum()))
+    return second_pass(centred, found, spreads)
 
 
 def _first_k_will_do(variances: Array, error_scales: Array, k: int) -> bool:

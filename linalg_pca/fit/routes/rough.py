@@ -45,6 +45,8 @@ _NORM_MARGIN = 4
 _GAP_MARGIN = 100
 # Each correction multiplies the error by about ‖E‖ over the gap. A second is seldom needed.
 _MOST_CORRECTIONS = 2
+# This many rows are enough for a guess that only saves time.
+_SAMPLE_ROWS = 32
 
 _TOO_ROUGH = "The float32 covariance is too rough for these components."
 
@@ -53,6 +55,12 @@ def leading_components(
     centred: Centred, scaling: Scaling, shape: Shape, k: int, solver: str
 ) -> Spectrum:
     """Return k components or more, each as accurate as the table's type is promised."""
+    is_float32 = shape.float_bytes == 4
+    # Where the whole matrix is solved, float64 costs about what a correction does, and finds more.
+    may_correct = not is_float32 or solver == Solver.LANCZOS
+    if not may_correct and centred.values_recur() and not _looks_whole(centred):
+        raise ConvergenceError(_TOO_ROUGH)
+
     centred.may_be_rough = True
     covariance = measure_covariance(centred, scaling)
     centred.may_be_rough = False
@@ -61,13 +69,20 @@ def leading_components(
         raise ConvergenceError("The table's products are out of the range of float32.")
 
     found = _solve(covariance, k + costs.CORRECTED_SPARES, solver)
-    is_float32 = shape.float_bytes == 4
     accepted = _within_float32_promise(centred, found, k) if is_float32 else None
     if accepted is None:
+        if not may_correct:
+            raise ConvergenceError(_TOO_ROUGH)
         allowed_error = _ALLOWED_ERROR if is_float32 else PROMISED_ERROR / 2
         accepted = _corrected(centred, covariance, found, k, solver, allowed_error)
     centred.formed_matrix = covariance  # It is good enough for the limit of Q.
     return accepted
+
+
+def _looks_whole(centred: Centred) -> bool:
+    """Return whether a sample holds only whole numbers, whose products may be exact."""
+    sample = centred.x[:: 1 + centred.n // _SAMPLE_ROWS]
+    return bool((sample == np.rint(sample)).all())
 
 
 def _solve(covariance: Array, count: int, solver: str) -> Spectrum:
