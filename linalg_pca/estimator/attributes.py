@@ -10,6 +10,8 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit import gaussian
 from linalg_pca.fit.result import PCAResult
+from linalg_pca.tables.adapters.row_order import labels_of
+from linalg_pca.tables.table import column_names, column_positions
 
 #: An estimator's `vars`, or a part of them.
 Attributes = dict[str, Any]
@@ -93,6 +95,10 @@ def _by_column(attributes: Attributes, name: str, d: int) -> Array:
             f"{name} has shape {values.shape}, and components_ has {d} columns. "
             "Give it one number for each."
         )
+    names = attributes.get("feature_names_in_")
+    labels = labels_of(attributes[name]) if values.ndim == 1 else None
+    if labels is not None and names is not None and set(map(str, labels)) == set(names):
+        values = values[column_positions(column_names(labels), names)]
     return np.full(d, values.ravel(), np.float64)
 
 

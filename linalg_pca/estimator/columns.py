@@ -7,20 +7,20 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
-from linalg_pca.core.errors import InputError
+from linalg_pca.core.errors import InputError, TooLargeError
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.frames import is_frame
 from linalg_pca.tables.adapters.lazy import is_dask
 from linalg_pca.tables.table import Names, Source, Table
 
 
-def checked_source(estimator: BaseEstimator, X: Any, reset: bool) -> Source:
+def checked_source(estimator: BaseEstimator, X: Any, reset: bool, weights: Any = None) -> Source:
     """Return the rows. With `reset` they set the estimator's columns, or else must match those."""
     if type(X) is not np.ndarray and _is_frame_in_memory(X):
         # Unlike `pca`, scikit-learn wants the columns in their fitted order.
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     names = _fitted_names(estimator)
-    source = _opened(X, None if reset else names)
+    source = _opened(X, None if reset else names, weights)
     return _checked_table(estimator, source, names, reset) if isinstance(source, Table) else source
 
 
@@ -52,12 +52,13 @@ def _fitted_names(estimator: BaseEstimator) -> Names:
     return None if names is None else tuple(names)
 
 
-def _opened(X: Any, names: Names) -> Source:
+def _opened(X: Any, names: Names, weights: Any) -> Source:
     """Open the rows. A bad array gets scikit-learn's error, since code may look for its wording."""
     try:
-        return open_source(X, names)
-    except InputError:
-        if type(X) is np.ndarray:
+        return open_source(X, names, None if weights is None else {"sample_weight": weights})
+    except InputError as error:
+        # scikit-learn would copy a table that is too large, and has no remedy for a 3-D array.
+        if type(X) is np.ndarray and X.ndim <= 2 and not isinstance(error, TooLargeError):
             check_array(X, ensure_all_finite=False)
         raise
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -28,8 +28,13 @@ from linalg_pca.fit.pca import fit_rows
 from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.fit.settings import Settings
 from linalg_pca.tables.adapters import as_table, open_source
+from linalg_pca.tables.adapters.chunks import Chunks
+from linalg_pca.tables.adapters.lazy import DaskSource
+from linalg_pca.tables.description import with_unweighted_rows_cleared
 from linalg_pca.tables.moments.mergeable import Moments
-from linalg_pca.tables.table import Table
+from linalg_pca.tables.moments.streams import merged_blocks
+from linalg_pca.tables.scale_option import Divisors
+from linalg_pca.tables.table import Table, column_names
 
 # scikit-learn's values of `svd_solver`, which are accepted and ignored.
 _SVD_SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
@@ -89,6 +94,12 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     _history: History
     _model: Model
+
+    # scikit-learn's class takes no weights. So under metadata routing, weights that are meant for a
+    # later step pass this one by, unless they are requested.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
+    __metadata_request__partial_fit: ClassVar = {"sample_weight": False}
+    __metadata_request__score: ClassVar = {"sample_weight": False}
 
     components_ = _SolvedWhenRead()
     mean_ = _SolvedWhenRead()
@@ -159,12 +170,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit anything that `pca` takes, and forget any earlier rows. Weights count rows."""
-        settings = self._settings()
+        settings = _with_scale_in_order(self._settings(), X)
         if sample_weight is not None:
             _require_some_weight(sample_weight)
         self._forget_solution()
         self.__dict__.pop("_history", None)
-        rows = X if isinstance(X, Moments) else checked_source(self, X, reset=True)
+        rows = X
+        if not isinstance(X, Moments):
+            rows = checked_source(self, X, reset=True, weights=sample_weight)
         if not isinstance(rows, Table | Moments) and self.missing != "impute":
             rows = self._moments_of(rows, sample_weight, settings)  # For `partial_fit` to add to.
             sample_weight = None
@@ -186,9 +199,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @available_if(_can_stream)
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add a chunk of any size. The attributes are solved for anew when they are next needed."""
-        settings = self._settings()
+        settings = _with_scale_in_order(self._settings(), X)
         if not self.__sklearn_is_fitted__():
-            moments = self._moments_of(checked_source(self, X, reset=True), sample_weight, settings)
+            rows = checked_source(self, X, reset=True, weights=sample_weight)
+            moments = self._moments_of(rows, sample_weight, settings)
             set_columns(self, moments.n_columns, moments.names)
             history = History()
         else:
@@ -199,7 +213,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             has_no_rows = getattr(X, "shape", None) == (0, earlier.n_columns)
             if has_no_rows:
                 return self
-            rows = checked_source(self, X, reset=False)
+            rows = checked_source(self, X, reset=False, weights=sample_weight)
             moments = earlier + self._moments_of(rows, sample_weight, settings, earlier.n_rows)
         self._forget_solution()
         self._history = History(moments, settings, lacks_mean=history.lacks_mean)
@@ -260,7 +274,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Return the scores. Those of a Dask collection are lazy."""
         model = self._current_model()
         rows = checked_source(self, X, reset=False)
-        return model.transform(self.__dict__, flag(self.whiten, "whiten"), rows)
+        whiten = flag(self.whiten, "whiten")
+        return model.transform(self.__dict__, whiten, rows, self.get_feature_names_out)
 
     def inverse_transform(self, X: Any) -> Any:
         """Return the rows that these scores stand for."""
@@ -276,13 +291,15 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the mean log-likelihood of the rows."""
-        likelihoods = self.score_samples(X)
         if sample_weight is None:
-            return float(likelihoods.mean())
-        weights = row_weights(sample_weight, len(likelihoods))
-        _require_some_weight(weights)
-        has_weight = weights > 0  # Another row may have −∞, and 0·∞ is NaN.
-        return float(np.average(likelihoods[has_weight], weights=weights[has_weight]))
+            return float(self.score_samples(X).mean())
+        _require_some_weight(sample_weight)
+        of_block = partial(_weighted_likelihood, self._gaussian())
+        rows = checked_source(self, X, reset=False, weights=sample_weight)
+        if isinstance(rows, DaskSource) and rows.heights is None:  # Only a pass can count the rows.
+            rows = Chunks(rows.blocks(), None, as_table)
+        total, weight = merged_blocks(rows, of_block, sample_weight)
+        return float(total / weight)
 
     def get_covariance(self) -> Array:
         """Return the covariance of the probabilistic model, in the table's units."""
@@ -357,6 +374,22 @@ def _solved(rows: Any, settings: Settings, weights: Any, missing: str) -> tuple[
         return fit_rows(rows, settings._replace(n_components=1), weights, missing), 0
     analysis = fit_rows(rows, settings, weights, missing)
     return analysis, analysis.fit.n_components
+
+
+def _with_scale_in_order(settings: Settings, X: Any) -> Settings:
+    """Match divisors to a pandas frame's labels now, since any that are not strings are dropped."""
+    if not (isinstance(settings.scale, Divisors) and hasattr(type(X), "isetitem")):
+        return settings
+    divisors = settings.scale_of(X.shape[1], column_names(X.columns))
+    return settings._replace(scale=Divisors(divisors, None))
+
+
+def _weighted_likelihood(fit: PCAResult, block: Table, weights: Any) -> Array:
+    """Return the weighted sum of the rows' log-likelihoods, and the sum of the weights."""
+    weights = row_weights(weights, block.n_rows, block.first_row)
+    likelihoods = marginal.log_likelihoods(fit, with_unweighted_rows_cleared(block, weights))
+    has_weight = weights > 0  # Another row may have −∞, and 0·∞ is NaN.
+    return np.array([(weights[has_weight] * likelihoods[has_weight]).sum(), weights.sum()])
 
 
 def _is_count(n_components: Any) -> bool:

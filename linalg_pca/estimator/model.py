@@ -71,12 +71,15 @@ class Model:
             return replace(self.fit._with_whitening(whiten), axes=axes, _axes_may_change=True)
         return changed.linear_map(self.fit, attributes, whiten)
 
-    def transform(self, attributes: Attributes, whiten: bool, source: Source) -> Any:
+    def transform(
+        self, attributes: Attributes, whiten: bool, source: Source, names_out: Callable[[], Any]
+    ) -> Any:
+        """`names_out` gives the names of the scores, which only a lazy result needs."""
         if isinstance(source, Table):
             return self._scores(attributes, whiten, source)
-        names = self.linear_map(attributes, whiten).component_names
+        self.linear_map(attributes, whiten)  # It refuses bad attributes now, and not lazily.
         scores = partial(Model(self.fit)._scores, _frozen(attributes), whiten)
-        return _mapped(source, scores, names)
+        return _mapped(source, scores, list(names_out()))
 
     def _scores(self, attributes: Attributes, whiten: bool, table: Table) -> Array:
         linear_map = self.linear_map(attributes, whiten)
@@ -138,7 +141,8 @@ def _fingerprint(attributes: Attributes, with_variances: bool) -> tuple[Any, ...
 
 def _frozen(attributes: Attributes) -> Attributes:
     """Return copies, so that a later change does not reach a lazy result."""
-    return {name: deepcopy(attributes[name]) for name in OF_THE_MODEL if name in attributes}
+    names = (*OF_THE_MODEL, "feature_names_in_")
+    return {name: deepcopy(attributes[name]) for name in names if name in attributes}
 
 
 def _mapped(source: Source, function: Callable[[Table], Array], names: list[str]) -> Any:

@@ -24,5 +24,7 @@ def with_rows_for_every_component(table: Table, weights: Any, k: int | None) -> 
     # The first rows are copied as often as their weights allow, until there are enough.
     copies_so_far = np.minimum((weights[counted] - 1).cumsum(), wanted - len(counted))
     copies = np.diff(copies_so_far, prepend=0).astype(int)
-    rows = np.concatenate([counted, counted.repeat(copies)])
-    return table.rows(rows), np.concatenate([weights[counted] - copies, np.ones(copies.sum())])
+    rows = np.concatenate([np.arange(table.n_rows), counted.repeat(copies)])  # None moves.
+    weights = np.concatenate([weights, np.ones(copies.sum())])
+    weights[counted] -= copies
+    return table.rows(rows), weights

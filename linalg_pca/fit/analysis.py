@@ -11,13 +11,15 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
 from linalg_pca.fit.concentration import concentration_beyond, concentration_of
 from linalg_pca.fit.count import checked_goal, count_for
+from linalg_pca.fit.dominant_rows import DominantRows, dominant_rows, named_row
 from linalg_pca.fit.dropped import dropped_variance
 from linalg_pca.fit.minka import most_likely_count
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.routes.decompose import Job, Solution, decompose
+from linalg_pca.fit.scree import AllRatios
 from linalg_pca.fit.settings import Settings
 from linalg_pca.tables.adapters import open_source
-from linalg_pca.tables.description import Description, rows_to_fit
+from linalg_pca.tables.description import Description, incomplete_rows, rows_to_fit
 from linalg_pca.tables.moments.mergeable import Moments
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.dispatch import as_centred
@@ -49,7 +51,9 @@ def analyse(data: Any, settings: Settings, weights: Any = None, missing: str = "
 
     variances = solution.spectrum.variances[:most]
     k = min(count_for(goal, variances, centred.total_variance), len(variances))
-    fit = _result(centred, description, settings, solution, k, means)
+    name_of_row = partial(_name_of_row, rows, description)
+    dominant = dominant_rows(centred, solution.spectrum.axes[0], variances[0], name_of_row)
+    fit = _result(centred, description, settings, solution, k, means, dominant)
     if isinstance(settings.n_components, str):  # It is "mle", so all have been kept until now.
         signal_variances = np.where(fit._is_signal, variances, 0)
         d = centred.d - len(fit.empty_columns)
@@ -89,6 +93,16 @@ def _moments_of(rows: Source | Moments, weights: Any, missing: str) -> Moments:
     return rows
 
 
+def _name_of_row(rows: Source | Moments, description: Description, i: int) -> str:
+    """Return what a message calls fitted row i, so that the caller can find it."""
+    if description.n_dropped_rows:
+        if not isinstance(rows, Table):  # A stream does not record which rows it dropped.
+            return f"complete row {i} (from 0)"
+        i = int(np.flatnonzero(~incomplete_rows(rows))[i])
+    label = str(rows.index[i]) if isinstance(rows, Table) and rows.index is not None else str(i)
+    return f"row {i} (from 0)" if label == str(i) else named_row(label)
+
+
 def _most_components(centred: Centred, description: Description) -> int:
     n_columns = centred.d - len(description.empty_columns)
     if not n_columns:
@@ -118,6 +132,7 @@ def _result(
     solution: Solution,
     k: int,
     means: Array | None,
+    dominant: DominantRows | None,
 ) -> PCAResult:
     """Cut the solution to k components, and give it the table's units and type."""
     spectrum = solution.spectrum
@@ -173,4 +188,8 @@ def _result(
         _scale_rule=settings.scale_rule,
         _divisors=centred.divisors,
         _column_means=means,
+        n_dropped_rows=description.n_dropped_rows,
+        n_filled_cells=description.n_filled_cells,
+        _dominant_rows=dominant,
+        _all_ratios=None if found_all else AllRatios.of(centred),
     )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import SURELY_FITS, require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import power_of_two_near
 from linalg_pca.fit.components import Components
@@ -54,8 +55,15 @@ def centred_as_fitted(fit: Components, table: Table, unit: Array | float = 1.0) 
     return centred
 
 
+def require_room_for_results(n_rows: int, width: int, dtype: Any) -> None:
+    if n_rows * width >= SURELY_FITS:  # A call on one row would feel the making of the message.
+        numbers = n_rows * width * np.dtype(dtype).itemsize / 8
+        require_room(numbers, f"A result of {n_rows:,} × {width:,}", "Pass the rows in chunks.")
+
+
 def checked_scores(centred: Centred, axes: Array, dtype: Any, offset: Array | None = None) -> Array:
     """Return Z·axes + offset, or raise an error that names a cell that is not finite."""
+    require_room_for_results(centred.n, axes.shape[1], dtype)
     scores = np.empty((centred.n, axes.shape[1]), dtype)
     # An estimator may keep no component, and then no score can vouch for the cells.
     are_finite = axes.size > 0 and centred.write_scores(scores, np.ascontiguousarray(axes), offset)

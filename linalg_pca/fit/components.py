@@ -15,6 +15,8 @@ from linalg_pca.core import rounding
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.results import Array
 from linalg_pca.fit.cross_validation import CrossValidation
+from linalg_pca.fit.dominant_rows import DominantRows
+from linalg_pca.fit.scree import AllRatios
 from linalg_pca.tables.table import Imputation
 from linalg_pca.tables.weights import WeightClasses
 
@@ -63,6 +65,12 @@ class Components:
     #: What an uncentred fit with missing="mean" puts into gaps.
     _column_means: Array | None
     cross_validation: CrossValidation | None = None
+    n_dropped_rows: int = 0
+    n_filled_cells: int = 0
+    #: Set if a few rows make nearly all of PC1.
+    _dominant_rows: DominantRows | None = None
+    #: Set if there are no `dropped_variances`, but the route formed a matrix that can give them.
+    _all_ratios: AllRatios | None = None
     #: Set if the axes are a view of an estimator's `components_`, which its user may write to.
     _axes_may_change: bool = False
     #: What whitening divides each score by: σ, or infinity for a component that is only rounding.

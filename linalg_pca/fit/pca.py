@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.checks import flag
+from linalg_pca.core.checks import flag, row_weights
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.analysis import Analysis, analyse
@@ -13,7 +13,7 @@ from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.settings import Settings
 from linalg_pca.tables.adapters import as_table, open_source
-from linalg_pca.tables.description import rows_to_fit
+from linalg_pca.tables.description import count_gaps, rows_to_fit, with_unweighted_rows_cleared
 from linalg_pca.tables.moments.mergeable import Moments
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Source, Table
@@ -36,7 +36,7 @@ def pca(
 
     Each variance has a relative error under 1e-11, or within ten times that of an SVD of the
     centred table, whichever is larger. Offsets and the columns' units cost no digits. A textbook
-    solver, or your own, is exempt.
+    solver, or your own, is exempt. For a float32 table, the bound is 5e-7 in place of 1e-11.
 
     Parameters
     ----------
@@ -55,7 +55,8 @@ def pca(
         (which runs block Lanczos), "textbook-jacobi", "textbook-power", and any function
         ``f(S) -> (values, vectors)``.
     weights : (N,) array, optional
-        How many times each row counts. N is then their sum.
+        How many times each row counts. N is then their sum. A row of weight 0 may hold anything.
+        They go by position, so a pandas series in another order than the table is refused.
     missing : {"raise", "drop", "mean", "impute"}
         What to do about NaN and masked cells: leave their rows out, read them as their columns'
         means, or predict them as `impute` does. The last two set wholly empty columns aside.
@@ -71,7 +72,8 @@ def pca(
     Returns
     -------
     PCAResult
-        In float32 for a float32 table, though the work is in float64.
+        In float32 for a float32 table. Its products may be taken in float32 too, where that keeps
+        each variance within 5e-7.
 
     Examples
     --------
@@ -84,7 +86,7 @@ def pca(
     """
     settings = Settings(n_components, standardize, ddof, solver, center, scale).checked()
     whiten = flag(whiten, "whiten")
-    rows = table if isinstance(table, Moments) else open_source(table)
+    rows = table if isinstance(table, Moments) else open_source(table, None, {"weights": weights})
     return fit_rows(rows, settings, weights, missing).fit._with_whitening(whiten)
 
 
@@ -100,17 +102,15 @@ def pca_of_factor(factor: Array, empty_columns: tuple[int, ...]) -> PCAResult:
 def fit_rows(rows: Source | Moments, settings: Settings, weights: Any, missing: str) -> Analysis:
     """Do what needs a model of the cells, which is to choose k and to impute, and then fit."""
     if missing == "impute":
-        rows = _all_in_memory(rows)
+        return _fit_imputed(_all_in_memory(rows), settings, weights)
     if not settings.cross_validates:
-        return _fit_with_gaps(rows, settings, weights, missing)
+        return analyse(rows, settings, weights, missing)
 
     if not isinstance(rows, Table | Moments):
         rows = Moments.of(rows, weights, missing=missing, sample=True)
         weights = None
     curve = _cross_validation(rows, settings, weights, missing)
-    chosen = settings._replace(n_components=max(curve.n_components, 1))
-    analysis = _fit_with_gaps(rows, chosen, weights, missing)
-    return analysis._replace(fit=replace(analysis.fit, cross_validation=curve))
+    return _fit_chosen(rows, settings, weights, missing, curve)
 
 
 def _all_in_memory(rows: Source | Moments) -> Table:
@@ -122,16 +122,37 @@ def _all_in_memory(rows: Source | Moments) -> Table:
     return as_table(rows)
 
 
-def _fit_with_gaps(rows: Any, settings: Settings, weights: Any, missing: str) -> Analysis:
-    if missing != "impute":
-        return analyse(rows, settings, weights, missing)
+def _fit_imputed(table: Table, settings: Settings, weights: Any) -> Analysis:
     from linalg_pca.fit.gaps.filling import imputed  # Most calls are spared the import.
 
-    if rows.has_gaps():
-        scale = settings.scale_of(rows.n_columns, rows.names)
-        rows = imputed(rows, settings.n_components, settings.standardize, weights, scale=scale)
-    analysis = analyse(rows, settings, weights, "mean")  # Only empty columns have gaps now.
-    return analysis._replace(fit=replace(analysis.fit, missing=missing, _column_means=None))
+    if weights is not None:
+        weights = row_weights(weights, table.n_rows)
+        table = with_unweighted_rows_cleared(table, weights, keep_gaps=True)
+    curve = None
+    if settings.cross_validates:
+        curve = _cross_validation(table, settings, weights, "impute")
+    n_filled = 0
+    if table.has_gaps():
+        gaps = count_gaps(table, weights)
+        scale = settings.scale_of(table.n_columns, table.names)
+        count = settings.n_components if curve is None else curve
+        table = imputed(table, count, settings.standardize, weights, scale=scale)
+        n_filled = int(
+            gaps[~np.isnan(table.values[0])].sum()
+        )  # Only an empty column still has gaps.
+    analysis = _fit_chosen(table, settings, weights, "mean", curve)
+    fit = replace(analysis.fit, missing="impute", n_filled_cells=n_filled, _column_means=None)
+    return analysis._replace(fit=fit)
+
+
+def _fit_chosen(
+    rows: Any, settings: Settings, weights: Any, missing: str, curve: CrossValidation | None
+) -> Analysis:
+    """Fit as many components as the curve has chosen, if there is one, and at least one."""
+    if curve is not None:
+        settings = settings._replace(n_components=max(curve.n_components, 1))
+    analysis = analyse(rows, settings, weights, missing)
+    return analysis._replace(fit=replace(analysis.fit, cross_validation=curve))
 
 
 def _cross_validation(
@@ -151,6 +172,7 @@ def _cross_validation(
         scale=settings.scale_of(table.n_columns, table.names),
         weights=weights,
         ddof=settings.ddof,
+        to_impute=missing == "impute",
     )
 
 

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.fit.as_fitted import centred_as_fitted, divided_axes
+from linalg_pca.fit.as_fitted import centred_as_fitted, divided_axes, require_room_for_results
 from linalg_pca.fit.components import Components
 from linalg_pca.runtime.parallel import follow_thread_limit
 from linalg_pca.tables.passes.dense import NO_OFFSET, aligned
@@ -72,7 +72,9 @@ class Projector:
         if x.ndim != 2 or x.shape[1] != d or k == 0 or x.dtype not in (_FLOAT32, _FLOAT64):
             return None
         axes = self._axes_for(x)
-        y = np.empty((len(x), k), x.dtype if self.fit_is_float32 else _FLOAT64)
+        dtype = x.dtype if self.fit_is_float32 else _FLOAT64
+        require_room_for_results(len(x), k, dtype)
+        y = np.empty((len(x), k), dtype)
         follow_thread_limit(x.size)
         return y if write_scores(y, x, self.transform, NO_WEIGHTS, axes, NO_OFFSET) else None
 

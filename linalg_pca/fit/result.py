@@ -7,7 +7,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.fit.components import Components
 from linalg_pca.fit.projection import project, reconstruct
 from linalg_pca.fit.residuals import reconstruction_error
-from linalg_pca.fit.summary import summary, summary_html
+from linalg_pca.fit.summary import gaps_in_brief, summary, summary_html
 from linalg_pca.tables.adapters.frames import labelled_frame
 
 _BY_VARIABLE = ("axes", "correlations", "contributions", "cos2")
@@ -42,6 +42,8 @@ class PCAResult(Components):
         For ``n_components="cv"``: the `counts` that were tried, and their `errors`.
     n_rows : int
         How many rows were fitted.
+    n_dropped_rows, n_filled_cells : int
+        How many rows were left out for their gaps, and how many gaps were imputed or given means.
     weight : float
         Their summed weight, which is `n_rows` without weights. The divisor is ``weight - ddof``.
     sample_size : float
@@ -94,7 +96,7 @@ class PCAResult(Components):
     def __repr__(self) -> str:
         return (
             f"<PCAResult: {self.n_rows} × {len(self.axes)} table, k = {self.n_components}, "
-            f"{self.cumulative_ratios[-1]:.1%} of the variance>"
+            f"{self.cumulative_ratios[-1]:.1%} of the variance{gaps_in_brief(self)}>"
         )
 
     def _repr_html_(self) -> str:

@@ -19,6 +19,8 @@ MOST_LISTED_COLUMNS = 5
 NAME_WIDTH = 26
 # A column with this many times the median variance is probably in other units.
 DOMINANCE = 10
+# Filling this share of the cells moves a ratio by about a percentage point.
+MIN_NOTICEABLE_GAP_SHARE = 0.02
 
 _ROUTES = {
     "covariance": "the {} matrix",
@@ -77,15 +79,68 @@ def preparation(fit: Components) -> str:
 
 def remarks(fit: Components) -> list[str]:
     """Return what a reader should know before trusting the components."""
+    found = _gaps(fit)
     if fit.rank == 0:
-        return ["The table has no variance: all its rows are the same, so the axes are arbitrary."]
-    found = []
+        found.append(
+            "The table has no variance: all its rows are the same, so the axes are arbitrary."
+        )
+        return found
     if fit.rank < fit.n_components:
         found.append(f"Components after PC{fit.rank} have no variance.")
     found += _listed(fit, fit._is_empty, "empty column", " set aside")
     is_constant = (fit.column_deviations == 0) & ~fit._is_empty
     found += _listed(fit, is_constant, "constant column" if fit.centered else "zero column")
-    return found + _choice(fit) + _units_hint(fit)
+    return found + _choice(fit) + (_rows_hint(fit) or _units_hint(fit))
+
+
+def _gaps(fit: Components) -> list[str]:
+    """Say what was done about gaps, if there were any."""
+    if fit.n_dropped_rows:
+        rows = counted(fit.n_dropped_rows, "row")
+        share = fit.n_dropped_rows / (fit.n_dropped_rows + fit.n_rows)
+        return [f"{rows} with gaps dropped: {_percent(share)} of the table."]
+    if not fit.n_filled_cells and not fit._imputation:
+        return []
+    if fit.missing == "impute":
+        verb = "imputed"
+        effect = "Imputed cells carry no noise, so the leading ratios are overstated."
+    else:
+        verb = "filled with column means"
+        effect = "Cells that hold the mean weaken the variances and the correlations."
+    if not fit.n_filled_cells:  # An older saved model does not hold the count.
+        return ["Missing cells were imputed.", effect]
+    share = _filled_share(fit)
+    account = (
+        f"{counted(fit.n_filled_cells, 'missing cell')} {verb}: {_percent(share)} of the table."
+    )
+    return [account, effect] if share >= MIN_NOTICEABLE_GAP_SHARE else [account]
+
+
+def gaps_in_brief(fit: Components) -> str:
+    """Return a clause for the end of a one-line description, or nothing."""
+    if fit.n_dropped_rows:
+        return f", {counted(fit.n_dropped_rows, 'row')} dropped"
+    return f", {_percent(_filled_share(fit))} of the cells filled in" if fit.n_filled_cells else ""
+
+
+def _filled_share(fit: Components) -> float:
+    return fit.n_filled_cells / (fit.n_rows * (len(fit.axes) - len(fit.empty_columns)))
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+
+
+def _rows_hint(fit: Components) -> list[str]:
+    """Speak up if a few rows decide PC1. Standardising would not help then."""
+    if fit._dominant_rows is None:
+        return []
+    names, share = fit._dominant_rows
+    verb = "alone makes" if len(names) == 1 else "together make"
+    return [
+        f"Hint: {printable(', '.join(names))} {verb} {share:.1%} of PC1.",
+        "Look there for an error, or for a code such as -999 that stands for a gap.",
+    ]
 
 
 def _listed(fit: Components, is_listed: Array, noun: str, outcome: str = "") -> list[str]:

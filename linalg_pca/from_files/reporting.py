@@ -1,16 +1,20 @@
 """The rows of a file as the report takes them: complete, named and coloured."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from linalg_pca.fit.result import PCAResult
 from linalg_pca.from_files.fitting import FileFit
 from linalg_pca.from_files.supplementary import SUPPLEMENTARY, SupplementaryColumns
 from linalg_pca.io.cells import MOST_CATEGORIES, any_value, is_gap
 from linalg_pca.io.columns.roles import IDENTIFIER, ROW_NAMES, TEXT, Roles
 from linalg_pca.io.stream import Batch
 from linalg_pca.report import Rows, page
+from linalg_pca.report.chunks import blocks
+from linalg_pca.report.row_pass import row_stats
 
 
 def write_report(
@@ -37,6 +41,17 @@ def write_report(
         notes=result.notes,
     )
     path.write_text(html, encoding="utf-8")
+
+
+def with_rows_named(result: FileFit) -> PCAResult:
+    """Return the fit, with any rows that dominate it named as the report names them.
+
+    The fit knows only their places among the fitted rows, so that takes one more pass.
+    """
+    fit = result.fit
+    chunks = _chunks(result.fitted_batches("Naming rows"), result.stream.roles, None, None)
+    stats = row_stats(fit, blocks(fit, Rows(chunks)), components=(1, 2))
+    return replace(fit, _dominant_rows=stats.dominant_rows())
 
 
 def _chunks(

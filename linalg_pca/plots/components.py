@@ -52,7 +52,8 @@ def scree(fit: PCAResult, *, thresholds: Any = None, ax: Axes | None = None) -> 
     ax.grid(axis="y", alpha=0.3)
     ax.set_axisbelow(True)
     legend_above(ax, n_columns=3)
-    caption(
-        ax, f"first {len(ratios)} of {len(all_ratios):,}" if len(all_ratios) > MOST_BARS else ""
-    )
+    if len(all_ratios) > MOST_BARS:
+        caption(ax, f"first {len(ratios)} of {len(all_ratios):,}")
+    elif len(known) == k and fit._has_residual:
+        caption(ax, "fit more to see the rest")
     return ax

@@ -125,7 +125,8 @@ def outlier_map(
     row has a residual, so its leading components are used: those that hold 80% of it.
     """
     fit = with_residual(require_fit(fit))
-    found = diagnose(fit, table, confidence=confidence, new_rows=new_rows)
+    source = open_source(table, fit.feature_names, {"color": color, "labels": labels})
+    found = diagnose(fit, source, confidence=confidence, new_rows=new_rows)
     xy = np.column_stack([np.sqrt(found.t2), found.distances])
     index = None if isinstance(found.index, range) else found.index
     points = _points(xy, index, _Key(color, legend_title), labels)
@@ -195,7 +196,8 @@ def _projected(
     checked_pair(components, fit.n_components)  # Before a stream is used up.
     if flag(key.ellipses, "ellipses") and key.color is None:
         raise InputError("ellipses are drawn round groups. Give each row its group, as color.")
-    blocks = open_source(table, fit.feature_names).gather(
+    given = {"color": key.color, "labels": labels, "weights": key.weights}
+    blocks = open_source(table, fit.feature_names, given).gather(
         lambda block: (plane(fit, plain_scores(fit, block), components), block.index)
     )
     parts, indexes = zip(*blocks, strict=True)

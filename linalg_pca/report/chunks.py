@@ -14,7 +14,8 @@ from linalg_pca.stats.supplementary.columns import variable_columns
 from linalg_pca.stats.supplementary.measuring import require_length
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.chunks import Chunks
-from linalg_pca.tables.description import incomplete_rows
+from linalg_pca.tables.adapters.row_order import labels_by_name, labels_of, require_same_order
+from linalg_pca.tables.description import incomplete_rows, unreadable_unweighted_rows
 from linalg_pca.tables.table import Source, Table
 
 # A block has at most this many numbers and rows, which bounds the memory of a pass.
@@ -72,9 +73,12 @@ def blocks(fit: PCAResult, whole: Rows) -> Iterator[Block]:
 def _split(fit: PCAResult, chunk: Rows, source: Source) -> Iterator[Block]:
     """Cut one chunk into blocks. Rows without labels take the names in a frame's index."""
     beside = {"labels": chunk.labels, "color": chunk.color, "weights": chunk.weights}
-    variables = {}
+    variables: dict[str, Array] = {}
+    given: dict[str, Any] = {}
     if chunk.supplementary is not None:
-        variables = variable_columns(chunk.supplementary, chunk.values)
+        variables, given = variable_columns(chunk.supplementary, chunk.values)
+    if labelled := labels_by_name(beside | given):
+        require_same_order(labelled, labels_of(chunk.values))
     step = min(BLOCK_ROWS, max(LEAST_ROWS, BLOCK_NUMBERS // len(fit.axes)))
     n_rows = 0
     for table in source.blocks():
@@ -96,7 +100,7 @@ def _split(fit: PCAResult, chunk: Rows, source: Source) -> Iterator[Block]:
                     for name, column in variables.items()
                 },
             )
-            yield _complete_rows(part) if fit.missing == "drop" else part
+            yield _as_fitted(fit, part)
             n_rows += size
     require_length(variables, n_rows)
     for name, column in beside.items():
@@ -104,8 +108,13 @@ def _split(fit: PCAResult, chunk: Rows, source: Source) -> Iterator[Block]:
             raise _wrong_length(column, name)
 
 
-def _complete_rows(block: Block) -> Block:
-    kept = ~incomplete_rows(block.values)
+def _as_fitted(fit: PCAResult, block: Block) -> Block:
+    """Leave out the rows that the fit dropped, and those of weight zero that cannot be scored."""
+    kept = ~unreadable_unweighted_rows(block.values, block.weights)
+    if fit.missing == "drop":
+        kept &= ~incomplete_rows(block.values)
+    if kept.all():
+        return block
     return block._replace(
         values=block.values.rows(kept),
         labels=None if block.labels is None else block.labels[kept],

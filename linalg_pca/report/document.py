@@ -1,6 +1,7 @@
 """The page itself: tables, plots and measured checks, poured into the template."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib.resources import files
 from importlib.util import find_spec
 from typing import Any
@@ -89,7 +90,7 @@ def page(
         notes=[notes] if isinstance(notes, str) else list(notes),
         description=summary.description(fit),
         preparation=summary.preparation(fit),
-        remarks=summary.remarks(fit),
+        remarks=summary.remarks(replace(fit, _dominant_rows=stats.dominant_rows())),
         grids=tables.grids(fit, stats),
         supplementary=tables.supplementary_grids(stats),
         rotated=tables.rotated_table(varimax) if varimax else None,

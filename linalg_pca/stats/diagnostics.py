@@ -144,7 +144,7 @@ def diagnose(
 
     missing = gap_rule(fit, missing)
     rows = KeptRows(fit, missing)
-    source = open_source(table, fit.feature_names)
+    source = open_source(table, fit.feature_names, {"weights": weights})
     blocks = rows.gather(source, partial(row_measures, fit, missing=missing))
     terms = np.concatenate([block.t2_terms for block in blocks])
     index = joined_index([block.index for block in blocks])

@@ -52,7 +52,7 @@ def impute(
     >>> lp.impute([[1, 2], [2, 4], [3, np.nan], [4, 8], [7, 14]], 1)[2].round(4)
     array([3., 6.])
     """
-    rows = as_table(table)
+    rows = as_table(table, per_row={"weights": weights})
     standardize = flag(standardize, "standardize")
     scale = scale_for_columns(checked_scale(scale, standardize), rows.n_columns, rows.names)
     filled = imputed(rows, n_components, standardize, weights, scale=scale)

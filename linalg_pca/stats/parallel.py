@@ -85,9 +85,10 @@ def _count_above(fit: PCAResult, ratios: Array, thresholds: Array) -> int:
     beats_noise[: fit.n_components] &= fit._is_signal
     if not beats_noise.all():
         return int(beats_noise.argmin())
-    if fit._has_residual:
+    if fit._has_residual and fit._all_ratios is None:
         raise InputError(
-            f"All {len(ratios)} fitted components beat noise, and later ones may too. Fit more."
+            f"All {len(ratios)} fitted components beat noise, and later ones may too. "
+            "Fit more, with a larger n_components."
         )
     return len(ratios)
 
@@ -95,6 +96,9 @@ def _count_above(fit: PCAResult, ratios: Array, thresholds: Array) -> int:
 def known_ratios(fit: PCAResult) -> Array:
     """Return the ratios of the kept components, and of the dropped ones if the fit has those."""
     ratios = fit.ratios.astype(np.float64)
+    if fit._all_ratios is not None:
+        n_ratios = min(fit.n_rows, len(fit.axes) - len(fit.empty_columns))
+        return np.concatenate([ratios, fit._all_ratios.solved()[len(ratios) : n_ratios]])
     if fit.dropped_variances is None or not fit.squares_are_safe:
         return ratios
     return np.concatenate([ratios, fit.dropped_variances / fit.total_variance])

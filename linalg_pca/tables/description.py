@@ -1,6 +1,7 @@
 """What a fit must know of its rows, beside their numbers."""
 
-import math
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.checks import row_weights
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.tables.known_means import with_means_in_gaps
 from linalg_pca.tables.table import MOST_NAMED, Imputation, Names, Table, names_at
@@ -19,6 +21,8 @@ LEAST_WEIGHT = 1e-30
 #: Shares seldom add up to exactly 1, and what is left over must not become the divisor. So weights
 #: that are not whole numbers must add up to more than this many times ddof.
 SHARES_MARGIN = 2
+#: Rows that are searched for gaps are copied this many cells at a time, or 8 MB.
+SLAB_CELLS = 2**20
 
 
 @dataclass(eq=False, slots=True)
@@ -42,6 +46,10 @@ class Description:
         The caller's rule for gaps.
     known_weights : (d,) array or None
         The weight of each column's known cells, if any gaps were given the means.
+    n_dropped_rows : int
+        How many rows were left out for their gaps.
+    filled_cells : 0 or (d,) array
+        How many of each column's cells, in rows of positive weight, were given its mean.
     """
 
     tally: Tally
@@ -53,6 +61,8 @@ class Description:
     imputation: Imputation | None = None
     missing: str = "raise"
     known_weights: Array | None = None
+    n_dropped_rows: int = 0
+    filled_cells: Array | int = 0
 
     @property
     def empty_columns(self) -> tuple[int, ...]:
@@ -60,6 +70,13 @@ class Description:
         if self.known_weights is None:
             return ()
         return tuple(np.flatnonzero(self.known_weights == 0).tolist())
+
+    @property
+    def n_filled_cells(self) -> int:
+        """An empty column is set aside, so its cells do not count."""
+        if self.known_weights is None:
+            return 0
+        return int(np.sum(self.filled_cells * (self.known_weights > 0)))
 
     def __add__(self, other: "Description") -> "Description":
         known_weights = None
@@ -75,6 +92,8 @@ class Description:
             imputation=self.imputation or other.imputation,
             missing=other.missing if self.missing == "raise" else self.missing,
             known_weights=known_weights,
+            n_dropped_rows=self.n_dropped_rows + other.n_dropped_rows,
+            filled_cells=self.filled_cells + other.filled_cells,
         )
 
     def _weights_known(self) -> Any:
@@ -92,14 +111,15 @@ class Description:
             epsilon=chosen(self.epsilon),
             gaps=chosen(self.gaps),
             known_weights=chosen(self.known_weights),
+            filled_cells=chosen(self.filled_cells),
         )
 
     def divisor(self, ddof: float) -> float:
         """Return N − ddof, or say why these rows have no covariance."""
         n_rows = self.tally.n_rows
         weight = self.tally.total
-        if not (isinstance(ddof, int | float | np.number) and 0 <= ddof < math.inf):
-            raise InputError(f"ddof is {ddof!r}. Choose 1 for the divisor N − 1, or 0 for N.")
+        if not (isinstance(ddof, int | float | np.number) and 0 <= ddof <= sys.float_info.max):
+            raise InputError(f"ddof is {ddof!r:.60}. Choose 1 for the divisor N − 1, or 0 for N.")
         if n_rows < 2 or n_rows <= ddof:
             remedy = f"Pass at least 2, and more than ddof = {ddof:g}."
             if np.any(self.gaps):
@@ -139,12 +159,19 @@ def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, D
     if weights is not None:
         weights = row_weights(weights, table.n_rows, table.first_row)
     library = table.library  # Taking some of the rows would lose it.
+    n_given_rows = table.n_rows
     gaps: Array | int = 0
     if missing == "drop":
         table, weights, gaps = _without_incomplete_rows(table, weights)
+    if weights is not None:
+        table = with_unweighted_rows_cleared(table, weights, keep_gaps=missing == "mean")
     known_weights = None
+    filled_cells: Array | int = 0
     if missing == "mean":
         table, known_weights = with_means_in_gaps(table, weights)
+    if known_weights is not None:
+        is_counted = weights is None  # Then each known cell has added 1 to the known weights.
+        filled_cells = table.n_rows - known_weights if is_counted else count_gaps(table, weights)
     tally = Tally.of(table.n_rows, weights)
     dtype = float_type(table.values.dtype)
     description = Description(
@@ -157,6 +184,8 @@ def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, D
         table.imputation,
         missing,
         known_weights,
+        n_given_rows - table.n_rows,
+        filled_cells,
     )
     return table, weights, description
 
@@ -166,7 +195,7 @@ def _without_incomplete_rows(table: Table, weights: Any) -> tuple[Table, Any, Ar
     is_incomplete = incomplete_rows(table)
     if not is_incomplete.any():
         return table, weights, 0
-    gaps = _gaps_by_column(table.rows(is_incomplete))
+    gaps = count_gaps(table.rows(is_incomplete))
     if weights is not None:
         weights = weights[~is_incomplete]
     return table.rows(~is_incomplete), weights, gaps
@@ -183,8 +212,53 @@ def incomplete_rows(table: Table) -> Array:
     return is_incomplete
 
 
-def _gaps_by_column(table: Table) -> Array:
-    x = table.values
+def count_gaps(table: Table, weights: Array | None = None) -> Array:
+    """Return how many gaps each column has, in the rows whose weight is not zero."""
+    counts = np.zeros(table.n_columns, int)
+    rows = np.arange(table.n_rows) if weights is None else np.flatnonzero(weights)
+    for _, x in _copied_slabs(table, rows):
+        if table.is_sparse:
+            counts += np.bincount(x.indices[np.isnan(x.data)], minlength=table.n_columns)
+        else:
+            counts += np.isnan(x).sum(axis=0)
+    return counts
+
+
+def unreadable_unweighted_rows(table: Table, weights: Array, keep_gaps: bool = False) -> Array:
+    """Return a mask of the rows of weight zero that hold infinity or, unless `keep_gaps`, NaN."""
+    is_unreadable = np.full(table.n_rows, False)
+    for rows, x in _copied_slabs(table, np.flatnonzero(weights == 0)):
+        cells = x.data if table.is_sparse else x
+        is_bad = np.isinf(cells) if keep_gaps else ~np.isfinite(cells)
+        if table.is_sparse:
+            is_unreadable[rows.repeat(np.diff(x.indptr))[is_bad]] = True
+        else:
+            is_unreadable[rows] = is_bad.any(axis=1)
+    return is_unreadable
+
+
+def with_unweighted_rows_cleared(table: Table, weights: Array, keep_gaps: bool = False) -> Table:
+    """Return the table with zeros in those rows, since a pass would find that 0·NaN is NaN.
+
+    The cells are copied only if there is such a row. The others keep their numbers, for messages.
+    """
+    if weights.all():
+        return table
+    is_cleared = unreadable_unweighted_rows(table, weights, keep_gaps)
+    if not is_cleared.any():
+        return table
+    require_room(table.values.size, "A copy of the table", "Leave out the rows of weight zero.")
+    values = table.values.copy()
     if table.is_sparse:
-        return np.bincount(x.indices[np.isnan(x.data)], minlength=table.n_columns)
-    return np.isnan(x).sum(axis=0)
+        values.data[is_cleared.repeat(np.diff(values.indptr))] = 0
+    else:
+        values[is_cleared] = 0
+    return replace(table, values=values, is_own_copy=True)
+
+
+def _copied_slabs(table: Table, rows: Array) -> Iterator[tuple[Array, Any]]:
+    """Yield these rows a few at a time, each run with its cells."""
+    height = 1 + SLAB_CELLS * table.n_rows // max(table.values.size, 1)
+    for top in range(0, len(rows), height):
+        run = rows[top : top + height]
+        yield run, table.values[run]

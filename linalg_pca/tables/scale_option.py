@@ -7,7 +7,9 @@ import numpy as np
 
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
+from linalg_pca.tables.adapters.row_order import labels_of
 from linalg_pca.tables.passes.measure import PARETO
 from linalg_pca.tables.table import Names, column_names
 
@@ -32,11 +34,14 @@ def checked_scale(scale: Any, standardize: bool) -> Divisors | str | None:
     if np.isscalar(scale):
         raise InputError(f"scale is {scale!r:.60}. {_CHOICES}")
 
-    names = column_names(scale.keys()) if hasattr(scale, "keys") else None
+    labels = scale.keys() if hasattr(scale, "keys") else labels_of(scale)
+    names = None if labels is None else column_names(labels)
     given = list(scale.values()) if isinstance(scale, Mapping) else scale
-    values = real_array(given, "scale").astype(np.float64)
+    values = real_array(given, "scale")
     if values.ndim != 1:
         raise InputError(f"The scale has shape {values.shape}. {_CHOICES}")
+    require_room(values.size, "The scale", _CHOICES)
+    values = values.astype(np.float64)
     # Zero and NaN are judged later, since a constant or empty column may have them.
     is_bad = (values < 0) | np.isinf(values)
     if is_bad.any():
@@ -58,9 +63,17 @@ def scale_for_columns(scale: Divisors | str | None, d: int, names: Names) -> Arr
         if absent:
             raise InputError(f"The scale has no divisor for column {absent[0]!r}. Add one.")
         return np.array([by_name[name] for name in names])
-    is_by_position = scale.names in (None, tuple(map(str, range(d))))
-    if names and not is_by_position:
-        raise InputError("The scale names none of the table's columns. Pass an array, in order.")
+    positions = tuple(map(str, range(d)))
+    if scale.names and scale.names != positions:
+        if names:
+            raise InputError(
+                "The scale names none of the table's columns. Pass an array, in order."
+            )
+        if set(scale.names) == set(positions):
+            raise InputError(
+                "The scale numbers the columns in another order than 0, 1, 2, ..., and the table "
+                "has no labels to match them by. Pass an array, in the table's order."
+            )
     if len(scale.values) != d:
         raise InputError(f"The scale has {len(scale.values)} divisors. Pass {d}, one to a column.")
     return scale.values

@@ -1,9 +1,10 @@
 """Missing cells, predicted by probabilistic PCA of the known ones.
 
-filling.py      one way in: it chooses the units and the number of components, and predicts
-choice.py       the other: the number of components of any table, by cross-validation
+filling.py      imputing: it chooses the units, and predicts
+choice.py       the number of components, for that and for any fit, by cross-validation
+complete.py     its errors for a table without gaps, which needs no model of them
 sample.py       enough of a table for that choice, in the units of its fit
-held_out.py     folds of hidden cells, for both ways in
+held_out.py     folds of hidden cells
 units.py        the columns' means and deviations, and the units that a model works in
 search.py       a rough model with k components
 residuals.py    the principal components of what a model leaves

@@ -8,15 +8,15 @@ import numpy as np
 
 from linalg_pca.core.checks import weights_or_ones
 from linalg_pca.core.errors import ConvergenceError
-from linalg_pca.core.results import Array
 from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fit.gaps.cells import KnownCells
-from linalg_pca.fit.gaps.held_out import Fold, folds_of
+from linalg_pca.fit.gaps.complete import curves_of_complete
+from linalg_pca.fit.gaps.held_out import Curve, folds_of
 from linalg_pca.fit.gaps.model import LEAST_NOISE, column_means
 from linalg_pca.fit.gaps.progress import showing_progress
 from linalg_pca.fit.gaps.sample import Units, sample_in_units
 from linalg_pca.fit.gaps.search import search
-from linalg_pca.fit.gaps.units import Scale
+from linalg_pca.fit.gaps.units import Scale, is_dominated
 from linalg_pca.tables.table import Table
 
 # The curve is made longer until it has stopped falling for this many counts.
@@ -50,35 +50,47 @@ def cross_validate(
     scale: Scale = None,
     weights: Any = None,
     ddof: float = 1,
+    to_impute: bool = False,
+    enough_hidden: int = ENOUGH_HIDDEN,
+    in_fitted_units: bool = True,
 ) -> CrossValidation:
     """Return the error of each number of components on held-out cells, and the best number.
 
     The options are those of the fit. Gaps are passed over, and so are columns that it makes zero.
+    If the count is `to_impute` with, a table with gaps that one column dominates is standardised.
+    Errors that are not `in_fitted_units` are in proportion to those, and cannot overflow.
 
     Raises
     ------
     ConvergenceError
-        If the error still falls after `MOST_COMPONENTS`. Its ``partial`` is the curve so far.
+        If there are gaps, and the error still falls after `MOST_COMPONENTS`. Its ``partial`` is
+        the curve so far.
     """
     weights = weights_or_ones(weights, table.n_rows)
+    units = Units(center, standardize, scale, ddof)
     with showing_progress("Cross-validating"):
-        sample = sample_in_units(table, weights, Units(center, standardize, scale, ddof))
+        sample = sample_in_units(table, weights, units)
         if sample is None:
             return CrossValidation(np.arange(1), np.zeros(1), 0)
-        folds = folds_of(sample.cells, ENOUGH_HIDDEN)
-        for row_errors in _error_curves(folds):
-            near_the_end = len(row_errors) - 1 - PATIENCE
-            if near_the_end >= 0 and not _is_beaten(near_the_end, row_errors, sample.cells):
-                break
-    k = _fewest_sufficient(row_errors, sample.cells)
+        has_gaps = sample.cells.known_share < 1
+        if to_impute and has_gaps and center and is_dominated(sample.cells.column_deviations):
+            standardised = units._replace(standardize=True, scale=None)
+            sample = sample_in_units(table, weights, standardised) or sample
+        cells = sample.cells
+        # With means in any gaps, this quick way misses weak factors beside strong ones. So a model
+        # of the gaps has the last word, unless it would need too many components.
+        curve, k = _chosen(curves_of_complete(cells, enough_hidden), cells)
+        needs_model = has_gaps and k <= MOST_COMPONENTS
+        if needs_model:
+            curve, k = _chosen(_curves_with_gaps(cells, enough_hidden), cells)
 
-    hidden_count = sum(fold.hidden.column_counts.sum() for fold in folds)
-    errors = row_errors.sum(axis=1) / hidden_count
+    errors = curve.row_errors.sum(axis=1) / curve.n_hidden
     errors[0] += sample.cut_squares
-    with np.errstate(over="ignore", under="ignore"):  # As the variances of such a table do.
-        errors = errors * sample.unit * sample.unit
+    if in_fitted_units:
+        with np.errstate(over="ignore", under="ignore"):  # As the variances of such a table do.
+            errors = errors * sample.unit * sample.unit
     found = CrossValidation(np.arange(len(errors)), errors, k)
-    if k > MOST_COMPONENTS:
+    if needs_model and k > MOST_COMPONENTS:
         raise ConvergenceError(
             f"Held-out cells are still predicted better after {MOST_COMPONENTS} components, the "
             "most that 'cv' can choose. Give n_components a count, a fraction or 'mle'.",
@@ -87,13 +99,25 @@ def cross_validate(
     return found
 
 
-def _error_curves(folds: list[Fold]) -> Iterator[Array]:
-    """Yield ever longer curves. Entry [k, i] of one is row i's error with k components.
+def _chosen(curves: Iterator[Curve], cells: KnownCells) -> tuple[Curve, int]:
+    """Return the first curve that has stopped falling, and the least count that none beats."""
+    d = len(cells.columns)
+    for curve in curves:
+        last = len(curve.row_errors) - 1
+        if last >= PATIENCE and not _is_beaten(last - PATIENCE, curve, d):
+            break
+    return curve, next((k for k in range(last) if not _is_beaten(k, curve, d)), last)
+
+
+def _curves_with_gaps(cells: KnownCells, enough_hidden: int) -> Iterator[Curve]:
+    """Yield ever longer curves, from models of the cells that are known and not hidden.
 
     Principal components are nested, so one model serves all the counts up to its own. Each count
     keeps the errors of the model that has served it best.
     """
-    n = len(folds[0].training.rows)
+    folds = folds_of(cells, enough_hidden)
+    n_hidden = sum(fold.hidden.column_counts.sum() for fold in folds)
+    n = len(cells.rows)
     models = [column_means(fold.training) for fold in folds]
     best = np.empty((0, n))
     for reach in _reaches(folds[0].training):
@@ -107,7 +131,7 @@ def _error_curves(folds: list[Fold]) -> Iterator[Array]:
         was_better = np.flatnonzero(best.sum(axis=1) < errors[: len(best)].sum(axis=1))
         errors[was_better] = best[was_better]
         best = errors
-        yield best
+        yield Curve(best, cells.counts, n_hidden)
 
 
 def _reaches(cells: KnownCells) -> Iterator[int]:
@@ -123,26 +147,20 @@ def _reaches(cells: KnownCells) -> Iterator[int]:
             return
 
 
-def _fewest_sufficient(row_errors: Array, cells: KnownCells) -> int:
-    """Return the least count that no larger one clearly beats."""
-    last = len(row_errors) - 1
-    return next((k for k in range(last) if not _is_beaten(k, row_errors, cells)), last)
-
-
-def _is_beaten(k: int, row_errors: Array, cells: KnownCells) -> bool:
+def _is_beaten(k: int, curve: Curve, d: int) -> bool:
     """Return whether a larger count gains more than chance, uneven noise or rounding explain.
 
     All counts predict the same cells. So their differences, row by row, are far surer than their
     errors are, and show a factor that is a thousandth of the noise.
     """
-    shares = cells.counts / cells.counts.sum()
+    row_errors = curve.row_errors
+    shares = curve.counts / curve.counts.sum()
     limits = LARGEST_ROW_GAIN * shares * row_errors[k].sum()
     row_gains = np.clip(row_errors[k] - row_errors[k + 1 :], -limits, limits)
     gains = row_gains.sum(axis=1)
     departures = row_gains - np.outer(gains, shares)
     by_chance = STANDARD_ERRORS * np.sqrt((departures**2).sum(axis=1))
 
-    d = len(cells.columns)
     added_components = np.arange(1, len(gains) + 1)
     column_errors = row_errors[k + 1 :].sum(axis=1) / d
     by_uneven_noise = UNEVEN_NOISE * k / (d - k) * added_components * column_errors

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -12,8 +13,10 @@ from linalg_pca.core.checks import weights_or_ones
 from linalg_pca.core.errors import ConvergenceError, InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.count import checked_goal
+from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fit.gaps.cells import KnownCells
-from linalg_pca.fit.gaps.held_out import best_count, standardised_error
+from linalg_pca.fit.gaps.choice import cross_validate
+from linalg_pca.fit.gaps.held_out import ENOUGH_HIDDEN, standardised_error
 from linalg_pca.fit.gaps.model import Model
 from linalg_pca.fit.gaps.progress import showing_progress
 from linalg_pca.fit.gaps.rounds import settle
@@ -23,6 +26,7 @@ from linalg_pca.fit.gaps.units import (
     Scale,
     as_stored,
     divisors_of,
+    is_dominated,
     means_and_deviations,
     proportions,
     require_finite,
@@ -32,15 +36,17 @@ from linalg_pca.tables.table import Imputation, Table
 TOLERANCE = 1e-7  # Of the last change in the means and loadings, in deviations of their columns.
 # This limit turns a fit that crawls into an error, or into one with fewer components.
 MOST_ROUNDS = 2000
-# A column this many times wider than most may take a component for itself. Its cells would then be
-# predicted worse than by its mean, so such a table is also tried standardised.
-DOMINANCE = 3
+# Further components slow the fit. So where no count is asked for, they must cut the error on hidden
+# cells by this share of itself, and by this share of the error of the column means.
+MIN_GAIN = 0.02
+NEGLIGIBLE_ERROR = 1e-6
 
 
 class _Request(NamedTuple):
-    """The options of `imputed` that shape a model."""
+    """The options of `imputed` that shape a model. `k` is the most components that it may have."""
 
-    n_components: Any
+    k: int
+    is_k_chosen: bool
     standardize: bool
     scale: Scale
 
@@ -56,6 +62,7 @@ def imputed(
     """Return the table with its gaps filled, and with a record of how that was done.
 
     A column that is wholly empty stays so. The cells are copied, unless they are a copy already.
+    `n_components` is as for `impute`, or the `CrossValidation` that has chosen it.
     """
     if table.is_sparse:
         raise InputError(
@@ -71,14 +78,39 @@ def imputed(
     gap_counts = np.isnan(values).sum(axis=0)
     columns = np.flatnonzero(gap_counts < table.n_rows)
     if gap_counts[columns].any():
-        if isinstance(n_components, str) and n_components == "cv":
-            n_components = None
-        checked_goal(n_components, min(values.shape))  # It names any fault in the request.
-        request = _Request(n_components, standardize, scale)
         weights = weights_or_ones(weights, table.n_rows)
+        request = _request(completed, len(columns), n_components, standardize, scale, weights)
         with showing_progress("Imputing"):
             completed.imputation = _fill(completed, columns, request, weights)
     return completed
+
+
+def _request(
+    table: Table, d: int, n_components: Any, standardize: bool, scale: Scale, weights: Array
+) -> _Request:
+    """Settle the number of components, for a table with d columns that are not empty."""
+    validate = partial(
+        cross_validate, table, standardize=standardize, scale=scale, weights=weights, to_impute=True
+    )
+    if isinstance(n_components, str) and n_components == "cv":
+        n_components = validate()
+    if isinstance(n_components, CrossValidation):
+        return _Request(n_components.n_components, True, standardize, scale)
+
+    checked_goal(n_components, min(table.values.shape))  # It names any fault in the request.
+    highest_rank = min(np.count_nonzero(weights) - 1, d)
+    if isinstance(n_components, Integral) and int(n_components) < highest_rank:
+        return _Request(int(n_components), False, standardize, scale)
+
+    # Only the predictions matter here, so a component need not be clearly a factor to be used.
+    try:
+        errors = validate(enough_hidden=ENOUGH_HIDDEN, in_fitted_units=False).errors
+    except ConvergenceError as error:
+        if not isinstance(error.partial, CrossValidation):
+            raise
+        errors = error.partial.errors  # More components might predict better, but these will do.
+    good_enough = (1 + MIN_GAIN) * errors.min() + NEGLIGIBLE_ERROR * errors[0]
+    return _Request(int(np.argmax(errors <= good_enough)), True, standardize, scale)
 
 
 def _fill(table: Table, columns: Array, request: _Request, weights: Array) -> Imputation:
@@ -153,25 +185,19 @@ def _linked_groups(known: Array) -> Iterator[tuple[Array, Array]]:
 
 
 def _fitted(stored: KnownCells, max_abs: Array, request: _Request) -> tuple[KnownCells, Model]:
-    """Choose the units and the number of components. Return the cells in them, and their model."""
+    """Choose the units. Return the cells in them, and their model."""
     centre, deviations = means_and_deviations(stored, max_abs)
     divisors = divisors_of(stored.columns, deviations, request.standardize, request.scale)
     widths = proportions(deviations, divisors)
     as_requested = replace(stored, centre=centre, unit=deviations / widths)
-    is_dominated = widths.max() > DOMINANCE * np.median(widths)
-    cells = replace(as_requested, unit=deviations) if is_dominated else as_requested
-
-    n_components = request.n_components
-    if isinstance(n_components, Integral) and int(n_components) < cells.highest_rank:
-        k = int(n_components)
-        ranks_to_try = [k]
-    else:
-        k = best_count(cells)
-        ranks_to_try = _halvings(k)  # The caller chose no count, so fewer will do if k is slow.
-
-    if is_dominated and standardised_error(as_requested, k) < standardised_error(cells, k):
-        cells = as_requested
-    return cells, _first_settled(cells, ranks_to_try)
+    k = min(request.k, max(stored.highest_rank - 1, 0))  # Something must be left for the noise.
+    cells = as_requested
+    if is_dominated(widths):
+        standardised = replace(as_requested, unit=deviations)
+        if standardised_error(standardised, k) <= standardised_error(as_requested, k):
+            cells = standardised
+    # If the caller gave no count, fewer will do where k is slow to settle.
+    return cells, _first_settled(cells, _halvings(k) if request.is_k_chosen else [k])
 
 
 def _halvings(k: int) -> list[int]:

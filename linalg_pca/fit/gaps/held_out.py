@@ -9,29 +9,32 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.fit.gaps.cells import KnownCells, slab_height
-from linalg_pca.fit.gaps.model import Model, column_means
+from linalg_pca.fit.gaps.model import Model
 from linalg_pca.fit.gaps.progress import count_pass
 from linalg_pca.fit.gaps.residuals import residual_slabs
-from linalg_pca.fit.gaps.search import refit, search
+from linalg_pca.fit.gaps.search import search
 from linalg_pca.fit.gaps.units import Ranges
 from linalg_pca.products.dense import squared_lengths
 
 # Each fold hides one known cell in this many, so the fit to the rest is nearly the real one.
 FOLDS = 10
 
-# The rest are for imputing. Folds are tried until this many cells have been hidden.
+# To compare ways of imputing, folds are tried until this many cells have been hidden.
 ENOUGH_HIDDEN = 500
 # A sample of the rows will do, if it has this many, and this many known cells in a typical column.
 SAMPLE_ROWS = 2000
 SAMPLE_COLUMN_CELLS = 500
-# Further components slow the final fit. So they must cut the error by this share of itself, and by
-# this share of the error of the column means.
-LEAST_GAIN = 0.02
-NEGLIGIBLE_ERROR = 1e-6
-# The search ends when this many larger counts have failed to do so.
-PATIENCE = 3
-# Large counts are tried sparsely: the step from k is k over this, and at least 1.
-COUNTS_PER_STEP = 5
+
+
+class Curve(NamedTuple):
+    """Entry [k, i] of `row_errors` is the sum of squared errors in row i, with k components.
+
+    A row's errors and its hidden cells are counted as often as `counts` says that the row is.
+    """
+
+    row_errors: Array
+    counts: Array
+    n_hidden: float
 
 
 class Fold(NamedTuple):
@@ -82,36 +85,6 @@ def _deal(known: Array) -> Array:
     return fold_of_cell
 
 
-def best_count(cells: KnownCells) -> int:
-    """Return the fewest components that predict hidden cells about as well as any number does."""
-    errors: dict[int, float] = {}
-    best = 0
-    for k, error in error_curve(cells):
-        errors[k] = error
-        good_enough = (1 + LEAST_GAIN) * min(errors.values()) + NEGLIGIBLE_ERROR * errors[0]
-        best = min(count for count in errors if errors[count] <= good_enough)
-        failures = [count for count in errors if count > best]
-        if len(failures) >= PATIENCE:
-            break
-    return best
-
-
-def error_curve(cells: KnownCells) -> Iterator[tuple[int, float]]:
-    """Yield rising counts from 0, each with its summed squared error on the hidden cells.
-
-    Each count gets a fit of its own, as the model that fills the gaps will.
-    """
-    sample = _sample(cells)
-    folds = folds_of(sample, ENOUGH_HIDDEN)
-    models = [column_means(fold.training) for fold in folds]
-    for k in _candidates(sample.highest_rank):
-        error = 0.0
-        for i, fold in enumerate(folds):
-            models[i] = refit(fold.training, models[i], k)
-            error += fold.row_errors(models[i]).sum()
-        yield k, error
-
-
 def standardised_error(cells: KnownCells, k: int) -> float:
     """Return the error of k components with each column in its own deviations.
 
@@ -134,11 +107,3 @@ def _sample(cells: KnownCells) -> KnownCells:
     ranges = Ranges.of(sample)
     varies = ranges.lowest < ranges.highest
     return sample.only_columns(varies) if varies.any() else cells
-
-
-def _candidates(highest_rank: int) -> Iterator[int]:
-    """Yield 0, 1, 2, ... while something is left for noise, and from 10 on in steps of a fifth."""
-    k = 0
-    while k == 0 or k < highest_rank:
-        yield k
-        k += max(1, k // COUNTS_PER_STEP)

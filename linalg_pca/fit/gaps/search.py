@@ -30,18 +30,18 @@ def search(cells: KnownCells, k: int, start: Model | None = None) -> Model:
 
     Rounds alone can stall in two ways that look like convergence. Weak components die while the
     errors of strong ones pass for noise. And groups of columns that few rows share can be joined
-    with a wrong sign. Both leave a pattern in the residuals, so `refit` is repeated while it helps.
+    with a wrong sign. Both leave a pattern in the residuals, so it is refitted while that helps.
     """
     best = start or column_means(cells)
     while k > 0 and best.noise > LEAST_NOISE:
-        model = refit(cells, best, k)
+        model = _refit(cells, best, k)
         if model.noise > (1 - LEAST_PROGRESS) * best.noise:
             return model if model.n_components > best.n_components else best
         best = model
     return best
 
 
-def refit(cells: KnownCells, model: Model, k: int) -> Model:
+def _refit(cells: KnownCells, model: Model, k: int) -> Model:
     """Add components from the residuals, more than are wanted, fit roughly, and cut back to k."""
     gap_share = 1 - cells.known_share
     spare = min(math.ceil(SPARES_PER_COMPONENT * k * gap_share), MOST_SPARES)

@@ -17,6 +17,10 @@ from linalg_pca.tables.weights import Tally
 #: None, "pareto", or a divisor for each column.
 Scale = str | Array | None
 
+# A column this many times wider than most may take a component for itself. Its cells would then be
+# predicted worse than by its mean, so such a table is imputed from standardised columns.
+DOMINANCE = 3
+
 
 def require_finite(table: Table) -> None:
     """Refuse infinity. NaN is only a gap."""
@@ -44,6 +48,11 @@ def proportions(sizes: Array, divisors: Array) -> Array:
     logarithms = np.log(sizes) - np.log(divisors)  # The quotients themselves could overflow.
     relative = np.exp(logarithms - logarithms.max())
     return np.maximum(relative / np.sqrt((relative**2).mean()), NARROWEST)
+
+
+def is_dominated(deviations: Array) -> bool:
+    """Return whether one column is so much wider than most that it may take a component."""
+    return bool(deviations.max() > DOMINANCE * np.median(deviations))
 
 
 def observation_counts(weights: Array) -> Array:

@@ -92,6 +92,8 @@ def _header_fault(header: Header, d: int) -> str | None:
         return "its sample_size is impossible"
     if not (header["n_rows"] > 0 and -np.inf < header["ddof"] < header["weight"] < np.inf):
         return "its n_rows, weight and ddof do not agree"
+    if header["n_dropped_rows"] < 0 or not 0 <= header["n_filled_cells"] <= header["n_rows"] * d:
+        return "its n_dropped_rows or n_filled_cells is impossible"
     if not all(type(j) is int and 0 <= j < d for j in header["empty_columns"]):
         return "its empty_columns are not positions of its columns"
     if header["empty_columns"] != sorted(set(header["empty_columns"])):
@@ -113,4 +115,8 @@ def _options_fault(header: Header, arrays: Arrays) -> str | None:
         return "its column_means do not agree with its header"
     if ("cross_validation" in arrays) != (type(header["chosen_count"]) is int):
         return "its cross_validation and its chosen_count do not agree"
+    rows = header["dominant_rows"]
+    names_rows = type(rows) is list and all(type(name) is str for name in rows)
+    if ("dominant_share" in arrays) != names_rows:
+        return "its dominant_share and its dominant_rows do not agree"
     return None

@@ -6,7 +6,9 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.fit.cross_validation import CrossValidation
+from linalg_pca.fit.dominant_rows import DominantRows
 from linalg_pca.fit.result import PCAResult
+from linalg_pca.fit.scree import AllRatios
 from linalg_pca.tables.table import Imputation
 from linalg_pca.tables.weights import WeightClasses
 
@@ -36,6 +38,8 @@ SHAPES = {
     "divisors": "d",
     "column_means": "d",
     "cross_validation": "2*",
+    "all_ratios": "*",
+    "dominant_share": "",
 }
 OPTIONAL = (
     "dropped_variances",
@@ -45,6 +49,8 @@ OPTIONAL = (
     "divisors",
     "column_means",
     "cross_validation",
+    "all_ratios",
+    "dominant_share",
 )
 
 #: The fit's fields that go into the JSON header, and the types that each may have there.
@@ -62,6 +68,8 @@ HEADER_TYPES: dict[str, tuple[type, ...]] = {
     "centered": (bool,),
     "missing": (str,),
     "empty_columns": (list,),
+    "n_dropped_rows": (int,),
+    "n_filled_cells": (int,),
 }
 #: What a header means if it lacks one of these keys.
 HEADER_DEFAULTS: Header = {
@@ -70,6 +78,9 @@ HEADER_DEFAULTS: Header = {
     "empty_columns": [],
     "scale": None,
     "chosen_count": None,
+    "n_dropped_rows": 0,
+    "n_filled_cells": 0,
+    "dominant_rows": None,
 }
 
 
@@ -78,6 +89,7 @@ def header_of(fit: PCAResult) -> Header:
     curve = fit.cross_validation
     fields["scale"] = fit._scale_rule
     fields["chosen_count"] = None if curve is None else int(curve.n_components)
+    fields["dominant_rows"] = fit._dominant_rows and fit._dominant_rows.names
     return {"format": FORMAT, "version": VERSION, **fields}
 
 
@@ -93,6 +105,8 @@ def arrays_of(fit: PCAResult) -> dict[str, Any]:
         "divisors": fit._divisors,
         "column_means": fit._column_means,
         "cross_validation": None if curve is None else np.array([curve.counts, curve.errors]),
+        "all_ratios": fit._all_ratios and fit._all_ratios.solved(),
+        "dominant_share": fit._dominant_rows and fit._dominant_rows.share,
     }
     members = {name: private[name] if name in private else getattr(fit, name) for name in SHAPES}
     return {name: array for name, array in members.items() if array is not None}
@@ -115,6 +129,9 @@ def fit_of(header: Header, arrays: Arrays) -> PCAResult:
     if "imputation" in arrays:
         rank, noise_factor = arrays["imputation"]
         imputation = Imputation(int(rank), float(noise_factor))
+    dominant = None
+    if "dominant_share" in arrays:
+        dominant = DominantRows(tuple(header["dominant_rows"]), float(arrays["dominant_share"]))
     return PCAResult(
         axes=arrays["axes"],
         variances=arrays["variances"],
@@ -134,5 +151,7 @@ def fit_of(header: Header, arrays: Arrays) -> PCAResult:
         _divisors=arrays.get("divisors"),
         _column_means=arrays.get("column_means"),
         cross_validation=curve,
+        _dominant_rows=dominant,
+        _all_ratios=AllRatios(arrays["all_ratios"]) if "all_ratios" in arrays else None,
         **fields,
     )

@@ -15,15 +15,18 @@ from linalg_pca.tables.adapters.frames import is_frame
 from linalg_pca.tables.table import column_names
 
 
-def variable_columns(variables: Any, table: Any) -> dict[str, Array]:
-    """Return each variable by name: numbers with NaN in gaps, or groups with "" in gaps."""
+def variable_columns(variables: Any, table: Any) -> tuple[dict[str, Array], dict[str, Any]]:
+    """Return each variable by name: numbers with NaN in gaps, or groups with "" in gaps.
+
+    Also return the variables as they were given, for `open_source` to check their order.
+    """
     columns = _named_columns(variables, table)
     if not columns:
         raise InputError("There are no supplementary variables. Give at least one.")
     names = column_names(name for name, _ in columns)
-    return {
-        name: _values(name, column, table) for name, (_, column) in zip(names, columns, strict=True)
-    }
+    given = {name: column for name, (_, column) in zip(names, columns, strict=True)}
+    values = {name: _values(name, column) for name, column in given.items()}
+    return values, {repr(name): column for name, column in given.items()}
 
 
 def _named_columns(variables: Any, table: Any) -> list[tuple[Any, Any]]:
@@ -49,8 +52,7 @@ def _frame_names(frame: Any) -> list[Any]:
     return list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
 
 
-def _values(name: str, column: Any, table: Any) -> Array:
-    _require_same_order(name, column, table)
+def _values(name: str, column: Any) -> Array:
     if np.ma.isMaskedArray(column):
         column = column.tolist()  # Masked cells become None.
     if np.ndim(column) != 1:
@@ -74,13 +76,3 @@ def _are_numbers(values: Array) -> bool:
         return values.dtype.kind in "fiu"
     known = (value for value in values if group_name(value))
     return all(isinstance(value, Real | Decimal) and not isinstance(value, bool) for value in known)
-
-
-def _require_same_order(name: str, column: Any, table: Any) -> None:
-    """Rows go by position. A sheet of samples in another order would silently describe others."""
-    if not (hasattr(column, "iloc") and hasattr(table, "isetitem")):  # Both must be pandas'.
-        return
-    if not column.index.equals(table.index) and set(column.index) == set(table.index):
-        raise InputError(
-            f"{name!r} has the table's rows in another order. Align it: .loc[table.index]."
-        )

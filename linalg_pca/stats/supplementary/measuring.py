@@ -17,6 +17,7 @@ from linalg_pca.stats.supplementary.columns import variable_columns
 from linalg_pca.stats.supplementary.correlation import Correlation
 from linalg_pca.stats.supplementary.result import Groups, Supplementary
 from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.description import with_unweighted_rows_cleared
 
 
 def supplementary(
@@ -50,19 +51,21 @@ def supplementary(
     [[-2.12], [2.12]]
     """
     fit = require_fit(fit)
-    columns = variable_columns(variables, table)
+    columns, given = variable_columns(variables, table)
+    source = open_source(table, fit.feature_names, given | {"weights": weights})
     n_rows = len(next(iter(columns.values())))
     require_length(columns, n_rows)
     weights = weights_or_ones(weights, n_rows)
 
     measures = Measures(fit)
     top = 0
-    for block in open_source(table, fit.feature_names).blocks():
+    for block in source.blocks():
         rows = slice(top, top + block.n_rows)
         top = rows.stop
         if top <= n_rows:
             part = {name: values[rows] for name, values in columns.items()}
-            measures.add(plain_scores(fit, block), part, weights[rows])
+            scores = plain_scores(fit, with_unweighted_rows_cleared(block, weights[rows]))
+            measures.add(scores, part, weights[rows])
     require_length(columns, top)
     return measures.result()
 

@@ -6,17 +6,26 @@ import numpy as np
 
 from linalg_pca.core.arrays import float_type, real_array
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import SURELY_FITS, require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import storage_epsilon
 from linalg_pca.core.sparse import compressed_rows
 from linalg_pca.tables.adapters.integers import keep_large_integers
 from linalg_pca.tables.table import Table
 
+# Any fit holds about this many numbers for each column: its mean, its scale and so on.
+_VECTORS_BY_COLUMN = 16
+
 
 def from_array(data: Any) -> Table:
     """Return the table of anything that NumPy takes for an array. It copies only if needed."""
+    if getattr(data, "ndim", 2) != 2:  # First, since one row of a frame may hold text too.
+        require_rows_by_columns(data)
     values = real_array(data, "table")
-    require_rows_by_columns(values.shape)
+    require_rows_by_columns(values)
+    if values.size >= SURELY_FITS and 0 in values.strides:
+        # A broadcast table takes no memory at any size, but reading it could take days.
+        require_room(values.size, "The table, if its repeats were stored,", "Use fewer rows.")
     table = Table(readable(values), storage_epsilon(_stored_type(data, values)))
     if values is data and values.dtype.kind == "f":  # There are no integers, nor were there.
         return table
@@ -26,15 +35,30 @@ def from_array(data: Any) -> Table:
 
 
 def from_sparse(matrix: Any) -> Table:
+    numbers = matrix.shape[0] + _VECTORS_BY_COLUMN * matrix.shape[-1]
+    require_room(numbers, f"A sparse table of shape {matrix.shape}", "Use fewer rows or columns.")
     return Table(compressed_rows(matrix, "table"), storage_epsilon(matrix.dtype))
 
 
-def require_rows_by_columns(shape: tuple[int, ...]) -> None:
-    if len(shape) != 2:
+def require_rows_by_columns(array: Any) -> None:
+    if array.ndim != 2:
         raise InputError(
-            f"The table has shape {shape}, but must be rows by columns. "
-            "Use reshape(-1, 1) for one column, or reshape(1, -1) for one row."
+            f"The table has shape {tuple(array.shape)}, but must be rows by columns. "
+            + _remedy_for_shape(array)
         )
+
+
+def _remedy_for_shape(array: Any) -> str:
+    is_xarray = hasattr(type(array), "dims")
+    if array.ndim > 2:
+        flattened = "x.stack(cell=x.dims[1:])" if is_xarray else "x.reshape(len(x), -1)"
+        return (
+            f"If each x[i] is one observation, such as a map or an image, use {flattened}. "
+            "If each is a table of its own, use pca_stack."
+        )
+    if hasattr(type(array), "iloc"):
+        return "Use x.to_frame().T for one row, or x.to_frame() for one column."
+    return "Use np.asarray(x).reshape(1, -1) for one row, or .reshape(-1, 1) for one column."
 
 
 def readable(values: Array) -> Array:
@@ -42,10 +66,16 @@ def readable(values: Array) -> Array:
     if values.dtype == np.bool_:
         return values.view(np.uint8)
     if values.dtype.type in (np.float16, np.longdouble):
-        return values.astype(float_type(values.dtype))
+        return _converted(values, np.dtype(float_type(values.dtype)))
     if not values.dtype.isnative:
-        return values.astype(values.dtype.newbyteorder("="))
+        return _converted(values, values.dtype.newbyteorder("="))
     return values
+
+
+def _converted(values: Array, dtype: np.dtype[Any]) -> Array:
+    what = f"A copy of the table as {dtype}"
+    require_room(values.size * dtype.itemsize / 8, what, "Pass its rows in chunks.")
+    return values.astype(dtype)
 
 
 def _stored_type(data: Any, values: Array) -> Any:

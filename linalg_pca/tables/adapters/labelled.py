@@ -13,7 +13,7 @@ def is_labelled_array(data: Any) -> bool:
 
 
 def from_labelled_array(array: Any, expected: Names) -> Source:
-    require_rows_by_columns(array.shape)
+    require_rows_by_columns(array)
     labels = array.indexes.get(array.dims[1])
     names = None if labels is None else column_names(labels)
     positions = positions_to_match(names, expected)

@@ -69,7 +69,7 @@ class DaskSource(Source, ABC):
 
 class DaskArray(DaskSource):
     def __init__(self, array: Any, names: Names = None) -> None:
-        require_rows_by_columns(array.shape)
+        require_rows_by_columns(array)
         if array.numblocks[1] > 1:
             array = array.rechunk({1: -1})  # Each block must hold whole rows.
         self._array = array
