@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
@@ -44,13 +45,20 @@ def number_array(data: Any, what: str) -> Array:
     """Return what `real_array` does, but let complex numbers through."""
     if isinstance(data, np.ma.MaskedArray):
         values = number_array(data.data, what)
+        if data.mask is not np.ma.nomask:
+            _require_room_for_copy(values.size, what)
         return np.where(data.mask, np.nan, values) if np.ma.is_masked(data) else values
     array = data if type(data) is np.ndarray else _as_array(data, what)
     if array.dtype.kind in "fciub":  # Real and complex floats, integers of both kinds, booleans.
         return array
     if array.dtype.kind == "O":
+        _require_room_for_copy(array.size, what)
         return _objects_as_floats(array, what)
     raise _not_numbers(array, what)
+
+
+def _require_room_for_copy(size: int, what: str) -> None:
+    require_room(max(0, min(size, sys.maxsize)), f"The {what}, as an array,", "Pass a smaller one.")
 
 
 def _as_array(data: Any, what: str) -> Array:
@@ -73,6 +81,8 @@ def _as_array(data: Any, what: str) -> Array:
 
 def _require_array_like(data: Any, what: str, depth: int = 0) -> None:
     """Refuse an unknown object. NumPy would index it cell by cell, which can take minutes."""
+    if isinstance(data, range):  # Its `len` can overflow.
+        _require_room_for_copy((data.stop - data.start) // data.step, what)
     if data is None or isinstance(data, Number | str | range) or _offers_array(data):
         return
     holder = _holder(data)

@@ -18,7 +18,9 @@ def whole_number(value: Any, name: str, least: int, most: int, why: str = "") ->
     """Return `value` if it is an integer from `least` to `most`. `why` ends the error's remedy."""
     is_whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
     if not (is_whole and least <= value <= most):
-        raise InputError(f"{name} is {value!r}. Choose a whole number from {least} to {most}{why}.")
+        raise InputError(
+            f"{name} is {value!r:.60}. Choose a whole number from {least} to {most}{why}."
+        )
     return operator.index(value)
 
 
@@ -33,16 +35,17 @@ def flag(value: Any, name: str) -> bool:
 
 def probability(value: Any, name: str) -> float:
     """Return `value` if it lies strictly between 0 and 1."""
-    if not (isinstance(value, Real) and 0 < float(value) < 1):
-        raise InputError(f"{name} is {value!r}. Choose a number between 0 and 1, such as 0.95.")
+    if not (isinstance(value, Real) and abs(value) <= 1 and 0 < float(value) < 1):
+        raise InputError(f"{name} is {value!r:.60}. Choose a number between 0 and 1, such as 0.95.")
     return float(value)
 
 
 def row_weights(weights: Any, n: int, first_row: int = 0) -> Array:
     """Return the weights of n rows in float64. Errors count the rows from `first_row`."""
-    w = real_array(weights, "list of weights").astype(np.float64, copy=False)
+    w = real_array(weights, "list of weights")
     if w.shape != (n,):
         raise InputError(f"The weights have shape {w.shape}. Pass one for each of the {n} rows.")
+    w = w.astype(np.float64, copy=False)
     is_valid = (w >= 0) & (w < _WEIGHT_LIMIT)  # NaN fails both.
     if not is_valid.all():
         i = int(is_valid.argmin())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -28,6 +29,7 @@ from linalg_pca.fit.pca import fit_rows
 from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.fit.settings import Settings
 from linalg_pca.tables.adapters import as_table, open_source
+from linalg_pca.tables.adapters.arrays import require_storable
 from linalg_pca.tables.adapters.chunks import Chunks
 from linalg_pca.tables.adapters.lazy import DaskSource
 from linalg_pca.tables.description import with_unweighted_rows_cleared
@@ -182,13 +184,17 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             rows = self._moments_of(rows, sample_weight, settings)  # For `partial_fit` to add to.
             sample_weight = None
         is_a_count = self.n_components is None or _is_count(self.n_components)
+        given_rows = rows
         if isinstance(rows, Table) and sample_weight is not None and is_a_count:
             rows, sample_weight = with_rows_for_every_component(
                 rows, sample_weight, settings.n_components
             )
         analysis, k = _solved(rows, settings, sample_weight, self.missing)
         self._history = History.after_fit(analysis, rows if isinstance(rows, Moments) else None)
-        self._set_fitted(analysis.fit, k)
+        fit = analysis.fit
+        if rows is not given_rows:  # The repeats have changed the rows' numbers.
+            fit = replace(fit, _dominant_rows=None)
+        self._set_fitted(fit, k)
         return self
 
     def _can_stream(self) -> bool:
@@ -407,7 +413,9 @@ def _require_enough_rows(moments: Moments, n_components: Any) -> None:
 
 
 def _require_some_weight(weights: Any) -> None:
-    if not real_array(weights, "list of weights").any():
+    weights = real_array(weights, "list of weights")
+    require_storable(weights, "list of weights")
+    if not weights.any():
         raise InputError("No weight is above zero. Give some rows a positive sample_weight.")
 
 

@@ -16,7 +16,7 @@ def with_rows_for_every_component(table: Table, weights: Any, k: int | None) -> 
     """
     weights = row_weights(weights, table.n_rows)
     counted = np.flatnonzero(weights)
-    wanted = min(table.n_columns if k is None else k, table.n_columns, weights.sum())
+    wanted = min(table.n_columns if k is None else k, table.n_columns, float(weights.sum()))
     if wanted <= len(counted) or (weights != np.floor(weights)).any():
         return table, weights
     require_room(int(wanted) * table.n_columns, f"{wanted:,.0f} axes", "Ask for fewer components.")
@@ -24,7 +24,5 @@ def with_rows_for_every_component(table: Table, weights: Any, k: int | None) -> 
     # The first rows are copied as often as their weights allow, until there are enough.
     copies_so_far = np.minimum((weights[counted] - 1).cumsum(), wanted - len(counted))
     copies = np.diff(copies_so_far, prepend=0).astype(int)
-    rows = np.concatenate([np.arange(table.n_rows), counted.repeat(copies)])  # None moves.
-    weights = np.concatenate([weights, np.ones(copies.sum())])
-    weights[counted] -= copies
-    return table.rows(rows), weights
+    rows = np.concatenate([counted, counted.repeat(copies)])
+    return table.rows(rows), np.concatenate([weights[counted] - copies, np.ones(copies.sum())])

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.tables.passes.centred import Centred
+
+if TYPE_CHECKING:
+    from linalg_pca.tables.passes.centred import Centred
 
 #: Rows dominate if so few of them make this share of PC1's variance. Gaussian rows hardly ever do.
 MIN_SHARE = 0.75
@@ -48,7 +50,7 @@ def dominant_among(
 
 
 def dominant_rows(
-    centred: Centred, axis: Array, variance: float, name_of: Callable[[int], str]
+    centred: "Centred", axis: Array, variance: float, name_of: Callable[[int], str]
 ) -> DominantRows | None:
     """Return the rows that dominate the component with this axis and variance."""
     n = centred.n

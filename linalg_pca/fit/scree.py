@@ -4,13 +4,14 @@ The scree plot and parallel analysis need them all, and most fits are used for n
 covariance or Gram matrix is kept, and its eigenvalues are found when they are first asked for.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.eigen.full import eigvalsh
-from linalg_pca.tables.passes.centred import Centred
+
+if TYPE_CHECKING:
+    from linalg_pca.tables.passes.centred import Centred
 
 #: A matrix of this order takes 8 MB to keep, and under a tenth of a second to solve.
 MAX_ORDER = 1024
@@ -23,7 +24,7 @@ class AllRatios:
         self._held = matrix_or_ratios
 
     @classmethod
-    def of(cls, centred: Centred) -> "AllRatios | None":
+    def of(cls, centred: "Centred") -> "AllRatios | None":
         matrix = centred.formed_matrix
         if matrix is None or len(matrix) > MAX_ORDER or not centred.total_variance:
             return None
@@ -32,6 +33,8 @@ class AllRatios:
     def solved(self) -> Array:
         held = self._held  # Read once, since another thread may replace it.
         if held.ndim == 2:
+            from linalg_pca.eigen.full import eigvalsh  # A loaded model is spared the import.
+
             ratios = eigvalsh(held / held.trace(), "L")[::-1]
             held = self._held = np.where(ratios > len(ratios) * EPS * ratios[0], ratios, 0.0)
         return held

@@ -6,6 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from linalg_pca.core.arrays import real_array
+from linalg_pca.core.errors import InputError
 from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.plots.plane import BLUE, GREY, INK, RED, caption, legend_above, prepared
 from linalg_pca.stats.parallel import known_ratios
@@ -42,7 +44,10 @@ def scree(fit: PCAResult, *, thresholds: Any = None, ax: Axes | None = None) -> 
         line = np.minimum(ratios.cumsum(), 1)
         ax.plot(places, line, "o-", color=INK, ms=3.5, label="Cumulative ratio")
     else:
-        line = np.asarray(thresholds[: len(places)])
+        line = real_array(thresholds, "list of thresholds")
+        if line.ndim != 1:
+            raise InputError("thresholds is no list. Pass parallel_analysis(fit).thresholds.")
+        line = line[: len(places)]
         ax.plot(places[: len(line)], line, "--", color=RED, label="Noise")
     top = max(ratios[0], line.max(initial=0)) or 1
     ax.set(xlabel="Component", ylabel="Share of the variance")

@@ -127,6 +127,8 @@ def _as_fitted(fit: PCAResult, block: Block) -> Block:
 def _part(column: Any, top: int, size: int, name: str) -> Any:
     if column is None:
         return None
+    if not hasattr(column, "__len__"):
+        raise InputError(f"{name} is {column!r:.60}. Give one for each of the table's rows.")
     if len(column) < top + size:
         raise _wrong_length(column, name)
     return per_row(getattr(column, "iloc", column)[top : top + size], size, name)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 
@@ -20,7 +21,7 @@ def per_row(values: Any, n_rows: int, name: str) -> Array | None:
     """Return one value for each row, with dates as text. `name` is the argument's, for an error."""
     if values is None:
         return None
-    array = np.asarray(values)
+    array = real_array(values, name) if isinstance(values, range) else np.asarray(values)
     if array.shape != (n_rows,):
         raise InputError(
             f"{name} has shape {array.shape}, and the table has {n_rows} rows. Give one per row."

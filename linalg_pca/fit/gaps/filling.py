@@ -11,6 +11,7 @@ import numpy as np
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.checks import weights_or_ones
 from linalg_pca.core.errors import ConvergenceError, InputError
+from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.fit.count import checked_goal
 from linalg_pca.fit.cross_validation import CrossValidation
@@ -68,8 +69,10 @@ def imputed(
         raise InputError(
             "A sparse table cannot be imputed. Pass table.toarray(), or fit with missing='mean'."
         )
-    require_finite(table)
     dtype = float_type(table.values.dtype)
+    numbers = table.values.size * np.dtype(dtype).itemsize / 8
+    require_room(numbers, "The completed table", "Use fewer rows, or fit with missing='mean'.")
+    require_finite(table)
     values = table.values.astype(
         dtype, order="K" if table.is_own_copy else "C", copy=not table.is_own_copy
     )

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.text import listed
 from linalg_pca.stats.labels import group_name, per_row, title_of
+from linalg_pca.tables.adapters.arrays import require_storable
 from linalg_pca.tables.adapters.frames import is_frame
 from linalg_pca.tables.table import column_names
 
@@ -53,6 +55,10 @@ def _frame_names(frame: Any) -> list[Any]:
 
 
 def _values(name: str, column: Any) -> Array:
+    if isinstance(column, range):
+        column = real_array(column, f"variable {name!r}")
+    if isinstance(column, np.ndarray):
+        require_storable(column, f"variable {name!r}")
     if np.ma.isMaskedArray(column):
         column = column.tolist()  # Masked cells become None.
     if np.ndim(column) != 1:
@@ -64,7 +70,8 @@ def _values(name: str, column: Any) -> Array:
         return np.array(list(map(group_name, values)), object)
 
     if values.dtype == object:
-        values = np.array([value if group_name(value) else np.nan for value in values], float)
+        is_known = [bool(group_name(value)) for value in values]
+        values = real_array(np.where(is_known, values, None), f"variable {name!r}")
     if np.isinf(values).any():
         raise InputError(f"{name!r} holds an infinite value. Correct it, or make it NaN.")
     # Whole numbers stay so, since float64 would round long ones before their offset is removed.

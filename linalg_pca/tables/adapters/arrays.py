@@ -23,9 +23,7 @@ def from_array(data: Any) -> Table:
         require_rows_by_columns(data)
     values = real_array(data, "table")
     require_rows_by_columns(values)
-    if values.size >= SURELY_FITS and 0 in values.strides:
-        # A broadcast table takes no memory at any size, but reading it could take days.
-        require_room(values.size, "The table, if its repeats were stored,", "Use fewer rows.")
+    require_storable(values)
     table = Table(readable(values), storage_epsilon(_stored_type(data, values)))
     if values is data and values.dtype.kind == "f":  # There are no integers, nor were there.
         return table
@@ -38,6 +36,12 @@ def from_sparse(matrix: Any) -> Table:
     numbers = matrix.shape[0] + _VECTORS_BY_COLUMN * matrix.shape[-1]
     require_room(numbers, f"A sparse table of shape {matrix.shape}", "Use fewer rows or columns.")
     return Table(compressed_rows(matrix, "table"), storage_epsilon(matrix.dtype))
+
+
+def require_storable(values: Array, what: str = "table") -> None:
+    """Refuse a broadcast array that no memory could hold, since reading it could take days."""
+    if values.size >= SURELY_FITS and 0 in values.strides:
+        require_room(values.size, f"The {what}, if its repeats were stored,", "Use fewer rows.")
 
 
 def require_rows_by_columns(array: Any) -> None:

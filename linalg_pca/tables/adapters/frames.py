@@ -13,7 +13,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.forking import polars_has_threads
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import storage_epsilon
-from linalg_pca.tables.adapters.arrays import from_sparse, readable
+from linalg_pca.tables.adapters.arrays import from_sparse, readable, require_storable
 from linalg_pca.tables.adapters.integers import keep_large_integers
 from linalg_pca.tables.table import Frame, Names, Table, column_names, positions_to_match
 
@@ -48,6 +48,7 @@ def _from_pandas(frame: Any, expected: Names) -> Table:
 
     if all(map(_is_numpy_number, kinds)):
         values = frame.to_numpy()
+        require_storable(values)
     else:
         columns = [_pandas_numbers(frame.iloc[:, j], name) for j, name in enumerate(names)]
         dtypes = [column.dtype for column in columns]
