@@ -7,9 +7,9 @@ import numpy as np
 
 from linalg_pca.cli.outputs import Targets
 from linalg_pca.core.text import printable
-from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.summary import remarks
 from linalg_pca.from_files.fitting import FileFit
+from linalg_pca.from_files.row_names import with_dominant_rows_named
 
 if TYPE_CHECKING:
     from linalg_pca.stats.supplementary.result import Supplementary
@@ -29,7 +29,7 @@ GROUPS_JSON_KEYS = ("names", "n_rows", "centres", "eta2")
 
 def as_text(result: FileFit, supplementary: "Supplementary | None", targets: Targets) -> str:
     account = result.notes + [f"Wrote {path}." for path in targets if path]
-    paragraphs = ["\n".join(map(printable, account)), _with_rows_named(result).summary()]
+    paragraphs = ["\n".join(map(printable, account)), with_dominant_rows_named(result).summary()]
     paragraphs += [repr(further) for further in (result.rotated, supplementary) if further]
     return "\n\n".join(paragraphs)
 
@@ -49,16 +49,8 @@ def as_json(result: FileFit, supplementary: "Supplementary | None") -> str:
     fields["rows_left_out"] = result.rows_left_out
     fields["set_aside"] = result.stream.roles.set_aside
     fields["notes"] = result.notes
-    fields["remarks"] = remarks(_with_rows_named(result))
+    fields["remarks"] = remarks(with_dominant_rows_named(result))
     return json.dumps(fields)
-
-
-def _with_rows_named(result: FileFit) -> PCAResult:
-    if result.fit._dominant_rows is None:
-        return result.fit
-    from linalg_pca.from_files.reporting import with_rows_named  # Most fits are spared the import.
-
-    return with_rows_named(result)
 
 
 def _fields(result: object, keys: tuple[str, ...]) -> dict[str, Any]:

@@ -15,7 +15,8 @@ from linalg_pca.core.results import Array
 
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 # Where an AnnData, the gallery's cases, `read_table` and scikit-learn's data sets keep numbers.
-_HOLDERS = ("X", "matrix", "table", "frame", "data")
+# The `frame` of such a data set holds its target too, so `data` comes first.
+_HOLDERS = ("X", "matrix", "table", "data", "frame")
 _MOST_DIMENSIONS = 64  # NumPy's own limit.
 # `float` would take these, and misread them.
 _NOT_NUMBERS = (str, bytes, np.datetime64, np.timedelta64)

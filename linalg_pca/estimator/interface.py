@@ -31,7 +31,7 @@ from linalg_pca.fit.settings import Settings
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.adapters.arrays import require_storable
 from linalg_pca.tables.adapters.chunks import Chunks
-from linalg_pca.tables.adapters.lazy import DaskSource
+from linalg_pca.tables.adapters.lazy import DaskSource, is_dask
 from linalg_pca.tables.description import with_unweighted_rows_cleared
 from linalg_pca.tables.moments.mergeable import Moments
 from linalg_pca.tables.moments.streams import merged_blocks
@@ -216,7 +216,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 obstacle="components_ was set by hand"
             )
             earlier = history.to_go_on(settings, self.missing)
-            has_no_rows = getattr(X, "shape", None) == (0, earlier.n_columns)
+            has_no_rows = not is_dask(X) and getattr(X, "shape", None) == (0, earlier.n_columns)
             if has_no_rows:
                 return self
             rows = checked_source(self, X, reset=False, weights=sample_weight)

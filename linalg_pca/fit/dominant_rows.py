@@ -1,8 +1,11 @@
 """The few rows that make nearly all of PC1, as a row of fill values such as −999 does."""
 
+import math
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from heapq import nlargest
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +17,8 @@ if TYPE_CHECKING:
 #: Rows dominate if so few of them make this share of PC1's variance. Gaussian rows hardly ever do.
 MIN_SHARE = 0.75
 MAX_ROWS = 5
+#: A row with a smaller share is not counted among them.
+MIN_ROW_SHARE = 0.05
 #: In a short table, any few rows hold much of the variance. So one row in this many may be named.
 ROWS_PER_DOMINANT_ROW = 10
 #: This many leading rows are scored first, to spare nearly every fit another pass over its table.
@@ -36,17 +41,36 @@ def named_row(label: object) -> str:
     return text if re.fullmatch(r"row \d+", text) else f"row {text!r:.60}"
 
 
-def dominant_among(
-    shares: Array, n_rows: int, name_of: Callable[[int], str]
-) -> DominantRows | None:
-    """Return the rows that dominate a table of `n_rows`, given at least the largest shares."""
-    most = min(MAX_ROWS, n_rows // ROWS_PER_DOMINANT_ROW)
-    candidates = np.flatnonzero(shares >= (1 - MIN_SHARE) / MAX_ROWS)
-    largest = candidates[np.argsort(-shares[candidates], kind="stable")[:most]]
-    share = float(shares[largest].sum())
-    if not share >= MIN_SHARE:
-        return None
-    return DominantRows(tuple(name_of(int(i)) for i in largest), min(share, 1.0))
+class LargestRows:
+    """The rows with the largest w·y² on PC1, gathered block by block, with their labels."""
+
+    def __init__(self) -> None:
+        self._largest: list[tuple[float, Any]] = []
+        self._total = 0.0
+        self._n_rows = 0
+
+    def add(self, squares: Array, labels: Any) -> None:
+        candidates = np.flatnonzero(squares > MIN_ROW_SHARE * squares.sum())
+        rows = self._largest + [(float(squares[i]), labels[i]) for i in candidates]
+        self._largest = nlargest(MAX_ROWS, rows, key=itemgetter(0))
+        self._total += float(squares.sum())
+        self._n_rows += len(squares)
+
+    def dominant(self, name_of: Callable[[Any], str]) -> DominantRows | None:
+        """Return those that dominate all the rows so far. `name_of` is given a row's label."""
+        few = self._largest[: self._n_rows // ROWS_PER_DOMINANT_ROW]
+        rows = [(square, label) for square, label in few if square > MIN_ROW_SHARE * self._total]
+        share = sum(square / self._total for square, _ in rows)
+        if share < MIN_SHARE:
+            return None
+        return DominantRows(tuple(name_of(label) for _, label in rows), share)
+
+
+def is_ordinary_sample(shares: Array, n_rows: int) -> bool:
+    """Return whether some rows' shares of PC1 are enough to show that no rows dominate it."""
+    values = shares.tolist()  # Python is quicker on so few.
+    has_large_row = max(values) >= MIN_SHARE / MAX_ROWS
+    return not has_large_row and sum(values) / len(values) > MIN_ORDINARY_SHARE / n_rows
 
 
 def dominant_rows(
@@ -56,10 +80,10 @@ def dominant_rows(
     n = centred.n
     if centred.is_factor or n < ROWS_PER_DOMINANT_ROW or not variance > 0:
         return None
-    sample_size = min(n, SAMPLE_ROWS)
-    squares = np.square(centred.scores(axis[:, None], slice(0, sample_size))).ravel().tolist()
-    has_no_large_row = max(squares) < MIN_SHARE / MAX_ROWS * variance
-    if has_no_large_row and sum(squares) / sample_size > MIN_ORDINARY_SHARE * variance / n:
+    whitening = axis[:, None] / math.sqrt(variance)  # The squares of these scores are shares.
+    if is_ordinary_sample(centred.scores(whitening, slice(0, min(n, SAMPLE_ROWS)))[:, 0] ** 2, n):
         return None
-    scores = centred.scores(axis[:, None], slice(0, n)).ravel()
-    return dominant_among(scores**2 / variance, n, name_of)
+    largest = LargestRows()
+    for rows in centred.slabs(1):
+        largest.add(centred.scores(whitening, rows)[:, 0] ** 2, range(rows.start, rows.stop))
+    return largest.dominant(name_of)

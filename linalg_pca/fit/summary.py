@@ -136,11 +136,11 @@ def _rows_hint(fit: Components) -> list[str]:
     if fit._dominant_rows is None:
         return []
     names, share = fit._dominant_rows
-    verb = "alone makes" if len(names) == 1 else "together make"
-    return [
-        f"Hint: {printable(', '.join(names))} {verb} {share:.1%} of PC1.",
-        "Look there for an error, or for a code such as -999 that stands for a gap.",
-    ]
+    listed = printable(", ".join(names))
+    finding = f"Hint: {listed} alone makes {share:.1%} of PC1."
+    if len(names) > 1:
+        finding = f"Hint: {len(names)} rows make {share:.1%} of PC1: {listed}."
+    return [finding, "Look there for an error, or for a code such as -999 that stands for a gap."]
 
 
 def _listed(fit: Components, is_listed: Array, noun: str, outcome: str = "") -> list[str]:

@@ -3,9 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from heapq import nlargest
-from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.sampling import sample_with_extremes
 from linalg_pca.fit.as_fitted import score_unit
-from linalg_pca.fit.dominant_rows import MAX_ROWS, DominantRows, dominant_among, named_row
+from linalg_pca.fit.dominant_rows import DominantRows, LargestRows, named_row
 from linalg_pca.fit.projection import plain_scores
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.report.chunks import Block
@@ -76,8 +74,7 @@ class RowStats:
     ellipses : Ellipses
         Those of the colours' groups.
     supplementary : Supplementary or None
-    largest_on_pc1 : list
-        The w·y₁² and the label of the rows that have the largest, in the unit of `scatter`.
+    largest_on_pc1 : LargestRows
     """
 
     model: PCAResult
@@ -93,16 +90,13 @@ class RowStats:
     named: bool = False
     colored: bool = False
     color_title: str | None = None
-    largest_on_pc1: list[tuple[float, Any]] = field(default_factory=list)
+    largest_on_pc1: LargestRows = field(default_factory=LargestRows)
 
     def dominant_rows(self) -> DominantRows | None:
         """Return the rows that dominate PC1, under the names that the page gives them."""
-        squares, labels = zip(*self.largest_on_pc1, strict=True)
-
-        def name_of(i: int) -> str:
-            return named_row(labels[i]) if self.named else f"fitted row {labels[i]} (from 1)"
-
-        return dominant_among(np.array(squares) / (self.scatter[0, 0] or 1), self.n_rows, name_of)
+        return self.largest_on_pc1.dominant(
+            named_row if self.named else "fitted row {} (from 1)".format
+        )
 
 
 def row_stats(fit: PCAResult, blocks: Iterable[Block], components: tuple[int, int]) -> RowStats:
@@ -148,9 +142,7 @@ def _add(
 
     y = scores / score_unit(fit)  # So that the products cannot overflow.
     stats.scatter += (y.T * block.weights) @ y
-    squares = block.weights * y[:, 0] ** 2
-    largest = [(squares[i], rows.labels[i]) for i in np.argsort(-squares)[:MAX_ROWS]]
-    stats.largest_on_pc1 = nlargest(MAX_ROWS, stats.largest_on_pc1 + largest, key=itemgetter(0))
+    stats.largest_on_pc1.add(block.weights * y[:, 0] ** 2, rows.labels)
     stats.n_rows += len(scores)
     stats.n_outliers += int((excess(distances, stats.limits) > 1).sum())
     stats.weight += float(block.weights.sum())

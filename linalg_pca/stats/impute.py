@@ -29,8 +29,9 @@ def impute(
         NaN, null and masked cells are missing. The others are returned unchanged. A column with
         no value at all stays NaN, and a warning names it.
     n_components : int, fraction, "cv" or None
-        The most components to predict from. For all of them, or anything but a count, it is the
-        number that best predicts some known cells.
+        The most components to predict from. "cv" is the count that ``pca(table, "cv",
+        missing="impute")`` chooses. For all of them, a fraction or None, it is the fewest that
+        predict some hidden cells within 2% of the best, which may be more.
     standardize : bool
         Predict from standardised columns. That is done anyway if one column dominates the rest,
         unless the table's own units predict some known cells better.

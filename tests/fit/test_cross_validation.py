@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_iris, load_wine
 from sklearn.decomposition import PCA
 
 import linalg_pca as lp
@@ -136,10 +137,46 @@ def test_a_sample_of_a_sparse_table_is_that_of_the_dense_one(monkeypatch):
     assert validated(sparse.csr_array(with_gaps(table)), standardize=True).n_components == 2
 
 
-def test_a_curve_that_is_still_falling_is_an_error(monkeypatch):
+def test_a_curve_that_only_a_model_of_the_gaps_sees_still_falling_is_an_error(monkeypatch):
     monkeypatch.setattr("linalg_pca.fit.gaps.choice.MOST_COMPONENTS", 2)
     with pytest.raises(lp.ConvergenceError, match="a count, a fraction or 'mle'"):
-        validated(TABLE)
+        validated(with_gaps(factors(200, 20, strengths=[1000, 1, 1])[0]))
+
+
+@pytest.mark.parametrize("gap_share", [0, 0.02])
+def test_slowly_falling_variances_get_a_count(gap_share):
+    rng = np.random.default_rng(0)
+    rotation = np.linalg.qr(rng.normal(size=(500, 500))).Q
+    table = rng.normal(size=(5000, 500)) / np.sqrt(np.arange(1, 501)) @ rotation
+    curve = lp.pca(with_gaps(table, gap_share), "cv", missing="mean").cross_validation
+    assert 64 < curve.n_components < 200
+    assert curve.errors[curve.n_components] < 1.1 * curve.errors.min()
+
+
+@pytest.mark.parametrize("d", [6, 15])
+def test_the_errors_of_a_complete_table_are_those_of_each_cell_given_the_rest_of_its_row(d):
+    table = factors(10, d, k=2, noise=0.5)[0]  # Each fold holds out one row.
+    expected = np.zeros(4)
+    for i, row in enumerate(table):
+        others = np.delete(table, i, axis=0)
+        x = row - others.mean(axis=0)
+        values, vectors = np.linalg.eigh(np.cov(others.T))
+        for k in range(4):
+            covariance = vectors * np.r_[np.full(d - k, values[: d - k].mean()), values[d - k :]]
+            precision = np.linalg.inv(covariance @ vectors.T)
+            expected[k] += np.mean((precision @ x / precision.diagonal()) ** 2) / 10
+    assert_allclose(lp.pca(table, "cv").cross_validation.errors[:4], expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "table", [factors(80, 8, noise=1.5)[0], load_iris().data, load_wine().data[::2, 6:]]
+)
+def test_imputing_and_fitting_choose_one_count(table):
+    table = with_gaps(table, 0.15)
+    fit = lp.pca(table, "cv", missing="impute")
+    completed = lp.impute(table, "cv")
+    assert_array_equal(completed, lp.impute(table, fit.n_components))
+    assert_allclose(lp.pca(completed, fit.n_components).variances, fit.variances)
 
 
 @pytest.mark.parametrize("make", [np.array, sparse.csr_array])

@@ -133,7 +133,8 @@ def test_a_completed_table_overstates_its_leading_ratios():
 
 def test_the_chosen_count_is_repeatable():
     table = with_gaps(correlated())
-    assert_array_equal(lp.impute(table), lp.impute(table, "cv"))
+    assert_array_equal(lp.impute(table), lp.impute(table))
+    assert_array_equal(lp.impute(table, "cv"), lp.impute(table, "cv"))
 
 
 @pytest.mark.parametrize("standardize", [False, True])

@@ -1,7 +1,9 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linalg_pca as lp
@@ -84,3 +86,16 @@ def test_noise_gets_a_component_once_in_twenty_times_whatever_its_weights(shape,
     fits = [lp.pca(rng.normal(size=shape), **options) for _ in range(600)]
     threshold = lp.parallel_analysis(fits[0], draws=600).thresholds[0]
     assert 0.02 < np.mean([fit.ratios[0] > threshold for fit in fits]) < 0.09
+
+
+@pytest.mark.parametrize("shape", [(40, 900), (400, 320)])
+def test_a_fit_of_few_components_gets_the_count_and_the_ratios_of_a_whole_one(shape, tmp_path):
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=(shape[0], 8)) @ rng.normal(size=(8, shape[1])) + rng.normal(size=shape)
+    fit = lp.pca(table, 5)
+    lp.save(fit, tmp_path / "model")
+    for few in fit, fit.leading(2), lp.load(tmp_path / "model"), pickle.loads(pickle.dumps(fit)):
+        found = lp.parallel_analysis(few, draws=2)
+        assert found.n_components == 8
+        np.testing.assert_allclose(found.ratios, lp.pca(table).ratios, atol=1e-13)
+    assert len(lp.plots.scree(fit, ax=Figure().subplots()).patches) == min(shape[0] - 1, 40)
