@@ -35,7 +35,8 @@ def flag(value: Any, name: str) -> bool:
 
 def probability(value: Any, name: str) -> float:
     """Return `value` if it lies strictly between 0 and 1."""
-    if not (isinstance(value, Real) and abs(value) <= 1 and 0 < float(value) < 1):
+    is_number = isinstance(value, Real)
+    if not (is_number and 0 < value < 1 and 0 < float(value) < 1):  # `float` can overflow or round.
         raise InputError(f"{name} is {value!r:.60}. Choose a number between 0 and 1, such as 0.95.")
     return float(value)
 

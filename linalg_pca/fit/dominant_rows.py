@@ -66,11 +66,16 @@ class LargestRows:
         return DominantRows(tuple(name_of(label) for _, label in rows), share)
 
 
-def is_ordinary_sample(shares: Array, n_rows: int) -> bool:
-    """Return whether some rows' shares of PC1 are enough to show that no rows dominate it."""
-    values = shares.tolist()  # Python is quicker on so few.
-    has_large_row = max(values) >= MIN_SHARE / MAX_ROWS
-    return not has_large_row and sum(values) / len(values) > MIN_ORDINARY_SHARE / n_rows
+def is_ordinary_sample(scores: list[float], length: float, n_rows: int) -> bool:
+    """Return whether some rows' scores on PC1 are enough to show that no rows dominate it.
+
+    `length` is the Euclidean length of the scores of all the rows.
+    """
+    share = (math.hypot(*scores) / length) ** 2
+    if share / len(scores) <= MIN_ORDINARY_SHARE / n_rows:
+        return False
+    largest_share = (max(max(scores), -min(scores)) / length) ** 2
+    return largest_share < MIN_SHARE / MAX_ROWS
 
 
 def dominant_rows(
@@ -80,10 +85,11 @@ def dominant_rows(
     n = centred.n
     if centred.is_factor or n < ROWS_PER_DOMINANT_ROW or not variance > 0:
         return None
-    whitening = axis[:, None] / math.sqrt(variance)  # The squares of these scores are shares.
-    if is_ordinary_sample(centred.scores(whitening, slice(0, min(n, SAMPLE_ROWS)))[:, 0] ** 2, n):
+    axes = axis[:, None]
+    sample = centred.scores(axes, slice(0, min(n, SAMPLE_ROWS)))
+    if is_ordinary_sample(sample.ravel().tolist(), math.sqrt(variance), n):
         return None
     largest = LargestRows()
     for rows in centred.slabs(1):
-        largest.add(centred.scores(whitening, rows)[:, 0] ** 2, range(rows.start, rows.stop))
+        largest.add(centred.scores(axes, rows)[:, 0] ** 2, range(rows.start, rows.stop))
     return largest.dominant(name_of)

@@ -1,5 +1,6 @@
 """What the rows of a file are called, and which of them dominate its fit."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -41,7 +42,7 @@ def with_dominant_rows_named(result: FileFit) -> PCAResult:
         return fit
     largest = LargestRows()
     for batch in result.fitted_batches("Looking for outliers"):
-        largest.add(_shares_of_pc1(fit, batch), row_names(batch, result.stream.roles))
+        largest.add(_scores_on_pc1(fit, batch) ** 2, row_names(batch, result.stream.roles))
     return replace(fit, _dominant_rows=largest.dominant(named_row))
 
 
@@ -53,13 +54,14 @@ def _may_hide_dominant_rows(result: FileFit) -> bool:
         batch.only_usable_rows(result.method.fills_gaps) for batch in result.stream.batches()
     )
     first = next((batch for batch in batches if len(batch.numbers)), None)
-    return first is not None and not is_ordinary_sample(
-        _shares_of_pc1(fit, first, SAMPLE_ROWS), fit.n_rows
-    )
+    if first is None:
+        return False
+    sample = _scores_on_pc1(fit, first, SAMPLE_ROWS).tolist()
+    return not is_ordinary_sample(sample, math.sqrt(fit.weight - fit.ddof), fit.n_rows)
 
 
-def _shares_of_pc1(fit: PCAResult, batch: Batch, most_rows: int | None = None) -> Array:
-    rows = Table(batch.numbers[:most_rows], batch.epsilon)
+def _scores_on_pc1(fit: PCAResult, batch: Batch, max_rows: int | None = None) -> Array:
+    """Return them whitened, and times the roots of the rows' weights."""
+    rows = Table(batch.numbers[:max_rows], batch.epsilon)
     scores = plain_scores(fit, rows)[:, 0] / np.float64(fit.standard_deviations[0])
-    weights = 1.0 if batch.weights is None else batch.weights[:most_rows]
-    return weights * scores**2 / (fit.weight - fit.ddof)
+    return scores if batch.weights is None else scores * np.sqrt(batch.weights[:max_rows])

@@ -101,7 +101,7 @@ def _request(
         return _Request(n_components.n_components, True, standardize, scale)
 
     checked_goal(n_components, min(table.values.shape))  # It names any fault in the request.
-    highest_rank = min(np.count_nonzero(weights) - 1, d)
+    highest_rank = min(int(np.count_nonzero(weights)) - 1, d)
     if isinstance(n_components, Integral) and int(n_components) < highest_rank:
         return _Request(int(n_components), False, standardize, scale)
 

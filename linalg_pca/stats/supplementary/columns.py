@@ -71,7 +71,7 @@ def _values(name: str, column: Any) -> Array:
 
     if values.dtype == object:
         is_known = [bool(group_name(value)) for value in values]
-        values = real_array(np.where(is_known, values, None), f"variable {name!r}")
+        values = real_array(np.where(is_known, values, np.nan), f"variable {name!r}")
     if np.isinf(values).any():
         raise InputError(f"{name!r} holds an infinite value. Correct it, or make it NaN.")
     # Whole numbers stay so, since float64 would round long ones before their offset is removed.
