@@ -131,18 +131,23 @@ def _fit_imputed(table: Table, settings: Settings, weights: Any) -> Analysis:
     curve = None
     if settings.cross_validates:
         curve = _cross_validation(table, settings, weights, "impute")
-    n_filled = 0
-    if table.has_gaps():
-        gaps = count_gaps(table, weights)
+    n_filled = _n_cells_to_impute(table, weights)
+    if n_filled:
         scale = settings.scale_of(table.n_columns, table.names)
         count = settings.n_components if curve is None else curve
         table = imputed(table, count, settings.standardize, weights, scale=scale)
-        n_filled = int(
-            gaps[~np.isnan(table.values[0])].sum()
-        )  # Only an empty column still has gaps.
     analysis = _fit_chosen(table, settings, weights, "mean", curve)
     fit = replace(analysis.fit, missing="impute", n_filled_cells=n_filled, _column_means=None)
     return analysis._replace(fit=fit)
+
+
+def _n_cells_to_impute(table: Table, weights: Array | None) -> int:
+    """Count the gaps, but not those of empty columns or of rows of weight zero."""
+    if not table.has_gaps():
+        return 0
+    gaps = count_gaps(table, weights)
+    n_counted = table.n_rows if weights is None else np.count_nonzero(weights)
+    return int(gaps[gaps < n_counted].sum())
 
 
 def _fit_chosen(

@@ -53,6 +53,12 @@ def test_an_empty_column_is_not_counted_as_filled(missing):
     assert (fit.n_filled_cells, fit.n_dropped_rows) == (30, 0)
 
 
+@pytest.mark.parametrize("missing", ["mean", "impute"])
+def test_gaps_in_rows_of_weight_zero_get_no_remark(missing):
+    summary = lp.pca(GAPPY, 2, missing=missing, weights=np.arange(60) >= 15).summary()
+    assert "cells" not in summary
+
+
 @pytest.mark.parametrize("kind", [np.array, np.float32, sparse.csr_array, lambda x: np.split(x, 2)])
 def test_the_row_that_makes_pc1_is_named(kind, tmp_path):
     fit = lp.pca(kind(CODED), 2, standardize=True)

@@ -57,7 +57,7 @@ def cross_validate(
     """Return the error of each number of components on held-out cells, and the best number.
 
     The options are those of the fit. Gaps are passed over, and so are columns that it makes zero.
-    If the count is `to_impute` with, a table with gaps that one column dominates is standardised.
+    With `to_impute`, a table that has gaps is standardised if one column dominates it.
     Errors that are not `in_fitted_units` are in proportion to those, and cannot overflow.
 
     Raises
