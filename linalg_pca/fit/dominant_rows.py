@@ -1,0 +1,95 @@
+"""The few rows that make nearly all of PC1, as a row of fill values such as −999 does."""
+
+import math
+import re
+from collections.abc import Callable
+from heapq import nlargest
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.results import Array
+
+if TYPE_CHECKING:
+    from linalg_pca.tables.passes.centred import Centred
+
+#: Rows dominate if so few of them make this share of PC1's variance. Gaussian rows hardly ever do.
+MIN_SHARE = 0.75
+MAX_ROWS = 5
+#: A row with a smaller share is not counted among them.
+MIN_ROW_SHARE = 0.05
+#: In a short table, any few rows hold much of the variance. So one row in this many may be named.
+ROWS_PER_DOMINANT_ROW = 10
+#: This many leading rows are scored first, to spare nearly every fit another pass over its table.
+SAMPLE_ROWS = 24
+#: Beside dominant rows, the others average under 1 − MIN_SHARE of an equal share. A sample that
+#: averages over twice that is taken to show that there are none.
+MIN_ORDINARY_SHARE = 2 * (1 - MIN_SHARE)
+
+
+class DominantRows(NamedTuple):
+    """What a message calls each row, largest first, and their joint share of PC1's variance."""
+
+    names: tuple[str, ...]
+    share: float
+
+
+def named_row(label: object) -> str:
+    """Return what a message calls the row with this label, which may be "row 7" already."""
+    text = str(label)
+    return text if re.fullmatch(r"row \d+", text) else f"row {text!r:.60}"
+
+
+class LargestRows:
+    """The rows with the largest w·y² on PC1, gathered block by block, with their labels."""
+
+    def __init__(self) -> None:
+        self._largest: list[tuple[float, Any]] = []
+        self._total = 0.0
+        self._n_rows = 0
+
+    def add(self, squares: Array, labels: Any) -> None:
+        candidates = np.flatnonzero(squares > MIN_ROW_SHARE * squares.sum())
+        rows = self._largest + [(float(squares[i]), labels[i]) for i in candidates]
+        self._largest = nlargest(MAX_ROWS, rows, key=itemgetter(0))
+        self._total += float(squares.sum())
+        self._n_rows += len(squares)
+
+    def dominant(self, name_of: Callable[[Any], str]) -> DominantRows | None:
+        """Return those that dominate all the rows so far. `name_of` is given a row's label."""
+        few = self._largest[: self._n_rows // ROWS_PER_DOMINANT_ROW]
+        rows = [(square, label) for square, label in few if square > MIN_ROW_SHARE * self._total]
+        share = sum(square / self._total for square, _ in rows)
+        if share < MIN_SHARE:
+            return None
+        return DominantRows(tuple(name_of(label) for _, label in rows), share)
+
+
+def is_ordinary_sample(scores: list[float], length: float, n_rows: int) -> bool:
+    """Return whether some rows' scores on PC1 are enough to show that no rows dominate it.
+
+    `length` is the Euclidean length of the scores of all the rows.
+    """
+    share = (math.hypot(*scores) / length) ** 2
+    if share / len(scores) <= MIN_ORDINARY_SHARE / n_rows:
+        return False
+    largest_share = (max(max(scores), -min(scores)) / length) ** 2
+    return largest_share < MIN_SHARE / MAX_ROWS
+
+
+def dominant_rows(
+    centred: "Centred", axis: Array, variance: float, name_of: Callable[[int], str]
+) -> DominantRows | None:
+    """Return the rows that dominate the component with this axis and variance."""
+    n = centred.n
+    if centred.is_factor or n < ROWS_PER_DOMINANT_ROW or not variance > 0:
+        return None
+    axes = axis[:, None]
+    sample = centred.scores(axes, slice(0, min(n, SAMPLE_ROWS)))
+    if is_ordinary_sample(sample.ravel().tolist(), math.sqrt(variance), n):
+        return None
+    largest = LargestRows()
+    for rows in centred.slabs(1):
+        largest.add(centred.scores(axes, rows)[:, 0] ** 2, range(rows.start, rows.stop))
+    return largest.dominant(name_of)
