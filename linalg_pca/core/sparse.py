@@ -11,6 +11,7 @@ import numpy as np
 
 from linalg_pca.core.arrays import float_type, real_array
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 
 
@@ -23,6 +24,8 @@ def compressed_rows(matrix: Any, what: str = "matrix") -> Any:
     """Return checked CSR, in floats, with the values of `toarray()`. It copies only if needed."""
     from scipy.sparse import csr_array
 
+    # CSR has a start for each row, however few of them hold entries.
+    require_room(matrix.shape[0], f"The rows of this sparse {what}", "Leave out the empty ones.")
     require_sound_structure(matrix)
     real_array(np.empty(0, matrix.dtype), what)
     rows = csr_array(matrix.tocsr())  # A new object, so that SciPy looks for duplicates afresh.

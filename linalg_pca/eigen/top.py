@@ -8,20 +8,52 @@ import numpy as np
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import ConvergenceError, InputError
+from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, TopEigenpairs
 from linalg_pca.core.signs import signs
-from linalg_pca.eigen.lanczos.convergence import StoppingRule
-from linalg_pca.eigen.lanczos.inputs import checked_matrix
+from linalg_pca.eigen.lanczos.convergence import INVERSE_ADVICE, RECIPES, StoppingRule
+from linalg_pca.eigen.lanczos.inputs import CheckedMatrix, checked_matrix
 from linalg_pca.eigen.lanczos.missed_copies import solve_with_every_copy
 from linalg_pca.eigen.lanczos.operators import Operator
-from linalg_pca.eigen.lanczos.which import checked_which
-from linalg_pca.eigen.top_by_eigh import prefers_eigh, solve_by_eigh
+from linalg_pca.eigen.lanczos.small_values import (
+    ROW_PROBES,
+    is_rounding,
+    is_usable,
+    own_row_sizes,
+    row_sizes,
+)
+from linalg_pca.eigen.lanczos.which import LARGEST, SMALLEST, Which, checked_which
+from linalg_pca.eigen.notes import note
+from linalg_pca.eigen.top_by_eigh import can_afford_eigh, prefers_eigh, solve_by_eigh
 
 # For this many products, `top_eigenpairs` aims at residuals that are small beside each eigenvalue.
-# Then it settles for what it promises: residuals that are small beside ‖A‖.
+# Then it settles for residuals that are small beside ‖A‖, and still leave each value its digits.
 _PATIENCE = 5000
 _DEFAULT_TOL = 1e-10
 _LARGEST_COUNT = 2**62  # Within a 64-bit integer.
+
+_FOR_SECOND_MATRIX = (
+    "For Kv = λMv, use eigh(K, b=M) if the matrices fit in memory as arrays. "
+    f"If they do not, see {RECIPES}."
+)
+_FOR_SHIFT = (
+    "For the values nearest sigma, pass LinearOperator(K.shape, splu((K - sigma * I).tocsc()).solve)"
+    ", from scipy.sparse.linalg, with which='magnitude': its values are 1/(λ − sigma). "
+    f"See {RECIPES}."
+)
+# What to do in place of each keyword of SciPy's `eigsh`.
+_EIGSH_REMEDIES = {
+    "M": _FOR_SECOND_MATRIX,
+    "Minv": _FOR_SECOND_MATRIX,
+    "sigma": _FOR_SHIFT,
+    "OPinv": _FOR_SHIFT,
+    "mode": _FOR_SHIFT,
+    "v0": "Pass the vector as start.",
+    "maxiter": "Pass max_products, which counts products with the matrix.",
+    "ncv": "Omit it: the basis grows as it is needed.",
+    "rng": "Omit it: the random start is always the same.",
+    "return_eigenvectors": "Omit it, and take the result's .eigenvalues.",
+}
 
 
 def top_eigenpairs(
@@ -33,6 +65,7 @@ def top_eigenpairs(
     tol: float | None = None,
     start: Any = None,
     max_products: int | None = None,
+    **eigsh_options: Any,
 ) -> TopEigenpairs:
     """Return k eigenpairs from the ends of a real symmetric matrix's spectrum, most wanted first.
 
@@ -44,6 +77,9 @@ def top_eigenpairs(
 
     The method is block Lanczos. But a dense matrix that is small, or of which k is a large share,
     is solved whole by `eigh`, which needs no `tol`, `start` or `max_products`.
+
+    Lanczos errs by about ε‖A‖. If far larger rows, such as penalties, make that too much for a
+    wanted value, the matrix is solved by `eigh` too. Above order 4,096, an error is raised instead.
 
     Parameters
     ----------
@@ -57,12 +93,13 @@ def top_eigenpairs(
         The largest λ, the smallest λ, or the largest |λ|. ``eigsh``'s "LA", "SA" and "LM" mean the
         same. Of λ and −λ, "magnitude" may put either first, and so keep either as the k-th.
     tol : float, default 1e-10
-        Bounds ‖Av − λv‖/‖A‖ for each pair, down to rounding. So the accuracy is absolute: for
-        the digits of tiny eigenvalues, use `eigh`.
+        Bounds ‖Av − λv‖/‖A‖ for each pair, down to rounding. The aim is ‖Av − λv‖ ≤ tol·|λ|.
     start : (n,) or (n, b) array, optional
         Guesses at the eigenvectors, in columns. A poor guess costs time only.
     max_products : int, optional
         Give up after multiplying this many vectors. By default, 20n + 10,000.
+    **eigsh_options
+        ``eigsh``'s other keywords, such as `sigma` and `M`, are refused with what to do instead.
 
     Returns
     -------
@@ -85,6 +122,7 @@ def top_eigenpairs(
     array([-9.,  3.])
     """
     # Validate.
+    _refuse_eigsh_options(which_or_tol, eigsh_options)
     which, tol = _which_and_tol(which_or_tol, which, tol)
     wanted = checked_which(which)
     matrix = checked_matrix(a)
@@ -95,18 +133,17 @@ def top_eigenpairs(
     # Scale.
     operator = matrix.operator.scaled(matrix.max_abs)
 
-    # Solve.
+    # Solve and unscale.
     try:
         if matrix.entries is not None and prefers_eigh(operator.n, k):
             found = solve_by_eigh(matrix.entries, operator, k, wanted)
         else:
-            found = solve_with_every_copy(operator, k, rule, guesses, which=wanted)
+            found = _solve_by_lanczos(operator, k, rule, guesses, which=wanted)
+            found = _with_small_values_resolved(found, matrix, operator, rule, wanted)
     except ConvergenceError as error:
-        error.partial = _by_convention(_unscaled(error.partial, operator), matrix.result_type)
+        error.partial = _by_convention(error.partial, matrix.result_type)
         raise
-
-    # Unscale.
-    return _by_convention(_unscaled(found, operator), matrix.result_type)
+    return _by_convention(found, matrix.result_type)
 
 
 def largest_pairs(
@@ -125,12 +162,73 @@ def largest_pairs(
     `StoppingRule` says what it and the other limits do.
     """
     rule = StoppingRule(tol, max_products, undeflated_norm=undeflated_norm * a.scale)
+    return _solve_by_lanczos(a, k, rule, None, deflated)
+
+
+def _solve_by_lanczos(
+    a: Operator,
+    k: int,
+    rule: StoppingRule,
+    guesses: Array | None,
+    deflated: Array | None = None,
+    which: Which = LARGEST,
+) -> TopEigenpairs:
+    """Return the pairs of the scaled operator, unscaled."""
     try:
-        found = solve_with_every_copy(a, k, rule, None, deflated)
+        found = solve_with_every_copy(a, k, rule, guesses, deflated, which)
     except ConvergenceError as error:
         error.partial = _unscaled(error.partial, a)
         raise
     return _unscaled(found, a)
+
+
+def _with_small_values_resolved(
+    found: TopEigenpairs, matrix: CheckedMatrix, a: Operator, rule: StoppingRule, which: Which
+) -> TopEigenpairs:
+    """Return Lanczos's pairs if large rows have cost them no digits. If not, use `eigh`, or raise.
+
+    `a` is the scaled operator of the matrix. The pairs come and go unscaled.
+    """
+    values, vectors = found
+    k = len(values)
+    meets_tol = found.residuals <= rule.tol * np.abs(values)
+    if meets_tol.all():
+        return found
+
+    own_sizes = own_row_sizes(row_sizes(a.apply, a.n), vectors)
+    products = found.products + ROW_PROBES
+    is_resolved = meets_tol | is_rounding(found.residuals * a.scale, own_sizes, a.eps)
+    note("rows_measured", ROW_PROBES, bool(is_resolved.all()))
+    if is_resolved.all():
+        return replace(found, products=products)
+
+    products_with_array = products + (a.n if matrix.entries is None else 0)
+    if can_afford_eigh(a.n) and products_with_array <= (rule.max_products or _LARGEST_COUNT):
+        whole = solve_by_eigh(matrix.as_array(), a, k, which)
+        return replace(whole, products=products_with_array + whole.products)
+
+    # A Rayleigh quotient is rounded only beside its own rows, and a Ritz value beside ‖A‖.
+    values, residuals = a.rayleigh_quotients(values * a.scale, vectors.T)
+    note("residuals_measured", residuals, a)
+    order = which.order(values)
+    measured = TopEigenpairs(values[order], vectors[:, order], residuals[order], products + k)
+    if not (is_resolved | is_usable(values, residuals, own_sizes, a.eps)).all():
+        raise ConvergenceError(
+            "Lanczos iteration cannot resolve these eigenvalues beside the matrix's largest rows. "
+            "If those hold penalties that fix unknowns, delete them and their columns. Otherwise "
+            "pass the matrix as an array to eigh, or take this error's .partial, whose values are "
+            "right to within its residuals." + (f" {INVERSE_ADVICE}" if which == SMALLEST else ""),
+            _unscaled(measured, a),
+        )
+    return _unscaled(measured, a)
+
+
+def _refuse_eigsh_options(third: Any, options: dict[str, Any]) -> None:
+    is_second_matrix = len(getattr(third, "shape", ())) == 2  # `eigsh` takes M in third place.
+    for name in ["M"] if is_second_matrix else options:
+        if name not in _EIGSH_REMEDIES:
+            raise TypeError(f"top_eigenpairs() got an unexpected keyword argument {name!r}")
+        raise InputError(f"top_eigenpairs does not take eigsh's {name}. {_EIGSH_REMEDIES[name]}")
 
 
 def _which_and_tol(third: Any, which: str | None, tol: float | None) -> tuple[str, float]:
@@ -158,6 +256,7 @@ def _checked_stopping_rule(tol: float, max_products: int | None) -> StoppingRule
 def _checked_guesses(start: Any, n: int) -> Array:
     """Return the caller's columns as rows, each divided by its largest entry."""
     block = real_array(start, "starting block")
+    require_room(2 * block.size, "The starting block", "Pass fewer columns.")
     has_right_shape = block.ndim in (1, 2) and len(block) == n and block.size > 0
     if not (has_right_shape and np.isfinite(block).all()):
         raise InputError(f"The starting block has shape {block.shape}. Pass {n} rows, all finite.")

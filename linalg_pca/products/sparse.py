@@ -26,6 +26,9 @@ WORK_PER_ENTRY = 20
 _ENOUGH_TASKS = 16
 _WORK_PER_TASK = 2**22
 _MIN_ROWS_PER_TASK = 256
+# Equal terms all round the same way, so a plain sum of N errs by up to Nε/4. A longer row than this
+# is summed in pieces of this length.
+_MAX_PLAIN_TERMS = 128
 
 
 def first_not_finite(matrix: Any) -> tuple[int, int, float] | None:
@@ -95,12 +98,30 @@ def sparse_product(
 @inline
 def gather(zero: Any, rows: Rows, i: int, dense: Array, column: int) -> Any:
     """Return row i of the sparse matrix times some columns of `dense`, as many as `zero` has."""
-    starts, indices, values = rows
-    sums = zero
-    for at in range(np.intp(entry(starts, i)), np.intp(entry(starts, i + 1))):
+    starts, _, _ = rows
+    first = np.intp(entry(starts, i))
+    end = np.intp(entry(starts, i + 1))
+    if end - first <= _MAX_PLAIN_TERMS:
+        return _add_terms(zero, rows, first, end, dense, column)
+
+    # Kahan's summation: each piece starts from what was lost in adding the one before.
+    sums = lost = zero
+    for start in range(first, end, _MAX_PLAIN_TERMS):
+        piece = _add_terms(lost, rows, start, min(start + _MAX_PLAIN_TERMS, end), dense, column)
+        new_sums = sums + piece
+        lost = piece - (new_sums - sums)
+        sums = new_sums
+    return sums
+
+
+@inline
+def _add_terms(sums: Any, rows: Rows, first: Any, end: Any, dense: Array, column: int) -> Any:
+    """Add to `sums` each stored entry from `first` to `end`, times its row of `dense`."""
+    _, indices, values = rows
+    for at in range(first, end):
         value = np.float64(entry(values, at))
         place = (entry(indices, at), column)
-        sums = fma(value, load(dense, place, zero), sums)
+        sums = fma(value, load(dense, place, sums), sums)
     return sums
 
 

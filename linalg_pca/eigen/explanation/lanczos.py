@@ -25,8 +25,9 @@ class LanczosRecorder(Recorder):
         self.step("Probe the operator", "for size and symmetry", order=a.n, products=a.probes)
 
     def solved_whole(self, n: int, k: int) -> None:
+        if not self.routes:
+            self.because(f"For {k:,} of {n:,} pairs, finding them all is quicker than Lanczos.")
         self.take("eigh of the whole matrix")
-        self.because(f"For {k:,} of {n:,} pairs, finding them all is quicker than Lanczos.")
         self.step("Solve by eigh", order=n)
 
     def run_started(self, basis: Basis, deflated: int) -> None:
@@ -73,6 +74,14 @@ class LanczosRecorder(Recorder):
         else:
             cause = "A value may have more copies than one block can find."
         self.because(f"{cause} So Lanczos ran again, orthogonally to the pairs found.")
+
+    def rows_measured(self, products: int, are_values_resolved: bool) -> None:
+        if not are_values_resolved:
+            self.because("A residual is far above the rounding of the rows that its vector lies on.")
+        self.step("Measure the rows", "for the values that miss tol", products=products)
+
+    def entries_formed(self, products: int) -> None:
+        self.step("Form the array", products=products)
 
     def residuals_measured(self, residuals: Array, a: Operator) -> None:
         residual = float(residuals.max()) / a.scale

@@ -1,6 +1,8 @@
 """When a run of Lanczos has converged, and the best pairs that the runs so far have found."""
 
+import logging
 import math
+import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple, NoReturn
 
@@ -11,8 +13,9 @@ from linalg_pca.core.results import EPS, Array, TopEigenpairs
 from linalg_pca.eigen.lanczos.basis import RitzPairs
 from linalg_pca.eigen.lanczos.iteration import lanczos_steps
 from linalg_pca.eigen.lanczos.operators import Operator
+from linalg_pca.eigen.lanczos.small_values import MAX_RELATIVE_RESIDUAL
 from linalg_pca.eigen.lanczos.unseen import overlap_bound
-from linalg_pca.eigen.lanczos.which import LARGEST, Which
+from linalg_pca.eigen.lanczos.which import LARGEST, SMALLEST, Which
 from linalg_pca.eigen.notes import note
 
 # Rounding leaves residuals of this many ε‖A‖, so a run aims no lower.
@@ -26,6 +29,18 @@ _SPARE_PRODUCTS = 10_000
 # faint in the start, beside any other. A larger share saves products, and risks stopping before
 # such an eigenvector has emerged.
 _SETTLED_SHARE = 1e-5
+# A search for the smallest pairs names a quicker way after this long. The clock starts after some
+# products, so that it does not count the compiling of kernels.
+_ADVICE_SECONDS = 3
+_UNTIMED_PRODUCTS = 100
+
+#: Where the recipes for shift-invert and for a second matrix are.
+RECIPES = '"The smallest pairs of a large sparse matrix" in docs/eigenproblems.md'
+INVERSE_ADVICE = (
+    "For the smallest pairs of a sparse positive definite K, pass "
+    "LinearOperator(K.shape, splu(K.tocsc()).solve), from scipy.sparse.linalg, and ask for its "
+    f"largest: their values are 1/λ. See {RECIPES}."
+)
 
 
 class StoppingRule(NamedTuple):
@@ -35,7 +50,7 @@ class StoppingRule(NamedTuple):
     tol: float
     #: Give up after multiplying this many vectors, over all runs.
     max_products: int | None = None
-    #: After this many products, settle for ‖Av − λv‖ ≤ tol·‖A‖.
+    #: After this many products, settle for ‖Av − λv‖ ≤ tol·‖A‖, if that leaves λ its digits.
     patience: float = math.inf
     #: For a deflated A = XᵀX that is applied as two products, the norm that it had before. The
     #: products then err by ε times the geometric mean of the two norms.
@@ -62,6 +77,8 @@ class BestPairs:
         self.norm = 0.0  # The largest |Ritz value| yet, which approaches ‖A‖ from below.
         self.products = a.probes
         self.runs = 0
+        self._advice_time = math.inf
+        self._owes_advice = which == SMALLEST
 
     def run_lanczos(self, width: int, guesses: Array | None = None) -> Array:
         """Run Lanczos orthogonally to the pairs in hand, and keep the best k of old and new.
@@ -75,11 +92,13 @@ class BestPairs:
             note("ritz_pairs_tested", self, ritz, wanted, has_converged)
             if has_converged or self.products >= self.max_products:
                 break
+            self._advise_if_slow()
         self._merge(ritz, wanted)
         self.runs += 1
         note("run_ended", wanted)
         if not has_converged:
-            self._fail(f"{self.products:,} products did not reach tol. Raise tol or max_products.")
+            reason = f"{self.products:,} products did not reach tol. Raise tol or max_products."
+            self._fail(f"{reason} {INVERSE_ADVICE}" if self.which == SMALLEST else reason)
         return ritz.values[:wanted]
 
     def reach_to_beat(self, value: Any) -> float:
@@ -94,9 +113,13 @@ class BestPairs:
         """
         outer_norm = max(self.norm, self.rule.undeflated_norm)
         floor = _ROUNDING_FLOOR * self.a.eps * math.sqrt(self.norm) * math.sqrt(outer_norm)
-        if self.products >= self.rule.patience:
-            floor = max(floor, self.rule.tol / 4 * self.norm)
-        return np.maximum(self.rule.tol / 2 * np.abs(values), floor)
+        sizes = np.abs(values)
+        limits = np.maximum(self.rule.tol / 2 * sizes, floor)
+        if self.products < self.rule.patience:
+            return limits
+        # A value within the floor is a zero, which has no digits to keep.
+        keeps_digits = np.where(sizes > floor, MAX_RELATIVE_RESIDUAL / 2 * sizes, math.inf)
+        return np.maximum(limits, np.minimum(self.rule.tol / 4 * self.norm, keeps_digits))
 
     def measure_residuals(self) -> None:
         """Replace the estimated residuals by ‖Av − λv‖ itself, for k more products.
@@ -125,6 +148,17 @@ class BestPairs:
     def result(self) -> TopEigenpairs:
         residuals = np.maximum(self.residuals, EPS * self.norm)  # An estimate can fall below it.
         return TopEigenpairs(self.values, self.vectors.T, residuals, self.products)
+
+    def _advise_if_slow(self) -> None:
+        if not self._owes_advice or self.products < _UNTIMED_PRODUCTS:
+            return
+        now = time.monotonic()
+        self._advice_time = min(self._advice_time, now + _ADVICE_SECONDS)
+        if now >= self._advice_time:
+            self._owes_advice = False
+            logging.getLogger("linalg_pca").warning(
+                "top_eigenpairs is converging slowly, and goes on. %s", INVERSE_ADVICE
+            )
 
     def _starting_block(self, width: int, guesses: Array | None) -> Array:
         """Return all the guesses, and random rows to make up `width`."""

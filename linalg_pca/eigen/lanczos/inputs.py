@@ -15,6 +15,7 @@ from linalg_pca.core.matrices import (
     require_symmetric,
     square_matrices,
 )
+from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import compressed_rows, is_sparse
 from linalg_pca.eigen.check_symmetric import screen_matrix
@@ -27,6 +28,8 @@ from linalg_pca.runtime.parallel import follow_thread_limit
 PROBE_ASYMMETRY = 1e-5
 # The cost of a caller's product is unknown. It is taken to be that of ten sparse entries per row.
 MATVEC_WORK_PER_ROW = 200
+# The smallest basis, with the vectors of a product, has about this many rows.
+_MIN_VECTORS = 24
 
 
 class CheckedMatrix(NamedTuple):
@@ -39,6 +42,15 @@ class CheckedMatrix(NamedTuple):
     #: The array that a dense operator multiplies by.
     entries: Array | None
 
+    def as_array(self) -> Array:
+        """Return the entries, from the products with the n axes if there is no array."""
+        if self.entries is not None:
+            return self.entries
+        entries = self.operator.apply(np.eye(self.operator.n))
+        note("entries_formed", self.operator.n)
+        require_symmetric(entries)  # Random products show nothing of the small rows' symmetry.
+        return entries
+
 
 def checked_matrix(a: Any) -> CheckedMatrix:
     """Return whatever `top_eigenpairs` accepts as an operator, or raise InputError."""
@@ -50,8 +62,9 @@ def checked_matrix(a: Any) -> CheckedMatrix:
         raise InputError(f"The matrix has shape {shape}. Pass one square matrix, of shape (n, n).")
     stored_type = stated_type(a, "matrix")
     n = int(shape[0])
-    if n == 0:
+    if n <= 0:
         raise InputError("The matrix is empty. Pass one with at least one row.")
+    require_room(_MIN_VECTORS * n, "Lanczos iteration on this matrix", "Pass a smaller one.")
 
     follow_thread_limit(n * n)
     entries = None
@@ -69,15 +82,24 @@ def checked_matrix(a: Any) -> CheckedMatrix:
 
 
 def _symmetric_floats(given: Array) -> tuple[Array, float]:
-    a = _with_contiguous_rows(given.astype(float_type(given.dtype), copy=False))
+    dtype = float_type(given.dtype)
+    if given.dtype != dtype or given.itemsize not in given.strides:
+        _require_room_for_copy(given, dtype)
+    a = _with_contiguous_rows(given.astype(dtype, copy=False))
     max_abs, asymmetry = screen_matrix(a, symmetry.asymmetry_limit(given.dtype))
     if math.isnan(asymmetry):  # The quick test is in doubt, so the full one decides.
         require_symmetric(given)
     # The products read one triangle. That spares a copy, if the other differs in last bits only.
     triangles_agree = asymmetry <= symmetry.product_rounding(a.dtype) * max_abs
     if not triangles_agree:
+        _require_room_for_copy(a, np.float64)
         a = symmetry.symmetric_part(a)
     return a, max_abs
+
+
+def _require_room_for_copy(a: Array, dtype: Any) -> None:
+    numbers = a.size * np.dtype(dtype).itemsize / 8
+    require_room(numbers, f"A copy of this matrix of order {len(a):,}", "Pass a LinearOperator.")
 
 
 def _with_contiguous_rows(a: Array) -> Array:

@@ -1,4 +1,4 @@
-"""`svd`: NumPy's interface to the reduced decomposition, and the k largest triplets."""
+"""`svd`: NumPy's interface to the decomposition, and the k largest triplets."""
 
 from typing import Any, Literal, overload
 
@@ -8,10 +8,11 @@ from linalg_pca.core.arrays import float_type, real_array, stated_type
 from linalg_pca.core.checks import flag, whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import finite_ones, require_symmetric
+from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import is_sparse
 from linalg_pca.eigen.request import propagates_nan
-from linalg_pca.eigen.svd.dense import solve_dense
+from linalg_pca.eigen.svd.dense import require_room_for_squares, solve_dense, with_square_factors
 from linalg_pca.eigen.svd.result import SVDResult, with_conventional_signs
 from linalg_pca.runtime.parallel import follow_thread_limit
 
@@ -38,7 +39,9 @@ def svd(  # type: ignore[misc]
 
     Each singular value of an array has a *relative* error of about ε·κ, where κ is the condition
     number of the matrix with its columns, or its rows, scaled to unit length. So their scales cost
-    no digits. Those of a sparse matrix or an operator are promised only to about ε·‖A‖.
+    no digits. Those of a sparse matrix or an operator err by about ε·‖A‖. If far larger rows or
+    columns make that too much for a wanted value, the matrix is solved as an array, or if it is too
+    large for that, an error is raised.
 
     Parameters
     ----------
@@ -49,7 +52,7 @@ def svd(  # type: ignore[misc]
         Return only the k largest triplets. A sparse matrix or an operator needs it. By default it
         is min(m, n). True or False in this place is `full_matrices`, as in NumPy.
     full_matrices : bool
-        True is refused, unless it changes nothing: for a square matrix, or without vectors.
+        True makes U and Vh square, as NumPy does by default. It needs all min(m, n) triplets.
     compute_uv : bool
         False returns S alone.
     hermitian : bool
@@ -60,10 +63,10 @@ def svd(  # type: ignore[misc]
 
     Returns
     -------
-    U : (..., m, k) array
+    U : (..., m, k) array, or (..., m, m) with `full_matrices`
     S : (..., k) array
         Largest first.
-    Vh : (..., k, n) array
+    Vh : (..., k, n) array, or (..., n, n) with `full_matrices`
         The first of a row's largest entries is positive. The rows of Vh and the columns of U are
         orthonormal at any rank. As in NumPy, both are an ``np.matrix`` if `a` is one.
 
@@ -98,6 +101,8 @@ def svd(  # type: ignore[misc]
         if hermitian:
             _require_hermitian(array, propagates)
         found = solve_dense(array, k, with_vectors, propagates)
+    if wants_squares:
+        found = with_square_factors(found)
 
     if float_type(stored_type) is np.float32:
         with np.errstate(over="ignore"):  # Finite entries can have a norm that no float32 holds.
@@ -113,6 +118,8 @@ def _matrices(data: Any) -> Array:
     a = real_array(data, _WHAT)
     if a.ndim < 2:
         raise InputError(f"The matrix has shape {a.shape}. Pass rows by columns: (m, n).")
+    remedy = "Pass a part of a stack at a time, or one matrix as a LinearOperator, with k."
+    require_room(a.size, f"The SVD of an array of shape {a.shape}", remedy)
     if a.itemsize > np.dtype(np.float64).itemsize:
         with np.errstate(over="ignore"):  # A long double that is too large is reported as infinite.
             return a.astype(np.float64)
@@ -121,15 +128,17 @@ def _matrices(data: Any) -> Array:
 
 def _checked_count(k: Any, shape: tuple[int, ...], wants_squares: bool) -> int:
     """Return how many triplets are wanted."""
-    m, n = shape[-2:]
-    count = min(m, n)
+    shorter_side = min(shape[-2:])
+    count = shorter_side
     if k is not None:
-        count = whole_number(k, "k", 1, count, ", the shorter side of the matrix")
-    if wants_squares and not m == n == count:
-        raise InputError(
-            f"full_matrices=True is not supported: for this {m} x {n} matrix, U is {m} x {count} "
-            f"and Vh is {count} x {n}. Pass full_matrices=False."
-        )
+        count = whole_number(k, "k", 1, shorter_side, ", the shorter side of the matrix")
+    if wants_squares:
+        if count < shorter_side:
+            raise InputError(
+                f"full_matrices=True needs all {shorter_side} triplets, but k is {count}. "
+                f"Pass k={shorter_side}, or full_matrices=False."
+            )
+        require_room_for_squares(shape)
     return count
 
 
@@ -146,15 +155,15 @@ def _solve_by_products(a: Any, k: Any, wants_squares: bool) -> SVDResult:
     from linalg_pca.eigen.svd.truncated import leading_triplets, require_room_for_triplets
 
     shape = tuple(getattr(a, "shape", ()))
-    if len(shape) != 2 or 0 in shape:
+    if len(shape) != 2 or min(shape) <= 0:
         raise InputError(f"The matrix has shape {shape}. Pass one with rows and columns: (m, n).")
     if k is None:
         raise InputError(
             "The matrix is sparse, or an operator. Pass k, for its k largest singular values, "
             "or pass it as an array."
         )
-    k = _checked_count(k, shape, wants_squares)
     m, n = map(int, shape)
+    k = _checked_count(k, (m, n), wants_squares)
     require_room_for_triplets(m, n, k)
     follow_thread_limit(m * n)
     operand = from_sparse(a) if is_sparse(a) else from_matvec(a)

@@ -8,15 +8,16 @@ from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.matrices import require_finite
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
+from linalg_pca.core.signs import signs
 from linalg_pca.eigen.svd.lanes import solve_on_lanes, suits_lanes
-from linalg_pca.eigen.svd.result import SVDResult, leading, with_conventional_signs
+from linalg_pca.eigen.svd.result import SVDResult, leading, transposed, with_conventional_signs
 from linalg_pca.eigen.svd.scaling import largest_entry
 from linalg_pca.runtime.parallel import follow_thread_limit
 
-# A large matrix is held scaled, rotated and sorted, and once more while rows are retested.
-_WORKING_COPIES = 4
-# Beside them are Q, the workspace of one-sided Jacobi, and that of `eigh`.
-_WORKING_SQUARES = 13
+# Completing a basis takes the new vectors, a product, and the workspace of one-sided Jacobi.
+_COMPLETING_SQUARES = 8
+# On the lanes, each matrix of a stack is padded, decomposed into two more, and copied from.
+_COMPLETING_COPIES = 4
 
 
 def solve_dense(a: Array, k: int, with_vectors: bool, propagates: bool) -> SVDResult:
@@ -39,6 +40,38 @@ def solve_dense(a: Array, k: int, with_vectors: bool, propagates: bool) -> SVDRe
         for whole, part in zip(found, one, strict=True):
             whole[place] = part
     return found
+
+
+def require_room_for_squares(shape: tuple[int, ...]) -> None:
+    """Refuse a matrix or a stack whose square U and Vh would not fit."""
+    side = max(shape[-2:])
+    numbers = (_COMPLETING_COPIES * math.prod(shape[:-2]) + _COMPLETING_SQUARES) * side**2
+    require_room(numbers, "The square U and Vh of this SVD", "Pass full_matrices=False.")
+
+
+def with_square_factors(found: SVDResult) -> SVDResult:
+    """Add to a reduced decomposition the vectors that belong to no singular value."""
+    if found.U.shape[-2] > found.Vh.shape[-1]:
+        return transposed(with_square_factors(transposed(found)))
+    *stack_shape, rank, n = found.Vh.shape
+    if rank == n:
+        return found
+    vh = np.zeros((*stack_shape, n, n))
+    vh[..., :rank, :] = found.Vh
+    if suits_lanes(n, n):  # The lanes complete the basis wherever they find a row of zeros.
+        vh[..., rank:, :] = solve_dense(vh, n, with_vectors=True, propagates=True).Vh[..., rank:, :]
+        return found._replace(Vh=vh)
+
+    from linalg_pca.eigen.jacobi.completion import complete_basis  # Small matrices are spared it.
+
+    for place in np.ndindex(*stack_shape):
+        added = vh[place][rank:]
+        if np.isnan(found.S[place]).any():
+            added.fill(np.nan)
+        else:
+            complete_basis(vh[place], rank)
+            added *= signs(added.T)[:, None]
+    return found._replace(Vh=vh)
 
 
 def _allocate(a: Array, k: int, with_vectors: bool) -> SVDResult:
@@ -71,13 +104,11 @@ def _solve_one(
 ) -> SVDResult:
     """Solve the large matrix at this place in a stack."""
     # Users of small matrices are spared the imports.
-    from linalg_pca.eigen.svd.large import solve_large
+    from linalg_pca.eigen.svd.large import require_room_for_whole, solve_large
     from linalg_pca.eigen.svd.truncated import try_leading_of_array
 
     m, n = a.shape
-    numbers = _WORKING_COPIES * m * n + _WORKING_SQUARES * min(m, n) ** 2
-    remedy = "Pass it as a LinearOperator, with k, for the largest triplets."
-    require_room(numbers, f"The SVD of a {m:,} x {n:,} matrix", remedy)
+    require_room_for_whole(m, n, "Pass it as a LinearOperator, with k, for the largest triplets.")
 
     largest = largest_entry(a)
     if not math.isfinite(largest):

@@ -17,6 +17,7 @@ import math
 import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.scaling import scale_to
 from linalg_pca.eigen.full import eigh
@@ -46,6 +47,10 @@ _HARMLESS_CONDITION = 3
 _LONG_ROWS = 4
 # Rows are tested for noise this many columns at a time, since most that fail do so in the first.
 _JUDGED_COLUMNS = 512
+# The matrix is held scaled, rotated and sorted, and once more while rows are retested.
+_WORKING_COPIES = 4
+# Beside them are Q, the workspace of one-sided Jacobi, and that of `eigh`.
+_WORKING_SQUARES = 13
 
 
 class _Rows:
@@ -83,6 +88,11 @@ class _Rows:
             is_noise = np.abs(self.qx[suspects, columns]) <= EPS * uncancelled
             suspects = suspects[is_noise.all(axis=1)]
         self.qx[suspects] = 0
+
+
+def require_room_for_whole(m: int, n: int, remedy: str) -> None:
+    numbers = _WORKING_COPIES * m * n + _WORKING_SQUARES * min(m, n) ** 2
+    require_room(numbers, f"The SVD of a {m:,} x {n:,} matrix", remedy)
 
 
 def solve_large(a: Array, largest: float, with_vectors: bool) -> SVDResult:

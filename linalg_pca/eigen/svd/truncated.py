@@ -15,9 +15,16 @@ import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.memory import require_room
-from linalg_pca.core.results import Array
+from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.lanczos.operators import Operator, dense_operator
-from linalg_pca.eigen.svd.large import solve_large
+from linalg_pca.eigen.lanczos.small_values import (
+    MAX_DENSE_ENTRIES,
+    is_rounding,
+    is_usable,
+    own_row_sizes,
+    row_sizes,
+)
+from linalg_pca.eigen.svd.large import require_room_for_whole, solve_large
 from linalg_pca.eigen.svd.operands import Operand, from_array
 from linalg_pca.eigen.svd.result import SVDResult, leading, transposed
 from linalg_pca.eigen.svd.scaling import largest_entry, unscaled
@@ -29,9 +36,12 @@ from linalg_pca.products.vectors import mirror
 # A stage keeps the singular values down to this share of its largest. Lanczos leaves residuals of
 # 8ε in AᵀA, so theirs in A are under 256ε·σ₁. A larger share would take more stages.
 _SETTLED_SHARE = 1 / 32
-# An answer is refused if ‖Aᵀu − σv‖ exceeds ε·σ₁ times the sum of this and √m, for the rounding of
-# long sums. It is four times the bound above, since Lanczos only estimates its residuals.
+# An answer is refused if ‖Aᵀu − σv‖ exceeds this many ε·σ₁, besides the rounding of long sums. It
+# is four times the bound above, since Lanczos only estimates its residuals.
 _RESIDUAL_ROUNDINGS = 1024
+# An error of ε·σ₁ leaves 11 digits in a singular value of this share of σ₁. For a smaller value of
+# a sparse matrix or an operator, the sizes of the rows and columns say if more can be had.
+_SMALL_VALUE_SHARE = 1e-5
 # Lanczos's basis holds about three vectors for each that is wanted, and the last step five.
 _VECTORS_PER_TRIPLET = 5
 _SPARE_VECTORS = 64
@@ -46,7 +56,8 @@ _RELATIVELY_ACCURATE_SHARE = 1e-3
 
 def require_room_for_triplets(m: int, n: int, k: int) -> None:
     numbers = _VECTORS_PER_TRIPLET * k * (m + n) + _SPARE_VECTORS * min(m, n)
-    require_room(numbers, f"{k:,} singular triplets of a {m:,} x {n:,} matrix", "Ask for fewer.")
+    remedy = "Ask for fewer, or pass a smaller matrix."
+    require_room(numbers, "The singular triplets that are wanted", remedy)
 
 
 def leading_triplets(a: Operand, k: int) -> SVDResult:
@@ -57,7 +68,43 @@ def leading_triplets(a: Operand, k: int) -> SVDResult:
     for stage in _stages(a, k):
         found = stage
     _require_small_residuals(a, found)
+    if found.S[-1] < _SMALL_VALUE_SHARE * found.S[0]:
+        found = _with_small_values_resolved(a, found)
     return found._replace(S=unscaled(found.S, a.scale))
+
+
+def _with_small_values_resolved(a: Operand, found: SVDResult) -> SVDResult:
+    """Return the triplets if large rows or columns have cost them no digits.
+
+    If they have, take the whole SVD, or raise.
+    """
+    m, n = a.shape
+    k = len(found.S)
+    own_rows = own_row_sizes(row_sizes(a.forward, n), found.U)
+    own_columns = own_row_sizes(row_sizes(a.backward, m), found.Vh.T)
+    # The rows of a tall matrix are shorter than its columns, by √(n/m) where all entries are alike.
+    own_sizes = np.minimum(own_rows * math.sqrt(m / n), own_columns)
+    errors = np.full(k, a.eps * found.S[0])
+    is_large = found.S >= _SMALL_VALUE_SHARE * found.S[0]
+    is_resolved = is_large | is_rounding(errors, own_sizes, a.eps)
+    if is_resolved.all():
+        return found
+
+    # With few columns, the array is no larger than the vectors that Lanczos has used.
+    if m * n <= MAX_DENSE_ENTRIES or n <= _VECTORS_PER_TRIPLET * k:
+        require_room_for_whole(m, n, f"Ask for k={is_resolved.argmin()}.")
+        entries = a.forward(np.eye(n)).T
+        return leading(solve_large(entries, largest_entry(entries), with_vectors=True), k)
+
+    is_resolved |= is_usable(found.S, errors, own_sizes, a.eps)
+    if not is_resolved.all():
+        raise ConvergenceError(
+            "Lanczos iteration cannot resolve the smallest of these singular values beside the "
+            f"matrix's largest rows or columns. Ask for k={is_resolved.argmin()}, or pass the "
+            "matrix as an array.",
+            found._replace(S=unscaled(found.S, a.scale)),
+        )
+    return found
 
 
 def try_leading_of_array(a: Array, largest: float, k: int) -> SVDResult | None:
@@ -136,7 +183,11 @@ def _require_small_residuals(a: Operand, found: SVDResult) -> None:
     """Av = σu holds by construction. Raise unless Aᵀu = σv does too, but for rounding."""
     errors = a.backward(found.U.T) - found.S[:, None] * found.Vh
     residual = math.sqrt(squared_lengths(errors).max())
-    if residual > (_RESIDUAL_ROUNDINGS + math.sqrt(a.shape[0])) * a.eps * found.S[0]:
+    # The errors of m terms add up like a random walk, but in proportion to m if the terms recur.
+    # That much is allowed only in float64. In float32 it would excuse any error.
+    m = a.shape[0]
+    rounding = (_RESIDUAL_ROUNDINGS + math.sqrt(m)) * a.eps + m * EPS
+    if residual > rounding * found.S[0]:
         raise ConvergenceError(
             "The matrix's products are too inexact for its singular vectors to settle. "
             "Make them exact but for rounding, or pass the matrix as an array."
