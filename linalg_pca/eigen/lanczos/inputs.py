@@ -1,6 +1,7 @@
 """Checking a caller's array, sparse matrix or `matvec`, and making an `Operator` of it."""
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from linalg_pca.core import symmetry
 from linalg_pca.core.arrays import float_type, real_array, stated_type
+from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import (
     asymmetric_entry,
@@ -61,9 +63,9 @@ def checked_matrix(a: Any) -> CheckedMatrix:
     if len(shape) != 2 or shape[0] != shape[1]:
         raise InputError(f"The matrix has shape {shape}. Pass one square matrix, of shape (n, n).")
     stored_type = stated_type(a, "matrix")
-    n = int(shape[0])
-    if n <= 0:
+    if shape[0] == 0:
         raise InputError("The matrix is empty. Pass one with at least one row.")
+    n = checked_side(shape[0])
     require_room(_MIN_VECTORS * n, "Lanczos iteration on this matrix", "Pass a smaller one.")
 
     follow_thread_limit(n * n)
@@ -79,6 +81,11 @@ def checked_matrix(a: Any) -> CheckedMatrix:
         operator = dense_operator(entries)
         note("dense_checked", operator)
     return CheckedMatrix(operator, max_abs, float_type(stored_type), entries)
+
+
+def checked_side(side: Any) -> int:
+    """Return one number of a shape. An operator's shape is whatever its maker wrote."""
+    return whole_number(int(side), "A side of the matrix", 1, sys.maxsize)
 
 
 def _symmetric_floats(given: Array) -> tuple[Array, float]:

@@ -151,18 +151,19 @@ def _require_hermitian(a: Array, propagates: bool) -> None:
 
 def _solve_by_products(a: Any, k: Any, wants_squares: bool) -> SVDResult:
     # Users of arrays are spared the imports.
+    from linalg_pca.eigen.lanczos.inputs import checked_side
     from linalg_pca.eigen.svd.operands import from_matvec, from_sparse
     from linalg_pca.eigen.svd.truncated import leading_triplets, require_room_for_triplets
 
     shape = tuple(getattr(a, "shape", ()))
-    if len(shape) != 2 or min(shape) <= 0:
+    if len(shape) != 2 or 0 in shape:
         raise InputError(f"The matrix has shape {shape}. Pass one with rows and columns: (m, n).")
     if k is None:
         raise InputError(
             "The matrix is sparse, or an operator. Pass k, for its k largest singular values, "
             "or pass it as an array."
         )
-    m, n = map(int, shape)
+    m, n = map(checked_side, shape)
     k = _checked_count(k, (m, n), wants_squares)
     require_room_for_triplets(m, n, k)
     follow_thread_limit(m * n)
