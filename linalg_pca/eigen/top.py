@@ -11,7 +11,8 @@ from linalg_pca.core.errors import ConvergenceError, InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, TopEigenpairs
 from linalg_pca.core.signs import signs
-from linalg_pca.eigen.lanczos.convergence import INVERSE_ADVICE, RECIPES, StoppingRule
+from linalg_pca.eigen.lanczos.advice import FOR_SMALLEST, refuse_eigsh_options
+from linalg_pca.eigen.lanczos.convergence import StoppingRule
 from linalg_pca.eigen.lanczos.inputs import CheckedMatrix, checked_matrix
 from linalg_pca.eigen.lanczos.missed_copies import solve_with_every_copy
 from linalg_pca.eigen.lanczos.operators import Operator
@@ -31,29 +32,6 @@ from linalg_pca.eigen.top_by_eigh import can_afford_eigh, prefers_eigh, solve_by
 _PATIENCE = 5000
 _DEFAULT_TOL = 1e-10
 _LARGEST_COUNT = 2**62  # Within a 64-bit integer.
-
-_FOR_SECOND_MATRIX = (
-    "For Kv = λMv, use eigh(K, b=M) if the matrices fit in memory as arrays. "
-    f"If they do not, see {RECIPES}."
-)
-_FOR_SHIFT = (
-    "For the values nearest sigma, pass LinearOperator(K.shape, splu((K - sigma * I).tocsc()).solve)"
-    ", from scipy.sparse.linalg, with which='magnitude': its values are 1/(λ − sigma). "
-    f"See {RECIPES}."
-)
-# What to do in place of each keyword of SciPy's `eigsh`.
-_EIGSH_REMEDIES = {
-    "M": _FOR_SECOND_MATRIX,
-    "Minv": _FOR_SECOND_MATRIX,
-    "sigma": _FOR_SHIFT,
-    "OPinv": _FOR_SHIFT,
-    "mode": _FOR_SHIFT,
-    "v0": "Pass the vector as start.",
-    "maxiter": "Pass max_products, which counts products with the matrix.",
-    "ncv": "Omit it: the basis grows as it is needed.",
-    "rng": "Omit it: the random start is always the same.",
-    "return_eigenvectors": "Omit it, and take the result's .eigenvalues.",
-}
 
 
 def top_eigenpairs(
@@ -122,7 +100,7 @@ def top_eigenpairs(
     array([-9.,  3.])
     """
     # Validate.
-    _refuse_eigsh_options(which_or_tol, eigsh_options)
+    refuse_eigsh_options(which_or_tol, eigsh_options)
     which, tol = _which_and_tol(which_or_tol, which, tol)
     wanted = checked_which(which)
     matrix = checked_matrix(a)
@@ -217,18 +195,10 @@ def _with_small_values_resolved(
             "Lanczos iteration cannot resolve these eigenvalues beside the matrix's largest rows. "
             "If those hold penalties that fix unknowns, delete them and their columns. Otherwise "
             "pass the matrix as an array to eigh, or take this error's .partial, whose values are "
-            "right to within its residuals." + (f" {INVERSE_ADVICE}" if which == SMALLEST else ""),
+            "right to within its residuals." + (f" {FOR_SMALLEST}" if which == SMALLEST else ""),
             _unscaled(measured, a),
         )
     return _unscaled(measured, a)
-
-
-def _refuse_eigsh_options(third: Any, options: dict[str, Any]) -> None:
-    is_second_matrix = len(getattr(third, "shape", ())) == 2  # `eigsh` takes M in third place.
-    for name in ["M"] if is_second_matrix else options:
-        if name not in _EIGSH_REMEDIES:
-            raise TypeError(f"top_eigenpairs() got an unexpected keyword argument {name!r}")
-        raise InputError(f"top_eigenpairs does not take eigsh's {name}. {_EIGSH_REMEDIES[name]}")
 
 
 def _which_and_tol(third: Any, which: str | None, tol: float | None) -> tuple[str, float]:

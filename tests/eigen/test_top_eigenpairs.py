@@ -220,6 +220,36 @@ def test_a_bad_matrix_is_refused_in_every_form(form, entry, message):
 
 
 @pytest.mark.parametrize(
+    "a",
+    [
+        np.broadcast_to(1.0, (10**6, 10**6)),
+        np.broadcast_to(np.float16(1), (10**6, 10**6)),
+        sparse.coo_array((10**13, 10**13)),
+        SimpleNamespace(shape=(10**13, 10**13), matvec=np.copy),
+    ],
+)
+def test_a_matrix_too_large_for_memory_is_refused(a):
+    with pytest.raises(lp.TooLargeError, match="GB of memory"):
+        lp.top_eigenpairs(a, 1)
+
+
+@pytest.mark.parametrize(
+    "huge",
+    [
+        {"a": np.broadcast_to(1.0, (10**12, 3, 3))},
+        {"a": SimpleNamespace(shape=(10**400, 10**400), matvec=np.copy)},
+        {"k": 10**400},
+        {"tol": 10**400},
+        {"max_products": 10**400},
+        {"start": np.broadcast_to(1.0, (3, 10**12))},
+    ],
+)
+def test_any_other_huge_argument_is_refused(huge):
+    with pytest.raises(lp.InputError):
+        lp.top_eigenpairs(**{"a": np.eye(3), "k": 1, **huge})
+
+
+@pytest.mark.parametrize(
     "options", [{"k": 0}, {"k": 4}, {"k": 1.5}, {"k": 1, "tol": -1}, {"k": 1, "start": [1]}]
 )
 def test_bad_options_are_refused(options):

@@ -29,6 +29,13 @@ def test_a_range_of_rows_is_multiplied_and_centred():
     assert_array_equal(out, a[100:400] @ block + offset)
 
 
+@pytest.mark.parametrize("length", [128, 129, 256, 300_001])
+@pytest.mark.parametrize("width", [1, 9])
+def test_a_long_row_of_equal_terms_keeps_its_digits(length, width):
+    found = sparse_product(sparse.csr_array(np.ones((1, length))), np.full((length, width), 0.7))
+    assert np.abs(found / (0.7 * length) - 1).max() < 1e-14
+
+
 def test_the_first_entry_that_is_not_finite_is_located_past_empty_rows():
     a = np.zeros((5, 4))
     a[0, 1] = 1

@@ -77,7 +77,9 @@ class LanczosRecorder(Recorder):
 
     def rows_measured(self, products: int, are_values_resolved: bool) -> None:
         if not are_values_resolved:
-            self.because("A residual is far above the rounding of the rows that its vector lies on.")
+            self.because(
+                "A residual is far above the rounding of the rows that its vector lies on."
+            )
         self.step("Measure the rows", "for the values that miss tol", products=products)
 
     def entries_formed(self, products: int) -> None:

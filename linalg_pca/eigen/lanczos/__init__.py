@@ -11,4 +11,5 @@ From the top down:
 `which` says which pairs are the best, and `unseen` whether a run can have overlooked a better one.
 They see the matrix as an `Operator`, from `operators`. `inputs` makes one of a caller's matrix.
 Afterwards, `small_values` says whether the matrix's large rows have cost the values their digits.
+`advice` tells a caller how to do what Lanczos alone cannot.
 """

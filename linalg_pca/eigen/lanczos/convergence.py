@@ -1,8 +1,6 @@
 """When a run of Lanczos has converged, and the best pairs that the runs so far have found."""
 
-import logging
 import math
-import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple, NoReturn
 
@@ -10,6 +8,7 @@ import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array, TopEigenpairs
+from linalg_pca.eigen.lanczos.advice import FOR_SMALLEST, SlowSearchNotice
 from linalg_pca.eigen.lanczos.basis import RitzPairs
 from linalg_pca.eigen.lanczos.iteration import lanczos_steps
 from linalg_pca.eigen.lanczos.operators import Operator
@@ -29,18 +28,6 @@ _SPARE_PRODUCTS = 10_000
 # faint in the start, beside any other. A larger share saves products, and risks stopping before
 # such an eigenvector has emerged.
 _SETTLED_SHARE = 1e-5
-# A search for the smallest pairs names a quicker way after this long. The clock starts after some
-# products, so that it does not count the compiling of kernels.
-_ADVICE_SECONDS = 3
-_UNTIMED_PRODUCTS = 100
-
-#: Where the recipes for shift-invert and for a second matrix are.
-RECIPES = '"The smallest pairs of a large sparse matrix" in docs/eigenproblems.md'
-INVERSE_ADVICE = (
-    "For the smallest pairs of a sparse positive definite K, pass "
-    "LinearOperator(K.shape, splu(K.tocsc()).solve), from scipy.sparse.linalg, and ask for its "
-    f"largest: their values are 1/λ. See {RECIPES}."
-)
 
 
 class StoppingRule(NamedTuple):
@@ -77,8 +64,7 @@ class BestPairs:
         self.norm = 0.0  # The largest |Ritz value| yet, which approaches ‖A‖ from below.
         self.products = a.probes
         self.runs = 0
-        self._advice_time = math.inf
-        self._owes_advice = which == SMALLEST
+        self._notice = SlowSearchNotice()
 
     def run_lanczos(self, width: int, guesses: Array | None = None) -> Array:
         """Run Lanczos orthogonally to the pairs in hand, and keep the best k of old and new.
@@ -92,13 +78,14 @@ class BestPairs:
             note("ritz_pairs_tested", self, ritz, wanted, has_converged)
             if has_converged or self.products >= self.max_products:
                 break
-            self._advise_if_slow()
+            if self.which == SMALLEST:
+                self._notice.give_if_due(self.products)
         self._merge(ritz, wanted)
         self.runs += 1
         note("run_ended", wanted)
         if not has_converged:
             reason = f"{self.products:,} products did not reach tol. Raise tol or max_products."
-            self._fail(f"{reason} {INVERSE_ADVICE}" if self.which == SMALLEST else reason)
+            self._fail(f"{reason} {FOR_SMALLEST}" if self.which == SMALLEST else reason)
         return ritz.values[:wanted]
 
     def reach_to_beat(self, value: Any) -> float:
@@ -141,24 +128,15 @@ class BestPairs:
         growth = _MEASURING_MARGIN + math.sqrt(self.products + self.a.n)
         rounding = growth * _ROUNDING_FLOOR * self.a.eps
         if self.residuals.max() > max(self.rule.tol, rounding) * self.norm:
+            enough = _MEASURING_MARGIN * self.residuals.max() / self.norm
+            remedy = f"Raise it to {enough:.0e}." if enough < 0.5 else "Correct them."
             self._fail(
-                "The products are too inexact, or too far from symmetric, for tol. Raise it."
+                f"The products are too inexact, or too far from symmetric, for tol. {remedy}"
             )
 
     def result(self) -> TopEigenpairs:
         residuals = np.maximum(self.residuals, EPS * self.norm)  # An estimate can fall below it.
         return TopEigenpairs(self.values, self.vectors.T, residuals, self.products)
-
-    def _advise_if_slow(self) -> None:
-        if not self._owes_advice or self.products < _UNTIMED_PRODUCTS:
-            return
-        now = time.monotonic()
-        self._advice_time = min(self._advice_time, now + _ADVICE_SECONDS)
-        if now >= self._advice_time:
-            self._owes_advice = False
-            logging.getLogger("linalg_pca").warning(
-                "top_eigenpairs is converging slowly, and goes on. %s", INVERSE_ADVICE
-            )
 
     def _starting_block(self, width: int, guesses: Array | None) -> Array:
         """Return all the guesses, and random rows to make up `width`."""

@@ -21,6 +21,7 @@ from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import compressed_rows, is_sparse
 from linalg_pca.eigen.check_symmetric import screen_matrix
+from linalg_pca.eigen.lanczos.advice import FOR_SECOND_MATRIX
 from linalg_pca.eigen.lanczos.operators import Operator, dense_operator, sparse_operator
 from linalg_pca.eigen.notes import note, without_notes
 from linalg_pca.products.sparse import first_not_finite
@@ -173,7 +174,8 @@ def _from_matvec(matvec: Callable[[Array], Any], n: int) -> tuple[Operator, floa
     inner_products = np.einsum("in,jn->ij", probes, images / (max_abs or 1))
     if abs(inner_products[0, 1] - inner_products[1, 0]) > PROBE_ASYMMETRY:
         raise InputError(
-            "The operator is not symmetric: x·Ay differs from y·Ax. Pass (A + A.T) / 2."
+            "The operator is not symmetric: x·Ay differs from y·Ax. Correct it, if that is a "
+            f"mistake. If it is inv(M) @ K, keep the two apart. {FOR_SECOND_MATRIX}"
         )
     eps = float(np.finfo(float_type(images.dtype)).eps)
     return Operator(n, apply, MATVEC_WORK_PER_ROW * n, eps=eps, probes=len(probes)), max_abs

@@ -10,6 +10,7 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
+from linalg_pca.eigen.lanczos.advice import FOR_SHIFT
 
 UPPER_END = 1
 LOWER_END = -1
@@ -44,7 +45,8 @@ _BY_NAME = {
 }
 _REFUSALS = {
     "SM": "The values nearest zero can lie inside the spectrum, and only its ends are searched. "
-    "For a positive semidefinite matrix, choose 'smallest'. For any other, use eigh.",
+    "For a positive semidefinite matrix, choose 'smallest'. For any other, use eigh, or take "
+    f"sigma = 0 in what follows. {FOR_SHIFT}",
     "BE": "For a fixed number from each end, call once with 'largest' and once with 'smallest'.",
 }
 

@@ -12,6 +12,7 @@ from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import is_sparse
 from linalg_pca.eigen.request import propagates_nan
+from linalg_pca.eigen.svd.bidiagonal import correct_bidiagonal_values
 from linalg_pca.eigen.svd.dense import require_room_for_squares, solve_dense, with_square_factors
 from linalg_pca.eigen.svd.result import SVDResult, with_conventional_signs
 from linalg_pca.runtime.parallel import follow_thread_limit
@@ -101,6 +102,8 @@ def svd(  # type: ignore[misc]
         if hermitian:
             _require_hermitian(array, propagates)
         found = solve_dense(array, k, with_vectors, propagates)
+        if array.size:
+            correct_bidiagonal_values(array, found.S)
     if wants_squares:
         found = with_square_factors(found)
 

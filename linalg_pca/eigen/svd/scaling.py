@@ -9,6 +9,8 @@ WORKING_EXPONENT = 492
 #: A row whose squared length is no more than this counts as zero, since its cosines would be lost
 #: to underflow. Its length is under 1e-300 of the largest entry.
 NEGLIGIBLE_SQUARE = 2.0**-1012
+#: An error of ε·σ₁ leaves 13 digits in a singular value of this share of σ₁.
+RELATIVELY_ACCURATE_SHARE = 1e-3
 
 
 def largest_entry(a: Array) -> float:
@@ -16,6 +18,6 @@ def largest_entry(a: Array) -> float:
     return float(np.maximum(float(a.max(initial=0)), -float(a.min(initial=0))))
 
 
-def unscaled(values: Array, scale: float) -> Array:
+def unscaled(values: Array, scale: float | Array) -> Array:
     with np.errstate(over="ignore"):  # Finite entries can have a norm that no float holds.
         return values / scale

@@ -27,7 +27,7 @@ from linalg_pca.eigen.lanczos.small_values import (
 from linalg_pca.eigen.svd.large import require_room_for_whole, solve_large
 from linalg_pca.eigen.svd.operands import Operand, from_array
 from linalg_pca.eigen.svd.result import SVDResult, leading, transposed
-from linalg_pca.eigen.svd.scaling import largest_entry, unscaled
+from linalg_pca.eigen.svd.scaling import RELATIVELY_ACCURATE_SHARE, largest_entry, unscaled
 from linalg_pca.eigen.top import largest_pairs
 from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.products.gram import form_gram
@@ -50,8 +50,6 @@ _SPARE_VECTORS = 64
 _CHEAPER_SHARE = 1 / 8
 # By this many products for each column, a stage has cost about what the whole SVD does.
 _MOST_PRODUCTS_PER_COLUMN = 2
-# An error of ε·σ₁ leaves 13 digits in a singular value of this share. A smaller one needs Jacobi.
-_RELATIVELY_ACCURATE_SHARE = 1e-3
 
 
 def require_room_for_triplets(m: int, n: int, k: int) -> None:
@@ -85,7 +83,7 @@ def _with_small_values_resolved(a: Operand, found: SVDResult) -> SVDResult:
     # The rows of a tall matrix are shorter than its columns, by √(n/m) where all entries are alike.
     own_sizes = np.minimum(own_rows * math.sqrt(m / n), own_columns)
     errors = np.full(k, a.eps * found.S[0])
-    is_large = found.S >= _SMALL_VALUE_SHARE * found.S[0]
+    is_large = _SMALL_VALUE_SHARE * found.S[0] <= found.S
     is_resolved = is_large | is_rounding(errors, own_sizes, a.eps)
     if is_resolved.all():
         return found
@@ -119,7 +117,7 @@ def try_leading_of_array(a: Array, largest: float, k: int) -> SVDResult | None:
     operand = from_array(a, largest)
     try:
         for found in _stages(operand, k, max_products=_MOST_PRODUCTS_PER_COLUMN * n):
-            if found.S[-1] < _RELATIVELY_ACCURATE_SHARE * found.S[0]:
+            if found.S[-1] < RELATIVELY_ACCURATE_SHARE * found.S[0]:
                 return None
         _require_small_residuals(operand, found)
     except ConvergenceError:

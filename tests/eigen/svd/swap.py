@@ -9,7 +9,7 @@ import linalg_pca as lp
 FAILING_TESTS = {
     "test_types[complex64]": "complex input is refused",
     "test_types[complex128]": "complex input is refused",
-    "test_empty_identity": "the decomposition is always the reduced one",
+    "test_empty_identity": "the default is the reduced decomposition",
 }
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import linalg_pca as lp
@@ -95,6 +95,23 @@ def test_nor_do_they_in_a_larger_matrix(shape, decades):
         assert_every_digit(b * scales(shape[1], decades), decades)
 
 
+@pytest.mark.parametrize("shape", [(3, 3), (6, 9), (9, 6), (40, 40)], ids=str)
+@pytest.mark.parametrize("scale", [1, 2.0**-400, 2.0**1010])
+def test_an_ill_conditioned_bidiagonal_matrix_keeps_every_digit(shape, scale):
+    a = np.eye(*shape) + 1000 * np.eye(*shape, 1)
+    true = exact.singular_values(a, bits=1000) * scale
+    for matrix in a * scale, a.T * scale:
+        found = lp.svd(matrix)
+        assert verify.svd(matrix, *found)
+        assert exact.relative_errors(found.S, true).max() < 1e-14
+        stacked = lp.svd([normal(*matrix.shape), matrix], compute_uv=False)
+        assert (stacked[1] == found.S).all()
+
+
+def test_a_singular_bidiagonal_matrix_has_exact_zeros():
+    assert pytest.approx([5, 0, 0], rel=1e-15, abs=0) == lp.svd([[3, 4, 0], [0, 0, 0], [0, 0, 0]]).S
+
+
 def test_orthogonal_columns_have_their_lengths_for_singular_values():
     lengths = np.resize([1e-60, 1, 1e-30], 40)
     values = lp.svd(orthonormal(60, 40) * lengths).S
@@ -138,3 +155,31 @@ def test_an_array_keeps_its_small_values_when_few_are_wanted():
 def test_long_sums_cost_no_digits():
     values = lp.svd(np.full((200_000, 1), 0.1), compute_uv=False)
     assert values[0] == pytest.approx(0.1 * np.sqrt(200_000), rel=2e-15, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("form", "error"), [(csr_array, 1e-14), (csr_array.toarray, 1e-14), (aslinearoperator, 1e-11)]
+)
+def test_indicators_have_the_roots_of_their_counts(form, error):
+    m = 100_000
+    labels = np.random.default_rng(0).integers(5, size=m)
+    one_hot = csr_array((np.ones(m), (np.arange(m), labels)))
+    roots = np.sqrt(np.sort(np.bincount(labels))[::-1])
+    assert exact.relative_errors(lp.svd(form(one_hot), 2).S, roots[:2]).max() < error
+
+    design = hstack([csr_array(np.ones((m, 1))), one_hot], format="csr")
+    true = np.sqrt(exact.eigenvalues((design.T @ design).toarray())[:0:-1])
+    *values, zero = lp.svd(form(design), 6).S
+    assert exact.relative_errors(values, true).max() < error
+    assert zero < error * true[0]
+
+
+@pytest.mark.parametrize(("form", "error"), [(csr_array, 1e-14), (aslinearoperator, 1e-11)])
+def test_a_star_graph_has_the_root_of_its_degree(form, error):
+    degree = 100_000
+    leaves = np.arange(1, degree + 1)
+    spokes = csr_array((np.ones(degree), (0 * leaves, leaves)), (degree + 1, degree + 1))
+    star = form(spokes + spokes.T)
+    assert np.abs(lp.svd(star, 3).S / np.sqrt(degree) - [1, 1, 0]).max() < error
+    values = lp.top_eigenpairs(star, 2, "magnitude").eigenvalues
+    assert np.abs(np.sort(values) / np.sqrt(degree) - [-1, 1]).max() < error

@@ -77,6 +77,7 @@ def test_a_sparse_matrix_keeps_its_type_and_its_entries():
 def test_empty_input_has_the_shapes_that_numpy_gives(shape):
     a = np.empty(shape)
     assert_same_bits(lp.svd(a), np.linalg.svd(a, full_matrices=False))
+    assert_same_bits(lp.svd(a, full_matrices=True), np.linalg.svd(a))
 
 
 @each_route
@@ -102,6 +103,35 @@ def test_calls_written_for_numpy_run():
     assert list(map(type, lp.svd(np.matrix(a)))) == [np.matrix, np.ndarray, np.matrix]
 
 
+@pytest.mark.parametrize("shape", [(8, 9), (9, 2), (3, 32), (33, 3)], ids=str)
+def test_full_matrices_adds_the_null_spaces_to_the_reduced_decomposition(shape):
+    m, n = shape
+    k = min(shape)
+    stack = np.array([a for _, a in hard_matrices(m, n)])
+    u, s, vh = lp.svd(stack, full_matrices=True)
+    assert_same_bits((u[..., :k], s, vh[..., :k, :]), lp.svd(stack))
+    for square, side in (u.mT, m), (vh, n):
+        assert np.abs(square @ square.mT - np.eye(side)).max() < 1e-14
+        assert all((signs(rows[k:].T) == 1).all() for rows in square)
+    assert_same_bits(lp.svd(stack[2], True), (u[2], s[2], vh[2]))
+
+
+@pytest.mark.parametrize(("form", "k"), [(np.asarray, None), (csr_array, 8)])
+def test_the_last_row_of_a_full_vh_is_a_null_vector(form, k):
+    a = normal(8, 9)
+    assert np.abs(a @ lp.svd(form(a), k, full_matrices=True).Vh[-1]).max() < 1e-14
+    assert lp.svd(form(a.astype("f4")), k, full_matrices=True).Vh.dtype == np.float32
+
+
+@each_route
+def test_a_gap_spoils_the_whole_of_its_own_full_factors(shape):
+    a = normal(2, *shape)
+    a[0, 1, 2] = np.nan
+    found = lp.svd(a, full_matrices=True, nan_policy="propagate")
+    assert all(np.isnan(part[0]).all() for part in found)
+    assert_same_bits([part[1] for part in found], lp.svd(a[1], full_matrices=True))
+
+
 def operator(rmatvec):
     return LinearOperator((3, 3), lambda v: np.triu(np.ones((3, 3))) @ v, rmatvec, dtype=float)
 
@@ -113,7 +143,7 @@ def operator(rmatvec):
         ([[1j]], {}, "complex"),
         (csr_array([[1j]]), {"k": 1}, "complex"),
         (np.ones((3, 2)), {"k": 3}, "from 1 to 2"),
-        (np.ones((3, 2)), {"k": True}, "full_matrices=False"),
+        (np.ones((10**5, 2)), {"k": True}, "GB of memory.*full_matrices=False"),
         (np.ones((3, 3)), {"k": 2, "full_matrices": True}, "full_matrices=False"),
         (np.ones((3, 2)), {"hermitian": True}, "not Hermitian"),
         (np.tri(3), {"hermitian": True, "nan_policy": "propagate"}, "not symmetric"),
@@ -126,7 +156,13 @@ def operator(rmatvec):
         (operator(np.negative), {"k": 1}, "not the transpose"),
         (np.broadcast_to(1.0, (10**6, 10**6)), {}, "GB of memory"),
         (np.broadcast_to(1.0, (10**12, 3, 3)), {}, "GB of memory"),
+        (np.broadcast_to(1.0, (10**12, 3, 3)), {"hermitian": True}, "GB of memory"),
+        (np.broadcast_to(np.float16(1), (10**6, 10**6)), {"k": 1}, "GB of memory"),
+        (np.broadcast_to(np.longdouble(1), (10**6, 10**6)), {}, "GB of memory"),
         (coo_array((10**13, 10**13)), {"k": 1}, "GB of memory"),
+        (SimpleNamespace(shape=(3, 10**13), matvec=np.copy), {"k": 1}, "GB of memory"),
+        (SimpleNamespace(shape=(3, 10**400), matvec=np.copy), {"k": 1}, "A side of the matrix"),
+        (np.ones((3, 2)), {"k": 10**400}, "from 1 to 2"),
     ],
 )
 def test_bad_input_gets_an_error_that_names_the_cause(a, options, message):
