@@ -29,6 +29,8 @@ _MIN_ROWS_PER_TASK = 256
 # Equal terms all round the same way, so a plain sum of N errs by up to Nε/4. A longer row than this
 # is summed in pieces of this length.
 _MAX_PLAIN_TERMS = 128
+# Testing the length of each row would add a fifth to the product with a mesh's matrix.
+_ROWS_TESTED_AT_ONCE = 8
 
 
 def first_not_finite(matrix: Any) -> tuple[int, int, float] | None:
@@ -100,13 +102,16 @@ def gather(zero: Any, rows: Rows, i: int, dense: Array, column: int) -> Any:
     """Return row i of the sparse matrix times some columns of `dense`, as many as `zero` has."""
     starts, _, _ = rows
     first = np.intp(entry(starts, i))
-    end = np.intp(entry(starts, i + 1))
-    if end - first <= _MAX_PLAIN_TERMS:
-        return _add_terms(zero, rows, first, end, dense, column)
+    return _add_terms(zero, rows, first, np.intp(entry(starts, i + 1)), dense, column)
 
-    # Kahan's summation: each piece starts from what was lost in adding the one before.
+
+@inline
+def _gather_in_pieces(zero: Any, rows: Rows, i: int, dense: Array, column: int) -> Any:
+    """`gather` by Kahan's method: each piece starts from what was lost in adding the one before."""
+    starts, _, _ = rows
+    end = np.intp(entry(starts, i + 1))
     sums = lost = zero
-    for start in range(first, end, _MAX_PLAIN_TERMS):
+    for start in range(np.intp(entry(starts, i)), end, _MAX_PLAIN_TERMS):
         piece = _add_terms(lost, rows, start, min(start + _MAX_PLAIN_TERMS, end), dense, column)
         new_sums = sums + piece
         lost = piece - (new_sums - sums)
@@ -172,6 +177,22 @@ def _multiply_columns(
     zero: Any, out: Array, top: int, bottom: int, j: int, rows: Rows, dense: Array, offset: Array
 ) -> None:
     """Compute out[top:bottom] in the columns from j on, as many as `zero` has lanes."""
-    for i in range(top, bottom):
-        sums = gather(zero, rows, i, dense, j)
-        store_part(out, (i, j), sums + load_part(offset, j, zero))
+    if _has_only_short_rows(rows, top, bottom):
+        for i in range(top, bottom):
+            sums = gather(zero, rows, i, dense, j)
+            store_part(out, (i, j), sums + load_part(offset, j, zero))
+    else:
+        for i in range(top, bottom):
+            sums = _gather_in_pieces(zero, rows, i, dense, j)
+            store_part(out, (i, j), sums + load_part(offset, j, zero))
+
+
+@step
+def _has_only_short_rows(rows: Rows, top: int, bottom: int) -> bool:
+    """Return whether it is sure. A short row has the same bits in pieces, so False does no harm."""
+    starts, _, _ = rows
+    for i in range(top, bottom, _ROWS_TESTED_AT_ONCE):
+        end = entry(starts, min(i + _ROWS_TESTED_AT_ONCE, bottom))
+        if end - entry(starts, i) > _MAX_PLAIN_TERMS:
+            return False
+    return True

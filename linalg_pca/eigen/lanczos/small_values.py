@@ -14,7 +14,7 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 
-#: A matrix with this many entries, as at order 4,096, is solved as an array in some seconds.
+#: A matrix with this many entries, as at order 4,096, is solved as an array in under a minute.
 MAX_DENSE_ENTRIES = 2**24
 #: A Rayleigh quotient errs by about the square of its residual. So a residual of this share of the
 #: value leaves about ten digits, and five at worst.
@@ -32,11 +32,8 @@ def row_sizes(multiply: Callable[[Array], Array], columns: int) -> Array:
 
     A row's product with a random vector has about the row's length, so an operator shows it too.
     """
-    random = np.random.default_rng(2)
-    sizes = np.zeros(1)
-    for _ in range(ROW_PROBES):
-        sizes = np.maximum(sizes, np.abs(multiply(random.uniform(-1, 1, (1, columns)))[0]))
-    return sizes
+    images = multiply(np.random.default_rng(2).uniform(-1, 1, (ROW_PROBES, columns)))
+    return np.abs(images, order="C", dtype=np.float64).max(axis=0)
 
 
 def own_row_sizes(sizes: Array, vectors: Array) -> Array:
