@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from linalg_pca.from_files.fitting import FileFit
-from linalg_pca.from_files.supplementary import SUPPLEMENTARY, SupplementaryColumns
+from linalg_pca.from_files.row_names import row_names
+from linalg_pca.from_files.supplementary import SupplementaryColumns
 from linalg_pca.io.cells import MOST_CATEGORIES, any_value, is_gap
-from linalg_pca.io.columns.roles import IDENTIFIER, ROW_NAMES, TEXT, Roles
+from linalg_pca.io.columns.roles import Roles
 from linalg_pca.io.stream import Batch
 from linalg_pca.report import Rows, page
 
@@ -47,7 +48,7 @@ def _chunks(
 ) -> Iterator[Rows]:
     is_quantity = None  # The first rows decide for all.
     for batch in batches:
-        rows = Rows(batch.numbers, _row_names(batch, roles), weights=batch.weights)
+        rows = Rows(batch.numbers, row_names(batch, roles), weights=batch.weights)
         if supplementary:
             rows = rows._replace(supplementary=supplementary.of(batch))
         if color_column:
@@ -63,18 +64,3 @@ def _is_quantity(cells: list[str]) -> bool:
     """Return whether a label holds only numbers, and too many different ones to be classes."""
     values = {any_value(cell) for cell in cells if not is_gap(cell)}
     return None not in values and len(values) > MOST_CATEGORIES
-
-
-def _row_names(batch: Batch, roles: Roles) -> list[str]:
-    """Return the rows' own names, or else something by which to find each in the file."""
-    for name in roles.labels:
-        if roles.set_aside[name] in (ROW_NAMES, IDENTIFIER):
-            return batch.labels[name]
-    names = [name for name in roles.labels if roles.set_aside[name] != SUPPLEMENTARY]
-    if not names:
-        return [f"row {row}" for row in batch.rows]
-    cells = batch.labels[names[0]]
-    all_differ = len(set(cells) - {""}) == len(cells) > 1
-    if all_differ and roles.set_aside[names[0]] == TEXT:
-        return cells
-    return [f"{cell} (row {row})" for cell, row in zip(cells, batch.rows, strict=True)]
