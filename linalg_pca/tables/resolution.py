@@ -50,10 +50,6 @@ _MOST_CELLS_PER_ENTRY = 1000
 _CELL_ROUNDINGS = 16
 #: The promise holds while a variance errs by under this many ε of its error scale.
 ALLOWED_ROUNDINGS = PROMISED_ERROR / (RESOLVED_RATIO * EPS)
-# The most ε by which a sum over the rows errs, if all its terms round the same way: 128 in a sparse
-# table's block of rows, and the rest in adding up the blocks. A dense table stays under half of it.
-_MAX_SUM_ROUNDINGS = 180
-_RECURRENCE_MARGIN = _MAX_SUM_ROUNDINGS / ALLOWED_ROUNDINGS
 
 
 def spreads_of(axes: Array, column_variances: Array) -> Array:
@@ -64,12 +60,13 @@ def spreads_of(axes: Array, column_variances: Array) -> Array:
 def worst_error_scales(centred: Centred, found: Spectrum, error_scales: Array) -> Array:
     """Return the error scales, raised to what they could be if the table's values recur.
 
-    Entry (i, j) of the covariance may then err by `_MAX_SUM_ROUNDINGS`·ε·t_i·t_j, where t is a
+    Entry (i, j) of the covariance may then err by `max_sum_roundings`·ε·t_i·t_j, where t is a
     column's deviation plus the distance of its mean from the origin of the sums. If those errors
     go together, a variance feels (Σ|w_j|·t_j)².
     """
     sizes = np.sqrt(centred.variances) + np.abs(_mean_about_origin(centred))
-    aligned = _RECURRENCE_MARGIN * np.einsum("ij,j->i", np.abs(found.axes), sizes) ** 2
+    margin = centred.max_sum_roundings / ALLOWED_ROUNDINGS
+    aligned = margin * np.einsum("ij,j->i", np.abs(found.axes), sizes) ** 2
     return np.maximum(np.minimum(aligned, max_error_scale(centred, found)), error_scales)
 
 
@@ -81,7 +78,7 @@ def max_error_scale(centred: Centred, found: Spectrum) -> float:
     """
     mean = _mean_about_origin(centred)
     size = math.sqrt(abs(found.variances[0])) + math.sqrt(mean.dot(mean))
-    return _RECURRENCE_MARGIN * size * size
+    return centred.max_sum_roundings / ALLOWED_ROUNDINGS * size * size
 
 
 def _mean_about_origin(centred: Centred) -> Array:

@@ -96,6 +96,8 @@ class Centred(ABC):
         Z is the centred table over 2^exponent. That is 0 unless squares might leave the range.
     """
 
+    #: The most ε by which an entry of ZᵀZ errs, if all its terms round the same way.
+    max_sum_roundings: int
     variances: Array
     total_variance: float
     deviations: Array

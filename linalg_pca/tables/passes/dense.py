@@ -35,6 +35,8 @@ _TRIMMED_CELLS = 8
 class Dense(Centred):
     """The passes over an array. `Centred` says what each method does."""
 
+    max_sum_roundings = 2 * MAX_RUN // 8  # A run of rows, and then a run of their sums.
+
     def block(self, rows: slice, columns: slice, workspace: Array) -> Array:
         x = self.x[rows, columns]
         transform = self.transform.packed[:, columns]

@@ -73,6 +73,9 @@ class Sparse(Centred):
         x·prescale − origin. For most tables, that is x itself.
     """
 
+    # A block of rows, then a run of blocks, and then the parts.
+    max_sum_roundings = (PANEL_HEIGHT + MAX_RUN + _MOST_SORTED_BLOCKS) // 8
+
     def __init__(self, table: Table, weights: Array | None = None) -> None:
         super().__init__(table, weights)
         self._fill_remainders: Any = None
