@@ -405,6 +405,34 @@ def test_a_table_that_cannot_be_fitted_can_get_nan_for_itself_alone(fault, d, st
     assert_array_equal(is_nan.sum(axis=1), [0, 60, 1])
 
 
+def test_a_series_of_weights_in_another_order_is_refused_until_it_is_aligned():
+    frame = pd.DataFrame(normal(9, 3))
+    weights = pd.Series(np.arange(9.0))
+    expected = lp.pca(frame, weights=weights).variances
+    by_size = frame.sort_values(0)
+    aligned = weights.loc[by_size.index]
+    for tables, wrong, right in [
+        (by_size, weights, aligned),
+        ([by_size, by_size], weights, aligned),
+        ([frame, by_size], [weights, weights], [weights, aligned]),
+    ]:
+        with pytest.raises(lp.InputError, match=r"another order\. Align it with \.loc"):
+            lp.pca_stack(tables, weights=wrong)
+        assert_allclose(lp.pca_stack(tables, weights=right).variances / expected, 1, rtol=1e-11)
+
+
+def test_so_are_the_weights_of_a_labelled_stack():
+    xarray = pytest.importorskip("xarray")
+    labels = {"site": ["a", "b"], "day": np.arange(9)}
+    tables = xarray.DataArray(normal(2, 9, 3), labels, ("site", "day", "column"))
+    weights = xarray.DataArray(1 + normal(2, 9) ** 2, labels)
+    for wrong in weights[::-1], weights[:, ::-1], weights[0, ::-1].to_series():
+        with pytest.raises(lp.InputError, match="another order"):
+            lp.pca_stack(tables, weights=wrong)
+    by_position = lp.pca_stack(tables.to_numpy(), weights=weights.to_numpy())
+    assert_same_bits(lp.pca_stack(tables, weights=weights), by_position)
+
+
 def test_a_policy_for_nan_hides_no_fault_of_the_whole_call():
     with pytest.raises(lp.InputError, match="give them a weight of 0"):
         lp.pca_stack(normal(2, 5, 3), nan_policy="omit")

@@ -12,7 +12,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import column_rounding, storage_epsilon
 from linalg_pca.fit.stack.align import align_signs
-from linalg_pca.fit.stack.inputs import as_stack, as_weights, for_kernels
+from linalg_pca.fit.stack.inputs import as_stack, as_weights, for_kernels, require_weights_in_order
 from linalg_pca.fit.stack.lanes import fit_on_lanes, suits_lanes
 from linalg_pca.fit.stack.one_by_one import fit_unwritten
 from linalg_pca.fit.stack.outputs import Outputs, allocate
@@ -102,7 +102,9 @@ def pca_stack(
         error_margin=_error_margin(n_rows, d),
     )
     if weights is not None:
-        weights = as_weights(weights, stack.shape)
+        given_weights = weights
+        weights = as_weights(given_weights, stack.shape)
+        require_weights_in_order(given_weights, tables, stack.shape)
 
     count = math.prod(leading_shape)
     out = allocate(count, d, options, float_type(stack.dtype))

@@ -1,6 +1,7 @@
 """A caller's stack and weights as arrays, and errors that name the table at fault."""
 
 import math
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.tables.adapters.arrays import readable
+from linalg_pca.tables.adapters.labelled import is_labelled_array
+from linalg_pca.tables.adapters.row_order import labels_of, require_same_order
 
 #: A table's index along each leading axis.
 Place = tuple[int, ...]
@@ -80,6 +83,28 @@ def as_weights(weights: Any, shape: tuple[int, ...]) -> Array:
             f"or {rows_shape[-1]} for all the tables to share."
         )
     return np.broadcast_to(array, rows_shape)
+
+
+def require_weights_in_order(weights: Any, tables: Any, shape: tuple[int, ...]) -> None:
+    """Refuse labelled weights whose rows, or tables, are in another order than the stack's."""
+    if is_labelled_array(tables) and is_labelled_array(weights):
+        for name, labels in weights.indexes.items():
+            require_same_order({"weights": labels}, tables.indexes.get(name))
+    elif is_labelled_array(tables) and np.ndim(weights) == 1:
+        _require_rows_in_order(weights, tables.indexes.get(tables.dims[-2]))
+    elif len(shape) == 2:
+        _require_rows_in_order(weights, labels_of(tables))
+    elif isinstance(tables, list | tuple):
+        has_own = isinstance(weights, list | tuple) and np.ndim(weights[0]) > 0
+        own_weights = cycle(weights if has_own else [weights])
+        for table, table_weights in zip(tables, own_weights, strict=False):
+            require_weights_in_order(table_weights, table, shape[1:])
+
+
+def _require_rows_in_order(weights: Any, index: Any) -> None:
+    labels = labels_of(weights) if getattr(weights, "ndim", 0) == 1 else None
+    if labels is not None:
+        require_same_order({"weights": labels}, index)
 
 
 def broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
