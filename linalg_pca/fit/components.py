@@ -67,7 +67,8 @@ class Components:
     cross_validation: CrossValidation | None = None
     n_dropped_rows: int = 0
     n_filled_cells: int = 0
-    #: Set if a few rows make nearly all of PC1.
+    #: Set if a few rows make nearly all of PC1. It is not saved, since a shared model must not
+    #: name a patient or a customer.
     _dominant_rows: DominantRows | None = None
     #: Set if there are no `dropped_variances`, but the route formed a matrix that can give them.
     _all_ratios: AllRatios | None = None

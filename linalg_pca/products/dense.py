@@ -79,6 +79,8 @@ _TALL_BLOCK_HEIGHT = 240
 _MIN_WORK_TO_CUT_ROWS = 2**19
 #: A thinner product waits on its loads, so its work is counted as if it had this many rows.
 MIN_WORK_SIDE = 16
+# NumPy loops quickly over matrices up to this order, and its BLAS gives each only one thread.
+_MAX_ORDER_FOR_NUMPY = 64
 
 
 def product(a: Array, b: Array) -> Array:
@@ -87,6 +89,13 @@ def product(a: Array, b: Array) -> Array:
     follow_thread_limit(a.size + b.size)
     multiply(c, a, b, 1.0, 0)
     return c
+
+
+def stacked_product(a: Array, b: Array) -> Array:
+    """Return a @ b for two stacks, with the same bits on any number of threads."""
+    if max(*a.shape[1:], b.shape[2]) <= _MAX_ORDER_FOR_NUMPY:
+        return a @ b
+    return np.stack(list(map(product, a, b)))
 
 
 def squared_lengths(rows: Array) -> Array:

@@ -65,7 +65,7 @@ def test_the_row_that_makes_pc1_is_named(kind, tmp_path):
     squares = fit.project(CODED)[:, 0] ** 2
     assert f"row 17 (from 0) alone makes {squares[17] / squares.sum():.1%} of PC1" in str(fit)
     lp.save(fit, tmp_path / "model")
-    assert lp.load(tmp_path / "model").summary() == fit.summary()
+    assert "row 17" not in lp.load(tmp_path / "model").summary()  # A shared model names no row.
 
 
 def test_rows_keep_their_labels_and_their_numbers_when_others_are_dropped():

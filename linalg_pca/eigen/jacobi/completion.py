@@ -16,7 +16,8 @@ def complete_basis(axes: Array, rank: int) -> None:
     a few vectors may be needed, and d may be far too large for such a matrix.
     """
     real_axes = axes[:rank]
-    rows = np.random.default_rng(0).uniform(-1, 1, axes[rank:].shape)
+    # The real axes may span the rows of a common seed, or those of an earlier completion.
+    rows = np.random.default_rng([rank, *axes.shape]).uniform(-1, 1, axes[rank:].shape)
     # A row that is shortened by cancellation has its rounding magnified. A second pass removes it.
     for _ in range(2):
         rows -= product(product(rows, real_axes.T), real_axes)

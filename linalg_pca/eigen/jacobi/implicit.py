@@ -31,7 +31,7 @@ from linalg_pca.eigen.jacobi.stacks import SMALL, rotate_stack
 from linalg_pca.eigen.jacobi.workspace import MAX_ROUNDS, allocate_workspace
 from linalg_pca.eigen.notes import note, without_notes
 from linalg_pca.eigen.reduction.bunch_parlett import factor_each
-from linalg_pca.products.dense import product
+from linalg_pca.products.dense import product, stacked_product
 
 # A, G, X, V and B, the workspace of a cluster, and temporary copies.
 _WORKING_MATRICES = 18
@@ -90,7 +90,7 @@ def _solve_factored(
     """Take steps 2 to 5. Return the values, unsorted, their vectors, and whether they converged."""
     n = a.shape[1]
     g, j = factor_each(a)
-    rows = np.concatenate([_product(start, g.mT), start], axis=2)  # X and V turn together.
+    rows = np.concatenate([stacked_product(start, g.mT), start], axis=2)  # X and V turn together.
     note("factored_with_signs")
     values, converged = _diagonalise(rows, j, _null_lengths(g), tolerance, precondition)
 
@@ -113,7 +113,7 @@ def _rayleigh_quotients(
     """Return each vᵀAv, its rounding error, and how far Jacobi's rotations could still shift it."""
     b = _congruence(v, a)
     quotients = b.diagonal(axis1=1, axis2=2) / np.square(v).sum(axis=2)
-    roundings = tolerance * (_product(abs(v), abs(a)) * abs(v)).sum(axis=2)
+    roundings = tolerance * (stacked_product(abs(v), abs(a)) * abs(v)).sum(axis=2)
     gaps = abs(_gaps(quotients))
     if estimates is not None:  # An inexact vector inflates its quotient, and so its gaps.
         gaps = np.minimum(gaps, abs(_gaps(estimates)))
@@ -141,7 +141,7 @@ def _diagonalise(
         x = rows[pending, :, :n]
         lengths = np.sqrt(np.square(x).sum(axis=2))
         x[lengths < null_lengths[pending, None]] = 0
-        b = _mirrored(_product(x * j[pending, None], x.mT))
+        b = _mirrored(stacked_product(x * j[pending, None], x.mT))
         values[pending] = b.diagonal(axis1=1, axis2=2)
         fails = (abs(b) > _limits(lengths, tolerance)) & off_diagonal
         note("off_diagonal_tested", fails)
@@ -153,7 +153,7 @@ def _diagonalise(
         if precondition:
             _rotate_in_clusters(rows[0], b[0], fails[0])
         else:
-            rows[pending] = _product(_by_rotations(b[is_pending]), rows[pending])
+            rows[pending] = stacked_product(_by_rotations(b[is_pending]), rows[pending])
         note("implicit_rows_rotated")
     return values, not len(pending)
 
@@ -217,7 +217,7 @@ def _polish(v: Array, a: Array, values: Array, tolerance: float) -> None:
     for done in range(math.ceil(counts.max())):
         chosen = counts > done
         b = _congruence(v[chosen], a[chosen])
-        v[chosen] += _product(_small_angles(b, values[chosen], tolerance), v[chosen])
+        v[chosen] += stacked_product(_small_angles(b, values[chosen], tolerance), v[chosen])
         note("vectors_polished")
 
 
@@ -261,9 +261,4 @@ def _mirrored(stack: Array) -> Array:
 
 def _congruence(v: Array, a: Array) -> Array:
     """Return VAVᵀ, exactly symmetric."""
-    return _mirrored(_product(_product(v, a), v.mT))
-
-
-def _product(x: Array, y: Array) -> Array:
-    """NumPy loops quickly over small matrices. On large ones, its bits depend on the threads."""
-    return x @ y if x.shape[1] <= SMALL else np.stack(list(map(product, x, y)))
+    return _mirrored(stacked_product(stacked_product(v, a), v.mT))

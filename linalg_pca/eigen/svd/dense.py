@@ -12,11 +12,10 @@ from linalg_pca.core.signs import signs
 from linalg_pca.eigen.svd.lanes import solve_on_lanes, suits_lanes
 from linalg_pca.eigen.svd.result import SVDResult, leading, transposed, with_conventional_signs
 from linalg_pca.eigen.svd.scaling import largest_entry
+from linalg_pca.products.dense import stacked_product
 from linalg_pca.runtime.parallel import follow_thread_limit
 
-# Completing a basis takes the new vectors, a product, and the workspace of one-sided Jacobi.
-_COMPLETING_SQUARES = 8
-# On the lanes, each matrix of a stack is padded, decomposed into two more, and copied from.
+# The added vectors, a product, their sizes for the rule of signs, and the square result.
 _COMPLETING_COPIES = 4
 
 
@@ -45,7 +44,7 @@ def solve_dense(a: Array, k: int, with_vectors: bool, propagates: bool) -> SVDRe
 def require_room_for_squares(shape: tuple[int, ...]) -> None:
     """Refuse a matrix or a stack whose square U and Vh would not fit."""
     side = max(shape[-2:])
-    numbers = (_COMPLETING_COPIES * math.prod(shape[:-2]) + _COMPLETING_SQUARES) * side**2
+    numbers = _COMPLETING_COPIES * math.prod(shape[:-2]) * side**2
     require_room(numbers, "The square U and Vh of this SVD", "Pass full_matrices=False.")
 
 
@@ -53,25 +52,30 @@ def with_square_factors(found: SVDResult) -> SVDResult:
     """Add to a reduced decomposition the vectors that belong to no singular value."""
     if found.U.shape[-2] > found.Vh.shape[-1]:
         return transposed(with_square_factors(transposed(found)))
-    *stack_shape, rank, n = found.Vh.shape
-    if rank == n:
+    *stack_shape, k, n = found.Vh.shape
+    if k == n:
         return found
-    vh = np.zeros((*stack_shape, n, n))
-    vh[..., :rank, :] = found.Vh
-    if suits_lanes(n, n):  # The lanes complete the basis wherever they find a row of zeros.
-        vh[..., rank:, :] = solve_dense(vh, n, with_vectors=True, propagates=True).Vh[..., rank:, :]
-        return found._replace(Vh=vh)
+    rows = found.Vh.reshape(math.prod(stack_shape), k, n)
+    vh = np.concatenate([rows, _complements(rows)], axis=1)
+    return found._replace(Vh=vh.reshape(*stack_shape, n, n))
 
-    from linalg_pca.eigen.jacobi.completion import complete_basis  # Small matrices are spared it.
 
-    for place in np.ndindex(*stack_shape):
-        added = vh[place][rank:]
-        if np.isnan(found.S[place]).any():
-            added.fill(np.nan)
-        else:
-            complete_basis(vh[place], rank)
-            added *= signs(added.T)[:, None]
-    return found._replace(Vh=vh)
+def _complements(w: Array) -> Array:
+    """Return the n − k unit rows that complete each matrix of k orthonormal ones, in n²k steps.
+
+    Let the first k columns of W be UΣVᵀ. The rows of Y = UᵀW + [Vᵀ 0] are orthogonal, with squared
+    lengths 2(1 + σ). The reflections along them, I − Yᵀ(I + Σ)⁻¹Y, take the first k coordinate
+    axes into the span of W, and so take the other axes to its complement.
+    """
+    count, k, n = w.shape
+    added = np.tile(np.eye(n - k, n, k), (count, 1, 1))
+    if not w.size:
+        return added
+    u, s, vh = solve_dense(w[..., :k], k, with_vectors=True, propagates=True)
+    y = stacked_product(u.mT, w)
+    y[..., :k] += vh
+    added -= stacked_product(y[..., k:].mT / (1 + s[:, None]), y)
+    return added * signs(added.reshape(-1, n).T).reshape(count, n - k, 1)
 
 
 def _allocate(a: Array, k: int, with_vectors: bool) -> SVDResult:

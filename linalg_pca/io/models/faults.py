@@ -115,8 +115,4 @@ def _options_fault(header: Header, arrays: Arrays) -> str | None:
         return "its column_means do not agree with its header"
     if ("cross_validation" in arrays) != (type(header["chosen_count"]) is int):
         return "its cross_validation and its chosen_count do not agree"
-    rows = header["dominant_rows"]
-    names_rows = type(rows) is list and all(type(name) is str for name in rows)
-    if ("dominant_share" in arrays) != names_rows:
-        return "its dominant_share and its dominant_rows do not agree"
     return None

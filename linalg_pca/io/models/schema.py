@@ -6,7 +6,6 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.fit.cross_validation import CrossValidation
-from linalg_pca.fit.dominant_rows import DominantRows
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.scree import AllRatios
 from linalg_pca.tables.table import Imputation
@@ -39,7 +38,6 @@ SHAPES = {
     "column_means": "d",
     "cross_validation": "2*",
     "all_ratios": "*",
-    "dominant_share": "",
 }
 OPTIONAL = (
     "dropped_variances",
@@ -50,7 +48,6 @@ OPTIONAL = (
     "column_means",
     "cross_validation",
     "all_ratios",
-    "dominant_share",
 )
 
 #: The fit's fields that go into the JSON header, and the types that each may have there.
@@ -80,7 +77,6 @@ HEADER_DEFAULTS: Header = {
     "chosen_count": None,
     "n_dropped_rows": 0,
     "n_filled_cells": 0,
-    "dominant_rows": None,
 }
 
 
@@ -89,7 +85,6 @@ def header_of(fit: PCAResult) -> Header:
     curve = fit.cross_validation
     fields["scale"] = fit._scale_rule
     fields["chosen_count"] = None if curve is None else int(curve.n_components)
-    fields["dominant_rows"] = fit._dominant_rows and fit._dominant_rows.names
     return {"format": FORMAT, "version": VERSION, **fields}
 
 
@@ -106,7 +101,6 @@ def arrays_of(fit: PCAResult) -> dict[str, Any]:
         "column_means": fit._column_means,
         "cross_validation": None if curve is None else np.array([curve.counts, curve.errors]),
         "all_ratios": fit._all_ratios and fit._all_ratios.solved(),
-        "dominant_share": fit._dominant_rows and fit._dominant_rows.share,
     }
     members = {name: private[name] if name in private else getattr(fit, name) for name in SHAPES}
     return {name: array for name, array in members.items() if array is not None}
@@ -129,9 +123,6 @@ def fit_of(header: Header, arrays: Arrays) -> PCAResult:
     if "imputation" in arrays:
         rank, noise_factor = arrays["imputation"]
         imputation = Imputation(int(rank), float(noise_factor))
-    dominant = None
-    if "dominant_share" in arrays:
-        dominant = DominantRows(tuple(header["dominant_rows"]), float(arrays["dominant_share"]))
     return PCAResult(
         axes=arrays["axes"],
         variances=arrays["variances"],
@@ -151,7 +142,6 @@ def fit_of(header: Header, arrays: Arrays) -> PCAResult:
         _divisors=arrays.get("divisors"),
         _column_means=arrays.get("column_means"),
         cross_validation=curve,
-        _dominant_rows=dominant,
         _all_ratios=AllRatios(arrays["all_ratios"]) if "all_ratios" in arrays else None,
         **fields,
     )

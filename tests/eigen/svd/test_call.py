@@ -103,7 +103,7 @@ def test_calls_written_for_numpy_run():
     assert list(map(type, lp.svd(np.matrix(a)))) == [np.matrix, np.ndarray, np.matrix]
 
 
-@pytest.mark.parametrize("shape", [(8, 9), (9, 2), (3, 32), (33, 3)], ids=str)
+@pytest.mark.parametrize("shape", [(8, 9), (9, 2), (3, 32), (33, 3), (40, 60)], ids=str)
 def test_full_matrices_adds_the_null_spaces_to_the_reduced_decomposition(shape):
     m, n = shape
     k = min(shape)
@@ -121,6 +121,11 @@ def test_the_last_row_of_a_full_vh_is_a_null_vector(form, k):
     a = normal(8, 9)
     assert np.abs(a @ lp.svd(form(a), k, full_matrices=True).Vh[-1]).max() < 1e-14
     assert lp.svd(form(a.astype("f4")), k, full_matrices=True).Vh.dtype == np.float32
+
+
+def test_a_seeded_random_matrix_gets_orthonormal_null_vectors():
+    a = np.random.default_rng(0).uniform(-1, 1, (40, 60))
+    assert verify.orthonormality(lp.svd(a, full_matrices=True).Vh) < 1e-14
 
 
 @each_route
