@@ -14,17 +14,20 @@ from itertools import groupby
 from typing import NamedTuple
 from unittest.mock import patch
 
+from llvmlite.binding import get_host_cpu_features
+
 from benchmarks import machine
 from benchmarks.case import ROOT
 from benchmarks.catalogue import CASES
 from benchmarks.rows import FIRST_CALLS, MACHINE, Row
 from benchmarks.timing import measure
-from linalg_pca.runtime.target import W
 
 SAVED = ROOT / ".benchmarks" / "scoreboard.jsonl"
 THREADS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"
 MODES = {"one thread": dict.fromkeys(THREADS, "1")}
-if W == 8:  # Any other machine is limited to AVX2 already.
+# Any other machine is limited to AVX2 already. The processor is asked, and not Numba, because a
+# worker must list the same jobs while a mode hides AVX-512 from Numba.
+if get_host_cpu_features().get("avx512f"):
     MODES["AVX2"] = {
         "NUMBA_CPU_NAME": "haswell",
         "NUMBA_CPU_FEATURES": "+avx2,+fma",
