@@ -23,6 +23,8 @@ class CompileKernels(BuildHookInterface):
             if every_level:  # Someone is making a release, and must know.
                 raise
             self.app.display_warning(f"Some kernels will be compiled on first use: {error}")
+        # The kernels serve one Python on one platform, and the wheel's tag must say so.
+        build_data.update(pure_python=False, infer_tag=True)
         build_data["force_include"][self.folder.name] = "linalg_pca/kernels"
 
     def finalize(self, version, build_data, artifact_path):

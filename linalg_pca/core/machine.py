@@ -1,14 +1,45 @@
-"""The cores and the memory that this process may use, which a container may limit."""
+"""The cores, memory and stacks that this process may use. A container or a program limits them."""
 
+import ctypes
 import math
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 CONTROL_GROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
+#: The kernels need 256 kB, and Polars runs on our threads too. Unused pages take no memory.
+MIN_STACK_BYTES = 4 * 2**20
+
+
+def python_api(name: str, result: Any, *arguments: Any) -> Any:
+    """Return a function of Python's C interface, which gevent cannot have replaced."""
+    return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
+
+
+_get_stack_size = python_api("PyThread_get_stacksize", ctypes.c_size_t)
+_set_stack_size = python_api("PyThread_set_stacksize", ctypes.c_int, ctypes.c_size_t)
+# Each process has its own lock, since a forked child could inherit one that is held.
+_stack_size_locks: dict[int, threading.Lock] = {}
+
+
+@contextmanager
+def large_stacks() -> Iterator[None]:
+    """Give the threads that start within this block enough stack, whatever the program has set.
+
+    Python has one setting for all new threads, so it is raised here and then restored.
+    """
+    with _stack_size_locks.setdefault(os.getpid(), threading.Lock()):
+        setting = _get_stack_size()
+        _set_stack_size(max(setting, MIN_STACK_BYTES))
+        try:
+            yield
+        finally:
+            _set_stack_size(setting)
 
 
 @cache

@@ -7,23 +7,34 @@ one core, so the calls are shared among several, which meet in one folder.
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from linalg_pca.core.errors import InputError
 from linalg_pca.core.machine import usable_cores
 from linalg_pca.precompile.calls import CALLS
-from linalg_pca.runtime.cache import PACKAGE
-from linalg_pca.runtime.target import LEVELS, PORTABLE_TARGETS
+from linalg_pca.runtime.cache import NO_FOLDER, kernel_in, record_build, save_failures
+from linalg_pca.runtime.folders import PACKAGE, writable_folder
+from linalg_pca.runtime.linking import load_kernels
+from linalg_pca.runtime.target import LEVELS, PORTABLE_TARGETS, TARGET
 
 #: Each process spends a second on Numba's start, and may repeat kernels that others have in hand.
-MOST_PROCESSES = 4
+MAX_PROCESSES = 4
 
 
-def fill_cache() -> None:
-    """Compile whatever this machine lacks, into the cache."""
-    _in_processes(list(CALLS), {})
+def fill_cache(jobs: Iterable[str] = CALLS) -> Path:
+    """Compile whatever this machine lacks into the cache, and return the cache's folder."""
+    folder = writable_folder()
+    if folder is None:
+        raise InputError(NO_FOLDER)
+    if getattr(sys, "frozen", False):  # The executable is an application, which runs no module.
+        for job in jobs:
+            _require_saved(run_job(job))
+    else:
+        _in_processes(list(jobs), {})
+    return folder
 
 
 def prebuild(folder: Path, every_level: bool) -> None:
@@ -33,10 +44,25 @@ def prebuild(folder: Path, every_level: bool) -> None:
     """
     own = [target.cpu for target in PORTABLE_TARGETS]
     _in_processes(list(CALLS), _settings(folder, *own))
-    if every_level:
-        files = sorted(map(str, folder.glob("*.nbc")))
-        for level in sorted(set(LEVELS) - set(own)):
-            _in_processes(files, _settings(folder, level))
+    others = sorted(set(LEVELS) - set(own)) if every_level else []
+    files = sorted(map(str, folder.glob("*.nbc")))
+    for level in others:
+        _in_processes(files, _settings(folder, level))
+    record_build(folder, (own or [TARGET.cpu]) + others)
+
+
+def run_job(job: str) -> str:
+    """Make the named calls, or compile the named file's kernel. Return any failure to save."""
+    if job in CALLS:
+        CALLS[job]()
+    else:
+        load_kernels([kernel_in(Path(job))])
+    return save_failures[0] if save_failures else ""
+
+
+def _require_saved(failure: str) -> None:
+    if failure:
+        raise InputError(failure)
 
 
 def _settings(folder: Path, level: str | None = None) -> dict[str, str]:
@@ -60,7 +86,7 @@ def _in_processes(jobs: Sequence[str], settings: dict[str, str]) -> None:
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
 
-    n_processes = min(usable_cores(), MOST_PROCESSES)
+    n_processes = min(usable_cores(), MAX_PROCESSES)
     with ThreadPoolExecutor(n_processes) as threads:
         list(threads.map(serve, range(n_processes)))
 
@@ -72,5 +98,7 @@ def _feed(process: Any, waiting: list[str]) -> None:
         except IndexError:
             return
         print(job, file=process.stdin, flush=True)
-        if not process.stdout.readline():  # It has failed.
+        reply = process.stdout.readline()
+        if not reply:  # It has crashed.
             return
+        _require_saved(reply.strip())

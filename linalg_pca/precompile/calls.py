@@ -1,4 +1,4 @@
-"""Small calls that between them reach every kernel, for the types of input that are common."""
+"""Small calls that between them reach every kernel, for every type of input."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,8 +12,10 @@ from linalg_pca.runtime.queue import worker_entry
 from linalg_pca.tables.passes.scatter import upper_scatter
 from linalg_pca.tables.passes.transform import NO_WEIGHTS, identity_transform
 
-#: A table of any other type compiles its few passes on first use.
-TABLE_TYPES = ("float64", "float32", "int64", "int32", "uint8")
+# The types that kernels read. Any other is converted to one of these.
+FLOATS = ("float64", "float32")
+INTEGERS = ("int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8")
+COMMON_TYPES = (*FLOATS, "int64", "int32", "uint8")
 
 
 def _table(n: int, d: int, dtype: Any = "float64") -> Array:
@@ -41,7 +43,7 @@ def _hermitian() -> None:
 
 
 def _lanczos() -> None:
-    for dtype in "float64", "float32":
+    for dtype in FLOATS:
         lp.top_eigenpairs(_table(200, 200, dtype) + _table(200, 200, dtype).T, 3)
 
 
@@ -55,10 +57,11 @@ def _dense_tables(dtype: str) -> None:
     for shape in (40, 4), (4, 40):
         _fit_and_project(_table(*shape, dtype))
     upper_scatter(_table(4, 300, dtype), identity_transform(300).packed, NO_WEIGHTS)
-    if dtype.startswith("float"):  # Nearly collinear columns need scores in twice the precision.
-        x = _table(40, 4, dtype)
-        lp.pca(np.c_[x, x[:, 0] + 1e-7 * x[::-1, 1]].astype(dtype))
-        lp.pca(_table(40, 4)).project(x)
+    x = _table(40, 4, dtype)
+    lp.pca(_table(40, 4)).project(x)
+    # Two columns that differ only in a very light row need scores in twice the precision.
+    x[1:, 0] = x[1:, 1]
+    lp.pca(x, weights=np.r_[1e-12, np.ones(39)])
 
 
 def _float32_products(dtype: str) -> None:
@@ -81,36 +84,45 @@ def _sparse_tables(dtype: str, index_type: str) -> None:
     for shape in (40, 4), (4, 40):
         x = _table(*shape, dtype)
         _fit_and_project(sparse(x * (x > 70)))
+    x = _table(100, 3000, dtype)  # One this wide is never made dense.
+    lp.pca(sparse(x * (x > 90)), 2)
     lp.top_eigenpairs(sparse(_covariance(20, dtype)), 1)
 
 
 def _stacks(dtype: str) -> None:
     tables = _table(40, 4, dtype).reshape(4, 10, 4)
-    fits = lp.pca_stack(tables, align=True)
-    fits.reconstruct(fits.project(tables))
-    if dtype == "float64":  # Padding is often marked by a mask.
-        lp.pca_stack(tables, weights=np.arange(10) < 8)
+    lp.pca_stack(tables, align=True)
+    for fitted_type in FLOATS:
+        fits = lp.pca_stack(tables.astype(fitted_type))
+        fits.project(tables)
+        fits.reconstruct(tables)
+
+
+def _all_input(dtype: str) -> None:
+    _dense_tables(dtype)
+    _float32_products(dtype)
+    _stacks(dtype)
 
 
 def _gaps() -> None:
-    x = _table(40, 4)
-    x[0, 0] = np.nan
-    lp.impute(x, 1)
-    lp.impute(x.astype("float32"), 1)
-    lp.pca(x, 1, missing="impute").project(x)
+    for dtype in FLOATS:
+        x = _table(40, 4, dtype)
+        x[0, 0] = np.nan
+        lp.impute(x, 1)
+        lp.pca(x, 1, missing="impute").project(x)
 
 
 #: In the order that they are started. The first two share no large kernel, and many need theirs.
-CALLS: dict[str, Callable[[], object]] = {
+COMMON_CALLS: dict[str, Callable[[], object]] = {
     "small eigh": partial(_eigh, 4, "float64"),
     "products": lambda: lp.Moments.of(_table(40, 4)).covariance(),
     "sums of parts": lambda: lp.pca(_table(2048, 4)),
     "large eigh": partial(_eigh, 40, "float64"),
     "small float32 eigh": partial(_eigh, 4, "float32"),
-    **{f"{dtype} tables": partial(_dense_tables, dtype) for dtype in TABLE_TYPES},
+    **{f"{dtype} tables": partial(_dense_tables, dtype) for dtype in COMMON_TYPES},
     **{
         f"sparse {dtype} tables by {index_type}": partial(_sparse_tables, dtype, index_type)
-        for dtype in ("float64", "float32")
+        for dtype in FLOATS
         for index_type in ("int32", "int64")
     },
     **{
@@ -121,8 +133,10 @@ CALLS: dict[str, Callable[[], object]] = {
     "complex eigh": _hermitian,
     "Lanczos": _lanczos,
     "a second matrix": lambda: lp.eigh(_covariance(4), b=_covariance(4)),
-    **{f"{dtype} stacks": partial(_stacks, dtype) for dtype in ("float64", "float32", "int64")},
+    **{f"{dtype} stacks": partial(_stacks, dtype) for dtype in (*FLOATS, "int64")},
     "gaps": _gaps,
     "svd": lambda: [lp.svd(_table(n, 3)) for n in (3, 10_000)],
     "workers": worker_entry,
 }
+#: With the remaining types of integer, which add half as much again to the time.
+CALLS = COMMON_CALLS | {f"all {dtype} input": partial(_all_input, dtype) for dtype in INTEGERS}

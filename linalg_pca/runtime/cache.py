@@ -6,7 +6,7 @@ and the bounds-check mode, and its index is tied to one processor and one folder
 """
 
 import hashlib
-import os
+import json
 import pickle
 import sys
 import sysconfig
@@ -15,18 +15,40 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import llvmlite
+import llvmlite.binding
 import numba
 from numba.core.compiler import CompileResult
 
+from linalg_pca.runtime.folders import (
+    PREBUILT,
+    cache_folders,
+    is_trusted,
+    read_intact,
+    writable_folder,
+    write_whole,
+)
 from linalg_pca.runtime.linking import KernelName, load_kernels
-from linalg_pca.runtime.sources import source_digests
-from linalg_pca.runtime.target import PORTABLE_TARGETS, TARGET, Target
+from linalg_pca.runtime.sources import source_digests, source_of
+from linalg_pca.runtime.target import PLATFORM, PORTABLE_TARGETS, TARGET, Target
 
-PACKAGE = Path(__file__).parents[1]
-#: A wheel carries its kernels here.
-PREBUILT = PACKAGE / "kernels"
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_FREE_THREADED = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
+#: What every kernel depends on, besides its source and the processor.
+TOOLCHAIN = {
+    "Python": sys.implementation.cache_tag + _FREE_THREADED,
+    "numba": numba.__version__,
+    "llvmlite": llvmlite.__version__,
+    "LLVM": str(llvmlite.binding.llvm_version_info[0]),
+    "platform": PLATFORM,
+}
+#: This file says what the kernels beside it were compiled with, and for which processors.
+_BUILD_RECORD = "build.json"
+NO_FOLDER = (
+    "No cache folder can be used. Set NUMBA_CACHE_DIR to a folder that you can write to, and "
+    "that other users cannot."
+)
+
+#: Why kernels that this process compiled could not be saved.
+save_failures: list[str] = []
 
 
 class DiskCache:
@@ -37,16 +59,13 @@ class DiskCache:
         self._key = (
             kernel.signature,
             sorted(source_digests(kernel.module).items()),
-            sys.implementation.cache_tag,
-            sysconfig.get_config_var("Py_GIL_DISABLED"),
-            numba.__version__,
-            llvmlite.__version__,
+            TOOLCHAIN,
             bool(numba.config.BOUNDSCHECK),
         )
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         for path in self._places():
-            if (content := _read_intact(path)) is not None:
+            if (content := read_intact(path)) is not None:
                 _, callees, compiled = pickle.loads(content)
                 load_kernels(callees)
                 return CompileResult._rebuild(context, *compiled)
@@ -54,9 +73,17 @@ class DiskCache:
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         content = pickle.dumps((self._kernel, compiled.library.callees, compiled._reduce()))
-        if folder := writable_folder():
-            with suppress(OSError):  # A full disk costs the cache, not the answer.
-                _write_whole(folder / self._file_name(TARGET), content)
+        folder = writable_folder()
+        if folder is None:
+            save_failures.append(NO_FOLDER)
+            return
+        try:
+            write_whole(folder / self._file_name(TARGET), content)
+        except OSError as error:  # A full disk costs the cache, not the answer.
+            save_failures.append(
+                f"A kernel could not be saved in {folder}: {error.strerror}. "
+                "Make room there, or set NUMBA_CACHE_DIR to another folder."
+            )
 
     def _places(self) -> Iterator[Path]:
         for target in (TARGET, *PORTABLE_TARGETS):
@@ -70,45 +97,47 @@ class DiskCache:
         return f"{module}.{self._kernel.function}-{digest[:20]}.nbc"
 
 
-def cache_folders() -> Iterator[Path]:
-    """Yield the folders for kernels that are compiled here, in the order of preference."""
-    if numba.config.CACHE_DIR:
-        yield Path(numba.config.CACHE_DIR)
-        return
-    yield PACKAGE / "__pycache__"
-    from platformdirs import user_cache_path
-
-    yield user_cache_path("linalg_pca", appauthor=False)
-
-
-def writable_folder() -> Path | None:
-    for folder in cache_folders():
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            if os.access(folder, os.W_OK):
-                return folder
-    return None
-
-
 def kernel_in(path: Path) -> KernelName:
     """Return which kernel a file holds, without loading its machine code."""
-    return pickle.loads(path.read_bytes()[_CHECKSUM_BYTES:])[0]
+    content = read_intact(path)
+    if content is None:
+        raise OSError(f"{path} is damaged, or other users can change it.")
+    return pickle.loads(content)[0]
 
 
-def _read_intact(path: Path) -> bytes | None:
-    """Damaged machine code would crash the process, so a file starts with its checksum."""
-    try:
-        stored = path.read_bytes()
-    except OSError:
-        return None
-    checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-    return content if hashlib.sha256(content).digest() == checksum else None
+def record_build(folder: Path, processors: list[str]) -> None:
+    record = {"toolchain": TOOLCHAIN, "processors": processors}
+    (folder / _BUILD_RECORD).write_text(json.dumps(record), "utf-8")
 
 
-def _write_whole(path: Path, content: bytes) -> None:
-    draft = path.with_suffix(f".{os.urandom(8).hex()}.part")
-    try:
-        draft.write_bytes(hashlib.sha256(content).digest() + content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def cache_remarks() -> Iterator[str]:
+    """Yield sentences on why existing kernels do not serve here, and on where new ones go."""
+    with suppress(OSError, ValueError):  # Only a wheel has the record.
+        yield from _mismatches(**json.loads((PREBUILT / _BUILD_RECORD).read_bytes()))
+    usable = writable_folder()
+    for folder in cache_folders():
+        if folder == usable:
+            yield f"Later runs reuse the new kernels, from {folder}."
+            yield "`linalg-pca compile` compiles them all ahead of time."
+            return
+        with suppress(OSError):
+            if not is_trusted(folder.stat()):
+                yield f"Kernels in {folder} are not loaded, since other users can write there."
+    yield NO_FOLDER
+
+
+def _mismatches(toolchain: dict[str, str], processors: list[str]) -> Iterator[str]:
+    """Yield why the wheel's kernels, which were built with and for these, do not serve here."""
+    differing = [name for name in TOOLCHAIN if toolchain[name] != TOOLCHAIN[name]]
+    if differing:
+        theirs = ", ".join(f"{name} {toolchain[name]}" for name in differing)
+        ours = ", ".join(f"{name} {TOOLCHAIN[name]}" for name in differing)
+        yield f"The installed kernels were built with {theirs}, but this process has {ours}."
+        if {"numba", "llvmlite"}.intersection(differing) and "Python" not in differing:
+            versions = f"numba=={toolchain['numba']} llvmlite=={toolchain['llvmlite']}"
+            yield f"To use them, run `pip install {versions}`."
+    here = [target.cpu for target in (*PORTABLE_TARGETS, TARGET)]
+    if not set(here).intersection(processors):
+        yield f"The installed kernels are for {' and '.join(processors)}, but this is {here[0]}."
+    if source_of(__name__) is None:
+        yield "To use the installed kernels, keep the package's .py files beside its bytecode."

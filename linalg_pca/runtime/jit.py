@@ -16,15 +16,12 @@ from numba import config, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
-from linalg_pca.runtime.cache import DiskCache
+from linalg_pca.runtime.cache import DiskCache, cache_remarks
 from linalg_pca.runtime.linking import KernelName, Pipeline, kernel_of
 
 #: A user who has waited this long for the compiler is told why.
 NOTICE_SECONDS = 1.0
-NOTICE = (
-    "linalg_pca is compiling kernels for this machine. Later runs reuse them, and "
-    "`linalg-pca compile` compiles them all ahead of time."
-)
+NOTICE = "linalg_pca is compiling kernels for this machine."
 
 _OPTIONS = {
     "nopython": True,
@@ -124,7 +121,7 @@ class _Wait:
         seconds = self.seconds_before + (0 if self.start is None else time.monotonic() - self.start)
         if seconds > NOTICE_SECONDS and not self.notice_given:
             self.notice_given = True
-            logging.getLogger("linalg_pca").warning(NOTICE)
+            logging.getLogger("linalg_pca").warning(" ".join([NOTICE, *cache_remarks()]))
 
 
 _wait = _Wait()

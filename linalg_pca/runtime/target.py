@@ -1,27 +1,42 @@
 """The processor that kernels are compiled for."""
 
 import platform
+import re
 from typing import NamedTuple
 
 from numba.core.registry import cpu_target
 
 
 class Target(NamedTuple):
-    """In LLVM's words: the platform, the processor's name, and features such as "+avx2"."""
+    """In LLVM's words: the processor's name, and features such as "+avx2"."""
 
-    triple: str
     cpu: str
     features: str
 
 
-#: The standard levels of x86-64 that a wheel is built for, and the features that each adds.
-LEVELS = {
-    "x86-64-v3": "+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe",
-    "x86-64-v4": "+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl",
-}
+_V2 = "+cx16,+popcnt,+sahf,+sse3,+sse4.1,+sse4.2,+ssse3"
+_V3 = f"{_V2},+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe"
+_V4 = f"{_V3},+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl"
+#: The standard levels of x86-64 that a wheel is built for, and all the features that each needs.
+LEVELS = {"x86-64-v3": _V3, "x86-64-v4": _V4}
 
+
+def platform_of(triple: str) -> str:
+    """Return LLVM's name of a platform, without the parts that do not affect machine code.
+
+    Those are the vendor, which differs between pip's LLVM and conda's, and the system's release.
+
+    >>> platform_of("x86_64-conda-linux-gnu"), platform_of("arm64-apple-darwin24.1.0")
+    ('x86_64-linux-gnu', 'arm64-darwin')
+    """
+    architecture, _, system = triple.split("-", maxsplit=2)
+    return f"{architecture}-{re.sub(r'[0-9.]+$', '', system)}"
+
+
+_triple, _cpu, _features = cpu_target.target_context.codegen().magic_tuple()
+PLATFORM = platform_of(_triple)
 #: This machine, unless NUMBA_CPU_NAME and NUMBA_CPU_FEATURES say otherwise.
-TARGET = Target(*cpu_target.target_context.codegen().magic_tuple())
+TARGET = Target(_cpu, _features)
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 
@@ -34,4 +49,4 @@ W = 8 if _has("+avx512f") else 4
 # Python lays arrays out for W lanes, so only the level with that many will do.
 _LEVEL = "x86-64-v4" if W == 8 else "x86-64-v3"
 #: The standard level whose kernels this machine can run in place of its own, if there is one.
-PORTABLE_TARGETS = [Target(TARGET.triple, _LEVEL, LEVELS[_LEVEL])] if _has(LEVELS[_LEVEL]) else []
+PORTABLE_TARGETS = [Target(_LEVEL, LEVELS[_LEVEL])] if _has(LEVELS[_LEVEL]) else []

@@ -6,7 +6,6 @@ greenlet under gevent, and a greenlet that spins never lets the caller go on.
 
 import ctypes
 import os
-import threading
 import time
 from contextlib import suppress
 from functools import cache
@@ -14,7 +13,7 @@ from typing import Any
 
 import numba
 
-from linalg_pca.core.machine import usable_cores
+from linalg_pca.core.machine import large_stacks, python_api, usable_cores
 from linalg_pca.runtime.atomics import words
 from linalg_pca.runtime.queue import LOCK, MAX_WORKERS, N_WORKERS, worker_entry
 
@@ -26,15 +25,10 @@ FRESH_SECONDS = 1e-3
 #: Read where threadpoolctl finds no BLAS to ask, as with Apple's Accelerate.
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
-
-def _python_api(name: str, result: Any, *arguments: Any) -> Any:
-    return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
-
-
 _POINTER = ctypes.c_ssize_t
-_allocate_lock = _python_api("PyThread_allocate_lock", _POINTER)
-_acquire_lock = _python_api("PyThread_acquire_lock", ctypes.c_int, _POINTER, ctypes.c_int)
-_start_thread = _python_api("PyThread_start_new_thread", ctypes.c_long, _POINTER, _POINTER)
+_allocate_lock = python_api("PyThread_allocate_lock", _POINTER)
+_acquire_lock = python_api("PyThread_acquire_lock", ctypes.c_int, _POINTER, ctypes.c_int)
+_start_thread = python_api("PyThread_start_new_thread", ctypes.c_long, _POINTER, _POINTER)
 _NOT_STARTED = -1
 
 
@@ -46,12 +40,11 @@ class _Pool:
         self.started = 0
         self.most = MAX_WORKERS
         self.last_look = 0.0
-        self.lock = threading.Lock()
 
     def allow(self, n_workers: int) -> None:
         if self.started < min(n_workers, self.most):
             entry = worker_entry()
-            with self.lock:
+            with large_stacks():  # It also admits one thread at a time.
                 while self.started < min(n_workers, self.most):
                     self._start_one(entry)
         words[N_WORKERS] = min(n_workers, self.started)
