@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 BIN = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
+COMPILE = "from linalg_pca.precompile import calls, fill_cache; fill_cache(calls.COMMON_CALLS)"
 
 
 def run(program, *arguments):
@@ -39,6 +40,6 @@ if __name__ == "__main__":
         run("ruff", "format", "--check", "--quiet")
         run("mypy")
         run("lint-imports", "--no-cache")
-        run("linalg-pca", "compile")  # Once, and not in each process that pytest starts.
+        run("python", "-c", COMPILE)  # Once, and not in each process that pytest starts.
         run("pytest", "-q", "-n", "2", "--dist", "loadfile")
         run("python", "-m", "benchmarks", "--quick")

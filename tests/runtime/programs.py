@@ -1,11 +1,13 @@
 """Jobs that use every part of the runtime, and other processes to run them in."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import linalg_pca as lp
 
@@ -39,3 +41,23 @@ def whole_output(process):
         process.kill()
     assert process.returncode == 0, text
     return text.strip().splitlines()
+
+
+def run(*command, cwd=ROOT, **environment):
+    done = subprocess.run(
+        command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout[-5000:] + done.stderr[-2000:]
+    return done.stdout
+
+
+def uv(*arguments, **settings):
+    program = shutil.which("uv", path=Path(sys.executable).parent) or pytest.skip("needs uv")
+    return run(program, *arguments, **settings)
+
+
+def environment_with(folder, *packages):
+    """Return the Python of a new environment that holds these packages."""
+    uv("venv", "--python", sys.executable, folder / "env")
+    uv("pip", "install", "--python", folder / "env", *packages)
+    return folder / "env" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")

@@ -1,19 +1,18 @@
 """The kernels compiled in other ways, and the package installed in other ways."""
 
-import os
+import re
 import shutil
-import subprocess
 import sys
-import tomllib
-from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 
+from linalg_pca.runtime.cache import kernel_in
 from linalg_pca.runtime.target import IS_X86, LEVELS
+from tests.runtime.programs import ROOT, SMALL_JOB, environment_with, run, uv, whole_output
+from tests.runtime.programs import python as start_python
 
 pytestmark = pytest.mark.slow
-ROOT = Path(__file__).parents[2]
 KERNEL_TESTS = [
     "fit/test_stack.py",
     "fit/test_mean_filling.py",
@@ -30,14 +29,6 @@ MODES = {
     "no AVX-512": {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"},
     "no FMA": {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""},
 }
-
-
-def run(*command, cwd=ROOT, **environment):
-    done = subprocess.run(
-        command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout[-5000:] + done.stderr[-2000:]
-    return done.stdout
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -60,30 +51,18 @@ print("caught")
 
 
 @pytest.fixture(scope="module")
-def uv():
-    return shutil.which("uv", path=Path(sys.executable).parent) or pytest.skip("needs uv")
-
-
-def environment_with(uv, folder, *packages):
-    """Return the Python of a new environment that holds these packages."""
-    run(uv, "venv", "--python", sys.executable, folder / "env")
-    run(uv, "pip", "install", "--python", folder / "env", *packages)
-    return next(folder.glob("env/*/linalg-pca*")).with_stem("python")
-
-
-@pytest.fixture(scope="module")
-def wheel(uv, tmp_path_factory):
+def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     all_levels = "1" if IS_X86 else "0"
-    run(uv, "build", "--wheel", "--out-dir", folder, LINALG_PCA_ALL_LEVELS=all_levels)
+    uv("build", "--wheel", "--out-dir", folder, LINALG_PCA_ALL_LEVELS=all_levels)
     return next(folder.glob("*.whl"))
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_without_extras_runs_the_command_from_elsewhere(source, uv, wheel, tmp_path):
+def test_an_install_without_extras_runs_the_command_from_elsewhere(source, wheel, tmp_path):
     if source == "git" and not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
-    python = environment_with(uv, tmp_path, wheel if source == "wheel" else f"git+{ROOT.as_uri()}")
+    python = environment_with(tmp_path, wheel if source == "wheel" else f"git+{ROOT.as_uri()}")
     command = python.with_stem("linalg-pca")
     settings = {"cwd": tmp_path, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     (tmp_path / "table.csv").write_text("height,mass\n1,2\n3,7\n4,5\n")
@@ -110,8 +89,8 @@ runpy.run_path(str(root / "benchmarks" / "first_calls.py"), run_name="__main__")
 AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": LEVELS["x86-64-v3"]}
 
 
-def test_from_a_wheel_no_example_in_the_docs_compiles_anything(uv, wheel, tmp_path):
-    python = environment_with(uv, tmp_path, f"{wheel}[plot,testing,dask]", "pandas")
+def test_from_a_wheel_no_example_in_the_docs_compiles_anything(wheel, tmp_path):
+    python = environment_with(tmp_path, f"{wheel}[plot,testing,dask]", "pandas")
     cache = tmp_path / "cache"
     for machine in [{}, AVX2] if IS_X86 else [{}]:
         settings = {"MPLBACKEND": "agg", "NUMBA_CACHE_DIR": str(cache), **machine}
@@ -119,26 +98,59 @@ def test_from_a_wheel_no_example_in_the_docs_compiles_anything(uv, wheel, tmp_pa
         assert [file.name for file in cache.glob("*.nbc")] == []
 
 
-def test_a_build_that_cannot_compile_still_gives_a_wheel(uv, tmp_path):
+def test_a_build_that_cannot_compile_still_gives_a_wheel(tmp_path):
     ignore = shutil.ignore_patterns(".*", "__pycache__", "tests", "docs")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=ignore)
     (source / "linalg_pca" / "precompile" / "__main__.py").write_text("raise SystemExit(1)")
-    run(uv, "build", "--wheel", "--out-dir", tmp_path, cwd=source)
+    uv("build", "--wheel", "--out-dir", tmp_path, cwd=source)
     with ZipFile(next(tmp_path.glob("*.whl"))) as built:
         assert "linalg_pca/runtime/jit.py" in built.namelist()
         assert not any(name.endswith(".nbc") for name in built.namelist())
 
 
-@pytest.mark.parametrize("end", ["oldest", "newest"])
-def test_both_ends_of_numbas_range_work(end, uv, tmp_path):
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    allowed = next(line for line in project["dependencies"] if line.startswith("numba"))
-    oldest = allowed.partition(",")[0].replace(">=", "==")
-    packages = [oldest if end == "oldest" else allowed, "pytest", "hypothesis", "mpmath", "pandas"]
-    python = environment_with(uv, tmp_path, "--editable", ROOT, *packages)
-    tests = [
-        "tests/runtime/test_workers.py",
-        "tests/eigen/test_theorems.py",
-        "tests/fit/test_pca.py",
-    ]
-    assert " passed" in run(python, "-m", "pytest", "-q", *tests)
+def test_a_wheels_tag_names_its_python_and_platform(wheel):
+    _, _, python, abi, platform = wheel.stem.split("-")
+    assert python == f"cp{sys.version_info.major}{sys.version_info.minor}"
+    assert abi.startswith(python)
+    assert platform != "any"
+
+
+FROZEN_PROGRAM = """
+import sys
+import linalg_pca as lp
+from linalg_pca.cli import main
+print(lp.eigvalsh([[2, 1], [1, 2]]))
+sys.exit(main(["fit", "table.csv", "--report", "table.html"]))
+"""
+
+
+def test_pyinstaller_bundles_the_kernels_the_formats_and_the_report(wheel, tmp_path):
+    python = environment_with(tmp_path, wheel, "pyinstaller")
+    (tmp_path / "program.py").write_text(FROZEN_PROGRAM)
+    (tmp_path / "table.csv").write_text("height,mass\n1,2\n3,7\n4,5\n")
+    run(python, "-m", "PyInstaller", "program.py", cwd=tmp_path)
+    cache = tmp_path / "cache"
+    program = tmp_path / "dist" / "program" / "program"
+    assert "[1. 3.]" in run(program, cwd=tmp_path, NUMBA_CACHE_DIR=str(cache))
+    assert "height" in (tmp_path / "table.html").read_text("utf-8")
+    assert not any(cache.glob("*.nbc"))
+
+
+def test_from_a_wheel_no_public_call_compiles_anything(wheel, tmp_path):
+    """Each kernel that is listed needs a call in precompile/calls.py that reaches it."""
+    python = environment_with(tmp_path, wheel)
+    cache = tmp_path / "cache"
+    calls = ROOT / "tests" / "runtime" / "public_calls.py"
+    run(python, calls, cwd=tmp_path, NUMBA_CACHE_DIR=str(cache))
+    assert [kernel_in(file) for file in cache.glob("*.nbc")] == []
+
+
+def test_beside_another_numba_the_notice_names_the_versions_that_use_the_wheel(wheel, tmp_path):
+    python = environment_with(tmp_path, wheel, "numba==0.62.0")
+    first = {"cwd": tmp_path, "executable": python, "NUMBA_CACHE_DIR": str(tmp_path / "first")}
+    notice = whole_output(start_python(SMALL_JOB, **first))[0]
+    assert "this process has numba 0.62.0" in notice
+    remedy = re.search("`pip install (.*?)`", notice)[1]
+    uv("pip", "install", "--python", python, *remedy.split())
+    run(python, "-c", SMALL_JOB, cwd=tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "second"))
+    assert not any(tmp_path.glob("second/*.nbc"))

@@ -1,5 +1,8 @@
 """Compiling on first use, and the cache of compiled kernels."""
 
+import compileall
+import json
+import os
 import shutil
 import sys
 from importlib import import_module
@@ -9,6 +12,8 @@ import pytest
 
 import linalg_pca as lp
 from linalg_pca.runtime import sources
+from linalg_pca.runtime.cache import TOOLCHAIN
+from linalg_pca.runtime.target import IS_X86, LEVELS
 from tests.runtime.programs import SMALL_JOB, output, python, whole_output
 
 #: Says, after the job, whether anything had to be compiled.
@@ -22,6 +27,15 @@ TINY_JOB = (
     "import numpy as np; from linalg_pca.products.vectors import mirror; "
     "a = np.triu(np.ones((2, 2))); mirror(a); print(a.sum())"
 )
+COMPILE_COMMAND = "from linalg_pca.cli import main; print(main(['compile']))"
+needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX's permissions and limits")
+
+
+def tiny_job(*arguments, **settings):
+    """Return whether a new process "compiled" or "loaded" the kernel of a tiny job."""
+    total, verdict = output(python(COUNTING.format(job=TINY_JOB), *arguments, **settings)).split()
+    assert total == "4.0"
+    return verdict
 
 
 @pytest.fixture
@@ -60,13 +74,84 @@ def test_the_key_covers_a_module_however_it_is_imported(line, tmp_path, monkeypa
 @pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:-9] + b"?" + b[-8:]])
 @pytest.mark.slow
 def test_a_damaged_file_is_compiled_again(damage, tmp_path):
-    def run():
-        return output(python(COUNTING.format(job=TINY_JOB), NUMBA_CACHE_DIR=str(tmp_path))).split()
-
-    assert run() == ["4.0", "compiled"]
+    settings = {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert tiny_job(**settings) == "compiled"
     (file,) = tmp_path.glob("*.nbc")
     file.write_bytes(damage(file.read_bytes()))
-    assert [run(), run()] == [["4.0", "compiled"], ["4.0", "loaded"]]
+    assert [tiny_job(**settings), tiny_job(**settings)] == ["compiled", "loaded"]
+
+
+def give_away(path):
+    if os.geteuid() != 0:
+        pytest.skip("only a superuser can change a file's owner")
+    os.chown(path, 12345, -1)
+
+
+EXPOSURES = {
+    "a folder that all may write to": lambda file: file.parent.chmod(0o1777),
+    "a folder that a group may write to": lambda file: file.parent.chmod(0o775),
+    "another user's folder": lambda file: give_away(file.parent),
+    "a file that all may write to": lambda file: file.chmod(0o666),
+    "another user's file": give_away,
+}
+
+
+@needs_posix
+@pytest.mark.parametrize("exposure", EXPOSURES)
+@pytest.mark.slow
+def test_a_kernel_that_others_could_have_written_is_not_loaded(exposure, package_copy, tmp_path):
+    package_copy.chmod(0o755)
+    cache = tmp_path / "cache"
+    settings = {"cwd": tmp_path, "NUMBA_CACHE_DIR": str(cache)}
+    tiny_job(**settings)
+    (file,) = cache.glob("*.nbc")
+    EXPOSURES[exposure](file)
+    assert [tiny_job(**settings), tiny_job(**settings)] == ["compiled", "loaded"]
+
+
+@needs_posix
+@pytest.mark.slow
+def test_a_generous_umask_does_not_spoil_the_cache(tmp_path):
+    code = "import os; os.umask(0)" + COUNTING.format(job=TINY_JOB)
+    outputs = [output(python(code, NUMBA_CACHE_DIR=str(tmp_path / "cache"))) for _ in range(2)]
+    assert outputs == ["4.0\ncompiled", "4.0\nloaded"]
+
+
+@pytest.mark.slow
+def test_bytecode_alone_runs_and_a_changed_module_outdates_its_cache(package_copy, tmp_path):
+    imported = package_copy / "runtime" / "simd.py"
+    changed = imported.read_text("utf-8") + "CHANGED = True\n"
+
+    def keep_only_bytecode():
+        compileall.compile_dir(package_copy, quiet=1, legacy=True)
+        for source in package_copy.rglob("*.py"):
+            source.unlink()
+
+    keep_only_bytecode()
+    assert [tiny_job(tmp_path), tiny_job(tmp_path)] == ["compiled", "loaded"]
+    imported.write_text(changed, "utf-8")
+    keep_only_bytecode()
+    assert tiny_job(tmp_path) == "compiled"
+
+
+@pytest.mark.skipif(not IS_X86, reason="needs an x86 processor")
+@pytest.mark.parametrize("masked", ["", "bmi", "fma", "popcnt"])
+@pytest.mark.slow
+def test_a_level_is_accepted_only_with_the_features_of_the_levels_below(masked):
+    features = LEVELS["x86-64-v4"].replace(f"+{masked},", f"-{masked},")
+    code = "from linalg_pca.runtime.target import PORTABLE_TARGETS; print(len(PORTABLE_TARGETS))"
+    assert output(python(code, NUMBA_CPU_FEATURES=features)) == ("0" if masked else "1")
+
+
+@pytest.mark.slow
+def test_the_notice_says_how_the_wheels_kernels_differ_from_this_machine(package_copy, tmp_path):
+    record = {"toolchain": TOOLCHAIN | {"LLVM": "9"}, "processors": ["pentium"]}
+    (package_copy / "kernels").mkdir()
+    (package_copy / "kernels" / "build.json").write_text(json.dumps(record))
+    notice = whole_output(python(SMALL_JOB, tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "cache")))[0]
+    assert f"built with LLVM 9, but this process has LLVM {TOOLCHAIN['LLVM']}." in notice
+    assert "are for pentium" in notice
+    assert "`linalg-pca compile`" in notice
 
 
 @pytest.mark.slow
@@ -121,7 +206,18 @@ def test_a_read_only_install_works(package_copy, tmp_path, has_home):
 @pytest.mark.slow
 def test_the_command_fills_the_cache(tmp_path):
     settings = {"NUMBA_CACHE_DIR": str(tmp_path)}
-    command = "from linalg_pca.cli import main; assert main(['compile']) == 0"
-    assert str(tmp_path) in output(python(command, **settings))
+    assert output(python(COMPILE_COMMAND, **settings)).endswith(f"{tmp_path}.\n0")
     job = "from tests.runtime.programs import fingerprint; fingerprint()"
     assert output(python(COUNTING.format(job=job), **settings)) == "loaded"
+
+
+@needs_posix
+@pytest.mark.parametrize("room", [0, 1000], ids=["no file fits", "no kernel fits"])
+@pytest.mark.slow
+def test_the_command_fails_where_it_cannot_save(room, tmp_path):
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room})); "
+    settings = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    *_, error, status = whole_output(python(limit + COMPILE_COMMAND, **settings))
+    assert error.startswith("Error: ")
+    assert "NUMBA_CACHE_DIR" in error
+    assert status == "1"

@@ -4,6 +4,7 @@ import hashlib
 import multiprocessing
 import os
 import signal
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -165,6 +166,24 @@ thread.start()
 thread.join()
 """
     assert output(python(code)).split() == ["done", "done"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others do not allow so small a stack")
+@pytest.mark.slow
+def test_our_threads_have_room_whatever_stack_size_the_program_sets(tmp_path):
+    np.savetxt(tmp_path / "table.csv", np.tile(TABLE[:, :100], (5, 1)), delimiter=",")
+    code = f"""
+import threading
+import numpy as np
+import linalg_pca as lp
+
+threading.stack_size(32768)
+x = np.random.default_rng(0).standard_normal((50, 100, 100))
+lp.eigh(x + x.mT)
+lp.read_table({str(tmp_path / "table.csv")!r})
+print(threading.stack_size())
+"""
+    assert output(python(code, OPENBLAS_NUM_THREADS="2")) == "32768"
 
 
 FORK_DURING_FIRST_CALL = """
