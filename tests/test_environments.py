@@ -53,7 +53,8 @@ def assert_pass(python, tests):
 def test_the_lowest_declared_version_of_every_dependency_works(tmp_path):
     project = f"{ROOT}[{','.join(EXTRAS)}]"
     python = environment_with(tmp_path, "--resolution", "lowest-direct", "--editable", project)
-    uv("pip", "install", "--python", python, *TEST_TOOLS)
+    # A newer pandas refuses to make a sparse matrix with the lowest SciPy.
+    uv("pip", "install", "--python", python, *TEST_TOOLS, "pandas<3")
     listed = json.loads(uv("pip", "list", "--python", python, "--format", "json"))
     installed = {package["name"]: Version(package["version"]) for package in listed}
     bounds = dict(lower_bounds())
