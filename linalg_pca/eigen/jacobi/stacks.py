@@ -14,6 +14,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import WIDEST_EXPONENT
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_block
 from linalg_pca.eigen.jacobi.group import Group, clear, column, lay_out, per_matrix, storage_needed
+from linalg_pca.eigen.jacobi.lost_digits import has_lost_digits, is_graded_indefinite
 from linalg_pca.eigen.jacobi.sweeps import diagonalise
 from linalg_pca.eigen.notes import note
 from linalg_pca.products.vectors import ceil_div, fill
@@ -28,7 +29,7 @@ SMALL = 32
 # About ten sweeps are usual, so only a fault could use up this many.
 MAX_SWEEPS = 60
 #: How a stack fared. Of two outcomes, the greater is reported.
-SOLVED, UNCONVERGED, DOUBTFUL_INPUT = range(3)
+SOLVED, GRADED_INDEFINITE, UNCONVERGED, DOUBTFUL_INPUT = range(4)
 #: The columns of a part's tally: its outcome, the most sweeps of any group, and all its rotations.
 OUTCOME, SWEEPS, ROTATIONS = range(3)
 
@@ -49,17 +50,25 @@ _LARGEST_INVERTIBLE = 2.0**1022
 
 _SCRATCH_NUMBERS = storage_needed(SMALL, W)
 _NO_STORAGE = np.empty(0)
+_NO_MARKS = np.empty(0, np.intp)
 
 _ties_with_largest = inline(signs.ties_with_largest)
 
 
 def rotate_stack(
-    stack: Array, values: Array, vectors: Array, limit: float, propagates: bool = False
+    stack: Array,
+    values: Array,
+    vectors: Array,
+    limit: float,
+    propagates: bool = False,
+    marks: Array = _NO_MARKS,
 ) -> int:
     """Solve each matrix into `values`, ascending, and into the rows of `vectors` if it has any.
 
     Returns the outcome. Every result is written, unless `screen_block`, with this `limit` of
     asymmetry, doubts a matrix. If it `propagates`, one that is not finite gets NaN and no doubt.
+    If there are `marks`, which start as zeros, a graded indefinite matrix gets a 1 there if the
+    rotations have lost digits of its small eigenvalues.
     """
     count, n = values.shape
     if n <= SMALL:
@@ -69,7 +78,9 @@ def rotate_stack(
         storage = padded(storage_needed(n, 1))
         parts = 1
     tallies = np.zeros((parts, 3), np.intp)
-    outcome = solve_parts(stack, values, vectors, limit, propagates, MAX_SWEEPS, storage, tallies)
+    outcome = solve_parts(
+        stack, values, vectors, limit, propagates, MAX_SWEEPS, storage, tallies, marks
+    )
     note("swept", stack, outcome, tallies)
     return outcome
 
@@ -84,8 +95,9 @@ def solve_parts(
     max_sweeps: int,
     storage: Array,
     tallies: Array,
+    marks: Array,
 ) -> int:
-    arguments = (stack, values, vectors, limit, propagates, max_sweeps, storage, tallies)
+    arguments = (stack, values, vectors, limit, propagates, max_sweeps, storage, tallies, marks)
     parallel_for(_solve_part, arguments, len(tallies), _SOLVE_WORK * stack.size * stack.shape[1])
     outcome = SOLVED
     for part in range(len(tallies)):
@@ -104,6 +116,7 @@ def _solve_part(
     max_sweeps: int,
     storage: Array,
     tallies: Array,
+    marks: Array,
 ) -> None:
     count, n = values.shape
     with_vectors = vectors.shape[1] > 0
@@ -141,6 +154,21 @@ def _solve_part(
         if with_vectors:
             find_normalisers(group, normalisers)
         _write_unscaled(group, scales, ranks, normalisers, values[first:last], vectors[first:last])
+
+        # Check the matrices that rotations can get wrong. One rotation solves order 2.
+        if len(marks) == 0 or n <= 2:
+            continue
+        has_vectors = with_vectors
+        for m in range(first, last):
+            if not is_graded_indefinite(stack[m], values[m]):
+                continue
+            if not has_vectors:
+                _load_scaled(group, stack[first:last], limit, scales)
+                diagonalise(group, True, max_sweeps)
+                has_vectors = True
+            if has_lost_digits(group, m - first, stack[m], limit, scales[m - first]):
+                marks[m] = 1
+                tally[OUTCOME] = max(tally[OUTCOME], GRADED_INDEFINITE)
 
 
 @inline
