@@ -8,6 +8,7 @@ import numpy as np
 
 import linalg_pca as lp
 from linalg_pca.core.results import Array
+from linalg_pca.eigen.reduction.bunch_parlett import factor_each
 from linalg_pca.runtime.queue import worker_entry
 from linalg_pca.tables.passes.scatter import upper_scatter
 from linalg_pca.tables.passes.transform import NO_WEIGHTS, identity_transform
@@ -130,6 +131,7 @@ COMMON_CALLS: dict[str, Callable[[], object]] = {
         for dtype in ("float64", "float32", "uint8")
     },
     "large float32 eigh": partial(_eigh, 40, "float32"),
+    "indefinite eigh": lambda: factor_each(np.eye(2)[None]),  # Few matrices need its factors.
     "complex eigh": _hermitian,
     "Lanczos": _lanczos,
     "a second matrix": lambda: lp.eigh(_covariance(4), b=_covariance(4)),
