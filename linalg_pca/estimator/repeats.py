@@ -16,7 +16,7 @@ def with_rows_for_every_component(table: Table, weights: Any, k: int | None) -> 
     """
     weights = row_weights(weights, table.n_rows)
     counted = np.flatnonzero(weights)
-    wanted = min(table.n_columns if k is None else k, table.n_columns, weights.sum())
+    wanted = min(table.n_columns if k is None else k, table.n_columns, float(weights.sum()))
     if wanted <= len(counted) or (weights != np.floor(weights)).any():
         return table, weights
     require_room(int(wanted) * table.n_columns, f"{wanted:,.0f} axes", "Ask for fewer components.")
