@@ -8,11 +8,13 @@ import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array, TopEigenpairs
+from linalg_pca.eigen.lanczos.advice import FOR_SMALLEST, SlowSearchNotice
 from linalg_pca.eigen.lanczos.basis import RitzPairs
 from linalg_pca.eigen.lanczos.iteration import lanczos_steps
 from linalg_pca.eigen.lanczos.operators import Operator
+from linalg_pca.eigen.lanczos.small_values import MAX_RELATIVE_RESIDUAL
 from linalg_pca.eigen.lanczos.unseen import overlap_bound
-from linalg_pca.eigen.lanczos.which import LARGEST, Which
+from linalg_pca.eigen.lanczos.which import LARGEST, SMALLEST, Which
 from linalg_pca.eigen.notes import note
 
 # Rounding leaves residuals of this many ε‖A‖, so a run aims no lower.
@@ -35,7 +37,7 @@ class StoppingRule(NamedTuple):
     tol: float
     #: Give up after multiplying this many vectors, over all runs.
     max_products: int | None = None
-    #: After this many products, settle for ‖Av − λv‖ ≤ tol·‖A‖.
+    #: After this many products, settle for ‖Av − λv‖ ≤ tol·‖A‖, if that leaves λ its digits.
     patience: float = math.inf
     #: For a deflated A = XᵀX that is applied as two products, the norm that it had before. The
     #: products then err by ε times the geometric mean of the two norms.
@@ -62,6 +64,7 @@ class BestPairs:
         self.norm = 0.0  # The largest |Ritz value| yet, which approaches ‖A‖ from below.
         self.products = a.probes
         self.runs = 0
+        self._notice = SlowSearchNotice()
 
     def run_lanczos(self, width: int, guesses: Array | None = None) -> Array:
         """Run Lanczos orthogonally to the pairs in hand, and keep the best k of old and new.
@@ -75,11 +78,14 @@ class BestPairs:
             note("ritz_pairs_tested", self, ritz, wanted, has_converged)
             if has_converged or self.products >= self.max_products:
                 break
+            if self.which == SMALLEST:
+                self._notice.give_if_due(self.products)
         self._merge(ritz, wanted)
         self.runs += 1
         note("run_ended", wanted)
         if not has_converged:
-            self._fail(f"{self.products:,} products did not reach tol. Raise tol or max_products.")
+            reason = f"{self.products:,} products did not reach tol. Raise tol or max_products."
+            self._fail(f"{reason} {FOR_SMALLEST}" if self.which == SMALLEST else reason)
         return ritz.values[:wanted]
 
     def reach_to_beat(self, value: Any) -> float:
@@ -94,9 +100,13 @@ class BestPairs:
         """
         outer_norm = max(self.norm, self.rule.undeflated_norm)
         floor = _ROUNDING_FLOOR * self.a.eps * math.sqrt(self.norm) * math.sqrt(outer_norm)
-        if self.products >= self.rule.patience:
-            floor = max(floor, self.rule.tol / 4 * self.norm)
-        return np.maximum(self.rule.tol / 2 * np.abs(values), floor)
+        sizes = np.abs(values)
+        limits = np.maximum(self.rule.tol / 2 * sizes, floor)
+        if self.products < self.rule.patience:
+            return limits
+        # A value within the floor is a zero, which has no digits to keep.
+        keeps_digits = np.where(sizes > floor, MAX_RELATIVE_RESIDUAL / 2 * sizes, math.inf)
+        return np.maximum(limits, np.minimum(self.rule.tol / 4 * self.norm, keeps_digits))
 
     def measure_residuals(self) -> None:
         """Replace the estimated residuals by ‖Av − λv‖ itself, for k more products.
@@ -118,8 +128,10 @@ class BestPairs:
         growth = _MEASURING_MARGIN + math.sqrt(self.products + self.a.n)
         rounding = growth * _ROUNDING_FLOOR * self.a.eps
         if self.residuals.max() > max(self.rule.tol, rounding) * self.norm:
+            enough = _MEASURING_MARGIN * self.residuals.max() / self.norm
+            remedy = f"Raise it to {enough:.0e}." if enough < 0.5 else "Correct them."
             self._fail(
-                "The products are too inexact, or too far from symmetric, for tol. Raise it."
+                f"The products are too inexact, or too far from symmetric, for tol. {remedy}"
             )
 
     def result(self) -> TopEigenpairs:
