@@ -250,7 +250,7 @@ def _by_tridiagonal_form(a: Array) -> Array:
     order = np.arange(n) if is_tridiagonal else np.argsort(-row_sizes, kind="stable")
     workspace = allocate_workspace(n)
     loaded = workspace.gram[:n, :n]
-    np.multiply(a[np.ix_(order, order)], working_scale(row_sizes.max()), out=loaded)
+    np.multiply(a[np.ix_(order, order)], working_scale(float(row_sizes.max())), out=loaded)
     return approximate_eigenvectors(loaded, workspace).take(order.argsort(), axis=1)
 
 

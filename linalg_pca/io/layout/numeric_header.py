@@ -97,7 +97,7 @@ def _is_axis(row: Row, table: Array, i: int, choice: str | None) -> bool:
     if len(axis) < LONG_SERIES_OF_FRACTIONS:
         return False
     is_even = below_an_axis and _is_series(axis, True) and not _is_series(data[-1], True)
-    is_far = _stands_apart(axis, data) and _is_monotonic(data).mean() < 0.5
+    is_far = _stands_apart(axis, data) and float(_is_monotonic(data).mean()) < 0.5
     return (is_even or is_far) and user_skips(row, "a further header, but holds numbers", choice)
 
 

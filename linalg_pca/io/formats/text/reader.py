@@ -10,6 +10,7 @@ from pathlib import Path
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.forking import polars_has_threads
+from linalg_pca.core.machine import large_stacks
 from linalg_pca.io.cells import is_gap
 from linalg_pca.io.formats.text.blocks import Block, blocks
 from linalg_pca.io.formats.text.dialect import find_dialect, given_dialect
@@ -119,7 +120,8 @@ def _parsed_ahead(
     pending: deque[Future[tuple[Block, Piece | None]]] = deque()
     with ThreadPoolExecutor(BLOCKS_AHEAD) as pool:
         for block in every_block:
-            pending.append(pool.submit(lambda block: (block, parse(block)), block))
+            with large_stacks():  # The pool may start a thread.
+                pending.append(pool.submit(lambda block: (block, parse(block)), block))
             if len(pending) > BLOCKS_AHEAD:
                 yield pending.popleft().result()
         while pending:
