@@ -41,7 +41,8 @@ def compare(
         float, typer.Option(min=0, help="Skip a solver that may need more seconds than this.")
     ] = 10,
     tol: Annotated[
-        float | None, typer.Option(min=0, help="The error allowed to every solver, past rounding.")
+        float | None,
+        typer.Option(min=0, help="The error allowed past rounding. Solvers with a tol get it."),
     ] = None,
     plot: Annotated[Path | None, output("Also draw a .png, .svg or .pdf.")] = None,
     json: Json = False,

@@ -10,12 +10,16 @@ from rich.table import Table
 from linalg_pca.core.results import Array
 from linalg_pca.core.text import printable
 from linalg_pca.verify.report import Check
-from linalg_pca.verify.trial import EXTREME, ORDINARY, Attempt, Failure, Trial, grade_of
+from linalg_pca.verify.trial import EXTREME, ORDINARY, Attempt, Failure, Trial, as_code, grade_of
 
 _RESULTS = {True: "passed", False: "FAILED", None: "not tried"}
 # A failure lists this many values, and shows vectors with up to this many entries in all.
 _MOST_VALUES = 12
 _MOST_ENTRIES = 36
+_NEAR_MISS = (
+    "A near miss is no failure: the pairs are right, and the vectors are orthogonal\n"
+    "to 1000nε, though not to 50nε. LAPACK's MRRR solver has such near misses too."
+)
 
 
 def print_trial(trial: Trial, passed: bool, input_name: str) -> None:
@@ -26,8 +30,11 @@ def print_trial(trial: Trial, passed: bool, input_name: str) -> None:
     print(f"Extreme scales: {_RESULTS[trial.grades[EXTREME]]}")
     print(f"Relative accuracy, a separate grade: {relative}")
     print(f"(the worst value of a graded input had {trial.digits:.0f} correct digits)\n")
+    if trial.near_misses:
+        print(_NEAR_MISS, end="\n\n")
     if trial.smallest_failure:
         _print_failure(trial.smallest_failure, input_name, console)
+        _print_if_only_inexact(trial)
     if not passed:
         print("FAILED.")
     elif trial.passed:
@@ -38,13 +45,16 @@ def print_trial(trial: Trial, passed: bool, input_name: str) -> None:
 
 def _families(trial: Trial) -> Table:
     table = Table("family", "tried", "worst property", "figure", "limit", "result", box=None)
+    near_misses = trial.near_misses
     for family, attempts in trial.attempts.items():
         last = attempts[-1]
         worst = _worst_check(attempts)
         figures = ["no usable answer", "", ""]
         if worst:
             figures = [worst.name, f"{worst.figure:.1e}", f"{worst.limit:.1e}"]
-        result = "[green]ok" if last.report else f"[red]FAILED at n={last.matrix.shape[1]}"
+        result = "[yellow]near miss" if family in near_misses else "[green]ok"
+        if last.failed:
+            result = f"[red]FAILED at n={last.matrix.shape[1]}"
         table.add_row(family, str(len(attempts)), *figures, result)
     return table
 
@@ -54,13 +64,24 @@ def _worst_check(attempts: list[Attempt]) -> Check | None:
     if attempts[-1].report.fault:
         return None
     checks = [check for attempt in attempts for check in attempt.report.checks]
-    return max(checks, key=lambda check: (not check.passed, check.figure / check.limit))
+    return max(checks, key=lambda check: (check.result == "FAILED", check.figure / check.limit))
+
+
+def _print_if_only_inexact(trial: Trial) -> None:
+    """Tell a solver that stops too early from one that is wrong."""
+    reports = [trial.attempts[family][-1].report for family in trial.failed_families]
+    checks = [check for report in reports for check in report.failures]
+    has_half_the_digits = all(check.figure <= np.sqrt(check.limit) for check in checks)
+    if has_half_the_digits and not any(report.fault for report in reports):
+        worst = max(check.figure for check in checks)
+        print(f"The failures that were found are all small: no figure is above {worst:.1e}.")
+        print("If the solver iterates to a tolerance, give that as --tol.\n")
 
 
 def _print_failure(failure: Failure, input_name: str, console: Console) -> None:
     indent = " " * len(f"{input_name} = [")
-    rows = f",\n{indent}".join(map(str, failure.matrix.tolist()))
-    print(f"The smallest failing input found:\n\n{input_name} = [{rows}]\n")
+    code = as_code(failure.matrix).replace("], [", f"],\n{indent}[")
+    print(f"The smallest failing input found:\n\n{input_name} = {code}\n")
     if failure.k is not None:
         print(f"k = {failure.k}\n")
     comparison = _side_by_side(failure)
@@ -90,13 +111,11 @@ def _array_text(array: Array) -> str:
 
 
 def _returned_arrays(failure: Failure) -> list[Array]:
-    """Return the values and the vectors that came back, as far as they are arrays of numbers."""
+    """Return the values and the vectors that came back, if they are arrays of real numbers."""
     returned = failure.returned
-    try:
-        is_pair = isinstance(returned, tuple | list) and np.ndim(returned[0]) > 0
-        arrays = [np.asarray(part) for part in (returned if is_pair else [returned])]
-    except (ValueError, IndexError):
+    if returned is None:
         return []
+    arrays = list(returned) if isinstance(returned, tuple) else [returned]
     return arrays if all(array.dtype.kind in "fiu" for array in arrays) else []
 
 
@@ -106,20 +125,22 @@ def as_json(trial: Trial, passed: bool) -> str:
         "passed": passed,
         "grades": trial.grades,
         "digits": trial.digits,
-        "families": [_family_record(*family) for family in trial.attempts.items()],
+        "families": [_family_record(trial, family) for family in trial.attempts],
         "failure": failure and _failure_record(failure),
     }
     return json.dumps(document, allow_nan=False)
 
 
-def _family_record(family: str, attempts: list[Attempt]) -> dict[str, Any]:
-    report = attempts[-1].report
+def _family_record(trial: Trial, family: str) -> dict[str, Any]:
+    attempts = trial.attempts[family]
+    last = attempts[-1]
     return {
         "family": family,
         "grade": grade_of(family),
         "tried": len(attempts),
-        "passed": report.passed,
-        "reason": report.reason,
+        "passed": not last.failed,
+        "reason": last.report.reason if last.failed else "",
+        "near_miss": family in trial.near_misses,
     }
 
 

@@ -89,5 +89,5 @@ def _in_a_child_process(
     from linalg_pca.comparison.program import Program
 
     if solver is not None:
-        return IsolatedSolver(solver, timeout, is_pca)
+        return IsolatedSolver(solver, timeout, is_pca, values_only)
     return nullcontext(Program(program or "", timeout, values_only))

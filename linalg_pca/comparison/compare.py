@@ -8,7 +8,7 @@ from typing import Any
 from linalg_pca.comparison import problems
 from linalg_pca.comparison.problems import FULL, PCA, SIZES, TOP, Problem, most_pairs
 from linalg_pca.comparison.rows import Row, rows_of
-from linalg_pca.comparison.solvers import solvers_for
+from linalg_pca.comparison.solvers import built_in_solvers, checked_solvers
 from linalg_pca.comparison.timing import time_in_turns
 from linalg_pca.core.checks import flag, whole_number
 from linalg_pca.core.errors import InputError
@@ -59,6 +59,8 @@ def compare(
         A solver is skipped if one call could take more seconds than this.
     tol : float, optional
         Added to the limits of every solver. By default 0 for all the pairs, and otherwise 1e-10.
+        The built-in iterative solvers stop at it. If you give a positive one, it is also passed to
+        each of your functions that has a parameter named ``tol``.
     progress : function, optional
         It is called with the rows of each task and input, as soon as they are ready.
 
@@ -83,15 +85,18 @@ def compare(
         _require_between_zero_and(1, tol, "tol")
     if k is not None:
         k = whole_number(k, "k", 1, problems.IMPOSSIBLE_ORDER)
-    entered = {TOP: solvers_for(TOP), task: solvers_for(task, solvers)}
+    added = checked_solvers(task, solvers, tol)
 
     rows = []
     for given in _inputs(task, data, family, sizes, seed):
         if k is not None and data is not None:  # For a range of sizes, k is cut to fit each.
             whole_number(k, "k", 1, most_pairs(task, given))
         for problem in _problems(task, given, k):
-            timings = time_in_turns(entered[problem.task], problem, budget)
-            ready = rows_of(problem, timings, float(problem.default_tol if tol is None else tol))
+            table_tol = float(problem.default_tol if tol is None else tol)
+            entered = built_in_solvers(problem.task, table_tol)
+            if problem.task == task:
+                entered |= added
+            ready = rows_of(problem, time_in_turns(entered, problem, budget), table_tol)
             if progress is not None:
                 progress(ready)
             rows += ready

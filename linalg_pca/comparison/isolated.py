@@ -10,12 +10,10 @@ import sys
 from contextlib import suppress
 from typing import IO, Any, Self
 
-import numpy as np
-
 from linalg_pca.comparison.process import deadline, ending, kill
 from linalg_pca.comparison.user_solver import load_solver
 from linalg_pca.core.errors import InputError
-from linalg_pca.verify.answers import Halted, NoAnswer, as_pca_function, call
+from linalg_pca.verify.answers import Halted, NoAnswer, as_pca_function, call, evaluated
 
 # Loading may import a large library, so it gets at least this long, however short the timeout.
 LOADING_SECONDS = 120
@@ -24,10 +22,11 @@ LOADING_SECONDS = 120
 class IsolatedSolver:
     """Call it as the solver that it names. After a crash, the next call starts a new child."""
 
-    def __init__(self, name: str, timeout: float, is_pca: bool) -> None:
+    def __init__(self, name: str, timeout: float, is_pca: bool, values_only: bool) -> None:
         kind = "pca" if is_pca else "eigen"
+        parts = "values" if values_only else "pairs"
         # With -P, a student's `numbers.py` in the current folder does not hide Python's own.
-        self.command = [sys.executable, "-P", "-m", __name__, name, kind]
+        self.command = [sys.executable, "-P", "-m", __name__, name, kind, parts]
         self.timeout = timeout
         self.child: Any = None
 
@@ -87,7 +86,7 @@ def _send(pipe: IO[bytes], message: Any) -> None:
     pipe.flush()
 
 
-def _serve(name: str, is_pca: bool) -> None:
+def _serve(name: str, is_pca: bool, values_only: bool) -> None:
     # The pipes move out of the solver's way. It reads nothing, and what it prints goes to stderr.
     requests = os.fdopen(os.dup(0), "rb")
     replies = os.fdopen(os.dup(1), "wb")
@@ -102,27 +101,14 @@ def _serve(name: str, is_pca: bool) -> None:
     while requests.peek(1):
         arguments = pickle.load(requests)
         try:
-            reply = "", call(lambda *given: _plain(solve(*given)), *arguments)
+            # The parent can load NumPy's arrays without the solver's own modules.
+            reply = "", call(lambda *given: evaluated(solve(*given), values_only), *arguments)
         except NoAnswer as error:
             reply = str(error), None
         sys.stdout.flush()
         _send(replies, reply)
 
 
-def _plain(returned: Any) -> Any:
-    """Return an answer in types that the parent can load without the solver's own modules."""
-    if isinstance(returned, tuple | list):
-        return [_plain(part) for part in returned]
-    if returned is None:
-        return None
-    array = np.asarray(returned)
-    if array.dtype != object:
-        return array
-    if not array.ndim and hasattr(returned, "__iter__"):  # Such as a result that unpacks.
-        return _plain(list(returned))
-    return array.astype(np.float64)
-
-
 if __name__ == "__main__":
     with suppress(KeyboardInterrupt):  # The parent reports it.
-        _serve(sys.argv[1], is_pca=sys.argv[2] == "pca")
+        _serve(sys.argv[1], is_pca=sys.argv[2] == "pca", values_only=sys.argv[3] == "values")

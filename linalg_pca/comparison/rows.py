@@ -26,8 +26,8 @@ def rows_of(problem: Problem, timings: Mapping[str, Timing], tol: float) -> list
         report = _report(problem, timing, tol)
         verdict = {
             "solver": name,
-            "passed": None if timing.skipped else report.passed,
-            "reason": timing.skipped or report.reason,
+            "passed": None if timing.skipped else report.acceptable,
+            "reason": f"A near miss: {report.reason}" if report.near_miss else report.reason,
         }
         rows.append(verdict | question | _times(timing) | _errors(report) | threads)
     passed = [row for row in rows if row["passed"]]
@@ -40,7 +40,7 @@ def _report(problem: Problem, timing: Timing, tol: float) -> Report:
         return Report(fault=timing.skipped or timing.fault)
     first, last = timing.answers
     report = problem.judge(first, tol)
-    if report.passed and not all(map(np.array_equal, first, last)):
+    if report.acceptable and not all(map(np.array_equal, first, last)):
         return problem.judge(last, tol)
     return report
 

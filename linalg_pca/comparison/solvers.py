@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,21 @@ from linalg_pca import textbook
 from linalg_pca.comparison.problems import FULL, PCA, TOP
 from linalg_pca.comparison.user_solver import load_solver
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.results import Array
+from linalg_pca.core.results import EPS, Array, EighResult
 from linalg_pca.core.solver_names import Solver as SolverName
 from linalg_pca.eigen.full import eigh
 from linalg_pca.eigen.top import top_eigenpairs
 from linalg_pca.fit.pca import pca
 from linalg_pca.verify.answers import Solver, as_pca_function
+from linalg_pca.verify.measures import SLACK
+
+# A solver's tolerance must be under 1, which any unit vector meets.
+_MAX_TOL = 1 - EPS
+
+
+def _textbook_power(a: Array, k: int, tol: float) -> EighResult:
+    """Its residuals stall at rounding, so it is asked for no less than half of that limit."""
+    return textbook.power_iteration(a, k, tol=max(tol, SLACK * len(a) * EPS / 2))
 
 
 def _numpy_top(a: Array, k: int) -> tuple[Array, Array]:
@@ -40,7 +50,7 @@ BUILT_IN: dict[str, dict[str, Solver]] = {
         "NumPy (LAPACK)": np.linalg.eigh,
     },
     TOP: {
-        "textbook power": textbook.power_iteration,
+        "textbook power": _textbook_power,
         "top_eigenpairs": top_eigenpairs,
         "NumPy (all, then cut)": _numpy_top,
     },
@@ -53,18 +63,38 @@ BUILT_IN: dict[str, dict[str, Solver]] = {
 }
 
 
-def solvers_for(task: str, added: Any = None) -> dict[str, Solver]:
-    """Return the task's own solvers and then the caller's, by name."""
-    solvers = dict(BUILT_IN[task])
+def built_in_solvers(task: str, tol: float) -> dict[str, Solver]:
+    """Return the task's own solvers by name. Those that have a tolerance stop at `tol`."""
+    return {name: _prepared(task, solve, tol) for name, solve in BUILT_IN[task].items()}
+
+
+def checked_solvers(task: str, added: Any, tol: float | None) -> dict[str, Solver]:
+    """Return the caller's solvers by name. Without a positive `tol`, each keeps its own."""
+    solvers = {}
     for name, solve in _named(added):
-        if name in solvers:
+        if name in solvers or name in BUILT_IN[task]:
             raise InputError(f"Two solvers are named {name!r}. Pass a dict with distinct names.")
-        solvers[name] = load_solver(solve) if isinstance(solve, str) else solve
-        if not callable(solvers[name]):
+        loaded = load_solver(solve) if isinstance(solve, str) else solve
+        if not callable(loaded):
             raise InputError(f"The solver {name!r} is not callable. Pass a function or a class.")
-    if task == PCA:
-        return {name: as_pca_function(solve) for name, solve in solvers.items()}
+        solvers[name] = _prepared(task, loaded, tol or None)
     return solvers
+
+
+def _prepared(task: str, solve: Solver, tol: float | None) -> Solver:
+    if tol is not None and _takes_tol(solve):
+        solve = partial(solve, tol=min(float(tol), _MAX_TOL))
+    return as_pca_function(solve) if task == PCA else solve
+
+
+def _takes_tol(solve: Solver) -> bool:
+    """A class is built as `as_pca_function` says, and a `partial` keeps what its maker chose."""
+    if isinstance(solve, type) or (isinstance(solve, partial) and "tol" in solve.keywords):
+        return False
+    try:
+        return "tol" in signature(solve).parameters
+    except (TypeError, ValueError):  # Some compiled functions have no signature.
+        return False
 
 
 def _named(added: Any) -> list[tuple[str, Any]]:

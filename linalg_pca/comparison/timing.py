@@ -12,7 +12,7 @@ from linalg_pca.comparison.problems import Problem
 from linalg_pca.comparison.user_solver import Overdue, time_limited
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import EighResult
-from linalg_pca.verify.answers import Solver, answer
+from linalg_pca.verify.answers import Solver, call, evaluated, pairs_for
 
 # In each round, every solver has one run.
 ROUNDS = 7
@@ -122,19 +122,19 @@ def _forecast(solve: Solver, problem: Problem, budget: float) -> float:
 
 
 def _timed_call(solve: Solver, problem: Problem, budget: float) -> tuple[float, EighResult]:
-    """The clock sees the solver alone, and not the copying of its input or its answer."""
+    """The clock runs until the answer exists. It does not see the copying of the input."""
     seconds = 0.0
 
     def clocked(*arguments: Any) -> Any:
         nonlocal seconds
         start = perf_counter()
-        returned = solve(*arguments)
+        returned = evaluated(solve(*arguments))
         seconds = perf_counter() - start
         return returned
 
     limit = max(SHORTEST_LIMIT_SECONDS, 2 * budget)
-    pairs = answer(time_limited(limit, clocked), problem.given, *problem.arguments)
-    return seconds, pairs
+    returned = call(time_limited(limit, clocked), problem.given, *problem.arguments)
+    return seconds, pairs_for(problem.given, returned)
 
 
 def _wait_for_idle_threads() -> None:

@@ -64,7 +64,9 @@ def _imported_file(path: Path) -> Any:
 
 def time_limited(seconds: float, solve: Solver) -> Solver:
     """Return a solver that raises `Overdue` after this long, where the system has alarms."""
-    if not hasattr(signal, "setitimer") or threading.current_thread() != threading.main_thread():
+    if sys.platform == "win32":
+        return solve
+    if threading.current_thread() != threading.main_thread():
         return solve
 
     def ring(*_: Any) -> None:

@@ -50,9 +50,9 @@ def iterates(a: Array, v: Array, found: Array) -> Iterator[tuple[Array, float, f
             v = v - found @ (found.T @ v)
         v = v / np.sqrt(v @ v)
         product = a @ v
-        value = v @ product
+        value = float(v @ product)
         r = product - value * v
-        yield v, value, np.sqrt(r @ r)
+        yield v, value, float(np.sqrt(r @ r))
         v = product
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from linalg_pca.core.arrays import number_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.verify.pairs import well_formed
@@ -56,16 +57,34 @@ def unpacked(returned: Any) -> tuple[Any, Any]:
     return values, vectors
 
 
+def evaluated(returned: Any, values_only: bool = False) -> Any:
+    """Return an answer as NumPy arrays, which waits for one that is lazy or asynchronous.
+
+    JAX and Dask return before the work is done. So whatever times a solver, limits its time or
+    catches its errors must include this step.
+    """
+    if not values_only:
+        return tuple(map(_as_array, unpacked(returned)))
+    values = _as_array(returned)
+    if not values.ndim:
+        raise NoAnswer(f"It returned {type(returned).__name__}, not an array of values.")
+    return values
+
+
+def _as_array(part: Any) -> Array:
+    try:
+        return number_array(np.asanyarray(part), "answer")
+    except (TypeError, ValueError) as error:
+        raise NoAnswer(
+            f"The {type(part).__name__} that it returned gave no array of numbers: {error}"
+        ) from error
+
+
 def pairs_for(given: Array, returned: Any) -> EighResult:
     """Return an answer in the input's type, so that a coarser one does not earn wider limits."""
     values, vectors = well_formed(given.shape[1], *unpacked(returned))
     with np.errstate(over="ignore"):  # The checks then report an infinity.
         return EighResult(values.astype(given.dtype), vectors.astype(given.dtype))
-
-
-def answer(solve: Solver, given: Array, *arguments: Any) -> EighResult:
-    """Return a solver's pairs, or raise InputError with a line on why there are none."""
-    return pairs_for(given, call(solve, given, *arguments))
 
 
 def as_pca_function(solve: Any) -> Solver:

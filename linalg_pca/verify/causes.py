@@ -1,4 +1,8 @@
-"""The likely cause of a failure: a simple change after which the answer would pass."""
+"""The likely cause of a failure: a slip that explains it, and a failure on generic input too.
+
+The smallest failing input is full of coincidences. A variance of 1 is its own square, and a
+product of one rotation is the same in either order. So one input is not enough to name a cause.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,58 +12,83 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array, EighResult
-from linalg_pca.verify.answers import unpacked
+from linalg_pca.verify.answers import NoAnswer
 from linalg_pca.verify.measures import largest, top_exponent
 from linalg_pca.verify.pairs import eigenpairs
 from linalg_pca.verify.tasks import PCATask, Task
 
 # An input whose largest entry is within 2 to this power of 1 has no fault of scale to show.
 _ORDINARY_EXPONENT = 3
+# A fault of scale is confirmed at 2 to at least this power, about 1e±12, where it is not marginal.
+_FAR_EXPONENT = 40
 # Eigenvalues within this share of ‖A‖ count as copies. It is far above rounding, even float32's.
 _SAME_SHARE = 1e-5
 
 
 def likely_cause(task: Task, given: Array, k: int | None, returned: Any) -> str:
-    """Return a sentence on why this answer failed, or "" if no simple change mends it."""
-    with suppress(InputError, TypeError, ValueError), np.errstate(all="ignore"):
-        for cause, mended in _mended_answers(task, given, k, returned):
-            if task.judge(given, k, mended):
-                return cause
-    # A fault of scale comes next, because it can make an answer look like any other fault.
-    for diagnose in _fault_of_scale, _wrong_problem:
-        with suppress(InputError), np.errstate(all="ignore"):
-            if cause := diagnose(task, given, k, returned):
-                return cause
-    return ""
+    """Return a sentence on why this answer failed, or "" if no cause can be confirmed."""
+    with np.errstate(all="ignore"):
+        return (
+            _confirmed_slip(task, given, k, returned)
+            or _fault_of_scale(task, given, k)
+            or _missed_pair(task, given, k, returned)
+        )
+
+
+def _confirmed_slip(task: Task, given: Array, k: int | None, returned: Any) -> str:
+    suspected = list(_slips(task, given, k, returned))
+    if not suspected:
+        return ""
+    easiest, *harder = task.generic_inputs()
+    # A solver that fails on the easiest input says nothing more by failing on the others.
+    generic = harder if _solves(task, *easiest) else [easiest]
+    confirmed: set[str] = set()
+    for other, other_k in generic:
+        answer = _answer(task, other, other_k)
+        if not _is_right(task, other, other_k, answer):
+            confirmed.update(_slips(task, other, other_k, answer))
+    return next((slip for slip in suspected if slip in confirmed), "")
+
+
+def _slips(task: Task, given: Array, k: int | None, returned: Any) -> Iterator[str]:
+    """Yield each common slip that would explain this answer."""
+    if returned is None:
+        return
+    values, vectors = (returned, None) if task.values_only else returned
+    with suppress(ValueError):  # The answer's shapes may not fit together.
+        for slip, mended in _mended_answers(task, given, values, vectors):
+            if _is_right(task, given, k, mended):
+                yield slip
+    with suppress(InputError):
+        pairs = task.pairs(given, k, returned)
+        if isinstance(task, PCATask):
+            if _is_uncentred(task, given, k, pairs):
+                yield "The table was not centred. Subtract each column's mean first."
+        elif _are_true_pairs(task, given, k, returned):
+            spectrum = task.expected(given, None).eigenvalues
+            yield from _wrong_choices(spectrum, np.sort(pairs.eigenvalues))
 
 
 def _mended_answers(
-    task: Task, given: Array, k: int | None, returned: Any
+    task: Task, given: Array, values: Array, vectors: Array | None
 ) -> Iterator[tuple[str, Any]]:
-    """Yield each common slip, with the answer as it would be without that slip."""
-    values, vectors = (returned, None) if task.values_only else unpacked(returned)
-    values = np.asarray(values)
-    if vectors is not None:
-        vectors = np.asarray(vectors)
-        yield "The vectors are in rows. Return them in columns.", (values, vectors.T)
-        lengths = np.sqrt(np.sum(vectors**2, axis=0))
-        yield "The vectors are not of unit length. Normalise them.", (values, vectors / lengths)
+    """Yield each slip that can be undone, with the answer as it would be without that slip."""
     if isinstance(task, PCATask):
         for cause, variances in _mended_variances(values, len(given)):
             yield cause, variances if vectors is None else (variances, vectors)
-    if vectors is not None:
-        yield from _reordered(task, given, values, vectors)
-
-
-def _reordered(
-    task: Task, given: Array, values: Array, vectors: Array
-) -> Iterator[tuple[str, Any]]:
+    if vectors is None or (values.ndim, vectors.ndim) != (1, 2):
+        return
+    yield "The vectors are in rows. Return them in columns.", (values, vectors.T)
+    lengths = np.sqrt(np.sum(vectors**2, axis=0))
+    yield "The vectors are not of unit length. Normalise them.", (values, vectors / lengths)
     largest_first = np.argsort(_rayleigh_quotients(task, given, vectors))[::-1]
     vectors = vectors[:, largest_first]
     if len(values) == len(largest_first):
         yield "They are out of order. Put the largest first.", (values[largest_first], vectors)
-    sorted_values = np.sort(values)[::-1]
-    yield "Only the values were sorted. Reorder the vectors with them.", (sorted_values, vectors)
+    yield (
+        "Only the values were sorted, or only the vectors. Reorder the two together.",
+        (np.sort(values)[::-1], vectors),
+    )
 
 
 def _mended_variances(values: Array, n_rows: int) -> Iterator[tuple[str, Array]]:
@@ -75,58 +104,95 @@ def _rayleigh_quotients(task: Task, given: Array, vectors: Array) -> Array:
     return np.sum(vectors * (given @ vectors), axis=0)
 
 
-def _fault_of_scale(task: Task, given: Array, k: int | None, returned: Any) -> str:
-    exponent = top_exponent(given)
-    if abs(exponent) <= _ORDINARY_EXPONENT:
-        return ""
-    rescaled = np.ldexp(given, -exponent)  # Exact, so nothing else about the input changes.
-    if not task.judge(rescaled, k, task.ask(rescaled, k)):
-        return ""
-    trouble = "a square underflows" if exponent < 0 else "a square overflows"
-    return (
-        f"It passes when the input is scaled to about 1. So it has an absolute tolerance, or "
-        f"{trouble}. Scale the input first, or make the tolerance relative to its norm."
-    )
-
-
-def _wrong_problem(task: Task, given: Array, k: int | None, returned: Any) -> str:
-    """Say which other problem the answer solves, if it solves one."""
-    pairs = task.pairs(given, k, returned)
-    if isinstance(task, PCATask):
-        return _lack_of_centring(task, given, k, pairs)
-    if k is None or task.values_only or not eigenpairs(given, *pairs, tol=task.tol, top=False):
-        return ""
-    return _other_pairs(task.expected(given, None).eigenvalues, np.sort(pairs.eigenvalues))
-
-
-def _lack_of_centring(task: Task, table: Array, k: int | None, pairs: EighResult) -> str:
+def _is_uncentred(task: Task, table: Array, k: int | None, pairs: EighResult) -> bool:
     n_rows = len(table)
     # With its mirror image, a table has a mean of zero and twice its uncentred scatter.
     mirrored = np.concatenate([table, -table])
     for divisor in n_rows - 1, n_rows:
         variances = pairs.eigenvalues * (2 * divisor / (2 * n_rows - 1))
         mended = variances if task.values_only else (variances, pairs.eigenvectors)
-        if task.judge(mirrored, k, mended):
-            return "The table was not centred. Subtract each column's mean first."
-    return ""
+        if _is_right(task, mirrored, k, mended):
+            return True
+    return False
 
 
-def _other_pairs(spectrum: Array, found: Array) -> str:
-    """Say which true eigenpairs came back in place of the top ones. Both arrays ascend."""
+def _are_true_pairs(task: Task, given: Array, k: int | None, returned: Any) -> bool:
+    """Return whether a solver of the top pairs found k eigenpairs, whichever they are."""
+    if isinstance(task, PCATask) or k is None or task.values_only or returned is None:
+        return False
+    try:
+        pairs = task.pairs(given, k, returned)
+    except InputError:
+        return False
+    return eigenpairs(given, *pairs, tol=task.tol, top=False).acceptable
+
+
+def _wrong_choices(spectrum: Array, found: Array) -> Iterator[str]:
+    """Yield each wrong rule that would choose these eigenvalues. Both arrays ascend."""
     k = len(found)
     margin = _SAME_SHARE * largest(spectrum)
     if largest(found - np.sort(spectrum[np.argsort(np.abs(spectrum))[-k:]])) <= margin:
-        return "These are the largest in magnitude. Shift the matrix, so that none is negative."
+        yield "These are the largest in magnitude. Shift the matrix, so that none is negative."
+    if largest(found - spectrum[:k]) <= margin:
+        yield "These are the smallest pairs. Return the largest."
     wanted = spectrum[-k:]
     highest_missed = wanted[np.abs(wanted - found) > margin].max(initial=-np.inf)
     if (np.abs(found - highest_missed) <= margin).any():
-        return (
-            f"A copy of the repeated eigenvalue {highest_missed:.6g} was missed. One start vector "
-            "reaches one copy only, so take a new start after each deflation."
+        yield (
+            "A copy of a repeated eigenvalue was missed. One start vector reaches one copy only, "
+            "so take a new start after each deflation."
         )
-    if largest(found - spectrum[:k]) <= margin:
-        return "These are the smallest pairs. Return the largest and, to iterate, start at random."
-    return (
-        "These are true pairs, but a larger one was missed. The start vector may be orthogonal "
-        "to it, so start at random."
+
+
+def _fault_of_scale(task: Task, given: Array, k: int | None) -> str:
+    exponent = top_exponent(given)
+    if abs(exponent) <= _ORDINARY_EXPONENT:
+        return ""
+    generic, generic_k = task.generic_inputs()[0]
+    far_exponent = np.sign(exponent) * max(abs(exponent), _FAR_EXPONENT)
+    depends_on_scale = (
+        _solves(task, _at_scale(given, 0), k)
+        and _solves(task, _at_scale(generic, 0), generic_k)
+        and not _solves(task, _at_scale(generic, far_exponent), generic_k)
     )
+    if not depends_on_scale:
+        return ""
+    trouble = "underflows" if exponent < 0 else "overflows"
+    return (
+        "It passes when the input is scaled to about 1. Look for an absolute tolerance or another "
+        f"fixed constant, or for a square that {trouble}. Or scale the input first."
+    )
+
+
+def _at_scale(given: Array, exponent: int) -> Array:
+    """Scaling by a power of two is exact, so nothing else about the input changes."""
+    return np.ldexp(given, exponent - top_exponent(given))
+
+
+def _missed_pair(task: Task, given: Array, k: int | None, returned: Any) -> str:
+    if not _are_true_pairs(task, given, k, returned):
+        return ""
+    generic, generic_k = task.generic_inputs()[0]
+    answer = _answer(task, generic, generic_k)
+    is_right = _is_right(task, generic, generic_k, answer)
+    if not is_right and _are_true_pairs(task, generic, generic_k, answer):
+        return "These are true pairs, but not the largest. Check how they are chosen."
+    return (
+        "These are true pairs, but a larger one was missed. If the solver iterates from a fixed "
+        "vector, start at random."
+    )
+
+
+def _answer(task: Task, given: Array, k: int | None) -> Any:
+    try:
+        return task.ask(given, k)
+    except NoAnswer:
+        return None
+
+
+def _is_right(task: Task, given: Array, k: int | None, returned: Any) -> bool:
+    return returned is not None and task.judge(given, k, returned).acceptable
+
+
+def _solves(task: Task, given: Array, k: int | None) -> bool:
+    return _is_right(task, given, k, _answer(task, given, k))

@@ -67,7 +67,8 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
         return Report(fault=str(error))
     if tol is None:
         tol = ITERATIVE_TOL if is_ours and fit.solver in ITERATIVE else 0
-    limit = SLACK * (len(w) * epsilon(w) + np.sqrt(len(x)) * EPS) + tol
+    rounding = len(w) * epsilon(w)
+    limit = SLACK * (rounding + np.sqrt(len(x)) * EPS) + tol
     digits_needed = _SHARE_OF_DIGITS * -np.log10(epsilon(w))
 
     ddof = fit.ddof if is_ours else 1
@@ -87,7 +88,7 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
         roundings = np.ldexp(columns.roundings, -exponent) / norm
         pairs = EighResult(deviations * np.abs(deviations), w)
         checks = _column_checks(columns, table, fit, limit) if is_ours else []
-        checks += definition(x.T @ (x @ w), pairs, limit)
+        checks += definition(x.T @ (x @ w), pairs, limit, rounding)
         checks += agreement(pairs, EighResult(singular**2, axes.T), limit)
         total = np.sum(x**2)
         summed_limit = limit * np.sqrt(len(deviations))  # The errors of k pairs can add up.

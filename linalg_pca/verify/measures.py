@@ -9,6 +9,9 @@ from linalg_pca.core.scaling import exponent_of
 
 # A backward stable solver errs by a small multiple of nε‖A‖. This is the multiple allowed.
 SLACK = 50
+# LAPACK's MRRR solver and inverse iteration do not orthogonalise two vectors whose eigenvalues have
+# a relative gap over 1e-3. So those vectors may overlap by this multiple of nε, which is 1/gap.
+OVERLAP_SLACK = 1000
 #: A float64 holds about this many decimal digits.
 ALL_DIGITS = 16
 

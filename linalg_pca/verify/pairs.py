@@ -11,6 +11,7 @@ from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import EPS, Array, EighResult
 from linalg_pca.core.sparse import is_sparse, require_sound_structure
 from linalg_pca.verify.measures import (
+    OVERLAP_SLACK,
     SLACK,
     epsilon,
     largest,
@@ -24,7 +25,8 @@ from linalg_pca.verify.report import Check, Report
 def eigenpairs(a: Any, values: Any, vectors: Any, *, tol: float = 0, top: bool = True) -> Report:
     """Check eigenpairs of a symmetric matrix: all of them or some, in any order.
 
-    Figures are relative to ‖A‖₂. The basic limit is 50nε, with the ε of the results' type.
+    Figures are relative to ‖A‖₂. The basic limit is 50nε, with the ε of the results' type. Vectors
+    that are orthogonal only to 1000nε, as SciPy's can be, make the report a `near_miss`.
 
     Parameters
     ----------
@@ -62,13 +64,14 @@ def eigenpairs(a: Any, values: Any, vectors: Any, *, tol: float = 0, top: bool =
     # A solver may read either triangle. The largest row sum bounds the norm of that difference.
     skew = np.ldexp(given.astype(np.float64), -exponent) - a
     asymmetry = largest(np.abs(skew).sum(axis=1)) / norm
-    limit = SLACK * len(a) * epsilon(values, vectors) + spacing + asymmetry + tol
+    rounding = len(a) * epsilon(values, vectors)
+    limit = SLACK * rounding + spacing + asymmetry + tol
     order = np.argsort(values)[::-1]
     with np.errstate(all="ignore"):  # A wild answer may overflow here, and then it fails.
         values = np.ldexp(values[order].astype(np.float64), -exponent) / norm
         exact = EighResult(reference.eigenvalues[::-1] / norm, reference.eigenvectors[:, ::-1])
         pairs = EighResult(values, vectors[:, order].astype(np.float64))
-        return Report(tuple(_checks(a / norm, pairs, exact, limit, top)))
+        return Report(tuple(_checks(a / norm, pairs, exact, limit, rounding, top)))
 
 
 def reference_pairs(a: Array) -> EighResult:
@@ -79,6 +82,8 @@ def reference_pairs(a: Array) -> EighResult:
 def well_formed(n: int, values: Any, vectors: Any) -> EighResult:
     """Return an answer as two float arrays, or raise if it cannot even be measured."""
     values, vectors = real_array(values, "answer"), real_array(vectors, "answer")
+    if values.ndim == 2 and vectors.ndim == 1:
+        raise InputError("The vectors come before the values. Return (values, vectors).")
     if values.ndim != 1 or vectors.shape != (n, len(values)) or not min(n, 1) <= len(values) <= n:
         raise InputError(
             f"The values have shape {values.shape} and the vectors {vectors.shape}. "
@@ -91,16 +96,20 @@ def well_formed(n: int, values: Any, vectors: Any) -> EighResult:
     return EighResult(values, vectors)
 
 
-def _checks(a: Array, pairs: EighResult, exact: EighResult, limit: float, top: bool) -> list[Check]:
+def _checks(
+    a: Array, pairs: EighResult, exact: EighResult, limit: float, rounding: float, top: bool
+) -> list[Check]:
     values, v = pairs
     n, k = v.shape
-    checks = definition(a @ v, pairs, limit)
+    checks = definition(a @ v, pairs, limit, rounding)
     if k == n or top:
         checks += agreement(pairs, exact, limit)
     if k == n:
+        error = largest(a - (v * values) @ v.T)
+        near_limit = _near_limit(limit, rounding)
         checks += [
             Check("trace", abs(values.sum() - a.trace()) / max(n, 1), limit),
-            Check("reconstruction", largest(a - (v * values) @ v.T), limit * np.sqrt(k)),
+            Check("reconstruction", error, limit * np.sqrt(k), near_limit * np.sqrt(k)),
         ]
     elif top:
         projector = np.eye(n) - v @ v.T
@@ -109,14 +118,20 @@ def _checks(a: Array, pairs: EighResult, exact: EighResult, limit: float, top: b
     return checks
 
 
-def definition(product: Array, pairs: EighResult, limit: float) -> list[Check]:
-    """Check WᵀW = I, AW = WΛ and WᵀAW = Λ, given the product AW and with ‖A‖ = 1."""
+def definition(product: Array, pairs: EighResult, limit: float, rounding: float) -> list[Check]:
+    """Check WᵀW = I, AW = WΛ and WᵀAW = Λ, given AW and with ‖A‖ = 1. `rounding` is nε."""
     values, w = pairs
+    near_limit = _near_limit(limit, rounding)
     return [
-        Check("orthonormality", orthonormality(w), limit),
+        Check("orthonormality", orthonormality(w), limit, near_limit),
         Check("residual", longest_column(product - w * values), limit),
-        Check("diagonality", largest(w.T @ product - np.diag(values)), limit),
+        Check("diagonality", largest(w.T @ product - np.diag(values)), limit, near_limit),
     ]
+
+
+def _near_limit(limit: float, rounding: float) -> float:
+    """Only the limit's share for rounding grows, and not the solver's tolerance."""
+    return limit + (OVERLAP_SLACK - SLACK) * rounding
 
 
 def agreement(pairs: EighResult, exact: EighResult, limit: float) -> list[Check]:

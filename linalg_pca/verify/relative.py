@@ -38,6 +38,15 @@ def digits_of_variances(x: Array, plain: Array, deviations: Array, roundings: Ar
     return _fewest_digits(deviations[:k][is_determined], singular[is_determined])
 
 
+def definite_eigenvalues(a: Array) -> Array:
+    """Return the eigenvalues of a graded definite matrix, ascending, each to about 15 digits.
+
+    They are the squared singular values of its Cholesky factor (Demmel and Veselić).
+    """
+    singular, _ = _jacobi_svd(np.linalg.cholesky(a.astype(np.float64)).T)
+    return singular[::-1] ** 2
+
+
 def _fewest_digits(deviations: Array, exact: Array) -> float:
     return float(correct_digits(deviations**2, exact**2).min(initial=ALL_DIGITS))
 

@@ -5,15 +5,30 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Check:
-    """A dimensionless figure, and the most that rounding can explain. NaN fails."""
+    """A dimensionless figure, and the most that rounding can explain. NaN fails.
+
+    A check that rests on orthogonality also has a `near_limit`, which LAPACK's least orthogonal
+    solvers meet. A figure between the two limits is a near miss.
+    """
 
     name: str
     figure: float
     limit: float
+    near_limit: float = 0
 
     @property
     def passed(self) -> bool:
         return bool(self.figure <= self.limit)
+
+    @property
+    def near_miss(self) -> bool:
+        return bool(self.limit < self.figure <= self.near_limit)
+
+    @property
+    def result(self) -> str:
+        if self.near_miss:
+            return "near miss"
+        return "ok" if self.passed else "FAILED"
 
     def __str__(self) -> str:
         return f"{self.name} {self.figure:.1e} {'<=' if self.passed else '>'} {self.limit:.1e}"
@@ -41,6 +56,16 @@ class Report:
         return not (self.fault or self.failures)
 
     @property
+    def near_miss(self) -> bool:
+        """Whether it failed, but only by near misses."""
+        return bool(self.failures) and all(check.near_miss for check in self.failures)
+
+    @property
+    def acceptable(self) -> bool:
+        """Whether it passed or was a near miss. A trial and a comparison ask no more."""
+        return self.passed or self.near_miss
+
+    @property
     def relatively_accurate(self) -> bool:
         return self.digits is not None and self.digits >= self.digits_needed
 
@@ -57,6 +82,8 @@ class Report:
 
     def __repr__(self) -> str:
         # One line with the failures alone, because pytest shortens a long repr.
+        if self.near_miss:
+            return f"<near miss: {self.reason}>"
         if not self:
             return f"<FAILED: {self.reason}>"
         if self.digits is None or self.relatively_accurate:
@@ -64,10 +91,7 @@ class Report:
         return f"<passed {len(self.checks)} checks, but a variance has {self.digits:.0f} digits>"
 
     def __str__(self) -> str:
-        rows = [
-            f"{c.name:<16}{c.figure:>9.1e}{c.limit:>9.1e}  {'ok' if c.passed else 'FAILED'}"
-            for c in self.checks
-        ]
+        rows = [f"{c.name:<16}{c.figure:>9.1e}{c.limit:>9.1e}  {c.result}" for c in self.checks]
         if self.digits is not None:
             grade = "yes" if self.relatively_accurate else "no"
             rows.append(f"Relative accuracy, a separate grade: {grade} ({self.digits:.0f} digits)")

@@ -4,7 +4,9 @@ A task supplies the inputs and judges the answers. `trial` runs any of them in t
 """
 
 from abc import ABC, abstractmethod
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,17 +15,25 @@ from linalg_pca import gallery
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.verify import components
-from linalg_pca.verify.answers import NoAnswer, Solver, call, pairs_for
+from linalg_pca.verify.answers import NoAnswer, Solver, call, evaluated, pairs_for
 from linalg_pca.verify.measures import correct_digits, largest, top_exponent
 from linalg_pca.verify.pairs import eigenpairs, reference_pairs
+from linalg_pca.verify.relative import definite_eigenvalues
 from linalg_pca.verify.report import Report
 
 Families = dict[str, list[Array]]
 
 # Larger matrices are slow for Hypothesis to draw and to shrink.
 _MAX_DRAWN_ORDER = 8
-# The graded matrices are small, because their exact eigenvalues are costly.
-_GRADED_ORDERS = (3, 6)
+# Relative accuracy is tried at these orders, and at the trial's larger ones. Many solvers keep the
+# digits of a small problem only, which they solve by another route.
+_SMALL_GRADED_ORDERS = (3, 6)
+# For the same reason, it is tried on tables with these numbers of columns.
+_GRADED_WIDTHS = (5, 20, 40)
+# A generic input has this order, and this many pairs are asked of it. Then the largest pairs, the
+# smallest and the largest in magnitude all differ, and no two slips look alike.
+_GENERIC_ORDER = 7
+_GENERIC_K = 3
 # The drawn extremes span these powers of ten, which leaves room for a square in each type.
 _DRAWN_EXPONENT = {np.float64: 100, np.float32: 12}
 # In float32 the gallery's extremes are brought within 2 to this power, about 1e30.
@@ -63,12 +73,23 @@ class Task(ABC):
     def digits(self) -> float:
         """Return the fewest correct digits in a small value that its input determines."""
 
+    @abstractmethod
+    def generic_inputs(self) -> list[tuple[Array, int | None]]:
+        """Return random inputs, each with its k, on which to confirm the cause of a failure.
+
+        The first is the easiest: its values are positive and well apart.
+        """
+
     def accepts(self, given: Array) -> bool:
         return True
 
     def ask(self, given: Array, k: int | None) -> Any:
         arguments = () if k is None else (k,)
-        return call(self.solve, given, *arguments)
+        returned = call(self._solve_and_wait, given, *arguments)
+        return deepcopy(returned)  # The solver may write its next answer into the same arrays.
+
+    def _solve_and_wait(self, *arguments: Any) -> Any:
+        return evaluated(self.solve(*arguments), self.values_only)
 
     def judge(self, given: Array, k: int | None, returned: Any) -> Report:
         try:
@@ -83,7 +104,7 @@ class Task(ABC):
         """Return the answer as pairs. Values alone are given any vectors, which go unjudged."""
         n = given.shape[1]
         if self.values_only:
-            returned = returned, np.eye(n, _length(returned))
+            returned = returned, np.eye(n, len(returned))
         pairs = pairs_for(given, returned)
         if len(pairs.eigenvalues) != (k or n):
             raise NoAnswer(f"It returned {len(pairs.eigenvalues)} of the {k or n} eigenpairs.")
@@ -96,13 +117,6 @@ class Task(ABC):
         exponent = top_exponent(given)
         excess = exponent - np.clip(exponent, -most_exponent, most_exponent)
         return np.ldexp(given.astype(np.float64), -excess).astype(self.dtype)
-
-
-def _length(values: Any) -> int:
-    try:
-        return len(values)
-    except TypeError:
-        raise NoAnswer(f"It returned {type(values).__name__}, not an array of values.") from None
 
 
 @dataclass(frozen=True)
@@ -131,6 +145,8 @@ class EigenTask(Task):
         kinds: dict[str, Any] = {"drawn definite": strategies.positive_definite_matrices}
         if not self.definite:
             kinds = {"drawn symmetric": strategies.symmetric_matrices, **kinds}
+        if extreme:
+            kinds["drawn graded"] = partial(strategies.graded_matrices, definite=self.definite)
         return {
             name: kind(1, order, max_exponent=exponent).map(self.in_type).filter(self.accepts)
             for name, kind in kinds.items()
@@ -154,14 +170,32 @@ class EigenTask(Task):
 
     def digits(self) -> float:
         names = [name for name in gallery.FAMILIES if name.startswith("graded")]
-        graded = [gallery.matrix(name, n).matrix for name in names for n in _GRADED_ORDERS]
-        return min(self._digits_on(self.in_type(a)) for a in graded)
+        larger = [n for n in self.sizes if n > max(_SMALL_GRADED_ORDERS)]
+        orders = [*_SMALL_GRADED_ORDERS, *larger]
+        graded = (self.in_type(gallery.matrix(name, n).matrix) for n in orders for name in names)
+        return min(self._digits_on(a) for a in graded if _is_surely_definite(a))
 
     def _digits_on(self, a: Array) -> float:
         k = self.ks(a)[-1]
         values, _ = self.pairs(a, k, self.ask(a, k))
-        exact = gallery.exact_eigenvalues(a.astype(np.float64))[-len(values) :]
+        exact = definite_eigenvalues(a)[-len(values) :]
         return float(correct_digits(values, exact).min())
+
+    def generic_inputs(self) -> list[tuple[Array, int | None]]:
+        if not self.top:  # A solver may be written for small orders only.
+            n = min(_GENERIC_ORDER, max(self.sizes, default=_GENERIC_ORDER))
+            return [(self.in_type(gallery.with_spectrum(_separated_values(n))), None)]
+        values = _separated_values(_GENERIC_ORDER)
+        negative_dominant = np.r_[-2 * values[0], values[:-1]]
+        repeated_top = np.r_[values[0], values[:-1]]
+        spectra = values, negative_dominant, repeated_top
+        matrices = [self.in_type(gallery.with_spectrum(spectrum)) for spectrum in spectra]
+        return [(a, _GENERIC_K) for a in matrices if self.accepts(a)]
+
+
+def _separated_values(n: int) -> Array:
+    """Return descending values that power iteration can tell apart. None is its own square."""
+    return 1.3 * 0.6 ** np.arange(n)
 
 
 def _is_surely_definite(a: Array) -> bool:
@@ -206,6 +240,24 @@ class PCATask(Task):
         return components.pca(given, pairs, tol=self.tol)
 
     def digits(self) -> float:
-        [table] = self.families()["mixed units"]
+        return min(self._digits_on(self.in_type(_mixed_units(d))) for d in _GRADED_WIDTHS)
+
+    def _digits_on(self, table: Array) -> float:
         k = self.ks(table)[-1]
         return self.check(table, self.pairs(table, k, self.ask(table, k))).digits or 0.0
+
+    def generic_inputs(self) -> list[tuple[Array, int | None]]:
+        off_centre = _correlated_table(_GENERIC_ORDER) + np.arange(_GENERIC_ORDER)
+        return [(self.in_type(off_centre), _GENERIC_K)]
+
+
+def _correlated_table(n_columns: int) -> Array:
+    """Return a tall, well-conditioned table."""
+    rng = np.random.default_rng(0)
+    mixing = gallery.with_spectrum(np.linspace(1, 5, n_columns), rng)
+    return rng.standard_normal((10 * n_columns, n_columns)) @ mixing
+
+
+def _mixed_units(n_columns: int) -> Array:
+    units = np.random.default_rng(0).permutation(np.geomspace(1e-5, 1e5, n_columns))
+    return _correlated_table(n_columns) * units

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ RELATIVE_DIGITS = {np.float64: 12, np.float32: 4}
 _SCALED = ", scaled"
 # A failure is tried again in whole numbers up to this, which are easy to read.
 _LARGEST_SIMPLE_ENTRY = 3
+# This table has 20,000 rows. A PCA by `np.linalg.svd(x)` is right, but would need 3 GB for its U.
+_ONLY_BY_NAME = {"few values"}
+# A table that is longer than this is shown as its distinct rows and their counts.
+_MAX_LISTED_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,10 @@ class Attempt:
     #: Whether the solver crashed or ran out of time.
     halted: bool = False
 
+    @property
+    def failed(self) -> bool:
+        return not self.report.acceptable
+
 
 @dataclass(frozen=True)
 class Failure(Attempt):
@@ -49,7 +58,7 @@ class Failure(Attempt):
 
 @dataclass(frozen=True, repr=False)
 class Trial:
-    """How a solver fared. True if every attempt passed, at ordinary and at extreme scales.
+    """How a solver fared. True if no attempt failed, at ordinary or at extreme scales.
 
     Attributes
     ----------
@@ -63,6 +72,8 @@ class Trial:
     digits : float
         The fewest correct digits in a value of a graded input. It decides the last grade, and
         does not count towards `passed`.
+    near_misses : dict
+        For each family that had a near miss, the report on the first. A near miss is no failure.
     """
 
     attempts: dict[str, list[Attempt]]
@@ -76,7 +87,16 @@ class Trial:
 
     @property
     def failed_families(self) -> list[str]:
-        return [name for name, attempts in self.attempts.items() if not attempts[-1].report]
+        return [name for name, attempts in self.attempts.items() if attempts[-1].failed]
+
+    @property
+    def near_misses(self) -> dict[str, Report]:
+        found: dict[str, Report] = {}
+        for name, attempts in self.attempts.items():
+            for attempt in attempts:
+                if attempt.report.near_miss:
+                    found.setdefault(name, attempt.report)
+        return found
 
     @property
     def relatively_accurate(self) -> bool:
@@ -88,10 +108,21 @@ class Trial:
     def __repr__(self) -> str:
         failure = self.smallest_failure
         if failure is None:
-            return f"<passed {sum(map(len, self.attempts.values()))} attempts>"
+            near = f", with near misses in {list(self.near_misses)}" if self.near_misses else ""
+            return f"<passed {sum(map(len, self.attempts.values()))} attempts{near}>"
         with_k = "" if failure.k is None else f" with k = {failure.k}"
-        verdict = f"FAILED: {failure.report.reason}, on {failure.matrix.tolist()}{with_k}"
+        verdict = f"FAILED: {failure.report.reason}, on {as_code(failure.matrix)}{with_k}"
         return f"<{verdict}. {failure.cause}>" if failure.cause else f"<{verdict}>"
+
+
+def as_code(given: Array) -> str:
+    """Return an input as Python code, ready to paste."""
+    if len(given) <= _MAX_LISTED_ROWS:
+        return str(given.tolist())
+    rows, counts = zip(
+        *((row, len(list(same))) for row, same in groupby(given.tolist())), strict=True
+    )
+    return f"np.repeat({list(rows)}, {list(counts)}, axis=0)"
 
 
 def grade_of(family: str) -> str:
@@ -100,7 +131,7 @@ def grade_of(family: str) -> str:
 
 
 def run(task: Task, examples: int, chosen: Iterable[str] | None) -> Trial:
-    """Try the chosen families or, if none are chosen, all of them and the strategies."""
+    """Try the chosen families or, if none are chosen, the gallery and the strategies."""
     families = _chosen_families(task, chosen)
     attempts: dict[str, list[Attempt]] = {}
     grades: dict[str, bool | None] = dict.fromkeys([ORDINARY, EXTREME, RELATIVE])
@@ -110,7 +141,7 @@ def run(task: Task, examples: int, chosen: Iterable[str] | None) -> Trial:
         strategies = _strategies(task, grade) if examples and chosen is None else {}
         tried = _try_all(task, inputs, strategies, examples)
         attempts |= tried
-        failures = [family[-1] for family in tried.values() if not family[-1].report]
+        failures = [family[-1] for family in tried.values() if family[-1].failed]
         if tried:
             grades[grade] = not failures
         if failures and smallest_failure is None:
@@ -127,7 +158,7 @@ def run(task: Task, examples: int, chosen: Iterable[str] | None) -> Trial:
 def _chosen_families(task: Task, chosen: Iterable[str] | None) -> Families:
     families = task.families()
     if chosen is None:
-        return families
+        return {name: cases for name, cases in families.items() if name not in _ONLY_BY_NAME}
     names = [chosen] if isinstance(chosen, str) else list(chosen)
     for name in names:
         if name not in families:
@@ -162,7 +193,7 @@ def _until_failure(task: Task, inputs: Iterable[Array]) -> list[Attempt]:
     for given in inputs:
         for k in task.ks(given):
             attempts.append(_attempt(task, given, k))
-            if not attempts[-1].report:
+            if attempts[-1].failed:
                 return attempts
     return attempts
 
@@ -187,7 +218,7 @@ def _shrunk(task: Task, strategy: Any, examples: int) -> list[Attempt]:
         if failures and failures[-1].halted:
             return False  # Shrinking ends here.
         attempts = _until_failure(task, [given])
-        if attempts and not attempts[-1].report:
+        if attempts and attempts[-1].failed:
             failures.append(attempts[-1])
             return True
         if not failures:
@@ -195,7 +226,9 @@ def _shrunk(task: Task, strategy: Any, examples: int) -> list[Attempt]:
         return False
 
     phases = Phase.generate, Phase.shrink
-    options = settings(max_examples=examples, derandomize=True, database=None, phases=phases)
+    options = settings(
+        max_examples=examples, derandomize=True, database=None, phases=phases, deadline=None
+    )
     with suppress(NoSuchExample, Flaky):  # A solver that fails only at times has still failed.
         find(strategy, fails, settings=options)
     return passes + failures[-1:]
@@ -212,7 +245,7 @@ def _simplest(task: Task, failures: list[Attempt]) -> Attempt:
                 retried = _attempt(task, given, failure.k)
                 if retried.halted:
                     return retried
-                if not retried.report:
+                if retried.failed:
                     candidates.append(retried)
     return min(candidates, key=lambda x: (x.matrix.size, len(str(x.matrix.tolist()))))
 
