@@ -17,7 +17,7 @@ PAGE = Path(__file__).with_name("verifying.md")
 START, END = "<!-- grades -->", "<!-- end of grades -->"
 #: What an iterative solver is asked for, and then allowed, in ‖Av − λv‖/‖A‖.
 TOL = 1e-10
-MOST_ITERATIONS = 500
+MAX_ITERATIONS = 500
 
 
 def top_of_sparse(a, k):
@@ -31,7 +31,7 @@ def arpack(a, k):
 def block_gradient(a, k):
     start = np.random.default_rng(0).standard_normal((len(a), k))
     # Its tolerance is absolute, so it is given one for this matrix.
-    return lobpcg(a, start, tol=TOL * np.abs(a).max(), maxiter=MOST_ITERATIONS)
+    return lobpcg(a, start, tol=TOL * np.abs(a).max(), maxiter=MAX_ITERATIONS)
 
 
 def sklearn_pca(name):
@@ -59,7 +59,7 @@ def trials():
 
 
 def evidence(trial, family):
-    """Return the largest figure that failed, so that a near miss shows as one."""
+    """Return the largest figure that failed, so that a small error shows as one."""
     report = trial.attempts[family][-1].report
     return "no answer" if report.fault else f"{max(c.figure for c in report.failures):.0e}"
 
@@ -69,8 +69,10 @@ def row(name, trial):
     for grade in "ordinary input", "extreme scales":
         failed = [family for family in trial.failed_families if verify.grade_of(family) == grade]
         failures = [f"`{family}` ({evidence(trial, family)})" for family in failed]
-        cells.append("fails " + ", ".join(failures) if failed else "passes")
-    cells.append(f"{'yes' if trial.relatively_accurate else 'no'} ({trial.digits:.0f} digits)")
+        has_near_miss = grade in map(verify.grade_of, trial.near_misses)
+        passes = "passes, with a [near miss](#near-misses)" if has_near_miss else "passes"
+        cells.append("fails " + ", ".join(failures) if failed else passes)
+    cells.append(f"{'yes' if trial.relatively_accurate else 'no'} ({int(trial.digits)} digits)")
     return f"| {' | '.join(cells)} |"
 
 

@@ -29,7 +29,7 @@ def print_trial(trial: Trial, passed: bool, input_name: str) -> None:
     print(f"\nOrdinary input: {_RESULTS[trial.grades[ORDINARY]]}")
     print(f"Extreme scales: {_RESULTS[trial.grades[EXTREME]]}")
     print(f"Relative accuracy, a separate grade: {relative}")
-    print(f"(the worst value of a graded input had {trial.digits:.0f} correct digits)\n")
+    print(f"(the worst value of a graded input had {int(trial.digits)} correct digits)\n")
     if trial.near_misses:
         print(_NEAR_MISS, end="\n\n")
     if trial.smallest_failure:

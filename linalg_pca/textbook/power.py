@@ -165,7 +165,8 @@ def power_iteration(
     if isinstance(steps[-1], Iterate):
         raise ConvergenceError(
             f"Pair {len(steps)} has the residual {steps[-1].residual:.1e} after {max_iterations} "
-            "iterations: two eigenvalues are close in magnitude. Use top_eigenpairs or jacobi.",
+            "iterations: two eigenvalues are close in magnitude, or tol is too small. "
+            "Use top_eigenpairs or jacobi.",
             EighResult(values, vectors),
         )
     if start is not None or deflation == "hotelling":

@@ -107,7 +107,8 @@ def subspace_iteration(
     if not last.converged:
         raise ConvergenceError(
             f"The residual is {last.residuals.max():.1e} after {max_iterations} iterations: "
-            f"eigenvalue {k} is close to the next, or tol is too small. Raise k, or use lanczos.",
+            f"eigenvalue {k} is close to the next, or tol is too small. Raise k or use lanczos "
+            "for the first, and raise tol for the second.",
             pairs,
         )
     return pairs

@@ -72,12 +72,13 @@ def evaluated(returned: Any, values_only: bool = False) -> Any:
 
 
 def _as_array(part: Any) -> Array:
+    complaint = f"The {type(part).__name__} that it returned is not an array of numbers."
     try:
         return number_array(np.asanyarray(part), "answer")
+    except InputError:
+        raise NoAnswer(complaint) from None
     except (TypeError, ValueError) as error:
-        raise NoAnswer(
-            f"The {type(part).__name__} that it returned gave no array of numbers: {error}"
-        ) from error
+        raise NoAnswer(f"{complaint} {type(error).__name__}: {error}") from error
 
 
 def pairs_for(given: Array, returned: Any) -> EighResult:

@@ -132,7 +132,10 @@ def _wrong_choices(spectrum: Array, found: Array) -> Iterator[str]:
     k = len(found)
     margin = _SAME_SHARE * largest(spectrum)
     if largest(found - np.sort(spectrum[np.argsort(np.abs(spectrum))[-k:]])) <= margin:
-        yield "These are the largest in magnitude. Shift the matrix, so that none is negative."
+        yield (
+            "These are the largest in magnitude. Add a multiple of I to the matrix, so that no "
+            "eigenvalue is negative, and subtract that shift from the values."
+        )
     if largest(found - spectrum[:k]) <= margin:
         yield "These are the smallest pairs. Return the largest."
     wanted = spectrum[-k:]
@@ -160,7 +163,7 @@ def _fault_of_scale(task: Task, given: Array, k: int | None) -> str:
     trouble = "underflows" if exponent < 0 else "overflows"
     return (
         "It passes when the input is scaled to about 1. Look for an absolute tolerance or another "
-        f"fixed constant, or for a square that {trouble}. Or scale the input first."
+        f"fixed constant, or for a square that {trouble}."
     )
 
 

@@ -88,11 +88,11 @@ class Report:
             return f"<FAILED: {self.reason}>"
         if self.digits is None or self.relatively_accurate:
             return f"<passed {len(self.checks)} checks>"
-        return f"<passed {len(self.checks)} checks, but a variance has {self.digits:.0f} digits>"
+        return f"<passed {len(self.checks)} checks, but a variance has {int(self.digits)} digits>"
 
     def __str__(self) -> str:
         rows = [f"{c.name:<16}{c.figure:>9.1e}{c.limit:>9.1e}  {c.result}" for c in self.checks]
         if self.digits is not None:
             grade = "yes" if self.relatively_accurate else "no"
-            rows.append(f"Relative accuracy, a separate grade: {grade} ({self.digits:.0f} digits)")
+            rows.append(f"Relative accuracy, a separate grade: {grade} ({int(self.digits)} digits)")
         return self.fault or "\n".join([f"{'property':<16}{'figure':>9}{'limit':>9}", *rows])

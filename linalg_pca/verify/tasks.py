@@ -240,7 +240,8 @@ class PCATask(Task):
         return components.pca(given, pairs, tol=self.tol)
 
     def digits(self) -> float:
-        return min(self._digits_on(self.in_type(_mixed_units(d))) for d in _GRADED_WIDTHS)
+        tables = [table for width in _GRADED_WIDTHS for table in _in_mixed_units(width)]
+        return min(self._digits_on(self.in_type(table)) for table in tables)
 
     def _digits_on(self, table: Array) -> float:
         k = self.ks(table)[-1]
@@ -258,6 +259,8 @@ def _correlated_table(n_columns: int) -> Array:
     return rng.standard_normal((10 * n_columns, n_columns)) @ mixing
 
 
-def _mixed_units(n_columns: int) -> Array:
-    units = np.random.default_rng(0).permutation(np.geomspace(1e-5, 1e5, n_columns))
-    return _correlated_table(n_columns) * units
+def _in_mixed_units(n_columns: int) -> list[Array]:
+    """Return a table whose units rise, fall and are shuffled. A solver may depend on that order."""
+    table = _correlated_table(n_columns)
+    units = np.geomspace(1e-5, 1e5, n_columns)
+    return [table * units, table * units[::-1], table * np.random.default_rng(0).permutation(units)]

@@ -69,6 +69,13 @@ def chatters(a):
     print("sweep 1")
     return np.linalg.eigh(a)
 
+def overlaps(a):
+    values, vectors = np.linalg.eigh(a)
+    return values, vectors + 1e-13 * np.eye(len(a), k=1)
+
+def stops_early(a):
+    return np.linalg.eigh(a + 1e-9 * a.max())
+
 def crashes_when_huge(a):
     return np.linalg.eigh(a) if abs(a).max() < 1e100 else os._exit(3)
 """
@@ -215,3 +222,16 @@ def test_a_program_is_judged_through_text(family, status):
 
 def test_a_program_that_cannot_start_is_named():
     assert "Cannot run './absent'" in str(run("--exec=./absent").exception)
+
+
+def test_a_near_miss_passes_and_is_shown():
+    result = run("numbers:overlaps", "--family", "identity")
+    assert result.exit_code == 0
+    assert "near miss" in result.output
+
+
+def test_an_inexact_solver_is_told_of_tol_and_then_passes():
+    result = run("numbers:stops_early", "--family", "random")
+    assert result.exit_code == 1
+    assert "--tol" in result.output
+    assert run("numbers:stops_early", "--family", "random", "--tol", "1e-8").exit_code == 0

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ def uncentred(table, k):
     [
         (A, {}, lambda a: (np.zeros(5), 0 * a), "orthonormality"),
         (A, {}, lambda a: (VALUES[2:], VECTORS[:, 2:]), "3 of the 5"),
+        (A, {}, lambda a: (VECTORS, VALUES), "vectors come before the values"),
         (A, {"top": True}, lambda a, k: (VALUES[:k], VECTORS[:, :k]), "optimality"),
         (A, {"k": 2}, lambda a, k: (VALUES[4:], VECTORS[:, 4:]), "1 of the 2"),
         (TABLE, {"pca": True}, uncentred, "residual"),
@@ -64,3 +66,36 @@ def test_our_pca_passes_on_awkward_tables(family):
 def test_bad_input_is_refused_with_its_cause(arguments, cause):
     with pytest.raises(lp.InputError, match=cause):
         lp.compare(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("family", "tol"), [("clustered", None), ("random", 0), ("random", 1e-4), ("random", 1)]
+)
+def test_the_built_in_solvers_meet_the_tables_tolerance(family, tol):
+    rows = lp.compare(k=5, family=family, seed=1, sizes=[16], budget=0, tol=tol)
+    assert [row["reason"] for row in rows] == ["", "", ""]
+
+
+def test_a_looser_tolerance_stops_an_iteration_sooner():
+    [power] = [row for row in lp.compare(A, k=1, tol=1e-4, budget=0) if "power" in row["solver"]]
+    assert 1e-7 < power["residual"] < 1e-4
+
+
+@pytest.mark.parametrize(("tol", "expected"), [(None, 0.5), (0, 0.5), (1e-6, 1e-6)])
+def test_a_tolerance_that_is_given_reaches_a_solver_that_has_one(tol, expected):
+    received = set()
+
+    def solve(a, k, tol=0.5):
+        received.add(tol)
+        return VALUES[-k:], VECTORS[:, -k:]
+
+    lp.compare(A, {"own": solve, "fixed": partial(solve, tol=0.25)}, k=1, tol=tol, budget=0)
+    assert received == {expected, 0.25}
+
+
+def test_a_near_miss_is_ranked_and_named():
+    vectors = np.array([[1, 1e-13], [0, 1]])
+    rows = lp.compare(np.eye(2), {"near": lambda a: (np.ones(2), vectors)}, budget=0)
+    [row] = [row for row in rows if row["solver"] == "near"]
+    assert row["rank"]
+    assert row["reason"].startswith("A near miss: orthonormality")

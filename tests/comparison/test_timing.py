@@ -67,3 +67,19 @@ def test_an_endless_solver_is_stopped(monkeypatch):
 
     monkeypatch.setattr(timing, "SHORTEST_LIMIT_SECONDS", 0.01)
     assert "stopped" in timing.time_in_turns({"f": endless}, SMALL, budget=0)["f"].fault
+
+
+@pytest.mark.parametrize("pack", [tuple, iter])
+def test_the_clock_runs_until_a_lazy_answer_exists(pack, clock):
+    class Lazy:
+        def __init__(self, array):
+            self.array = array
+
+        def __array__(self, dtype=None, copy=None):
+            clock[0] += 0.125
+            return self.array
+
+    def solve(a):
+        return pack(map(Lazy, np.linalg.eigh(a)))
+
+    assert set(timing.time_in_turns({"lazy": solve}, SMALL, budget=10)["lazy"].seconds) == {0.25}

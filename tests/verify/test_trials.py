@@ -1,7 +1,12 @@
 """The judges pass solvers that are right, and name the slip in those that are not."""
 
+import re
+import time
+from functools import partial
+
 import numpy as np
 import pytest
+import scipy.linalg
 from sklearn.decomposition import PCA, IncrementalPCA, TruncatedSVD
 
 import linalg_pca as lp
@@ -99,6 +104,7 @@ def test_our_solvers_earn_every_grade(float32):
         verify.pca_solver(lp.PCA, **options),
     ):
         assert all(trial.grades.values()), trial
+        assert not trial.near_misses
 
 
 def test_right_solvers_of_the_top_pairs_and_of_components_pass():
@@ -184,3 +190,164 @@ def test_a_trial_of_nothing_is_an_error():
         verify.solver(np.linalg.eigh, families=["zero"], definite=True)
     with pytest.raises(lp.InputError, match="no family"):
         verify.solver(np.linalg.eigh, families=["absent"])
+
+
+def standardising_pca(table, k):
+    deviations = table.std(axis=0, ddof=1)
+    return svd_pca(table / np.where(deviations > 0, deviations, 1), k)
+
+
+def ridge_pca(table, k):
+    variances, axes = svd_pca(table, k)
+    return variances + 1e-8, axes
+
+
+def accumulates_transposes(a):
+    """Jacobi's method, with V ← VJᵀ for V ← VJ. After one rotation, that is Vᵀ."""
+    before = vectors = np.eye(len(a))
+    values = a.diagonal()
+    for step in lp.textbook.jacobi_steps(a):
+        vectors = vectors @ (before.T @ step.vectors).T
+        before, values = step.vectors, step.matrix.diagonal()
+    return values, vectors
+
+
+@pytest.mark.parametrize(
+    ("judge", "solve"),
+    [
+        (verify.pca_solver, standardising_pca),
+        (verify.pca_solver, ridge_pca),
+        (verify.pca_solver, lambda x, k: svd_pca(x - x.mean(axis=1)[:, None], k, centre=False)),
+        (partial(verify.solver, sizes=[2, 5], families="random"), accumulates_transposes),
+    ],
+)
+def test_a_slip_that_explains_only_the_smallest_input_is_not_named(judge, solve):
+    assert judge(solve, examples=5).smallest_failure.cause == ""
+
+
+@pytest.mark.parametrize(
+    ("choose", "family", "cause"),
+    [
+        (lambda v, k: np.arange(k), "negative dominant", "smallest"),
+        (lambda v, k: np.arange(len(v) - k - 1, len(v) - 1), "repeated top", "not the largest"),
+    ],
+)
+def test_a_wrong_choice_of_pairs_is_not_taken_for_one_that_agrees_with_it(choose, family, cause):
+    trial = verify.top_solver(picking(choose), sizes=[5], families=[family])
+    assert cause in trial.smallest_failure.cause
+
+
+@pytest.mark.parametrize(
+    ("judge", "solve"),
+    [
+        (verify.solver, lambda a: np.linalg.eigh(a)[::-1]),
+        (verify.top_solver, lambda a, k: top_pairs(a, k)[::-1]),
+        (verify.pca_solver, lambda x, k: svd_pca(x, k)[::-1]),
+    ],
+)
+def test_vectors_that_come_before_the_values_are_named(judge, solve):
+    assert "vectors come before the values" in repr(judge(solve, examples=0))
+
+
+@pytest.mark.parametrize("shapes", [((), (2,)), ((2,), (2,)), ((2,), ()), ((3,), (2, 2, 2))])
+def test_an_answer_of_any_shape_is_a_failure_and_no_crash(shapes):
+    def solve(*given):
+        return tuple(map(np.ones, shapes))
+
+    assert "shape" in repr(verify.solver(solve, sizes=[2], families="random"))
+    assert "shape" in repr(verify.pca_solver(solve, families="plain"))
+
+
+def test_an_error_in_a_lazy_answer_is_the_solvers_failure():
+    class Lazy:
+        def __array__(self, dtype=None, copy=None):
+            raise ZeroDivisionError
+
+    assert "ZeroDivisionError" in repr(verify.solver(lambda a: (Lazy(), Lazy()), **QUICK))
+
+
+def overlapping(multiple):
+    """Return a solver whose first two vectors overlap by this multiple of nε."""
+
+    def solve(a):
+        values, vectors = np.linalg.eigh(a)
+        vectors[:, 0] += multiple * len(a) * np.finfo(float).eps * vectors[:, 1]
+        return values, vectors
+
+    return solve
+
+
+def test_a_small_overlap_of_right_vectors_is_a_near_miss():
+    a = gallery.matrix("identity", 3).matrix
+    report = verify.eigenpairs(a, *overlapping(200)(a))
+    assert not report
+    assert repr(report).startswith("<near miss: orthonormality")
+    trial = verify.solver(overlapping(200), sizes=[3], families="identity")
+    assert trial
+    assert list(trial.near_misses) == ["identity"]
+
+
+@pytest.mark.parametrize(
+    ("solve", "family", "tol"),
+    [
+        (overlapping(2000), "identity", 0),
+        (overlapping(2e6), "identity", 1e-10),  # The tolerance is not multiplied.
+        (overlapping(200), "arithmetic", 0),  # Across a gap, the overlap spoils the residual.
+        (lambda a: np.linalg.eigh(a * (1 + 1e-13)), "identity", 0),
+    ],
+)
+def test_no_other_small_error_is_a_near_miss(solve, family, tol):
+    assert not verify.solver(solve, sizes=[3], families=family, tol=tol)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("driver", "examples"), [("evr", 500), ("ev", 50), ("evd", 50), ("evx", 50)]
+)
+def test_every_driver_of_lapack_passes(driver, examples):
+    """MRRR, in "evr", is the least orthogonal, so it gets the longest trial."""
+    assert verify.solver(partial(scipy.linalg.eigh, driver=driver), examples=examples)
+
+
+@pytest.mark.slow
+def test_a_slow_solver_is_not_held_to_the_deadline_of_hypothesis():
+    def slow_on_drawn_matrices(a):
+        time.sleep(0.3 * (a.tolist() == [[1.0]]))
+        return np.linalg.eigh(a)
+
+    assert verify.solver(slow_on_drawn_matrices, sizes=[2], examples=1)
+
+
+def test_relative_accuracy_is_not_earned_on_small_inputs_alone():
+    def accurate_if_small(a):
+        return lp.eigh(a) if len(a) < 10 else np.linalg.eigh(a)
+
+    def accurate_if_narrow(table, k):
+        return lp.pca(table, k) if table.shape[1] < 10 else svd_pca(table, k)
+
+    assert verify.solver(accurate_if_small, sizes=[5], families="zero").relatively_accurate
+    assert not verify.solver(accurate_if_small, families="zero").relatively_accurate
+    assert not verify.pca_solver(accurate_if_narrow, families="plain").relatively_accurate
+
+
+def test_a_randomized_pca_is_not_relatively_accurate():
+    def randomized(table, k):
+        return PCA(k, svd_solver="randomized", random_state=0).fit(table)
+
+    assert verify.pca_solver(randomized, families="plain").digits < 9
+
+
+def test_relative_accuracy_asks_only_for_definite_matrices():
+    def definite_only(a):
+        np.linalg.cholesky(a)
+        return lp.eigh(a)
+
+    assert verify.solver(definite_only, definite=True, **QUICK).relatively_accurate
+
+
+def test_the_long_table_is_tried_only_by_name_and_shown_briefly():
+    assert "few values" not in verify.pca_solver(svd_pca, examples=0).attempts
+    trial = verify.pca_solver(ridge_pca, families="few values")
+    shown = re.search(r"np\.repeat\(.*axis=0\)", repr(trial))[0]
+    assert len(shown) < 200
+    assert (eval(shown) == trial.smallest_failure.matrix).all()
