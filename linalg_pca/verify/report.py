@@ -24,12 +24,6 @@ class Check:
     def near_miss(self) -> bool:
         return bool(self.limit < self.figure <= self.near_limit)
 
-    @property
-    def result(self) -> str:
-        if self.near_miss:
-            return "near miss"
-        return "ok" if self.passed else "FAILED"
-
     def __str__(self) -> str:
         return f"{self.name} {self.figure:.1e} {'<=' if self.passed else '>'} {self.limit:.1e}"
 
