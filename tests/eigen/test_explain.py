@@ -10,6 +10,7 @@ import pytest
 from scipy.sparse import csr_array
 
 import linalg_pca as lp
+from linalg_pca import gallery
 from linalg_pca.eigen import notes
 from linalg_pca.eigen.jacobi import stacks, workspace
 
@@ -18,6 +19,7 @@ X = np.random.default_rng(0).standard_normal((N, N))
 DEFINITE = X.T @ X
 INDEFINITE = X + X.T
 SINGULAR = X[:9].T @ X[:9]
+NEARLY_SINGULAR = SINGULAR - X[9:18].T @ X[9:18]
 SMALL = DEFINITE[:6, :6]
 SPREAD = np.diag(np.arange(200.0))
 
@@ -63,9 +65,18 @@ def assert_same_bits(result, expected):
         (graded(1e100, 1e-100), {}, ROTATIONS, "would underflow"),
         (DEFINITE, {}, PRECONDITIONED, "is positive definite"),
         (-DEFINITE, {}, PRECONDITIONED, "−A is solved"),
-        (INDEFINITE, {}, TRIDIAGONAL, "promised only"),
-        (INDEFINITE, {"subset_by_index": (0, 1)}, TRIDIAGONAL, "A is indefinite"),
-        (-SINGULAR, {}, TRIDIAGONAL, "promised only"),
+        (INDEFINITE, {}, TRIDIAGONAL, "of like sizes"),
+        (INDEFINITE, {"subset_by_index": (0, 1)}, TRIDIAGONAL, "near the norm"),
+        (NEARLY_SINGULAR, {"subset_by_index": (0, N - 1)}, TRIDIAGONAL, "A is indefinite"),
+        (-SINGULAR, {}, TRIDIAGONAL, "of like sizes"),
+        (gallery.matrix("graded indefinite", N).matrix, {}, "implicit Jacobi", "differ widely"),
+        (
+            (X + X.T)[:8, :8] * np.outer(*[np.geomspace(1, 1e-20, 8)] * 2) * (1 - np.eye(8)),
+            {},
+            ROTATIONS,
+            "differ widely",
+        ),
+        (gallery.matrix("graded up", N).matrix ** 3, {}, PRECONDITIONED, "its own"),
         (SINGULAR, {}, PRECONDITIONED, "singular"),
         (with_isolated_row(DEFINITE), {}, PRECONDITIONED, "set aside"),
         (np.eye(N), {}, "reading the diagonal", "set aside"),
