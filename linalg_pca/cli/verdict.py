@@ -64,7 +64,10 @@ def _worst_check(attempts: list[Attempt]) -> Check | None:
     if attempts[-1].report.fault:
         return None
     checks = [check for attempt in attempts for check in attempt.report.checks]
-    return max(checks, key=lambda check: (check.result == "FAILED", check.figure / check.limit))
+    return max(
+        checks,
+        key=lambda check: (not (check.passed or check.near_miss), check.figure / check.limit),
+    )
 
 
 def _print_if_only_inexact(trial: Trial) -> None:

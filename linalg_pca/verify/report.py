@@ -85,7 +85,11 @@ class Report:
         return f"<passed {len(self.checks)} checks, but a variance has {int(self.digits)} digits>"
 
     def __str__(self) -> str:
-        rows = [f"{c.name:<16}{c.figure:>9.1e}{c.limit:>9.1e}  {c.result}" for c in self.checks]
+        missed = "near miss" if self.near_miss else "FAILED"
+        rows = [
+            f"{c.name:<16}{c.figure:>9.1e}{c.limit:>9.1e}  {'ok' if c.passed else missed}"
+            for c in self.checks
+        ]
         if self.digits is not None:
             grade = "yes" if self.relatively_accurate else "no"
             rows.append(f"Relative accuracy, a separate grade: {grade} ({int(self.digits)} digits)")

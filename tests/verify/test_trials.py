@@ -282,6 +282,7 @@ def test_a_small_overlap_of_right_vectors_is_a_near_miss():
     report = verify.eigenpairs(a, *overlapping(200)(a))
     assert not report
     assert repr(report).startswith("<near miss: orthonormality")
+    assert "FAILED" not in str(report)
     trial = verify.solver(overlapping(200), sizes=[3], families="identity")
     assert trial
     assert list(trial.near_misses) == ["identity"]
