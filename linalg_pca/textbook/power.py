@@ -50,9 +50,9 @@ def iterates(a: Array, v: Array, found: Array) -> Iterator[tuple[Array, float, f
             v = v - found @ (found.T @ v)
         v = v / np.sqrt(v @ v)
         product = a @ v
-        value = v @ product
+        value = float(v @ product)
         r = product - value * v
-        yield v, value, np.sqrt(r @ r)
+        yield v, value, float(np.sqrt(r @ r))
         v = product
 
 
@@ -165,7 +165,8 @@ def power_iteration(
     if isinstance(steps[-1], Iterate):
         raise ConvergenceError(
             f"Pair {len(steps)} has the residual {steps[-1].residual:.1e} after {max_iterations} "
-            "iterations: two eigenvalues are close in magnitude. Use top_eigenpairs or jacobi.",
+            "iterations: two eigenvalues are close in magnitude, or tol is too small. "
+            "Use top_eigenpairs or jacobi.",
             EighResult(values, vectors),
         )
     if start is not None or deflation == "hotelling":
