@@ -1,7 +1,8 @@
 """Hypothesis strategies for spectra, matrices and tables.
 
 They shrink towards small sizes and small whole numbers. A norm is zero or within about
-10^±(max_exponent + 4), so no test is decided by subnormal numbers.
+10^±(max_exponent + 4), so no test is decided by subnormal numbers. A seeded test gets the same
+draws whatever else the program has imported.
 
 Examples
 --------
@@ -10,6 +11,8 @@ Examples
 array([[0., 1.],
        [1., 0.]])
 """
+
+import math
 
 import numpy as np
 
@@ -26,10 +29,30 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
+# Hypothesis mixes into its draws the constants that it finds in the program's modules, but only
+# those from 100 up in size. So a draw below that does not depend on what has been imported.
+_BASE = 100
+_DIGITS = st.integers(1 - _BASE, _BASE - 1)
+
+
+def _integers(low: int, high: int) -> st.SearchStrategy[int]:
+    """Draw as `st.integers` does, but build a large number from digits that are below `_BASE`."""
+    if max(abs(low), abs(high)) < _BASE or low > high:
+        return st.integers(low, high)
+    simplest = min(max(low, 0), high)
+    count = high - low + 1
+
+    def from_digits(digits: list[int]) -> int:
+        step = sum(digit * _BASE**place for place, digit in enumerate(digits))
+        return low + (simplest + step - low) % count
+
+    return st.lists(_DIGITS, max_size=math.ceil(math.log(count / 2 + 1, _BASE))).map(from_digits)
+
+
 # Whole numbers give ties, zeros and readable failures. Fractions give rounding errors.
-_WHOLE = st.integers(-9, 9).map(float)
-_NUMBERS = _WHOLE | st.integers(-(10**6), 10**6).map(lambda i: i / 1000)
-# Drawing every entry makes an array generic, but is costly. Larger ones repeat a fill value.
+_WHOLE = _integers(-9, 9).map(float)
+_NUMBERS = _WHOLE | _integers(-(10**6), 10**6).map(lambda i: i / 1000)
+# Drawing every entry makes an array generic, but is costly. Larger ones repeat the drawn entries.
 _MAX_DRAWN_ENTRIES = 256
 # Hypothesis gives up on an example that takes too many draws, and each node takes two.
 _MAX_COMPONENTS = 100
@@ -42,12 +65,18 @@ _MAX_ROWS = 10**7
 
 def _scales(max_exponent: int) -> st.SearchStrategy[float]:
     most = whole_number(max_exponent, "max_exponent", 0, 300, ", which keeps the norm in range")
-    return st.just(1.0) | st.integers(-most, most).map(lambda e: 10.0**e)
+    exponents = st.just(0) | _integers(-most, most) | st.sampled_from([most, -most])
+    return exponents.map(lambda e: 10.0**e)
 
 
 def _entries(*shape: int) -> st.SearchStrategy[Array]:
-    fill = st.nothing() if np.prod(shape) <= _MAX_DRAWN_ENTRIES else None
-    return arrays(float, shape, elements=_NUMBERS, fill=fill)
+    if math.prod(shape) <= _MAX_DRAWN_ENTRIES:
+        return arrays(float, shape, elements=_NUMBERS, fill=st.nothing())
+    return st.builds(
+        lambda drawn, seed: np.random.default_rng(seed).choice(drawn, shape),
+        _entries(_MAX_DRAWN_ENTRIES),
+        _integers(0, _BASE - 1),
+    )
 
 
 @st.composite
@@ -74,9 +103,11 @@ def spectra(
     positive = flag(positive, "positive")
     separated = flag(separated, "separated")
     scale = draw(_scales(max_exponent))
-    n = draw(st.integers(min_size, max_size))
+    n = draw(_integers(min_size, max_size))
     if separated:
-        steps = draw(arrays(float, n, elements=st.sampled_from([2, 1.25, 1.5, 4])))
+        steps = draw(
+            arrays(float, n, elements=st.sampled_from([2, 1.25, 1.5, 4]), fill=st.nothing())
+        )
         values = steps.cumprod() / steps.prod()
     else:
         values = draw(_entries(n))
@@ -105,7 +136,7 @@ def symmetric_matrices(
     # What is drawn before the size keeps its value while the size shrinks.
     scale = draw(_scales(max_exponent))
     from_spectrum = draw(st.booleans())
-    n = draw(st.integers(min_size, max_size))
+    n = draw(_integers(min_size, max_size))
     a = draw(_entries(n, n))
     if from_spectrum:
         a = compose(np.round(a.diagonal()), reflections(a))
@@ -119,7 +150,7 @@ def hermitian_matrices(
     """Draw a complex Hermitian matrix, entry by entry or from a spectrum that may have ties."""
     scale = draw(_scales(max_exponent))
     from_spectrum = draw(st.booleans())
-    n = draw(st.integers(min_size, max_size))
+    n = draw(_integers(min_size, max_size))
     a = draw(_entries(n, n)) + 1j * draw(_entries(n, n))
     if from_spectrum:
         # Phases between two orthogonal matrices make a unitary one.
@@ -164,7 +195,7 @@ def graded_matrices(
     """
     definite = flag(definite, "definite")
     sparse = flag(sparse, "sparse")
-    n = draw(st.integers(min_size, max_size))
+    n = draw(_integers(min_size, max_size))
     units = np.sqrt(draw(arrays(float, n, elements=_scales(max_exponent), fill=st.nothing())))
     entries = draw(_entries(n, n))
     below = np.diag(entries.diagonal(-1), -1) if sparse else np.tril(entries, -1)
@@ -184,7 +215,7 @@ def penalised_matrices(
     That is how a finite-element program holds a node in place. The power is up to `max_exponent`.
     """
     a = draw(graded_matrices(min_size, max_size, definite=True, sparse=True, max_exponent=0))
-    held = draw(st.lists(st.integers(0, len(a) - 1), min_size=1, max_size=3, unique=True))
+    held = draw(st.lists(_integers(0, len(a) - 1), min_size=1, max_size=3, unique=True))
     scale = draw(_scales(max_exponent))
     a[held, held] += max(scale, 1 / scale)
     return a
@@ -213,13 +244,13 @@ def graphs(draw: st.DrawFn, components: int, max_nodes: int = 6) -> Array:
     the eigenvalues come in pairs ±λ, and the Laplacian has one zero for each component.
     """
     components = whole_number(components, "components", 1, _MAX_COMPONENTS)
-    sizes = draw(st.lists(st.integers(1, max_nodes), min_size=components, max_size=components))
+    sizes = draw(st.lists(_integers(1, max_nodes), min_size=components, max_size=components))
     a = np.zeros((sum(sizes), sum(sizes)))
     root = 0
     for size in sizes:
         for node in range(root + 1, root + size):
-            parent = draw(st.integers(root, node - 1))
-            a[node, parent] = a[parent, node] = draw(st.integers(1, 9))
+            parent = draw(_integers(root, node - 1))
+            a[node, parent] = a[parent, node] = draw(_integers(1, 9))
         root += size
     return a
 
@@ -240,9 +271,9 @@ def tables(
     """
     separated = flag(separated, "separated")
     scale = draw(_scales(max_exponent))
-    offset = draw(st.sampled_from([0, max_offset]) | st.integers(-max_offset, max_offset))
-    rows = draw(st.integers(2, max_rows))
-    columns = draw(st.integers(1, max_columns))
+    offset = draw(st.sampled_from([0, max_offset]) | _integers(-max_offset, max_offset))
+    rows = draw(_integers(2, max_rows))
+    columns = draw(_integers(1, max_columns))
     if separated:
         variances = draw(spectra(1, min(rows - 1, columns), separated=True, max_exponent=0))
         rank = len(variances)
@@ -261,18 +292,18 @@ def tables_of_few_values(draw: st.DrawFn, max_rows: int = 100_000, max_columns: 
     Equal terms round the same way, so the error of a plain sum grows as N and not as √N.
     """
     max_rows = whole_number(max_rows, "max_rows", 2, _MAX_ROWS)
-    distinct = draw(st.integers(2, min(max_rows, _MAX_DISTINCT_ROWS)))
-    rows = draw(_entries(distinct, draw(st.integers(1, max_columns))))
+    distinct = draw(_integers(2, min(max_rows, _MAX_DISTINCT_ROWS)))
+    rows = draw(_entries(distinct, draw(_integers(1, max_columns))))
     is_zero = draw(arrays(bool, rows.shape, fill=st.nothing()))
     max_count = max_rows // distinct
-    count = st.integers(1, min(9, max_count)) | st.integers((max_count + 1) // 2, max_count)
+    count = _integers(1, min(9, max_count)) | _integers((max_count + 1) // 2, max_count)
     counts = draw(arrays(int, distinct, elements=count, fill=st.nothing()))
     return np.repeat(np.where(is_zero, 0, rows), counts, axis=0)
 
 
 def index_ranges(n: int) -> st.SearchStrategy[tuple[int, int]]:
     """Draw a `subset_by_index` for a matrix of order n."""
-    places = st.integers(0, n - 1)
+    places = _integers(0, n - 1)
     return st.tuples(places, places).map(lambda ends: (min(ends), max(ends)))
 
 
@@ -286,8 +317,8 @@ def rectangular_matrices(
     """
     scale = draw(_scales(max_exponent))
     from_spectrum = draw(st.booleans())
-    m = draw(st.integers(1, max_rows))
-    n = draw(st.integers(1, max_columns))
+    m = draw(_integers(1, max_rows))
+    n = draw(_integers(1, max_columns))
     if not from_spectrum:
         return draw(_entries(m, n)) * scale
     k = min(m, n)

@@ -137,7 +137,7 @@ COMMON_CALLS: dict[str, Callable[[], object]] = {
     "a second matrix": lambda: lp.eigh(_covariance(4), b=_covariance(4)),
     **{f"{dtype} stacks": partial(_stacks, dtype) for dtype in (*FLOATS, "int64")},
     "gaps": _gaps,
-    "svd": lambda: [lp.svd(_table(n, 3)) for n in (3, 10_000)],
+    "svd": lambda: [lp.svd(a) for a in (_table(3, 3), _table(10_000, 3), [[1, 1e4], [0, 1]])],
     "workers": worker_entry,
 }
 #: With the remaining types of integer, which add half as much again to the time.

@@ -89,3 +89,37 @@ from linalg_pca import strategies
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert run.stdout == "[]\n"
     assert "pip install hypothesis" in run.stderr.splitlines()[-1]
+
+
+def test_a_seeded_draw_does_not_depend_on_what_has_been_imported(tmp_path):
+    """Hypothesis collects the constants of local modules, and mixes them into its draws."""
+    script = """
+import sys
+from hypothesis import HealthCheck, given, settings
+from linalg_pca import strategies, verify
+
+def draws():
+    seen = []
+
+    @settings(max_examples=10, derandomize=True, database=None, suppress_health_check=HealthCheck)
+    @given(strategies.symmetric_matrices() | strategies.tables_of_few_values(1000))
+    def test(a):
+        seen.append(a.tobytes())
+
+    def solve(table, k):
+        seen.append(table.tobytes())
+        return verify.components.reference_components(table)[0][:k]
+
+    test()
+    verify.pca_solver(solve, examples=20, values_only=True)
+    return seen
+
+before = draws()
+import holds_constants
+print(draws() == before)
+"""
+    (tmp_path / "holds_constants.py").write_text("C = 100, -100, 123, 4567, 890123, 2.5")
+    run = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert run.stdout == "True\n", run.stderr
