@@ -81,6 +81,8 @@ _MIN_WORK_TO_CUT_ROWS = 2**19
 MIN_WORK_SIDE = 16
 # `np.einsum` adds in turn, and `np.sum` pairwise. So longer rows are squared in runs: see sums.py.
 _SQUARES_RUN = 4096
+# NumPy loops quickly over matrices up to this order, and its BLAS gives each only one thread.
+_MAX_ORDER_FOR_NUMPY = 64
 
 
 def product(a: Array, b: Array) -> Array:
@@ -89,6 +91,13 @@ def product(a: Array, b: Array) -> Array:
     follow_thread_limit(a.size + b.size)
     multiply(c, a, b, 1.0, 0)
     return c
+
+
+def stacked_product(a: Array, b: Array) -> Array:
+    """Return a @ b for two stacks, with the same bits on any number of threads."""
+    if max(*a.shape[1:], b.shape[2]) <= _MAX_ORDER_FOR_NUMPY:
+        return a @ b
+    return np.stack(list(map(product, a, b)))
 
 
 def squared_lengths(rows: Array) -> Array:
