@@ -12,8 +12,9 @@ from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.resolution import has_column_under, zero_level, zero_variances
 from linalg_pca.tables.spectrum import Spectrum
 
-#: A difference under this share of its terms has fewer than the promised six digits.
-CANCELLED_SHARE = 1e-9
+#: A difference under this share of its terms may have fewer than the promised six digits. The
+#: terms are sums over the rows, which err by up to about 1e-13 where values recur.
+CANCELLED_SHARE = 1e-7
 # A difference above this share of the total is more than rounding, and far more than ε² of it.
 _SURELY_REAL_SHARE = 1e-13
 # An iterated axis leaks ε² of the largest variance into every column's residual. That could swamp

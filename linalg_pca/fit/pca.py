@@ -36,7 +36,8 @@ def pca(
 
     Each variance has a relative error under 1e-11, or within ten times that of an SVD of the
     centred table, whichever is larger. Offsets and the columns' units cost no digits. A textbook
-    solver, or your own, is exempt. For a float32 table, the bound is 5e-7 in place of 1e-11.
+    solver, or your own, is exempt. For a float32 table, the bound is 5e-7 in place of 1e-11,
+    and a score errs by at most 2e-5 of Σ|zⱼwⱼ|, for the centred row z and the axis w.
 
     Parameters
     ----------

@@ -86,6 +86,8 @@ def fit_files(stream: TableStream, method: Method, progress: Progress = silently
     else:
         fit = _fit_usable_rows(progress(stream.batches(), "Fitting"), counts, method)
         notes = counts.account("Left out", method.missing)
+        if not method.fills_gaps:
+            fit = replace(fit, n_dropped_rows=counts.incomplete)  # For a saved model.
     thresholds = None
     if method.parallel_analysis:
         fit, thresholds = _stronger_than_noise(fit, remarks)

@@ -48,7 +48,7 @@ def with_dominant_rows_named(result: FileFit) -> PCAResult:
 
 def _may_hide_dominant_rows(result: FileFit) -> bool:
     fit = result.fit
-    if not fit.rank or fit.n_rows * len(fit.axes) <= HELD_CELLS:
+    if result.method.covariance or not fit.rank or fit.n_rows * len(fit.axes) <= HELD_CELLS:
         return False
     batches = (
         batch.only_usable_rows(result.method.fills_gaps) for batch in result.stream.batches()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
+from linalg_pca.tables.passes.two_sum import two_sum
 
 #: Dropping this many of a float's 52 bits of fraction leaves its exponent and two bits more. As a
 #: whole number, those label its class. So there are four classes to a doubling, in rising order.
@@ -48,6 +49,8 @@ class Tally:
         Whether every weight is a whole number.
     classes : WeightClasses or None
         None if no weights were given.
+    total_error : float
+        What rounding took from `total` in merging. The next merge adds it back.
     """
 
     n_rows: int
@@ -56,6 +59,7 @@ class Tally:
     norm: float
     are_counts: bool = True
     classes: WeightClasses | None = None
+    total_error: float = 0.0
 
     @classmethod
     def of(cls, n_rows: int, weights: Array | None = None) -> "Tally":
@@ -77,13 +81,16 @@ class Tally:
         if self.classes or other.classes:
             levels, counts = np.hstack([self._classes_or_ones(), other._classes_or_ones()])
             classes = WeightClasses.of(levels, counts)
+        total, error = two_sum(self.total, other.total)
+        total, error = two_sum(total, error + self.total_error + other.total_error)
         return Tally(
             n_rows=self.n_rows + other.n_rows,
             n_counted=self.n_counted + other.n_counted,
-            total=self.total + other.total,
+            total=total,
             norm=math.hypot(self.norm, other.norm),
             are_counts=self.are_counts and other.are_counts,
             classes=classes,
+            total_error=error,
         )
 
     def _classes_or_ones(self) -> Array:

@@ -53,7 +53,7 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     """
     fit = getattr(fit, "result_", fit)  # Our estimator holds a result, which says more.
     is_ours = hasattr(fit, "remainder")
-    table = as_table(table, fit.feature_names if is_ours else None)
+    table = as_table(table, fit.feature_names if is_ours else None, {"weights": weights})
     if is_ours and fit.missing != "raise" and table.has_gaps():
         table, weights = _without_gaps(table, weights, fit)
     x, weights = _rows(table, weights)

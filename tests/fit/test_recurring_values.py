@@ -121,6 +121,19 @@ def test_a_stream_of_thousands_of_chunks_is_as_accurate_as_one_of_them():
     assert_allclose(merged.variances, alone.variances, rtol=2e-12)
 
 
+def test_the_weights_of_many_chunks_add_up_without_drift():
+    row = lp.Moments.of([[1.0]], weights=[0.1])
+    assert_allclose(sum([row] * 2000).weight, 200, rtol=1e-15)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_small_dropped_variance_keeps_six_digits(store):
+    rows = np.array([[0, 0], [0.7, 0.7], [0.7, 0.7 + 4e-3]])
+    counts = [8000, 12_000, 1]
+    fit = lp.pca(store(np.repeat(rows, counts, axis=0)), 1, solver="power")
+    assert_allclose(fit.residual_variance, true_variances(rows, counts)[1], rtol=1e-6)
+
+
 @pytest.mark.parametrize(("n_in_classes", "size"), [(40_000, 1), (1000, 8)], ids=["all", "rare"])
 @pytest.mark.parametrize("d", [96, slow(320)])
 def test_float32_products_that_err_only_off_the_diagonal_are_caught(n_in_classes, size, d):

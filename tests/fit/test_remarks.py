@@ -94,8 +94,10 @@ def test_no_row_of_a_gaussian_table_is_named(n):
 def test_the_command_names_the_row_as_the_file_does(tmp_path, capsys):
     frame = pd.DataFrame(CODED).add_prefix("x").assign(id=[f"wine_{i}" for i in range(178)])
     frame.iloc[3, 0] = np.nan
+    model = str(tmp_path / "model.npz")
     frame.to_csv(tmp_path / "wine.csv", index=False)
-    assert main(["fit", str(tmp_path / "wine.csv"), "--standardize"]) == 0
+    assert main(["fit", str(tmp_path / "wine.csv"), "--standardize", "--save", model]) == 0
+    assert lp.load(model).n_dropped_rows == 1
     assert "row 'wine_17' alone makes 99" in capsys.readouterr().out
 
 

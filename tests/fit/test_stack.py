@@ -257,6 +257,23 @@ def test_without_centring_it_is_the_svd_of_the_table(shape, standardize):
     assert_allclose(fits.reconstruct(fits.project(tables)), tables, rtol=1e-12)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int16", "int64", "float16", "float32", "longdouble"])
+def test_weights_of_any_type_and_layout_count_as_their_values(dtype):
+    tables = normal(6, 9, 3)
+    series = (np.arange(28) % 5).astype(dtype)
+    windows = sliding_window_view(series, 9)
+    spaced = sliding_window_view(series[::2], 9)
+    for weights in (
+        series[:9],
+        windows[:6],
+        windows[5::-1],
+        spaced,
+        np.broadcast_to(spaced[0], (6, 9)),
+    ):
+        expected = lp.pca_stack(tables, weights=np.array(weights, float))
+        assert_array_equal(lp.pca_stack(tables, weights=weights).variances, expected.variances)
+
+
 def test_weights_count_rows_as_in_pca(lanes_only):
     tables = tilted(5, 200, [1, 1, 1e-7]) + 5
     weights = np.abs(normal(5, 200))

@@ -121,6 +121,8 @@ def test_a_huge_argument_is_refused(huge, subtests):
     calls = [
         lambda: lp.pca(X, huge),
         lambda: lp.pca(X, ddof=huge),
+        lambda: lp.Moments.from_covariance(np.eye(2), huge),
+        lambda: lp.Moments.from_covariance(np.eye(2), 9, huge),
         lambda: lp.pca(X, weights=huge),
         lambda: lp.pca(X, scale=huge),
         lambda: lp.PCA().fit(X, sample_weight=huge),

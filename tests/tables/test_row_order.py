@@ -23,6 +23,8 @@ def drawn(plot, **options):
 
 CALLS = {
     "pca": lambda x, v: lp.pca(x, weights=v),
+    "moments": lambda x, v: lp.Moments.of(x, v),
+    "verify": lambda x, v: lp.verify.pca(x, FIT, weights=v),
     "cv": lambda x, v: lp.pca(x, "cv", weights=v),
     "impute": lambda x, v: lp.impute(x, weights=v),
     "diagnose": lambda x, v: lp.diagnose(FIT, x, weights=v),
@@ -59,6 +61,12 @@ def test_the_report_refuses_it_too(option):
         lp.report.page(FIT, SORTED, **{option: SERIES})
     with pytest.raises(lp.InputError, match="in another order"):
         lp.report.page(FIT, [lp.report.Rows(SORTED, **{option: SERIES})])
+
+
+@pytest.mark.parametrize("weights", [SERIES, [SERIES, SERIES]])
+def test_a_stack_of_frames_refuses_it_too(weights):
+    with pytest.raises(lp.InputError, match="in another order"):
+        lp.pca_stack([FRAME, SORTED], weights=weights)
 
 
 def test_aligning_it_as_the_error_says_gives_the_fit_of_the_unsorted_rows():

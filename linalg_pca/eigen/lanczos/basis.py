@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.memory import require_room
-from linalg_pca.core.results import Array
+from linalg_pca.core.results import EPS, Array, EighResult
 from linalg_pca.eigen.full import eigh
 from linalg_pca.eigen.lanczos.gram_schmidt import orthonormalise, project_out
 from linalg_pca.eigen.lanczos.operators import Operator
@@ -132,7 +132,7 @@ class Basis:
 
     def ritz_pairs(self, which: Which = LARGEST) -> RitzPairs:
         """Solve H: the Rayleigh-Ritz step. It must follow a Lanczos step."""
-        values, columns = eigh(self.h[: self.size, : self.size], "L")
+        values, columns = _eigenpairs(self.h[: self.size, : self.size])
         order = self.size - 1 - which.order(values[::-1])  # Of λ and −λ, the positive comes first.
         values = values[order]
         coordinates = columns.T[order]
@@ -176,6 +176,20 @@ class Basis:
         self.q = self._rows[self._deflated_count :]
         self.h = np.zeros((capacity, capacity))
         self.capacity = capacity
+
+
+def _eigenpairs(h: Array) -> EighResult:
+    """Solve H, whose entries err by ε‖H‖.
+
+    A Ritz value of zero leaves a row of rounding errors, whose digits `eigh` would take long to
+    keep if they made H indefinite. A shift above that rounding spares it the work.
+    """
+    sizes = abs(h.diagonal())
+    shift = len(h) * EPS * sizes.max()
+    if sizes.min() >= shift:
+        return eigh(h, "L")
+    values, vectors = eigh(h + shift * np.eye(len(h)), "L")
+    return EighResult(values - shift, vectors)
 
 
 @kernel

@@ -11,6 +11,7 @@ from linalg_pca.core.checks import flag, whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import column_rounding, storage_epsilon
+from linalg_pca.eigen.request import propagates_nan
 from linalg_pca.fit.stack.align import align_signs
 from linalg_pca.fit.stack.inputs import as_stack, as_weights, for_kernels, require_weights_in_order
 from linalg_pca.fit.stack.lanes import fit_on_lanes, suits_lanes
@@ -89,7 +90,7 @@ def pca_stack(
     _require_covariance(stack, ddof)
     align = flag(align, "align")
     center = flag(center, "center")
-    propagates = _propagates(nan_policy)
+    propagates = propagates_nan(nan_policy)
     options = Options(
         k=_checked_count(k, min(n_rows, d)),
         ddof=float(ddof),
@@ -124,15 +125,6 @@ def _require_covariance(stack: Array, ddof: float) -> None:
             f"The stack has no columns: its shape is {stack.shape}. Pass at least one."
         )
     Description(Tally.of(n_rows), 0.0, stack.dtype).divisor(ddof)
-
-
-def _propagates(nan_policy: Any) -> bool:
-    if not (isinstance(nan_policy, str) and nan_policy in ("raise", "propagate")):
-        raise InputError(
-            f"nan_policy is {nan_policy!r:.60}. Choose 'raise' or 'propagate'. "
-            "To omit the rows that hold NaN, give them a weight of 0."
-        )
-    return nan_policy == "propagate"
 
 
 def _checked_count(k: Any, most: int) -> int:

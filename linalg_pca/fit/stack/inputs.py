@@ -36,7 +36,7 @@ def as_stack(data: Any, what: str = "stack") -> Array:
 
 def for_kernels(array: Array) -> Array:
     """Return the array in a type that kernels read. Only a rare type is copied."""
-    probe = np.empty(1, array.dtype)
+    probe = np.zeros(1, array.dtype)
     if not np.shares_memory(readable(probe), probe):
         remedy = "Convert the data to float32 or float64 before taking views of it."
         require_room(array.size, f"A copy of the stack of type {array.dtype}", remedy)
@@ -75,14 +75,16 @@ def _names(table: Any) -> list[Any]:
 
 def as_weights(weights: Any, shape: tuple[int, ...]) -> Array:
     """Return a weight for each row of a stack of this shape. `pca` judges their values."""
-    array = for_kernels(real_array(weights, "array of weights"))
+    array = real_array(weights, "array of weights")
     rows_shape = shape[:-1]
     if array.shape[-1:] != rows_shape[-1:] or not broadcasts_to(array.shape, rows_shape):
         raise InputError(
             f"The weights have shape {array.shape}. Pass one for each row, in shape {rows_shape}, "
             f"or {rows_shape[-1]} for all the tables to share."
         )
-    return np.broadcast_to(array, rows_shape)
+    if array.dtype != np.float64:  # With one type of weight, a type of table needs one kernel.
+        require_room(array.size, "A copy of the weights", "Make them float64 before taking views.")
+    return np.broadcast_to(array.astype(np.float64, copy=False), rows_shape)
 
 
 def require_weights_in_order(weights: Any, tables: Any, shape: tuple[int, ...]) -> None:

@@ -1,6 +1,7 @@
 """`Moments`: all that PCA needs of some rows, in a form that merges."""
 
 import math
+import sys
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -88,7 +89,8 @@ class Moments:
             sample=flag(sample, "sample"),
             first_row=first_row,
         )
-        return merged_blocks(open_source(table), of_block, weights)
+        source = open_source(table, per_row={"weights": weights})
+        return merged_blocks(source, of_block, weights)
 
     @classmethod
     def from_covariance(
@@ -105,8 +107,8 @@ class Moments:
         origin = _given_mean(mean, labels, d)
         if not d:
             raise InputError("The covariance is empty. Pass one of at least one column.")
-        if not isinstance(n_rows, int | np.integer):
-            raise InputError(f"n_rows is {n_rows!r}. Pass the number of rows, as an int.")
+        if not isinstance(n_rows, int | np.integer) or not 0 <= n_rows <= sys.maxsize:
+            raise InputError(f"n_rows is {n_rows!r:.60}. Pass the number of rows, as an int.")
         tally = Tally.of(int(n_rows))
         description = Description(tally, EPS, dtype, _given_names(labels, d))
 
@@ -256,7 +258,7 @@ def _given_mean(mean: Any, labels: Any, d: int) -> Array:
     if labels is not None and hasattr(mean, "iloc"):
         positions = column_positions(list(map(str, mean.index)), list(map(str, labels)))
         mean = mean.iloc[positions]
-    values = real_array(mean, "mean").astype(np.float64)
+    values = real_array(mean, "mean")
     if values.shape != (d,) or not np.isfinite(values).all():
         raise InputError(f"The mean has shape {values.shape}. Pass {d} finite numbers.")
-    return values
+    return values.astype(np.float64)
