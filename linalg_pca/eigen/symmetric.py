@@ -44,9 +44,11 @@ def solve_symmetric(a: Array, request: Request) -> EighResult:
     _require_room(a, request)
     follow_thread_limit(a.size)
     is_large = a.shape[-1] > SMALL and request.precondition
-    if is_large and request.subset is not None:
+    if request.subset is None:
+        return _solve_whole(a, request, is_large)
+    if is_large:
         return _solve_subsets(a, request)
-    return solve_and_choose(lambda whole: _solve_whole(a, whole, is_large), request)
+    return solve_and_choose(lambda whole: _solve_whole(a, whole, False), request)
 
 
 def _require_room(a: Array, request: Request) -> None:

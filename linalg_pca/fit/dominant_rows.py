@@ -1,6 +1,5 @@
 """The few rows that make nearly all of PC1, as a row of fill values such as −999 does."""
 
-import math
 import re
 from collections.abc import Callable
 from heapq import nlargest
@@ -23,6 +22,8 @@ MIN_ROW_SHARE = 0.05
 ROWS_PER_DOMINANT_ROW = 10
 #: This many leading rows are scored first, to spare nearly every fit another pass over its table.
 SAMPLE_ROWS = 24
+#: One such sample in fifty looks unusual by chance. So one this many times larger is tried next.
+SAMPLE_GROWTH = 32
 #: Beside dominant rows, the others average under 1 − MIN_SHARE of an equal share. A sample that
 #: averages over twice that is taken to show that there are none.
 MIN_ORDINARY_SHARE = 2 * (1 - MIN_SHARE)
@@ -66,16 +67,13 @@ class LargestRows:
         return DominantRows(tuple(name_of(label) for _, label in rows), share)
 
 
-def is_ordinary_sample(scores: list[float], length: float, n_rows: int) -> bool:
-    """Return whether some rows' scores on PC1 are enough to show that no rows dominate it.
+def is_ordinary_sample(squares: Array, total: float, n_rows: int) -> bool:
+    """Return whether some rows' squared scores on PC1 are enough to show that no rows dominate it.
 
-    `length` is the Euclidean length of the scores of all the rows.
+    `total` is the sum of the squared scores of all the rows.
     """
-    share = (math.hypot(*scores) / length) ** 2
-    if share / len(scores) <= MIN_ORDINARY_SHARE / n_rows:
-        return False
-    largest_share = (max(max(scores), -min(scores)) / length) ** 2
-    return largest_share < MIN_SHARE / MAX_ROWS
+    has_its_share = squares.sum() / len(squares) > MIN_ORDINARY_SHARE * total / n_rows
+    return bool(has_its_share and squares.max() < MIN_SHARE / MAX_ROWS * total)
 
 
 def dominant_rows(
@@ -86,9 +84,10 @@ def dominant_rows(
     if centred.is_factor or n < ROWS_PER_DOMINANT_ROW or not variance > 0:
         return None
     axes = axis[:, None]
-    sample = centred.scores(axes, slice(0, min(n, SAMPLE_ROWS)))
-    if is_ordinary_sample(sample.ravel().tolist(), math.sqrt(variance), n):
-        return None
+    for size in SAMPLE_ROWS, SAMPLE_ROWS * SAMPLE_GROWTH:
+        squares = centred.scores(axes, slice(0, min(n, size))) ** 2
+        if is_ordinary_sample(squares, variance, n):
+            return None
     largest = LargestRows()
     for rows in centred.slabs(1):
         largest.add(centred.scores(axes, rows)[:, 0] ** 2, range(rows.start, rows.stop))

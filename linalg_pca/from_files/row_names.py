@@ -1,12 +1,11 @@
 """What the rows of a file are called, and which of them dominate its fit."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.fit.dominant_rows import SAMPLE_ROWS, LargestRows, is_ordinary_sample, named_row
+from linalg_pca.fit.dominant_rows import LargestRows, is_ordinary_sample, named_row
 from linalg_pca.fit.projection import plain_scores
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.from_files.fitting import HELD_CELLS, FileFit
@@ -56,12 +55,12 @@ def _may_hide_dominant_rows(result: FileFit) -> bool:
     first = next((batch for batch in batches if len(batch.numbers)), None)
     if first is None:
         return False
-    sample = _scores_on_pc1(fit, first, SAMPLE_ROWS).tolist()
-    return not is_ordinary_sample(sample, math.sqrt(fit.weight - fit.ddof), fit.n_rows)
+    squares = _scores_on_pc1(fit, first) ** 2
+    return not is_ordinary_sample(squares, fit.weight - fit.ddof, fit.n_rows)
 
 
-def _scores_on_pc1(fit: PCAResult, batch: Batch, max_rows: int | None = None) -> Array:
+def _scores_on_pc1(fit: PCAResult, batch: Batch) -> Array:
     """Return them whitened, and times the roots of the rows' weights."""
-    rows = Table(batch.numbers[:max_rows], batch.epsilon)
+    rows = Table(batch.numbers, batch.epsilon)
     scores = plain_scores(fit, rows)[:, 0] / np.float64(fit.standard_deviations[0])
-    return scores if batch.weights is None else scores * np.sqrt(batch.weights[:max_rows])
+    return scores if batch.weights is None else scores * np.sqrt(batch.weights)

@@ -97,7 +97,11 @@ def stacked_product(a: Array, b: Array) -> Array:
     """Return a @ b for two stacks, with the same bits on any number of threads."""
     if max(*a.shape[1:], b.shape[2]) <= _MAX_ORDER_FOR_NUMPY:
         return a @ b
-    return np.stack(list(map(product, a, b)))
+    products = np.empty((len(a), a.shape[1], b.shape[2]))
+    follow_thread_limit(a.size + b.size)
+    for out, left, right in zip(products, a, b, strict=True):
+        multiply(out, left, right, 1.0, 0)
+    return products
 
 
 def squared_lengths(rows: Array) -> Array:

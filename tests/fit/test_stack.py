@@ -451,7 +451,7 @@ def test_so_are_the_weights_of_a_labelled_stack():
 
 
 def test_a_policy_for_nan_hides_no_fault_of_the_whole_call():
-    with pytest.raises(lp.InputError, match="Choose .raise. or .propagate."):
+    with pytest.raises(lp.InputError, match="Choose 'raise' or 'propagate'"):
         lp.pca_stack(normal(2, 5, 3), nan_policy="omit")
     with pytest.raises(lp.InputError, match="too few rows"):
         lp.pca_stack(normal(2, 1, 3), nan_policy="propagate")

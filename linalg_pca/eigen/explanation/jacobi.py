@@ -168,7 +168,10 @@ class JacobiRecorder(Recorder):
         )
         self.step("Go on to implicit Jacobi", matrices=count)
 
-    def start_tested(self) -> None:
+    def start_tested(self, is_second_try: bool) -> None:
+        if is_second_try:
+            self.step("Rotate V", "test its Rayleigh quotients again")
+            return
         self.take(_IMPLICIT)
         self.because(
             "A is indefinite, and its rows differ widely in size. The tridiagonal form could lose "

@@ -31,7 +31,8 @@ from linalg_pca.eigen.jacobi.stacks import SMALL, rotate_stack
 from linalg_pca.eigen.jacobi.workspace import MAX_ROUNDS, allocate_workspace
 from linalg_pca.eigen.notes import note, without_notes
 from linalg_pca.eigen.reduction.bunch_parlett import factor_each
-from linalg_pca.products.dense import product, stacked_product
+from linalg_pca.products.dense import UPPER, multiply, product, stacked_product
+from linalg_pca.products.vectors import mirror
 
 # A, G, X, V and B, the workspace of a cluster, and temporary copies.
 _WORKING_MATRICES = 18
@@ -71,15 +72,23 @@ def solve(stack: Array, with_vectors: bool, precondition: bool) -> tuple[Array, 
 
 
 def _solve_large(a: Array, tolerance: float) -> tuple[Array, Array, bool]:
-    """Solve a stack of one. If its rows differ only modestly, the start's quotients are enough."""
+    """Solve a stack of one.
+
+    If its rows differ only modestly, the Rayleigh quotients of the start are right already, or are
+    after one round of rotations. That spares the factorisation.
+    """
     v = _by_tridiagonal_form(a[0])[None]
-    values, roundings, shifts = _rayleigh_quotients(v, a, tolerance)
-    note("start_tested")
     converged = True
-    if (shifts > roundings).any():
-        values, v, converged = _solve_factored(a, v, tolerance, True)
+    for is_last_try in False, True:
+        b = _congruence(v, a)
+        values, roundings, shifts = _rayleigh_quotients(b, v, a, tolerance)
+        note("start_tested", is_last_try)
+        if (shifts <= roundings).all():
+            v /= np.sqrt(np.square(v).sum(axis=2, keepdims=True))
+            break
+        _rotate_in_clusters(v[0], b[0], _failing_pairs(b, np.sqrt(roundings), 1)[0])
     else:
-        v /= np.sqrt(np.square(v).sum(axis=2, keepdims=True))
+        values, v, converged = _solve_factored(a, v, tolerance, True)
     _zero_if_semidefinite(values[0], v[0], a[0], tolerance)
     return values, v, converged
 
@@ -101,17 +110,16 @@ def _solve_factored(
 
     # Elimination can fill in a block of zeros, as a saddle-point matrix has, and leave its rounding
     # there. A Rayleigh quotient has no such error, so it is taken where it is certainly better.
-    quotients, roundings, shifts = _rayleigh_quotients(v, a, tolerance, values)
+    quotients, roundings, shifts = _rayleigh_quotients(_congruence(v, a), v, a, tolerance, values)
     is_better = abs(quotients - values) > 2 * (roundings + shifts)
     note("values_checked")
     return np.where(is_better, quotients, values), v, converged
 
 
 def _rayleigh_quotients(
-    v: Array, a: Array, tolerance: float, estimates: Array | None = None
+    b: Array, v: Array, a: Array, tolerance: float, estimates: Array | None = None
 ) -> tuple[Array, Array, Array]:
     """Return each vᵀAv, its rounding error, and how far Jacobi's rotations could still shift it."""
-    b = _congruence(v, a)
     quotients = b.diagonal(axis1=1, axis2=2) / np.square(v).sum(axis=2)
     roundings = tolerance * (stacked_product(abs(v), abs(a)) * abs(v)).sum(axis=2)
     gaps = abs(_gaps(quotients))
@@ -134,16 +142,15 @@ def _diagonalise(
 ) -> tuple[Array, bool]:
     """Rotate each [X V] in place. Return the diagonals of B, and whether all passed the test."""
     count, n = j.shape
-    off_diagonal = ~np.eye(n, dtype=bool)
     values = np.empty((count, n))
     pending = np.arange(count)
     for _ in range(MAX_ROUNDS):
         x = rows[pending, :, :n]
         lengths = np.sqrt(np.square(x).sum(axis=2))
         x[lengths < null_lengths[pending, None]] = 0
-        b = _mirrored(stacked_product(x * j[pending, None], x.mT))
+        b = _symmetric_product(x * j[pending, None], x)
         values[pending] = b.diagonal(axis1=1, axis2=2)
-        fails = (abs(b) > _limits(lengths, tolerance)) & off_diagonal
+        fails = _failing_pairs(b, lengths, tolerance)
         note("off_diagonal_tested", fails)
 
         is_pending = fails.any(axis=(1, 2))
@@ -158,11 +165,13 @@ def _diagonalise(
     return values, not len(pending)
 
 
-def _limits(lengths: Array, tolerance: float) -> Array:
-    """Return the largest |b_pq| that passes, given the lengths of the rows of X."""
-    rounding = tolerance * lengths[:, :, None] * lengths[:, None, :]
+def _failing_pairs(b: Array, lengths: Array, tolerance: float) -> Array:
+    """Return where b_pq exceeds `tolerance` times the lengths of rows p and q."""
     underflow = _UNDERFLOW * np.maximum(np.square(lengths), 1)
-    return rounding + underflow[:, :, None] + underflow[:, None, :]
+    limits = tolerance * lengths[:, :, None] * lengths[:, None, :]
+    limits += underflow[:, :, None]
+    limits += underflow[:, None, :]
+    return (abs(b) > limits) & ~np.eye(b.shape[1], dtype=bool)
 
 
 def _rotate_in_clusters(rows: Array, b: Array, fails: Array) -> None:
@@ -261,4 +270,15 @@ def _mirrored(stack: Array) -> Array:
 
 def _congruence(v: Array, a: Array) -> Array:
     """Return VAVᵀ, exactly symmetric."""
-    return _mirrored(stacked_product(stacked_product(v, a), v.mT))
+    return _symmetric_product(stacked_product(v, a), v)
+
+
+def _symmetric_product(x: Array, y: Array) -> Array:
+    """Return XYᵀ, which is symmetric but for rounding, from one of its triangles."""
+    if x.shape[1] <= SMALL:
+        return _mirrored(stacked_product(x, y.mT))
+    products = np.empty(x.shape)
+    for out, left, right in zip(products, x, y, strict=True):
+        multiply(out, left, right.T, 1.0, UPPER)
+        mirror(out)
+    return products
