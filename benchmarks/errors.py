@@ -6,7 +6,7 @@ from benchmarks.case import random
 
 # Up to this many vectors are checked one by one. To check more so would cost as much as finding
 # them, so random mixtures of them all are checked instead.
-MOST_VECTORS = 64
+MAX_VECTORS = 64
 MIXTURES = 16
 
 
@@ -70,7 +70,7 @@ def component_error(covariance, true, found):
 
 
 def _mixing_weights(count):
-    if count <= MOST_VECTORS:
+    if count <= MAX_VECTORS:
         return np.eye(count)
     return random().choice([-1, 1], (count, MIXTURES)) / np.sqrt(count)
 

@@ -12,8 +12,8 @@ from benchmarks.samples import centred, judge
 
 K = 10
 GAP_SHARE = 0.02
-MOST_PLAIN_FITS = 20
-MOST_FLOAT64_TABLES = 2
+MAX_PLAIN_FITS = 20
+MAX_FLOAT64_TABLES = 2
 # Imputed cells must be nearer to the truth than the columns' means are, by this factor.
 IMPUTING_TOLERANCE = 0.9
 MASKED_SHARE = 0.1
@@ -46,7 +46,7 @@ def imputing(n, d, populations):
         {OURS: partial(lp.impute, masked, k), "a plain fit": partial(lp.pca, complete, k)},
         error,
         peer_error=lambda fit: plain_error((fit.variances, fit.axes)),
-        most_bytes=MOST_FLOAT64_TABLES * 8 * complete.size,
+        most_bytes=MAX_FLOAT64_TABLES * 8 * complete.size,
     )
 
 
@@ -75,7 +75,7 @@ def cases():
     yield case(
         f"impute, 2,000 x 10,000 int8, {GAP_SHARE:.0%} gaps, k = {K}",
         partial(imputing, 2000, 10_000, populations=4),
-        1 / MOST_PLAIN_FITS,
+        1 / MAX_PLAIN_FITS,
         tolerance=IMPUTING_TOLERANCE,
         peer_tolerance=1e-9,
     )

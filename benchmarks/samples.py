@@ -12,7 +12,7 @@ from benchmarks.errors import component_error
 
 BLOCK_ROWS = 500
 # Above this order, Lanczos finds the leading variances sooner than a full solve.
-MOST_SOLVED_WHOLE = 1000
+MAX_SOLVED_WHOLE = 1000
 
 
 @lru_cache(1)
@@ -65,7 +65,7 @@ def judge(z, k=None, divisor=None):
         operator = aslinearoperator(z)
         covariance = operator.T @ operator / divisor
         smaller = z @ z.T / divisor if is_dense else covariance
-    if is_dense and (k is None or len(smaller) <= MOST_SOLVED_WHOLE):
+    if is_dense and (k is None or len(smaller) <= MAX_SOLVED_WHOLE):
         true = np.linalg.eigvalsh(smaller)
     else:  # A value's error is about the square of its residual.
         true = np.sort(eigsh(smaller, k, tol=1e-8, rng=0, return_eigenvectors=False))

@@ -20,7 +20,7 @@ SHIFT = -1e-3
 LOBPCG_STEPS = 10**5
 # A reduction to tridiagonal form costs the same for any k. It has no chance where n is over this
 # many times k, and cannot be stopped.
-MOST_ORDER_PER_PAIR = 200
+MAX_ORDER_PER_PAIR = 200
 QUICK_ORDER = 250
 
 
@@ -56,7 +56,7 @@ def race(a, k, which, true, norm):
         block = start_for(a, k)
         options = {"tol": tol * norm, "maxiter": LOBPCG_STEPS, "largest": which == "LA"}
         calls["lobpcg"] = lambda: lobpcg(a, block.copy(), **options)
-    if which == "LA" and not sparse.issparse(a) and n <= MOST_ORDER_PER_PAIR * k:
+    if which == "LA" and not sparse.issparse(a) and n <= MAX_ORDER_PER_PAIR * k:
         options_of_subset = {"subset_by_index": (n - k, n - 1), "check_finite": False}
         calls["SciPy's subset"] = partial(scipy.linalg.eigh, a, **options_of_subset)
 

@@ -9,7 +9,7 @@ from benchmarks.catalogue import CASES
 from benchmarks.timing import trials, wait_until_idle
 
 SECONDS_EACH = 0.5
-MOST_ROUNDS = 2000
+MAX_ROUNDS = 2000
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.title)
@@ -24,6 +24,6 @@ def test_our_result_is_within_the_tolerance(benchmark, case):
         timer.name = caller
         timer.fullname += f": {caller}"  # Saved runs are matched by this.
         timer.extra_info = {"error": right[caller].error}
-        rounds = 2 + min(int(SECONDS_EACH / right[caller].seconds), MOST_ROUNDS)
+        rounds = 2 + min(int(SECONDS_EACH / right[caller].seconds), MAX_ROUNDS)
         wait_until_idle()
         timer.pedantic(race.calls[caller], rounds=rounds)

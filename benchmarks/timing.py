@@ -18,7 +18,7 @@ from scipy.sparse.linalg import ArpackError
 from benchmarks.case import OURS
 
 # After its trial, each call has at least one round. More follow while both of these allow.
-MOST_ROUNDS = 5
+MAX_ROUNDS = 5
 SECONDS_OF_ROUNDS = 2.0
 # A short call is repeated for this long in its turn.
 TURN_SECONDS = 0.04
@@ -34,7 +34,7 @@ PATIENCE_SECONDS = 5.0
 # The process is idle if it uses under a quarter of a core for this long. OpenBLAS's threads spin
 # for about 0.1 s.
 IDLE_SECONDS = 0.015
-MOST_IDLE_CHECKS = 20
+MAX_IDLE_CHECKS = 20
 
 
 @dataclass
@@ -68,7 +68,7 @@ def measure(case, race):
     """Return a `Timing` for each call, ours first."""
     timings = trials(case, race)
     deadline = time.perf_counter() + SECONDS_OF_ROUNDS
-    for round_number in range(MOST_ROUNDS):
+    for round_number in range(MAX_ROUNDS):
         allowance = UNLUCKY_SECONDS if round_number == 0 else 0
         for timing in _contenders(case, timings, allowance):
             _take_turn(timing, race.calls[timing.caller], with_memory=round_number == 0)
@@ -91,7 +91,7 @@ def trials(case, race, wait=True):
 
 def wait_until_idle():
     """The last caller's threads spin for a while, and would take a core from the next."""
-    for _ in range(MOST_IDLE_CHECKS):
+    for _ in range(MAX_IDLE_CHECKS):
         before = time.process_time()
         time.sleep(IDLE_SECONDS)
         if time.process_time() - before < IDLE_SECONDS / 4:

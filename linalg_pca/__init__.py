@@ -16,20 +16,20 @@ if TYPE_CHECKING:
     from linalg_pca.eigen.svd.call import svd as svd
     from linalg_pca.eigen.top import top_eigenpairs as top_eigenpairs
     from linalg_pca.estimator import PCA as PCA
-    from linalg_pca.fit.pca import pca as pca
     from linalg_pca.fit.result import PCAResult as PCAResult
-    from linalg_pca.fit.stack.call import pca_stack as pca_stack
-    from linalg_pca.fit.stack.result import PCAStackResult as PCAStackResult
+    from linalg_pca.fitting.pca import pca as pca
+    from linalg_pca.fitting.stack.call import pca_stack as pca_stack
+    from linalg_pca.fitting.stack.result import PCAStackResult as PCAStackResult
     from linalg_pca.io.models import load as load
     from linalg_pca.io.models import save as save
     from linalg_pca.io.table import read_table as read_table
+    from linalg_pca.moments.mergeable import Moments as Moments
     from linalg_pca.stats.diagnostics import diagnose as diagnose
     from linalg_pca.stats.ica import ica as ica
     from linalg_pca.stats.impute import impute as impute
     from linalg_pca.stats.parallel import parallel_analysis as parallel_analysis
     from linalg_pca.stats.supplementary import supplementary as supplementary
     from linalg_pca.stats.varimax import varimax as varimax
-    from linalg_pca.tables.moments.mergeable import Moments as Moments
 
 __version__ = "0.1.0"
 
@@ -37,10 +37,10 @@ __version__ = "0.1.0"
 _HOMES = {
     "ConvergenceError": "core.errors",
     "InputError": "core.errors",
-    "Moments": "tables.moments.mergeable",
+    "Moments": "moments.mergeable",
     "PCA": "estimator",
     "PCAResult": "fit.result",
-    "PCAStackResult": "fit.stack.result",
+    "PCAStackResult": "fitting.stack.result",
     "TooLargeError": "core.errors",
     "compare": "comparison.compare",
     "diagnose": "stats.diagnostics",
@@ -51,8 +51,8 @@ _HOMES = {
     "impute": "stats.impute",
     "load": "io.models",
     "parallel_analysis": "stats.parallel",
-    "pca": "fit.pca",
-    "pca_stack": "fit.stack.call",
+    "pca": "fitting.pca",
+    "pca_stack": "fitting.stack.call",
     "read_table": "io.table",
     "save": "io.models",
     "supplementary": "stats.supplementary",

@@ -114,7 +114,7 @@ def test_partial_fit_goes_on_from_a_whole_fit_and_refuses_a_truncated_one():
 
 
 def test_a_fit_that_was_too_large_to_keep_says_so_to_partial_fit(monkeypatch):
-    monkeypatch.setattr("linalg_pca.estimator.history.MOST_KEPT", 10)
+    monkeypatch.setattr("linalg_pca.estimator.history.MAX_KEPT", 10)
     with pytest.raises(lp.InputError, match=r"too large.*partial_fit for every chunk"):
         lp.PCA(1).fit(IRIS).partial_fit(IRIS)
 

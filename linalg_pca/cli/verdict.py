@@ -14,8 +14,8 @@ from linalg_pca.verify.trial import EXTREME, ORDINARY, Attempt, Failure, Trial, 
 
 _RESULTS = {True: "passed", False: "FAILED", None: "not tried"}
 # A failure lists this many values, and shows vectors with up to this many entries in all.
-_MOST_VALUES = 12
-_MOST_ENTRIES = 36
+_MAX_VALUES = 12
+_MAX_ENTRIES = 36
 _NEAR_MISS = (
     "A near miss is no failure: the pairs are right, and the vectors are orthogonal\n"
     "to 1000nε, though not to 50nε. LAPACK's MRRR solver has such near misses too."
@@ -102,13 +102,13 @@ def _side_by_side(failure: Failure) -> Table:
         ("values", "vectors"), _returned_arrays(failure), failure.expected or (), strict=False
     )
     for name, returned, expected in parts:
-        if name == "values" or expected.size <= _MOST_ENTRIES:
+        if name == "values" or expected.size <= _MAX_ENTRIES:
             table.add_row(name, _array_text(returned), _array_text(expected))
     return table
 
 
 def _array_text(array: Array) -> str:
-    most = _MOST_VALUES if array.ndim == 1 else _MOST_ENTRIES
+    most = _MAX_VALUES if array.ndim == 1 else _MAX_ENTRIES
     text = np.array2string(array, max_line_width=36, precision=6, threshold=most)
     return text.replace("[", r"\[")  # Rich would take a bracket for markup.
 

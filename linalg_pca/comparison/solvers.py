@@ -15,7 +15,7 @@ from linalg_pca.core.results import EPS, Array, EighResult
 from linalg_pca.core.solver_names import Solver as SolverName
 from linalg_pca.eigen.full import eigh
 from linalg_pca.eigen.top import top_eigenpairs
-from linalg_pca.fit.pca import pca
+from linalg_pca.fitting.pca import pca
 from linalg_pca.verify.answers import Solver, as_pca_function
 from linalg_pca.verify.measures import SLACK
 

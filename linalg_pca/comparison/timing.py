@@ -18,7 +18,7 @@ from linalg_pca.verify.answers import Solver, call, evaluated, pairs_for
 ROUNDS = 7
 # A slow solver stops after this many. Of two equally fast solvers, one then wins every run
 # against every run by chance in 2 of C(8, 4) = 70 comparisons.
-FEWEST_RUNS = 4
+MIN_RUNS = 4
 # A solver is slow once its runs have taken this long in all.
 SLOW_SECONDS = 2
 # A run repeats a quick call for this long, since the first finds another's data in the caches.
@@ -36,7 +36,7 @@ THREADED_ENTRIES = 32 * 32
 # A pause must span a tick of the scheduler, which is when other threads' time is counted.
 PAUSE_SECONDS = 0.01
 # OpenBLAS's threads spin for about 0.1 s. Any that outlast twice that are not going to stop.
-MOST_PAUSES = 20
+MAX_PAUSES = 20
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Timing:
 
     @property
     def wants_a_run(self) -> bool:
-        has_enough = len(self.seconds) >= FEWEST_RUNS and sum(self.seconds) > SLOW_SECONDS
+        has_enough = len(self.seconds) >= MIN_RUNS and sum(self.seconds) > SLOW_SECONDS
         return not (self.skipped or self.fault or has_enough)
 
 
@@ -139,7 +139,7 @@ def _timed_call(solve: Solver, problem: Problem, budget: float) -> tuple[float, 
 
 def _wait_for_idle_threads() -> None:
     """A library's threads spin after its call returns, and would take cores from the next."""
-    for _ in range(MOST_PAUSES):
+    for _ in range(MAX_PAUSES):
         before = process_time()
         sleep(PAUSE_SECONDS)
         if process_time() - before < PAUSE_SECONDS / 4:

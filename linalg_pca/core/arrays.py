@@ -17,12 +17,12 @@ _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 # Where an AnnData, the gallery's cases, `read_table` and scikit-learn's data sets keep numbers.
 # The `frame` of such a data set holds its target too, so `data` comes first.
 _HOLDERS = ("X", "matrix", "table", "data", "frame")
-_MOST_DIMENSIONS = 64  # NumPy's own limit.
+_MAX_DIMENSIONS = 64  # NumPy's own limit.
 # `float` would take these, and misread them.
 _NOT_NUMBERS = (str, bytes, np.datetime64, np.timedelta64)
 _COMPLEX = (complex, np.complexfloating)
 # In an array of text, no more cells than this are searched for one to show.
-_MOST_SEARCHED = 100_000
+_MAX_SEARCHED = 100_000
 
 
 def real_array(data: Any, what: str) -> Array:
@@ -90,7 +90,7 @@ def _require_array_like(data: Any, what: str, depth: int = 0) -> None:
     if holder:
         raise _unknown_object(data, what, depth, f"Pass its `.{holder}`.")
     if isinstance(data, Sequence):
-        if depth == _MOST_DIMENSIONS:
+        if depth == _MAX_DIMENSIONS:
             raise InputError(f"The {what} is nested too deeply. Pass rows of numbers.")
         one_of_each_type = dict(zip(map(type, data), data, strict=True))
         for item in one_of_each_type.values():
@@ -156,7 +156,7 @@ def _complex_input(what: str) -> InputError:
 def _not_numbers(array: Array, what: str) -> InputError:
     """Return an error that shows the first cell that is no number."""
     found = f"text or dates (dtype {array.dtype}), not numbers"
-    searched = array.size if array.dtype.kind == "O" else _MOST_SEARCHED
+    searched = array.size if array.dtype.kind == "O" else _MAX_SEARCHED
     for place, cell in islice(np.ndenumerate(array), searched):
         if not _reads_as_number(cell):
             shown = str(cell) if isinstance(cell, str) else cell

@@ -1,7 +1,7 @@
 """The names of the solvers of `pca`. The command lists them without loading NumPy or Numba.
 
 To add a solver of a formed matrix, give it a member of `Solver` and a line in `DESCRIPTIONS`, and
-add its call to `_call` in fit/solvers.py. It is then trusted as a caller's function is: to ε times
+add its call to `_call` in fitting/routes/other_solvers.py. It is then trusted as a caller's function is: to ε times
 the largest eigenvalue. If it stops at a tolerance, list it in `ITERATIVE` too.
 """
 

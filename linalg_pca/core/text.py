@@ -8,7 +8,7 @@ _DIRECTION_OVERRIDES = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", 
 # Unicode's categories of control codes, lone surrogates, and line and paragraph separators.
 _CONTROL_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 # In this range, four decimals show from three to ten digits.
-_LEAST_PLAIN = 0.01
+_MIN_PLAIN = 0.01
 _GREATEST_PLAIN = 1e6
 
 
@@ -69,6 +69,6 @@ def number(value: float | Decimal) -> str:
     """Return four decimals, with an exponent where they would say too little or too much."""
     if value == 0:
         return "0"
-    if _LEAST_PLAIN <= abs(float(value)) < _GREATEST_PLAIN:
+    if _MIN_PLAIN <= abs(float(value)) < _GREATEST_PLAIN:
         return f"{Decimal(value):.4f}"
     return f"{Decimal(value):.4e}"

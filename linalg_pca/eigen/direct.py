@@ -8,12 +8,12 @@ import math
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.eigen.jacobi.extract import write_unit_rows
-from linalg_pca.eigen.jacobi.reductions import back_transform, solve_tridiagonal, tridiagonalise
-from linalg_pca.eigen.jacobi.workspace import EIGENVALUES, Lists, Squares, lend
 from linalg_pca.eigen.notes import note
-from linalg_pca.eigen.reduction.householder import Reduction as Reduction
-from linalg_pca.eigen.reduction.inverse_iteration import eigenvectors_at
+from linalg_pca.eigen.preconditioned.extract import write_unit_rows
+from linalg_pca.eigen.tridiagonal.householder import Reduction as Reduction
+from linalg_pca.eigen.tridiagonal.inverse_iteration import eigenvectors_at
+from linalg_pca.eigen.tridiagonal.steps import back_transform, solve_tridiagonal, tridiagonalise
+from linalg_pca.eigen.tridiagonal.workspace import EIGENVALUES, Lists, Squares, lend
 from linalg_pca.products.vectors import mirror
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.procedures import procedure

@@ -130,7 +130,7 @@ def _solve(
         found = solve_standard(a, request)
     else:
         # Users of one matrix are spared the import.
-        import linalg_pca.eigen.pair.solve as pair
+        import linalg_pca.eigen.generalized.solve as pair
 
         found = pair.solve_pair(a, b, request)
     if isinstance(data, np.matrix):

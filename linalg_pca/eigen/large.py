@@ -18,13 +18,14 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.core.subsets import ByIndex, ByValue, Subset, has_end_within_rounding
 from linalg_pca.eigen import direct
-from linalg_pca.eigen.jacobi import implicit, preconditioned
-from linalg_pca.eigen.jacobi.factor import ScaledMatrix, Sizes, factorise, load_matrix
 from linalg_pca.eigen.jacobi.lost_digits import HARMLESS_RATIO, has_small_row
-from linalg_pca.eigen.jacobi.precondition import working_scale
 from linalg_pca.eigen.jacobi.stacks import GRADED_INDEFINITE, SOLVED, UNCONVERGED
-from linalg_pca.eigen.jacobi.workspace import Squares, allocate_squares
 from linalg_pca.eigen.notes import note
+from linalg_pca.eigen.preconditioned import implicit
+from linalg_pca.eigen.preconditioned import solve as preconditioned
+from linalg_pca.eigen.preconditioned.factor import ScaledMatrix, Sizes, factorise, load_matrix
+from linalg_pca.eigen.preconditioned.preconditioner import working_scale
+from linalg_pca.eigen.tridiagonal.workspace import Squares, allocate_squares
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.procedures import procedure
 

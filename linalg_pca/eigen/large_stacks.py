@@ -16,9 +16,9 @@ from linalg_pca.core.memory import fits
 from linalg_pca.core.results import Array
 from linalg_pca.eigen import large
 from linalg_pca.eigen.check_symmetric import screen_bands
-from linalg_pca.eigen.jacobi.factor import load_matrix
 from linalg_pca.eigen.jacobi.stacks import SOLVED
-from linalg_pca.eigen.jacobi.workspace import RESULT, SQUARES, Lists, allocate, squares_of
+from linalg_pca.eigen.preconditioned.factor import load_matrix
+from linalg_pca.eigen.tridiagonal.workspace import RESULT, SQUARES, Lists, allocate, squares_of
 from linalg_pca.products.vectors import copy
 from linalg_pca.runtime.access import entry
 from linalg_pca.runtime.jit import inline, kernel, step

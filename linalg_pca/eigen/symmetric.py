@@ -21,8 +21,8 @@ from linalg_pca.core.subsets import ByIndex
 from linalg_pca.core.symmetry import asymmetry_limit, symmetric_part
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_matrix
 from linalg_pca.eigen.jacobi.stacks import (
-    DOUBTFUL_INPUT,
     GRADED_INDEFINITE,
+    INPUT_NEEDS_CHECK,
     SMALL,
     SOLVED,
     rotate_stack,
@@ -165,7 +165,7 @@ def _solve_by_rotations(a: Array, request: Request, values: Array, rows: Array) 
     rows = rows.reshape(len(stack), rows.shape[-2], n)
     marks = np.zeros(len(stack), np.intp)
     outcome = rotate_stack(stack, values, rows, limit, request.propagates, marks)
-    if outcome == DOUBTFUL_INPUT:
+    if outcome == INPUT_NEEDS_CHECK:
         _settle_doubt(finite_ones(a) if request.propagates else a, request.triangle)
         note("doubt_settled")
         marks[:] = 0

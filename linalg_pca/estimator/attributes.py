@@ -8,7 +8,7 @@ import numpy as np
 from linalg_pca.core.arrays import float_type, real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.fit import gaussian
+from linalg_pca.estimator import gaussian
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.tables.adapters.row_order import labels_of
 from linalg_pca.tables.table import column_names, column_positions

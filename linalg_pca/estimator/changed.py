@@ -22,9 +22,9 @@ from linalg_pca.estimator.attributes import (
     read_scale,
     read_variances,
 )
-from linalg_pca.fit.gaussian import n_columns_in_use, noise_variance
-from linalg_pca.fit.pca import pca_of_factor
+from linalg_pca.estimator.gaussian import n_columns_in_use, noise_variance
 from linalg_pca.fit.result import PCAResult
+from linalg_pca.fitting.pca import pca_of_factor
 
 
 def blank_fit(d: int, missing: str) -> PCAResult:

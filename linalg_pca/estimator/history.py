@@ -7,17 +7,17 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.fit.analysis import Analysis
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.fit.settings import Settings
+from linalg_pca.fitting.analysis import Analysis
+from linalg_pca.fitting.settings import Settings
+from linalg_pca.moments.factor import ScatterFactor
+from linalg_pca.moments.mergeable import Moments
 from linalg_pca.tables.description import Description
-from linalg_pca.tables.moments.factor import ScatterFactor
-from linalg_pca.tables.moments.mergeable import Moments
 
 #: `fit` keeps the axes that its result lacks, if they have fewer numbers than this: 8 MB.
-MOST_KEPT = 2**20
+MAX_KEPT = 2**20
 #: A pickle keeps them up to this many numbers: 8 kB, which is enough for any fit of 32 columns.
-MOST_PICKLED = 2**10
+MAX_PICKLED = 2**10
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class History:
         if self.settings is not None:
             return self
         whole = self.components
-        if whole and has_whole_fit and whole.other_axes.size <= MOST_PICKLED:
+        if whole and has_whole_fit and whole.other_axes.size <= MAX_PICKLED:
             return History(components=whole, lacks_mean=not whole.fit.centered)
         if whole or self.moments:
             return History(obstacle="a pickle holds only the components that fit was asked for")
@@ -104,7 +104,7 @@ def _obstacle(analysis: Analysis, n_numbers: int) -> str | None:
         return "fit filled some gaps, and does not hold where they were"
     if fit.dropped_variances is None:
         return "fit found too few components"
-    if n_numbers >= MOST_KEPT:
+    if n_numbers >= MAX_KEPT:
         return "the table was too large for fit to keep all its components"
     return None
 

@@ -15,26 +15,25 @@ from linalg_pca.core.arrays import real_array
 from linalg_pca.core.checks import flag, row_weights
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.estimator import pickling
+from linalg_pca.estimator import gaussian, marginal, pickling
 from linalg_pca.estimator.attributes import NAMES, Attributes, attributes_of, read_components
 from linalg_pca.estimator.changed import blank_fit
 from linalg_pca.estimator.columns import checked_source, set_columns
 from linalg_pca.estimator.history import History
 from linalg_pca.estimator.model import Model
 from linalg_pca.estimator.repeats import with_rows_for_every_component
-from linalg_pca.fit import gaussian, marginal
-from linalg_pca.fit.analysis import Analysis
 from linalg_pca.fit.incomplete import DEFAULT_RULES
-from linalg_pca.fit.pca import fit_rows
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.fit.settings import Settings
+from linalg_pca.fitting.analysis import Analysis
+from linalg_pca.fitting.pca import fit_rows
+from linalg_pca.fitting.settings import Settings
+from linalg_pca.moments.mergeable import Moments
+from linalg_pca.moments.streams import merged_blocks
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.adapters.arrays import require_storable
 from linalg_pca.tables.adapters.chunks import Chunks
 from linalg_pca.tables.adapters.lazy import DaskSource, is_dask
 from linalg_pca.tables.description import with_unweighted_rows_cleared
-from linalg_pca.tables.moments.mergeable import Moments
-from linalg_pca.tables.moments.streams import merged_blocks
 from linalg_pca.tables.scale_option import Divisors
 from linalg_pca.tables.table import Table, column_names
 

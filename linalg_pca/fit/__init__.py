@@ -1,1 +1,1 @@
-"""From a table to its components: choose a route, solve, refine, cut."""
+"""A finished fit, and what is done with it: scores, residuals, likelihoods and the summary."""

@@ -20,22 +20,22 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.eigen.reduction.small_systems import solve_each
+from linalg_pca.eigen.factors.small_systems import solve_each
 from linalg_pca.fit.components import Components
 
 # Without noise, a row with fewer known cells than components has no one answer. Noise of this
 # share of the last variance chooses the likeliest, and shrinks other rows by about as little.
-_LEAST_NOISE = 1e-10
+_MIN_NOISE = 1e-10
 # Beside far larger variances that noise is lost in rounding. So the diagonal of a system is raised
 # by this share too, which is a few hundred roundings.
 _DIAGONAL_MARGIN = 1e-13
 # σ²/λ is kept above this, so that its reciprocal can be summed.
-_LEAST_NOISE_SHARE = 1e-280
+_MIN_NOISE_SHARE = 1e-280
 # I − BBᵀ has cancelled to under twelve digits if it has a pivot below this.
-_LEAST_PIVOT = 1e-4
+_MIN_PIVOT = 1e-4
 # Regressing on the known cells suits columns in any units, but costs their number cubed. It is
 # used for up to this many, or as many as there are components.
-_MOST_REGRESSORS = 200
+_MAX_REGRESSORS = 200
 # Rows are solved in batches that hold about this many numbers.
 _BATCH_NUMBERS = 2**20
 
@@ -67,14 +67,14 @@ class GapModel(NamedTuple):
         else:
             lost_in_gaps = fit._imputation.noise_factor if fit._imputation else 1.0
             noise_deviation = fit.residual_deviation * np.sqrt(lost_in_gaps / (n_varying - rank))
-            noise_deviation = np.clip(noise_deviation, np.sqrt(_LEAST_NOISE) * last, last)
+            noise_deviation = np.clip(noise_deviation, np.sqrt(_MIN_NOISE) * last, last)
         return cls.with_noise(fit, noise_deviation)
 
     @classmethod
     def with_noise(cls, fit: Components, noise_deviation: float) -> "GapModel":
         deviations = fit.standard_deviations[fit._is_signal].astype(np.float64)
         axes = fit.axes[:, fit._is_signal].astype(np.float64)
-        return cls(axes, np.clip((noise_deviation / deviations) ** 2, _LEAST_NOISE_SHARE, 1))
+        return cls(axes, np.clip((noise_deviation / deviations) ** 2, _MIN_NOISE_SHARE, 1))
 
     def expected(
         self, scores: Array, rows: Array, columns: Array, cells_of: Callable[[Array], Array]
@@ -93,8 +93,8 @@ class GapModel(NamedTuple):
             with np.errstate(all="ignore"):  # Rows where that matters are done again.
                 found, pivots = _from_gaps(loadings[columns[gaps]], root * scores[own_rows])
                 log_determinants[own_rows] = np.log(pivots).sum(axis=1)
-            have_cancelled = ~(pivots >= _LEAST_PIVOT).all(axis=1)
-            width = max(k, min(d, _MOST_REGRESSORS))
+            have_cancelled = ~(pivots >= _MIN_PIVOT).all(axis=1)
+            width = max(k, min(d, _MAX_REGRESSORS))
             for part in _batches(np.flatnonzero(have_cancelled), d * width):
                 again = self._from_known(cells_of(own_rows[part]), columns[gaps[part]])
                 found[part] = again.values
@@ -116,7 +116,7 @@ class GapModel(NamedTuple):
         a = factor[known_columns]
 
         _, n_known, k = a.shape
-        if n_known <= max(k, _MOST_REGRESSORS):
+        if n_known <= max(k, _MAX_REGRESSORS):
             grams = a @ a.mT
             latent = _times(a.mT, _ridge_solutions(grams, z))
         else:

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from linalg_pca.accuracy.resolution import loading_variances_of
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.fit.as_fitted import centred_as_fitted, divided_axes, require_room_for_results
 from linalg_pca.fit.components import Components
@@ -17,16 +18,15 @@ from linalg_pca.runtime.parallel import follow_thread_limit
 from linalg_pca.tables.passes.dense import NO_OFFSET, aligned
 from linalg_pca.tables.passes.dense_products import write_scores
 from linalg_pca.tables.passes.transform import NO_WEIGHTS
-from linalg_pca.tables.resolution import spreads_of
 from linalg_pca.tables.table import Table
 
 # Products in float32 give a score errors of up to about 5e-7 times the root of its spread. They
 # are used if no variance lies more than this many times below that spread.
-_MOST_CANCELLATION = 25
+_MAX_CANCELLATION = 25
 # And if the deviations are within this factor of 1, so that nothing leaves the range of float32.
 _WIDEST_DEVIATION = 1e15
 # And if the axes have this many entries. With fewer, reading the rows takes most of the time.
-_LEAST_ENTRIES = 2048
+_MIN_ENTRIES = 2048
 # Fewer rows than this do not repay an aligned copy of the axes that serves only them.
 _ROWS_WORTH_A_COPY = 25
 
@@ -104,10 +104,10 @@ def _axes_and_unit(fit: Components) -> tuple[Array, float]:
 
 
 def _suits_float32(fit: Components) -> bool:
-    if fit.axes.size < _LEAST_ENTRIES or not fit._is_signal.all():
+    if fit.axes.size < _MIN_ENTRIES or not fit._is_signal.all():
         return False
     deviations = fit.standard_deviations.astype(np.float64)
     if deviations.max() > _WIDEST_DEVIATION or deviations.min() < 1 / _WIDEST_DEVIATION:
         return False
-    spreads = spreads_of(fit.axes.T, fit.scaled_deviations**2)
-    return bool((spreads <= _MOST_CANCELLATION * deviations**2).all())
+    spreads = loading_variances_of(fit.axes.T, fit.scaled_deviations**2)
+    return bool((spreads <= _MAX_CANCELLATION * deviations**2).all())

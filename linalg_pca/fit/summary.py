@@ -12,10 +12,10 @@ from linalg_pca.core.text import counted, number, printable, shortened
 from linalg_pca.fit.components import Components
 
 # These keep a summary within 80 columns and about one screen.
-MOST_COMPONENTS = 15
-MOST_AXES = 6
-MOST_VARIABLES = 30
-MOST_LISTED_COLUMNS = 5
+MAX_COMPONENTS = 15
+MAX_AXES = 6
+MAX_VARIABLES = 30
+MAX_LISTED_COLUMNS = 5
 NAME_WIDTH = 26
 # A column with this many times the median variance is probably in other units.
 DOMINANCE = 10
@@ -148,7 +148,7 @@ def _listed(fit: Components, is_listed: Array, noun: str, outcome: str = "") -> 
     if not len(columns):
         return []
     names = fit.variable_names
-    shown = [shortened(names[j], NAME_WIDTH) for j in columns[:MOST_LISTED_COLUMNS]]
+    shown = [shortened(names[j], NAME_WIDTH) for j in columns[:MAX_LISTED_COLUMNS]]
     ending = ", …" if len(columns) > len(shown) else "."
     return [f"{counted(len(columns), noun)}{outcome}: {', '.join(shown)}{ending}"]
 
@@ -182,14 +182,14 @@ def variance_grid(fit: Components) -> Grid:
     ratios = fit.ratios
     cumulative = fit.cumulative_ratios
     rows = []
-    for i, name in enumerate(fit.component_names[:MOST_COMPONENTS]):
+    for i, name in enumerate(fit.component_names[:MAX_COMPONENTS]):
         sigma = float(fit.standard_deviations[i])
         variance = Decimal(sigma) ** 2  # A Decimal holds the square of any float.
         shares = [f"{ratios[i]:.4f}", f"{cumulative[i]:.4f}"]
         rows.append([name, number(sigma), number(variance), *shares])
     caption = "Variance"
-    if fit.n_components > MOST_COMPONENTS:
-        caption += f" (the first {MOST_COMPONENTS} of {fit.n_components:,} components)"
+    if fit.n_components > MAX_COMPONENTS:
+        caption += f" (the first {MAX_COMPONENTS} of {fit.n_components:,} components)"
     return Grid(caption, ["", "Standard deviation", "Variance", "Ratio", "Cumulative"], rows)
 
 
@@ -209,17 +209,17 @@ def variable_grid(
     fit: Components, caption: str, values: Array, name_width: int = NAME_WIDTH
 ) -> Grid:
     """Return the leading part of a variables-by-components array."""
-    shown = values[:, : min(MOST_AXES, fit.rank)]
+    shown = values[:, : min(MAX_AXES, fit.rank)]
     names = fit.variable_names
     rows = [
         [shortened(names[j], name_width), *(f"{value:z.4f}" for value in shown[j])]
-        for j in leading_variables(shown, MOST_VARIABLES)
+        for j in leading_variables(shown, MAX_VARIABLES)
     ]
     cuts = []
-    if fit.rank > MOST_AXES:
-        cuts.append(f"the first {MOST_AXES} components")
-    if len(names) > MOST_VARIABLES:
-        cuts.append(f"the {MOST_VARIABLES} strongest of {len(names):,} variables")
+    if fit.rank > MAX_AXES:
+        cuts.append(f"the first {MAX_AXES} components")
+    if len(names) > MAX_VARIABLES:
+        cuts.append(f"the {MAX_VARIABLES} strongest of {len(names):,} variables")
     if cuts:
         caption += f" ({'; '.join(cuts)})"
     return Grid(caption, ["", *fit.component_names[: shown.shape[1]]], rows)

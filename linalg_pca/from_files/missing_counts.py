@@ -10,7 +10,7 @@ from linalg_pca.io.columns.names import most_gaps
 from linalg_pca.io.stream import Batch, TableStream
 
 # Enough to list in full the columns of any table that a person reads across.
-MOST_NAMES = 30
+MAX_NAMES = 30
 # Of more, this many at each end, which is where a stray column would be.
 NAMES_AT_AN_END = 5
 
@@ -109,8 +109,8 @@ class MissingCounts:
 
 
 def _names(names: list[str]) -> str:
-    if len(names) <= MOST_NAMES:
-        return listed(names, MOST_NAMES)
+    if len(names) <= MAX_NAMES:
+        return listed(names, MAX_NAMES)
     first = listed(names[:NAMES_AT_AN_END])
     last = listed(names[-NAMES_AT_AN_END:])
     return f"{first}, {len(names) - 2 * NAMES_AT_AN_END:,} more, {last}"

@@ -8,7 +8,7 @@ import numpy as np
 from linalg_pca.from_files.fitting import FileFit
 from linalg_pca.from_files.row_names import row_names
 from linalg_pca.from_files.supplementary import SupplementaryColumns
-from linalg_pca.io.cells import MOST_CATEGORIES, any_value, is_gap
+from linalg_pca.io.cells import MAX_CATEGORIES, any_value, is_gap
 from linalg_pca.io.columns.roles import Roles
 from linalg_pca.io.stream import Batch
 from linalg_pca.report import Rows, page
@@ -63,4 +63,4 @@ def _chunks(
 def _is_quantity(cells: list[str]) -> bool:
     """Return whether a label holds only numbers, and too many different ones to be classes."""
     values = {any_value(cell) for cell in cells if not is_gap(cell)}
-    return None not in values and len(values) > MOST_CATEGORIES
+    return None not in values and len(values) > MAX_CATEGORIES

@@ -40,7 +40,7 @@ _OPEN_CLASS = re.compile(r"\d+\+")  # The last of the classes "0", "1" and "2+".
 _SHORT_CODE = re.compile(r"\d\d?|[A-Z]{1,2}")  # Chromosomes and playing cards have such names.
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 # Categories are few: this many at most, or in a long column the square root of its length.
-MOST_CATEGORIES = 12
+MAX_CATEGORIES = 12
 
 
 def is_gap(cell: str, gaps: frozenset[str] = GAPS) -> bool:
@@ -100,7 +100,7 @@ def are_measurements(cells: Sequence[str]) -> bool:
     if len(letters) > 1 and all(map(_SHORT_CODE.fullmatch, kinds)):
         return False
 
-    most_categories = max(MOST_CATEGORIES, math.sqrt(len(cells)))
+    most_categories = max(MAX_CATEGORIES, math.sqrt(len(cells)))
     if any(map(is_number, amounts)):
         repeated = len(kinds) <= min(most_categories, len(cells) / 2)
         return not (repeated and any(map(_OPEN_CLASS.fullmatch, kinds)))

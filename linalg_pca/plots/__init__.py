@@ -11,9 +11,9 @@ except ModuleNotFoundError as error:
     ) from error
 
 from linalg_pca.plots.animations import jacobi_rotations, turning_axis
-from linalg_pca.plots.blame import contributions
 from linalg_pca.plots.clouds import principal_axis
 from linalg_pca.plots.components import scree
+from linalg_pca.plots.contributions_plot import contributions
 from linalg_pca.plots.convergence import (
     correct_digits,
     jacobi_convergence,

@@ -47,7 +47,7 @@ class Cloud:
 
 def fitted_plane(table: Any) -> tuple[PCAResult, Array]:
     """Return the PCA of a table of two columns, and its points."""
-    from linalg_pca.fit.pca import pca
+    from linalg_pca.fitting.pca import pca
 
     table = as_table(table)
     if table.n_columns != 2:

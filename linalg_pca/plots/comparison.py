@@ -14,7 +14,7 @@ from linalg_pca.plots.text import lettered
 Rows = Sequence[Mapping[str, Any]]
 
 # More orders than this would crowd the axis, so only some of them get a tick.
-MOST_TICKS = 7
+MAX_TICKS = 7
 PANELS = {"seconds": "time (s)", "residual": "residual", "orthogonality": "loss of orthogonality"}
 TITLES = {"full": "All eigenpairs", "top": "Top {k} eigenpairs", "pca": "PCA"}
 # A wild answer's error is drawn at this height, or it would flatten all the others.
@@ -71,7 +71,7 @@ def _against_size(ax: Axes, rows: Rows, field: str, colours: Mapping[str, str]) 
             ax.plot(row["n"], _height(row, field), MARKERS[row["passed"]], color=colour)
     ax.set(xscale="log", yscale="log", xlabel="n", title=PANELS[field])
     sizes = sorted({row["n"] for row in rows})
-    ticks = sizes[:: 1 + len(sizes) // MOST_TICKS]
+    ticks = sizes[:: 1 + len(sizes) // MAX_TICKS]
     ax.set_xticks(ticks, map(str, ticks))
     ax.set_xticks([], minor=True)
     ax.grid(alpha=0.3)

@@ -13,7 +13,7 @@ from linalg_pca.plots.plane import BLUE, GREY, INK, RED, caption, legend_above, 
 from linalg_pca.stats.parallel import known_ratios
 
 # More bars would be too thin to tell apart.
-MOST_BARS = 40
+MAX_BARS = 40
 
 
 def scree(fit: PCAResult, *, thresholds: Any = None, ax: Axes | None = None) -> Axes:
@@ -34,7 +34,7 @@ def scree(fit: PCAResult, *, thresholds: Any = None, ax: Axes | None = None) -> 
     k = fit.n_components
     known = known_ratios(fit)
     all_ratios = known[: max(k, np.count_nonzero(known))]
-    ratios = all_ratios[:MOST_BARS]
+    ratios = all_ratios[:MAX_BARS]
     places = np.arange(1, len(ratios) + 1)
     has_tail = k < len(ratios)
     ax.bar(places[:k], ratios[:k], color=BLUE, label="Kept" if has_tail else "Ratio")
@@ -57,7 +57,7 @@ def scree(fit: PCAResult, *, thresholds: Any = None, ax: Axes | None = None) -> 
     ax.grid(axis="y", alpha=0.3)
     ax.set_axisbelow(True)
     legend_above(ax, n_columns=3)
-    if len(all_ratios) > MOST_BARS:
+    if len(all_ratios) > MAX_BARS:
         caption(ax, f"first {len(ratios)} of {len(all_ratios):,}")
     elif len(known) == k and fit._has_residual:
         caption(ax, "fit more to see the rest")

@@ -17,8 +17,8 @@ from linalg_pca.stats.ordered import column_positions
 USUAL_LINES = 3
 LEGEND_COLUMNS = 4
 # Up to this many columns each get a dot, and this many names fit under the plot.
-MOST_DOTS = 40
-MOST_TICKS = 12
+MAX_DOTS = 40
+MAX_TICKS = 12
 # A step this many times as long as those beside it is a band that was cut out.
 HOLE = 5
 
@@ -55,7 +55,7 @@ def draw_lines(ax: Axes, fit: PCAResult, values: Array, names: list[str], quanti
     holes = _holes(x)
     x = np.insert(x, holes, np.nan)  # NaN lifts the pen.
     lines = np.insert(values, holes, np.nan, axis=0).T
-    marker = "o" if len(values) <= MOST_DOTS else ""
+    marker = "o" if len(values) <= MAX_DOTS else ""
     for line, name in zip(lines, names, strict=True):
         ax.plot(x, line, marker=marker, ms=3, lw=1.2, label=name)
     ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
@@ -70,7 +70,7 @@ def _lay_out_columns(ax: Axes, fit: PCAResult) -> Array:
     positions = column_positions(fit)
     if positions is None:
         places = np.arange(len(fit.axes), dtype=float)
-        ticks = range(0, len(places), -(-len(places) // MOST_TICKS))
+        ticks = range(0, len(places), -(-len(places) // MAX_TICKS))
         texts, style = column_texts(fit.variable_names, ticks)
         ax.set_xticks(ticks, texts, rotation=45, ha="right", rotation_mode="anchor", **style)
         return places

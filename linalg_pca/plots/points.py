@@ -20,8 +20,8 @@ from linalg_pca.stats.groups import COVERAGE, Ellipses
 from linalg_pca.stats.labels import group_name, group_order
 
 # More points would only cover each other. The extremes along each axis are drawn as well.
-MOST_POINTS = 10_000
-MOST_EXTREMES = 100
+MAX_POINTS = 10_000
+MAX_EXTREMES = 100
 # A dense cloud is stored as pixels, and its labels may cover dots. A crowded one is also paler.
 DENSE_POINTS = 1000
 CROWDED_POINTS = 2000
@@ -36,7 +36,7 @@ MISSING = "(missing)"
 _COLORS = [colormaps["tab10"](i) for i in (0, 1, 2, 4, 3, 9, 5, 6, 8)]
 _GROUP_STYLES = [(color, marker) for marker in "o^" for color in _COLORS]
 _STYLE_OF_OTHERS = (GREY, "s")
-MOST_GROUPS = len(_GROUP_STYLES)
+MAX_GROUPS = len(_GROUP_STYLES)
 
 
 class Points(NamedTuple):
@@ -61,7 +61,7 @@ class Points(NamedTuple):
 def thinned(xy: Array, labels: Array | None, color: Array | None) -> Points:
     """Keep a uniform sample of the rows, and those farthest along either axis."""
     keys = np.random.default_rng(0).random(len(xy))
-    kept = sample_with_extremes(keys, xy, MOST_POINTS, MOST_EXTREMES)
+    kept = sample_with_extremes(keys, xy, MAX_POINTS, MAX_EXTREMES)
     return Points(
         xy=xy[kept],
         labels=None if labels is None else labels[kept],
@@ -83,7 +83,7 @@ def draw_points(ax: Axes, points: Points) -> dict[str, Any]:
     if points.color is None:
         ax.scatter(x, y, color=BLUE, **style)
         return {}
-    if points.color.dtype.kind in "fiu" and len(np.unique(points.color)) > MOST_GROUPS:
+    if points.color.dtype.kind in "fiu" and len(np.unique(points.color)) > MAX_GROUPS:
         shades = colormaps["viridis"].with_extremes(bad=GREY)
         dots = ax.scatter(x, y, c=points.color, cmap=shades, plotnonfinite=True, **style)
         bar = ax.figure.colorbar(dots, ax=ax)
@@ -101,7 +101,7 @@ def _draw_groups(
     """Give each of the largest groups a colour and a marker, and draw the others alike."""
     xy = points.xy
     counts = Counter(names)
-    groups = sorted((name for name, _ in counts.most_common(MOST_GROUPS)), key=group_order)
+    groups = sorted((name for name, _ in counts.most_common(MAX_GROUPS)), key=group_order)
     styles = [*_GROUP_STYLES[: len(groups)], _STYLE_OF_OTHERS]
     colors, markers = zip(*styles, strict=True)
     position = {name: i for i, name in enumerate(groups)}

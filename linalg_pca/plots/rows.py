@@ -26,7 +26,7 @@ from linalg_pca.tables.table import joined_index
 
 # Up to this many rows are all named, room permitting. Of more, only the farthest few.
 FEW_ROWS = 60
-MOST_NAMES = 10
+MAX_NAMES = 10
 # The longest arrow reaches this share of the way to the farthest row.
 ARROW_REACH = 0.85
 # The plot extends this far beyond the arrows, across and up, to leave room for their names.
@@ -161,7 +161,7 @@ def draw_scores(
     arrows_note = draw_arrows(ax, fit, components, tips, taken) if arrows else ""
     caption(ax, points.note, ellipses_note, centres_note, arrows_note)
     distances = np.hypot(*(points.xy / _max_abs(points.xy)).T)
-    most = FEW_ROWS if points.total <= FEW_ROWS and not arrows else MOST_NAMES
+    most = FEW_ROWS if points.total <= FEW_ROWS and not arrows else MAX_NAMES
     name_points(ax, points, np.argsort(-distances)[:most], taken)
     return ax
 
@@ -185,7 +185,7 @@ def draw_outliers(
     settle(ax)
     times_the_limit = excess(points.xy, bounds)
     n_outliers = (times_the_limit > 1).sum()
-    worst = np.argsort(-times_the_limit)[: min(MOST_NAMES, n_outliers)]
+    worst = np.argsort(-times_the_limit)[: min(MAX_NAMES, n_outliers)]
     name_points(ax, points, worst, taken=[])
     return ax
 

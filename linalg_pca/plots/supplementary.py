@@ -15,7 +15,7 @@ from linalg_pca.stats.plane import plane, require_same_axes
 from linalg_pca.stats.supplementary.result import Groups, Supplementary
 
 # More would hide the rows. Those of the largest groups are drawn.
-MOST_CENTRES = 20
+MAX_CENTRES = 20
 # In typographic points.
 MARKER_WIDTH = 5.5
 _VAGUE = ("yes", "no", "true", "false")
@@ -39,7 +39,7 @@ def draw_centres(
     names = _group_names(variables)
     centres = _plain_centres(supplementary)
     sizes = np.concatenate([groups.n_rows for groups in variables.values()])
-    largest = np.argsort(-sizes, kind="stable")[:MOST_CENTRES]
+    largest = np.argsort(-sizes, kind="stable")[:MAX_CENTRES]
 
     xy = plane(fit, centres[largest], components) / unit
     ax.plot(

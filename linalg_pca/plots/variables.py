@@ -30,10 +30,10 @@ from linalg_pca.stats.supplementary.result import Supplementary
 
 # As many as stay legible in a plot of the usual size: arrows, and the heat map's rows, columns
 # and rows of printed values.
-MOST_ARROWS = 16
-MOST_VARIABLES = 25
-MOST_COMPONENTS = 10
-MOST_PRINTED_ROWS = 16
+MAX_ARROWS = 16
+MAX_VARIABLES = 25
+MAX_COMPONENTS = 10
+MAX_PRINTED_ROWS = 16
 # Labels keep clear of an arrow by avoiding this many dots along it.
 DOTS_ON_SHAFT = 12
 # Beyond this share of the colour scale, a cell is so dark that its value is printed in white.
@@ -65,11 +65,11 @@ def correlation_circle(
     ax.add_patch(Circle((0, 0), 1, fill=False, color=GREY))
     ticks = np.linspace(-1, 1, 5)
     ax.set(xlim=(-1.55, 1.55), ylim=(-1.12, 1.12), xticks=ticks, yticks=ticks, aspect="equal")
-    if len(tips) > MOST_ARROWS:
+    if len(tips) > MAX_ARROWS:
         size = np.clip(4000 / len(tips), 1.5, 10)
         ax.scatter(tips[:, 0], tips[:, 1], s=size, color=GREY, linewidths=0, rasterized=True)
     settle(ax)
-    taken = _shaft_boxes(ax, tips) if len(tips) <= MOST_ARROWS else []
+    taken = _shaft_boxes(ax, tips) if len(tips) <= MAX_ARROWS else []
     extra_note = _draw_supplementary(ax, fit, supplementary, components, taken)
     caption(ax, extra_note, draw_arrows(ax, fit, components, tips, taken))
     return ax
@@ -80,7 +80,7 @@ def draw_arrows(
 ) -> str:
     """Draw and name the variables that there is room for. Return words on those left out."""
     candidates = tips
-    if len(tips) > MOST_ARROWS and is_ordered_grid(fit):  # One arrow for a band is enough.
+    if len(tips) > MAX_ARROWS and is_ordered_grid(fit):  # One arrow for a band is enough.
         lengths = np.hypot(*plane(fit, fit.axes, components).T)
         is_band = peaks(lengths) & (lengths >= SHORT_ARROW * lengths.max())
         candidates = tips * is_band[:, None]
@@ -116,7 +116,7 @@ def _draw_named_arrows(
         ax, tips[chosen], texts, taken, most_steps=5, color=line["color"], **style
     )
     named = chosen[written]
-    drawn = chosen if len(tips) <= MOST_ARROWS else named
+    drawn = chosen if len(tips) <= MAX_ARROWS else named
     arrow = {"arrowstyle": "-|>", "shrinkA": 0, "shrinkB": 0, **line}
     for j in drawn:
         ax.annotate("", tuple(tips[j]), (0, 0), arrowprops=arrow, zorder=line["zorder"])
@@ -132,21 +132,21 @@ def _strongest_all_round(tips: Array) -> Array:
     """Return the longest arrows, first the longest of each sector, so that they do not bunch."""
     lengths = np.hypot(*tips.T)
     order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
-    sectors = np.floor(np.arctan2(*tips[order].T) / (2 * np.pi) * MOST_ARROWS)
+    sectors = np.floor(np.arctan2(*tips[order].T) / (2 * np.pi) * MAX_ARROWS)
     _, first_of_each_sector = np.unique(sectors, return_index=True)
     leads = np.zeros(len(order), bool)
     leads[first_of_each_sector] = True
-    if len(order) > MOST_ARROWS:
+    if len(order) > MAX_ARROWS:
         leads &= lengths[order] >= SHORT_ARROW * lengths.max()
-    return np.concatenate([order[leads], order[~leads]])[:MOST_ARROWS]
+    return np.concatenate([order[leads], order[~leads]])[:MAX_ARROWS]
 
 
 def loadings_map(fit: PCAResult, *, ax: Axes | None = None) -> Axes:
     """Draw the axes W as a heat map. Of many variables, it shows each component's strongest."""
     fit = require_fit(fit)
     ax = prepared(ax)
-    k = min(max(fit.rank, 1), MOST_COMPONENTS)
-    chosen = leading_variables(fit.axes[:, :k], MOST_VARIABLES)
+    k = min(max(fit.rank, 1), MAX_COMPONENTS)
+    chosen = leading_variables(fit.axes[:, :k], MAX_VARIABLES)
     values = fit.axes[chosen, :k]
     if fit.rank == 0:  # The axes are arbitrary.
         values = np.zeros_like(values)
@@ -160,7 +160,7 @@ def loadings_map(fit: PCAResult, *, ax: Axes | None = None) -> Axes:
     ax.set_xticks(range(k), fit.component_names[:k], size=8)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    if len(chosen) <= MOST_PRINTED_ROWS:
+    if len(chosen) <= MAX_PRINTED_ROWS:
         for (j, i), value in np.ndenumerate(values):
             color = "white" if abs(value) > DARK_SHARE * max_abs else INK
             ax.text(i, j, f"{value:z.2f}", ha="center", va="center", size=7.5, color=color)

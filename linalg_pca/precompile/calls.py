@@ -8,7 +8,7 @@ import numpy as np
 
 import linalg_pca as lp
 from linalg_pca.core.results import Array
-from linalg_pca.eigen.reduction.bunch_parlett import factor_each
+from linalg_pca.eigen.factors.bunch_parlett import factor_each
 from linalg_pca.runtime.queue import worker_entry
 from linalg_pca.tables.passes.scatter import upper_scatter
 from linalg_pca.tables.passes.transform import NO_WEIGHTS, identity_transform

@@ -16,15 +16,15 @@ _MIN_PIECE_WIDTH = 512
 # And at least this many for each row, so that the pieces' results are small beside X.
 _MIN_COLUMNS_PER_ROW = 4
 # Enough to keep 64 threads busy to the end. With under the least, `multiply` has as many tasks.
-_MOST_PIECES = 256
-_FEWEST_PIECES = 8
+_MAX_PIECES = 256
+_MIN_PIECES = 8
 
 
 def form_gram(gram: Array, x: Array) -> None:
     """Write XXᵀ into the upper triangle of `gram`, as `multiply` does with the flag UPPER."""
     m, n = x.shape
-    pieces = min(n // max(_MIN_PIECE_WIDTH, _MIN_COLUMNS_PER_ROW * m), _MOST_PIECES)
-    if pieces < _FEWEST_PIECES:
+    pieces = min(n // max(_MIN_PIECE_WIDTH, _MIN_COLUMNS_PER_ROW * m), _MAX_PIECES)
+    if pieces < _MIN_PIECES:
         multiply(gram, x, x.T, 1.0, UPPER)
         return
     partial_sums = np.zeros((pieces, m, m))

@@ -22,7 +22,7 @@ from linalg_pca.tables.table import Source, Table
 BLOCK_NUMBERS = 2**19
 BLOCK_ROWS = 2**15
 # Shorter blocks would be mostly overhead, however wide they are.
-LEAST_ROWS = 64
+MIN_ROWS = 64
 
 
 class Rows(NamedTuple):
@@ -79,7 +79,7 @@ def _split(fit: PCAResult, chunk: Rows, source: Source) -> Iterator[Block]:
         variables, given = variable_columns(chunk.supplementary, chunk.values)
     if labelled := labels_by_name(beside | given):
         require_same_order(labelled, labels_of(chunk.values))
-    step = min(BLOCK_ROWS, max(LEAST_ROWS, BLOCK_NUMBERS // len(fit.axes)))
+    step = min(BLOCK_ROWS, max(MIN_ROWS, BLOCK_NUMBERS // len(fit.axes)))
     n_rows = 0
     for table in source.blocks():
         names = row_names(table.index)

@@ -27,9 +27,9 @@ from linalg_pca.stats.varimax import Varimax
 Drawing = Callable[[Axes], Axes]
 
 # With more groups than this, colours repeat, and an ellipse no longer shows whose it is.
-MOST_ELLIPSES = 9
+MAX_ELLIPSES = 9
 # Rotated components peak in different bands, so more of them can share a plot.
-MOST_ROTATED_LINES = 6
+MAX_ROTATED_LINES = 6
 DPI = 150  # For dense clouds of points, which are embedded as pixels.
 # Text stays text, so the browser finds a font for any script. The salt makes the page repeatable.
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "linalg-pca"}
@@ -55,7 +55,7 @@ def _of_rows(fit: PCAResult, stats: RowStats) -> dict[str, Drawing]:
     labels = sample.labels if stats.named else None
     rows = Points(sample.scores, labels, color, stats.n_rows, stats.color_title)
     distances = rows._replace(xy=sample.distances, labels=sample.labels)
-    has_few_groups = color is not None and len(set(map(group_name, color))) <= MOST_ELLIPSES
+    has_few_groups = color is not None and len(set(map(group_name, color))) <= MAX_ELLIPSES
     grouped = rows._replace(ellipses=stats.ellipses) if has_few_groups else rows
     return {
         "scores": lambda ax: draw_scores(ax, fit, grouped, stats.components),
@@ -78,7 +78,7 @@ def _of_variables(fit: PCAResult, stats: RowStats, rotated: Varimax | None) -> d
     components = sorted(i for i in {*first, *stats.components} if i <= fit.rank)
     drawings["lines"] = lambda ax: loadings_lines(fit, components=components, ax=ax)
     if rotated:
-        k = min(fit.rank, MOST_ROTATED_LINES)
+        k = min(fit.rank, MAX_ROTATED_LINES)
         names = [f"RC{i + 1} ({rotated.ratios[i]:.1%})" for i in range(k)]
         loadings = rotated.loadings[:, :k]
         drawings["rotated"] = lambda ax: draw_lines(ax, fit, loadings, names, "Rotated loading")

@@ -17,11 +17,11 @@ from linalg_pca.stats.ordered import is_ordered_grid, peaks
 from linalg_pca.stats.varimax import Varimax
 
 # The table of outliers is about as tall as the plot beside it.
-MOST_OUTLIERS = 10
+MAX_OUTLIERS = 10
 # A page has more room than a terminal: for names, and for a long questionnaire after varimax.
 NAME_WIDTH = 60
-MOST_ROTATED_VARIABLES = 120
-MOST_ROTATED_AXES = 12
+MAX_ROTATED_VARIABLES = 120
+MAX_ROTATED_AXES = 12
 # Of more variables than that, each component's strongest few say what it is.
 ROTATED_VARIABLES_OF_MANY = 40
 # Correlations under this are by custom passed over in reading a rotation.
@@ -38,7 +38,7 @@ def grids(fit: PCAResult, stats: RowStats) -> dict[str, Grid]:
         "cos²": fit.cos2,
     }
     found = {"variance": summary.variance_grid(fit), "outliers": _outlier_grid(stats)}
-    is_long_curve = len(fit.axes) > summary.MOST_VARIABLES and is_ordered_grid(fit)
+    is_long_curve = len(fit.axes) > summary.MAX_VARIABLES and is_ordered_grid(fit)
     for name, values in by_variable.items():
         if is_long_curve:
             found[name] = _curve_grid(fit, name, values)
@@ -53,7 +53,7 @@ def supplementary_grids(stats: RowStats) -> list[Grid]:
 
 def _curve_grid(fit: PCAResult, caption: str, values: Array) -> Grid:
     """Tabulate the axes' peaks. The strongest columns would all be neighbours in one band."""
-    k = min(summary.MOST_AXES, fit.rank)
+    k = min(summary.MAX_AXES, fit.rank)
     heights = np.abs(fit.axes[:, :k])
     chosen = summary.leading_variables(heights * peaks(heights), CURVE_POINTS)
     names = fit.variable_names
@@ -74,14 +74,14 @@ class RotatedTable(NamedTuple):
 
 
 def rotated_table(rotated: Varimax) -> RotatedTable:
-    all_fit = len(rotated.fit.axes) <= MOST_ROTATED_VARIABLES
-    most = MOST_ROTATED_VARIABLES if all_fit else ROTATED_VARIABLES_OF_MANY
-    variables, k = rotated.shown(most, MOST_ROTATED_AXES)
+    all_fit = len(rotated.fit.axes) <= MAX_ROTATED_VARIABLES
+    most = MAX_ROTATED_VARIABLES if all_fit else ROTATED_VARIABLES_OF_MANY
+    variables, k = rotated.shown(most, MAX_ROTATED_AXES)
     homes = rotated.homes[variables]
     is_weak = np.abs(rotated.correlations[variables, :k]) < WEAK
     is_home = np.arange(k) == homes[:, None]
     return RotatedTable(
-        grid=rotated.grid(most, MOST_ROTATED_AXES, NAME_WIDTH),
+        grid=rotated.grid(most, MAX_ROTATED_AXES, NAME_WIDTH),
         opens_group=(np.diff(homes, prepend=homes[0]) > 0).tolist(),
         styles=np.select([is_weak, is_home], ["weak", "home"], "").tolist(),
     )
@@ -90,7 +90,7 @@ def rotated_table(rotated: Varimax) -> RotatedTable:
 def _outlier_grid(stats: RowStats) -> Grid:
     sample = stats.sample
     times_the_limit = excess(sample.distances, stats.limits)
-    worst = np.argsort(-times_the_limit, kind="stable")[: min(MOST_OUTLIERS, stats.n_outliers)]
+    worst = np.argsort(-times_the_limit, kind="stable")[: min(MAX_OUTLIERS, stats.n_outliers)]
     rows = [_squared_distances(sample.labels[i], sample.distances[i]) for i in worst]
     limits = _squared_distances(f"{CONFIDENCE:.0%} limit", stats.limits)
     header = ["Row" if stats.named else "Fitted row, from 1", "T²", "Q"]

@@ -33,6 +33,18 @@ def parallel_for(typing: Any, task: Any, arguments: Any, count: Any, work: Any) 
 
 
 @inline
+def even_share(task: int, tasks: int, count: int) -> range:
+    """Return the items, of `count`, that belong to one of `tasks` tasks of nearly equal size."""
+    return range(count * task // tasks, count * (task + 1) // tasks)
+
+
+@inline
+def fixed_share(task: int, size: int, count: int) -> range:
+    """Return the items that belong to a task, if each but the last takes `size` of them."""
+    return range(task * size, min((task + 1) * size, count))
+
+
+@inline
 def allow_interrupt(work: int) -> None:
     """Let Ctrl-C act here, in a long loop that shares nothing."""
     raise_for(status_after(work))

@@ -18,7 +18,7 @@ from linalg_pca.runtime.atomics import words
 from linalg_pca.runtime.queue import LOCK, MAX_WORKERS, N_WORKERS, worker_entry
 
 #: No job on fewer numbers than this is worth sharing, so it does not call `thread_limit`.
-LEAST_SIZE = 1024
+MIN_SIZE = 1024
 #: `thread_limit` takes 8 µs. So a job up to this size reuses an answer under FRESH_SECONDS old.
 SHORT_JOB_SIZE = 2**16
 FRESH_SECONDS = 1e-3
@@ -66,7 +66,7 @@ if hasattr(os, "register_at_fork"):
 
 def follow_thread_limit(size: float) -> None:
     """Allow as many workers as the limits do now. Call it where a job of `size` numbers enters."""
-    if size <= LEAST_SIZE:
+    if size <= MIN_SIZE:
         return
     now = time.monotonic()
     if size > SHORT_JOB_SIZE or now - pool.last_look > FRESH_SECONDS:

@@ -24,7 +24,7 @@ from linalg_pca.tables.adapters.lazy import DaskSource
 from linalg_pca.tables.table import Result, Source, Table
 
 #: Rows that store up to this many numbers are copied, so that a monitor may reuse its buffer.
-MOST_COPIED = 2**20
+MAX_COPIED = 2**20
 # The two results, once in blocks and once joined, and the temporaries of a block.
 _TABLE_COPIES = 6
 # Rows that are read again give the same measures, but for rounding far below this.
@@ -58,9 +58,9 @@ class KeptRows:
         for block in source.blocks():
             results.append(function(block))
             stored += block.values.size
-            if stored <= MOST_COPIED:
+            if stored <= MAX_COPIED:
                 self.copies.append(replace(block, values=block.values.copy(), frame=None))
-        if stored > MOST_COPIED:
+        if stored > MAX_COPIED:
             self.copies = []
             is_used_up = isinstance(source, Chunks) and isinstance(source.chunks, Iterator)
             self.source = None if is_used_up else source

@@ -19,7 +19,7 @@ from linalg_pca.eigen.full import eigh
 # A block of this many numbers and its tanh stay in the cache together.
 BLOCK_NUMBERS = 2**15
 # But a block has at least this many observations, since products are slow on fewer.
-LEAST_BLOCK_WIDTH = 512
+MIN_BLOCK_WIDTH = 512
 # A run this long is often circling a fixed point, and half steps settle it.
 FULL_STEPS = 30
 
@@ -38,7 +38,7 @@ def in_blocks(white: Array) -> list[Array]:
     They are float32, for a faster tanh. Its rounding is far below the sampling error, 1/√N.
     """
     n, k = white.shape
-    width = max(BLOCK_NUMBERS // k, LEAST_BLOCK_WIDTH)
+    width = max(BLOCK_NUMBERS // k, MIN_BLOCK_WIDTH)
     blocks = (white[start : start + width].T for start in range(0, n, width))
     return [block.astype(np.float32, order="C") for block in blocks]
 

@@ -11,11 +11,11 @@ from linalg_pca.stats.labels import group_name
 from linalg_pca.stats.plane import plane
 
 # A column with more different values than this names rows, and not groups.
-MOST_GROUPS = 1000
+MAX_GROUPS = 1000
 #: An ellipse holds this share of a Gaussian with its group's mean and covariance.
 COVERAGE = 0.95
 # Two rows lie on a line, so it takes three to span a plane.
-FEWEST_ROWS = 3
+MIN_ROWS = 3
 # A variance under this share of the mean square it was subtracted from is only rounding.
 FLAT = 1e-12
 OUTLINE_POINTS = 120
@@ -36,7 +36,7 @@ class GroupSums:
         for i in np.flatnonzero(weights).tolist():
             members.setdefault(groups[i], []).append(i)
         members.pop("", None)
-        self.too_many |= len(members.keys() | self.rows.keys()) > MOST_GROUPS
+        self.too_many |= len(members.keys() | self.rows.keys()) > MAX_GROUPS
         if self.too_many:
             return
         for name, rows in members.items():
@@ -75,7 +75,7 @@ class Ellipses:
         With the covariance as LLᵀ, the ellipse is mean + r·Lu for unit vectors u. In two
         dimensions, a Gaussian lies beyond the distance r with probability exp(−r²/2).
         """
-        if self.too_many or self._sums.rows.get(name, 0) < FEWEST_ROWS:
+        if self.too_many or self._sums.rows.get(name, 0) < MIN_ROWS:
             return None
         x, y, xx, xy, yy, mean_weight = self._sums.mean(name)
         variance_x = xx - x * x

@@ -13,16 +13,16 @@ from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import ConvergenceError, InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
-from linalg_pca.fit.pca import pca
 from linalg_pca.fit.projection import mixed_rows, rotated_scores
 from linalg_pca.fit.result import PCAResult
+from linalg_pca.fitting.pca import pca
 from linalg_pca.stats import fastica
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.table import Table
 
 # The iteration works in float32, whose rounding keeps 1 − |cos| from settling far below this.
-LEAST_TOLERANCE = 1e-10
-MOST_ITERATIONS = 10**9
+MIN_TOLERANCE = 1e-10
+MAX_ITERATIONS = 10**9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,9 +116,9 @@ def ica(
     """
     if method not in fastica.METHODS:
         raise InputError(f"method is {method!r}. Choose 'symmetric' or 'deflation'.")
-    if not LEAST_TOLERANCE <= tol < 1:
+    if not MIN_TOLERANCE <= tol < 1:
         raise InputError(f"tol is {tol!r}. Choose a number from 1e-10 to below 1.")
-    max_iterations = whole_number(max_iterations, "max_iterations", 1, MOST_ITERATIONS)
+    max_iterations = whole_number(max_iterations, "max_iterations", 1, MAX_ITERATIONS)
 
     table = as_table(table)
     whitening = _whitening(table, n_components)

@@ -7,7 +7,7 @@ import numpy as np
 
 from linalg_pca.core.checks import flag
 from linalg_pca.core.text import counted, listed
-from linalg_pca.fit.gaps.filling import imputed
+from linalg_pca.fitting.gaps.filling import imputed
 from linalg_pca.tables.adapters import as_table
 from linalg_pca.tables.scale_option import checked_scale, scale_for_columns
 from linalg_pca.tables.table import Table

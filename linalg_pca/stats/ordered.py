@@ -14,7 +14,7 @@ _NUMBERED = re.compile(
     r"(?P<before>\D*?)(?P<number>(?:(?<!\w)-)?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?)(?P<after>.*)"
 )
 # Fewer columns than this are read one by one, whatever their names.
-FEWEST_POINTS = 10
+MIN_POINTS = 10
 # In a regular grid, this share of the steps lie within this factor of the step before.
 REGULAR_SHARE = 0.9
 REGULAR_FACTOR = 1.5
@@ -22,7 +22,7 @@ REGULAR_FACTOR = 1.5
 # blocks, and 0.02 for a Gaussian band whose standard deviation is five columns.
 SMOOTH = 0.05
 # A few columns can look smooth by chance.
-FEWEST_SMOOTH_POINTS = 30
+MIN_SMOOTH_POINTS = 30
 # Peaks closer than one part in this many of a curve would share one place in a picture.
 NEIGHBOURHOODS = 60
 
@@ -57,7 +57,7 @@ def is_ordered_grid(fit: PCAResult) -> bool:
     anything, so their leading axes must be smooth too.
     """
     positions = column_positions(fit)
-    if positions is None or len(fit.axes) < FEWEST_POINTS:
+    if positions is None or len(fit.axes) < MIN_POINTS:
         return False
     return _are_measured_steps(positions) or _has_smooth_axes(fit)
 
@@ -78,7 +78,7 @@ def _are_measured_steps(positions: Positions) -> bool:
 
 
 def _has_smooth_axes(fit: PCAResult) -> bool:
-    if len(fit.axes) < FEWEST_SMOOTH_POINTS or fit.rank == 0:
+    if len(fit.axes) < MIN_SMOOTH_POINTS or fit.rank == 0:
         return False
     roughness = np.square(np.diff(fit.axes[:, : min(2, fit.rank)], axis=0)).sum(axis=0)
     return bool((roughness < SMOOTH).all())

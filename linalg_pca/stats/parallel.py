@@ -20,7 +20,7 @@ HEAVY_ROWS_PER_COLUMN = 2
 TIE_ROUNDINGS = 16
 #: A draw holds its rows, and about two temporaries of their size.
 DRAW_COPIES = 3
-MOST_DRAWS = 10**6
+MAX_DRAWS = 10**6
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ def parallel_analysis(
     """
     fit = require_fit(fit)
     confidence = probability(confidence, "confidence")
-    draws = whole_number(draws, "draws", 1, MOST_DRAWS)
+    draws = whole_number(draws, "draws", 1, MAX_DRAWS)
 
     ratios = known_ratios(fit)
     thresholds = np.zeros(len(ratios))

@@ -20,16 +20,16 @@ from linalg_pca.core.text import shortened
 from linalg_pca.fit.incomplete import gap_rule
 from linalg_pca.fit.projection import rotated_scores
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.fit.summary import MOST_AXES, NAME_WIDTH
+from linalg_pca.fit.summary import MAX_AXES, NAME_WIDTH
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.frames import labelled_frame
 
 # A pair is settled when its angle is about this small. `_best_angles` has the exact test.
 TOLERANCE = 1e-10
 # Sweeps converge slowly if the criterion is nearly flat. This limit makes that an error.
-MOST_SWEEPS = 5000
+MAX_SWEEPS = 5000
 # The printed table is read for its groups, so it lists every item of a usual questionnaire.
-MOST_VARIABLES = 60
+MAX_VARIABLES = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,8 +115,8 @@ class Varimax:
 
     def grid(
         self,
-        most_variables: int = MOST_VARIABLES,
-        most_axes: int = MOST_AXES,
+        most_variables: int = MAX_VARIABLES,
+        most_axes: int = MAX_AXES,
         name_width: int = NAME_WIDTH,
     ) -> Grid:
         variables, k = self.shown(most_variables, most_axes)
@@ -186,11 +186,11 @@ def _maximise(loadings: Array) -> Array:
     d, k = loadings.shape
     # Row p holds column p of the loadings, and then column p of the rotation, so both turn at once.
     columns = np.hstack([loadings.T, np.eye(k)])
-    for _ in range(MOST_SWEEPS):
+    for _ in range(MAX_SWEEPS):
         if not _sweep(columns, d):
             return columns[:, d:].T
     raise ConvergenceError(
-        f"Varimax did not settle in {MOST_SWEEPS} sweeps: the loadings have no simple structure. "
+        f"Varimax did not settle in {MAX_SWEEPS} sweeps: the loadings have no simple structure. "
         "Rotate fewer components, with fit.leading(k)."
     )
 

@@ -13,11 +13,11 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.tables.known_means import with_means_in_gaps
-from linalg_pca.tables.table import MOST_NAMED, Imputation, Names, Table, names_at
+from linalg_pca.tables.table import MAX_NAMED, Imputation, Names, Table, names_at
 from linalg_pca.tables.weights import Tally
 
 #: Smaller weights would take the weighted squares out of range.
-LEAST_WEIGHT = 1e-30
+MIN_WEIGHT = 1e-30
 #: Shares seldom add up to exactly 1, and what is left over must not become the divisor. So weights
 #: that are not whole numbers must add up to more than this many times ddof.
 SHARES_MARGIN = 2
@@ -129,7 +129,7 @@ class Description:
             which = "complete row" if np.any(self.gaps) else "row"
             raise InputError(f"The weights are zero for every {which}. Give some a positive one.")
         least = ddof if self.tally.are_counts else SHARES_MARGIN * ddof
-        if weight <= least or weight < LEAST_WEIGHT:
+        if weight <= least or weight < MIN_WEIGHT:
             raise InputError(
                 f"The weights add up to {weight:.6g}, which is too little. They count rows: "
                 "scale them up, or pass ddof=0 for weights that are shares."
@@ -140,7 +140,7 @@ class Description:
         """Name the columns that cost the most rows."""
         gaps = np.atleast_1d(self.gaps)
         names = self.names or range(len(gaps))
-        emptiest = np.argsort(-gaps, kind="stable")[:MOST_NAMED]
+        emptiest = np.argsort(-gaps, kind="stable")[:MAX_NAMED]
         listed = ", ".join(f"{names[j]!r} ({gaps[j]:,})" for j in emptiest if gaps[j])
         return f"The others have gaps, most in column {listed}. Leave those out, or fill the gaps."
 

@@ -17,7 +17,7 @@ Names = tuple[str, ...] | None
 Result = TypeVar("Result")
 
 #: An error names at most this many columns.
-MOST_NAMED = 5
+MAX_NAMED = 5
 
 
 class Source:
@@ -216,8 +216,8 @@ def column_positions(names: Sequence[str], expected: Sequence[str]) -> list[int]
     position = {name: j for j, name in enumerate(names)}
     absent = [name for name in expected if name not in position]
     if absent:
-        listed = ", ".join(map(repr, absent[:MOST_NAMED]))
-        if len(absent) > MOST_NAMED:
+        listed = ", ".join(map(repr, absent[:MAX_NAMED]))
+        if len(absent) > MAX_NAMED:
             listed += ", ..."
         raise InputError(f"The table lacks the fitted columns {listed}. Add or rename them.")
     return [position[name] for name in expected]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.tables.passes.two_sum import two_sum
+from linalg_pca.products.two_sum import two_sum
 
 #: Dropping this many of a float's 52 bits of fraction leaves its exponent and two bits more. As a
 #: whole number, those label its class. So there are four classes to a doubling, in rising order.

@@ -11,8 +11,11 @@ import linalg_pca as lp
 from linalg_pca import gallery, strategies
 from linalg_pca.core.results import EPS
 from linalg_pca.core.signs import signs
-from linalg_pca.eigen.jacobi import one_sided, preconditioned, stacks, workspace
-from linalg_pca.eigen.reduction import cholesky
+from linalg_pca.eigen.factors import cholesky
+from linalg_pca.eigen.jacobi import stacks
+from linalg_pca.eigen.preconditioned import one_sided
+from linalg_pca.eigen.preconditioned import solve as preconditioned
+from linalg_pca.eigen.tridiagonal import workspace
 from tests import exact
 from tests.eigen.steps import run_as_python
 

@@ -12,7 +12,8 @@ from scipy.sparse import csr_array
 import linalg_pca as lp
 from linalg_pca import gallery
 from linalg_pca.eigen import notes
-from linalg_pca.eigen.jacobi import stacks, workspace
+from linalg_pca.eigen.jacobi import stacks
+from linalg_pca.eigen.tridiagonal import workspace
 
 N = 40
 X = np.random.default_rng(0).standard_normal((N, N))

@@ -8,7 +8,7 @@ import linalg_pca as lp
 from linalg_pca import gallery
 from linalg_pca.core.symmetry import asymmetry_limit
 from linalg_pca.eigen import large_stacks
-from linalg_pca.eigen.jacobi.bands import bandwidth
+from linalg_pca.products.bands import bandwidth
 from tests import exact
 from tests.eigen.steps import run_as_python
 

@@ -15,7 +15,7 @@ import linalg_pca as lp
 from linalg_pca import gallery, verify
 from linalg_pca.core.results import EPS
 from linalg_pca.core.solver_names import Solver
-from linalg_pca.fit.routes import plan
+from linalg_pca.fitting.routes import plan
 from tests import exact
 
 # Twenty rows with a mean of zero, whose variances are 90/19 and 10/19.

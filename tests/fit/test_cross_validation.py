@@ -6,14 +6,14 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.decomposition import PCA
 
 import linalg_pca as lp
-from linalg_pca.fit.gaps.choice import cross_validate
+from linalg_pca.fitting.gaps.choice import cross_validate
 from linalg_pca.tables.adapters import as_table
 from tests.stats.test_missing import factors, with_gaps
 
 
 @pytest.fixture(autouse=True)
 def few_folds(monkeypatch):
-    monkeypatch.setattr("linalg_pca.fit.gaps.choice.ENOUGH_HIDDEN", 200)
+    monkeypatch.setattr("linalg_pca.fitting.gaps.choice.ENOUGH_HIDDEN", 200)
 
 
 def validated(table, standardize=False, **options):
@@ -69,7 +69,7 @@ def test_one_wild_row_hides_no_factor():
 
 
 def test_the_errors_are_those_of_scikit_learns_model_on_new_rows(monkeypatch):
-    monkeypatch.setattr("linalg_pca.fit.gaps.choice.ENOUGH_HIDDEN", 3000)
+    monkeypatch.setattr("linalg_pca.fitting.gaps.choice.ENOUGH_HIDDEN", 3000)
     table = factors(2000, 6, k=2, noise=0.5)[0]
     expected = []
     for k in range(3):
@@ -127,7 +127,7 @@ def test_a_table_with_nothing_to_predict_from_has_no_components(table):
 
 
 def test_a_sample_of_a_sparse_table_is_that_of_the_dense_one(monkeypatch):
-    monkeypatch.setattr("linalg_pca.fit.gaps.sample.MOST_CELLS", 2500)
+    monkeypatch.setattr("linalg_pca.fitting.gaps.sample.MAX_CELLS", 2500)
     table = factors(300, 100, k=2)[0]
     table[::3] = 0
     found = validated(sparse.csr_array(table), standardize=True)
@@ -138,7 +138,7 @@ def test_a_sample_of_a_sparse_table_is_that_of_the_dense_one(monkeypatch):
 
 
 def test_a_curve_that_only_a_model_of_the_gaps_sees_still_falling_is_an_error(monkeypatch):
-    monkeypatch.setattr("linalg_pca.fit.gaps.choice.MOST_COMPONENTS", 2)
+    monkeypatch.setattr("linalg_pca.fitting.gaps.choice.MAX_COMPONENTS", 2)
     with pytest.raises(lp.ConvergenceError, match="a count, a fraction or 'mle'"):
         validated(with_gaps(factors(200, 20, strengths=[1000, 1, 1])[0]))
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import linalg_pca as lp
 from linalg_pca import gallery, verify
 from linalg_pca.fit.projector import projector_of
-from linalg_pca.fit.routes import plan, rough
+from linalg_pca.fitting.routes import low_precision, plan
 from linalg_pca.tables.passes import dense, scatter
 from tests import exact
 
@@ -17,11 +17,11 @@ N = 3000
 @pytest.fixture(autouse=True)
 def outcomes(monkeypatch):
     """Let small tables try float32, and record whether each attempt stood."""
-    monkeypatch.setattr(scatter, "_LEAST_FLOAT32_WORK", 0)
+    monkeypatch.setattr(scatter, "_MIN_FLOAT32_WORK", 0)
     monkeypatch.setattr(plan, "ROUGH_GAIN", 0)
     monkeypatch.setattr(plan, "budget_before_matrix", lambda *_: 0)
     found = []
-    attempt = rough.leading_components
+    attempt = low_precision.leading_components
 
     def recorded(*arguments):
         found.append(False)
@@ -29,7 +29,7 @@ def outcomes(monkeypatch):
         found[-1] = True
         return spectrum
 
-    monkeypatch.setattr(rough, "leading_components", recorded)
+    monkeypatch.setattr(low_precision, "leading_components", recorded)
     return found
 
 

@@ -13,7 +13,7 @@ from scipy import sparse
 
 import linalg_pca as lp
 from linalg_pca import verify
-from linalg_pca.fit.routes import plan
+from linalg_pca.fitting.routes import plan
 
 
 def falling(n, d, density=1.0):

@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_limits
 
 import linalg_pca as lp
 from linalg_pca import gallery
-from linalg_pca.fit.stack import one_by_one
-from linalg_pca.fit.stack.pack import MOST_COLUMNS
+from linalg_pca.fitting.stack import one_by_one
+from linalg_pca.fitting.stack.pack import MAX_COLUMNS
 from tests import exact
 
 FIELDS = ("variances", "standard_deviations", "ratios", "axes", "origin", "remainder", "scale")
-TOO_WIDE = MOST_COLUMNS + 1
+TOO_WIDE = MAX_COLUMNS + 1
 
 
 def normal(*shape):
@@ -57,7 +57,7 @@ def lanes_only(monkeypatch):
 
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize(
-    "shape", [(37, 16, 3), (3, 2, 1), (5, 300, 4), (9, 5, 12), (2, 70, MOST_COLUMNS)]
+    "shape", [(37, 16, 3), (3, 2, 1), (5, 300, 4), (9, 5, 12), (2, 70, MAX_COLUMNS)]
 )
 def test_each_table_gets_the_components_and_signs_of_pca(shape, standardize, lanes_only):
     tables = normal(*shape) + 3

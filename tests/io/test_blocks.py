@@ -157,7 +157,7 @@ def test_a_first_block_that_ends_inside_a_letter_is_still_utf_8(path, monkeypatc
 
 def test_a_file_without_line_ends_is_refused(path, monkeypatch):
     monkeypatch.setattr(unpacking, "LONGEST_HEAD", 4000)
-    monkeypatch.setattr(blocks, "MOST_CARRIED_BYTES", 8000)
+    monkeypatch.setattr(blocks, "MAX_CARRIED_BYTES", 8000)
     path.write_text("1," * 50_000)
     assert "too long" in outcome(path)
 

@@ -152,7 +152,7 @@ def test_a_pair_of_components_that_spans_no_fitted_plane_is_refused(components, 
 
 
 def test_groups_get_ellipses_from_all_their_rows_and_a_title_that_stays_text(monkeypatch):
-    monkeypatch.setattr("linalg_pca.plots.points.MOST_POINTS", 300)
+    monkeypatch.setattr("linalg_pca.plots.points.MAX_POINTS", 300)
     table = correlated(2000, 3)
     fit = lp.pca(table)
     groups = pd.Series(["many"] * 1998 + ["pair"] * 2, name=NAMES[-1])

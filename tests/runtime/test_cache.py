@@ -47,7 +47,7 @@ def package_copy(tmp_path):
 def test_importing_loads_nothing_heavy_and_small_matrices_skip_the_large_path():
     loaded = "; import sys; print([m for m in {} if m in sys.modules])"
     assert output(python("import linalg_pca" + loaded.format(["numba", "numpy"]))) == "[]"
-    unwanted = [import_module("linalg_pca.eigen.jacobi.preconditioned").__name__, "sklearn"]
+    unwanted = [import_module("linalg_pca.eigen.preconditioned.solve").__name__, "sklearn"]
     job = SMALL_JOB + "; lp.pca([[1, 2], [3, 5]])"
     assert output(python(job + loaded.format(unwanted))).endswith("[]")
 
@@ -55,10 +55,10 @@ def test_importing_loads_nothing_heavy_and_small_matrices_skip_the_large_path():
 @pytest.mark.parametrize(
     "line",
     [
-        "from linalg_pca.eigen.reduction import cholesky",
-        "from linalg_pca.eigen.reduction import (\n    secular,\n    cholesky,\n)",
-        "from linalg_pca.eigen.reduction.cholesky import __doc__",
-        "import linalg_pca.eigen.reduction.cholesky as cholesky",
+        "from linalg_pca.eigen.tridiagonal import cholesky",
+        "from linalg_pca.eigen.tridiagonal import (\n    secular,\n    cholesky,\n)",
+        "from linalg_pca.eigen.factors.cholesky import __doc__",
+        "import linalg_pca.eigen.factors.cholesky as cholesky",
     ],
 )
 def test_the_key_covers_a_module_however_it_is_imported(line, tmp_path, monkeypatch, request):
@@ -68,7 +68,7 @@ def test_the_key_covers_a_module_however_it_is_imported(line, tmp_path, monkeypa
     import_module(name)
     request.addfinalizer(lambda: sys.modules.pop(name))
     covered = sources.source_digests(name)
-    assert {"linalg_pca.eigen.reduction.cholesky", "linalg_pca.products.dense"} <= set(covered)
+    assert {"linalg_pca.eigen.factors.cholesky", "linalg_pca.products.dense"} <= set(covered)
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:-9] + b"?" + b[-8:]])

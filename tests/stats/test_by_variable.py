@@ -52,11 +52,11 @@ def test_a_change_in_a_constant_column_is_put_down_to_it():
     assert parts[:-1].sum() < 2
 
 
-@pytest.mark.parametrize("most_copied", [0, by_variable.MOST_COPIED])
+@pytest.mark.parametrize("most_copied", [0, by_variable.MAX_COPIED])
 def test_every_kind_of_table_has_them(most_copied, monkeypatch):
     fit = lp.pca(X, 3)
     expected = lp.diagnose(fit, X).q_contributions
-    monkeypatch.setattr(by_variable, "MOST_COPIED", most_copied)
+    monkeypatch.setattr(by_variable, "MAX_COPIED", most_copied)
     for table in sparse.csr_array(X), np.split(X, 3), da.from_array(X, (70, 12)):
         assert_allclose(lp.diagnose(fit, table).q_contributions, expected, atol=1e-12)
 
@@ -73,7 +73,7 @@ def test_rows_that_are_gone_or_changed_are_an_error(monkeypatch):
     fit = lp.pca(X, 3)
     pickled = pickle.dumps(lp.diagnose(fit, X))
     assert X[0].tobytes() not in pickled
-    monkeypatch.setattr(by_variable, "MOST_COPIED", 0)
+    monkeypatch.setattr(by_variable, "MAX_COPIED", 0)
     for found in pickle.loads(pickled), lp.diagnose(fit, iter([X])):
         with pytest.raises(lp.InputError, match="are gone"):
             _ = found.q_contributions

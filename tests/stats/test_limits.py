@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import linalg_pca as lp
-from linalg_pca.fit.routes import plan
+from linalg_pca.fitting.routes import plan
 
 # The fewer the rows, the more fits it takes to measure a rate. Those simulations are slow.
 FEW_ROWS = [

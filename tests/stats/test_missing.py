@@ -306,12 +306,14 @@ def test_slabs_change_no_prediction(monkeypatch):
     table = with_gaps(np.c_[np.ones(200), factors(200, 12)[0]], 0.3)
     weights = np.arange(200) % 3
     expected = lp.impute(table, 3, weights=weights)
-    monkeypatch.setattr("linalg_pca.fit.gaps.cells.SLAB_SIZE", 1)
+    monkeypatch.setattr("linalg_pca.fitting.gaps.cells.SLAB_SIZE", 1)
     assert_allclose(lp.impute(table, 3, weights=weights), expected, atol=1e-4)
 
 
 def test_a_masked_table_needs_under_twice_the_memory_of_the_result(monkeypatch):
-    monkeypatch.setattr("linalg_pca.fit.gaps.cells.SLAB_SIZE", 1)  # As small beside a large table.
+    monkeypatch.setattr(
+        "linalg_pca.fitting.gaps.cells.SLAB_SIZE", 1
+    )  # As small beside a large table.
     cells = (10 * factors(3000, 400, k=2)[0]).astype("int8")
     cells[:, 0] = 1
     masked = np.ma.array(cells, mask=np.isnan(with_gaps(cells, 0.02)))
@@ -326,10 +328,12 @@ def test_a_masked_table_needs_under_twice_the_memory_of_the_result(monkeypatch):
 def test_components_of_noise_end_where_further_rounds_change_no_prediction(monkeypatch):
     rng = np.random.default_rng(0)
     table = with_gaps(rng.binomial(2, rng.uniform(0.05, 0.95, 300), (100, 300)), 0.02)
-    monkeypatch.setattr("linalg_pca.fit.gaps.filling.TOLERANCE", 0)  # Only the drift can end it.
+    monkeypatch.setattr(
+        "linalg_pca.fitting.gaps.filling.TOLERANCE", 0
+    )  # Only the drift can end it.
     found = lp.impute(table, 5)
     monkeypatch.undo()
-    monkeypatch.setattr("linalg_pca.fit.gaps.stopping.NEGLIGIBLE_DRIFT", 0)
+    monkeypatch.setattr("linalg_pca.fitting.gaps.stopping.NEGLIGIBLE_DRIFT", 0)
     assert error(found, lp.impute(table, 5), table) < 0.002 * np.nanstd(table, axis=0).mean()
 
 
@@ -339,7 +343,7 @@ class Terminal(io.StringIO):
 
 
 def shown_by_impute(stream, quiet_seconds, monkeypatch, is_taken=False):
-    monkeypatch.setattr("linalg_pca.fit.gaps.progress.QUIET_SECONDS", quiet_seconds)
+    monkeypatch.setattr("linalg_pca.fitting.gaps.progress.QUIET_SECONDS", quiet_seconds)
     monkeypatch.setattr("sys.stderr", stream)
     monkeypatch.setenv("TERM", "xterm")
     with Progress(console=Console(stderr=True), disable=not is_taken):
@@ -360,6 +364,6 @@ def test_no_progress_is_shown_in_a_file_or_for_a_short_job_or_over_another_displ
 
 
 def test_predictions_that_do_not_settle_are_an_error(monkeypatch):
-    monkeypatch.setattr("linalg_pca.fit.gaps.filling.MOST_ROUNDS", 2)
+    monkeypatch.setattr("linalg_pca.fitting.gaps.filling.MAX_ROUNDS", 2)
     with pytest.raises(lp.ConvergenceError, match="did not settle"):
         lp.impute(with_gaps(correlated()), 2)

@@ -124,7 +124,7 @@ def test_categories_are_groups_even_if_they_are_numbers():
     ],
 )
 def test_unusable_variables_are_refused(variables, cause, monkeypatch):
-    monkeypatch.setattr("linalg_pca.stats.groups.MOST_GROUPS", 50)
+    monkeypatch.setattr("linalg_pca.stats.groups.MAX_GROUPS", 50)
     with pytest.raises(lp.InputError, match=cause):
         lp.supplementary(lp.pca(TABLE), pd.DataFrame(TABLE), variables)
 

@@ -74,7 +74,7 @@ def test_a_sweep_meets_each_pair_once_in_rounds_that_share_no_column(k):
 
 
 def test_a_rotation_that_does_not_settle_is_an_error(monkeypatch):
-    monkeypatch.setattr("linalg_pca.stats.varimax.MOST_SWEEPS", 1)
+    monkeypatch.setattr("linalg_pca.stats.varimax.MAX_SWEEPS", 1)
     with pytest.raises(lp.ConvergenceError, match="fewer components"):
         lp.varimax(lp.pca(WINE, 4))
 

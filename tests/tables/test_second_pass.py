@@ -7,13 +7,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linalg_pca as lp
-from linalg_pca.eigen.jacobi.leaks import reorthogonalise
+from linalg_pca.accuracy.eigenpairs import eigenpairs_and_loading_variances
+from linalg_pca.accuracy.resolution import ERROR_BOUND, gets_exact_scores, is_resolved
+from linalg_pca.accuracy.second_pass import rayleigh_ritz, second_pass
+from linalg_pca.eigen.preconditioned.reorthogonalise import reorthogonalise
 from linalg_pca.tables.adapters import as_table
-from linalg_pca.tables.eigenpairs import eigenpairs_and_spreads
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.passes.measure import Scaling, measure_covariance
-from linalg_pca.tables.resolution import ERROR_BOUND, gets_exact_scores, is_resolved
-from linalg_pca.tables.second_pass import rayleigh_ritz, second_pass
 from tests import exact
 
 A, B, C = np.random.default_rng(0).standard_normal((3, 50))
@@ -23,7 +23,7 @@ def first_pass(*columns):
     """Return a measured table, the eigenpairs of its covariance, and their spreads."""
     table = as_centred(as_table(np.column_stack(columns)))
     covariance = measure_covariance(table, Scaling(divisor=len(A) - 1, standardize=False))
-    found, spreads = eigenpairs_and_spreads(covariance)
+    found, spreads = eigenpairs_and_loading_variances(covariance)
     return table, found, spreads
 
 
@@ -84,7 +84,7 @@ def test_zeros_on_two_scales_are_exact_and_drown_nothing_between_or_below():
 def test_a_far_smaller_column_meets_the_others_only_once_a_zero_is_settled(monkeypatch):
     table, found, spreads = first_pass(A, 2 * A, 1e-30 * B)
     steps = Mock(wraps=rayleigh_ritz)
-    monkeypatch.setattr("linalg_pca.tables.second_pass.rayleigh_ritz", steps)
+    monkeypatch.setattr("linalg_pca.accuracy.second_pass.rayleigh_ritz", steps)
     variances = second_pass(table, found, spreads).variances
 
     groups = [call.args[1] for call in steps.call_args_list]
@@ -94,7 +94,7 @@ def test_a_far_smaller_column_meets_the_others_only_once_a_zero_is_settled(monke
 
 
 def test_variances_that_do_not_settle_are_an_error(monkeypatch):
-    monkeypatch.setattr("linalg_pca.tables.second_pass._MOST_STEPS", 1)
+    monkeypatch.setattr("linalg_pca.accuracy.second_pass._MAX_STEPS", 1)
     table, _, _ = first_pass(A, A + 1e-4 * B)
     with pytest.raises(lp.ConvergenceError, match="did not settle"):
         rayleigh_ritz(table, np.eye(2), exactly=False)

@@ -6,7 +6,7 @@ import scipy.linalg
 from hypothesis import given
 
 from linalg_pca import InputError, strategies, verify
-from tests.eigen.pair.examples import covariance, grading
+from tests.eigen.generalized.examples import covariance, grading
 
 
 @given(strategies.definite_pairs())

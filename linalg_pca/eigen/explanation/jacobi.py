@@ -5,9 +5,9 @@ import math
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.explanation.recorder import Recorder
 from linalg_pca.eigen.jacobi import stacks
-from linalg_pca.eigen.jacobi.factor import Factor
-from linalg_pca.eigen.jacobi.pairs import Failures
-from linalg_pca.eigen.reduction.householder import Reduction
+from linalg_pca.eigen.preconditioned.factor import Factor
+from linalg_pca.eigen.preconditioned.pairs import Failures
+from linalg_pca.eigen.tridiagonal.householder import Reduction
 
 _ROTATIONS_ALONE = "Jacobi rotations alone"
 _PRECONDITIONED = "preconditioned Jacobi"
@@ -48,7 +48,7 @@ class JacobiRecorder(Recorder):
     # Rotations alone
 
     def swept(self, stack: Array, outcome: int, tallies: Array) -> None:
-        if outcome == stacks.DOUBTFUL_INPUT:
+        if outcome == stacks.INPUT_NEEDS_CHECK:
             self.step("Screen", "the quick test of symmetry is in doubt, so start again")
             return
         self.take(_ROTATIONS_ALONE)

@@ -13,11 +13,11 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.symmetry import asymmetry_limit
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY
 from linalg_pca.eigen.hermitian.split import IMAGINARY, REAL, split_vectors
-from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, share, stack_tasks
+from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, stack_tasks
 from linalg_pca.eigen.jacobi.lost_digits import has_small_row
 from linalg_pca.eigen.request import Request
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, parallel_for
 
 #: The routes. A matrix that is not finite has none.
 ALREADY_REAL, TRIDIAGONAL, DOUBLED, NOT_FINITE = range(4)
@@ -104,7 +104,7 @@ def _read_part(
     routes: Array,
     in_doubt: Array,
 ) -> None:
-    for m in share(task, tasks, len(stack)):
+    for m in even_share(task, tasks, len(stack)):
         largest[m], routes[m], in_doubt[m] = _read_matrix(stack[m], limit, matrices[m])
 
 

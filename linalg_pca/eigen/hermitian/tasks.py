@@ -1,7 +1,5 @@
 """How the kernels of this folder cut their work. It depends on the sizes alone."""
 
-from linalg_pca.runtime.jit import inline
-
 # Enough to keep 64 threads busy to the end.
 _MAX_STACK_TASKS = 256
 #: This many vectors stay in the level-2 cache together, up to order 2,000 or so.
@@ -13,9 +11,3 @@ ENTRY_WORK = 16
 def stack_tasks(count: int) -> int:
     """Return how many tasks share `count` matrices, or batches of vectors."""
     return min(count, _MAX_STACK_TASKS)
-
-
-@inline
-def share(task: int, tasks: int, count: int) -> range:
-    """Return which of those `count` belong to one of the tasks."""
-    return range(count * task // tasks, count * (task + 1) // tasks)

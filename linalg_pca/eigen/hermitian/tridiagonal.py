@@ -30,12 +30,12 @@ from linalg_pca.eigen.hermitian.split import (
     subtract_multiple,
     write_with_fixed_phase,
 )
-from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, VECTORS_PER_TASK, share, stack_tasks
+from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, VECTORS_PER_TASK, stack_tasks
 from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.request import Request
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, parallel_for
 from linalg_pca.runtime.simd import W
 
 # A square below this may have lost digits to underflow. In a matrix whose largest entry is near 1,
@@ -104,7 +104,7 @@ def _reduce_part(
     t: Array,
     workspaces: Array,
 ) -> None:
-    for m in share(task, len(workspaces), len(matrices)):
+    for m in even_share(task, len(workspaces), len(matrices)):
         a = matrices[m]
         for j in range(len(a)):
             rescale(a[j], scales[m])
@@ -226,7 +226,7 @@ def _back_transform_part(
     count, wanted, n = rows.shape
     batches_per_matrix = ceil_div(wanted, VECTORS_PER_TASK)
     vectors = workspaces[task]
-    for batch in share(task, len(workspaces), count * batches_per_matrix):
+    for batch in even_share(task, len(workspaces), count * batches_per_matrix):
         m = batch // batches_per_matrix
         first = batch % batches_per_matrix * VECTORS_PER_TASK
         size = min(VECTORS_PER_TASK, wanted - first)

@@ -1,9 +1,4 @@
-"""Jacobi's method. `rotation` holds the rotation that both forms share.
+"""Jacobi's method itself: two-sided rotations, which do all the work up to order 32.
 
-Up to order 32, two-sided rotations do all the work. Start at `stacks`, which runs the `sweeps`.
-
-Above it, start at `preconditioned`. Its steps are `factor`, `precondition`, `one_sided` (with
-`pairs`) and `extract`.
-
-An indefinite matrix in mixed units, of any order, goes to `implicit`.
+Start at `stacks`, which runs the `sweeps`. Larger matrices go to the folder `preconditioned`.
 """

@@ -29,7 +29,7 @@ SMALL = 32
 # About ten sweeps are usual, so only a fault could use up this many.
 MAX_SWEEPS = 60
 #: How a stack fared. Of two outcomes, the greater is reported.
-SOLVED, GRADED_INDEFINITE, UNCONVERGED, DOUBTFUL_INPUT = range(4)
+SOLVED, GRADED_INDEFINITE, UNCONVERGED, INPUT_NEEDS_CHECK = range(4)
 #: The columns of a part's tally: its outcome, the most sweeps of any group, and all its rotations.
 OUTCOME, SWEEPS, ROTATIONS = range(3)
 
@@ -38,7 +38,7 @@ OUTCOME, SWEEPS, ROTATIONS = range(3)
 _EIGHT_VECTORS_BELOW, _FOUR_VECTORS_BELOW, _TWO_VECTORS_BELOW = 4, 7, 11
 _LARGEST_GROUP = 8 * W
 # Fewer matrices than this would leave most lanes empty, and are solved one at a time.
-_FEWEST_TO_INTERLEAVE = 3
+_MIN_TO_INTERLEAVE = 3
 # Enough parts to keep every thread busy to the end.
 _MAX_PARTS = 256
 # The work of solving a matrix, in multiples of n³ and the units of `parallel_for`.
@@ -138,7 +138,7 @@ def _solve_part(
 
         # Validate, and scale.
         if not _validate_and_choose_scales(stack[first:last], limit, propagates, scales):
-            tally[OUTCOME] = DOUBTFUL_INPUT
+            tally[OUTCOME] = INPUT_NEEDS_CHECK
             return
         _load_scaled(group, stack[first:last], limit, scales)
 
@@ -174,7 +174,7 @@ def _solve_part(
 @inline
 def group_size(n: int, count: int) -> int:
     """Return how many of `count` matrices of order n to solve side by side."""
-    if n > SMALL or count < _FEWEST_TO_INTERLEAVE:
+    if n > SMALL or count < _MIN_TO_INTERLEAVE:
         return 1
     if n < _EIGHT_VECTORS_BELOW:
         size = _LARGEST_GROUP

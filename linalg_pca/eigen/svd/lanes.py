@@ -15,9 +15,9 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import WIDEST_EXPONENT
-from linalg_pca.eigen.jacobi.pairs import tolerances_for
 from linalg_pca.eigen.jacobi.rotation import cosine_and_sine, tangent
 from linalg_pca.eigen.jacobi.stacks import normaliser_of
+from linalg_pca.eigen.preconditioned.pairs import tolerances_for
 from linalg_pca.eigen.svd.result import SVDResult, transposed
 from linalg_pca.eigen.svd.scaling import NEGLIGIBLE_SQUARE, WORKING_EXPONENT
 from linalg_pca.products.vectors import ceil_div, fill
@@ -33,15 +33,15 @@ MAX_SWEEPS = 120
 
 # X and Q may hold this many entries, as at 32 x 32. Beyond that, products are quicker for a matrix
 # that is alone, and the route may not depend on the size of the stack.
-_MOST_ENTRIES = 2048
+_MAX_ENTRIES = 2048
 # Enough parts to keep 64 threads busy to the end.
-_MOST_PARTS = 1024
+_MAX_PARTS = 1024
 # The work of a solve, for each row and each entry of X and Q, in the units of `parallel_for`.
 _SOLVE_WORK = 40
 
 _WORKING_SIZE = 2.0 ** (WORKING_EXPONENT - 1)
 # A smaller matrix is scaled as one of this size, so that its scale is a float.
-_LEAST_SIZE = 2.0 ** (WORKING_EXPONENT - WIDEST_EXPONENT)
+_MIN_SIZE = 2.0 ** (WORKING_EXPONENT - WIDEST_EXPONENT)
 # The largest power of two whose reciprocal is a normal float.
 _GREATEST_SIZE = 2.0**1022
 
@@ -53,7 +53,7 @@ class _Pack(NamedTuple):
 
 
 def suits_lanes(m: int, n: int) -> bool:
-    return min(m, n) * (m + n) <= _MOST_ENTRIES
+    return min(m, n) * (m + n) <= _MAX_ENTRIES
 
 
 def solve_on_lanes(stack: Array, out: SVDResult) -> bool:
@@ -67,7 +67,7 @@ def solve_on_lanes(stack: Array, out: SVDResult) -> bool:
         out = transposed(out)
     count, height, width = stack.shape
     tolerance = tolerances_for(height, width, slack=1.0, lengths_only=False).cosine
-    converged = np.ones(min(_MOST_PARTS, -(-count // W)), bool)
+    converged = np.ones(min(_MAX_PARTS, -(-count // W)), bool)
     _solve_parts(stack, out.U.mT, out.S, out.Vh, is_tall, tolerance, MAX_SWEEPS, converged)
     return bool(converged.all())
 
@@ -149,7 +149,7 @@ def _scale(pack: _Pack) -> Any:
 
     It is NaN for a matrix that is not finite. Every comparison in that lane is then false.
     """
-    size = splat(_LEAST_SIZE)
+    size = splat(_MIN_SIZE)
     nan_if_not_finite = zeros(W)
     for p in range(len(pack.rows)):
         for at in range(0, pack.width * W, W):

@@ -21,14 +21,14 @@ from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.scaling import scale_to
 from linalg_pca.eigen.full import eigh
-from linalg_pca.eigen.jacobi.completion import complete_basis
-from linalg_pca.eigen.jacobi.leaks import reorthogonalise
-from linalg_pca.eigen.jacobi.one_sided import MAX_ROUNDS, orthogonalise
-from linalg_pca.eigen.jacobi.precondition import approximate_eigenvectors, working_scale
 from linalg_pca.eigen.jacobi.stacks import SMALL
-from linalg_pca.eigen.jacobi.workspace import allocate_workspace
+from linalg_pca.eigen.preconditioned.completion import complete_basis
+from linalg_pca.eigen.preconditioned.one_sided import MAX_ROUNDS, orthogonalise
+from linalg_pca.eigen.preconditioned.preconditioner import approximate_eigenvectors, working_scale
+from linalg_pca.eigen.preconditioned.reorthogonalise import reorthogonalise
 from linalg_pca.eigen.svd.result import SVDResult, transposed
 from linalg_pca.eigen.svd.scaling import NEGLIGIBLE_SQUARE, WORKING_EXPONENT, unscaled
+from linalg_pca.eigen.tridiagonal.workspace import allocate_workspace
 from linalg_pca.products.dense import multiply, product, squared_lengths
 from linalg_pca.products.gram import form_gram
 from linalg_pca.runtime.access import padded

@@ -49,7 +49,7 @@ _SPARE_VECTORS = 64
 # For an array, Lanczos is quicker than the whole SVD up to this share of the triplets.
 _CHEAPER_SHARE = 1 / 8
 # By this many products for each column, a stage has cost about what the whole SVD does.
-_MOST_PRODUCTS_PER_COLUMN = 2
+_MAX_PRODUCTS_PER_COLUMN = 2
 
 
 def require_room_for_triplets(m: int, n: int, k: int) -> None:
@@ -116,7 +116,7 @@ def try_leading_of_array(a: Array, largest: float, k: int) -> SVDResult | None:
 
     operand = from_array(a, largest)
     try:
-        for found in _stages(operand, k, max_products=_MOST_PRODUCTS_PER_COLUMN * n):
+        for found in _stages(operand, k, max_products=_MAX_PRODUCTS_PER_COLUMN * n):
             if found.S[-1] < RELATIVELY_ACCURATE_SHARE * found.S[0]:
                 return None
         _require_small_residuals(operand, found)

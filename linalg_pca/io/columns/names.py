@@ -12,7 +12,7 @@ from linalg_pca.core.text import and_more, listed
 from linalg_pca.io.opened import OpenFile
 
 # Of the columns with gaps, the worst few are those that a user could leave out.
-MOST_COLUMNS_WITH_GAPS = 5
+MAX_COLUMNS_WITH_GAPS = 5
 
 
 def column_names(opened: OpenFile) -> list[str]:
@@ -85,7 +85,7 @@ def model_columns(fitted: Sequence[str], names: Sequence[str], noun: str = "colu
 def most_gaps(names: Sequence[str], gaps: Array) -> str:
     """Name the columns with the most gaps, and say how many each has."""
     worst = [j for j in np.argsort(-gaps, kind="stable") if gaps[j]]
-    shown = worst[:MOST_COLUMNS_WITH_GAPS]
+    shown = worst[:MAX_COLUMNS_WITH_GAPS]
     counts = ", ".join(f"{names[j]!r:.60} ({gaps[j]:,})" for j in shown)
     return counts + and_more(len(worst) - len(shown))
 

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 from linalg_pca.core.errors import TooLargeError
 
 # A sheet cannot be streamed: its whole rectangle is held in memory, empty cells included.
-MOST_CELLS = 20_000_000
-MOST_BYTES = 1 << 30
+MAX_CELLS = 20_000_000
+MAX_BYTES = 1 << 30
 # A sheet's XML is searched in chunks, which overlap so that a tag that two share is seen whole.
 CHUNK_BYTES = 1 << 20
 OVERLAP_BYTES = 200
@@ -27,7 +27,7 @@ def refuse_huge_archive(path: Path) -> None:
         return
     with zipfile.ZipFile(path) as archive:
         size = sum(part.file_size for part in archive.infolist())
-    if size > MOST_BYTES:
+    if size > MAX_BYTES:
         raise TooLargeError(
             "The workbook unpacks to over 1 GB. Save the table as CSV, which is streamed."
         )
@@ -43,9 +43,9 @@ def refuse_huge_sheet(path: Path, name: str) -> None:
             return
         with archive.open(part) as xml:
             cells = _extent(xml)
-    if cells > MOST_CELLS:
+    if cells > MAX_CELLS:
         raise TooLargeError(
-            f"The sheet {name!r} spans over {MOST_CELLS:,} cells. "
+            f"The sheet {name!r} spans over {MAX_CELLS:,} cells. "
             "Save the table as CSV, which is streamed, or clear stray cells far from it."
         )
 
@@ -75,7 +75,7 @@ def _extent(xml: IO[bytes]) -> int:
         stated = _STATED_CORNER.search(chunk, 0, PREAMBLE_BYTES)
         if stated:
             bound = _column_number(stated[1]) * int(stated[2])
-            if bound <= MOST_CELLS:  # The usual case, which needs no search.
+            if bound <= MAX_CELLS:  # The usual case, which needs no search.
                 return bound
         found = _FILLED_CELL.findall(overlap + chunk)
         if found:

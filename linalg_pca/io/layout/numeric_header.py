@@ -20,7 +20,7 @@ LONG_SERIES_OF_INTEGERS = 10
 # A row stands apart if this share of it lies over a column's range beyond that column.
 SHARE_APART = 0.8
 # The range of a few rows understates the spread, so they get a wider margin. Two say nothing.
-FEWEST_ROWS = 3
+MIN_ROWS = 3
 FEW_ROWS = 10
 MARGIN_OF_FEW_ROWS = 20
 # Spectra are headed by at most this many further axes, such as cm⁻¹ and eV below nm.
@@ -136,7 +136,7 @@ def _is_series(values: Array, data_have_fractions: bool) -> bool:
 
 def _stands_apart(first: Array, rest: Array) -> bool:
     """Return whether nearly every value lies far outside its column."""
-    if len(rest) < FEWEST_ROWS:
+    if len(rest) < MIN_ROWS:
         return False
     low = np.fmin.reduce(rest)
     high = np.fmax.reduce(rest)

@@ -12,7 +12,7 @@ ROUNDING_OF_DEVIATION = 0.05
 # Where only some columns add up, they must be closer, or a row of data would match by chance.
 ROUNDING_OF_SUMS = 0.001
 # With fewer parts, or a smaller sum, a row of data often equals the sum by chance.
-FEWEST_PARTS = 4
+MIN_PARTS = 4
 SMALLEST_SUM = 10
 
 
@@ -69,7 +69,7 @@ def sum_of_the_rest(values: Array, hinted: set[int], named: list[int], whole: bo
         equal = np.isclose(data, rest, rtol=ROUNDING_OF_SUMS, atol=0) & (data != 0)
     else:  # Part of a table can only show that a row outweighs it.
         equal = (data > rest) & (data >= 0).all(axis=0)
-    enough_parts = np.count_nonzero(data, axis=0) > FEWEST_PARTS
+    enough_parts = np.count_nonzero(data, axis=0) > MIN_PARTS
     beyond_chance = equal & enough_parts & (abs(data) >= SMALLEST_SUM)
     needed = np.maximum(2, np.count_nonzero(data, axis=1) / 2)
     found = [

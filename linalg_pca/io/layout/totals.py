@@ -23,7 +23,7 @@ from linalg_pca.io.layout.rows import JUDGED_COLUMNS, Row, non_empty, user_skips
 # A long file cannot be added up in advance. A row that outweighs this many is rarely data.
 LEADING_ROWS = 2000
 # Skipped rows beyond this many are counted, and not listed.
-MOST_LISTED = 8
+MAX_LISTED = 8
 
 # The positions of the rows that may be summaries, each with its evidence unless both kinds agree.
 Evidence = dict[int, str | None]
@@ -77,7 +77,7 @@ def _user_skips_total(row: Row, evidence: str, choice: str | None) -> bool:
 
 
 def _without(rows: list[Row], skipped: list[Row], notes: list[str]) -> list[Row]:
-    listed = skipped[:MOST_LISTED]
+    listed = skipped[:MAX_LISTED]
     notes += [f"Skipped row {row}: a total or a statistic of the others." for row in listed]
     if len(skipped) > len(listed):
         more = counted(len(skipped) - len(listed), "more such row")

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from linalg_pca.core.rounding import storage_epsilon
-from linalg_pca.fit.concentration import concentration_of
 from linalg_pca.fit.result import PCAResult
+from linalg_pca.fitting.concentration import concentration_of
 from linalg_pca.io.models.schema import Arrays, Header
 
 

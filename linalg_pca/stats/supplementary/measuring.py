@@ -11,7 +11,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.text import listed
 from linalg_pca.fit.projection import plain_scores
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.stats.groups import MOST_GROUPS, GroupSums
+from linalg_pca.stats.groups import MAX_GROUPS, GroupSums
 from linalg_pca.stats.labels import group_order
 from linalg_pca.stats.supplementary.columns import variable_columns
 from linalg_pca.stats.supplementary.correlation import Correlation
@@ -152,7 +152,7 @@ class _Category:
         self._squares += weights @ shifted**2
         if self._sums.too_many:
             raise InputError(
-                f"{self._name!r} has over {MOST_GROUPS:,} different values, which is too many for "
+                f"{self._name!r} has over {MAX_GROUPS:,} different values, which is too many for "
                 "groups. Merge some, or give it as numbers."
             )
 

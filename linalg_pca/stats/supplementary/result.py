@@ -11,11 +11,11 @@ from linalg_pca.core.grids import Grid, grid_html, grid_text
 from linalg_pca.core.results import Array
 from linalg_pca.core.text import number, shortened
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.fit.summary import MOST_VARIABLES, NAME_WIDTH
+from linalg_pca.fit.summary import MAX_VARIABLES, NAME_WIDTH
 from linalg_pca.tables.adapters.frames import labelled_frame
 
 # With a column for the number of rows, this many keep a table within 80 columns.
-MOST_AXES = 5
+MAX_AXES = 5
 
 
 class Groups(NamedTuple):
@@ -87,7 +87,7 @@ class Supplementary:
 
     def grids(self, name_width: int = NAME_WIDTH, plane: Iterable[int] = ()) -> list[Grid]:
         """Return tables of the first components, and of any later ones that span a `plane`."""
-        first = range(min(MOST_AXES, self.fit.rank))
+        first = range(min(MAX_AXES, self.fit.rank))
         shown = sorted({*first, *(i - 1 for i in plane if i <= self.fit.rank)})
         header = ["", "Rows", *(self.fit.component_names[i] for i in shown)]
 
@@ -103,7 +103,7 @@ class Supplementary:
             rows = list(map(row, self.names, self.n_rows, figures))
             grids.append(Grid("Correlations of supplementary variables", header, rows))
         for variable, groups in self.groups.items():
-            largest = np.sort(np.argsort(-groups.n_rows, kind="stable")[:MOST_VARIABLES])
+            largest = np.sort(np.argsort(-groups.n_rows, kind="stable")[:MAX_VARIABLES])
             rows = [
                 row(groups.names[g], groups.n_rows[g], _centre(self.fit, groups.centres[g], shown))
                 for g in largest

@@ -17,11 +17,11 @@ from linalg_pca.products.dense import ADD, SUM_LENGTH, multiply
 from linalg_pca.products.parts import sum_of_parts
 from linalg_pca.products.strips import add_strip_products, empty_strips, parts_for, transpose_into
 from linalg_pca.products.sums import MAX_RUN, pairwise_sum
+from linalg_pca.products.two_sum import two_sum
 from linalg_pca.products.vectors import mirror
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.parallel import follow_thread_limit
 from linalg_pca.tables.passes.transform import NO_WEIGHTS, identity_transform
-from linalg_pca.tables.passes.two_sum import two_sum
 from linalg_pca.tables.table import Table
 
 #: As an index: all the rows, or all the columns.
@@ -35,9 +35,9 @@ _TINY_COLUMN_PRESCALE = 2.0**100
 # A slab is a run of rows that is held at one time. It has about this many numbers, or 8 MB.
 _SLAB_NUMBERS = 2**20
 # A row is padded to a cache line, so none takes fewer numbers than this.
-_LEAST_SLAB_WIDTH = 8
+_MIN_SLAB_WIDTH = 8
 # Wide slabs get more memory, since products are slow on few rows: 768 rows, up to 100 MB, then 96.
-_LEAST_SLAB_HEIGHT = 768
+_MIN_SLAB_HEIGHT = 768
 _VERY_WIDE = 2**14
 _VERY_WIDE_SLAB_HEIGHT = 96
 
@@ -194,8 +194,8 @@ class Centred(ABC):
 
     def slabs(self, width: int) -> Iterator[slice]:
         """Yield runs of rows that are short enough to hold, at `width` numbers for each row."""
-        least_height = _VERY_WIDE_SLAB_HEIGHT if width > _VERY_WIDE else _LEAST_SLAB_HEIGHT
-        height = max(_SLAB_NUMBERS // max(width, _LEAST_SLAB_WIDTH), least_height)
+        least_height = _VERY_WIDE_SLAB_HEIGHT if width > _VERY_WIDE else _MIN_SLAB_HEIGHT
+        height = max(_SLAB_NUMBERS // max(width, _MIN_SLAB_WIDTH), least_height)
         for top in range(0, self.n, height):
             yield slice(top, min(top + height, self.n))
 

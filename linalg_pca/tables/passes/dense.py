@@ -21,7 +21,7 @@ NO_OFFSET = np.empty(0)
 # To score more rows than this, it pays to copy the axes so that they start on cache lines.
 _ROWS_WORTH_ALIGNING = 100
 # The mean of this many rows is nearly always well within a deviation of the whole mean.
-_LEAST_SAMPLE = 32
+_MIN_SAMPLE = 32
 # float32 holds every whole number up to 2²⁴, and so a sum of products of cells up to this size.
 _LARGEST_EXACT_CELL = math.isqrt(2**24 // SUM_LENGTH)
 # Values recur if one in eight of a sample repeats another. With fewer repeats a column has hundreds
@@ -153,7 +153,7 @@ class Dense(Centred):
         may_be_whole = self.x.dtype.kind != "f" or self.may_be_rough
         if not (is_plain and may_be_whole and gains_from_float32(self.n, self.d)):
             return False
-        sample = self.x[:: 1 + self.n // _LEAST_SAMPLE]
+        sample = self.x[:: 1 + self.n // _MIN_SAMPLE]
         is_small = abs(sample - self.transform.origin).max() <= _LARGEST_EXACT_CELL
         return bool(is_small and (sample == np.rint(sample, dtype=np.float64)).all())
 
@@ -190,7 +190,7 @@ def _sample_origin(x: Array, transform: Array, sqrt_weights: Array, anchor: int)
     Differences from the row `anchor` are averaged, so that a constant column's origin is exact.
     """
     n, d = x.shape
-    sample_size = min(n, max(_LEAST_SAMPLE, int(np.sqrt(n))))
+    sample_size = min(n, max(_MIN_SAMPLE, int(np.sqrt(n))))
     sums = transform[ORIGIN]  # A kernel cannot allocate, so the sums are made in place.
     for j in range(d):
         sums[j] = 0.0

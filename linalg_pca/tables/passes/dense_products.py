@@ -39,7 +39,7 @@ _FEW_ROWS_PER_TASK = 12
 # `combine_rows` cuts the columns into tiles, and the rows into parts until it has this many tasks.
 _ENOUGH_TASKS = 128
 # A part has a result of its own. With this many rows for each of those, it is small beside Z.
-_LEAST_PART_ROWS = 512
+_MIN_PART_ROWS = 512
 _PART_ROWS_PER_COMBINATION = 32
 # A part adds up its tiles in turn, so a longer table is taken in slabs.
 _MAX_PART_ROWS = MAX_RUN * TILE_HEIGHT
@@ -149,7 +149,7 @@ def column_stats(x: Array, transform: Array, sqrt_weights: Array) -> Array:
 
 def _parts_for(k: int, n: int, d: int) -> int:
     wanted = _ENOUGH_TASKS // math.ceil(d / TILE_WIDTH)
-    affordable = n // max(_LEAST_PART_ROWS, _PART_ROWS_PER_COMBINATION * k)
+    affordable = n // max(_MIN_PART_ROWS, _PART_ROWS_PER_COMBINATION * k)
     return max(1, min(wanted, affordable))
 
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import is_sparse
+from linalg_pca.products.two_sum import two_sum
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.access import entry, load_part, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, exact_fma, fma, zeros
 from linalg_pca.tables.passes.centred import ALL, Centred
-from linalg_pca.tables.passes.two_sum import two_sum
 
 # A term takes about this many operations, where an ordinary product takes one.
 _TERM_WORK = 10

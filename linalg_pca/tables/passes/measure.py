@@ -32,9 +32,9 @@ from linalg_pca.tables.passes.transform import MAX_ABS, REMAINDER, SCALE, SQUARE
 GOOD, OUT_OF_RANGE, OFF_CENTRE = range(3)
 
 # One pass nearly always does. Prescaling takes another, and so does each move of the origin.
-_MOST_PASSES = 6
+_MAX_PASSES = 6
 # The origin is moved if centring shrinks a column's squares more than this: two deviations off.
-_MOST_CANCELLATION = 5
+_MAX_CANCELLATION = 5
 # Squares between 1e-200 and 1e200 leave a wide margin for the products that solvers make of them.
 _LARGEST_SQUARES = 1e200
 _SMALLEST_CELL = 1e-100
@@ -96,7 +96,7 @@ def _find_mean(centred: Centred, with_scatter: bool) -> tuple[Array, Any]:
     transform = centred.transform
     transform.scale.fill(1.0)
     centred.guess_origin()
-    for passes_left in reversed(range(_MOST_PASSES)):
+    for passes_left in reversed(range(_MAX_PASSES)):
         transform.remainder.fill(0.0)
         stats, scatter = centred.gather_stats(with_scatter)
         verdict = centre_stats(stats, transform.packed, centred.total_weight, centred.is_precentred)
@@ -124,7 +124,7 @@ def centre_stats(stats: Array, transform: Array, total_weight: float, is_precent
         is_too_small = 0 < stats[MAX_ABS, j] < _SMALLEST_CELL
         if is_too_large or is_too_small:
             verdict = OUT_OF_RANGE
-        elif about_mean < about_origin / _MOST_CANCELLATION and verdict == GOOD:
+        elif about_mean < about_origin / _MAX_CANCELLATION and verdict == GOOD:
             verdict = OFF_CENTRE
     return verdict
 

@@ -44,7 +44,7 @@ _SLAB_ROWS = 2**20
 _PART_ROWS = 1024
 # Beyond this many, parts come in multiples of it, which the usual numbers of cores divide.
 _FEW_PARTS = 16
-_MOST_PARTS = 128
+_MAX_PARTS = 128
 # Those need this many more rows for each column, so that their scatters are small beside the table.
 _PART_ROWS_PER_COLUMN = 16
 # A tile of twice the usual height halves the updates of the scatter. Between these widths the
@@ -60,14 +60,14 @@ _STRIP_PRODUCT_ROWS = 128
 _READ_ROWS = 32
 _READ_STRIPS = 4
 # Reading a narrower table takes longer than multiplying it. Less work takes only milliseconds.
-_LEAST_FLOAT32_WIDTH = 48
-_LEAST_FLOAT32_WORK = 2**28
+_MIN_FLOAT32_WIDTH = 48
+_MIN_FLOAT32_WORK = 2**28
 
 _FLOAT64 = np.empty((0, 0))
 
 
 def gains_from_float32(n: int, d: int) -> bool:
-    return d >= _LEAST_FLOAT32_WIDTH and n >= _PART_ROWS and n * d * d >= _LEAST_FLOAT32_WORK
+    return d >= _MIN_FLOAT32_WIDTH and n >= _PART_ROWS and n * d * d >= _MIN_FLOAT32_WORK
 
 
 def upper_scatter(
@@ -160,7 +160,7 @@ def _in_parts(x: Array, transform: Array, sqrt_weights: Array, dtype: Any) -> tu
 
 
 def _number_of_parts(n: int, d: int) -> int:
-    affordable = min(n // (_PART_ROWS + _PART_ROWS_PER_COLUMN * d), _MOST_PARTS)
+    affordable = min(n // (_PART_ROWS + _PART_ROWS_PER_COLUMN * d), _MAX_PARTS)
     if affordable > _FEW_PARTS:
         return affordable // _FEW_PARTS * _FEW_PARTS
     return min(1 + n // _PART_ROWS, _FEW_PARTS)

@@ -50,15 +50,15 @@ _LARGE_SQUARED_MEAN = 3
 # Threads take parts of the rows, and each part has sums of its own for all the columns. Clearing
 # and adding up those pays only if the columns have enough entries, on average.
 _ENTRIES_PER_PRODUCT_PART = 10
-_MOST_PRODUCT_PARTS = 64
+_MAX_PRODUCT_PARTS = 64
 _ENTRIES_PER_STATS_PART = 50
-_MOST_STATS_PARTS = 16
+_MAX_STATS_PARTS = 16
 # The scatter has a task for each panel. If those are fewer than this, it has parts as well.
 _ENOUGH_TASKS = 32
 # Blocks of rows are sorted by columns some at a time, one to a task. That makes a copy of them, so
 # beyond the fewest they are only this share of the table.
-_FEWEST_SORTED_BLOCKS = 8
-_MOST_SORTED_BLOCKS = 32
+_MIN_SORTED_BLOCKS = 8
+_MAX_SORTED_BLOCKS = 32
 _SORTED_SHARE = 1 / 6
 
 
@@ -74,7 +74,7 @@ class Sparse(Centred):
     """
 
     # A block of rows, then a run of blocks, and then the parts.
-    max_sum_roundings = (PANEL_HEIGHT + MAX_RUN + _MOST_SORTED_BLOCKS) // 8
+    max_sum_roundings = (PANEL_HEIGHT + MAX_RUN + _MAX_SORTED_BLOCKS) // 8
 
     def __init__(self, table: Table, weights: Array | None = None) -> None:
         super().__init__(table, weights)
@@ -134,7 +134,7 @@ class Sparse(Centred):
         self._update_shifted()
 
     def gather_stats(self, with_scatter: bool) -> tuple[Array, Any]:
-        parts = min(1 + self.x.nnz // (_ENTRIES_PER_STATS_PART * self.d), _MOST_STATS_PARTS)
+        parts = min(1 + self.x.nnz // (_ENTRIES_PER_STATS_PART * self.d), _MAX_STATS_PARTS)
         part_stats = np.zeros((parts, self.d, SQUARES_ERROR + 1))  # A column's lie side by side.
         add_stats(part_stats, parts_of(self.shifted), self.sqrt_weights)
         with np.errstate(all="ignore"):  # The caller looks for overflow in the statistics.
@@ -185,7 +185,7 @@ class Sparse(Centred):
     def _combine_lanes(self, lanes: Array, k: int, row_factors: Array) -> Array:
         """Return the first k rows of lanesᵀ·Z, with these factors in place of √weights."""
         affordable = self.x.nnz // (_ENTRIES_PER_PRODUCT_PART * self.d)
-        affordable = min(max(affordable, 1), _MOST_PRODUCT_PARTS)
+        affordable = min(max(affordable, 1), _MAX_PRODUCT_PARTS)
         parts = 2 ** int(math.log2(affordable))  # The usual numbers of cores share these evenly.
         long_columns = np.empty(0, np.intp)
         if self.n > parts * MAX_COLUMN_RUN:
@@ -209,7 +209,7 @@ class Sparse(Centred):
     def _upper_scatter(self) -> Array:
         panels = math.ceil(self.d / PANEL_WIDTH)
         blocks = math.ceil(self.n / PANEL_HEIGHT)
-        at_once = min(max(int(_SORTED_SHARE * blocks), _FEWEST_SORTED_BLOCKS), _MOST_SORTED_BLOCKS)
+        at_once = min(max(int(_SORTED_SHARE * blocks), _MIN_SORTED_BLOCKS), _MAX_SORTED_BLOCKS)
         parts = min(math.ceil(_ENOUGH_TASKS / panels), blocks, at_once)
 
         def of_slab(rows: slice) -> Array:

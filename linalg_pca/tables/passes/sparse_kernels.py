@@ -6,6 +6,7 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.sparse import Rows, gather, scatter_add
+from linalg_pca.products.two_sum import two_sum
 from linalg_pca.products.vectors import WIDE, ceil_div, fill
 from linalg_pca.runtime.access import entry, load, on_stack, store
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -13,7 +14,6 @@ from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, zeros
 from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS, REMAINDER, SCALE, SQUARES, SUM
-from linalg_pca.tables.passes.two_sum import two_sum
 
 #: `add_scatter` makes a panel of this shape dense. One of its rows fits in registers, and the
 #: whole of it in the level-2 cache.

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from linalg_pca.core.signs import signs
-from linalg_pca.eigen.jacobi.stacks import DOUBTFUL_INPUT, SOLVED, rotate_stack
+from linalg_pca.eigen.jacobi.stacks import INPUT_NEEDS_CHECK, SOLVED, rotate_stack
 
 any_group_size = pytest.mark.parametrize("count", [1, 5, 70])
 
@@ -46,4 +46,4 @@ def test_the_lanes_give_the_signs_that_numpys_form_of_the_rule_does(count):
 def test_one_bad_entry_puts_the_stack_in_doubt(count, entry):
     stack = np.tile(np.eye(3), (count, 1, 1))
     stack[-1, 0, 2] = entry
-    assert solve(stack)[0] == DOUBTFUL_INPUT
+    assert solve(stack)[0] == INPUT_NEEDS_CHECK

@@ -7,7 +7,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from linalg_pca.accuracy.score_covariance import score_covariance
 from linalg_pca.core.results import EPS
+from linalg_pca.products.two_sum import two_sum
 from linalg_pca.runtime.access import padded
 from linalg_pca.tables.adapters import as_table
 from linalg_pca.tables.passes import scatter
@@ -16,10 +18,8 @@ from linalg_pca.tables.passes.centred import ALL
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.passes.exact_scores import exact_combination, exact_scores
 from linalg_pca.tables.passes.measure import UNSCALED, Scaling, measure_columns, measure_covariance
-from linalg_pca.tables.passes.score_covariance import score_covariance
 from linalg_pca.tables.passes.sparse_residuals import expanded_residuals
 from linalg_pca.tables.passes.transform import MAX_ABS, SQUARES, SUM, identity_transform
-from linalg_pca.tables.passes.two_sum import two_sum
 
 STORES = {"rows": np.asarray, "columns": np.asfortranarray, "sparse": sparse.csr_array}
 # One part; several parts of short tiles; and more columns than a tile has.
@@ -118,7 +118,7 @@ def test_the_scatter_and_the_statistics_add_up_over_parts_and_slabs(monkeypatch,
 
 
 def test_a_sparse_scatter_adds_up_over_the_rows_that_are_sorted_at_once(monkeypatch, is_weighted):
-    monkeypatch.setattr(sparse_passes, "_MOST_SORTED_BLOCKS", 2)
+    monkeypatch.setattr(sparse_passes, "_MAX_SORTED_BLOCKS", 2)
     x = (random(5000, 530) - 2).clip(0)
     x[1024:2048] = 0  # A whole block without entries.
     weights = np.arange(5000) % 3 if is_weighted else np.ones(5000)

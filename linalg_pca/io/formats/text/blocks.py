@@ -16,7 +16,7 @@ from linalg_pca.io.formats.text.unpacking import LONGEST_HEAD, TAIL_LINES, head_
 from linalg_pca.io.options import ALL_ROWS
 
 # Text that is carried on for want of a line end is refused at this size, to bound the memory.
-MOST_CARRIED_BYTES = 2 * LONGEST_HEAD
+MAX_CARRIED_BYTES = 2 * LONGEST_HEAD
 
 
 class Block(NamedTuple):
@@ -51,7 +51,7 @@ def blocks(path: Path, encoding: str, lines: range = ALL_ROWS) -> Generator[Bloc
         line = lines.start
         for chunk in chain([head, second], chunks):
             data, carried = _cut_between_rows(carried, chunk, newline)
-            if len(carried) > MOST_CARRIED_BYTES:
+            if len(carried) > MAX_CARRIED_BYTES:
                 raise InputError(f"Rows from {line} on are too long. Save them as Parquet.")
             n_lines = count(data, newline)
             if n_lines:

@@ -1,0 +1,76 @@
+"""The summed variance of the components that a fit drops, to six digits however small it is.
+
+Usually it is the total variance less that of the kept components. Where that subtraction cancels,
+the table is read again, and its residuals off the axes are squared and summed.
+"""
+
+import numpy as np
+
+from linalg_pca.accuracy.resolution import has_column_under, zero_deviation_share, zero_variances
+from linalg_pca.accuracy.spectrum import Spectrum
+from linalg_pca.core.results import Array
+from linalg_pca.products.dense import product, squared_lengths
+from linalg_pca.tables.passes.centred import Centred
+
+#: A difference under this share of its terms may have fewer than the promised six digits. The
+#: terms are sums over the rows, which err by up to about 1e-13 where values recur.
+CANCELLED_SHARE = 1e-7
+# A difference above this share of the total is more than rounding, and far more than ε² of it.
+_SURELY_REAL_SHARE = 1e-13
+# An iterated axis leaks ε² of the largest variance into every column's residual. That could swamp
+# the residual of a column whose own variance is under this share of the largest.
+_SWAMPED_COLUMN_SHARE = 1e-20
+
+
+def dropped_variance(centred: Centred, found: Spectrum, k: int) -> float:
+    """Return the summed variance of all components after the first k."""
+    return float(found.variances[k:].sum()) + _variance_not_found(centred, found)
+
+
+def can_find_dropped_variance(centred: Centred, found: Spectrum) -> bool:
+    """Return whether axes from Lanczos iteration are accurate enough for `dropped_variance`.
+
+    They err by ε, so ε² of the kept variance leaks into the residuals. That matters only if nearly
+    nothing is dropped, and the little that is may lie in columns as faint as the leak.
+    """
+    difference = centred.total_variance - found.variances.sum()
+    if difference > _SURELY_REAL_SHARE * centred.total_variance:
+        return True
+    return not has_column_under(centred, _SWAMPED_COLUMN_SHARE)
+
+
+def _variance_not_found(centred: Centred, found: Spectrum) -> float:
+    if len(found.variances) >= centred.highest_rank:
+        return 0.0
+    if found.rest is not None:
+        return found.rest
+    difference = centred.total_variance - float(found.variances.sum())
+    if difference >= CANCELLED_SHARE * centred.total_variance:
+        return difference
+
+    by_column = _residual_variances(centred, found.axes)
+    # Residuals are rounding beside the total, unless that would pass over a whole faint column.
+    is_graded = has_column_under(centred, _SWAMPED_COLUMN_SHARE)
+    scales = centred.variances if is_graded else centred.total_variance
+    is_real = by_column > zero_deviation_share(centred.d) ** 2 * scales
+    return float(by_column[is_real].sum())
+
+
+def _residual_variances(centred: Centred, axes: Array) -> Array:
+    """Return each column's variance off these axes, less what their scores explain of it.
+
+    An iterated axis is slightly tilted, which leaves a multiple of its scores in the residuals.
+    Regressing the residuals on the scores takes that out.
+    """
+    variances = np.zeros(centred.d)
+    score_variances = np.zeros(len(axes))
+    covariances = np.zeros(axes.shape)
+    for rows, residuals in zip(centred.slabs(centred.d), centred.residuals(axes), strict=True):
+        scores = centred.scores(axes.T, rows)
+        variances += squared_lengths(residuals.T)
+        score_variances += squared_lengths(scores.T)
+        covariances += product(scores.T, residuals)
+    # The scores on an axis without variance are rounding, and explain nothing.
+    is_real = score_variances > zero_variances(axes, centred.variances)
+    explained = covariances[is_real] / np.sqrt(score_variances[is_real, None])
+    return variances - squared_lengths(explained.T)

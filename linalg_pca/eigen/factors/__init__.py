@@ -1,0 +1,1 @@
+"""Triangular factorisations, for definite and for indefinite matrices."""

@@ -1,0 +1,143 @@
+"""Av = λBv: validate, reduce to a standard problem, solve that, and transform the vectors back."""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.arrays import complex_type, float_type
+from linalg_pca.core.errors import ConvergenceError, InputError
+from linalg_pca.core.matrices import square_matrices
+from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import Array, EighResult
+from linalg_pca.core.signs import fix_phases
+from linalg_pca.core.subsets import ByValue
+from linalg_pca.core.symmetry import asymmetry_limit
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY
+from linalg_pca.eigen.generalized.back_transform import back_transform
+from linalg_pca.eigen.generalized.embedding import complex_form, embedded
+from linalg_pca.eigen.generalized.reduce import Reduction, reduce_pairs
+from linalg_pca.eigen.generalized.refusals import about_matrix, condition_limit, refuse_bad_pairs
+from linalg_pca.eigen.notes import note
+from linalg_pca.eigen.request import Request, solve_and_choose
+from linalg_pca.eigen.standard import solve_standard
+from linalg_pca.runtime.parallel import follow_thread_limit
+
+# Each pair may need copies of A and B in float64, C, L, and its vectors in two types.
+_MATRICES_PER_PAIR = 6
+# Beside those, the standard solver works in this many. The reduction needs fewer.
+_WORKING_MATRICES = 7
+# A complex entry is embedded as a real 2 x 2 block.
+_NUMBERS_PER_COMPLEX_ENTRY = 4
+
+
+def solve_pair(a: Array, data_of_b: Any, request: Request) -> EighResult:
+    """Return the pairs for two square matrices or stacks. Unwanted vectors have no columns."""
+    b = _second_matrix(data_of_b)
+    shape = _common_shape(a.shape, b.shape)
+    dtype = _result_type(a.dtype, b.dtype)
+    if 0 in shape:
+        return solve_standard(np.empty(shape, dtype), request)
+    is_complex = dtype.kind == "c"
+    size = math.prod(shape)
+    numbers = _MATRICES_PER_PAIR * size + _WORKING_MATRICES * shape[-1] ** 2
+    if is_complex:
+        numbers *= _NUMBERS_PER_COMPLEX_ENTRY
+    require_room(numbers, "Solving with a second matrix", "Pass fewer or smaller matrices.")
+    follow_thread_limit(size)
+
+    reduction = _reduce(a, b, shape, is_complex, request)
+    c = (complex_form(reduction.c) if is_complex else reduction.c).reshape(shape)
+
+    # A range of values applies to them as they are returned, so rounded ones are chosen last.
+    if dtype != c.dtype and isinstance(request.subset, ByValue):
+        return solve_and_choose(lambda whole: _solve_reduced(c, reduction, dtype, whole), request)
+    return _solve_reduced(c, reduction, dtype, request)
+
+
+def _solve_reduced(c: Array, reduction: Reduction, dtype: Any, request: Request) -> EighResult:
+    try:
+        found = solve_standard(c, request._replace(triangle="U"))
+    except ConvergenceError as error:
+        if error.partial is not None:
+            error.partial = _in_callers_terms(error.partial, reduction, dtype)
+        raise
+    return _in_callers_terms(found, reduction, dtype)
+
+
+def _second_matrix(data: Any) -> Array:
+    try:
+        return square_matrices(data, allow_complex=True)
+    except InputError as error:
+        raise about_matrix("b", error) from None
+
+
+def _common_shape(of_a: tuple[int, ...], of_b: tuple[int, ...]) -> tuple[int, ...]:
+    if of_a == of_b:
+        return of_a
+    shapes = f"a has shape {of_a}, and b has shape {of_b}."
+    if of_a[-1] != of_b[-1]:
+        raise InputError(f"{shapes} Give two matrices of the same order.")
+    try:
+        return np.broadcast_shapes(of_a, of_b)
+    except ValueError:
+        raise InputError(f"{shapes} Give one b, or stacks whose leading axes broadcast.") from None
+
+
+@cache
+def _result_type(of_a: Any, of_b: Any) -> Any:
+    """Return SciPy's choice: single precision if that holds both matrices exactly."""
+    common = np.result_type(of_a, of_b, np.float32)
+    return np.dtype(complex_type(common) if common.kind == "c" else float_type(common))
+
+
+def _reduce(
+    a: Array, b: Array, shape: tuple[int, ...], is_complex: bool, request: Request
+) -> Reduction:
+    """Return the reduction of every pair, or raise if one is at fault."""
+    if request.triangle is None:
+        limits = (asymmetry_limit(a.dtype), asymmetry_limit(b.dtype))
+    else:
+        limits = (LOWER_ONLY, LOWER_ONLY)
+    flat_a = _flat_stack(a, shape, is_complex, request.triangle)
+    flat_b = _flat_stack(b, shape, is_complex, request.triangle)
+    reduction, findings, condition = reduce_pairs(flat_a, flat_b, limits, is_complex)
+    if findings or condition >= condition_limit(b.dtype):
+        refuse_bad_pairs(a, b, shape[:-2], reduction, request)
+    note("pair_reduced", shape, condition)
+    return reduction
+
+
+def _flat_stack(a: Array, shape: tuple[int, ...], is_complex: bool, triangle: str | None) -> Array:
+    """Return one float64 matrix for each pair, with the chosen triangle below."""
+    if len(shape) == 2 and a.dtype == np.float64 and not (is_complex or triangle):
+        return a[None]  # The usual case is spared a microsecond, which one small pair would feel.
+    dtype = np.complex128 if is_complex else np.float64
+    if a.dtype != dtype:
+        with np.errstate(over="ignore"):  # A long double that overflows is reported as infinite.
+            a = a.astype(dtype)
+    if triangle == "U":
+        a = a.mT.conj()
+    if is_complex:
+        a = embedded(a, has_real_diagonal=triangle is not None)
+    order = a.shape[-1]
+    if a.shape[:-2] != shape[:-2]:
+        a = np.broadcast_to(a, (*shape[:-2], order, order))
+    return a.reshape(-1, order, order)
+
+
+def _in_callers_terms(of_c: EighResult, reduction: Reduction, dtype: Any) -> EighResult:
+    """Return the pairs of A and B, in this type, given those of C."""
+    values, vectors = of_c
+    if vectors.size:
+        rows = np.ascontiguousarray(vectors.mT)
+        back_transform(rows.reshape(-1, *rows.shape[-2:]).view(np.float64), reduction)
+        vectors = rows.mT
+        if dtype.kind == "c":
+            fix_phases(vectors)
+        note("pair_transformed")
+    if vectors.dtype == dtype:
+        return EighResult(values, vectors)
+    with np.errstate(over="ignore"):  # As for one matrix, a value too large for float32 is inf.
+        return EighResult(values.astype(float_type(dtype)), vectors.astype(dtype))

@@ -1,0 +1,97 @@
+"""Preconditioned Jacobi, after Drmač and Veselić, for matrices too large for rotations alone.
+
+1. Factor A = RᵀR by pivoted Cholesky. A negative definite matrix is negated first.
+2. Find an orthogonal Q that nearly diagonalises RRᵀ, and form X = QR.
+3. Rotate the rows of X until Jacobi's test says that they are orthogonal.
+4. As XᵀX = A, the rows are then eigenvectors, and their squared lengths eigenvalues.
+
+XᵀX = A holds for any orthogonal Q, so errors in Q cost time in step 3, but no accuracy. Every step
+rounds column j of R or X beside that column's own length, √a_jj. So each eigenvalue of a definite
+matrix has a relative error of about ε times the condition number of A scaled to a unit diagonal,
+whatever the scales of its rows (Demmel and Veselić).
+"""
+
+import math
+
+from linalg_pca.core.results import Array
+from linalg_pca.eigen.notes import note
+from linalg_pca.eigen.preconditioned.extract import extract_eigenpairs
+from linalg_pca.eigen.preconditioned.factor import Factor
+from linalg_pca.eigen.preconditioned.null_space import add_null_space
+from linalg_pca.eigen.preconditioned.one_sided import MAX_DECADES, polish, try_to_orthogonalise
+from linalg_pca.eigen.preconditioned.preconditioner import find_preconditioner
+from linalg_pca.eigen.tridiagonal.workspace import Squares, clear, lend
+from linalg_pca.products.bands import multiply_by_upper
+from linalg_pca.products.dense import B_LOWER, UPPER, multiply
+from linalg_pca.products.vectors import copy
+from linalg_pca.runtime.procedures import procedure
+
+# Rows whose scales span more powers of ten than this get polished eigenvectors. Up to it, an error
+# of ε in a unit vector costs the entries of the smallest rows at most that many digits.
+_UNPOLISHED_DECADES = 3
+# One polish shrinks a leak by a rounding error, which is 15.7 powers of ten at worst and usually
+# more. This counts on the usual gain, since each polish costs two products of order n.
+_DECADES_PER_POLISH = 16.5
+
+
+@procedure
+def solve(factor: Factor, decades: float, squares: Squares, values: Array, vectors: Array) -> bool:
+    """Go on from step 1. Write the eigenvalues, ascending. Return whether Jacobi's test was met.
+
+    R lies in `squares.r`. The rows' scales span `decades` powers of ten. The eigenvectors go into
+    the rows of `vectors`, if it has any. If the test was not met, they are given as they stand.
+    """
+    n = len(factor.pivots)
+    rank = factor.rank
+    wants_vectors = len(vectors) > 0
+    note("factor_chosen", factor)
+
+    # 2. X = QR
+    x = squares.x[:n, :n]
+    rows = x[:rank]
+    workspace = lend(squares, squares.r)  # R is done with as soon as X is written.
+    if decades <= MAX_DECADES:
+        _precondition(factor.r, rows, squares)
+    else:
+        # Rows of such unlike lengths are preconditioned in clusters, each on its own scale.
+        copy(rows, factor.r)
+        note("preconditioner_left_out", decades)
+        try_to_orthogonalise(rows, workspace, True, n, None)
+
+    # 3. One-sided Jacobi
+    if wants_vectors:
+        for _ in range(_count_polishes(decades)):
+            polish(rows, workspace)
+            note("polished", decades)
+    converged = try_to_orthogonalise(rows, workspace, not wants_vectors, n, None)
+    if rank < n:
+        clear(x[rank:])
+        if wants_vectors:
+            add_null_space(x, rank, workspace)
+            note("null_space_added", n - rank)
+            converged &= try_to_orthogonalise(x, workspace, False, n, None)
+
+    # 4. Lengths and directions
+    extract_eigenpairs(x, factor, squares.lists, values, vectors)
+    note("extracted")
+    return converged
+
+
+@procedure
+def _precondition(r: Array, x: Array, squares: Squares) -> None:
+    """Write X = QR, for the Q that nearly diagonalises RRᵀ."""
+    rank = len(r)
+    gram = squares.gram[:rank, :rank]
+    multiply(gram, r, r.T, 1.0, UPPER | B_LOWER)
+    note("gram_formed", rank)
+    find_preconditioner(gram, lend(squares, squares.x))
+    multiply_by_upper(x, squares.transform[:rank, :rank], r)
+    note("preconditioned")
+
+
+@procedure
+def _count_polishes(decades: float) -> int:
+    """Return how many it takes until each entry of a vector is right on its own row's scale."""
+    if decades <= _UNPOLISHED_DECADES:
+        return 0
+    return math.ceil(decades / _DECADES_PER_POLISH)

@@ -1,0 +1,124 @@
+"""How concentrated the dropped variance is: θ₂/θ₁², where θᵢ = Σλⁱ over the dropped variances λ.
+
+It is 1 if one component holds it all, and 1/m if m components share it equally. With θ₁, it is all
+that the control limit of Q, a row's squared residual, needs of them (see stats/limits). So every
+route finds it at the time of the fit: from those variances, the covariance S, or the table.
+"""
+
+import math
+
+import numpy as np
+
+from linalg_pca.accuracy.spectrum import spectrum_of
+from linalg_pca.core.results import EPS, Array
+from linalg_pca.products.dense import product, squared_lengths
+from linalg_pca.tables.passes.centred import Centred
+
+#: ‖S‖² less the kept squares has four digits or more if it is at least this share of ‖S‖².
+MIN_DROPPED_SHARE = 1e-11
+#: Probes keep ε² of their length along the axes, which leaks ε⁴ of the largest variance. A smaller
+#: residual cannot be probed. It is given the concentration 1, for which the limit is the widest.
+MIN_PROBED_SHARE = EPS**4
+#: The numbers that are scaled at a time, which stay in the cache.
+SLAB = 2**16
+#: One pass over the table multiplies this many vectors at little more than the cost of one.
+PROBES = 8
+#: Not 0, or the probes would be the very rows of a table that was simulated with that seed.
+SEED = 0x9E3779B9
+#: The estimate stops when its standard error moves the 95% limit by about this share.
+LIMIT_ERROR = 0.002
+#: Each round takes the largest of what is left out of the estimate. A few are nearly always enough.
+MAX_ROUNDS = 12
+#: A direction this far below the largest image, in squared length, is the rounding of the others.
+MIN_DIRECTION = 1e-10
+
+
+def concentration_of(variances: Array) -> float:
+    """Return θ₂/θ₁² from the variances one by one, or any multiple of them."""
+    shares = variances / variances.sum()
+    return float(np.square(shares).sum())
+
+
+def concentration_beyond(centred: Centred, variances: Array, axes: Array, residual: float) -> float:
+    """Return θ₂/θ₁² of what the kept variances and axes, which are rows, leave of the table."""
+    if residual < MIN_PROBED_SHARE * variances[0]:
+        return 1.0
+    concentration = None
+    if centred.formed_matrix is not None:
+        concentration = _by_subtraction(centred.formed_matrix, variances, residual)
+    if concentration is None:
+        concentration = _by_probing(centred, axes, residual)
+    n_dropped = min(centred.n, centred.d) - len(variances)
+    return min(max(concentration, 1 / n_dropped), 1.0)  # An estimate can fall outside this range.
+
+
+def _by_subtraction(matrix: Array, variances: Array, residual: float) -> float | None:
+    """Take θ₂ as ‖S‖²_F less the squares of the kept variances. Return None if that cancels."""
+    unit = float(variances[0])  # Fourth powers of the table's own units may be out of range.
+    n_slabs = min(len(matrix), 1 + matrix.size // SLAB)
+    slabs = np.array_split(matrix, n_slabs)
+    all_squares = sum(float(squared_lengths(slab / unit).sum()) for slab in slabs)
+    dropped_squares = all_squares - float(np.square(variances / unit).sum())
+    if dropped_squares < MIN_DROPPED_SHARE * all_squares:
+        return None
+    return dropped_squares * (unit / residual) ** 2
+
+
+def _by_probing(centred: Centred, axes: Array, residual: float) -> float:
+    """Estimate ‖R‖²_F, for the residual covariance R in units of its trace, from seeded products.
+
+    For a Gaussian vector z, ‖Rz‖² has that mean (Hutchinson). Its variance comes from R's largest
+    eigenvalues, so while it is too great, the directions of the images Rz are measured exactly and
+    taken out of later probes (Meyer, Musco, Musco and Woodruff's Hutch++).
+    """
+
+    def times_residual(vectors: Array) -> Array:
+        images = centred.times_covariance(_project_out(axes, vectors))
+        return _project_out(axes, images) / residual
+
+    rng = np.random.default_rng(SEED)
+    measured = np.empty((0, centred.d))  # Orthonormal directions, whose part of ‖R‖²_F is exact.
+    exact_part = 0.0
+    for _ in range(MAX_ROUNDS):
+        probes = _project_out(measured, rng.standard_normal((PROBES, centred.d)))
+        images = times_residual(probes)
+        gram = product(images, images.T)
+        estimate = exact_part + float(gram.trace()) / PROBES
+        # Sampling alone adds about 1/n, which the limit takes out again.
+        of_population = max(estimate - 1 / centred.n, 1 / centred.d)
+        if _limit_error(gram, of_population) <= LIMIT_ERROR:
+            break
+        directions = _orthonormal(_project_out(measured, images))
+        exact_part += float(squared_lengths(times_residual(directions)).sum())
+        measured = np.vstack([measured, directions])
+    return estimate
+
+
+def _limit_error(gram: Array, theta2: float) -> float:
+    """Return the relative standard error that the probes leave in the limit, where θ₁ = 1.
+
+    Q has the mean θ₁ and the variance 2θ₂, so its limit is about θ₁ + 2√(2θ₂). One probe's ‖Rz‖²
+    has the variance 2θ₄, and θ₄ is the mean square of the inner product of two images.
+    """
+    inner_products = gram[np.triu_indices(PROBES, 1)]
+    theta4 = float(np.square(inner_products).mean())
+    error_of_theta2 = math.sqrt(2 * theta4 / PROBES)
+    limit = 1 + 2 * math.sqrt(2 * theta2)
+    slope = math.sqrt(2 / theta2)  # Of the limit, against θ₂.
+    return error_of_theta2 * slope / limit
+
+
+def _project_out(basis: Array, vectors: Array) -> Array:
+    """Return the vectors less their parts along the orthonormal rows of `basis`."""
+    if len(basis):
+        for _ in range(2):  # The second time removes what the first rounded into the span.
+            vectors = vectors - product(product(vectors, basis.T), basis)
+    return vectors
+
+
+def _orthonormal(vectors: Array) -> Array:
+    """Return orthonormal rows that span these, from the eigenvectors of their Gram matrix."""
+    gram = spectrum_of(product(vectors, vectors.T))
+    is_real = gram.variances > MIN_DIRECTION * gram.variances[0]
+    coefficients = gram.axes[is_real] / np.sqrt(gram.variances[is_real, None])
+    return product(coefficients, vectors)

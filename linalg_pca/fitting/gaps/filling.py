@@ -1,0 +1,222 @@
+"""A table with its gaps filled: the units, the number of components, and the predictions."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.arrays import float_type
+from linalg_pca.core.checks import weights_or_ones
+from linalg_pca.core.errors import ConvergenceError, InputError
+from linalg_pca.core.memory import require_room
+from linalg_pca.core.results import Array
+from linalg_pca.fit.cross_validation import CrossValidation
+from linalg_pca.fitting.count import checked_goal
+from linalg_pca.fitting.gaps.cells import KnownCells
+from linalg_pca.fitting.gaps.choice import cross_validate
+from linalg_pca.fitting.gaps.held_out import ENOUGH_HIDDEN, standardised_error
+from linalg_pca.fitting.gaps.model import Model
+from linalg_pca.fitting.gaps.progress import showing_progress
+from linalg_pca.fitting.gaps.rounds import settle
+from linalg_pca.fitting.gaps.search import search
+from linalg_pca.fitting.gaps.units import (
+    Ranges,
+    Scale,
+    as_stored,
+    divisors_of,
+    is_dominated,
+    means_and_deviations,
+    proportions,
+    require_finite,
+)
+from linalg_pca.tables.table import Imputation, Table
+
+TOLERANCE = 1e-7  # Of the last change in the means and loadings, in deviations of their columns.
+# This limit turns a fit that crawls into an error, or into one with fewer components.
+MAX_ROUNDS = 2000
+# Further components slow the fit. So where no count is asked for, they must cut the error on hidden
+# cells by this share of itself, and by this share of the error of the column means.
+MIN_GAIN = 0.02
+NEGLIGIBLE_ERROR = 1e-6
+
+
+class _Request(NamedTuple):
+    """The options of `imputed` that shape a model. `k` is the most components that it may have."""
+
+    k: int
+    is_k_chosen: bool
+    standardize: bool
+    scale: Scale
+
+
+def imputed(
+    table: Table,
+    n_components: Any,
+    standardize: bool,
+    weights: Any,
+    *,
+    scale: Scale = None,
+) -> Table:
+    """Return the table with its gaps filled, and with a record of how that was done.
+
+    A column that is wholly empty stays so. The cells are copied, unless they are a copy already.
+    `n_components` is as for `impute`, or the `CrossValidation` that has chosen it.
+    """
+    if table.is_sparse:
+        raise InputError(
+            "A sparse table cannot be imputed. Pass table.toarray(), or fit with missing='mean'."
+        )
+    dtype = float_type(table.values.dtype)
+    numbers = table.values.size * np.dtype(dtype).itemsize / 8
+    require_room(numbers, "The completed table", "Use fewer rows, or fit with missing='mean'.")
+    require_finite(table)
+    values = table.values.astype(
+        dtype, order="K" if table.is_own_copy else "C", copy=not table.is_own_copy
+    )
+    completed = replace(table, values=values)
+
+    gap_counts = np.isnan(values).sum(axis=0)
+    columns = np.flatnonzero(gap_counts < table.n_rows)
+    if gap_counts[columns].any():
+        weights = weights_or_ones(weights, table.n_rows)
+        request = _request(completed, len(columns), n_components, standardize, scale, weights)
+        with showing_progress("Imputing"):
+            completed.imputation = _fill(completed, columns, request, weights)
+    return completed
+
+
+def _request(
+    table: Table, d: int, n_components: Any, standardize: bool, scale: Scale, weights: Array
+) -> _Request:
+    """Settle the number of components, for a table with d columns that are not empty."""
+    validate = partial(
+        cross_validate, table, standardize=standardize, scale=scale, weights=weights, to_impute=True
+    )
+    if isinstance(n_components, str) and n_components == "cv":
+        n_components = validate()
+    if isinstance(n_components, CrossValidation):
+        return _Request(n_components.n_components, True, standardize, scale)
+
+    checked_goal(n_components, min(table.values.shape))  # It names any fault in the request.
+    highest_rank = min(int(np.count_nonzero(weights)) - 1, d)
+    if isinstance(n_components, Integral) and int(n_components) < highest_rank:
+        return _Request(int(n_components), False, standardize, scale)
+
+    # Only the predictions matter here, so a component need not be clearly a factor to be used.
+    try:
+        errors = validate(enough_hidden=ENOUGH_HIDDEN, in_fitted_units=False).errors
+    except ConvergenceError as error:
+        if not isinstance(error.partial, CrossValidation):
+            raise
+        errors = error.partial.errors  # More components might predict better, but these will do.
+    good_enough = (1 + MIN_GAIN) * errors.min() + NEGLIGIBLE_ERROR * errors[0]
+    return _Request(int(np.argmax(errors <= good_enough)), True, standardize, scale)
+
+
+def _fill(table: Table, columns: Array, request: _Request, weights: Array) -> Imputation:
+    """Fill the gaps of these columns in place."""
+    values = table.values
+    stored = as_stored(values, np.flatnonzero(weights), columns, weights)
+    ranges = Ranges.of(stored)
+    if ranges.is_empty.any():
+        j = int(columns[ranges.is_empty.argmax()])
+        raise InputError(
+            f"Column {table.names[j] if table.names else j!r} has no values in rows of positive "
+            "weight to impute from. Leave it out."
+        )
+
+    # In the model, a constant column would pass for one without noise.
+    varies = ranges.varies(np.broadcast_to(table.epsilon, table.n_columns)[columns])
+    for j, constant in zip(columns[~varies], ranges.highest[~varies], strict=True):
+        values[np.isnan(values[:, j]), j] = constant
+    stored = stored.only_columns(varies)
+    if not varies.any():
+        return Imputation(rank=0, noise_factor=1.0)
+
+    known_by_row = np.concatenate([slab.known.sum(axis=1) for slab in stored.slabs()])
+    has_gaps = np.isnan(values).any(axis=0)[stored.columns]
+    max_abs = ranges.max_abs[varies]
+    rank = 0
+    for rows, group in list(_linked_groups(stored.known_mask())):  # A list lets the mask go.
+        if has_gaps[group].any():
+            linked = as_stored(values, stored.rows[rows], stored.columns[group], weights)
+            cells, model = _fitted(linked, max_abs[group], request)
+            _write_predictions(cells, model)
+            rank += model.n_components
+    return Imputation(rank, _noise_factor(stored, known_by_row, rank))
+
+
+def _write_predictions(cells: KnownCells, model: Model) -> None:
+    """Fill the gaps of the cells' columns in every row of their table, fitted or not."""
+    n = len(cells.table)
+    whole = replace(cells, rows=np.arange(n), counts=np.ones(n))
+    scores = model.expected_scores(whole)
+    for slab in whole.slabs():
+        i, j = np.nonzero(slab.known == 0)
+        predictions = cells.centre[j] + cells.unit[j] * model.predict(scores[slab.rows])[i, j]
+        cells.table[slab.rows][i, cells.columns[j]] = predictions
+
+
+def _noise_factor(cells: KnownCells, known_by_row: Array, rank: int) -> float:
+    """Return how many times larger the residual variance would be if no cell had been imputed.
+
+    A row's residual has a degree of freedom for each known cell beyond the rank.
+    """
+    freedom_if_complete = len(cells.columns) - rank
+    freedom_by_row = np.maximum(known_by_row - rank, 0)
+    freedom = np.average(freedom_by_row, weights=cells.counts)
+    return float(freedom_if_complete / freedom) if freedom else 1.0
+
+
+def _linked_groups(known: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield each group of columns that rows link, after those rows. No group informs another."""
+    ungrouped = np.asarray(known.any(axis=0))
+    while ungrouped.any():
+        # A breadth-first search from the first column that is left.
+        group = np.zeros_like(ungrouped)
+        frontier = np.zeros_like(ungrouped)
+        frontier[ungrouped.argmax()] = True
+        while frontier.any():
+            group |= frontier
+            rows = known[:, frontier].any(axis=1)
+            frontier = known[rows].any(axis=0) & ~group
+        yield np.flatnonzero(known[:, group].any(axis=1)), np.flatnonzero(group)
+        ungrouped &= ~group
+
+
+def _fitted(stored: KnownCells, max_abs: Array, request: _Request) -> tuple[KnownCells, Model]:
+    """Choose the units. Return the cells in them, and their model."""
+    centre, deviations = means_and_deviations(stored, max_abs)
+    divisors = divisors_of(stored.columns, deviations, request.standardize, request.scale)
+    widths = proportions(deviations, divisors)
+    as_requested = replace(stored, centre=centre, unit=deviations / widths)
+    k = min(request.k, max(stored.highest_rank - 1, 0))  # Something must be left for the noise.
+    cells = as_requested
+    if is_dominated(widths):
+        standardised = replace(as_requested, unit=deviations)
+        if standardised_error(standardised, k) <= standardised_error(as_requested, k):
+            cells = standardised
+    # If the caller gave no count, fewer will do where k is slow to settle.
+    return cells, _first_settled(cells, _halvings(k) if request.is_k_chosen else [k])
+
+
+def _halvings(k: int) -> list[int]:
+    """Return k, k/2, k/4, ..., 0, each rounded down."""
+    counts = [k]
+    while counts[-1] > 0:
+        counts.append(counts[-1] // 2)
+    return counts
+
+
+def _first_settled(cells: KnownCells, ranks_to_try: list[int]) -> Model:
+    for k in ranks_to_try:
+        model, settled = settle(cells, search(cells, k), TOLERANCE, MAX_ROUNDS)
+        if settled:
+            return model
+    raise ConvergenceError(
+        f"Imputation with {k} components did not settle in {MAX_ROUNDS} rounds. "
+        "Use fewer components, or leave out the emptiest columns."
+    )

@@ -1,0 +1,199 @@
+"""`pca`: a table in, its principal components out."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.checks import flag, row_weights
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.fit.cross_validation import CrossValidation
+from linalg_pca.fit.result import PCAResult
+from linalg_pca.fitting.analysis import Analysis, analyse
+from linalg_pca.fitting.settings import Settings
+from linalg_pca.moments.mergeable import Moments
+from linalg_pca.tables.adapters import as_table, open_source
+from linalg_pca.tables.description import count_gaps, rows_to_fit, with_unweighted_rows_cleared
+from linalg_pca.tables.passes.dispatch import as_centred
+from linalg_pca.tables.table import Source, Table
+
+
+def pca(
+    table: Any,
+    n_components: int | float | str | None = None,
+    standardize: bool = False,
+    ddof: float = 1,
+    solver: Any = "auto",
+    *,
+    weights: Any = None,
+    missing: str = "raise",
+    center: bool = True,
+    scale: Any = None,
+    whiten: bool = False,
+) -> PCAResult:
+    """Return the principal components of a table whose rows are observations.
+
+    Each variance has a relative error under 1e-11, or within ten times that of an SVD of the
+    centred table, whichever is larger. Offsets and the columns' units cost no digits. A textbook
+    solver, or your own, is exempt. For a float32 table, the bound is 5e-7 in place of 1e-11,
+    and a score errs by at most 2e-5 of Σ|zⱼwⱼ|, for the centred row z and the axis w.
+
+    Parameters
+    ----------
+    table : array, data frame, sparse matrix, iterable of chunks, Dask collection or Moments
+        It is never modified. An array, which may be memory-mapped, is not copied either.
+    n_components : int, float, "mle", "cv" or None
+        A count; the fraction of the variance to reach; Minka's estimate; the count that best
+        predicts held-out cells, whose errors are then in `cross_validation`; or all.
+    standardize : bool
+        Divide each column by its standard deviation. One that is constant, but for the rounding of
+        its stored values, is left at zero.
+    ddof : float
+        The divisor is N − ddof, for both the scaling and the variances.
+    solver : str or function
+        "auto" takes the cheapest route that keeps that promise. The others are "jacobi", "power"
+        (which runs block Lanczos), "textbook-jacobi", "textbook-power", and any function
+        ``f(S) -> (values, vectors)``.
+    weights : (N,) array, optional
+        How many times each row counts. N is then their sum. A row of weight 0 may hold anything.
+        They go by position, so a pandas series in another order than the table is refused.
+    missing : {"raise", "drop", "mean", "impute"}
+        What to do about NaN and masked cells: leave their rows out, read them as their columns'
+        means, or predict them as `impute` does. The last two set wholly empty columns aside.
+    center : bool
+        If False, nothing is subtracted, which gives a truncated SVD. Variances, deviations and
+        correlations are then all about zero.
+    scale : "pareto" or (d,) array, optional
+        Divide each column by the root of its standard deviation, or by its own divisor. Those in a
+        pandas series or a dict are matched to the columns by name.
+    whiten : bool
+        Give the scores unit variance. A component that is only rounding gets scores of zero.
+
+    Returns
+    -------
+    PCAResult
+        In float32 for a float32 table. Its products may be taken in float32 too, where that keeps
+        each variance within 5e-7.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> fit = pca(np.array([[2, 1], [-2, -1], [1, 2], [-1, -2]]) + 1e9)
+    >>> fit.ratios
+    array([0.9, 0.1])
+    >>> fit.axes[:, 0].round(4)
+    array([0.7071, 0.7071])
+    """
+    settings = Settings(n_components, standardize, ddof, solver, center, scale).checked()
+    whiten = flag(whiten, "whiten")
+    rows = table if isinstance(table, Moments) else open_source(table, None, {"weights": weights})
+    return fit_rows(rows, settings, weights, missing).fit._with_whitening(whiten)
+
+
+def pca_of_factor(factor: Array, empty_columns: tuple[int, ...]) -> PCAResult:
+    """Return a fit whose covariance is FᵀF, with those columns of F set aside."""
+    k, d = factor.shape
+    rows = np.vstack([factor, np.zeros((2, d))])  # Two rows of zeros let any F be fitted.
+    rows[:, empty_columns] = np.nan
+    n_axes = min(max(k, 1), d - len(empty_columns))
+    return pca(rows, n_axes, ddof=len(rows) - 1, center=False, missing="mean")
+
+
+def fit_rows(rows: Source | Moments, settings: Settings, weights: Any, missing: str) -> Analysis:
+    """Do what needs a model of the cells, which is to choose k and to impute, and then fit."""
+    if missing == "impute":
+        return _fit_imputed(_all_in_memory(rows), settings, weights)
+    if not settings.cross_validates:
+        return analyse(rows, settings, weights, missing)
+
+    if not isinstance(rows, Table | Moments):
+        rows = Moments.of(rows, weights, missing=missing, sample=True)
+        weights = None
+    curve = _cross_validation(rows, settings, weights, missing)
+    return _fit_chosen(rows, settings, weights, missing, curve)
+
+
+def _all_in_memory(rows: Source | Moments) -> Table:
+    if isinstance(rows, Moments):
+        raise InputError(
+            "Imputing needs all the rows at once, and these are merged already. "
+            "Fit the whole table, or use missing='mean'."
+        )
+    return as_table(rows)
+
+
+def _fit_imputed(table: Table, settings: Settings, weights: Any) -> Analysis:
+    from linalg_pca.fitting.gaps.filling import imputed  # Most calls are spared the import.
+
+    if weights is not None:
+        weights = row_weights(weights, table.n_rows)
+        table = with_unweighted_rows_cleared(table, weights, keep_gaps=True)
+    curve = None
+    if settings.cross_validates:
+        curve = _cross_validation(table, settings, weights, "impute")
+    n_filled = _n_cells_to_impute(table, weights)
+    if n_filled:
+        scale = settings.scale_of(table.n_columns, table.names)
+        count = settings.n_components if curve is None else curve
+        table = imputed(table, count, settings.standardize, weights, scale=scale)
+    analysis = _fit_chosen(table, settings, weights, "mean", curve)
+    fit = replace(analysis.fit, missing="impute", n_filled_cells=n_filled, _column_means=None)
+    return analysis._replace(fit=fit)
+
+
+def _n_cells_to_impute(table: Table, weights: Array | None) -> int:
+    """Count the gaps, but not those of empty columns or of rows of weight zero."""
+    if not table.has_gaps():
+        return 0
+    gaps = count_gaps(table, weights)
+    n_counted = table.n_rows if weights is None else np.count_nonzero(weights)
+    return int(gaps[gaps < n_counted].sum())
+
+
+def _fit_chosen(
+    rows: Any, settings: Settings, weights: Any, missing: str, curve: CrossValidation | None
+) -> Analysis:
+    """Fit as many components as the curve has chosen, if there is one, and at least one."""
+    if curve is not None:
+        settings = settings._replace(n_components=max(curve.n_components, 1))
+    analysis = analyse(rows, settings, weights, missing)
+    return analysis._replace(fit=replace(analysis.fit, cross_validation=curve))
+
+
+def _cross_validation(
+    rows: Table | Moments, settings: Settings, weights: Any, missing: str
+) -> CrossValidation:
+    from linalg_pca.fitting.gaps.choice import cross_validate  # Most calls are spared the import.
+
+    if isinstance(rows, Moments):
+        rows._description.divisor(settings.ddof)  # It refuses too few rows.
+        table, weights = _sample_of(rows)
+    else:
+        table, weights = _checked_rows(rows, weights, missing, settings.ddof)
+    return cross_validate(
+        table,
+        standardize=settings.standardize,
+        center=settings.center,
+        scale=settings.scale_of(table.n_columns, table.names),
+        weights=weights,
+        ddof=settings.ddof,
+        to_impute=missing == "impute",
+    )
+
+
+def _sample_of(moments: Moments) -> tuple[Table, Any]:
+    if moments._sample is None:
+        raise InputError(
+            "n_components='cv' needs some of the rows. Make the moments with sample=True."
+        )
+    return moments._sample.rows()
+
+
+def _checked_rows(table: Table, weights: Any, missing: str, ddof: float) -> tuple[Table, Any]:
+    """Return the rows that will be fitted, with their gaps. Refuse now what the fit would later."""
+    rule = "mean" if missing == "impute" else missing
+    table, weights, description = rows_to_fit(table, weights, rule)
+    description.divisor(ddof)
+    as_centred(table).require_finite()
+    return replace(table, fill=None), weights

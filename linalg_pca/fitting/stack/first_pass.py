@@ -1,0 +1,173 @@
+"""The mean, the scale and the scatter ZᵀZ of each table of a pack.
+
+It is the corrected two-pass algorithm (Chan, Golub and LeVeque, 1983). One reading finds an origin
+within a rounding of the mean. The next sums products about that origin, and the remainder of the
+mean corrects them. A table that fits in a tile is read from memory only once.
+"""
+
+import math
+from typing import Any
+
+from linalg_pca.core.results import Array
+from linalg_pca.core.scaling import WIDEST_EXPONENT
+from linalg_pca.fitting.stack.pack import (
+    BASE,
+    DEVIATION,
+    IS_PENDING,
+    MAX_ABS,
+    MIN_ABS,
+    ORIGIN,
+    PIVOT,
+    PRESCALE,
+    REMAINDER,
+    SCALE,
+    SHIFTED_SUM,
+    SQUARES,
+    TOTAL_WEIGHT,
+    Options,
+    Pack,
+    get,
+    put,
+)
+from linalg_pca.fitting.stack.tiles import (
+    Source,
+    Tile,
+    add_to_scatter,
+    centre_scatter,
+    clear_scatter,
+    load_tile,
+    open_pack,
+)
+from linalg_pca.runtime.jit import inline, step
+from linalg_pca.runtime.simd import W, fma, inverse_binade, maximum, splat, where, zeros
+
+_SMALLEST_SIZE = 2.0**-WIDEST_EXPONENT
+_LARGEST_SIZE = 2.0**WIDEST_EXPONENT
+# A prescaled table's cells are near 1 at most. If a column's squares are under this, its small
+# components could underflow, and the table is left to `pca`, which uses the whole range.
+_SMALLEST_SQUARES = 1e-200
+
+
+@step
+def first_pass(pack: Pack, tile: Tile, source: Source, first: int, options: Options) -> None:
+    """Measure the tables from number `first`. Those that the lanes can solve are left pending."""
+    height = len(tile.cells)
+    open_pack(pack, source, first, options)
+
+    _clear_survey(pack)
+    for top in range(0, source.n_rows, height):
+        load_tile(tile, pack, source, first, top, options)
+        _survey(pack, tile.cells[: source.n_rows - top], options.center)
+    _choose_origin_and_prescale(pack, options)
+
+    clear_scatter(pack, tile)
+    for top in range(0, source.n_rows, height):
+        if source.n_rows > height:
+            load_tile(tile, pack, source, first, top, options)
+        rows = tile.transformed[: source.n_rows - top]
+        _shift_and_prescale(rows, pack, tile.cells)
+        add_to_scatter(pack, rows, tile.errors)
+    _finish_scatter(pack, options)
+
+
+@inline
+def _clear_survey(pack: Pack) -> None:
+    for j in range(pack.d):
+        put(pack.stats, SHIFTED_SUM, j, zeros(W))
+        put(pack.stats, MAX_ABS, j, zeros(W))
+        put(pack.stats, MIN_ABS, j, splat(math.inf))
+
+
+@inline
+def _shift(pack: Pack, j: int, center: bool) -> Any:
+    """Sums are taken about the pivot, which removes any offset and makes a constant column zero."""
+    return get(pack.stats, PIVOT, j) if center else zeros(W)
+
+
+@step
+def _survey(pack: Pack, cells: Array, center: bool) -> None:
+    """Add these rows to each column's sum, and to its largest and smallest sizes."""
+    stats = pack.stats
+    for j in range(pack.d):
+        shift = _shift(pack, j, center)
+        shifted_sum = zeros(W)
+        max_abs = get(stats, MAX_ABS, j)
+        min_abs = get(stats, MIN_ABS, j)
+        for i in range(len(cells)):
+            cell = get(cells, i, j)
+            shifted_sum = fma(get(cells, i, pack.d), cell - shift, shifted_sum)
+            max_abs = maximum(abs(cell - shift), max_abs)
+            size = where(cell == 0.0, math.inf, abs(cell))
+            min_abs = where(size < min_abs, size, min_abs)
+        put(stats, SHIFTED_SUM, j, get(stats, SHIFTED_SUM, j) + shifted_sum)
+        put(stats, MAX_ABS, j, max_abs)
+        put(stats, MIN_ABS, j, min_abs)
+
+
+@inline
+def _choose_origin_and_prescale(pack: Pack, options: Options) -> None:
+    """The prescale brings the largest centred cell near 1: each column's, if standardising."""
+    stats = pack.stats
+    share = 1.0 / get(stats, TOTAL_WEIGHT, 0)
+    largest = zeros(W)
+    for j in range(pack.d):
+        largest = maximum(get(stats, MAX_ABS, j), largest)
+    for j in range(pack.d):
+        mean = fma(get(stats, SHIFTED_SUM, j), share, get(stats, PIVOT, j))
+        put(stats, ORIGIN, j, mean if options.center else zeros(W))
+        size = get(stats, MAX_ABS, j) if options.standardize else largest
+        clamped = where(size > _LARGEST_SIZE, _LARGEST_SIZE, maximum(size, _SMALLEST_SIZE))
+        put(stats, PRESCALE, j, inverse_binade(clamped))
+
+
+@step
+def _shift_and_prescale(rows: Array, pack: Pack, cells: Array) -> None:
+    for j in range(pack.d):
+        origin = get(pack.stats, ORIGIN, j)
+        prescale = get(pack.stats, PRESCALE, j)
+        for i in range(len(rows)):
+            sqrt_weight = get(rows, i, pack.d)
+            put(rows, i, j, (get(cells, i, j) - origin) * prescale * sqrt_weight)
+
+
+@step
+def _finish_scatter(pack: Pack, options: Options) -> None:
+    """Centre and scale the scatter, and give up any table that is not finite or out of range."""
+    stats, scatter = pack.stats, pack.scatter
+    share = 1.0 / get(stats, TOTAL_WEIGHT, 0)
+    for j in range(pack.d):
+        put(stats, REMAINDER, j, get(scatter, j, pack.d) * share if options.center else zeros(W))
+        put(stats, SCALE, j, splat(1.0))
+    if options.center:
+        centre_scatter(pack)
+
+    is_pending = get(stats, IS_PENDING, 0)
+    for j in range(pack.d):
+        squares = get(scatter, j, j)
+        is_finite = abs(squares) < math.inf
+        is_in_range = (squares > _SMALLEST_SQUARES) | (get(stats, MAX_ABS, j) == 0.0)
+        is_exact = get(stats, MAX_ABS, j) <= options.exact_range
+        is_pending = where(is_finite & is_in_range & is_exact, is_pending, 0.0)
+    put(stats, IS_PENDING, 0, is_pending)
+
+    if options.standardize:
+        _standardise(pack, options)
+    for j in range(pack.d):
+        put(stats, SQUARES, j, get(scatter, j, j))
+
+
+@inline
+def _standardise(pack: Pack, options: Options) -> None:
+    """Give each column squares of 1, or of 0 if it varies only by the rounding of its values."""
+    stats, scatter = pack.stats, pack.scatter
+    divisor = get(stats, TOTAL_WEIGHT, 0) - options.ddof
+    for j in range(pack.d):
+        squares = get(scatter, j, j)
+        deviation = math.sqrt(squares / divisor) / get(stats, PRESCALE, j)
+        mean = get(stats, BASE, j) + get(stats, ORIGIN, j)
+        varies = deviation > options.rounding_share * abs(mean)
+        put(stats, DEVIATION, j, where(varies, deviation, 1.0))
+        put(stats, SCALE, j, where(varies, 1.0 / math.sqrt(squares), 0.0))
+    for p in range(pack.d):
+        for q in range(p, pack.d):
+            put(scatter, p, q, get(scatter, p, q) * get(stats, SCALE, p) * get(stats, SCALE, q))

@@ -1,0 +1,264 @@
+"""`Moments`: all that PCA needs of some rows, in a form that merges."""
+
+import math
+import sys
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from linalg_pca.core.arrays import float_type, real_array
+from linalg_pca.core.checks import flag
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.matrices import symmetric_matrix
+from linalg_pca.core.results import EPS, Array
+from linalg_pca.moments.backlog import Backlog, most_waiting_numbers, stored_numbers
+from linalg_pca.moments.factor import ScatterFactor, factor_of_covariance
+from linalg_pca.moments.gappy import GappyFactor
+from linalg_pca.moments.sample import RowSample
+from linalg_pca.moments.streams import merged_blocks
+from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.description import Description, rows_to_fit
+from linalg_pca.tables.known_means import with_means_in_gaps
+from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.dispatch import as_centred
+from linalg_pca.tables.passes.measure import UNSCALED, mean_of, measure_covariance
+from linalg_pca.tables.table import (
+    Names,
+    Table,
+    column_names,
+    column_positions,
+    require_same_width,
+)
+from linalg_pca.tables.weights import Tally
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Moments:
+    """The weight, mean and scatter of some rows. ``a + b`` merges two, and `pca` fits from one.
+
+    Make them with `of` or `from_covariance`. They can be pickled, to send between processes. Rows
+    wait inside as they came while that takes less memory, so moments do not hide their rows.
+
+    Attributes
+    ----------
+    n_rows : int
+    weight : float
+        The summed weight of the rows, which is `n_rows` without weights.
+    names : tuple of str, or None
+        Where both sides of a merge have names, columns are matched by them.
+
+    Examples
+    --------
+    >>> moments = Moments.of([[0, 1], [2, 1]]) + Moments.of([[4, 4]])
+    >>> moments.mean
+    array([2., 2.])
+    >>> moments.covariance()
+    array([[4., 3.],
+           [3., 3.]])
+    """
+
+    _description: Description
+    # Each row is in one of these two: reduced into the factor, or waiting in the backlog.
+    _factor: ScatterFactor | GappyFactor
+    _backlog: Backlog = field(default_factory=Backlog)
+    _sample: RowSample | None = None
+
+    @classmethod
+    def of(
+        cls,
+        table: Any,
+        weights: Any = None,
+        names: Any = None,
+        *,
+        missing: str = "raise",
+        sample: bool = False,
+        first_row: int = 0,
+    ) -> "Moments":
+        """Return the moments of any table that `pca` takes, of any number of rows.
+
+        `names` names an array's columns. `missing` is "raise", "drop" or "mean". The last puts
+        the mean of all the merged rows into each gap. `sample` keeps some thousands of the
+        rows too, which ``n_components="cv"`` needs. Errors count rows from `first_row`.
+        """
+        of_block = partial(
+            _of_block,
+            names=names,
+            missing=missing,
+            sample=flag(sample, "sample"),
+            first_row=first_row,
+        )
+        source = open_source(table, per_row={"weights": weights})
+        return merged_blocks(source, of_block, weights)
+
+    @classmethod
+    def from_covariance(
+        cls, covariance: Any, n_rows: int, mean: Any = None, *, ddof: float = 1, names: Any = None
+    ) -> "Moments":
+        """Return the moments of `n_rows` rows that have this covariance, with divisor N − ddof.
+
+        The matrix is taken as exact. A variance within its rounding errors is zero.
+        """
+        labels = getattr(covariance, "columns", None) if names is None else names
+        dtype = float_type(real_array(covariance, "matrix").dtype)
+        matrix = symmetric_matrix(covariance)
+        d = len(matrix)
+        origin = _given_mean(mean, labels, d)
+        if not d:
+            raise InputError("The covariance is empty. Pass one of at least one column.")
+        if not isinstance(n_rows, int | np.integer) or not 0 <= n_rows <= sys.maxsize:
+            raise InputError(f"n_rows is {n_rows!r:.60}. Pass the number of rows, as an int.")
+        tally = Tally.of(int(n_rows))
+        description = Description(tally, EPS, dtype, _given_names(labels, d))
+
+        factor = factor_of_covariance(matrix, float(np.finfo(dtype).eps))
+        factor *= math.sqrt(description.divisor(ddof))
+        return cls(description, ScatterFactor(tally.total, origin, np.zeros(d), (factor,)))
+
+    @property
+    def n_rows(self) -> int:
+        return self._description.tally.n_rows
+
+    @property
+    def n_columns(self) -> int:
+        return self._factor.n_columns
+
+    @property
+    def weight(self) -> float:
+        return self._description.tally.total
+
+    @property
+    def names(self) -> Names:
+        return self._description.names
+
+    @property
+    def mean(self) -> Array:
+        if not self.weight:
+            return np.zeros(self.n_columns)
+        origin, remainder = mean_of(self._as_centred())
+        mean = origin + remainder
+        mean[list(self._description.empty_columns)] = np.nan
+        return mean
+
+    @property
+    def scatter(self) -> Array:
+        """Σ w(x − mean)(x − mean)ᵀ"""
+        centred = self._as_centred()
+        scatter = measure_covariance(centred, UNSCALED)
+        return np.ldexp(scatter, 2 * centred.exponent)
+
+    def covariance(self, ddof: float = 1) -> Array:
+        return self.scatter / self._description.divisor(ddof)
+
+    def __repr__(self) -> str:
+        return f"Moments(n_rows={self.n_rows}, weight={self.weight})"
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not isinstance(other, Moments):
+            return NotImplemented
+        other = other._matched_to(self)
+        description = self._description + other._description
+        factor = self._factor + other._factor
+        sample = self._sample + other._sample if self._sample and other._sample else None
+        merged = Moments(description, factor, self._backlog + other._backlog, sample)
+        if merged._backlog.size <= most_waiting_numbers(self.n_columns):
+            return merged
+        return Moments(description, merged._factor_of_all_rows(), Backlog(), sample)
+
+    def __radd__(self, other: Any) -> "Moments":
+        return self if other == 0 else NotImplemented  # For sum(), which starts from 0.
+
+    def _as_centred(self, center: bool = True) -> Centred:
+        """Return a table with this mean and scatter: the rows themselves, if they all wait."""
+        all_rows_wait = self.weight > 0 and self._factor.weight == 0
+        if all_rows_wait:
+            table, weights = self._backlog.rows()
+            if self._has_gaps:
+                table, _ = with_means_in_gaps(table, weights)
+            return as_centred(table, weights, center)
+        factor = self._factor_of_all_rows()
+        if isinstance(factor, GappyFactor):
+            factor = factor.filled()
+        if not center:
+            # The mean counts in full here, so it gets the tally's weight, a compensated sum.
+            factor = replace(factor, weight=self.weight).about_zero()
+        # A factor has no rows for components without variance, but a fit may ask for their axes.
+        most_components = min(self.n_rows, self.n_columns)
+        return factor.as_centred(least_rows=max(most_components, 1))
+
+    @property
+    def _has_gaps(self) -> bool:
+        return self._description.known_weights is not None
+
+    def _factor_of_all_rows(self) -> ScatterFactor | GappyFactor:
+        if not self._backlog.blocks:
+            return self._factor
+        return self._factor + _factor_of(*self._backlog.rows(), self._has_gaps)
+
+    def _matched_to(self, other: "Moments") -> "Moments":
+        """Return these moments with their columns in the other's order, if both have names."""
+        require_same_width(self.n_columns, other.n_columns)
+        if not (self.names and other.names) or self.names == other.names:
+            return self
+        positions = column_positions(self.names, other.names)
+        return Moments(
+            self._description.columns(positions),
+            self._factor.columns(positions),
+            self._backlog.columns(positions),
+            self._sample and self._sample.columns(positions),
+        )
+
+
+def _of_block(
+    table: Table, weights: Any, names: Any, missing: str, sample: bool, first_row: int
+) -> Moments:
+    """Return the moments of one block, which is reduced now or left to wait."""
+    names = _given_names(names, table.n_columns) or table.names
+    table = replace(table, names=names, first_row=table.first_row + first_row)
+    table, weights, description = rows_to_fit(table, weights, missing)
+    d = table.n_columns
+    row_sample = RowSample.of(table, weights) if sample else None
+
+    is_large = stored_numbers(table) > most_waiting_numbers(d)
+    has_huge_integers = table.base is not None  # A factor's two-part mean keeps all their digits.
+    if is_large or has_huge_integers:
+        factor = _factor_of(table, weights, may_have_gaps=table.fill is not None)
+        return Moments(description, factor, Backlog(), row_sample)
+    _require_finite(table)  # Now, while the error can name the caller's row.
+    return Moments(description, ScatterFactor.of_no_rows(d), Backlog.of(table, weights), row_sample)
+
+
+def _factor_of(table: Table, weights: Any, may_have_gaps: bool) -> ScatterFactor | GappyFactor:
+    if may_have_gaps:
+        return GappyFactor.of(table, weights)
+    return ScatterFactor.of(as_centred(table, weights))
+
+
+def _require_finite(table: Table) -> None:
+    """Test the cells directly first: a stream of small chunks would feel a `Centred` for each."""
+    cells = table.values.data if table.is_sparse else table.values
+    if not np.isfinite(cells).all():
+        as_centred(table).require_finite()
+
+
+def _given_names(labels: Any, d: int) -> Names:
+    if labels is None:
+        return None
+    names = column_names(labels)
+    if len(names) != d:
+        raise InputError(f"There are {d} columns. Give each one name of its own.")
+    return names
+
+
+def _given_mean(mean: Any, labels: Any, d: int) -> Array:
+    """Return the caller's mean, checked. A pandas series is matched to the columns by name."""
+    if mean is None:
+        return np.zeros(d)
+    if labels is not None and hasattr(mean, "iloc"):
+        positions = column_positions(list(map(str, mean.index)), list(map(str, labels)))
+        mean = mean.iloc[positions]
+    values = real_array(mean, "mean")
+    if values.shape != (d,) or not np.isfinite(values).all():
+        raise InputError(f"The mean has shape {values.shape}. Pass {d} finite numbers.")
+    return values.astype(np.float64)
