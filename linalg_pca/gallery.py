@@ -24,7 +24,7 @@ Random = np.random.Generator
 #: The largest order for `exact_eigenvalues`, whose integers grow longer with every row.
 MAX_EXACT = 24
 # Read as integers, the bits of the positive floats count them in order. This is the largest.
-_LARGEST_FLOAT_INDEX = int(np.finfo(np.float64).max.view(np.int64))
+_MAX_FLOAT_INDEX = int(np.finfo(np.float64).max.view(np.int64))
 
 
 class MatrixCase(NamedTuple):
@@ -243,7 +243,7 @@ def exact_eigenvalues(a: Any) -> Array:
     count = cache(lambda index: _count_below(a, _nth_float(index)))
     values = []
     for i in range(len(a)):
-        low, high = -_LARGEST_FLOAT_INDEX, _LARGEST_FLOAT_INDEX
+        low, high = -_MAX_FLOAT_INDEX, _MAX_FLOAT_INDEX
         while high - low > 1:
             middle = (low + high) // 2
             if count(middle) <= i:

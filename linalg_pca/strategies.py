@@ -29,8 +29,8 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
-# Hypothesis mixes into its draws the constants that it finds in the program's modules, but only
-# those from 100 up in size. So a draw below that does not depend on what has been imported.
+# Hypothesis sometimes draws constants that it finds in the imported modules, but only those with
+# |x| ≥ 100. So a draw from −99 to 99 does not depend on what has been imported.
 _BASE = 100
 _DIGITS = st.integers(1 - _BASE, _BASE - 1)
 
@@ -64,8 +64,8 @@ _MAX_ROWS = 10**7
 
 
 def _scales(max_exponent: int) -> st.SearchStrategy[float]:
-    most = whole_number(max_exponent, "max_exponent", 0, 300, ", which keeps the norm in range")
-    exponents = st.just(0) | _integers(-most, most) | st.sampled_from([most, -most])
+    limit = whole_number(max_exponent, "max_exponent", 0, 300, ", which keeps the norm in range")
+    exponents = st.just(0) | _integers(-limit, limit) | st.sampled_from([limit, -limit])
     return exponents.map(lambda e: 10.0**e)
 
 

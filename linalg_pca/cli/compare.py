@@ -1,7 +1,6 @@
 """`linalg-pca compare`: the textbook, tuned and NumPy solvers and your own, side by side."""
 
-import sys
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -65,20 +64,17 @@ def compare(
     if file is None:
         options |= {"sizes": _orders(sizes), "seed": seed}
 
-    terminal = sys.stdout
-
     def print_table(rows: list[dict[str, Any]]) -> None:
-        with redirect_stdout(terminal), printing():
+        with printing():
             standings.print_table(rows)
 
     with ExitStack() as stack:
         if plot:  # A picture that cannot be written should fail before the wait, not after.
             draw = _plot_function(plot)
             draft = stack.enter_context(atomic_write(plot))
-        with redirect_stdout(sys.stderr):  # What a solver prints is no part of the result.
-            names = dict.fromkeys(solver or ())
-            progress = None if json or csv else print_table
-            rows = library.compare(data, list(names), family=family, progress=progress, **options)
+        names = dict.fromkeys(solver or ())
+        progress = None if json or csv else print_table
+        rows = library.compare(data, list(names), family=family, progress=progress, **options)
         if json:
             show(standings.as_json(rows, file, family, seed))
         else:

@@ -1,4 +1,4 @@
-"""The rows of `linalg-pca compare`, as tables, JSON or CSV."""
+"""Printing the rows of `linalg-pca compare` as tables, JSON or CSV."""
 
 import json
 from pathlib import Path
@@ -9,9 +9,9 @@ import numpy as np
 from rich.console import Console
 from rich.table import Column, Table
 
-from linalg_pca.comparison.problems import FULL, PCA
 from linalg_pca.comparison.rows import Row
 from linalg_pca.core.text import counted, printable
+from linalg_pca.verify.tasks import FULL, PCA
 
 HEADINGS = ("verdict", "rank", "time", "spread", "residual", "orthogonality")
 VERDICTS = {True: "ok", False: "FAILED", None: "skipped"}

@@ -60,7 +60,7 @@ def _families(trial: Trial) -> Table:
 
 
 def _worst_check(attempts: list[Attempt]) -> Check | None:
-    """Return the check that failed most or came nearest to it, if the last answer was usable."""
+    """Return the check with the largest figure/limit, failures first, or None after a fault."""
     if attempts[-1].report.fault:
         return None
     checks = [check for attempt in attempts for check in attempt.report.checks]
@@ -108,8 +108,8 @@ def _side_by_side(failure: Failure) -> Table:
 
 
 def _array_text(array: Array) -> str:
-    most = _MAX_VALUES if array.ndim == 1 else _MAX_ENTRIES
-    text = np.array2string(array, max_line_width=36, precision=6, threshold=most)
+    threshold = _MAX_VALUES if array.ndim == 1 else _MAX_ENTRIES
+    text = np.array2string(array, max_line_width=36, precision=6, threshold=threshold)
     return text.replace("[", r"\[")  # Rich would take a bracket for markup.
 
 

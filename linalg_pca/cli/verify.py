@@ -47,8 +47,10 @@ def verify(
 ) -> None:
     """Test an eigensolver or a PCA on hard and random input. Exits with 1 if it fails."""
     from linalg_pca.cli import verdict
+    from linalg_pca.comparison.child_process import IsolatedSolver, Program
     from linalg_pca.core.errors import InputError
     from linalg_pca.verify import solvers
+    from linalg_pca.verify.tasks import FULL, PCA, TOP, Task
     from linalg_pca.verify.trial import ORDINARY
 
     if (solver is None) == (program is None):
@@ -58,12 +60,18 @@ def verify(
 
     options: dict[str, Any] = {"examples": examples, "tol": tol, "families": family or None}
     options |= {"float32": float32, "values_only": values_only}
+    task = Task(PCA if pca else TOP if top else FULL, values_only=values_only)
     judge: Any = solvers.pca_solver
     if not pca:
         judge = solvers.top_solver if top else solvers.solver
         options["sizes"] = {min(n, max_size) for n in solvers.SIZES} | {max_size}
         options["definite"] = definite
-    with _in_a_child_process(solver, program, timeout, pca, values_only) as solve:
+    child: Any
+    if solver is None:
+        child = nullcontext(Program(program or "", timeout, values_only))
+    else:
+        child = IsolatedSolver(solver, task, timeout)
+    with child as solve:
         try:
             trial = judge(solve, **options)
         except ModuleNotFoundError as error:
@@ -80,14 +88,3 @@ def verify(
             verdict.print_trial(trial, passed, "table" if pca else "a")
     if not passed:
         raise typer.Exit(1)
-
-
-def _in_a_child_process(
-    solver: str | None, program: str | None, timeout: float, is_pca: bool, values_only: bool
-) -> Any:
-    from linalg_pca.comparison.isolated import IsolatedSolver
-    from linalg_pca.comparison.program import Program
-
-    if solver is not None:
-        return IsolatedSolver(solver, timeout, is_pca, values_only)
-    return nullcontext(Program(program or "", timeout, values_only))

@@ -1,1 +1,1 @@
-"""Solvers side by side: loading a user's own, timing each within a budget, and ranking them."""
+"""Running a user's solver in a child process, and timing and ranking solvers side by side."""

@@ -2,21 +2,27 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from numbers import Real
 from typing import Any
 
 from linalg_pca.comparison import problems
-from linalg_pca.comparison.problems import FULL, PCA, SIZES, TOP, Problem, most_pairs
+from linalg_pca.comparison.problems import SIZES, Problem
 from linalg_pca.comparison.rows import Row, rows_of
-from linalg_pca.comparison.solvers import built_in_solvers, checked_solvers
+from linalg_pca.comparison.solvers import BUILT_IN, checked_solvers
 from linalg_pca.comparison.timing import time_in_turns
 from linalg_pca.core.checks import flag, whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
+from linalg_pca.verify.answers import Solver
+from linalg_pca.verify.components import ITERATIVE_TOL
+from linalg_pca.verify.tasks import FULL, PCA, TOP, Task
 
 # Unless k is given, the solvers that find only the largest pairs are asked for this many.
 TOP_PAIRS = 3
-_LARGEST_SEED = 2**63 - 1
+# A child process is stopped after twice the budget, but gets at least these seconds, to compile.
+MIN_TIMEOUT = 60
+_MAX_SEED = 2**63 - 1
 
 
 def compare(
@@ -43,7 +49,9 @@ def compare(
     data : symmetric matrix or, with `pca`, table, optional
         By default the inputs are made from `family`, `sizes` and `seed`.
     solvers : dict by name, list, or one solver, optional
-        Each is a function, a PCA class, or a name such as ``"scipy.linalg:eigh"``.
+        Each is a function, a PCA class, or a name such as ``"scipy.linalg:eigh"``. A named
+        solver runs and is timed in a child process, so a crash or a hang is only a failed row.
+        A function or a class runs in this process, with no time limit.
     k : int, optional
         How many pairs or components to ask for. Without `pca` it implies `top`.
     top : bool
@@ -72,6 +80,11 @@ def compare(
         why. `seconds` is the median run. `rank` is None unless the solver passed, and `tied_with`
         names the solvers that the noise cannot tell from it.
 
+    Raises
+    ------
+    InputError
+        If the input or an option is invalid, or a named solver cannot be loaded.
+
     Examples
     --------
     >>> lazy = {"lazy": lambda a: (a.diagonal(), [[1, 0], [0, 1]])}
@@ -79,31 +92,33 @@ def compare(
     >>> [(row["solver"], row["rank"]) for row in rows if not row["passed"]]
     [('lazy', None)]
     """
-    task = _task(k, flag(top, "top"), flag(pca, "pca"))
+    task = Task(_task_name(k, flag(top, "top"), flag(pca, "pca")))
     _require_between_zero_and(math.inf, budget, "budget")
     if tol is not None:
         _require_between_zero_and(1, tol, "tol")
     if k is not None:
         k = whole_number(k, "k", 1, problems.IMPOSSIBLE_ORDER)
-    added = checked_solvers(task, solvers, tol)
 
     rows = []
-    for given in _inputs(task, data, family, sizes, seed):
-        if k is not None and data is not None:  # For a range of sizes, k is cut to fit each.
-            whole_number(k, "k", 1, most_pairs(task, given))
-        for problem in _problems(task, given, k):
-            table_tol = float(problem.default_tol if tol is None else tol)
-            entered = built_in_solvers(problem.task, table_tol)
-            if problem.task == task:
-                entered |= added
-            ready = rows_of(problem, time_in_turns(entered, problem, budget), table_tol)
-            if progress is not None:
-                progress(ready)
-            rows += ready
+    with ExitStack() as children:
+        added = checked_solvers(task, solvers, max(MIN_TIMEOUT, 2 * budget), children)
+        for given in _inputs(task, data, family, sizes, seed):
+            if k is not None and data is not None:  # For a range of sizes, k is cut to fit each.
+                whole_number(k, "k", 1, task.max_pairs(given))
+            for problem in _problems(task, given, k, tol):
+                built_in = BUILT_IN[problem.task.name]
+                entered: dict[str, tuple[Solver, float | None]]
+                entered = {name: (solve, problem.task.tol) for name, solve in built_in.items()}
+                if problem.task.name == task.name:
+                    entered |= {name: (solve, tol or None) for name, solve in added.items()}
+                ready = rows_of(problem, time_in_turns(entered, problem, budget))
+                if progress is not None:
+                    progress(ready)
+                rows += ready
     return rows
 
 
-def _task(k: int | None, top: bool, pca: bool) -> str:
+def _task_name(k: int | None, top: bool, pca: bool) -> str:
     if top and pca:
         raise InputError("top is for eigensolvers. For the top components, give pca and k.")
     if pca:
@@ -117,21 +132,25 @@ def _require_between_zero_and(most: float, value: Any, name: str) -> None:
 
 
 def _inputs(
-    task: str, data: Any, family: str | None, sizes: Iterable[int], seed: int
+    task: Task, data: Any, family: str | None, sizes: Iterable[int], seed: int
 ) -> Iterable[Array]:
     if data is None:
-        generated = problems.generated_tables if task == PCA else problems.generated_matrices
-        return generated(family, sizes, whole_number(seed, "seed", 0, _LARGEST_SEED))
+        generated = problems.generated_tables if task.name == PCA else problems.generated_matrices
+        return generated(family, sizes, whole_number(seed, "seed", 0, _MAX_SEED))
     if family is not None:
         raise InputError("There is both an input and a family. Give one of them.")
-    return [problems.checked_table(data) if task == PCA else problems.checked_matrix(data)]
+    return [problems.checked_table(data) if task.name == PCA else problems.checked_matrix(data)]
 
 
-def _problems(task: str, given: Array, k: int | None) -> Iterator[Problem]:
-    most = most_pairs(task, given)
-    if task == PCA:
-        yield Problem(PCA, given, min(k or most, most))
+def _problems(task: Task, given: Array, k: int | None, tol: float | None) -> Iterator[Problem]:
+    """Without a `tol`, fewer than all the pairs get 1e-10, since a solver may iterate to that."""
+    max_pairs = task.max_pairs(given)
+    exact_tol = float(0 if tol is None else tol)
+    iterative_tol = float(ITERATIVE_TOL if tol is None else tol)
+    if task.name == PCA:
+        k = min(k or max_pairs, max_pairs)
+        yield Problem(Task(PCA, exact_tol if k == max_pairs else iterative_tol), given, k)
         return
-    if task == FULL:
-        yield Problem(FULL, given, most)
-    yield Problem(TOP, given, min(k or TOP_PAIRS, most))
+    if task.name == FULL:
+        yield Problem(Task(FULL, exact_tol), given)
+    yield Problem(Task(TOP, iterative_tol), given, min(k or TOP_PAIRS, max_pairs))

@@ -1,26 +1,21 @@
-"""What the solvers of one comparison are all asked, and how their answers are judged."""
+"""The inputs of a comparison: a caller's matrix or table, or generated ones."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from linalg_pca import gallery, verify
+from linalg_pca import gallery
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.memory import require_room
-from linalg_pca.core.results import Array, EighResult
-from linalg_pca.core.sparse import is_sparse, require_sound_structure
+from linalg_pca.core.results import Array
 from linalg_pca.io.matrix import MATRICES_TO_SOLVE
 from linalg_pca.tables.adapters import as_table
-from linalg_pca.verify.components import ITERATIVE_TOL
-
-# The tasks: solve(a) for all eigenpairs, solve(a, k) for the largest, and solve(table, k).
-FULL = "full"
-TOP = "top"
-PCA = "pca"
+from linalg_pca.verify.pairs import densified
+from linalg_pca.verify.tasks import PCA, Task
 
 SIZES = (4, 16, 64, 256)
 # A random table has this many rows for each column, so that its covariance has full rank.
@@ -31,46 +26,21 @@ IMPOSSIBLE_ORDER = 10**9
 
 @dataclass(frozen=True)
 class Problem:
-    """A matrix or a table, and the number of pairs that are wanted from it."""
+    """A task, its matrix or table, and how many pairs are wanted. For the full task, k is None."""
 
-    task: str
+    task: Task
     given: Array
-    k: int
-
-    @property
-    def arguments(self) -> tuple[int, ...]:
-        """What a solver is passed after the matrix or table."""
-        return () if self.task == FULL else (self.k,)
-
-    @property
-    def default_tol(self) -> float:
-        """Some of the pairs may be found by iterating to a tolerance. All solvers get the same."""
-        finds_all = self.task != TOP and self.k == most_pairs(self.task, self.given)
-        return 0 if finds_all else ITERATIVE_TOL
-
-    def judge(self, pairs: EighResult, tol: float) -> verify.Report:
-        found = len(pairs.eigenvalues)
-        if found != self.k:
-            return verify.Report(fault=f"It returned {found} of the {self.k} pairs asked for.")
-        if self.task == PCA:
-            return verify.pca(self.given, pairs, tol=tol)
-        return verify.eigenpairs(self.given, *pairs, tol=tol, top=True)
+    k: int | None = None
 
     def smaller(self, order: int) -> "Problem":
         """Return a random problem of the same proportions, whose shorter side is `order`."""
-        if self.task == PCA:
+        if self.task.name == PCA:
             rows, columns = (side * order // min(self.given.shape) for side in self.given.shape)
             given = sample_table(rows, columns)
         else:
             given = sample_matrix(order)
-        k = min(self.k, most_pairs(self.task, given))
-        return replace(self, given=given.astype(self.given.dtype), k=k)
-
-
-def most_pairs(task: str, given: Array) -> int:
-    """Centring takes one from the rank of a table's rows."""
-    rows, columns = given.shape
-    return min(rows - 1, columns) if task == PCA else columns
+        k = self.k and min(self.k, self.task.max_pairs(given))
+        return Problem(self.task, given.astype(self.given.dtype), k)
 
 
 def sample_table(rows: int, columns: int, seed: int = 0) -> Array:
@@ -89,10 +59,7 @@ def checked_matrix(data: Any) -> Array:
     """Return a caller's matrix as a dense, symmetric float64 array."""
     if hasattr(data, "shape"):
         _require_room_for(np.prod(data.shape, dtype=float), "this matrix")
-    if is_sparse(data):
-        require_sound_structure(data)
-        data = data.toarray()
-    a = symmetric_matrix(data)
+    a = symmetric_matrix(densified(data))
     if not a.size:
         raise InputError("The matrix is empty. Pass one with entries.")
     return a

@@ -17,13 +17,14 @@ from linalg_pca.verify.report import Report
 Row = dict[str, Any]
 
 
-def rows_of(problem: Problem, timings: Mapping[str, Timing], tol: float) -> list[Row]:
+def rows_of(problem: Problem, timings: Mapping[str, Timing]) -> list[Row]:
     n_rows, n = problem.given.shape
-    question = {"task": problem.task, "n_rows": n_rows, "n": n, "k": problem.k, "tol": tol}
+    task = problem.task
+    question = {"task": task.name, "n_rows": n_rows, "n": n, "k": problem.k or n, "tol": task.tol}
     threads = _threads()
     rows = []
     for name, timing in timings.items():
-        report = _report(problem, timing, tol)
+        report = _report(problem, timing)
         verdict = {
             "solver": name,
             "passed": None if timing.skipped else report.acceptable,
@@ -34,14 +35,14 @@ def rows_of(problem: Problem, timings: Mapping[str, Timing], tol: float) -> list
     return [row | _standing(row, passed) for row in rows]
 
 
-def _report(problem: Problem, timing: Timing, tol: float) -> Report:
+def _report(problem: Problem, timing: Timing) -> Report:
     """Return the verdict on the first answer or, if that is right, on the last."""
     if timing.skipped or timing.fault:
         return Report(fault=timing.skipped or timing.fault)
     first, last = timing.answers
-    report = problem.judge(first, tol)
+    report = problem.task.judge(problem.given, problem.k, first)
     if report.acceptable and not all(map(np.array_equal, first, last)):
-        return problem.judge(last, tol)
+        return problem.task.judge(problem.given, problem.k, last)
     return report
 
 
@@ -77,7 +78,7 @@ def _threads() -> Row:
 
 
 def _standing(row: Row, passed: list[Row]) -> Row:
-    """Rank a row that passed behind those that beat it. Noise leaves the others tied with it."""
+    """Rank a row behind those that beat it. Rows whose runs overlap its own are tied with it."""
     if not row["passed"]:
         return {"rank": None, "tied_with": []}
     rivals = [other for other in passed if other is not row]

@@ -1,41 +1,46 @@
 """Timing solvers in turns, so that a change in the machine's load falls on them all."""
 
 import random
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from inspect import signature
 from statistics import median
 from time import perf_counter, process_time, sleep
 from typing import Any
 
+from linalg_pca.comparison.child_process import IsolatedSolver
 from linalg_pca.comparison.problems import Problem
-from linalg_pca.comparison.user_solver import Overdue, time_limited
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.results import EighResult
-from linalg_pca.verify.answers import Solver, call, evaluated, pairs_for
+from linalg_pca.core.results import EPS, Array, EighResult
+from linalg_pca.verify.answers import Halted, Solver, call, pairs_for
+
+#: Given a problem and a duration, it returns a solver's median time and last answer.
+Run = Callable[[Problem, float], tuple[float, EighResult]]
 
 # In each round, every solver has one run.
 ROUNDS = 7
-# A slow solver stops after this many. Of two equally fast solvers, one then wins every run
-# against every run by chance in 2 of C(8, 4) = 70 comparisons.
+# A slow solver stops after this many. The chance that the runs of two equally fast solvers do not
+# overlap is then 2/C(8, 4) = 2/70.
 MIN_RUNS = 4
 # A solver is slow once its runs have taken this long in all.
 SLOW_SECONDS = 2
-# A run repeats a quick call for this long, since the first finds another's data in the caches.
+# A run repeats a quick call for this long, since the first call finds the caches cold.
 RUN_SECONDS = 0.02
-# A call is stopped after twice the budget, but gets at least this long, in which to compile.
-SHORTEST_LIMIT_SECONDS = 60
+# A solver's tolerance must be under 1, which any unit vector meets.
+_MAX_TOL = 1 - EPS
 
 # A forecast starts from this order, which even the slowest solver finishes soon.
 FIRST_SAMPLE_ORDER = 16
 # Shorter runs are mostly overhead, and say little about a larger matrix.
-TELLING_SECONDS = 0.1
+MIN_SAMPLE_SECONDS = 0.1
 
 # An input with fewer entries wakes no threads.
 THREADED_ENTRIES = 32 * 32
 # A pause must span a tick of the scheduler, which is when other threads' time is counted.
 PAUSE_SECONDS = 0.01
-# OpenBLAS's threads spin for about 0.1 s. Any that outlast twice that are not going to stop.
+# OpenBLAS's threads spin for about 0.1 s. After twice that, stop waiting for them.
 MAX_PAUSES = 20
 
 
@@ -56,85 +61,104 @@ class Timing:
 
 
 def time_in_turns(
-    solvers: Mapping[str, Solver], problem: Problem, budget: float
+    solvers: Mapping[str, tuple[Solver, float | None]], problem: Problem, budget: float
 ) -> dict[str, Timing]:
-    """Time each solver, unless one call of it could take over `budget` seconds."""
+    """Time each (solver, its tol), unless one call of it could take over `budget` seconds."""
+    runs = {name: _runner(solve, tol) for name, (solve, tol) in solvers.items()}
     timings = {name: Timing() for name in solvers}
     for name, timing in timings.items():
         with _noting_faults(timing):
-            _warm_up(solvers[name], problem, budget, timing)
+            _warm_up(runs[name], problem, budget, timing)
 
     shuffler = random.Random(0)
     for _ in range(ROUNDS):
         turns = [name for name, timing in timings.items() if timing.wants_a_run]
         shuffler.shuffle(turns)  # So that no solver always follows the same one.
         for name in turns:
-            if problem.given.size >= THREADED_ENTRIES:
-                _wait_for_idle_threads()
             with _noting_faults(timings[name]):
-                _run(solvers[name], problem, budget, timings[name])
+                seconds, pairs = runs[name](problem, min(RUN_SECONDS, budget / ROUNDS))
+                timings[name].seconds.append(seconds)
+                timings[name].answers[1:] = [pairs]
     return timings
+
+
+def _runner(solve: Solver, tol: float | None) -> Run:
+    """A whole run takes place in the solver's own process, so no transport is timed."""
+    if isinstance(solve, IsolatedSolver):
+        return partial(solve.apply, _run, tol)
+    return partial(_run, solve, tol)
 
 
 @contextmanager
 def _noting_faults(timing: Timing) -> Iterator[None]:
     try:
         yield
-    except (InputError, Overdue) as error:
+    except InputError as error:
         timing.fault = str(error)
 
 
-def _warm_up(solve: Solver, problem: Problem, budget: float, timing: Timing) -> None:
+def _warm_up(run: Run, problem: Problem, budget: float, timing: Timing) -> None:
     """The first call may compile, so its time does not count."""
-    expected = _forecast(solve, problem, budget)
+    expected = _forecast(run, problem, budget)
     if expected > budget:
         number_of_seconds = f"{expected:,.0f}" if expected >= 10 else f"{expected:.2g}"
         timing.skipped = f"It could take {number_of_seconds} s, which is over the budget."
         return
-    _, pairs = _timed_call(solve, problem, budget)
+    _, pairs = run(problem, 0)
     timing.answers.append(pairs)
 
 
-def _run(solve: Solver, problem: Problem, budget: float, timing: Timing) -> None:
-    deadline = perf_counter() + min(RUN_SECONDS, budget / ROUNDS)
-    calls: list[float] = []
-    while not calls or perf_counter() < deadline:
-        seconds, pairs = _timed_call(solve, problem, budget)
-        calls.append(seconds)
-    timing.seconds.append(median(calls))
-    timing.answers[1:] = [pairs]
-
-
-def _forecast(solve: Solver, problem: Problem, budget: float) -> float:
+def _forecast(run: Run, problem: Problem, budget: float) -> float:
     """Time ever larger samples until the cost of the problem, growing as n³, is clear."""
     n = min(problem.given.shape)
     order = FIRST_SAMPLE_ORDER
     while order < n:
         sample = problem.smaller(order)
-        with suppress(InputError):  # A solver that fails on a sample may yet solve the problem.
-            _timed_call(solve, sample, budget)  # It may compile.
-            seconds, _ = _timed_call(solve, sample, budget)
+        try:
+            run(sample, 0)  # The first call may compile.
+            seconds, _ = run(sample, 0)
+        except Halted:
+            raise
+        except InputError:
+            pass  # A solver that fails on a sample may yet solve the problem.
+        else:
             expected = seconds * (n / order) ** 3
-            if expected <= budget or seconds > min(TELLING_SECONDS, budget):
+            if expected <= budget or seconds > min(MIN_SAMPLE_SECONDS, budget):
                 return expected
         order *= 2
     return 0  # No sample took long, and the problem is at most twice the last.
 
 
-def _timed_call(solve: Solver, problem: Problem, budget: float) -> tuple[float, EighResult]:
-    """The clock runs until the answer exists. It does not see the copying of the input."""
-    seconds = 0.0
+def _run(
+    solve: Solver, tol: float | None, problem: Problem, seconds: float
+) -> tuple[float, EighResult]:
+    """Call a solver for this long, and at least once. Return the median time and last answer."""
+    if tol is not None and _takes_tol(solve):
+        solve = partial(solve, tol=min(float(tol), _MAX_TOL))
+    calls: list[float] = []
 
-    def clocked(*arguments: Any) -> Any:
-        nonlocal seconds
+    def clocked(copy: Array) -> Any:
         start = perf_counter()
-        returned = evaluated(solve(*arguments))
-        seconds = perf_counter() - start
+        returned = problem.task.answer(solve, copy, problem.k)
+        calls.append(perf_counter() - start)
         return returned
 
-    limit = max(SHORTEST_LIMIT_SECONDS, 2 * budget)
-    returned = call(time_limited(limit, clocked), problem.given, *problem.arguments)
-    return seconds, pairs_for(problem.given, returned)
+    end = perf_counter() + seconds
+    while not calls or perf_counter() < end:
+        pairs = pairs_for(problem.given, call(clocked, problem.given))
+    if problem.given.size >= THREADED_ENTRIES:
+        _wait_for_idle_threads()
+    return median(calls), pairs
+
+
+def _takes_tol(solve: Solver) -> bool:
+    """A class gets only `n_components`, and a `partial` keeps the tol that is bound in it."""
+    if isinstance(solve, type) or (isinstance(solve, partial) and "tol" in solve.keywords):
+        return False
+    try:
+        return "tol" in signature(solve).parameters
+    except (TypeError, ValueError):  # Some compiled functions have no signature.
+        return False
 
 
 def _wait_for_idle_threads() -> None:

@@ -1,6 +1,6 @@
 """Householder's reduction: n − 2 reflections make a symmetric matrix tridiagonal.
 
-The mirror with the unit normal u is H = I − 2uuᵀ. It takes a vector x to ∓‖x‖e₁ when
+The reflection with the unit normal u is H = I − 2uuᵀ. It takes a vector x to ∓‖x‖e₁ when
 
     u is along x ± ‖x‖e₁.
 
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.textbook.scaling import scaled, unscaled
+from linalg_pca.textbook.arguments import scaled, unscaled
 from linalg_pca.textbook.vectors import unit
 
 
@@ -27,7 +27,7 @@ class Tridiagonal(NamedTuple):
 
 
 class Reflection(NamedTuple):
-    """The mirror that cleared a column, with the matrix QᵀAQ and the vectors Q after it."""
+    """The reflection that cleared a column, with the matrix QᵀAQ and the vectors Q after it."""
 
     column: int
     normal: Array

@@ -6,8 +6,8 @@ tridiagonal, because A is symmetric. So each new basis vector needs only the las
     βⱼqⱼ₊₁ = Aqⱼ − αⱼqⱼ − βⱼ₋₁qⱼ₋₁,    αⱼ = qⱼᵀAqⱼ.
 
 The eigenvalues of the small T, the Ritz values, soon reach those at both ends of A's spectrum.
-Rounding spoils the orthogonality just as they do, so each vector is orthogonalised again against
-all the others. If β = 0 the space can grow no more, and a random direction carries it on.
+As they converge, Q loses orthogonality, so each new vector is reorthogonalised against all the
+others. If β = 0 the space is invariant, and the next basis vector is a random direction.
 """
 
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from linalg_pca.core.checks import flag, whole_number
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.textbook.acceptance import Acceptance
-from linalg_pca.textbook.scaling import in_order, scaled, unscaled
+from linalg_pca.textbook.arguments import in_order, scaled, unscaled
 from linalg_pca.textbook.subspace import ritz_pairs
 from linalg_pca.textbook.vectors import SEED, first_vector, length, next_direction
 
@@ -28,7 +28,7 @@ GROWTH = 1.5
 
 
 class Krylov(NamedTuple):
-    """The basis Q after `size` products, the matrix T = QᵀAQ, and the β that leads out of it."""
+    """The basis Q after `size` products, the matrix T = QᵀAQ, and the last coefficient β."""
 
     size: int
     basis: Array

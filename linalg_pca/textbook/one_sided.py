@@ -15,11 +15,9 @@ from typing import Any, NamedTuple
 
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array, EighResult
+from linalg_pca.textbook.arguments import ascending, scaled, step_limit, unscaled
 from linalg_pca.textbook.factors import shifted_cholesky
-from linalg_pca.textbook.options import step_limit
-from linalg_pca.textbook.pivots import Pivot
-from linalg_pca.textbook.rotations import TOP_EXPONENT, jacobi_angle, rotate_columns
-from linalg_pca.textbook.scaling import in_order, scaled, unscaled
+from linalg_pca.textbook.rotations import TOP_EXPONENT, Pivot, jacobi_angle, rotate_columns
 from linalg_pca.textbook.vectors import length
 
 
@@ -82,7 +80,7 @@ def one_sided_jacobi(a: Any, *, max_sweeps: int = 60) -> EighResult:
     for _ in sweeps(x, max_sweeps):
         pass
     values = unscaled((x * x).sum(axis=0) - shift, exponent)
-    pairs = in_order(values, _directions(x), values.argsort(kind="stable"))
+    pairs = ascending(values, _directions(x))
     if not has_orthogonal_columns(x):
         message = f"The columns are not orthogonal after {max_sweeps} sweeps. Raise max_sweeps."
         raise ConvergenceError(message, pairs)

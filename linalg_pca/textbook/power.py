@@ -19,8 +19,7 @@ from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.textbook.acceptance import Acceptance
-from linalg_pca.textbook.options import chosen, step_limit, tolerance
-from linalg_pca.textbook.scaling import in_order, scaled, unscaled
+from linalg_pca.textbook.arguments import chosen, in_order, scaled, step_limit, tolerance, unscaled
 from linalg_pca.textbook.vectors import SEED, first_vector, orthonormalized
 
 
@@ -111,7 +110,7 @@ def power_steps(
         yield Deflation(i, v, unscaled(value, exponent), unscaled(a, exponent))
         if deflation == "projection":
             found = np.column_stack([found, v])
-        if value >= -tol * norm:  # Nothing that is left can exceed a value that is not negative.
+        if value >= -tol * norm:  # Later values are smaller in magnitude, so cannot exceed λ ≥ 0.
             wanted -= 1
         if not wanted:
             return
@@ -134,12 +133,12 @@ def power_iteration(
     k : int
     deflation : {"projection", "hotelling"}
         Hotelling's vectors drift from orthogonality, as `power_steps` shows. Here Gram–Schmidt
-        mends them at the end.
+        corrects them at the end.
     start : (n,) array, optional
         The first vector of the first pair. Every other start is random, and seeded.
     tol : float
         The bound on ‖Av − λv‖/‖A‖. A residual this small cannot tell apart two eigenvalues that
-        are within some tens of tol·‖A‖, so the lesser may come back. `lanczos` checks for that.
+        are within some tens of tol·‖A‖, so the smaller may be returned. `lanczos` checks for that.
     max_iterations : int
         For each pair.
 

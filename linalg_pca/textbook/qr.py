@@ -16,9 +16,8 @@ import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array, EighResult
+from linalg_pca.textbook.arguments import ascending, chosen, scaled, step_limit, unscaled
 from linalg_pca.textbook.householder import tridiagonalize
-from linalg_pca.textbook.options import chosen, step_limit
-from linalg_pca.textbook.scaling import in_order, scaled, unscaled
 
 
 class QRStep(NamedTuple):
@@ -106,7 +105,7 @@ def qr_algorithm(a: Any, *, shift: str = "wilkinson", max_iterations: int = 10_0
     for _ in islice(iterations(t, v, shift), step_limit(max_iterations, "max_iterations")):
         pass
     values = unscaled(t.diagonal(), exponent)
-    pairs = in_order(values, v, values.argsort(kind="stable"))
+    pairs = ascending(values, v)
     if deflate(t):
         raise ConvergenceError(
             f"The matrix is not diagonal after {max_iterations} steps. "

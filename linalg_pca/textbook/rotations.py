@@ -10,22 +10,24 @@ The diagonal is then the eigenvalues, and the product V = J₁J₂… holds the 
 
 import math
 from collections.abc import Iterator
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
-from linalg_pca.core.results import Array, EighResult
-from linalg_pca.textbook.options import chosen, step_limit
-from linalg_pca.textbook.pivots import ORDERS, STOPS, Pivot
-from linalg_pca.textbook.scaling import in_order, scaled, unscaled
+from linalg_pca.core.results import EPS, Array, EighResult
+from linalg_pca.textbook.arguments import ascending, chosen, scaled, step_limit, unscaled
 
 # No entry is ever squared, so work near the top of the range, where small ones cannot underflow.
 TOP_EXPONENT = 1000
 
+#: The plane (p, q) of a rotation, with p < q.
+Pivot = tuple[int, int]
+
 
 def jacobi_angle(app: float, aqq: float, apq: float) -> float:
-    sign = 1 if aqq >= app else -1  # It moves to the numerator, which keeps |θ| ≤ π/4.
+    sign = 1 if aqq >= app else -1  # With the sign in the numerator, atan2 gives |θ| ≤ π/4.
     return math.atan2(sign * 2 * apq, abs(aqq - app)) / 2
 
 
@@ -54,17 +56,62 @@ def sweeps(
 ) -> Iterator[tuple[int, Pivot, float]]:
     """Rotate A and V in place, and yield the sweep, pivot and angle after each rotation."""
     pivots = chosen(order, "order", ORDERS)
-    needs_rotation = chosen(stop, "stop", STOPS)
+    is_large = chosen(stop, "stop", STOPS)
     for sweep in range(1, step_limit(max_sweeps, "max_sweeps", 0) + 1):
         if is_diagonal(a, stop):
             return
         for p, q in pivots(a):
-            if needs_rotation(a, p, q):
+            if is_large(a, p, q):
                 yield sweep, (p, q), rotate(a, v, p, q)
 
 
 def is_diagonal(a: Array, stop: str) -> bool:
     return not STOPS[stop](a, *np.triu_indices(len(a), 1)).any()
+
+
+def needs_rotation(a: Array, p: int | Array, q: int | Array) -> Array:
+    """Return whether |a_pq| > ε√|a_pp·a_qq|.
+
+    Judging an entry by its own diagonal, and not by ‖A‖, keeps the digits of tiny eigenvalues.
+    """
+    return abs(a[p, q]) > EPS * abs(a[p, p]) ** 0.5 * abs(a[q, q]) ** 0.5
+
+
+def exceeds_norm(a: Array, p: int | Array, q: int | Array) -> Array:
+    """Return whether |a_pq| > ε‖A‖, with the largest entry for ‖A‖. Most texts stop on this."""
+    return abs(a[p, q]) > EPS * abs(a).max(initial=0)
+
+
+STOPS = {"diagonal": needs_rotation, "norm": exceeds_norm}
+
+
+def cyclic(a: Array) -> Iterator[Pivot]:
+    """Go row by row."""
+    return combinations(range(len(a)), 2)
+
+
+def largest(a: Array) -> Iterator[Pivot]:
+    """Take the largest entry that is left, as Jacobi did. `a` changes between the yields."""
+    p, q = np.triu_indices(len(a), 1)
+    for _ in range(len(p)):
+        sizes = np.where(needs_rotation(a, p, q), abs(a[p, q]), 0)
+        best = np.argmax(sizes)
+        yield int(p[best]), int(q[best])
+
+
+def round_robin(a: Array) -> Iterator[Pivot]:
+    """Pair the indices as in a tournament. A round shares no index, so it could run at once."""
+    n = len(a)
+    seats = list(range(n + n % 2))  # With odd n, whoever meets the extra seat sits out.
+    for _ in seats[1:]:
+        for i in range(len(seats) // 2):
+            p, q = sorted((seats[i], seats[-1 - i]))
+            if q < n:
+                yield p, q
+        seats.insert(1, seats.pop())
+
+
+ORDERS = {"cyclic": cyclic, "largest": largest, "round-robin": round_robin}
 
 
 def jacobi(
@@ -97,7 +144,7 @@ def jacobi(
     for _ in sweeps(a, v, order, stop, max_sweeps):
         pass
     values = unscaled(a.diagonal(), exponent)
-    pairs = in_order(values, v, values.argsort(kind="stable"))
+    pairs = ascending(values, v)
     if not is_diagonal(a, stop):
         message = f"The matrix is not diagonal after {max_sweeps} sweeps. Raise max_sweeps."
         raise ConvergenceError(message, pairs)

@@ -17,9 +17,8 @@ import numpy as np
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.textbook.acceptance import Acceptance
+from linalg_pca.textbook.arguments import in_order, scaled, scaled_shift, step_limit, unscaled
 from linalg_pca.textbook.factors import eliminate
-from linalg_pca.textbook.options import step_limit
-from linalg_pca.textbook.scaling import in_order, scaled, scaled_shift, unscaled
 from linalg_pca.textbook.vectors import SEED, first_vector, length, unit
 
 
@@ -103,7 +102,7 @@ def _estimates(
         product = accept.a @ v
         value = float(v @ product)
         residual = length(product - value * v)
-        converged = residual <= accept.largest_residual and is_wanted(value)
+        converged = residual <= accept.max_residual and is_wanted(value)
         yield Estimate(
             i, v.copy(), unscaled(value, exponent), unscaled(residual, exponent), converged
         )

@@ -3,10 +3,10 @@
     Q ← an orthonormal basis of AV,    QᵀAQ = SΘSᵀ,    V ← QS.
 
 The small k by k problem is the Rayleigh–Ritz step: of all the vectors in the span of Q, it picks
-those that best pass for eigenvectors. Each product shrinks the error in the j-th by λₖ₊₁/λⱼ, so
+the best estimates of eigenvectors. Each product shrinks the error in the j-th by λₖ₊₁/λⱼ, so
 close eigenvalues among the first k do no harm.
 
-Products favour magnitude. So if A has negative eigenvalues they use A + σI, which has none.
+The iteration finds the largest |λ|. So if A has negative eigenvalues, it uses A + σI ≥ 0.
 """
 
 from collections.abc import Iterator
@@ -19,9 +19,8 @@ from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.textbook.acceptance import Acceptance
-from linalg_pca.textbook.options import step_limit
+from linalg_pca.textbook.arguments import in_order, scaled, step_limit, unscaled
 from linalg_pca.textbook.qr import qr_algorithm
-from linalg_pca.textbook.scaling import in_order, scaled, unscaled
 from linalg_pca.textbook.vectors import SEED, orthonormalized, residual_norms
 
 

@@ -10,14 +10,12 @@ False
 """
 
 from linalg_pca.verify.components import pca
-from linalg_pca.verify.ends import top_pairs
-from linalg_pca.verify.generalized import generalized_eigenpairs
-from linalg_pca.verify.hermitian import hermitian_eigenpairs
 from linalg_pca.verify.measures import correct_digits, diagonality, orthonormality, residual
 from linalg_pca.verify.pairs import eigenpairs
+from linalg_pca.verify.reductions import generalized_eigenpairs, hermitian_eigenpairs
 from linalg_pca.verify.report import Check, Report
 from linalg_pca.verify.solvers import pca_solver, solver, top_solver
-from linalg_pca.verify.subsets import subset
+from linalg_pca.verify.subsets import subset, top_pairs
 from linalg_pca.verify.trial import Trial, grade_of
 from linalg_pca.verify.triplets import svd
 

@@ -25,7 +25,7 @@ class NoAnswer(InputError):
 
 
 class Halted(NoAnswer):
-    """A solver crashed or ran out of time. That is too costly to try again and again."""
+    """A solver crashed or ran out of time. Callers stop retrying, since each try is slow."""
 
 
 def call(solve: Solver, given: Array, *arguments: Any) -> Any:
@@ -37,11 +37,11 @@ def call(solve: Solver, given: Array, *arguments: Any) -> Any:
         raise
     except (Exception, SystemExit) as error:
         if isinstance(error, SystemExit) and error.code == _TERMINATED:
-            raise  # That is `kill`, not the solver giving up.
-        raise NoAnswer(f"It raised {type(error).__name__}: {error}{_place(error)}") from error
+            raise  # This process received SIGTERM, which is no failure of the solver.
+        raise NoAnswer(f"It raised {type(error).__name__}: {error}{_source_line(error)}") from error
 
 
-def _place(error: BaseException) -> str:
+def _source_line(error: BaseException) -> str:
     """Return the last line that ran in the solver's own files, and not in a library's."""
     libraries = (*map(sysconfig.get_path, ("stdlib", "purelib")), str(Path(__file__).parents[1]))
     frames = traceback.extract_tb(error.__traceback__)
@@ -72,38 +72,24 @@ def evaluated(returned: Any, values_only: bool = False) -> Any:
 
 
 def _as_array(part: Any) -> Array:
-    complaint = f"The {type(part).__name__} that it returned is not an array of numbers."
+    message = f"The {type(part).__name__} that it returned is not an array of numbers."
     try:
         return number_array(np.asanyarray(part), "answer")
     except InputError:
-        raise NoAnswer(complaint) from None
+        raise NoAnswer(message) from None
     except (TypeError, ValueError) as error:
-        raise NoAnswer(f"{complaint} {type(error).__name__}: {error}") from error
+        raise NoAnswer(f"{message} {type(error).__name__}: {error}") from error
 
 
 def pairs_for(given: Array, returned: Any) -> EighResult:
-    """Return an answer in the input's type, so that a coarser one does not earn wider limits."""
+    """Cast an answer to the input's type, so that float32 results do not get float32's limits."""
     values, vectors = well_formed(given.shape[1], *unpacked(returned))
     with np.errstate(over="ignore"):  # The checks then report an infinity.
         return EighResult(values.astype(given.dtype), vectors.astype(given.dtype))
 
 
-def as_pca_function(solve: Any) -> Solver:
-    """Return ``f(table, k) -> (variances, axes)``, given such a function or an estimator class."""
-
-    def variances_and_axes(table: Array, k: int) -> Any:
-        if isinstance(solve, type):
-            fitted = solve(n_components=k)
-            fitted.fit(table)
-        else:
-            fitted = solve(table, k)
-        return components_of(fitted)
-
-    return variances_and_axes
-
-
 def components_of(fitted: Any) -> Any:
-    """Return the variances and axes of an estimator or of our result. Anything else is itself."""
+    """Return the variances and axes of an estimator or of our result. Pass anything else on."""
     if hasattr(fitted, "components_") and hasattr(fitted, "explained_variance_"):
         return fitted.explained_variance_, np.transpose(fitted.components_)
     if hasattr(fitted, "axes") and hasattr(fitted, "variances"):

@@ -1,4 +1,4 @@
-"""The likely cause of a failure: a slip that explains it, and a failure on generic input too.
+"""The likely cause of a failure: a common mistake that explains it on a random input too.
 
 The smallest failing input is full of coincidences. A variance of 1 is its own square, and a
 product of one rotation is the same in either order. So one input is not enough to name a cause.
@@ -13,30 +13,31 @@ import numpy as np
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.verify.answers import NoAnswer
+from linalg_pca.verify.inputs import TrialTask
 from linalg_pca.verify.measures import largest, top_exponent
 from linalg_pca.verify.pairs import eigenpairs
-from linalg_pca.verify.tasks import PCATask, Task
+from linalg_pca.verify.tasks import PCA
 
-# An input whose largest entry is within 2 to this power of 1 has no fault of scale to show.
+# If the largest entry is between 2⁻³ and 2³, the input's scale cannot be the cause.
 _ORDINARY_EXPONENT = 3
-# A fault of scale is confirmed at 2 to at least this power, about 1e±12, where it is not marginal.
-_FAR_EXPONENT = 40
+# Dependence on scale is confirmed at 2^±40, about 1e±12, or beyond, where its effect is clear.
+_EXTREME_EXPONENT = 40
 # Eigenvalues within this share of ‖A‖ count as copies. It is far above rounding, even float32's.
 _SAME_SHARE = 1e-5
 
 
-def likely_cause(task: Task, given: Array, k: int | None, returned: Any) -> str:
+def likely_cause(task: TrialTask, given: Array, k: int | None, returned: Any) -> str:
     """Return a sentence on why this answer failed, or "" if no cause can be confirmed."""
     with np.errstate(all="ignore"):
         return (
-            _confirmed_slip(task, given, k, returned)
-            or _fault_of_scale(task, given, k)
+            _confirmed_mistake(task, given, k, returned)
+            or _dependence_on_scale(task, given, k)
             or _missed_pair(task, given, k, returned)
         )
 
 
-def _confirmed_slip(task: Task, given: Array, k: int | None, returned: Any) -> str:
-    suspected = list(_slips(task, given, k, returned))
+def _confirmed_mistake(task: TrialTask, given: Array, k: int | None, returned: Any) -> str:
+    suspected = list(_mistakes(task, given, k, returned))
     if not suspected:
         return ""
     easiest, *harder = task.generic_inputs()
@@ -46,22 +47,22 @@ def _confirmed_slip(task: Task, given: Array, k: int | None, returned: Any) -> s
     for other, other_k in generic:
         answer = _answer(task, other, other_k)
         if not _is_right(task, other, other_k, answer):
-            confirmed.update(_slips(task, other, other_k, answer))
-    return next((slip for slip in suspected if slip in confirmed), "")
+            confirmed.update(_mistakes(task, other, other_k, answer))
+    return next((mistake for mistake in suspected if mistake in confirmed), "")
 
 
-def _slips(task: Task, given: Array, k: int | None, returned: Any) -> Iterator[str]:
-    """Yield each common slip that would explain this answer."""
+def _mistakes(task: TrialTask, given: Array, k: int | None, returned: Any) -> Iterator[str]:
+    """Yield each common mistake that would explain this answer."""
     if returned is None:
         return
     values, vectors = (returned, None) if task.values_only else returned
     with suppress(ValueError):  # The answer's shapes may not fit together.
-        for slip, mended in _mended_answers(task, given, values, vectors):
-            if _is_right(task, given, k, mended):
-                yield slip
+        for mistake, corrected in _corrected_answers(task, given, values, vectors):
+            if _is_right(task, given, k, corrected):
+                yield mistake
     with suppress(InputError):
         pairs = task.pairs(given, k, returned)
-        if isinstance(task, PCATask):
+        if task.name == PCA:
             if _is_uncentred(task, given, k, pairs):
                 yield "The table was not centred. Subtract each column's mean first."
         elif _are_true_pairs(task, given, k, returned):
@@ -69,12 +70,12 @@ def _slips(task: Task, given: Array, k: int | None, returned: Any) -> Iterator[s
             yield from _wrong_choices(spectrum, np.sort(pairs.eigenvalues))
 
 
-def _mended_answers(
-    task: Task, given: Array, values: Array, vectors: Array | None
+def _corrected_answers(
+    task: TrialTask, given: Array, values: Array, vectors: Array | None
 ) -> Iterator[tuple[str, Any]]:
-    """Yield each slip that can be undone, with the answer as it would be without that slip."""
-    if isinstance(task, PCATask):
-        for cause, variances in _mended_variances(values, len(given)):
+    """Yield each mistake that can be undone, with the answer as it would be without it."""
+    if task.name == PCA:
+        for cause, variances in _corrected_variances(values, len(given)):
             yield cause, variances if vectors is None else (variances, vectors)
     if vectors is None or (values.ndim, vectors.ndim) != (1, 2):
         return
@@ -91,34 +92,34 @@ def _mended_answers(
     )
 
 
-def _mended_variances(values: Array, n_rows: int) -> Iterator[tuple[str, Array]]:
+def _corrected_variances(values: Array, n_rows: int) -> Iterator[tuple[str, Array]]:
     yield "The divisor is N. Divide by N − 1.", values * n_rows / (n_rows - 1)
     yield "These are sums of squares. Divide by N − 1.", values / (n_rows - 1)
     yield "These are standard deviations. Square them.", values**2
     yield "These are singular values. Square them, and divide by N − 1.", values**2 / (n_rows - 1)
 
 
-def _rayleigh_quotients(task: Task, given: Array, vectors: Array) -> Array:
-    if isinstance(task, PCATask):
+def _rayleigh_quotients(task: TrialTask, given: Array, vectors: Array) -> Array:
+    if task.name == PCA:
         return np.var((given - given[0]) @ vectors, axis=0)
     return np.sum(vectors * (given @ vectors), axis=0)
 
 
-def _is_uncentred(task: Task, table: Array, k: int | None, pairs: EighResult) -> bool:
+def _is_uncentred(task: TrialTask, table: Array, k: int | None, pairs: EighResult) -> bool:
     n_rows = len(table)
     # With its mirror image, a table has a mean of zero and twice its uncentred scatter.
     mirrored = np.concatenate([table, -table])
     for divisor in n_rows - 1, n_rows:
         variances = pairs.eigenvalues * (2 * divisor / (2 * n_rows - 1))
-        mended = variances if task.values_only else (variances, pairs.eigenvectors)
-        if _is_right(task, mirrored, k, mended):
+        corrected = variances if task.values_only else (variances, pairs.eigenvectors)
+        if _is_right(task, mirrored, k, corrected):
             return True
     return False
 
 
-def _are_true_pairs(task: Task, given: Array, k: int | None, returned: Any) -> bool:
+def _are_true_pairs(task: TrialTask, given: Array, k: int | None, returned: Any) -> bool:
     """Return whether a solver of the top pairs found k eigenpairs, whichever they are."""
-    if isinstance(task, PCATask) or k is None or task.values_only or returned is None:
+    if task.name == PCA or k is None or task.values_only or returned is None:
         return False
     try:
         pairs = task.pairs(given, k, returned)
@@ -147,16 +148,16 @@ def _wrong_choices(spectrum: Array, found: Array) -> Iterator[str]:
         )
 
 
-def _fault_of_scale(task: Task, given: Array, k: int | None) -> str:
+def _dependence_on_scale(task: TrialTask, given: Array, k: int | None) -> str:
     exponent = top_exponent(given)
     if abs(exponent) <= _ORDINARY_EXPONENT:
         return ""
     generic, generic_k = task.generic_inputs()[0]
-    far_exponent = np.sign(exponent) * max(abs(exponent), _FAR_EXPONENT)
+    extreme_exponent = np.sign(exponent) * max(abs(exponent), _EXTREME_EXPONENT)
     depends_on_scale = (
         _solves(task, _at_scale(given, 0), k)
         and _solves(task, _at_scale(generic, 0), generic_k)
-        and not _solves(task, _at_scale(generic, far_exponent), generic_k)
+        and not _solves(task, _at_scale(generic, extreme_exponent), generic_k)
     )
     if not depends_on_scale:
         return ""
@@ -172,7 +173,7 @@ def _at_scale(given: Array, exponent: int) -> Array:
     return np.ldexp(given, exponent - top_exponent(given))
 
 
-def _missed_pair(task: Task, given: Array, k: int | None, returned: Any) -> str:
+def _missed_pair(task: TrialTask, given: Array, k: int | None, returned: Any) -> str:
     if not _are_true_pairs(task, given, k, returned):
         return ""
     generic, generic_k = task.generic_inputs()[0]
@@ -186,16 +187,16 @@ def _missed_pair(task: Task, given: Array, k: int | None, returned: Any) -> str:
     )
 
 
-def _answer(task: Task, given: Array, k: int | None) -> Any:
+def _answer(task: TrialTask, given: Array, k: int | None) -> Any:
     try:
         return task.ask(given, k)
     except NoAnswer:
         return None
 
 
-def _is_right(task: Task, given: Array, k: int | None, returned: Any) -> bool:
+def _is_right(task: TrialTask, given: Array, k: int | None, returned: Any) -> bool:
     return returned is not None and task.judge(given, k, returned).acceptable
 
 
-def _solves(task: Task, given: Array, k: int | None) -> bool:
+def _solves(task: TrialTask, given: Array, k: int | None) -> bool:
     return _is_right(task, given, k, _answer(task, given, k))

@@ -14,9 +14,16 @@ from linalg_pca.core.solver_names import ITERATIVE
 from linalg_pca.tables.adapters import as_table
 from linalg_pca.tables.table import Table
 from linalg_pca.verify.answers import components_of, unpacked
-from linalg_pca.verify.measures import SLACK, epsilon, largest, top_exponent
-from linalg_pca.verify.pairs import agreement, definition, top_eigenvalue, well_formed
-from linalg_pca.verify.relative import digits_of_variances
+from linalg_pca.verify.measures import (
+    ALL_DIGITS,
+    SLACK,
+    correct_digits,
+    epsilon,
+    largest,
+    top_exponent,
+)
+from linalg_pca.verify.pairs import definition_checks, reference_checks, well_formed
+from linalg_pca.verify.reference import jacobi_svd, reference_svd, top_eigenvalue
 from linalg_pca.verify.report import Check, Report
 
 # What a fit by Lanczos or power iteration promises for ‖Sw − λw‖/‖S‖.
@@ -25,6 +32,10 @@ ITERATIVE_TOL = 1e-10
 _TABLE_COPIES = 6
 # A relatively accurate variance has this share of its type's digits: 10 in float64, 5 in float32.
 _SHARE_OF_DIGITS = 2 / 3
+# A plain SVD errs by εσ₁, so a singular value above σ₁/1000 keeps 13 digits. Also, the cells
+# determine a deviation only if it is over 1000 times their rounding, and cancellation has
+# shrunk it by less than 1000.
+_MARGIN = 1000
 
 
 def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) -> Report:
@@ -51,63 +62,103 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     >>> pca(table, ([9.0], [[1.0], [0.0]])).passed, pca(table, ([6.0], [[1.0], [0.0]])).passed
     (True, False)
     """
-    fit = getattr(fit, "result_", fit)  # Our estimator holds a result, which says more.
-    is_ours = hasattr(fit, "remainder")
-    table = as_table(table, fit.feature_names if is_ours else None, {"weights": weights})
-    if is_ours and fit.missing != "raise" and table.has_gaps():
+    fit = _read_fit(fit)
+    table = as_table(table, fit.feature_names, {"weights": weights})
+    if fit.missing != "raise" and table.has_gaps():
         table, weights = _without_gaps(table, weights, fit)
     x, weights = _rows(table, weights)
-    if is_ours:
-        _require_the_fitted_table(x, weights, fit)
-    else:
-        _require_a_fit(fit)
+    _require_the_fitted_table(x, weights, fit)
     try:
-        deviations, w = _deviations_and_axes(fit, x.shape[1], is_ours)
+        deviations, w = _deviations_and_axes(fit, x.shape[1])
     except InputError as error:
         return Report(fault=str(error))
-    if tol is None:
-        tol = ITERATIVE_TOL if is_ours and fit.solver in ITERATIVE else 0
     rounding = len(w) * epsilon(w)
-    limit = SLACK * (rounding + np.sqrt(len(x)) * EPS) + tol
+    limit = SLACK * (rounding + np.sqrt(len(x)) * EPS) + (fit.tol if tol is None else tol)
+    summed_limit = limit * np.sqrt(len(deviations))  # The errors of k pairs can add up.
     digits_needed = _SHARE_OF_DIGITS * -np.log10(epsilon(w))
 
-    ddof = fit.ddof if is_ours else 1
-    columns = _centre(x, weights, table, ddof, fit if is_ours else None)
+    columns = _centre(x, weights, table, fit)
     if len(deviations) > len(x):
         return Report(fault=f"It has {len(deviations)} components, of only {len(x)} rows.")
-    x *= np.sqrt(weights / (weights.sum() - ddof))[:, None]  # Now S = XᵀX.
+    x *= np.sqrt(weights / (weights.sum() - fit.ddof))[:, None]  # Now S = XᵀX.
     exponent = top_exponent(x)
     x = np.ldexp(x, -exponent)
-    _, singular, axes = np.linalg.svd(x, full_matrices=False)  # The reference: LAPACK.
+    singular, axes = reference_svd(x)
     norm = singular[0] or 1
-    with np.errstate(all="ignore"):  # A wild answer may overflow here, and then it fails.
+    with np.errstate(all="ignore"):  # A very wrong answer may overflow here, and then it fails.
         x = x / norm
         singular = singular / norm
         w = w.astype(np.float64)
         deviations = np.ldexp(deviations.astype(np.float64), -exponent) / norm
         roundings = np.ldexp(columns.roundings, -exponent) / norm
         pairs = EighResult(deviations * np.abs(deviations), w)
-        checks = _column_checks(columns, table, fit, limit) if is_ours else []
-        checks += definition(x.T @ (x @ w), pairs, limit, rounding)
-        checks += agreement(pairs, EighResult(singular**2, axes.T), limit)
         total = np.sum(x**2)
-        summed_limit = limit * np.sqrt(len(deviations))  # The errors of k pairs can add up.
-        checks += _what_is_left(x, total, pairs, summed_limit)
-        if is_ours:
-            checks += _bookkeeping(total, pairs, fit, np.ldexp(norm, exponent), summed_limit)
-        digits = digits_of_variances(x, singular, deviations, roundings)
+        checks = definition_checks(x.T @ (x @ w), pairs, limit, rounding)
+        checks += reference_checks(pairs, EighResult(singular**2, axes), limit)
+        checks += _truncation_checks(x, total, pairs, summed_limit)
+        if fit.result is not None:
+            checks = _column_checks(columns, table, fit.result, limit) + checks
+            checks += _total_checks(
+                total, pairs, fit.result, np.ldexp(norm, exponent), summed_limit
+            )
+        digits = _digits_of_variances(x, singular, deviations, roundings)
     return Report(tuple(checks), digits=digits, digits_needed=digits_needed)
 
 
-def reference_components(table: Array) -> EighResult:
-    """Return a table's variances, largest first, and its axes, from the reference: LAPACK."""
-    x = table.astype(np.float64) - table[0]
-    _, singular, axes = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
-    return EighResult(singular**2 / (len(x) - 1), axes.T)
+class _Fit(NamedTuple):
+    """What any fit claims. The defaults are assumed of one that gives only variances and axes."""
+
+    #: The variances and the axes, not yet validated.
+    answer: Any
+    #: Whether `answer` has standard deviations instead, which can be in range where σ² is not.
+    has_deviations: bool = False
+    feature_names: Any = None
+    missing: str = "raise"
+    has_imputed_cells: bool = False
+    ddof: float = 1
+    centered: bool = True
+    #: What each column was divided by: "deviation", "pareto" (its root), an array, or None.
+    scale: Array | str | None = None
+    tol: float = 0
+    #: A `PCAResult`. Its means, deviations and totals are further claims to check.
+    result: Any = None
+
+
+def _read_fit(fit: Any) -> _Fit:
+    fit = getattr(fit, "result_", fit)  # Our estimator holds a `PCAResult`.
+    if not hasattr(fit, "remainder"):
+        answer = components_of(fit)
+        if not isinstance(answer, tuple | list):
+            raise InputError(
+                f"The fit is a {type(fit).__name__}, without components_ and explained_variance_. "
+                "Fit it first, or pass (variances, axes)."
+            )
+        return _Fit(answer)
+    return _Fit(
+        (fit.standard_deviations, fit.axes),
+        has_deviations=True,
+        feature_names=fit.feature_names,
+        missing=fit.missing,
+        has_imputed_cells=fit._imputation is not None,
+        ddof=fit.ddof,
+        centered=fit.centered,
+        scale=_scale_option(fit),
+        tol=ITERATIVE_TOL if fit.solver in ITERATIVE else 0,
+        result=fit,
+    )
+
+
+def _scale_option(result: Any) -> Array | str | None:
+    """Only divisors that the caller gave are taken from the result. Others are recomputed."""
+    if not result._is_scaled:
+        return None
+    if result.standardized:
+        return "deviation"
+    return "pareto" if result._scale_rule == "pareto" else result.scale
 
 
 def _rows(table: Table, weights: Any) -> tuple[Array, Array]:
-    """Return the rows that count, less the table's base, as a float64 copy, and their weights."""
+    """Return the rows of positive weight, minus the table's base, in float64, and the weights."""
     n_rows, n_columns = table.values.shape
     numbers = _TABLE_COPIES * n_rows * n_columns
     require_room(numbers, "Verifying this table", "Fit and verify a sample.")
@@ -118,9 +169,9 @@ def _rows(table: Table, weights: Any) -> tuple[Array, Array]:
     return x, weights[weights > 0].astype(np.float64)
 
 
-def _without_gaps(table: Table, weights: Any, fit: Any) -> tuple[Table, Any]:
+def _without_gaps(table: Table, weights: Any, fit: _Fit) -> tuple[Table, Any]:
     """Return the rows and weights that the fit's rule for gaps leaves."""
-    if fit._imputation is not None:
+    if fit.has_imputed_cells:
         raise InputError(
             "The fit does not hold the cells that it imputed, so it cannot be checked against a "
             "table with gaps. Fit and verify the table that impute returns."
@@ -132,12 +183,15 @@ def _without_gaps(table: Table, weights: Any, fit: Any) -> tuple[Table, Any]:
 
 
 def _with_means_in_gaps(table: Table, weights: Any) -> Table:
-    """Return a dense copy that is filled, and held less its largest cells to keep its digits."""
+    """Return a dense copy with the column means in its gaps.
+
+    Each column's maximum is moved into the table's base, so a large offset costs no digits.
+    """
     x = table.less(_base(table))
     weights = _weights(table, weights)
     counted = (weights > 0)[:, None] & ~np.isnan(x)
     origin = np.where(counted.any(axis=0), x.max(axis=0, where=counted, initial=-np.inf), 0)
-    if table.base is not None:  # Those cells are held less a base already.
+    if table.base is not None:  # The offset has been moved there already.
         origin = np.zeros_like(origin)
     x -= origin
     means = weights @ np.where(counted, x, 0) / _or_one(weights @ counted)
@@ -154,28 +208,23 @@ def _weights(table: Table, weights: Any) -> Array:
     return weights
 
 
-def _require_the_fitted_table(x: Array, weights: Array, fit: Any) -> None:
-    if x.shape[1] != len(fit.origin) or not np.isclose(weights.sum(), fit.weight):
+def _require_the_fitted_table(x: Array, weights: Array, fit: _Fit) -> None:
+    if fit.result is None:
+        return
+    n_columns, weight = len(fit.result.origin), fit.result.weight
+    if x.shape[1] != n_columns or not np.isclose(weights.sum(), weight):
         raise InputError(
-            f"The table has shape {x.shape}, but the fit has {len(fit.origin)} columns and rows "
-            f"of total weight {fit.weight:g}. Pass the table and the weights that were fitted."
+            f"The table has shape {x.shape}, but the fit has {n_columns} columns and rows "
+            f"of total weight {weight:g}. Pass the table and the weights that were fitted."
         )
 
 
-def _require_a_fit(fit: Any) -> None:
-    if not isinstance(components_of(fit), tuple | list):
-        raise InputError(
-            f"The fit is a {type(fit).__name__}, without components_ and explained_variance_. "
-            "Fit it first, or pass (variances, axes)."
-        )
-
-
-def _deviations_and_axes(fit: Any, n_columns: int, is_ours: bool) -> tuple[Array, Array]:
-    """A deviation can be in range where its square is not. A negative variance keeps its sign."""
-    if is_ours:
-        return well_formed(n_columns, fit.standard_deviations, fit.axes)
-    variances, axes = well_formed(n_columns, *unpacked(components_of(fit)))
-    return np.sign(variances) * np.sqrt(np.abs(variances), dtype=np.float64), axes
+def _deviations_and_axes(fit: _Fit, n_columns: int) -> tuple[Array, Array]:
+    """A negative variance gives a negative deviation, so that it fails the checks."""
+    values, axes = well_formed(n_columns, *unpacked(fit.answer))
+    if fit.has_deviations:
+        return values, axes
+    return np.sign(values) * np.sqrt(np.abs(values), dtype=np.float64), axes
 
 
 def _base(table: Table) -> Array | float:
@@ -193,11 +242,11 @@ class _Columns(NamedTuple):
     roundings: Array
 
 
-def _centre(x: Array, weights: Array, table: Table, ddof: float, fit: Any) -> _Columns:
-    """Centre and scale the rows in place, as our `fit` says that it did. With None, just centre."""
-    if weights.sum() <= ddof:
+def _centre(x: Array, weights: Array, table: Table, fit: _Fit) -> _Columns:
+    """Centre and scale the rows in place, as the fit says that it did."""
+    if weights.sum() <= fit.ddof:
         raise InputError("The table has too few rows for a variance. Pass the fitted rows.")
-    if fit is None or fit.centered:
+    if fit.centered:
         origin = x[weights.argmax()].copy()
         x -= origin  # Exact where the offset is large, so the rest keeps its digits.
         remainder = (weights / weights.sum()) @ x
@@ -207,31 +256,30 @@ def _centre(x: Array, weights: Array, table: Table, ddof: float, fit: Any) -> _C
         origin = remainder - _base(table)
         x -= origin
     max_abs = _or_one(np.abs(x).max(axis=0))
-    deviations = max_abs * np.sqrt(weights @ (x / max_abs) ** 2 / (weights.sum() - ddof))
+    deviations = max_abs * np.sqrt(weights @ (x / max_abs) ** 2 / (weights.sum() - fit.ddof))
     mean = _base(table) + origin + remainder
     roundings = table.epsilon * np.hypot(mean, deviations)
-    if fit is not None and fit._is_scaled:
+    if fit.scale is not None:
         varies = columns_that_vary(mean, deviations, table.epsilon)
         deviations *= varies
-        divisors = _divisors(fit, deviations)
+        divisors = _divisors(fit.scale, deviations)
         x *= varies
         x /= divisors
         roundings = varies * roundings / divisors
     return _Columns(origin, remainder, max_abs, deviations, roundings)
 
 
-def _divisors(fit: Any, deviations: Array) -> Array:
-    """Only divisors that the caller gave are taken from the fit."""
-    if fit.standardized:
-        return _or_one(deviations)
-    return np.sqrt(_or_one(deviations)) if fit._scale_rule == "pareto" else fit.scale
+def _divisors(scale: Array | str, deviations: Array) -> Array:
+    if not isinstance(scale, str):
+        return scale
+    return np.sqrt(_or_one(deviations)) if scale == "pareto" else _or_one(deviations)
 
 
-def _column_checks(columns: _Columns, table: Table, fit: Any, limit: float) -> list[Check]:
-    shift = (fit.origin - _base(table) - columns.origin) + (fit.remainder - columns.remainder)
-    scale_error = (fit.column_deviations - columns.deviations) / _or_one(columns.deviations)
+def _column_checks(columns: _Columns, table: Table, result: Any, limit: float) -> list[Check]:
+    shift = (result.origin - _base(table) - columns.origin) + (result.remainder - columns.remainder)
+    scale_error = (result.column_deviations - columns.deviations) / _or_one(columns.deviations)
     return [
-        Check("mean", largest(shift / (columns.max_abs + np.abs(fit.remainder))), limit),
+        Check("mean", largest(shift / (columns.max_abs + np.abs(result.remainder))), limit),
         Check("scale", largest(scale_error), limit),
     ]
 
@@ -240,35 +288,60 @@ def _or_one(x: Array) -> Array:
     return np.where(x > 0, x, 1)
 
 
-def _what_is_left(x: Array, total: float, pairs: EighResult, limit: float) -> list[Check]:
-    """Check that the axes leave the dropped variance, and no better direction. ‖X‖₂ is 1."""
+def _truncation_checks(x: Array, total: float, pairs: EighResult, limit: float) -> list[Check]:
+    """Check that X − XWWᵀ has the dropped variance, and no better axis than W's. ‖X‖₂ is 1."""
     values, w = pairs
     divisor = total or 1
     scores = x @ w
     rest = x - scores @ w.T
     smaller_gram = rest.T @ rest if len(w) <= len(x) else rest @ rest.T
-    least_kept = np.sum(scores**2, axis=0).min()
-    excess = top_eigenvalue(smaller_gram) - least_kept
+    min_kept = np.sum(scores**2, axis=0).min()
+    excess = top_eigenvalue(smaller_gram) - min_kept
     return [
         Check("optimality", max(excess, 0), limit),
         Check("reconstruction", abs(np.sum(rest**2) - (total - values.sum())) / divisor, limit),
     ]
 
 
-def _bookkeeping(
-    total: float, pairs: EighResult, fit: Any, norm: float, limit: float
+def _total_checks(
+    total: float, pairs: EighResult, result: Any, norm: float, limit: float
 ) -> list[Check]:
-    """Check the figures that our result derives. `total` and `pairs` are in units of `norm`²."""
+    """Check the ratios, variances and trace. `total` and `pairs` are in units of `norm`²."""
     values = pairs.eigenvalues
     divisor = total or 1
-    checks = [Check("ratios", largest(fit.ratios - values / divisor), limit)]
+    checks = [Check("ratios", largest(result.ratios - values / divisor), limit)]
     # A deviation can be in range while its square is not. Such a variance is left unjudged.
-    kind = np.finfo(fit.variances.dtype)
+    kind = np.finfo(result.variances.dtype)
     if float(kind.tiny) / float(kind.eps) < norm**2 * divisor < float(kind.max):
-        kept = fit.variances.astype(np.float64) / norm**2
-        dropped = fit.residual_variance / norm**2
+        kept = result.variances.astype(np.float64) / norm**2
+        dropped = result.residual_variance / norm**2
         checks += [
             Check("variances", largest(kept - values), limit),
             Check("trace", abs(kept.sum() + dropped - total) / divisor, limit),
         ]
     return checks
+
+
+def _digits_of_variances(x: Array, plain: Array, deviations: Array, roundings: Array) -> float:
+    """Return the fewest correct digits in a variance that the table's cells determine.
+
+    The other checks are relative to ‖S‖, so they cannot tell a variance under ε‖S‖ from zero.
+    X is centred and scaled so that S = XᵀX, and `plain` are its singular values by a plain SVD.
+    `deviations` are the fit's, and `roundings` the rounding of each column's cells, in X's units.
+    """
+    k = min(len(deviations), len(plain))
+    max_noise = np.sqrt(roundings @ roundings)
+    if plain[k - 1] > max(plain[0] / _MARGIN, max_noise * _MARGIN):
+        return _fewest_digits(deviations[:k], plain[:k])
+    singular, axes = jacobi_svd(x)
+    singular = singular[:k]
+    squared_axes = axes[:, :k] ** 2
+    # The deviation that a score would have if its terms did not cancel.
+    uncancelled = np.sqrt(np.sum(x**2, axis=0) @ squared_axes)
+    noise = np.sqrt(roundings**2 @ squared_axes)
+    is_determined = (singular * _MARGIN > uncancelled) & (singular > _MARGIN * noise)
+    return _fewest_digits(deviations[:k][is_determined], singular[is_determined])
+
+
+def _fewest_digits(deviations: Array, exact: Array) -> float:
+    return float(correct_digits(deviations**2, exact**2).min(initial=ALL_DIGITS))

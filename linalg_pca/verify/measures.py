@@ -34,6 +34,11 @@ def epsilon(*results: Array) -> float:
     return max([EPS, *(float(np.finfo(x.dtype).eps) for x in results if x.dtype.kind == "f")])
 
 
+def subnormal_spacing(values: Array, exponent: int) -> float:
+    """Return the gap between subnormal values of this type, over 2ᵉ. It can exceed ε·|value|."""
+    return float(np.ldexp(float(np.spacing(values.dtype.type(0))), -exponent))
+
+
 def orthonormality(axes: Any) -> float:
     """Return the largest entry of |WᵀW − I|.
 

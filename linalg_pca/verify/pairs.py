@@ -8,7 +8,7 @@ from linalg_pca.core.arrays import real_array
 from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import symmetric_matrix
-from linalg_pca.core.results import EPS, Array, EighResult
+from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.sparse import is_sparse, require_sound_structure
 from linalg_pca.verify.measures import (
     OVERLAP_SLACK,
@@ -17,8 +17,10 @@ from linalg_pca.verify.measures import (
     largest,
     longest_column,
     orthonormality,
+    subnormal_spacing,
     top_exponent,
 )
+from linalg_pca.verify.reference import reference_pairs, top_eigenvalue
 from linalg_pca.verify.report import Check, Report
 
 
@@ -47,9 +49,7 @@ def eigenpairs(a: Any, values: Any, vectors: Any, *, tol: float = 0, top: bool =
     <FAILED: eigenvalues 3.3e-01 > 2.2e-14; subspaces 3.3e-01 > 4.4e-14; optimality 3.3e-01 > ...>
     """
     top = flag(top, "top")
-    if is_sparse(a):
-        require_sound_structure(a)
-    given = real_array(a.toarray() if hasattr(a, "toarray") else a, "matrix")
+    given = real_array(densified(a), "matrix")
     a = symmetric_matrix(given)
     try:
         values, vectors = well_formed(len(a), values, vectors)
@@ -59,24 +59,28 @@ def eigenpairs(a: Any, values: Any, vectors: Any, *, tol: float = 0, top: bool =
     a = np.ldexp(a, -exponent)
     reference = reference_pairs(a)
     norm = largest(reference.eigenvalues) or 1
-    # Subnormal eigenvalues are rounded more coarsely than ε says.
-    spacing = np.ldexp(float(np.spacing(values.dtype.type(0))), -exponent) / norm
-    # A solver may read either triangle. The largest row sum bounds the norm of that difference.
-    skew = np.ldexp(given.astype(np.float64), -exponent) - a
-    asymmetry = largest(np.abs(skew).sum(axis=1)) / norm
+    spacing = subnormal_spacing(values, exponent) / norm
     rounding = len(a) * epsilon(values, vectors)
-    limit = SLACK * rounding + spacing + asymmetry + tol
+    limit = SLACK * rounding + spacing + asymmetry(given, a, exponent) / norm + tol
     order = np.argsort(values)[::-1]
-    with np.errstate(all="ignore"):  # A wild answer may overflow here, and then it fails.
+    with np.errstate(all="ignore"):  # A very wrong answer may overflow here, and then it fails.
         values = np.ldexp(values[order].astype(np.float64), -exponent) / norm
         exact = EighResult(reference.eigenvalues[::-1] / norm, reference.eigenvectors[:, ::-1])
         pairs = EighResult(values, vectors[:, order].astype(np.float64))
         return Report(tuple(_checks(a / norm, pairs, exact, limit, rounding, top)))
 
 
-def reference_pairs(a: Array) -> EighResult:
-    """Return all the pairs in float64, ascending, from the reference: LAPACK, through NumPy."""
-    return EighResult(*np.linalg.eigh(a.astype(np.float64)))
+def densified(a: Any) -> Any:
+    """Return a sparse matrix as a dense array, and anything else unchanged."""
+    if is_sparse(a):
+        require_sound_structure(a)
+    return a.toarray() if hasattr(a, "toarray") else a
+
+
+def asymmetry(given: Array, symmetric: Array, exponent: int) -> float:
+    """Bound ‖given/2ᵉ − symmetric‖₂ by its largest row sum. A solver may read either triangle."""
+    skew = np.ldexp(given.astype(np.float64), -exponent) - symmetric
+    return largest(np.abs(skew).sum(axis=1))
 
 
 def well_formed(n: int, values: Any, vectors: Any) -> EighResult:
@@ -101,9 +105,9 @@ def _checks(
 ) -> list[Check]:
     values, v = pairs
     n, k = v.shape
-    checks = definition(a @ v, pairs, limit, rounding)
+    checks = definition_checks(a @ v, pairs, limit, rounding)
     if k == n or top:
-        checks += agreement(pairs, exact, limit)
+        checks += reference_checks(pairs, exact, limit)
     if k == n:
         error = largest(a - (v * values) @ v.T)
         near_limit = _near_limit(limit, rounding)
@@ -118,7 +122,9 @@ def _checks(
     return checks
 
 
-def definition(product: Array, pairs: EighResult, limit: float, rounding: float) -> list[Check]:
+def definition_checks(
+    product: Array, pairs: EighResult, limit: float, rounding: float
+) -> list[Check]:
     """Check WᵀW = I, AW = WΛ and WᵀAW = Λ, given AW and with ‖A‖ = 1. `rounding` is nε."""
     values, w = pairs
     near_limit = _near_limit(limit, rounding)
@@ -130,14 +136,14 @@ def definition(product: Array, pairs: EighResult, limit: float, rounding: float)
 
 
 def _near_limit(limit: float, rounding: float) -> float:
-    """Only the limit's share for rounding grows, and not the solver's tolerance."""
+    """Return the limit of a near miss: its term 50nε becomes 1000nε, and `tol` stays as it is."""
     return limit + (OVERLAP_SLACK - SLACK) * rounding
 
 
-def agreement(pairs: EighResult, exact: EighResult, limit: float) -> list[Check]:
+def reference_checks(pairs: EighResult, exact: EighResult, limit: float) -> list[Check]:
     """Compare with the reference. Both are largest first, and ‖A‖ = 1.
 
-    A vector may lean towards another eigenvector by the residual over their gap (Davis and
+    A vector's component along another eigenvector can be as large as residual/gap (Davis and
     Kahan). So each cosine is weighted by its gap, and tied vectors are compared as subspaces.
     """
     k = len(pairs.eigenvalues)
@@ -148,10 +154,3 @@ def agreement(pairs: EighResult, exact: EighResult, limit: float) -> list[Check]
         Check("eigenvalues", largest(pairs.eigenvalues - exact.eigenvalues[:k]), limit),
         Check("subspaces", largest(gaps * cosines), 2 * limit),
     ]
-
-
-def top_eigenvalue(a: Array) -> float:
-    """Return the most that vᵀAv can be for a unit vector v, according to the reference."""
-    if largest(a) < 1 / EPS:
-        return float(np.linalg.eigvalsh(a)[-1])
-    return np.inf  # Only a wild answer gives such entries, or NaN, which LAPACK may refuse.

@@ -1,4 +1,4 @@
-"""The three kinds of solver that can be put on trial."""
+"""The public functions that run a trial, one for each task."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.checks import flag
-from linalg_pca.verify.answers import Solver, as_pca_function
-from linalg_pca.verify.tasks import EigenTask, PCATask
+from linalg_pca.verify.answers import Solver
+from linalg_pca.verify.inputs import EigenTask, PCATask
+from linalg_pca.verify.tasks import FULL, PCA, TOP
 from linalg_pca.verify.trial import Trial, run
 
 SIZES = (1, 2, 3, 5, 10, 21, 40)
@@ -52,8 +53,8 @@ def solver(
     >>> solver(np.linalg.eigh, sizes=[3], examples=0).grades
     {'ordinary input': True, 'extreme scales': True, 'relative accuracy': False}
     """
-    shared = _shared_options(tol, float32, values_only)
-    task = EigenTask(solve, *shared, sorted(sizes), flag(definite, "definite"), top=False)
+    options = _options(solve, tol, float32, values_only)
+    task = EigenTask(FULL, sizes=sorted(sizes), definite=flag(definite, "definite"), **options)
     return run(task, examples, families)
 
 
@@ -79,8 +80,8 @@ def top_solver(
     >>> top_solver(lp.top_eigenpairs, sizes=[4], examples=0, tol=1e-10).passed
     True
     """
-    shared = _shared_options(tol, float32, values_only)
-    task = EigenTask(solve, *shared, sorted(sizes), flag(definite, "definite"), top=True)
+    options = _options(solve, tol, float32, values_only)
+    task = EigenTask(TOP, sizes=sorted(sizes), definite=flag(definite, "definite"), **options)
     return run(task, examples, families)
 
 
@@ -106,10 +107,11 @@ def pca_solver(
     >>> pca_solver(lp.pca, examples=0).passed
     True
     """
-    task = PCATask(as_pca_function(solve), *_shared_options(tol, float32, values_only))
+    task = PCATask(PCA, **_options(solve, tol, float32, values_only))
     return run(task, examples, families)
 
 
-def _shared_options(tol: float, float32: bool, values_only: bool) -> tuple[float, type, bool]:
+def _options(solve: Any, tol: float, float32: bool, values_only: bool) -> dict[str, Any]:
     dtype = np.float32 if flag(float32, "float32") else np.float64
-    return tol, dtype, flag(values_only, "values_only")
+    values_only = flag(values_only, "values_only")
+    return {"solve": solve, "tol": tol, "dtype": dtype, "values_only": values_only}

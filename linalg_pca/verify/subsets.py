@@ -1,4 +1,4 @@
-"""The properties that make some pairs the asked-for subset of a matrix's eigenpairs."""
+"""Checks that some eigenpairs are the requested ones: an end of the spectrum, or a range of it."""
 
 from typing import Any
 
@@ -10,8 +10,47 @@ from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import Array
 from linalg_pca.core.subsets import ByIndex, checked_subset
 from linalg_pca.verify.measures import SLACK, epsilon, largest, top_exponent
-from linalg_pca.verify.pairs import eigenpairs, reference_pairs
+from linalg_pca.verify.pairs import densified, eigenpairs
+from linalg_pca.verify.reference import reference_pairs
 from linalg_pca.verify.report import Check, Report
+
+# For each `which`, the key by which the wanted values come first in descending order.
+_SORT_KEYS = {"largest": np.positive, "smallest": np.negative, "magnitude": np.abs}
+
+
+def top_pairs(
+    a: Any, values: Any, vectors: Any, which: str = "largest", *, tol: float = 0
+) -> Report:
+    """Check that k pairs are eigenpairs, that none is more wanted, and that the best come first.
+
+    `which` is "largest", "smallest" or "magnitude". For the last, either of λ and −λ will do.
+    The other parameters and the limits are those of `eigenpairs`.
+
+    Examples
+    --------
+    >>> a = np.diag([2.0, -3.0])
+    >>> top_pairs(a, [-3.0], [[0.0], [1.0]], "magnitude")
+    <passed 5 checks>
+    >>> top_pairs(a, [2.0], [[1.0], [0.0]], "magnitude")
+    <FAILED: selection 3.3e-01 > 2.2e-14>
+    """
+    if not isinstance(which, str) or which not in _SORT_KEYS:
+        raise InputError(f"which is {which!r:.30}. Choose 'largest', 'smallest' or 'magnitude'.")
+    as_pairs = eigenpairs(a, values, vectors, tol=tol, top=False)
+    if as_pairs.fault:
+        return as_pairs
+
+    exact, exponent = _scaled_spectrum(symmetric_matrix(densified(a)))
+    norm = largest(exact) or 1
+    k = len(values)
+    best = np.sort(_SORT_KEYS[which](exact))[::-1][:k]
+    with np.errstate(all="ignore"):  # A very wrong answer may overflow here, and then it fails.
+        found = _SORT_KEYS[which](np.ldexp(np.asarray(values, np.float64), -exponent))
+        shortfall = largest(np.sort(found)[::-1] - best) / norm
+        rise = float(np.diff(found).max(initial=0)) / norm
+    limit = as_pairs["residual"].limit * np.sqrt(k)  # The residuals can add up in one eigenvalue.
+    checks = Check("selection", shortfall, limit), Check("order", rise, limit)
+    return Report(as_pairs.checks + checks)
 
 
 def subset(
@@ -35,27 +74,32 @@ def subset(
     if report.fault:
         return report
 
-    exponent = top_exponent(matrix)
-    exact = reference_pairs(np.ldexp(matrix, -exponent)).eigenvalues
+    exact, exponent = _scaled_spectrum(matrix)
     norm = largest(exact) or 1
     limit = SLACK * len(matrix) * epsilon(values)
     if isinstance(wanted, ByIndex):
-        runs = [(wanted.first, wanted.last + 1)]
+        slices = [(wanted.first, wanted.last + 1)]
     else:
         with np.errstate(over="ignore"):
-            runs = _runs_in_range(exact, np.ldexp(wanted, -exponent), limit * norm)
+            slices = _possible_slices(exact, np.ldexp(wanted, -exponent), limit * norm)
 
     found = np.ldexp(values.astype(np.float64), -exponent)
     errors = [
-        largest(found - exact[start:stop]) for start, stop in runs if stop - start == len(found)
+        largest(found - exact[start:stop]) for start, stop in slices if stop - start == len(found)
     ]
     if not errors:
         return Report(fault=f"It has {len(found)} pairs, which is not as many as the subset.")
     return Report((*report.checks, Check("subset", min(errors) / norm, limit)))
 
 
-def _runs_in_range(exact: Array, ends: Array, rounding: float) -> list[tuple[int, int]]:
-    """Return each start and stop that the ends could give, if they moved by the rounding."""
+def _scaled_spectrum(a: Array) -> tuple[Array, int]:
+    """Return the eigenvalues of A/2ᵉ, ascending, and the e that brings A's entries under 1."""
+    exponent = top_exponent(a)
+    return reference_pairs(np.ldexp(a, -exponent)).eigenvalues, exponent
+
+
+def _possible_slices(exact: Array, ends: Array, rounding: float) -> list[tuple[int, int]]:
+    """Return each (start, stop) in `exact` that the interval selects if its ends move ±rounding."""
     earliest = exact.searchsorted(ends - rounding)
     latest = exact.searchsorted(ends + rounding, side="right")
     starts, stops = (range(first, last + 1) for first, last in zip(earliest, latest, strict=True))

@@ -1,95 +1,64 @@
-"""What a solver is asked for: all eigenpairs, the top k of them, or principal components.
+"""The three tasks that a user's solver can have, and how its answer to each is judged.
 
-A task supplies the inputs and judges the answers. `trial` runs any of them in the same way.
+    full    solve(a)           all the eigenpairs, in any order
+    top     solve(a, k)        the k algebraically largest pairs, in any order
+    pca     solve(table, k)    the k largest variances, and their axes in columns
+
+Trials and comparisons both use this description. For the full task, k is None.
 """
 
-from abc import ABC, abstractmethod
-from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from linalg_pca import gallery
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.verify import components
-from linalg_pca.verify.answers import NoAnswer, Solver, call, evaluated, pairs_for
-from linalg_pca.verify.measures import correct_digits, largest, top_exponent
-from linalg_pca.verify.pairs import eigenpairs, reference_pairs
-from linalg_pca.verify.relative import definite_eigenvalues
+from linalg_pca.verify.answers import NoAnswer, Solver, components_of, evaluated, pairs_for
+from linalg_pca.verify.pairs import eigenpairs
+from linalg_pca.verify.reference import reference_components, reference_pairs
 from linalg_pca.verify.report import Report
 
-Families = dict[str, list[Array]]
-
-# Larger matrices are slow for Hypothesis to draw and to shrink.
-_MAX_DRAWN_ORDER = 8
-# Relative accuracy is tried at these orders, and at the trial's larger ones. Many solvers keep the
-# digits of a small problem only, which they solve by another route.
-_SMALL_GRADED_ORDERS = (3, 6)
-# For the same reason, it is tried on tables with these numbers of columns.
-_GRADED_WIDTHS = (5, 20, 40)
-# A generic input has this order, and this many pairs are asked of it. Then the largest pairs, the
-# smallest and the largest in magnitude all differ, and no two slips look alike.
-_GENERIC_ORDER = 7
-_GENERIC_K = 3
-# The drawn extremes span these powers of ten, which leaves room for a square in each type.
-_DRAWN_EXPONENT = {np.float64: 100, np.float32: 12}
-# In float32 the gallery's extremes are brought within 2 to this power, about 1e30.
-_FLOAT32_EXPONENT = 100
-# float32 has too few digits for the offset of a timestamp, so drawn tables get this one.
-_DRAWN_OFFSET = {np.float64: 10**9, np.float32: 100}
+FULL = "full"
+TOP = "top"
+PCA = "pca"
 
 
 @dataclass(frozen=True)
-class Task(ABC):
-    solve: Solver
-    tol: float
-    dtype: Any
-    values_only: bool
+class Task:
+    """What a solver is asked for. `tol` is added to the limits of every check."""
 
-    @abstractmethod
-    def families(self) -> Families:
-        """Return the gallery's inputs for this task, smallest first in each family."""
+    name: str
+    tol: float = 0
+    values_only: bool = False
 
-    @abstractmethod
-    def strategies(self, extreme: bool) -> dict[str, Any]:
-        """Return the strategies that draw ordinary inputs, or inputs at extreme scales."""
+    def max_pairs(self, given: Array) -> int:
+        """Return the most pairs that an input has. Centring lowers a table's rank to N − 1."""
+        rows, columns = given.shape
+        return min(rows - 1, columns) if self.name == PCA else columns
 
-    @abstractmethod
-    def ks(self, given: Array) -> list[int | None]:
-        """Return the numbers of pairs to ask for. None asks for all, with no second argument."""
+    def answer(self, solve: Solver, given: Array, k: int | None) -> Any:
+        """Call a solver, which for a PCA may be a class, and return its answer as arrays."""
+        if self.name != PCA:
+            returned = solve(given) if k is None else solve(given, k)
+        elif isinstance(solve, type):
+            estimator = solve(n_components=k)
+            estimator.fit(given)
+            returned = components_of(estimator)
+        else:
+            returned = components_of(solve(given, k))
+        return evaluated(returned, self.values_only)
 
-    @abstractmethod
     def expected(self, given: Array, k: int | None) -> EighResult:
         """Return the reference's answer."""
-
-    @abstractmethod
-    def check(self, given: Array, pairs: EighResult) -> Report:
-        """Judge pairs that are well formed."""
-
-    @abstractmethod
-    def digits(self) -> float:
-        """Return the fewest correct digits in a small value that its input determines."""
-
-    @abstractmethod
-    def generic_inputs(self) -> list[tuple[Array, int | None]]:
-        """Return random inputs, each with its k, on which to confirm the cause of a failure.
-
-        The first is the easiest: its values are positive and well apart.
-        """
-
-    def accepts(self, given: Array) -> bool:
-        return True
-
-    def ask(self, given: Array, k: int | None) -> Any:
-        arguments = () if k is None else (k,)
-        returned = call(self._solve_and_wait, given, *arguments)
-        return deepcopy(returned)  # The solver may write its next answer into the same arrays.
-
-    def _solve_and_wait(self, *arguments: Any) -> Any:
-        return evaluated(self.solve(*arguments), self.values_only)
+        if self.name == PCA:
+            variances, axes = reference_components(given)
+            return EighResult(variances[:k], axes[:, :k])
+        values, vectors = reference_pairs(given)
+        if k is None:
+            return EighResult(values, vectors)
+        return EighResult(values[::-1][:k], vectors[:, ::-1][:, :k])
 
     def judge(self, given: Array, k: int | None, returned: Any) -> Report:
         try:
@@ -100,8 +69,13 @@ class Task(ABC):
             return replace(report, checks=(report["eigenvalues"],))
         return report
 
+    def check(self, given: Array, pairs: EighResult) -> Report:
+        if self.name == PCA:
+            return components.pca(given, pairs, tol=self.tol)
+        return eigenpairs(given, *pairs, tol=self.tol)
+
     def pairs(self, given: Array, k: int | None, returned: Any) -> EighResult:
-        """Return the answer as pairs. Values alone are given any vectors, which go unjudged."""
+        """Return the answer as pairs. With `values_only`, the vectors are placeholders."""
         n = given.shape[1]
         if self.values_only:
             returned = returned, np.eye(n, len(returned))
@@ -109,158 +83,3 @@ class Task(ABC):
         if len(pairs.eigenvalues) != (k or n):
             raise NoAnswer(f"It returned {len(pairs.eigenvalues)} of the {k or n} eigenpairs.")
         return pairs
-
-    def in_type(self, given: Array, most_exponent: int = _FLOAT32_EXPONENT) -> Array:
-        """Return an input in the task's type, scaled by a power of two if it would not fit."""
-        if self.dtype is np.float64:
-            return given.astype(np.float64)
-        exponent = top_exponent(given)
-        excess = exponent - np.clip(exponent, -most_exponent, most_exponent)
-        return np.ldexp(given.astype(np.float64), -excess).astype(self.dtype)
-
-
-@dataclass(frozen=True)
-class EigenTask(Task):
-    """``solve(a)`` returns all pairs or, if `top`, ``solve(a, k)`` returns the k largest."""
-
-    sizes: list[int]
-    definite: bool
-    top: bool
-
-    def families(self) -> Families:
-        found = {}
-        for name in gallery.FAMILIES:
-            matrices = [self.in_type(gallery.matrix(name, n).matrix) for n in self.sizes]
-            found[name] = [a for a in matrices if self.accepts(a)]
-        return found
-
-    def accepts(self, given: Array) -> bool:
-        return not self.definite or _is_surely_definite(given)
-
-    def strategies(self, extreme: bool) -> dict[str, Any]:
-        from linalg_pca import strategies
-
-        order = min(max(self.sizes, default=_MAX_DRAWN_ORDER), _MAX_DRAWN_ORDER)
-        exponent = _DRAWN_EXPONENT[self.dtype] if extreme else 0
-        kinds: dict[str, Any] = {"drawn definite": strategies.positive_definite_matrices}
-        if not self.definite:
-            kinds = {"drawn symmetric": strategies.symmetric_matrices, **kinds}
-        if extreme:
-            kinds["drawn graded"] = partial(strategies.graded_matrices, definite=self.definite)
-        return {
-            name: kind(1, order, max_exponent=exponent).map(self.in_type).filter(self.accepts)
-            for name, kind in kinds.items()
-        }
-
-    def ks(self, given: Array) -> list[int | None]:
-        """One pair, a few, and all but one. Many solvers refuse k = n, as `eigsh` does."""
-        if not self.top:
-            return [None]
-        n = len(given)
-        return [k for k in sorted({1, 3, n - 1}) if 0 < k < n]
-
-    def expected(self, given: Array, k: int | None) -> EighResult:
-        values, vectors = reference_pairs(given)
-        if k is None:
-            return EighResult(values, vectors)
-        return EighResult(values[::-1][:k], vectors[:, ::-1][:, :k])
-
-    def check(self, given: Array, pairs: EighResult) -> Report:
-        return eigenpairs(given, *pairs, tol=self.tol)
-
-    def digits(self) -> float:
-        names = [name for name in gallery.FAMILIES if name.startswith("graded")]
-        larger = [n for n in self.sizes if n > max(_SMALL_GRADED_ORDERS)]
-        orders = [*_SMALL_GRADED_ORDERS, *larger]
-        graded = (self.in_type(gallery.matrix(name, n).matrix) for n in orders for name in names)
-        return min(self._digits_on(a) for a in graded if _is_surely_definite(a))
-
-    def _digits_on(self, a: Array) -> float:
-        k = self.ks(a)[-1]
-        values, _ = self.pairs(a, k, self.ask(a, k))
-        exact = definite_eigenvalues(a)[-len(values) :]
-        return float(correct_digits(values, exact).min())
-
-    def generic_inputs(self) -> list[tuple[Array, int | None]]:
-        if not self.top:  # A solver may be written for small orders only.
-            n = min(_GENERIC_ORDER, max(self.sizes, default=_GENERIC_ORDER))
-            return [(self.in_type(gallery.with_spectrum(_separated_values(n))), None)]
-        values = _separated_values(_GENERIC_ORDER)
-        negative_dominant = np.r_[-2 * values[0], values[:-1]]
-        repeated_top = np.r_[values[0], values[:-1]]
-        spectra = values, negative_dominant, repeated_top
-        matrices = [self.in_type(gallery.with_spectrum(spectrum)) for spectrum in spectra]
-        return [(a, _GENERIC_K) for a in matrices if self.accepts(a)]
-
-
-def _separated_values(n: int) -> Array:
-    """Return descending values that power iteration can tell apart. None is its own square."""
-    return 1.3 * 0.6 ** np.arange(n)
-
-
-def _is_surely_definite(a: Array) -> bool:
-    """Return whether A is positive definite by a margin that its own rounding cannot undo."""
-    if not (a.diagonal() > 0).all():
-        return False
-    roots = np.sqrt(a.diagonal().astype(np.float64))
-    with np.errstate(all="ignore"):
-        unit_diagonal = a / roots / roots[:, None]
-    if not largest(unit_diagonal) < 2:  # A definite matrix has nothing above 1, but for rounding.
-        return False
-    return bool(reference_pairs(unit_diagonal).eigenvalues[0] > len(a) * np.finfo(a.dtype).eps)
-
-
-@dataclass(frozen=True)
-class PCATask(Task):
-    """``solve(table, k)`` returns the k largest variances, and their axes in columns."""
-
-    def families(self) -> Families:
-        # Squares must fit the type too, so a table gets half of a matrix's exponent.
-        return {
-            name: [self.in_type(table, _FLOAT32_EXPONENT // 2)]
-            for name, table, _ in gallery.tables()
-        }
-
-    def strategies(self, extreme: bool) -> dict[str, Any]:
-        from linalg_pca import strategies
-
-        exponent = _DRAWN_EXPONENT[self.dtype] if extreme else 0
-        tables = strategies.tables(max_offset=_DRAWN_OFFSET[self.dtype], max_exponent=exponent)
-        return {"drawn tables": tables.map(self.in_type)}
-
-    def ks(self, given: Array) -> list[int | None]:
-        """One component, and as many as the centred table can have."""
-        return [*sorted({1, min(len(given) - 1, given.shape[1])})]
-
-    def expected(self, given: Array, k: int | None) -> EighResult:
-        variances, axes = components.reference_components(given)
-        return EighResult(variances[:k], axes[:, :k])
-
-    def check(self, given: Array, pairs: EighResult) -> Report:
-        return components.pca(given, pairs, tol=self.tol)
-
-    def digits(self) -> float:
-        tables = [table for width in _GRADED_WIDTHS for table in _in_mixed_units(width)]
-        return min(self._digits_on(self.in_type(table)) for table in tables)
-
-    def _digits_on(self, table: Array) -> float:
-        k = self.ks(table)[-1]
-        return self.check(table, self.pairs(table, k, self.ask(table, k))).digits or 0.0
-
-    def generic_inputs(self) -> list[tuple[Array, int | None]]:
-        off_centre = _correlated_table(_GENERIC_ORDER) + np.arange(_GENERIC_ORDER)
-        return [(self.in_type(off_centre), _GENERIC_K)]
-
-
-def _correlated_table(n_columns: int) -> Array:
-    """Return a tall, well-conditioned table."""
-    rng = np.random.default_rng(0)
-    mixing = gallery.with_spectrum(np.linspace(1, 5, n_columns), rng)
-    return rng.standard_normal((10 * n_columns, n_columns)) @ mixing
-
-
-def _in_mixed_units(n_columns: int) -> list[Array]:
-    """Return a table whose units rise, fall and are shuffled. A solver may depend on that order."""
-    table = _correlated_table(n_columns)
-    units = np.geomspace(1e-5, 1e5, n_columns)
-    return [table * units, table * units[::-1], table * np.random.default_rng(0).permutation(units)]

@@ -1,4 +1,4 @@
-"""The gallery and the strategies, run on anyone's solver, and the grades that it earns."""
+"""A trial: run a solver on the gallery and the strategies, grade it, and shrink a failure."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,9 +13,9 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.verify.answers import Halted, NoAnswer
 from linalg_pca.verify.causes import likely_cause
+from linalg_pca.verify.inputs import Families, TrialTask
 from linalg_pca.verify.measures import largest
 from linalg_pca.verify.report import Report
-from linalg_pca.verify.tasks import Families, Task
 
 ORDINARY = "ordinary input"
 EXTREME = "extreme scales"
@@ -25,7 +25,7 @@ RELATIVE_DIGITS = {np.float64: 12, np.float32: 4}
 #: The ending of the name of a drawn family at extreme scales.
 _SCALED = ", scaled"
 # A failure is tried again in whole numbers up to this, which are easy to read.
-_LARGEST_SIMPLE_ENTRY = 3
+_MAX_SIMPLE_ENTRY = 3
 # This table has 20,000 rows. A PCA by `np.linalg.svd(x)` is right, but would need 3 GB for its U.
 _ONLY_BY_NAME = {"few values"}
 # A table that is longer than this is shown as its distinct rows and their counts.
@@ -130,7 +130,7 @@ def grade_of(family: str) -> str:
     return EXTREME if family in gallery.EXTREME or family.endswith(_SCALED) else ORDINARY
 
 
-def run(task: Task, examples: int, chosen: Iterable[str] | None) -> Trial:
+def run(task: TrialTask, examples: int, chosen: Iterable[str] | None) -> Trial:
     """Try the chosen families or, if none are chosen, the gallery and the strategies."""
     families = _chosen_families(task, chosen)
     attempts: dict[str, list[Attempt]] = {}
@@ -155,7 +155,7 @@ def run(task: Task, examples: int, chosen: Iterable[str] | None) -> Trial:
     return Trial(attempts, grades, smallest_failure, digits)
 
 
-def _chosen_families(task: Task, chosen: Iterable[str] | None) -> Families:
+def _chosen_families(task: TrialTask, chosen: Iterable[str] | None) -> Families:
     families = task.families()
     if chosen is None:
         return {name: cases for name, cases in families.items() if name not in _ONLY_BY_NAME}
@@ -166,13 +166,13 @@ def _chosen_families(task: Task, chosen: Iterable[str] | None) -> Families:
     return {name: families[name] for name in names}
 
 
-def _strategies(task: Task, grade: str) -> dict[str, Any]:
+def _strategies(task: TrialTask, grade: str) -> dict[str, Any]:
     ending = _SCALED if grade == EXTREME else ""
     return {name + ending: drawn for name, drawn in task.strategies(grade == EXTREME).items()}
 
 
 def _try_all(
-    task: Task, inputs: Families, strategies: dict[str, Any], examples: int
+    task: TrialTask, inputs: Families, strategies: dict[str, Any], examples: int
 ) -> dict[str, list[Attempt]]:
     """Return the attempts on each family, up to the first on which the solver halted."""
     tried = {}
@@ -188,7 +188,7 @@ def _try_all(
     return tried
 
 
-def _until_failure(task: Task, inputs: Iterable[Array]) -> list[Attempt]:
+def _until_failure(task: TrialTask, inputs: Iterable[Array]) -> list[Attempt]:
     attempts = []
     for given in inputs:
         for k in task.ks(given):
@@ -198,7 +198,7 @@ def _until_failure(task: Task, inputs: Iterable[Array]) -> list[Attempt]:
     return attempts
 
 
-def _attempt(task: Task, given: Array, k: int | None) -> Attempt:
+def _attempt(task: TrialTask, given: Array, k: int | None) -> Attempt:
     try:
         returned = task.ask(given, k)
     except NoAnswer as error:
@@ -206,7 +206,7 @@ def _attempt(task: Task, given: Array, k: int | None) -> Attempt:
     return Attempt(given, k, returned, task.judge(given, k, returned))
 
 
-def _shrunk(task: Task, strategy: Any, examples: int) -> list[Attempt]:
+def _shrunk(task: TrialTask, strategy: Any, examples: int) -> list[Attempt]:
     """Return the attempts up to the first failure, which is shrunk."""
     from hypothesis import Phase, find, settings
     from hypothesis.errors import Flaky, NoSuchExample
@@ -234,7 +234,7 @@ def _shrunk(task: Task, strategy: Any, examples: int) -> list[Attempt]:
     return passes + failures[-1:]
 
 
-def _simplest(task: Task, failures: list[Attempt]) -> Attempt:
+def _simplest(task: TrialTask, failures: list[Attempt]) -> Attempt:
     """Return the failure that is easiest to read, with fewer digits if those fail too."""
     if failures[-1].halted:
         return failures[-1]
@@ -251,19 +251,19 @@ def _simplest(task: Task, failures: list[Attempt]) -> Attempt:
 
 
 def _rounded(given: Array) -> list[Array]:
-    whole = np.round(given / (largest(given) or 1) * _LARGEST_SIMPLE_ENTRY)
+    whole = np.round(given / (largest(given) or 1) * _MAX_SIMPLE_ENTRY)
     # A fault of scale, such as an absolute tolerance, needs the exponents kept.
     one_digit = np.char.mod("%.0e", given).astype(given.dtype)
     return [whole + 0.0, one_digit]  # Adding turns −0.0 into 0.0.
 
 
-def _explained(task: Task, attempt: Attempt) -> Failure:
+def _explained(task: TrialTask, attempt: Attempt) -> Failure:
     given, k = attempt.matrix, attempt.k
     cause = likely_cause(task, given, k, attempt.returned)
     return Failure(**vars(attempt), expected=task.expected(given, k), cause=cause)
 
 
-def _digits(task: Task) -> float:
+def _digits(task: TrialTask) -> float:
     try:
         return task.digits()
     except InputError:

@@ -8,15 +8,17 @@ from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import require_finite
 from linalg_pca.core.results import Array
-from linalg_pca.core.sparse import is_sparse, require_sound_structure
 from linalg_pca.verify.measures import (
     SLACK,
     epsilon,
     largest,
     longest_column,
     orthonormality,
+    subnormal_spacing,
     top_exponent,
 )
+from linalg_pca.verify.pairs import densified
+from linalg_pca.verify.reference import singular_values
 from linalg_pca.verify.report import Check, Report
 
 
@@ -50,22 +52,18 @@ def svd(a: Any, u: Any, s: Any, vh: Any, *, tol: float = 0) -> Report:
         return Report(fault=str(error))
     exponent = top_exponent(a)
     a = np.ldexp(a, -exponent)
-    exact = np.linalg.svd(a, compute_uv=False)  # The reference: LAPACK, through NumPy.
+    exact = singular_values(a)
     norm = largest(exact) or 1
-    # Subnormal singular values are rounded more coarsely than ε says.
-    spacing = np.ldexp(float(np.spacing(s.dtype.type(0))), -exponent) / norm
+    spacing = subnormal_spacing(s, exponent) / norm
     limit = SLACK * (min(a.shape) + np.sqrt(max(a.shape))) * epsilon(u, s, vh) + spacing + tol
-    with np.errstate(all="ignore"):  # A wild answer may overflow here, and then it fails.
+    with np.errstate(all="ignore"):  # A very wrong answer may overflow here, and then it fails.
         s = np.ldexp(s.astype(np.float64), -exponent) / norm
         v = vh.T.astype(np.float64)
         return Report(tuple(_checks(a / norm, u.astype(np.float64), s, v, exact / norm, limit)))
 
 
 def _one_matrix(data: Any) -> Array:
-    if is_sparse(data):
-        require_sound_structure(data)
-        data = data.toarray()
-    a = real_array(data, "matrix to decompose")
+    a = real_array(densified(data), "matrix to decompose")
     if a.ndim != 2:
         raise InputError(f"The matrix has shape {a.shape}. Pass one matrix, of shape (m, n).")
     require_finite(a)

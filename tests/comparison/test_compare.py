@@ -1,4 +1,5 @@
 import json
+import sys
 from functools import partial
 
 import numpy as np
@@ -99,3 +100,49 @@ def test_a_near_miss_is_ranked_and_named():
     [row] = [row for row in rows if row["solver"] == "near"]
     assert row["rank"]
     assert row["reason"].startswith("A near miss: orthonormality")
+
+
+NAMED = """
+import itertools, os
+import numpy as np
+
+def aborts(a):
+    os.abort()
+
+def never_returns(a):
+    sum(itertools.repeat(0))  # A loop in C, which no signal handler can interrupt.
+
+class Unpicklable(np.ndarray):
+    def __reduce__(self):
+        raise AssertionError
+
+def needs_tol(a, tol=None):
+    assert tol == 1e-6
+    return tuple(part.view(Unpicklable) for part in np.linalg.eigh(a))
+"""
+
+
+@pytest.fixture
+def named(tmp_path):
+    (tmp_path / "named.py").write_text(NAMED)
+    return lambda function: {"named": f"{tmp_path / 'named.py'}:{function}"}
+
+
+def test_a_named_solver_that_crashes_fails_and_the_rest_are_ranked(named):
+    rows = lp.compare(A, named("aborts"), budget=0)
+    [failed] = [row for row in rows if not row["rank"]]
+    assert (failed["solver"], failed["passed"]) == ("named", False)
+    assert "It crashed" in failed["reason"] or sys.platform == "win32"
+
+
+def test_a_named_solver_that_hangs_on_a_small_sample_is_stopped(named, monkeypatch):
+    monkeypatch.setattr("linalg_pca.comparison.compare.MIN_TIMEOUT", 0.05)
+    rows = lp.compare(np.eye(17), named("never_returns"), budget=0)
+    [row] = [row for row in rows if row["solver"] == "named"]
+    assert row["passed"] is False
+    assert "had not returned" in row["reason"]
+
+
+def test_a_named_solver_is_given_the_tolerance_and_may_return_its_own_array_type(named):
+    rows = lp.compare(A, named("needs_tol"), tol=1e-6, budget=0)
+    assert [row["reason"] for row in rows if row["solver"] == "named"] == [""]

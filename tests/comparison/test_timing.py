@@ -1,20 +1,18 @@
-import signal
-
 import numpy as np
 import pytest
 
 from linalg_pca.comparison import timing
-from linalg_pca.comparison.problems import FULL, Problem
+from linalg_pca.comparison.problems import Problem
 from linalg_pca.comparison.rows import rows_of
+from linalg_pca.verify.tasks import FULL, Task
 
-SMALL = Problem(FULL, np.eye(2), 2)
+SMALL = Problem(Task(FULL), np.eye(2))
 
 
 @pytest.fixture
 def clock(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(timing, "perf_counter", lambda: now[0])
-    monkeypatch.setattr(timing, "sleep", lambda seconds: None)
     return now
 
 
@@ -24,8 +22,8 @@ def test_only_a_solver_that_would_take_too_long_is_skipped(n, is_skipped, clock)
         clock[0] += 1e-6 * len(a) ** 3
         return a.diagonal(), a
 
-    problem = Problem(FULL, np.eye(n), n)
-    [row] = rows_of(problem, timing.time_in_turns({"cubic": cubic}, problem, budget=10), tol=0)
+    problem = Problem(Task(FULL), np.eye(n))
+    [row] = rows_of(problem, timing.time_in_turns({"cubic": (cubic, None)}, problem, budget=10))
     assert row["passed"] is (None if is_skipped else True)
     assert ("1,000 s" in row["reason"]) == is_skipped
 
@@ -41,7 +39,7 @@ def test_solvers_take_turns_and_the_first_call_is_not_timed(clock):
 
         return solve
 
-    timings = timing.time_in_turns({name: solver(name) for name in "ab"}, SMALL, budget=10)
+    timings = timing.time_in_turns({name: (solver(name), None) for name in "ab"}, SMALL, budget=10)
     assert timings["a"].seconds == [0.125] * timing.ROUNDS
     assert {"".join(calls[i : i + 2]) for i in range(0, len(calls), 2)} == {"ab", "ba"}
 
@@ -55,18 +53,8 @@ def test_overlapping_runs_tie_and_a_wrong_solver_beats_no_one():
         "b": timing.Timing([3, 5, 6], right),
         "c": timing.Timing([7, 8, 20], right),
     }
-    found = [(r["rank"], r["tied_with"], r["seconds"]) for r in rows_of(SMALL, timings, tol=0)]
+    found = [(r["rank"], r["tied_with"], r["seconds"]) for r in rows_of(SMALL, timings)]
     assert found == [(None, [], 0.1), (1, ["b"], 2), (1, ["a"], 5), (3, [], 8)]
-
-
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="the system has no alarms")
-def test_an_endless_solver_is_stopped(monkeypatch):
-    def endless(a):
-        while True:
-            pass
-
-    monkeypatch.setattr(timing, "SHORTEST_LIMIT_SECONDS", 0.01)
-    assert "stopped" in timing.time_in_turns({"f": endless}, SMALL, budget=0)["f"].fault
 
 
 @pytest.mark.parametrize("pack", [tuple, iter])
@@ -82,4 +70,6 @@ def test_the_clock_runs_until_a_lazy_answer_exists(pack, clock):
     def solve(a):
         return pack(map(Lazy, np.linalg.eigh(a)))
 
-    assert set(timing.time_in_turns({"lazy": solve}, SMALL, budget=10)["lazy"].seconds) == {0.25}
+    assert set(timing.time_in_turns({"lazy": (solve, None)}, SMALL, budget=10)["lazy"].seconds) == {
+        0.25
+    }

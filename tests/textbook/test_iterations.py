@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from linalg_pca import ConvergenceError, gallery, textbook, verify
 from linalg_pca.textbook.acceptance import Acceptance
 
-SPREAD = gallery.with_spectrum([-3, 1, 2, 6])
+SEPARATED = gallery.with_spectrum([-3, 1, 2, 6])
 ONES_MISS_THE_TOP = [[2, -1], [-1, 2]]
 
 
@@ -89,13 +89,13 @@ def test_lanczos_finds_the_copy_that_its_start_lacks():
 )
 def test_a_tolerance_below_rounding_is_not_claimed(solve):
     with pytest.raises(ConvergenceError, match="tol"):
-        solve(SPREAD, tol=1e-30)
+        solve(SEPARATED, tol=1e-30)
 
 
 @pytest.mark.parametrize("scale", [1, 1e300, 1e-300])
 @pytest.mark.parametrize(("shift", "nearest", "farthest"), [(0, 1, 6), (2, 2, -3), (5, 6, -3)])
 def test_a_shift_picks_the_nearest_or_the_farthest_pair(shift, nearest, farthest, scale):
-    a = SPREAD * scale
+    a = SEPARATED * scale
     expected = {textbook.inverse_iteration: nearest, textbook.shifted_iteration: farthest}
     for solve, value in expected.items():
         pair = solve(a, shift * scale)
@@ -116,7 +116,7 @@ def test_inverse_iteration_takes_any_eigenvalue_as_its_shift():
     [(textbook.shifted_steps, -1, 3 / 7), (textbook.inverse_steps, 1.25, 1 / 3)],
 )
 def test_the_residual_shrinks_by_the_ratio_of_the_shifted_eigenvalues(steps, shift, ratio):
-    *_, before, after = steps(SPREAD, shift, tol=1e-10)
+    *_, before, after = steps(SEPARATED, shift, tol=1e-10)
     assert after.residual / before.residual == pytest.approx(ratio, rel=1e-3)
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from linalg_pca import ConvergenceError, InputError, gallery, textbook, verify
-from linalg_pca.textbook.pivots import ORDERS, round_robin
+from linalg_pca.textbook.rotations import ORDERS
 
 RANDOM = gallery.matrix("random", 6).matrix
 
@@ -42,7 +42,8 @@ def test_the_largest_pivot_order_takes_the_largest_entry():
 
 @pytest.mark.parametrize("n", [2, 5, 6])
 def test_a_round_robin_meets_every_pair_once_in_disjoint_rounds(n):
-    pivots = list(round_robin(np.eye(n)))
+    steps = textbook.jacobi_steps(RANDOM[:n, :n], order="round-robin", max_sweeps=1)
+    pivots = [step.pivot for step in steps]
     assert sorted(pivots) == list(combinations(range(n), 2))
     for indices in np.reshape(pivots, (-1, n // 2 * 2)):
         assert len(set(indices)) == len(indices)

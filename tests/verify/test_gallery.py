@@ -108,7 +108,7 @@ def draws():
 
     def solve(table, k):
         seen.append(table.tobytes())
-        return verify.components.reference_components(table)[0][:k]
+        return verify.reference.reference_components(table)[0][:k]
 
     test()
     verify.pca_solver(solve, examples=20, values_only=True)

@@ -1,4 +1,4 @@
-"""The judges pass solvers that are right, and name the slip in those that are not."""
+"""The judges pass solvers that are right, and name the mistake in those that are not."""
 
 import re
 import time
@@ -122,7 +122,7 @@ def test_right_solvers_of_the_top_pairs_and_of_components_pass():
         (has_an_absolute_tolerance, "absolute tolerance"),
     ],
 )
-def test_the_slip_in_a_full_solver_is_named(solve, cause):
+def test_the_mistake_in_a_full_solver_is_named(solve, cause):
     assert cause in verify.solver(solve, **QUICK).smallest_failure.cause
 
 
@@ -136,7 +136,7 @@ def test_the_slip_in_a_full_solver_is_named(solve, cause):
         (lambda a, k: (top_pairs(a, k)[0], top_pairs(a, k)[1].T), "random", "in rows"),
     ],
 )
-def test_each_trap_for_power_iteration_catches_its_slip(solve, family, cause):
+def test_each_trap_for_power_iteration_catches_its_mistake(solve, family, cause):
     trial = verify.top_solver(solve, sizes=[5], families=[family])
     assert list(trial.attempts) == [family]
     assert cause in trial.smallest_failure.cause
@@ -160,11 +160,11 @@ def test_k_above_the_rank_is_tried():
         (lambda x, k: (svd_pca(x, k)[0][::-1], svd_pca(x, k)[1][:, ::-1]), "out of order"),
     ],
 )
-def test_the_slip_in_a_pca_is_named(solve, cause):
+def test_the_mistake_in_a_pca_is_named(solve, cause):
     assert cause in verify.pca_solver(solve, examples=0).smallest_failure.cause
 
 
-def test_a_fault_of_scale_fails_only_the_grade_for_extreme_scales():
+def test_dependence_on_scale_fails_only_the_grade_for_extreme_scales():
     trial = verify.solver(has_an_absolute_tolerance, **QUICK)
     assert list(trial.grades.values()) == [True, False, False]
     assert not trial
@@ -221,7 +221,7 @@ def accumulates_transposes(a):
         (partial(verify.solver, sizes=[2, 5], families="random"), accumulates_transposes),
     ],
 )
-def test_a_slip_that_explains_only_the_smallest_input_is_not_named(judge, solve):
+def test_a_mistake_that_explains_only_the_smallest_input_is_not_named(judge, solve):
     assert judge(solve, examples=5).smallest_failure.cause == ""
 
 
@@ -352,3 +352,10 @@ def test_the_long_table_is_tried_only_by_name_and_shown_briefly():
     shown = re.search(r"np\.repeat\(.*axis=0\)", repr(trial))[0]
     assert len(shown) < 200
     assert (eval(shown) == trial.smallest_failure.matrix).all()
+
+
+def test_a_trial_that_passes_shows_its_attempts_and_near_misses():
+    options = {"sizes": [3], "families": "identity"}
+    assert repr(verify.solver(np.linalg.eigh, **options)) == "<passed 1 attempts>"
+    near = verify.solver(overlapping(200), **options)
+    assert repr(near) == "<passed 1 attempts, with near misses in ['identity']>"

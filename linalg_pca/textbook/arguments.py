@@ -1,15 +1,39 @@
-"""Scaling by a power of two, which rounds nothing, and the way back to a tidy result."""
+"""What every solver does before and after its algorithm.
 
-from typing import Any
+Before: check the options, and scale the matrix by a power of two, which rounds nothing.
+After: undo the scaling, order the pairs, and fix their signs.
+"""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
 from linalg_pca.core.arrays import real_array
+from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import EPS, Array, EighResult
 from linalg_pca.core.scaling import exponent_of
 from linalg_pca.core.signs import signs
+
+Choice = TypeVar("Choice")
+
+
+def chosen(value: Any, name: str, choices: Mapping[str, Choice]) -> Choice:
+    if not (isinstance(value, str) and value in choices):
+        raise InputError(f"{name} is {value!r}. Choose one of {', '.join(map(repr, choices))}.")
+    return choices[value]
+
+
+def step_limit(value: Any, name: str, minimum: int = 1) -> int:
+    return whole_number(value, name, minimum, 10**9)
+
+
+def tolerance(tol: Any) -> float:
+    if not (isinstance(tol, float | np.floating) and 0 < tol < 1):
+        raise InputError(f"tol is {tol!r}. Choose a number between 0 and 1, such as 1e-12.")
+    return float(tol)
 
 
 def scaled(data: Any, top: int) -> tuple[Array, int]:
@@ -24,7 +48,7 @@ def scaled_shift(shift: Any, exponent: int) -> float:
     number = real_array(shift, "shift")
     if number.ndim or not np.isfinite(number):
         raise InputError(f"shift is {shift!r:.60}. Choose a finite number.")
-    limit = 1 / EPS**2  # Rounding has long since lost A from A − σI, so only the sign matters.
+    limit = 1 / EPS**2  # For a larger |σ|, A − σI rounds to −σI, so only the sign matters.
     with np.errstate(over="ignore"):
         return float(np.clip(np.ldexp(float(number), -exponent), -limit, limit))
 
@@ -43,3 +67,7 @@ def in_order(values: Array, vectors: Array, order: Array) -> EighResult:
     """Return the pairs that `order` lists, under the sign convention."""
     vectors = vectors[:, order]
     return EighResult(values[order], vectors * signs(vectors) if vectors.size else vectors)
+
+
+def ascending(values: Array, vectors: Array) -> EighResult:
+    return in_order(values, vectors, values.argsort(kind="stable"))
