@@ -1,11 +1,4 @@
-"""Seeded test matrices and tables, with their true spectra where those are known.
-
-Examples
---------
->>> case = matrix("arithmetic", 3)
->>> case.matrix.shape, np.abs(case.eigenvalues).max()
-((3, 3), np.float64(1.0))
-"""
+"""Seeded test matrices and tables, with their true spectra where those are known."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -28,7 +21,10 @@ _MAX_FLOAT_INDEX = int(np.finfo(np.float64).max.view(np.int64))
 
 
 class MatrixCase(NamedTuple):
-    """A symmetric matrix. Its `eigenvalues`, if known, ascend and hold to about nε‖A‖."""
+    """A symmetric `matrix`, and its family's `name`.
+
+    Its `eigenvalues` are None if unknown. Otherwise they ascend, and hold to about nε‖A‖.
+    """
 
     name: str
     matrix: Array
@@ -36,7 +32,10 @@ class MatrixCase(NamedTuple):
 
 
 class TableCase(NamedTuple):
-    """A table. Its `variances`, if known, are largest first and have the divisor N − 1."""
+    """A `table`, and its `name`.
+
+    Its `variances` are None if unknown. Otherwise they descend, and have the divisor N − 1.
+    """
 
     name: str
     table: Array
@@ -44,7 +43,22 @@ class TableCase(NamedTuple):
 
 
 def reflections(normals: Array) -> Array:
-    """Return the orthogonal product of Householder's I − 2uuᵀ/uᵀu, for each non-zero row u."""
+    """Return the orthogonal product of Householder's I − 2uuᵀ/uᵀu, for each non-zero row u.
+
+    Parameters
+    ----------
+    normals : (m, n) array
+
+    Returns
+    -------
+    (n, n) array
+
+    Examples
+    --------
+    >>> reflections(np.array([[1.0, -1.0]]))
+    array([[0., 1.],
+           [1., 0.]])
+    """
     q = np.eye(normals.shape[1])
     for u in normals[normals.any(axis=1)]:
         q -= np.outer(q @ u, 2 * u / (u @ u))
@@ -52,18 +66,59 @@ def reflections(normals: Array) -> Array:
 
 
 def orthogonal(n: int, seed: int | Random = 0) -> Array:
-    """Return a random n by n orthogonal matrix."""
+    """Return a random n by n orthogonal matrix.
+
+    Parameters
+    ----------
+    n : int
+    seed : int or numpy.random.Generator
+
+    Returns
+    -------
+    (n, n) array
+
+    Examples
+    --------
+    >>> q = orthogonal(3)
+    >>> np.allclose(q.T @ q, np.eye(3))
+    True
+    """
     return reflections(np.triu(np.random.default_rng(seed).standard_normal((n, n))))
 
 
 def compose(values: Array, q: Array) -> Array:
-    """Return QΛQᵀ, exactly symmetric."""
+    """Return QΛQᵀ, exactly symmetric.
+
+    Parameters
+    ----------
+    values : (k,) array
+        The diagonal of Λ.
+    q : (n, k) array
+
+    Returns
+    -------
+    (n, n) array
+
+    Examples
+    --------
+    >>> compose(np.array([3.0]), np.array([[0.0], [1.0]])).tolist()
+    [[0.0, 0.0], [0.0, 3.0]]
+    """
     half = (q * values) @ q.T / 2
     return half + half.T
 
 
 def with_spectrum(values: Any, seed: int | Random = 0) -> Array:
     """Return a dense symmetric matrix with these eigenvalues and random eigenvectors.
+
+    Parameters
+    ----------
+    values : (n,) array
+    seed : int or numpy.random.Generator
+
+    Returns
+    -------
+    (n, n) array
 
     Examples
     --------
@@ -178,7 +233,23 @@ EXTREME = frozenset(
 
 
 def matrix(name: str, n: int, seed: int = 0) -> MatrixCase:
-    """Return the n by n member of one of the `FAMILIES`."""
+    """Return the n by n member of one of the `FAMILIES`.
+
+    Parameters
+    ----------
+    name : str
+        A key of `FAMILIES`.
+    n, seed : int
+
+    Returns
+    -------
+    MatrixCase
+
+    Examples
+    --------
+    >>> matrix("ones", 2).eigenvalues
+    array([0., 2.])
+    """
     if name not in FAMILIES:
         raise InputError(f"There is no family {name!r}. Choose from {list(FAMILIES)}.")
     n = whole_number(n, "n", 1, 10**6)
@@ -193,12 +264,42 @@ def matrix(name: str, n: int, seed: int = 0) -> MatrixCase:
 
 
 def matrices(sizes: Iterable[int] = (1, 2, 3, 5, 10, 21), seed: int = 0) -> Iterator[MatrixCase]:
-    """Yield every family at each size."""
+    """Yield every family at each size.
+
+    Parameters
+    ----------
+    sizes : iterable of int
+    seed : int
+
+    Yields
+    ------
+    MatrixCase
+
+    Examples
+    --------
+    >>> [case.name for case in matrices([2])][:3]
+    ['zero', 'identity', 'diagonal']
+    """
     return (matrix(name, n, seed) for n in sizes for name in FAMILIES)
 
 
 def tables(seed: int = 0) -> Iterator[TableCase]:
-    """Yield ordinary tables on which a careless PCA goes wrong."""
+    """Yield ordinary tables on which a careless PCA goes wrong.
+
+    Parameters
+    ----------
+    seed : int
+
+    Yields
+    ------
+    TableCase
+
+    Examples
+    --------
+    >>> name, table, variances = next(tables())
+    >>> name, table.shape
+    ('timestamps', (20, 2))
+    """
     rng = np.random.default_rng(seed)
     noise = rng.standard_normal
     b = np.tile([[2.0, 1], [-2, -1], [1, 2], [-1, -2]], (5, 1))
@@ -229,6 +330,15 @@ def exact_eigenvalues(a: Any) -> Array:
     """Return the eigenvalues of a matrix of order at most 24, each to within its last bit.
 
     They are found by bisection in exact integer arithmetic, so they can judge any solver.
+
+    Parameters
+    ----------
+    a : (n, n) array
+
+    Returns
+    -------
+    (n,) array
+        Ascending.
 
     Examples
     --------

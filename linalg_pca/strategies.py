@@ -3,13 +3,6 @@
 They shrink towards small sizes and small whole numbers. A norm is zero or within about
 10^±(max_exponent + 4), so no test is decided by subnormal numbers. A seeded test gets the same
 draws whatever else the program has imported.
-
-Examples
---------
->>> from hypothesis import find
->>> find(symmetric_matrices(), lambda a: np.tril(a, -1).any())
-array([[0., 1.],
-       [1., 0.]])
 """
 
 import math
@@ -94,11 +87,24 @@ def spectra(
     Parameters
     ----------
     min_size, max_size : int
+        The bounds on the order n.
     positive : bool
     separated : bool
         Make them positive, and each at least 1.25 times the last, as power iteration needs.
     max_exponent : int
         The whole is multiplied by a power of ten up to this, in either direction.
+
+    Returns
+    -------
+    SearchStrategy of (n,) arrays
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(spectra(positive=True))
+    ... def test(values):
+    ...     assert values[0] > 0
+    >>> test()
     """
     positive = flag(positive, "positive")
     separated = flag(separated, "separated")
@@ -117,13 +123,47 @@ def spectra(
 
 
 def orthogonal_matrices(n: int) -> st.SearchStrategy[Array]:
-    """Draw an n by n product of reflections, which shrinks to the identity."""
+    """Draw an n by n product of reflections, which shrinks to the identity.
+
+    Parameters
+    ----------
+    n : int
+
+    Returns
+    -------
+    SearchStrategy of (n, n) arrays
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(orthogonal_matrices(3))
+    ... def test(q):
+    ...     assert np.allclose(q.T @ q, np.eye(3))
+    >>> test()
+    """
     return _entries(n, n).map(reflections)
 
 
 @st.composite
 def with_spectra(draw: st.DrawFn, spectrum: st.SearchStrategy[Array]) -> Array:
-    """Draw a symmetric matrix whose eigenvalues are drawn from `spectrum`."""
+    """Draw a symmetric matrix whose eigenvalues are drawn from `spectrum`.
+
+    Parameters
+    ----------
+    spectrum : SearchStrategy of (n,) arrays
+
+    Returns
+    -------
+    SearchStrategy of (n, n) arrays
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(with_spectra(st.just(np.array([1.0, 2.0]))))
+    ... def test(a):
+    ...     assert np.isclose(a.trace(), 3)
+    >>> test()
+    """
     values = draw(spectrum)
     return compose(values, draw(orthogonal_matrices(len(values))))
 
@@ -132,7 +172,25 @@ def with_spectra(draw: st.DrawFn, spectrum: st.SearchStrategy[Array]) -> Array:
 def symmetric_matrices(
     draw: st.DrawFn, min_size: int = 1, max_size: int = 8, *, max_exponent: int = 100
 ) -> Array:
-    """Draw a symmetric matrix, either entry by entry or from a spectrum that may have ties."""
+    """Draw a symmetric matrix, either entry by entry or from a spectrum that may have ties.
+
+    Parameters
+    ----------
+    min_size, max_size, max_exponent
+        As in `spectra`.
+
+    Returns
+    -------
+    SearchStrategy of (n, n) arrays
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(symmetric_matrices(max_size=3))
+    ... def test(a):
+    ...     assert (a == a.T).all()
+    >>> test()
+    """
     # What is drawn before the size keeps its value while the size shrinks.
     scale = draw(_scales(max_exponent))
     from_spectrum = draw(st.booleans())
@@ -147,7 +205,25 @@ def symmetric_matrices(
 def hermitian_matrices(
     draw: st.DrawFn, min_size: int = 1, max_size: int = 8, *, max_exponent: int = 100
 ) -> Array:
-    """Draw a complex Hermitian matrix, entry by entry or from a spectrum that may have ties."""
+    """Draw a complex Hermitian matrix, entry by entry or from a spectrum that may have ties.
+
+    Parameters
+    ----------
+    min_size, max_size, max_exponent
+        As in `spectra`.
+
+    Returns
+    -------
+    SearchStrategy of (n, n) arrays
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(hermitian_matrices(max_size=2))
+    ... def test(a):
+    ...     assert (a == a.conj().T).all()
+    >>> test()
+    """
     scale = draw(_scales(max_exponent))
     from_spectrum = draw(st.booleans())
     n = draw(_integers(min_size, max_size))
@@ -163,7 +239,25 @@ def hermitian_matrices(
 def positive_definite_matrices(
     min_size: int = 1, max_size: int = 8, *, separated: bool = False, max_exponent: int = 100
 ) -> st.SearchStrategy[Array]:
-    """Draw a positive definite matrix. The parameters are those of `spectra`."""
+    """Draw a positive definite matrix.
+
+    Parameters
+    ----------
+    min_size, max_size, separated, max_exponent
+        As in `spectra`.
+
+    Returns
+    -------
+    SearchStrategy of (n, n) arrays
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(positive_definite_matrices(max_size=3))
+    ... def test(a):
+    ...     assert a.trace() > 0
+    >>> test()
+    """
     return with_spectra(
         spectra(min_size, max_size, positive=True, separated=separated, max_exponent=max_exponent)
     )
@@ -192,6 +286,18 @@ def graded_matrices(
         Make the matrix tridiagonal.
     max_exponent : int
         Each diagonal entry is a power of ten up to this, in either direction.
+
+    Returns
+    -------
+    SearchStrategy of (n, n) arrays
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(graded_matrices(max_size=3, sparse=True))
+    ... def test(a):
+    ...     assert not np.triu(a, 2).any()
+    >>> test()
     """
     definite = flag(definite, "definite")
     sparse = flag(sparse, "sparse")
@@ -212,7 +318,25 @@ def penalised_matrices(
 ) -> Array:
     """Draw a sparse definite matrix, with a power of ten added to a few diagonal entries.
 
-    That is how a finite-element program holds a node in place. The power is up to `max_exponent`.
+    That is how a finite-element program holds a node in place.
+
+    Parameters
+    ----------
+    min_size, max_size : int
+    max_exponent : int
+        The largest power of ten that is added.
+
+    Returns
+    -------
+    SearchStrategy of (n, n) arrays
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(penalised_matrices(max_size=3))
+    ... def test(a):
+    ...     assert a.max() > 1.5
+    >>> test()
     """
     a = draw(graded_matrices(min_size, max_size, definite=True, sparse=True, max_exponent=0))
     held = draw(st.lists(_integers(0, len(a) - 1), min_size=1, max_size=3, unique=True))
@@ -228,6 +352,24 @@ def definite_pairs(
     """Draw a symmetric A and a positive definite B, for Av = λBv.
 
     Each variable has a unit of its own, which multiplies its row and column in both matrices.
+
+    Parameters
+    ----------
+    min_size, max_size : int
+    max_exponent : int
+        Each squared unit is a power of ten up to this, in either direction.
+
+    Returns
+    -------
+    SearchStrategy of pairs (A, B)
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(definite_pairs(max_size=2))
+    ... def test(pair):
+    ...     assert pair[1].trace() > 0
+    >>> test()
     """
     b = draw(positive_definite_matrices(min_size, max_size, max_exponent=0))
     n = len(b)
@@ -242,6 +384,24 @@ def graphs(draw: st.DrawFn, components: int, max_nodes: int = 6) -> Array:
 
     Each is a tree of up to `max_nodes` nodes, perhaps a single one, with weights from 1 to 9. So
     the eigenvalues come in pairs ±λ, and the Laplacian has one zero for each component.
+
+    Parameters
+    ----------
+    components : int
+        From 1 to 100.
+    max_nodes : int
+
+    Returns
+    -------
+    SearchStrategy of (n, n) arrays
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(graphs(2))
+    ... def test(a):
+    ...     assert np.count_nonzero(a) == 2 * (len(a) - 2)
+    >>> test()
     """
     components = whole_number(components, "components", 1, _MAX_COMPONENTS)
     sizes = draw(st.lists(_integers(1, max_nodes), min_size=components, max_size=components))
@@ -267,7 +427,27 @@ def tables(
 ) -> Array:
     """Draw a table of at least two rows: tall or wide, of any rank, perhaps far from the origin.
 
-    With `separated`, its non-zero variances are `separated` as in `spectra`.
+    Parameters
+    ----------
+    max_rows, max_columns : int
+    separated : bool
+        Make each non-zero variance at least 1.25 times the next.
+    max_offset : int
+        The largest constant that is added to every cell.
+    max_exponent : int
+        As in `spectra`.
+
+    Returns
+    -------
+    SearchStrategy of (N, d) arrays
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(tables(max_rows=4, max_columns=2))
+    ... def test(x):
+    ...     assert 2 <= len(x) <= 4
+    >>> test()
     """
     separated = flag(separated, "separated")
     scale = draw(_scales(max_exponent))
@@ -290,6 +470,22 @@ def tables_of_few_values(draw: st.DrawFn, max_rows: int = 100_000, max_columns: 
     """Draw a long table in which a few distinct rows recur, as counts and indicators do.
 
     Equal terms round the same way, so the error of a plain sum grows as N and not as √N.
+
+    Parameters
+    ----------
+    max_rows, max_columns : int
+
+    Returns
+    -------
+    SearchStrategy of (N, d) arrays
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(tables_of_few_values(max_rows=100, max_columns=2))
+    ... def test(x):
+    ...     assert len(np.unique(x, axis=0)) <= 6
+    >>> test()
     """
     max_rows = whole_number(max_rows, "max_rows", 2, _MAX_ROWS)
     distinct = draw(_integers(2, min(max_rows, _MAX_DISTINCT_ROWS)))
@@ -302,7 +498,24 @@ def tables_of_few_values(draw: st.DrawFn, max_rows: int = 100_000, max_columns: 
 
 
 def index_ranges(n: int) -> st.SearchStrategy[tuple[int, int]]:
-    """Draw a `subset_by_index` for a matrix of order n."""
+    """Draw a `subset_by_index` for a matrix of order n.
+
+    Parameters
+    ----------
+    n : int
+
+    Returns
+    -------
+    SearchStrategy of pairs (first, last)
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(index_ranges(5))
+    ... def test(ends):
+    ...     assert 0 <= ends[0] <= ends[1] < 5
+    >>> test()
+    """
     places = _integers(0, n - 1)
     return st.tuples(places, places).map(lambda ends: (min(ends), max(ends)))
 
@@ -314,6 +527,24 @@ def rectangular_matrices(
     """Draw a tall, square or wide matrix, either entry by entry or from its singular values.
 
     Those are whole numbers before the scaling, so ties and zeros are common.
+
+    Parameters
+    ----------
+    max_rows, max_columns : int
+    max_exponent : int
+        As in `spectra`.
+
+    Returns
+    -------
+    SearchStrategy of (m, n) arrays
+
+    Examples
+    --------
+    >>> from hypothesis import given
+    >>> @given(rectangular_matrices(3, 2))
+    ... def test(a):
+    ...     assert a.size <= 6
+    >>> test()
     """
     scale = draw(_scales(max_exponent))
     from_spectrum = draw(st.booleans())

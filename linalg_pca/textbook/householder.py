@@ -27,7 +27,17 @@ class Tridiagonal(NamedTuple):
 
 
 class Reflection(NamedTuple):
-    """The reflection that cleared a column, with the matrix QᵀAQ and the vectors Q after it."""
+    """One reflection of `householder_steps`.
+
+    Attributes
+    ----------
+    column : int
+        The column that it cleared.
+    normal : (n,) array
+        The u of H = I − 2uuᵀ.
+    matrix, vectors : (n, n) array
+        QᵀAQ and Q after the reflection.
+    """
 
     column: int
     normal: Array
@@ -56,6 +66,15 @@ def reflections(a: Array, q: Array) -> Iterator[tuple[int, Array]]:
 def tridiagonalize(a: Any) -> Tridiagonal:
     """Return a tridiagonal T and an orthogonal Q with A = QTQᵀ.
 
+    Parameters
+    ----------
+    a : (n, n) array
+
+    Returns
+    -------
+    Tridiagonal
+        It unpacks as ``t, q``.
+
     Examples
     --------
     >>> t, q = tridiagonalize([[1, 3, 4], [3, 1, 0], [4, 0, 1]])
@@ -71,6 +90,14 @@ def tridiagonalize(a: Any) -> Tridiagonal:
 
 def householder_steps(a: Any) -> Iterator[Reflection]:
     """Yield each `Reflection` of `tridiagonalize`. A column that is already clear needs none.
+
+    Parameters
+    ----------
+    a : (n, n) array
+
+    Yields
+    ------
+    Reflection
 
     Examples
     --------

@@ -28,7 +28,17 @@ GROWTH = 1.5
 
 
 class Krylov(NamedTuple):
-    """The basis Q after `size` products, the matrix T = QᵀAQ, and the last coefficient β."""
+    """One Krylov space of `lanczos_steps`.
+
+    Attributes
+    ----------
+    size : int
+        The products so far.
+    basis, matrix : array
+        Q, of shape (n, size), and the tridiagonal T = QᵀAQ.
+    beta : float
+        The next entry beside T's diagonal.
+    """
 
     size: int
     basis: Array
@@ -62,6 +72,10 @@ def lanczos_steps(a: Any, *, start: Any = None, reorthogonalize: bool = True) ->
         The first vector. By default it is random, and seeded.
     reorthogonalize : bool
         Without it, Q loses its orthogonality and T gains false copies of eigenvalues.
+
+    Yields
+    ------
+    Krylov
 
     Examples
     --------
@@ -105,6 +119,11 @@ def lanczos(a: Any, k: int = 1, *, start: Any = None, tol: float = 1e-12) -> Eig
     start : (n,) array, optional
     tol : float
         The bound on ‖Av − λv‖/‖A‖.
+
+    Returns
+    -------
+    EighResult
+        The k eigenvalues, and the eigenvectors in the columns of an (n, k) array.
 
     Raises
     ------

@@ -22,7 +22,17 @@ from linalg_pca.textbook.vectors import length
 
 
 class ColumnRotation(NamedTuple):
-    """One rotation, and the factor X after it, with XXᵀ = A + shift·I. Sweeps count from 1."""
+    """One rotation of `one_sided_steps`.
+
+    Attributes
+    ----------
+    sweep, pivot, angle
+        As in `Rotation`.
+    factor : (n, n) array
+        X after the rotation.
+    shift : float
+        The σ of XXᵀ = A + σI.
+    """
 
     sweep: int
     pivot: Pivot
@@ -65,6 +75,17 @@ def one_sided_jacobi(a: Any, *, max_sweeps: int = 60) -> EighResult:
     If A is positive definite, tiny eigenvalues keep their digits, as they do in `jacobi`.
     Otherwise the shift leaves each with an error of a few ε‖A‖.
 
+    Parameters
+    ----------
+    a : (n, n) array
+    max_sweeps : int
+        A sweep visits each pair of columns once.
+
+    Returns
+    -------
+    EighResult
+        The n eigenvalues, ascending, and the eigenvectors in columns.
+
     Raises
     ------
     ConvergenceError
@@ -89,6 +110,15 @@ def one_sided_jacobi(a: Any, *, max_sweeps: int = 60) -> EighResult:
 
 def one_sided_steps(a: Any, *, max_sweeps: int = 60) -> Iterator[ColumnRotation]:
     """Yield each `ColumnRotation` of `one_sided_jacobi`. If the sweeps run out, they simply end.
+
+    Parameters
+    ----------
+    a, max_sweeps
+        As in `one_sided_jacobi`.
+
+    Yields
+    ------
+    ColumnRotation
 
     Examples
     --------

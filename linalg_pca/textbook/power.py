@@ -24,7 +24,16 @@ from linalg_pca.textbook.vectors import SEED, first_vector, orthonormalized
 
 
 class Iterate(NamedTuple):
-    """A unit vector after `iteration` products, its Rayleigh quotient, and ‖Av − λv‖."""
+    """One unit vector of `power_steps`.
+
+    Attributes
+    ----------
+    component, iteration : int
+        Which pair is sought, and the products so far. Both count from 0.
+    vector : (n,) array
+    value, residual : float
+        λ = vᵀAv, and ‖Av − λv‖.
+    """
 
     component: int
     iteration: int
@@ -34,7 +43,15 @@ class Iterate(NamedTuple):
 
 
 class Deflation(NamedTuple):
-    """A converged pair, and the matrix that is left without it."""
+    """A pair of `power_steps` that has converged, and has been removed from the matrix.
+
+    Attributes
+    ----------
+    component, vector, value
+        As in the last `Iterate`.
+    matrix : (n, n) array
+        The deflated matrix.
+    """
 
     component: int
     vector: Array
@@ -79,8 +96,16 @@ def power_steps(
     """Yield each `Iterate`, and a `Deflation` after each one that has converged.
 
     Pairs appear in order of magnitude, so negative ones may have to be deflated on the way to
-    the k largest. If a pair does not converge, the steps simply end. The options are those of
-    `power_iteration`.
+    the k largest. If a pair does not converge, the steps simply end.
+
+    Parameters
+    ----------
+    a, k, deflation, start, tol, max_iterations
+        As in `power_iteration`.
+
+    Yields
+    ------
+    Iterate or Deflation
 
     Examples
     --------
@@ -141,6 +166,11 @@ def power_iteration(
         are within some tens of tol·‖A‖, so the smaller may be returned. `lanczos` checks for that.
     max_iterations : int
         For each pair.
+
+    Returns
+    -------
+    EighResult
+        The k eigenvalues, and the eigenvectors in the columns of an (n, k) array.
 
     Raises
     ------

@@ -21,7 +21,18 @@ from linalg_pca.textbook.householder import tridiagonalize
 
 
 class QRStep(NamedTuple):
-    """A step on the first `size` rows, with the matrix VᵀAV and the vectors V after it."""
+    """One step of `qr_steps`.
+
+    Attributes
+    ----------
+    iteration : int
+        Counted from 1.
+    size : int
+        The step worked on this many leading rows.
+    shift : float
+    matrix, vectors : (n, n) array
+        VᵀAV and V after the step.
+    """
 
     iteration: int
     size: int
@@ -90,6 +101,11 @@ def qr_algorithm(a: Any, *, shift: str = "wilkinson", max_iterations: int = 10_0
     max_iterations : int
         For all the pairs together.
 
+    Returns
+    -------
+    EighResult
+        The n eigenvalues, ascending, and the eigenvectors in columns.
+
     Raises
     ------
     ConvergenceError
@@ -117,6 +133,15 @@ def qr_algorithm(a: Any, *, shift: str = "wilkinson", max_iterations: int = 10_0
 
 def qr_steps(a: Any, *, shift: str = "wilkinson", max_iterations: int = 10_000) -> Iterator[QRStep]:
     """Yield each `QRStep` of `qr_algorithm`, counting from 1. If they run out, they simply end.
+
+    Parameters
+    ----------
+    a, shift, max_iterations
+        As in `qr_algorithm`.
+
+    Yields
+    ------
+    QRStep
 
     Examples
     --------

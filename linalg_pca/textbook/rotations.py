@@ -129,6 +129,11 @@ def jacobi(
         a few rotations, and loses the digits of eigenvalues that are tiny beside ‖A‖.
     max_sweeps : int
 
+    Returns
+    -------
+    EighResult
+        The n eigenvalues, ascending, and the eigenvectors in columns.
+
     Raises
     ------
     ConvergenceError
@@ -152,7 +157,18 @@ def jacobi(
 
 
 class Rotation(NamedTuple):
-    """One rotation, with the matrix VᵀAV and the vectors V after it. Sweeps count from 1."""
+    """One rotation of `jacobi_steps`.
+
+    Attributes
+    ----------
+    sweep : int
+        Counted from 1.
+    pivot : (p, q)
+    angle : float
+        θ, in radians.
+    matrix, vectors : (n, n) array
+        VᵀAV and V after the rotation.
+    """
 
     sweep: int
     pivot: Pivot
@@ -162,6 +178,7 @@ class Rotation(NamedTuple):
 
     @property
     def off_norm(self) -> float:
+        """The Frobenius norm of `matrix` without its diagonal. It falls to zero."""
         return off_norm(self.matrix)
 
 
@@ -174,6 +191,15 @@ def jacobi_steps(
     a: Any, *, order: str = "cyclic", stop: str = "diagonal", max_sweeps: int = 60
 ) -> Iterator[Rotation]:
     """Yield each `Rotation` that `jacobi` makes. If the sweeps run out, the steps simply end.
+
+    Parameters
+    ----------
+    a, order, stop, max_sweeps
+        As in `jacobi`.
+
+    Yields
+    ------
+    Rotation
 
     Examples
     --------

@@ -23,7 +23,15 @@ from linalg_pca.textbook.vectors import SEED, first_vector, length, unit
 
 
 class Estimate(NamedTuple):
-    """A unit vector after `iteration` steps, its Rayleigh quotient, and ‖Av − λv‖."""
+    """One unit vector of `shifted_steps`, `inverse_steps` or `rayleigh_steps`.
+
+    Attributes
+    ----------
+    iteration, vector, value, residual
+        As in `Iterate`.
+    converged : bool
+        Whether the residual is within `tol`, and the value is the wanted one.
+    """
 
     iteration: int
     vector: Array
@@ -35,7 +43,23 @@ class Estimate(NamedTuple):
 def shifted_steps(
     a: Any, shift: float, *, start: Any = None, tol: float = 1e-12, max_iterations: int = 100_000
 ) -> Iterator[Estimate]:
-    """Yield each `Estimate` of `shifted_iteration`. If the steps run out, they simply end."""
+    """Yield each `Estimate` of `shifted_iteration`. If the steps run out, they simply end.
+
+    Parameters
+    ----------
+    a, shift, start, tol, max_iterations
+        As in `shifted_iteration`.
+
+    Yields
+    ------
+    Estimate
+
+    Examples
+    --------
+    >>> steps = shifted_steps([[2, 1], [1, 2]], 2.5, start=[1, 0])
+    >>> [round(float(next(steps).value), 3) for _ in range(3)]
+    [2.0, 1.2, 1.024]
+    """
     a, exponent = scaled(a, 0)
     shift = scaled_shift(shift, exponent)
     accept = Acceptance(a, tol)
@@ -52,7 +76,23 @@ def shifted_steps(
 def inverse_steps(
     a: Any, shift: float, *, start: Any = None, tol: float = 1e-12, max_iterations: int = 10_000
 ) -> Iterator[Estimate]:
-    """Yield each `Estimate` of `inverse_iteration`. If the steps run out, they simply end."""
+    """Yield each `Estimate` of `inverse_iteration`. If the steps run out, they simply end.
+
+    Parameters
+    ----------
+    a, shift, start, tol, max_iterations
+        As in `shifted_iteration`.
+
+    Yields
+    ------
+    Estimate
+
+    Examples
+    --------
+    >>> steps = inverse_steps([[2, 1], [1, 2]], 2.5, start=[1, 0])
+    >>> [round(float(next(steps).value), 3) for _ in range(3)]
+    [2.0, 2.8, 2.976]
+    """
     a, exponent = scaled(a, 0)
     shift = scaled_shift(shift, exponent)
     accept = Acceptance(a, tol)
@@ -71,6 +111,15 @@ def rayleigh_steps(
     a: Any, *, start: Any = None, tol: float = 1e-12, max_iterations: int = 100
 ) -> Iterator[Estimate]:
     """Yield each `Estimate` of `rayleigh_iteration`. If the steps run out, they simply end.
+
+    Parameters
+    ----------
+    a, start, tol, max_iterations
+        As in `shifted_iteration`.
+
+    Yields
+    ------
+    Estimate
 
     Examples
     --------
@@ -117,7 +166,7 @@ def _estimates(
 def shifted_iteration(
     a: Any, shift: float, *, start: Any = None, tol: float = 1e-12, max_iterations: int = 100_000
 ) -> EighResult:
-    """Return the one eigenpair that is farthest from `shift`, with shapes (1,) and (n, 1).
+    """Return the one eigenpair that is farthest from `shift`.
 
     Parameters
     ----------
@@ -128,6 +177,11 @@ def shifted_iteration(
     tol : float
         The bound on ‖Av − λv‖/‖A‖.
     max_iterations : int
+
+    Returns
+    -------
+    EighResult
+        One eigenvalue and its eigenvector, with shapes (1,) and (n, 1).
 
     Raises
     ------
@@ -149,7 +203,20 @@ def inverse_iteration(
 ) -> EighResult:
     """Return the one eigenpair that is nearest to `shift`, which may be an eigenvalue itself.
 
-    The options, the result and the errors are as in `shifted_iteration`.
+    Parameters
+    ----------
+    a, shift, start, tol, max_iterations
+        As in `shifted_iteration`.
+
+    Returns
+    -------
+    EighResult
+        One eigenvalue and its eigenvector, with shapes (1,) and (n, 1).
+
+    Raises
+    ------
+    ConvergenceError
+        As in `shifted_iteration`.
 
     Examples
     --------
@@ -165,7 +232,15 @@ def rayleigh_iteration(
 ) -> EighResult:
     """Return one eigenpair. Which one depends on the start, and it need not be the largest.
 
-    The options and the result are as in `shifted_iteration`.
+    Parameters
+    ----------
+    a, start, tol, max_iterations
+        As in `shifted_iteration`.
+
+    Returns
+    -------
+    EighResult
+        One eigenvalue and its eigenvector, with shapes (1,) and (n, 1).
 
     Raises
     ------

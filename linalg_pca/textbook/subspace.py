@@ -25,7 +25,16 @@ from linalg_pca.textbook.vectors import SEED, orthonormalized, residual_norms
 
 
 class Subspace(NamedTuple):
-    """The Ritz pairs after `iteration` products with the block, largest first, and ‖Av − θv‖."""
+    """One block of `subspace_steps`.
+
+    Attributes
+    ----------
+    iteration : int
+        The products with the block so far.
+    values, vectors, residuals : array
+        The k Ritz pairs, largest first, and ‖Av − θv‖ of each.
+    converged : bool
+    """
 
     iteration: int
     values: Array
@@ -56,6 +65,15 @@ def subspace_steps(
     a: Any, k: int = 1, *, tol: float = 1e-12, max_iterations: int = 10_000
 ) -> Iterator[Subspace]:
     """Yield each `Subspace` of `subspace_iteration`. If the products run out, they simply end.
+
+    Parameters
+    ----------
+    a, k, tol, max_iterations
+        As in `subspace_iteration`.
+
+    Yields
+    ------
+    Subspace
 
     Examples
     --------
@@ -89,6 +107,11 @@ def subspace_iteration(
     tol : float
         The bound on ‖Av − λv‖/‖A‖.
     max_iterations : int
+
+    Returns
+    -------
+    EighResult
+        The k eigenvalues, and the eigenvectors in the columns of an (n, k) array.
 
     Raises
     ------

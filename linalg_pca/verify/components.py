@@ -56,6 +56,16 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
     tol : float, optional
         Added to the limits. By default 1e-10 after our Lanczos or power iteration, and otherwise 0.
 
+    Returns
+    -------
+    Report
+        True if every check passed. A malformed answer gives a report with a `fault`.
+
+    Raises
+    ------
+    InputError
+        If the table or the weights cannot be those that were fitted.
+
     Examples
     --------
     >>> table = [[3.0, 0.0], [-3.0, 0.0], [0.0, 0.0]]

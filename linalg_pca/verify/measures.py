@@ -42,6 +42,15 @@ def subnormal_spacing(values: Array, exponent: int) -> float:
 def orthonormality(axes: Any) -> float:
     """Return the largest entry of |WᵀW − I|.
 
+    Parameters
+    ----------
+    axes : (n, k) array
+        W, with a vector in each column.
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> orthonormality([[1.0, 0.5], [0.0, 1.0]])
@@ -52,7 +61,15 @@ def orthonormality(axes: Any) -> float:
 
 
 def diagonality(scores_covariance: Any) -> float:
-    """Return the largest entry of S_y off its diagonal, relative to the largest of all.
+    """Return the largest entry off a matrix's diagonal, relative to the largest of all.
+
+    Parameters
+    ----------
+    scores_covariance : (k, k) array
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -69,6 +86,16 @@ def residual(a: Any, values: Any, vectors: Any) -> float:
     ‖A‖ is taken as the largest |λ| or the longest column of A, whichever is more. That is the
     2-norm when the dominant pair is present, and below it otherwise.
 
+    Parameters
+    ----------
+    a : (n, n) array
+    values : (k,) array
+    vectors : (n, k) array
+
+    Returns
+    -------
+    float
+
     Examples
     --------
     >>> residual([[4.0, 0.0], [0.0, 2.0]], [4.0, 1.0], np.eye(2))
@@ -84,6 +111,15 @@ def residual(a: Any, values: Any, vectors: Any) -> float:
 
 def correct_digits(values: Any, exact: Any) -> Array:
     """Return −log₁₀ of each value's relative error, from 0 to 16. Both sets are sorted first.
+
+    Parameters
+    ----------
+    values, exact : (k,) array
+
+    Returns
+    -------
+    (k,) array
+        In ascending order of the values.
 
     Examples
     --------

@@ -41,6 +41,16 @@ def eigenpairs(a: Any, values: Any, vectors: Any, *, tol: float = 0, top: bool =
     top : bool
         Whether fewer than n pairs must be the algebraically largest.
 
+    Returns
+    -------
+    Report
+        True if every check passed. A malformed answer gives a report with a `fault`.
+
+    Raises
+    ------
+    InputError
+        If `a` is not a finite symmetric matrix.
+
     Examples
     --------
     >>> eigenpairs(np.diag([3.0, 2.0]), [3.0], [[1.0], [0.0]])

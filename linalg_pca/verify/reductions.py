@@ -34,13 +34,17 @@ def hermitian_eigenpairs(
 ) -> Report:
     """Check eigenpairs of a complex Hermitian matrix: all of them or some, in any order.
 
-    The checks and parameters are those of `eigenpairs`, with Vᴴ for Vᵀ, and the limits of order 2n.
-    The values must be of a real type.
-
     Parameters
     ----------
+    a, values, vectors, tol, top
+        As in `eigenpairs`. The values must be of a real type.
     phase : bool
         Also check that the first of each vector's largest entries is real and positive.
+
+    Returns
+    -------
+    Report
+        The checks of `eigenpairs`, with Vᴴ for Vᵀ and the limits of order 2n.
 
     Examples
     --------
@@ -77,9 +81,24 @@ def generalized_eigenpairs(
 ) -> Report:
     """Check pairs of Av = λBv, for a positive definite B. Either matrix may be complex.
 
-    The checks, `tol` and `top` are those of `eigenpairs`, and "orthonormality" is VᴴBV = I. Figures
-    are relative to the largest |λ|. The basic limit is 50nεκ, where κ is the condition number of B
-    scaled to a unit diagonal. So the units of the variables excuse nothing.
+    Figures are relative to the largest |λ|. The basic limit is 50nεκ, where κ is the condition
+    number of B scaled to a unit diagonal. So the limits do not depend on the variables' units.
+
+    Parameters
+    ----------
+    a, b : (n, n) array
+    values, vectors, tol, top
+        As in `eigenpairs`.
+
+    Returns
+    -------
+    Report
+        The checks of `eigenpairs`, where "orthonormality" is VᴴBV = I.
+
+    Raises
+    ------
+    InputError
+        If B is not positive definite, or the shapes differ.
 
     Examples
     --------

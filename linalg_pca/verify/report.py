@@ -5,10 +5,21 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Check:
-    """A dimensionless figure, and the most that rounding can explain. NaN fails.
+    """One property of an answer: its measured error, and the most that rounding can explain.
 
-    A check that rests on orthogonality also has a `near_limit`, which LAPACK's least orthogonal
-    solvers meet. A figure between the two limits is a near miss.
+    Attributes
+    ----------
+    name : str
+    figure : float
+        The error, without dimension. NaN fails.
+    limit : float
+    near_limit : float
+        A wider limit for checks of orthogonality, which LAPACK's least orthogonal solvers meet.
+
+    Examples
+    --------
+    >>> print(Check("residual", 1e-9, 1e-14))
+    residual 1.0e-09 > 1.0e-14
     """
 
     name: str
@@ -18,10 +29,12 @@ class Check:
 
     @property
     def passed(self) -> bool:
+        """Whether the figure is at most the limit."""
         return bool(self.figure <= self.limit)
 
     @property
     def near_miss(self) -> bool:
+        """Whether the figure is between `limit` and `near_limit`."""
         return bool(self.limit < self.figure <= self.near_limit)
 
     def __str__(self) -> str:
@@ -32,8 +45,21 @@ class Check:
 class Report:
     """True if every check passed. Print it for a table, or index it by a check's name.
 
-    `fault` says why nothing could be measured, if the answer was malformed. `digits`, for a PCA,
-    is the fewest correct digits in any variance. It is a separate grade, `relatively_accurate`.
+    Attributes
+    ----------
+    checks : tuple of Check
+    fault : str
+        Why nothing could be measured, if the answer was malformed.
+    digits : float or None
+        For a PCA, the fewest correct digits in any variance. It does not count towards `passed`.
+    digits_needed : float
+        The `digits` that earn the separate grade `relatively_accurate`.
+
+    Examples
+    --------
+    >>> report = Report((Check("residual", 1e-9, 1e-14),))
+    >>> report, report["residual"].figure
+    (<FAILED: residual 1.0e-09 > 1.0e-14>, 1e-09)
     """
 
     checks: tuple[Check, ...] = ()
@@ -43,10 +69,12 @@ class Report:
 
     @property
     def failures(self) -> list[Check]:
+        """The checks that did not pass."""
         return [check for check in self.checks if not check.passed]
 
     @property
     def passed(self) -> bool:
+        """Whether the answer was well formed and passed every check."""
         return not (self.fault or self.failures)
 
     @property
@@ -61,6 +89,7 @@ class Report:
 
     @property
     def relatively_accurate(self) -> bool:
+        """Whether `digits` was measured, and is at least `digits_needed`."""
         return self.digits is not None and self.digits >= self.digits_needed
 
     @property

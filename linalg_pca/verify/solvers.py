@@ -48,6 +48,16 @@ def solver(
     values_only : bool
         The solver returns the values alone.
 
+    Returns
+    -------
+    Trial
+        True if no attempt failed. It has the grades, and the smallest failing input.
+
+    Raises
+    ------
+    InputError
+        If a family is unknown, or the options leave no input to try.
+
     Examples
     --------
     >>> solver(np.linalg.eigh, sizes=[3], examples=0).grades
@@ -72,7 +82,18 @@ def top_solver(
     """Try ``solve(a, k) -> (values, vectors)``, which returns the k algebraically largest pairs.
 
     Each matrix of order n is tried with k = 1, 3 and n − 1, as far as those are below n. The
-    pairs may come in any order. The options are those of `solver`.
+    pairs may come in any order.
+
+    Parameters
+    ----------
+    solve : callable
+    sizes, examples, tol, families, definite, float32, values_only
+        As in `solver`.
+
+    Returns
+    -------
+    Trial
+        True if no attempt failed. It has the grades, and the smallest failing input.
 
     Examples
     --------
@@ -99,7 +120,17 @@ def pca_solver(
     Variances have the divisor N − 1 and come largest first, and the axes are in columns. The
     function may also return a fitted estimator. A class is called as
     ``solve(n_components=k).fit(table)``. Each table is tried with one component and with all.
-    The families are those of `gallery.tables`, and the options are those of `solver`.
+
+    Parameters
+    ----------
+    solve : callable or class
+    examples, tol, families, float32, values_only
+        As in `solver`. The families are those of `gallery.tables`.
+
+    Returns
+    -------
+    Trial
+        True if no attempt failed. It has the grades, and the smallest failing input.
 
     Examples
     --------

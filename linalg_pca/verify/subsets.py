@@ -21,10 +21,19 @@ _SORT_KEYS = {"largest": np.positive, "smallest": np.negative, "magnitude": np.a
 def top_pairs(
     a: Any, values: Any, vectors: Any, which: str = "largest", *, tol: float = 0
 ) -> Report:
-    """Check that k pairs are eigenpairs, that none is more wanted, and that the best come first.
+    """Check that k pairs are the wanted end of the spectrum, with the most wanted first.
 
-    `which` is "largest", "smallest" or "magnitude". For the last, either of λ and −λ will do.
-    The other parameters and the limits are those of `eigenpairs`.
+    Parameters
+    ----------
+    a, values, vectors, tol
+        As in `eigenpairs`.
+    which : {"largest", "smallest", "magnitude"}
+        For "magnitude", either of λ and −λ will do.
+
+    Returns
+    -------
+    Report
+        The checks of `eigenpairs`, and "selection" and "order".
 
     Examples
     --------
@@ -56,9 +65,19 @@ def top_pairs(
 def subset(
     a: Any, values: Any, vectors: Any, *, subset_by_index: Any = None, subset_by_value: Any = None
 ) -> Report:
-    """Check that these are eigenpairs, ascending, and just those of the subset.
+    """Check that these are eigenpairs, ascending, and exactly those of the subset.
 
-    The options are those of `eigh`. A value within rounding of an end may be in or out.
+    Parameters
+    ----------
+    a, values, vectors
+        As in `eigenpairs`.
+    subset_by_index, subset_by_value : pair, optional
+        As in `eigh`. Give one. A value within rounding of an end may be in or out.
+
+    Returns
+    -------
+    Report
+        The checks of `eigenpairs`, and "subset".
 
     Examples
     --------

@@ -45,6 +45,7 @@ class Attempt:
 
     @property
     def failed(self) -> bool:
+        """Whether the answer neither passed nor was a near miss."""
         return not self.report.acceptable
 
 
@@ -72,8 +73,13 @@ class Trial:
     digits : float
         The fewest correct digits in a value of a graded input. It decides the last grade, and
         does not count towards `passed`.
-    near_misses : dict
-        For each family that had a near miss, the report on the first. A near miss is no failure.
+
+    Examples
+    --------
+    >>> from linalg_pca import verify
+    >>> trial = verify.solver(lambda a: (a.diagonal(), np.eye(len(a))), sizes=[2], families="ones")
+    >>> trial.failed_families, trial.smallest_failure.matrix.shape
+    (['ones'], (2, 2))
     """
 
     attempts: dict[str, list[Attempt]]
@@ -83,14 +89,17 @@ class Trial:
 
     @property
     def passed(self) -> bool:
+        """Whether no attempt failed."""
         return self.smallest_failure is None
 
     @property
     def failed_families(self) -> list[str]:
+        """The names of the families that had a failure."""
         return [name for name, attempts in self.attempts.items() if attempts[-1].failed]
 
     @property
     def near_misses(self) -> dict[str, Report]:
+        """For each family that had a near miss, the report on the first. It is no failure."""
         found: dict[str, Report] = {}
         for name, attempts in self.attempts.items():
             for attempt in attempts:
@@ -100,6 +109,7 @@ class Trial:
 
     @property
     def relatively_accurate(self) -> bool:
+        """Whether `digits` is at least 12, or 4 in float32."""
         return bool(self.grades[RELATIVE])
 
     def __bool__(self) -> bool:
@@ -126,7 +136,22 @@ def as_code(given: Array) -> str:
 
 
 def grade_of(family: str) -> str:
-    """Return the grade that a family counts towards: "ordinary input" or "extreme scales"."""
+    """Return the grade that a family counts towards.
+
+    Parameters
+    ----------
+    family : str
+        A key of `Trial.attempts`.
+
+    Returns
+    -------
+    {"ordinary input", "extreme scales"}
+
+    Examples
+    --------
+    >>> grade_of("near overflow")
+    'extreme scales'
+    """
     return EXTREME if family in gallery.EXTREME or family.endswith(_SCALED) else ORDINARY
 
 

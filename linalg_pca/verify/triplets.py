@@ -38,6 +38,11 @@ def svd(a: Any, u: Any, s: Any, vh: Any, *, tol: float = 0) -> Report:
     tol : float
         What an iterative solver promised for its residuals. It is added to the limits.
 
+    Returns
+    -------
+    Report
+        True if every check passed. A malformed answer gives a report with a `fault`.
+
     Examples
     --------
     >>> svd([[0.0, 3.0], [2.0, 0.0]], [[1.0], [0.0]], [3.0], [[0.0, 1.0]])
