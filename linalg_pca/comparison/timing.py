@@ -75,6 +75,7 @@ def time_in_turns(
         turns = [name for name, timing in timings.items() if timing.wants_a_run]
         shuffler.shuffle(turns)  # So that no solver always follows the same one.
         for name in turns:
+            _wait_for_idle_threads(problem)
             with _noting_faults(timings[name]):
                 seconds, pairs = runs[name](problem, min(RUN_SECONDS, budget / ROUNDS))
                 timings[name].seconds.append(seconds)
@@ -85,7 +86,7 @@ def time_in_turns(
 def _runner(solve: Solver, tol: float | None) -> Run:
     """A whole run takes place in the solver's own process, so no transport is timed."""
     if isinstance(solve, IsolatedSolver):
-        return partial(solve.apply, _run, tol)
+        return partial(solve.apply, _run_in_child, tol)
     return partial(_run, solve, tol)
 
 
@@ -146,9 +147,15 @@ def _run(
     end = perf_counter() + seconds
     while not calls or perf_counter() < end:
         pairs = pairs_for(problem.given, call(clocked, problem.given))
-    if problem.given.size >= THREADED_ENTRIES:
-        _wait_for_idle_threads()
     return median(calls), pairs
+
+
+def _run_in_child(
+    solve: Solver, tol: float | None, problem: Problem, seconds: float
+) -> tuple[float, EighResult]:
+    result = _run(solve, tol, problem, seconds)
+    _wait_for_idle_threads(problem)  # The parent can wait only for its own threads.
+    return result
 
 
 def _takes_tol(solve: Solver) -> bool:
@@ -161,8 +168,10 @@ def _takes_tol(solve: Solver) -> bool:
         return False
 
 
-def _wait_for_idle_threads() -> None:
+def _wait_for_idle_threads(problem: Problem) -> None:
     """A library's threads spin after its call returns, and would take cores from the next."""
+    if problem.given.size < THREADED_ENTRIES:
+        return
     for _ in range(MAX_PAUSES):
         before = process_time()
         sleep(PAUSE_SECONDS)
