@@ -52,6 +52,7 @@ def assert_agrees(fits, number, fit):
 
 @pytest.fixture
 def lanes_only(monkeypatch):
+    """A result does not say whether the lanes or `pca` made it, so only a patch can tell."""
     monkeypatch.setattr(one_by_one, "pca", lambda *a, **k: pytest.fail("A table left the lanes."))
 
 
@@ -145,7 +146,7 @@ def test_extreme_tables_among_ordinary_ones_are_right_too():
         assert exact.relative_errors(variances, exact.variances(table, bits=2400)).max() < 1e-11
 
 
-def test_only_a_doubt_about_a_kept_component_takes_a_second_pass():
+def test_only_an_unresolved_kept_variance_takes_a_second_pass():
     tables = tilted(5, 16, [1, 1, 1e-8])
     leading, whole = lp.pca_stack(tables, 2), lp.pca_stack(tables)
     assert whole.refined.all()
@@ -229,7 +230,7 @@ def test_integers_beyond_a_floats_precision_are_exact(lanes_only):
 
 
 @pytest.mark.parametrize("offsets", [(2**55, 0), (0, 2**55)])
-def test_a_far_first_row_of_integers_rounds_none_of_the_others(offsets):
+def test_an_extreme_first_row_of_integers_rounds_none_of_the_others(offsets):
     table = np.random.default_rng(0).integers(-9999, 9999, (16, 2))
     table[0] += offsets[0]
     table[1:] += offsets[1]
@@ -455,6 +456,11 @@ def test_a_policy_for_nan_hides_no_fault_of_the_whole_call():
         lp.pca_stack(normal(2, 5, 3), nan_policy="omit")
     with pytest.raises(lp.InputError, match="too few rows"):
         lp.pca_stack(normal(2, 1, 3), nan_policy="propagate")
+
+
+def test_a_result_prints_its_shape():
+    fits = lp.pca_stack(normal(2, 5, 4, 3), 2)
+    assert repr(fits) == "<PCAStackResult: tables in shape (2, 5), d = 3, k = 2>"
 
 
 def test_a_result_is_read_only_and_stays_so_through_a_pickle():

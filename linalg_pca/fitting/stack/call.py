@@ -13,7 +13,6 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import column_rounding, storage_epsilon
 from linalg_pca.eigen.request import propagates_nan
-from linalg_pca.fitting.stack.align import align_signs
 from linalg_pca.fitting.stack.inputs import (
     as_stack,
     as_weights,
@@ -22,7 +21,7 @@ from linalg_pca.fitting.stack.inputs import (
 )
 from linalg_pca.fitting.stack.lanes import fit_on_lanes, suits_lanes
 from linalg_pca.fitting.stack.one_by_one import fit_unwritten
-from linalg_pca.fitting.stack.outputs import Outputs, allocate
+from linalg_pca.fitting.stack.outputs import Outputs, align_signs, allocate
 from linalg_pca.fitting.stack.pack import Options
 from linalg_pca.fitting.stack.result import PCAStackResult
 from linalg_pca.fitting.stack.tiles import tile_height
@@ -53,12 +52,12 @@ def pca_stack(
     Parameters
     ----------
     tables : (..., N, d) array
-        Any view, such as a sliding window, is read where it lies. It is never modified.
+        Any view, such as a sliding window, is read in place. It is never modified.
     k : int, optional
         How many components to keep. The default is all: the fewer of N and d.
     align : bool
-        Keep the signs continuous along the last leading axis: each axis is turned to lie within 90°
-        of that of the table before. Otherwise each table follows the sign rule of `pca`.
+        Keep the signs continuous along the last leading axis: each axis gets the sign that puts it
+        within 90° of the previous table's. Otherwise each table follows the sign rule of `pca`.
     standardize : bool
         Divide each column of each table by its standard deviation in that table.
     ddof : float
@@ -76,6 +75,11 @@ def pca_stack(
     -------
     PCAStackResult
         In float32 for float32 tables, though the work is in float64.
+
+    Raises
+    ------
+    InputError
+        If a table cannot be fitted, and `nan_policy` is "raise". The message names the table.
 
     Examples
     --------
@@ -123,7 +127,7 @@ def pca_stack(
 
 
 def _require_covariance(stack: Array, ddof: float) -> None:
-    """Refuse tables that have no covariance for their shape alone, or a `ddof` that is none."""
+    """Refuse tables with no columns or with too few rows for `ddof`, and an invalid `ddof`."""
     n_rows, d = stack.shape[-2:]
     if not d:
         raise InputError(
@@ -139,10 +143,10 @@ def _checked_count(k: Any, most: int) -> int:
 
 
 def _error_margin(n_rows: int, d: int) -> float:
-    """Return how many times its spread a variance's error scale must be, if all terms round alike.
+    """Return the ratio of error scale to loading variance, if all roundings have the same sign.
 
-    A run of m equal terms errs by up to m·ε/8. If the errors in d columns go together, a variance
-    feels that share of d times its spread.
+    A sum of m equal terms errs by up to m·ε/8 of itself. If the errors of all d columns add up, a
+    variance errs by d·m·ε/8 times its loading variance.
     """
     roundings = tile_height(n_rows, d) / 8 + _ROUNDINGS_BEYOND_TILE
     return max(d * roundings / ALLOWED_ROUNDINGS, 1.0)

@@ -17,10 +17,10 @@ from linalg_pca.fitting.stack.pack import (
     MAX_ABS,
     MIN_ABS,
     ORIGIN,
-    PIVOT,
     PRESCALE,
     REMAINDER,
     SCALE,
+    SHIFT,
     SHIFTED_SUM,
     SQUARES,
     TOTAL_WEIGHT,
@@ -43,21 +43,21 @@ from linalg_pca.runtime.simd import W, fma, inverse_binade, maximum, splat, wher
 
 _SMALLEST_SIZE = 2.0**-WIDEST_EXPONENT
 _LARGEST_SIZE = 2.0**WIDEST_EXPONENT
-# A prescaled table's cells are near 1 at most. If a column's squares are under this, its small
-# components could underflow, and the table is left to `pca`, which uses the whole range.
+# After prescaling, no cell is much above 1. If a column's sum of squares is under this, its small
+# components could underflow. The table is then left to `pca`, which uses the whole exponent range.
 _SMALLEST_SQUARES = 1e-200
 
 
 @step
 def first_pass(pack: Pack, tile: Tile, source: Source, first: int, options: Options) -> None:
-    """Measure the tables from number `first`. Those that the lanes can solve are left pending."""
+    """Form the scatter of W tables from number `first`. Those within range stay pending."""
     height = len(tile.cells)
     open_pack(pack, source, first, options)
 
-    _clear_survey(pack)
+    _clear_sums_and_extremes(pack)
     for top in range(0, source.n_rows, height):
         load_tile(tile, pack, source, first, top, options)
-        _survey(pack, tile.cells[: source.n_rows - top], options.center)
+        _add_sums_and_extremes(pack, tile.cells[: source.n_rows - top], options.center)
     _choose_origin_and_prescale(pack, options)
 
     clear_scatter(pack, tile)
@@ -71,7 +71,7 @@ def first_pass(pack: Pack, tile: Tile, source: Source, first: int, options: Opti
 
 
 @inline
-def _clear_survey(pack: Pack) -> None:
+def _clear_sums_and_extremes(pack: Pack) -> None:
     for j in range(pack.d):
         put(pack.stats, SHIFTED_SUM, j, zeros(W))
         put(pack.stats, MAX_ABS, j, zeros(W))
@@ -80,13 +80,13 @@ def _clear_survey(pack: Pack) -> None:
 
 @inline
 def _shift(pack: Pack, j: int, center: bool) -> Any:
-    """Sums are taken about the pivot, which removes any offset and makes a constant column zero."""
-    return get(pack.stats, PIVOT, j) if center else zeros(W)
+    """Subtracting one of its cells removes a column's offset, and makes a constant column zero."""
+    return get(pack.stats, SHIFT, j) if center else zeros(W)
 
 
 @step
-def _survey(pack: Pack, cells: Array, center: bool) -> None:
-    """Add these rows to each column's sum, and to its largest and smallest sizes."""
+def _add_sums_and_extremes(pack: Pack, cells: Array, center: bool) -> None:
+    """Update each column's sum, and its largest and smallest magnitudes, with these rows."""
     stats = pack.stats
     for j in range(pack.d):
         shift = _shift(pack, j, center)
@@ -113,7 +113,7 @@ def _choose_origin_and_prescale(pack: Pack, options: Options) -> None:
     for j in range(pack.d):
         largest = maximum(get(stats, MAX_ABS, j), largest)
     for j in range(pack.d):
-        mean = fma(get(stats, SHIFTED_SUM, j), share, get(stats, PIVOT, j))
+        mean = fma(get(stats, SHIFTED_SUM, j), share, get(stats, SHIFT, j))
         put(stats, ORIGIN, j, mean if options.center else zeros(W))
         size = get(stats, MAX_ABS, j) if options.standardize else largest
         clamped = where(size > _LARGEST_SIZE, _LARGEST_SIZE, maximum(size, _SMALLEST_SIZE))
@@ -132,7 +132,7 @@ def _shift_and_prescale(rows: Array, pack: Pack, cells: Array) -> None:
 
 @step
 def _finish_scatter(pack: Pack, options: Options) -> None:
-    """Centre and scale the scatter, and give up any table that is not finite or out of range."""
+    """Centre and scale the scatter, and leave to `pca` a table that is not finite or in range."""
     stats, scatter = pack.stats, pack.scatter
     share = 1.0 / get(stats, TOTAL_WEIGHT, 0)
     for j in range(pack.d):
@@ -158,7 +158,7 @@ def _finish_scatter(pack: Pack, options: Options) -> None:
 
 @inline
 def _standardise(pack: Pack, options: Options) -> None:
-    """Give each column squares of 1, or of 0 if it varies only by the rounding of its values."""
+    """Scale each column to Σwz² = 1, or to 0 if it varies only by the rounding of its values."""
     stats, scatter = pack.stats, pack.scatter
     divisor = get(stats, TOTAL_WEIGHT, 0) - options.ddof
     for j in range(pack.d):

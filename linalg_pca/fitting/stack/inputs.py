@@ -1,21 +1,26 @@
-"""A caller's stack and weights as arrays, and errors that name the table at fault."""
+"""A caller's stack and weights: checking them, and describing them for kernels to read in place."""
 
 import math
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
+from linalg_pca.runtime.jit import inline
 from linalg_pca.tables.adapters.arrays import readable
+from linalg_pca.tables.adapters.integers import SPARE_BITS
 from linalg_pca.tables.adapters.labelled import is_labelled_array
 from linalg_pca.tables.adapters.row_order import labels_of, require_same_order
 
 #: A table's index along each leading axis.
 Place = tuple[int, ...]
+
+_LOW_BITS = 2**SPARE_BITS - 1
 
 
 def as_stack(data: Any, what: str = "stack") -> Array:
@@ -74,7 +79,7 @@ def _names(table: Any) -> list[Any]:
 
 
 def as_weights(weights: Any, shape: tuple[int, ...]) -> Array:
-    """Return a weight for each row of a stack of this shape. `pca` judges their values."""
+    """Return a weight for each row of a stack of this shape. `pca` checks their values."""
     array = real_array(weights, "array of weights")
     rows_shape = shape[:-1]
     if array.shape[-1:] != rows_shape[-1:] or not broadcasts_to(array.shape, rows_shape):
@@ -132,3 +137,67 @@ def require_finite(table: Array, place: Place, remedy: str) -> None:
     i, j = np.argwhere(~np.isfinite(table))[0]
     found = "a missing value (NaN)" if np.isnan(table[i, j]) else table[i, j]
     raise InputError(f"{name_of(place)} has {found} at row {i}, column {j}. {remedy}")
+
+
+class Strided(NamedTuple):
+    """The tables of a stack with any leading axes and strides, numbered in C order.
+
+    Reshaping to one leading axis would copy many views, such as sliding windows of several series.
+    So a kernel gets a view with a table at every address where one could start, and `locate`
+    computes a table's place in that view from its number.
+    """
+
+    #: (places, N, d): the table that would start at each place, from the lowest address up.
+    candidates: Array
+    #: The place of table 0.
+    start: int
+    #: A row for each leading axis, of which there is at least one: its length, and its step.
+    leading: Array
+
+
+def strided(stack: Array) -> Strided:
+    """Describe an array of shape (..., N, d) that is not empty."""
+    if stack.ndim == 2:
+        stack = stack[None]
+    if stack.ndim == 3:  # Its tables are evenly spaced already.
+        return Strided(stack, 0, np.array([[len(stack), 1]], np.intp))
+
+    strides = stack.strides[:-2]
+    lengths = np.array(stack.shape[:-2], np.intp)
+    bytes_per_step = math.gcd(*strides) or stack.itemsize  # They are all 0 in a broadcast table.
+    steps = np.array(strides, np.intp) // bytes_per_step
+    extents = (lengths - 1) * steps
+    lowest_table = stack[tuple(-1 if stride < 0 else 0 for stride in strides)]
+    candidates = as_strided(
+        lowest_table,
+        shape=(np.abs(extents).sum() + 1, *lowest_table.shape),
+        strides=(bytes_per_step, *lowest_table.strides),
+    )
+    start = -int(extents[extents < 0].sum())
+    return Strided(candidates, start, np.column_stack([lengths, steps]))
+
+
+@inline
+def locate(stack: Strided, number: int) -> int:
+    """Return the place of this table among the candidates."""
+    place = stack.start
+    for axis in range(len(stack.leading) - 1, 0, -1):
+        number, index = divmod(number, stack.leading[axis, 0])
+        place += index * stack.leading[axis, 1]
+    return place + number * stack.leading[0, 1]
+
+
+@inline
+def split(cell: Any) -> tuple[float, float]:
+    """Return two floats whose sum is the cell. One alone would round a 64-bit integer."""
+    if isinstance(cell, (np.int64, np.uint64)):
+        low = type(cell)(np.int64(cell) & _LOW_BITS)
+        return np.float64(cell - low), np.float64(low)
+    return np.float64(cell), 0.0
+
+
+@inline
+def difference(cell: Any, base: float) -> float:
+    """Return cell − base, without first rounding the cell."""
+    high, low = split(cell)
+    return (high - base) + low

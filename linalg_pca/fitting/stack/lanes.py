@@ -11,11 +11,13 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.jacobi.stacks import group_size
 from linalg_pca.fitting.stack.first_pass import first_pass
-from linalg_pca.fitting.stack.outputs import Outputs, write_settled
+from linalg_pca.fitting.stack.inputs import strided
+from linalg_pca.fitting.stack.outputs import Outputs, write_converged
 from linalg_pca.fitting.stack.pack import (
+    IS_CONVERGED,
     IS_PENDING,
-    IS_SETTLED,
     MAX_COLUMNS,
+    MAX_PARTS,
     Options,
     is_set,
     pack_at,
@@ -24,23 +26,20 @@ from linalg_pca.fitting.stack.pack import (
 )
 from linalg_pca.fitting.stack.second_pass import second_pass
 from linalg_pca.fitting.stack.solve import solve_packs
-from linalg_pca.fitting.stack.strided import strided
 from linalg_pca.fitting.stack.tiles import Source, Tile, lay_out_tile
 from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import as_matrix
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import follow_thread_limit, parallel_for
+from linalg_pca.runtime.parallel import fixed_share, follow_thread_limit, parallel_for
 from linalg_pca.runtime.scratch import CAPACITY, scratch
 from linalg_pca.runtime.simd import W, any_lane
 
-# A table of more cells than this repays a call of `pca`, which shares it among the threads.
+# A table of more cells than this is faster in `pca`, which shares one table among the threads.
 _MAX_CELLS = 2**18
-# One or two second passes nearly always do. A table that needs more is left to `pca`.
+# One or two second passes are nearly always enough. A table that needs more is left to `pca`.
 _MAX_SOLVES = 5
-# Enough parts to keep 64 threads busy to the end.
-_MAX_PARTS = 1024
-# The passes over a table of more cells than this outlast its rotations. Solving several packs
-# together would gain little, and leave fewer parts for the threads.
+# The passes over a table of more cells than this take longer than its rotations. Solving
+# several packs together would gain little, and leave fewer parts for the threads.
 _MAX_CELLS_TO_GROUP = 1024
 # The work of reading a cell, and of a solve in multiples of d³, in the units of `parallel_for`.
 _CELL_WORK = 80
@@ -64,7 +63,7 @@ def suits_lanes(n_rows: int, d: int) -> bool:
 
 
 def fit_on_lanes(out: Outputs, tables: Array, weights: Array | None, options: Options) -> None:
-    """Write the result of each table that the lanes settle. `out.is_written` says which."""
+    """Write the result of each table that converges on the lanes. `out.is_written` says which."""
     source = Source(
         tables=strided(tables),
         weights=_NO_WEIGHTS if weights is None else strided(weights[..., None]),
@@ -80,7 +79,7 @@ def _fit_parts(out: Outputs, source: Source, options: Options) -> None:
     count, d, _ = out.axes.shape
     cells = source.n_rows * d
     size = W if cells > _MAX_CELLS_TO_GROUP else max(group_size(d, count), W)
-    per_part = ceil_div(count, _MAX_PARTS * size) * size
+    per_part = ceil_div(count, MAX_PARTS * size) * size
     work = count * (_CELL_WORK * cells + _SOLVE_WORK * d**3)
     arguments = (per_part, size, out, source, options)
     parallel_for(_fit_part, arguments, ceil_div(count, per_part), work)
@@ -106,8 +105,8 @@ def _fit_part(
     for j in range(d + 1):
         fill(workspace.loadings[j], 0.0)
 
-    start = part * per_part
-    for first in range(start, min(start + per_part, count), size):
+    numbers = fixed_share(part, per_part, count)
+    for first in range(numbers.start, numbers.stop, size):
         _fit_group(out, source, first, n_packs, workspace, options)
 
 
@@ -115,7 +114,7 @@ def _fit_part(
 def _fit_group(
     out: Outputs, source: Source, first: int, n_packs: int, workspace: _Workspace, options: Options
 ) -> None:
-    """Fit the tables from number `first`. Each is written as soon as it is settled."""
+    """Fit the tables from number `first`. Each is written as soon as it has converged."""
     d = out.axes.shape[1]
     packs, tile = workspace.packs, workspace.tile
     for index in range(n_packs):
@@ -128,8 +127,8 @@ def _fit_group(
         for index in range(n_packs):
             pack = pack_at(packs, index, d)
             number = first + index * W
-            if any_lane(is_set(pack, IS_SETTLED)):
-                write_settled(out, number, pack, not is_first, options)
+            if any_lane(is_set(pack, IS_CONVERGED)):
+                write_converged(out, number, pack, not is_first, options)
             if any_lane(is_set(pack, IS_PENDING)):
                 second_pass(pack, tile, workspace.loadings, source, number, options)
                 is_finished = False

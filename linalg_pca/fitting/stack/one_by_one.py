@@ -1,7 +1,7 @@
-"""The tables that the lanes did not settle, each through `pca`.
+"""Fitting by `pca`, one at a time, the tables for which the vector lanes gave no result.
 
-They are the tables that are too large for the lanes, those with a fault, which `pca` then names,
-and a few that are valid but extreme: see `first_pass` and `solve`.
+Such a table is too large for the lanes, or has a fault, which `pca` then names, or is valid but has
+extreme values: see first_pass.py and solve.py.
 """
 
 import math
@@ -13,6 +13,7 @@ from linalg_pca.core.errors import ConvergenceError, InputError, TooLargeError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
+from linalg_pca.eigen.preconditioned.completion import complete_basis
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fitting.pca import pca
 from linalg_pca.fitting.stack.inputs import Place, name_of, place_of, require_finite
@@ -35,11 +36,11 @@ def fit_unwritten(
         return
     _require_room_for_one(tables, weights)
     if propagates:
-        _write_nan_for_plain_faults(out, tables, weights, options)
+        _write_nan_for_obvious_faults(out, tables, weights, options)
     for number in map(int, np.flatnonzero(~out.is_written)):
         try:
             fit = _fit_table(tables, weights, place_of(number, tables.shape[:-2]), options)
-        except TooLargeError:  # It is no fault of this table's cells.
+        except TooLargeError:  # A lack of memory is no reason to give NaN.
             raise
         except (InputError, ConvergenceError) as error:
             if not propagates:
@@ -62,10 +63,10 @@ def _require_room_for_one(tables: Array, weights: Array | None) -> None:
     require_room(numbers, f"One table of {n_rows:,} x {d:,}", "Pass each table to pca, in chunks.")
 
 
-def _write_nan_for_plain_faults(
+def _write_nan_for_obvious_faults(
     out: Outputs, tables: Array, weights: Array | None, options: Options
 ) -> None:
-    """Settle the tables with a cell that is not finite, or too little weight, many at a time."""
+    """Find the tables with a cell that is not finite, or too little weight, many at a time."""
     step = _SCREENED_CELLS // math.prod(tables.shape[-2:])
     if tables.ndim == 2 or not step:
         return
@@ -131,7 +132,7 @@ def _write(out: Outputs, number: int, fit: PCAResult, options: Options) -> None:
     ]:
         target[number, :found] = values
         target[number, found:] = 0
-    out.axes[number] = _completed(fit.axes, options.k)
+    out.axes[number] = _with_null_axes(fit.axes, options.k)
     out.origin[number] = fit.origin
     out.remainder[number] = fit.remainder
     if options.standardize:
@@ -139,14 +140,13 @@ def _write(out: Outputs, number: int, fit: PCAResult, options: Options) -> None:
     out.refined[number] = fit.refined
 
 
-def _completed(axes: Array, k: int) -> Array:
-    """Return these orthonormal columns, and as many more as make k, by Gram–Schmidt."""
-    while axes.shape[1] < k:
-        # The coordinate axis that lies least within their span loses the fewest digits.
-        new_axis = np.zeros((len(axes), 1))
-        new_axis[np.square(axes).sum(axis=1).argmin()] = 1
-        for _ in range(2):  # Twice is enough.
-            new_axis -= axes @ (axes.T @ new_axis)
-        new_axis *= signs(new_axis) / np.sqrt(np.square(new_axis).sum())
-        axes = np.hstack([axes, new_axis])
-    return axes
+def _with_null_axes(axes: Array, k: int) -> Array:
+    """Return these orthonormal columns, and as many more as make k."""
+    d, rank = axes.shape
+    if rank == k:
+        return axes
+    rows = np.zeros((k, d))
+    rows[:rank] = axes.T
+    complete_basis(rows, rank)
+    null_axes = rows[rank:].T
+    return np.hstack([axes, null_axes * signs(null_axes)])

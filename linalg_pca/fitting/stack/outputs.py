@@ -1,4 +1,4 @@
-"""The arrays that a stack's results go into, and the writing of a pack's settled tables."""
+"""The arrays for a stack's results: allocating them, writing a pack's, and aligning signs."""
 
 import math
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from linalg_pca.fitting.stack.pack import (
     BASE,
     COMPONENT_SQUARES,
     DEVIATION,
-    IS_SETTLED,
+    IS_CONVERGED,
     ORIGIN,
     PRESCALE,
     REMAINDER,
@@ -24,8 +24,8 @@ from linalg_pca.fitting.stack.pack import (
     put,
 )
 from linalg_pca.products.two_sum import two_sum
-from linalg_pca.runtime.access import on_stack
-from linalg_pca.runtime.jit import inline, step
+from linalg_pca.runtime.access import entry, on_stack
+from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.simd import W, splat, where, zeros
 
 _two_sum = inline(two_sum)
@@ -63,7 +63,7 @@ def allocate(count: int, d: int, options: Options, dtype: Any) -> Outputs:
     remedy = "Ask for fewer components, or fit a part of the stack at a time."
     require_room(n_bytes / 8, f"The results of {count:,} tables", remedy)
 
-    # One block gets huge pages. The page faults of separate arrays took a tenth of the whole time.
+    # One allocation gets huge pages. With separate arrays, page faults take a tenth of the time.
     memory = np.empty(n_bytes, np.uint8)
     arrays: dict[str, Array] = {}
     offset = 0
@@ -74,16 +74,18 @@ def allocate(count: int, d: int, options: Options, dtype: Any) -> Outputs:
 
 
 @step
-def write_settled(out: Outputs, first: int, pack: Pack, is_refined: bool, options: Options) -> None:
-    """Write the settled tables of the pack that starts at table number `first`."""
+def write_converged(
+    out: Outputs, first: int, pack: Pack, is_refined: bool, options: Options
+) -> None:
+    """Write the converged tables of the pack that starts at table number `first`."""
     _write_variances(out, first, pack, options)
     _write_transform(out, first, pack, options)
     for j in range(pack.d):
         for r in range(options.k):
-            # Adding zero turns −0 into 0. Which it was can depend on the other lanes.
+            # Adding zero turns −0 into 0. The sign of a zero can depend on the other lanes.
             _write_lanes(out.axes[:, j], first, r, get(pack.axes, r, j) + 0.0, pack)
     for lane in range(W):
-        if get_lane(pack.stats, IS_SETTLED, 0, lane):
+        if get_lane(pack.stats, IS_CONVERGED, 0, lane):
             out.refined[first + lane] = is_refined
             out.is_written[first + lane] = True
 
@@ -122,9 +124,42 @@ def _write_transform(out: Outputs, first: int, pack: Pack, options: Options) -> 
 
 @inline
 def _write_lanes(target: Array, first: int, column: int, values: Any, pack: Pack) -> None:
-    """Write the value of each settled table in its own row of the target."""
+    """Write the value of each converged table in its own row of the target."""
     numbers = on_stack(1, W)
     put(numbers, 0, 0, values)
     for lane in range(W):
-        if get_lane(pack.stats, IS_SETTLED, 0, lane):
+        if get_lane(pack.stats, IS_CONVERGED, 0, lane):
             target[np.uintp(first + lane), np.uintp(column)] = get_lane(numbers, 0, 0, lane)
+
+
+def align_signs(axes: Array, ratios: Array, run_length: int) -> None:
+    """Negate each axis that points away from its predecessor, within each run of tables.
+
+    The predecessor is the same component of the last table in which it had variance, since the
+    axis of a zero is arbitrary. An axis with no predecessor keeps its sign.
+    """
+    _align(axes, ratios, run_length, np.empty(axes.shape[2], np.intp))
+
+
+@kernel
+def _align(axes: Array, ratios: Array, run_length: int, predecessors: Array) -> None:
+    count, d, k = axes.shape
+    for start in range(0, count, run_length):
+        for r in range(k):
+            predecessors[r] = -1
+        for number in range(start, start + run_length):
+            for r in range(k):
+                if predecessors[r] >= 0 and _cosine(axes, predecessors[r], number, r) < 0:
+                    for j in range(d):
+                        axes[number, j, r] = 0.0 - axes[number, j, r]  # So that 0 is not −0.
+                if ratios[number, r] > 0:
+                    predecessors[r] = number
+
+
+@inline
+def _cosine(axes: Array, first: int, second: int, r: int) -> float:
+    """Return the cosine of the angle between axis r of two tables."""
+    cosine = 0.0
+    for j in range(axes.shape[1]):
+        cosine += np.float64(entry(axes, (first, j, r))) * entry(axes, (second, j, r))
+    return cosine

@@ -4,7 +4,7 @@ Every matrix here is interleaved: entry (i, j) is W numbers side by side, one fo
 arithmetic on entries is done for all the tables at once, and no table's result depends on another.
 
 A *block* is four neighbouring entries of a row. Sums are taken a block at a time, which hides the
-delay of each multiply-add. Rows are padded to whole blocks, and what the padding holds is not used.
+latency of each multiply-add. Rows are padded to whole blocks, and the padding is never used.
 """
 
 from typing import Any, NamedTuple
@@ -16,6 +16,8 @@ from linalg_pca.runtime.simd import W, zeros
 
 #: Up to this many columns, each part of the workspace fits in a scratch buffer.
 MAX_COLUMNS = 48
+#: A stack is cut into at most this many tasks, which keeps 64 threads busy to the end.
+MAX_PARTS = 1024
 BLOCK = 4
 BLOCK_LANES = BLOCK * W
 
@@ -28,9 +30,9 @@ ORIGIN = 1
 PRESCALE = 2
 REMAINDER = 3
 SCALE = 4
-PIVOT = 5  # The cell of the heaviest row.
-SHIFTED_SUM = 6  # Σw(x − pivot)
-MAX_ABS = 7  # max |x − pivot|, or max |x| if the table is not centred.
+SHIFT = 5  # The cell of the row with the largest weight.
+SHIFTED_SUM = 6  # Σw(x − shift)
+MAX_ABS = 7  # max |x − shift|, or max |x| if the table is not centred.
 MIN_ABS = 8  # min |x|, of the cells that are not zero.
 SQUARES = 9  # Σwz²
 DEVIATION = 10  # In the column's own units. Set only when standardising.
@@ -39,7 +41,7 @@ COMPONENT_SQUARES = 11
 # These have one entry, for the whole table. The last three are flags: 1 or 0.
 TOTAL_WEIGHT = 12
 IS_PENDING = 13  # The table needs another solve.
-IS_SETTLED = 14  # The last solve finished it.
+IS_CONVERGED = 14  # The last solve resolved all its variances.
 NEEDS_EXACT_SCORES = 15
 _N_STATS = 16
 
@@ -56,9 +58,9 @@ class Options(NamedTuple):
     highest_rank: int
     #: A column whose deviation is at most this share of its mean holds only rounding.
     rounding_share: float
-    #: Cells further than this from the pivot could be rounded as they are read.
+    #: Cells further than this from the shift could be rounded as they are read.
     exact_range: float
-    #: An error scale is this many times the spread, in case the table's values recur.
+    #: Error scales are multiplied by this, since the roundings of repeated values do not cancel.
     error_margin: float
 
 

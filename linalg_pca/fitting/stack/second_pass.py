@@ -1,7 +1,7 @@
 """The scatter YᵀY of the scores on a pack's axes, for variances that ZᵀZ did not resolve.
 
 accuracy/second_pass.py explains the method. Here all d axes are rotated together, since the lanes
-cannot each follow a group of their own. `solve` gives up the rare tables for which that is unsafe.
+cannot each rotate a different subset. solve.py leaves to `pca` the tables for which that is unsafe.
 """
 
 from typing import Any
@@ -50,13 +50,13 @@ def second_pass(
         rows = tile.transformed[: source.n_rows - top]
         _write_scores(rows, pack, tile.cells, loadings)
         add_to_scatter(pack, rows, tile.errors)
-    if options.center:  # At this precision even the rounding of the remainder shows.
+    if options.center:  # The rounding of the remainder leaves the scores a mean that matters here.
         centre_scatter(pack)
 
 
 @inline
 def _set_loadings(loadings: Array, pack: Pack) -> None:
-    """Put the scaled axes in columns. Below them goes the score of the origin."""
+    """Put the scaled axes in the columns of the first d rows, and the origin's scores in row d."""
     for r in range(pack.d):
         origin_score = zeros(W)
         for j in range(pack.d):
@@ -68,7 +68,7 @@ def _set_loadings(loadings: Array, pack: Pack) -> None:
 
 @kernel
 def _write_scores(rows: Array, pack: Pack, cells: Array, loadings: Array) -> None:
-    """Write √w times the scores. Each table gets the precision that it needs, and no other."""
+    """Write √w times the scores. A table's precision does not depend on the other lanes."""
     is_exact = is_set(pack, NEEDS_EXACT_SCORES)
     is_rounded = get(pack.stats, IS_PENDING, 0) > get(pack.stats, NEEDS_EXACT_SCORES, 0)
     has_exact = any_lane(is_exact)
@@ -97,7 +97,7 @@ def _rounded_scores(pack: Pack, cells: Array, i: int, loadings: Array, r: int) -
 
 @inline
 def _exact_scores(pack: Pack, cells: Array, i: int, loadings: Array, r: int) -> Any:
-    """Return them summed in twice the precision, by Dot2: see tables/passes/exact_scores.py."""
+    """Return the same scores, summed in twice the precision by Dot2 (Ogita, Rump and Oishi)."""
     total = get_block(loadings, pack.d, r)
     errors = zeros(BLOCK_LANES)
     for j in range(pack.d):

@@ -1,7 +1,7 @@
-"""One Rayleigh–Ritz step for some packs: diagonalise each scatter, turn the axes, and judge them.
+"""One Rayleigh–Ritz step for some packs: diagonalise, rotate the axes, and check the variances.
 
-The first step solves ZᵀZ, whose eigenvectors are the axes. A later one solves YᵀY, whose
-eigenvectors turn the axes that gave those scores. The rules are those of accuracy/resolution.py.
+The first step solves ZᵀZ, whose eigenvectors are the axes. A later step solves YᵀY, whose
+eigenvectors rotate the axes that gave the scores Y. The checks are those of accuracy/resolution.py.
 """
 
 from typing import Any
@@ -23,8 +23,8 @@ from linalg_pca.fitting.stack.pack import (
     BLOCK,
     BLOCK_LANES,
     COMPONENT_SQUARES,
+    IS_CONVERGED,
     IS_PENDING,
-    IS_SETTLED,
     MAX_ABS,
     MIN_ABS,
     NEEDS_EXACT_SCORES,
@@ -41,12 +41,12 @@ from linalg_pca.runtime.access import entry, store
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.simd import W, any_lane, fma, maximum, splat, where, zeros
 
-# The rounding of a zero's scores has about ε² of its spread for a variance. A column with this
-# share of that spread is 1e15 times larger still, and safe to rotate together with the zero.
-_SAFE_SHARE = 1e-16
-# Of several zeros, one may be a real component of small columns, mixed with the rounding of large
-# ones. `pca` parts those from a share of 1e-11, and this leaves a margin above that.
-_SAFE_SHARE_OF_SEVERAL = 1e-10
+# The scores of a zero component are rounding errors, with a variance of about ε² times its loading
+# variance. A column with 1e-16 of that loading variance is still 1e15 times larger than the errors.
+_MIN_COLUMN_SHARE = 1e-16
+# If there are several zeros, one may be a real component of small columns, mixed with the rounding
+# errors of large columns. `pca` separates them below a share of 1e-11, and this leaves a margin.
+_MIN_COLUMN_SHARE_IF_SEVERAL = 1e-10
 
 _is_resolved = inline(resolution.is_resolved)
 _is_tiny = inline(resolution.is_tiny)
@@ -64,7 +64,7 @@ def solve_packs(
     storage: Array,
     matrices: Array,
 ) -> None:
-    """Take the step for each pending table. It is then settled, still pending, or given up.
+    """Take the step for each pending table. It then converges, stays pending, or goes to `pca`.
 
     `storage` holds the group for Jacobi's method, and `matrices` has 2d rows of workspace.
     """
@@ -74,7 +74,7 @@ def solve_packs(
         _load_scatter(group, index * W, pack_at(packs, index, d))
 
     sweeps, _ = diagonalise(group, True, MAX_SWEEPS)
-    # The sweeps are done with these rows before they are written under their new names.
+    # The sweeps no longer need these two arrays, so their memory is reused.
     ranks = group.pivots
     normalisers = group.cosines[0]
     rank_eigenvalues(group, sweeps, ranks)
@@ -84,13 +84,13 @@ def solve_packs(
         pack = pack_at(packs, index, d)
         if sweeps > MAX_SWEEPS:
             put(pack.stats, IS_PENDING, 0, zeros(W))
-        put(pack.stats, IS_SETTLED, 0, zeros(W))
+        put(pack.stats, IS_CONVERGED, 0, zeros(W))
         if any_lane(is_set(pack, IS_PENDING)):
             vectors = pack.axes if is_first else matrices[:d]
             _extract_largest_first(pack, vectors, group, index * W, ranks, normalisers)
             if not is_first:
-                _turn_axes(pack, vectors, matrices[d:])
-            _judge(pack, vectors, options)
+                _rotate_axes(pack, vectors, matrices[d:])
+            _check_variances(pack, vectors, options)
 
 
 @inline
@@ -122,63 +122,65 @@ def _extract_largest_first(
 
 
 @step
-def _turn_axes(pack: Pack, vectors: Array, turned: Array) -> None:
-    """W ← VW, with unit lengths and the signs of `core.signs`. `turned` is workspace."""
+def _rotate_axes(pack: Pack, vectors: Array, rotated: Array) -> None:
+    """W ← VW, with unit lengths and the signs of `core.signs`. `rotated` is workspace."""
     d = pack.d
     for r in range(d):
         for j in range(0, d, BLOCK):
             sums = zeros(BLOCK_LANES)
             for s in range(d):
                 sums = fma(get(vectors, r, s), get_block(pack.axes, s, j), sums)
-            put(turned, r, j, sums)
+            put(rotated, r, j, sums)
     for r in range(d):
-        normaliser = normaliser_of(turned[r], d, 0, W)
+        normaliser = normaliser_of(rotated[r], d, 0, W)
         for j in range(d):
-            put(pack.axes, r, j, get(turned, r, j) * normaliser)
+            put(pack.axes, r, j, get(rotated, r, j) * normaliser)
 
 
 @step
-def _judge(pack: Pack, vectors: Array, options: Options) -> None:
+def _check_variances(pack: Pack, vectors: Array, options: Options) -> None:
     """Make the zeros exact, and set the flags. Only what could be among the first k matters."""
     stats = pack.stats
     zero_share = _zero_deviation_share(pack.d) ** 2
-    least_kept = splat(np.inf)
-    n_real = zeros(W)
-    n_in_doubt = zeros(W)
+    min_kept = splat(np.inf)
+    n_nonzero = zeros(W)
+    n_unresolved = zeros(W)
     n_tiny = zeros(W)
-    n_cancelled = zeros(W)  # Zeros in which columns cancel, though the rows would allow variance.
-    zero_loading_variance = zeros(W)  # The largest spread of any zero.
+    n_cancelled = zeros(W)  # Zeros due to collinear columns, and not to a lack of rows.
+    zero_loading_variance = zeros(W)  # The largest of any zero component.
     for r in range(pack.d):
         squares = get(stats, COMPONENT_SQUARES, r)
-        error_scale, spread = _error_scale_and_spread(pack, vectors, r)
+        error_scale, loading_variance = _error_scale_and_loading_variance(pack, vectors, r)
         upper_bound = _upper_bounds(squares, error_scale)
-        # Once a table has all the real components that its rows allow, the others need no test.
-        is_beyond_rank = n_real >= float(options.highest_rank)
-        is_zero = is_beyond_rank | (upper_bound <= zero_share * spread)
+        # Once a table has as many nonzero variances as its rows allow, the others are zero.
+        is_beyond_rank = n_nonzero >= float(options.highest_rank)
+        is_zero = is_beyond_rank | (upper_bound <= zero_share * loading_variance)
         is_resolved = _is_resolved(squares, options.error_margin * error_scale)
         squares = where(is_zero, 0.0, squares)
         put(stats, COMPONENT_SQUARES, r, squares)
 
         if r < options.k:
-            least_kept = where(squares < least_kept, squares, least_kept)
-        matters = maximum(upper_bound, squares) >= least_kept
-        n_real += where(is_zero, 0.0, _count(is_resolved))
-        n_in_doubt += where(is_zero | is_resolved, 0.0, _count(matters))
-        n_tiny += _count(_is_tiny(squares, spread))
-        n_cancelled += where(is_beyond_rank, 0.0, _count(matters & is_zero & (spread > 0.0)))
+            min_kept = where(squares < min_kept, squares, min_kept)
+        matters = maximum(upper_bound, squares) >= min_kept
+        n_nonzero += where(is_zero, 0.0, _count(is_resolved))
+        n_unresolved += where(is_zero | is_resolved, 0.0, _count(matters))
+        n_tiny += _count(_is_tiny(squares, loading_variance))
+        n_cancelled += where(
+            is_beyond_rank, 0.0, _count(matters & is_zero & (loading_variance > 0.0))
+        )
         zero_loading_variance = maximum(
-            where(matters & is_zero, spread, 0.0), zero_loading_variance
+            where(matters & is_zero, loading_variance, 0.0), zero_loading_variance
         )
 
-    is_live = get(stats, IS_PENDING, 0)
+    stays_on_lanes = get(stats, IS_PENDING, 0)
     if any_lane(zero_loading_variance > 0.0):
-        is_live = where(
-            _zeros_may_hide_more(pack, zero_loading_variance, n_cancelled), 0.0, is_live
+        stays_on_lanes = where(
+            _zeros_need_pca(pack, zero_loading_variance, n_cancelled), 0.0, stays_on_lanes
         )
         _move_zeros_last(pack, zero_loading_variance > 0.0)
-    is_pending = where(n_in_doubt > 0.0, is_live, 0.0)
+    is_pending = where(n_unresolved > 0.0, stays_on_lanes, 0.0)
     put(stats, IS_PENDING, 0, is_pending)
-    put(stats, IS_SETTLED, 0, is_live - is_pending)
+    put(stats, IS_CONVERGED, 0, stays_on_lanes - is_pending)
     put(stats, NEEDS_EXACT_SCORES, 0, where(n_tiny > 0.0, is_pending, 0.0))
 
 
@@ -189,40 +191,40 @@ def _count(mask: Any) -> Any:
 
 
 @inline
-def _error_scale_and_spread(pack: Pack, vectors: Array, r: int) -> tuple[Any, Any]:
-    """Return component r's spread in the matrix that was solved, and in the table's columns."""
-    error_scale = spread = zeros(W)
+def _error_scale_and_loading_variance(pack: Pack, vectors: Array, r: int) -> tuple[Any, Any]:
+    """Return Σ v_j²·|a_jj| for the matrix A that was solved, and Σ w_j²·s_j², for component r."""
+    error_scale = loading_variance = zeros(W)
     for j in range(pack.d):
         v = get(vectors, r, j)
         w = get(pack.axes, r, j)
         error_scale = fma(v * v, abs(get(pack.scatter, j, j)), error_scale)
-        spread = fma(w * w, get(pack.stats, SQUARES, j), spread)
-    return error_scale, spread
+        loading_variance = fma(w * w, get(pack.stats, SQUARES, j), loading_variance)
+    return error_scale, loading_variance
 
 
 @inline
-def _zeros_may_hide_more(pack: Pack, zero_loading_variance: Any, n_cancelled: Any) -> Any:
-    """Return which tables have a zero of this spread that only `pca` can vouch for.
+def _zeros_need_pca(pack: Pack, zero_loading_variance: Any, n_cancelled: Any) -> Any:
+    """Return which tables have a zero component that could be wrong, and so must go to `pca`.
 
-    Its rounding could drown a far smaller column, and `pca` settles such scales one by one. Or it
-    could be a real component that far cells hide, which `pca` refuses: see accuracy/extreme_cells.py.
+    The zero's rounding errors could exceed the variance of a far smaller column. Or extreme cells
+    in two columns could hide a real component, which `pca` refuses: see accuracy/extreme_cells.py.
     """
     stats = pack.stats
-    safe_share = where(n_cancelled >= 2.0, _SAFE_SHARE_OF_SEVERAL, _SAFE_SHARE)
+    min_share = where(n_cancelled >= 2.0, _MIN_COLUMN_SHARE_IF_SEVERAL, _MIN_COLUMN_SHARE)
     small_columns = zeros(W)
-    suspect_columns = zeros(W)
+    extreme_columns = zeros(W)
     for j in range(pack.d):
         squares = get(stats, SQUARES, j)
-        is_small = (squares > 0.0) & (squares < safe_share * zero_loading_variance)
+        is_small = (squares > 0.0) & (squares < min_share * zero_loading_variance)
         small_columns += _count(is_small)
-        is_suspect = get(stats, MAX_ABS, j) > SUSPECT_RATIO * get(stats, MIN_ABS, j)
-        suspect_columns += _count(is_suspect)
-    return (zero_loading_variance > 0.0) & ((small_columns >= 1.0) | (suspect_columns >= 2.0))
+        has_extreme_cells = get(stats, MAX_ABS, j) > SUSPECT_RATIO * get(stats, MIN_ABS, j)
+        extreme_columns += _count(has_extreme_cells)
+    return (zero_loading_variance > 0.0) & ((small_columns >= 1.0) | (extreme_columns >= 2.0))
 
 
 @step
 def _move_zeros_last(pack: Pack, has_zero: Any) -> None:
-    """Restore the order in these tables, where a zero's rounding exceeded a tiny, real variance."""
+    """Sort again: before it was set to zero, a variance may have exceeded a tiny, real one."""
     for start in range(pack.d - 2, -1, -1):
         for r in range(start, pack.d - 1):
             squares = get(pack.stats, COMPONENT_SQUARES, r)

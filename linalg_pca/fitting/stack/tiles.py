@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
+from linalg_pca.fitting.stack.inputs import Strided, difference, locate, split
 from linalg_pca.fitting.stack.pack import (
     BASE,
     BLOCK,
     BLOCK_LANES,
     IS_PENDING,
-    PIVOT,
+    SHIFT,
     TOTAL_WEIGHT,
     Options,
     Pack,
@@ -23,7 +24,6 @@ from linalg_pca.fitting.stack.pack import (
     put,
     row_length,
 )
-from linalg_pca.fitting.stack.strided import Strided, difference, locate, split
 from linalg_pca.products.two_sum import two_sum
 from linalg_pca.products.vectors import fill
 from linalg_pca.runtime.access import as_matrix, entry, load, on_stack, prefetch, store
@@ -32,8 +32,8 @@ from linalg_pca.runtime.simd import W, fma, mask_lane, where, zeros
 from linalg_pca.tables.adapters.integers import LARGE
 from linalg_pca.tables.description import MIN_WEIGHT, SHARES_MARGIN
 
-# A matrix of this many entries stays in the level-1 cache. Each tile's sums are added up apart,
-# which also keeps the runs of additions short, and their rounding small.
+# A matrix of this many entries stays in the level-1 cache. Each tile is summed separately,
+# which also keeps each sum short, and its rounding error small.
 _TILE_ENTRIES = 512
 # Wide tiles get more entries, since on fewer rows than this the loops cost more than their work.
 _MIN_HEIGHT = 32
@@ -59,7 +59,7 @@ class Tile(NamedTuple):
     cells: Array
     #: The same rows as a pass has transformed them, times √w, with √w in column d.
     transformed: Array
-    #: What rounding took from the scatter when the last tile was added. Empty for a short table.
+    #: The rounding errors of adding the last tile to the scatter. Empty for a short table.
     errors: Array
 
 
@@ -84,7 +84,7 @@ def lay_out_tile(memory: Array, n_rows: int, d: int) -> Tile:
 
 @step
 def open_pack(pack: Pack, source: Source, first: int, options: Options) -> None:
-    """Start on the tables from number `first`. Set their total weights, bases and pivots.
+    """Start on the tables from number `first`. Set their total weights, bases and shifts.
 
     Spare lanes repeat the stack's last table. They are not pending, and nor is a table whose
     weights `pca` might refuse.
@@ -106,12 +106,12 @@ def open_pack(pack: Pack, source: Source, first: int, options: Options) -> None:
             cell = entry(table, (heaviest_row, j))
             base = _base_for(cell) if options.center else 0.0
             stats[BASE, np.uintp(j * W + lane)] = base
-            stats[PIVOT, np.uintp(j * W + lane)] = difference(cell, base)
+            stats[SHIFT, np.uintp(j * W + lane)] = difference(cell, base)
 
 
 @inline
 def _base_for(cell: float) -> float:
-    """Return a float near a cell that is too large an integer for one, and otherwise 0."""
+    """Return the nearest float to an integer that float64 might round, and 0 for other cells."""
     if isinstance(cell, (np.int64, np.uint64)):
         rounded = np.float64(cell)
         return rounded if abs(rounded) > LARGE else 0.0
@@ -120,7 +120,7 @@ def _base_for(cell: float) -> float:
 
 @inline
 def _examine_weights(weights: Array, ddof: float) -> tuple[int, float, bool]:
-    """Return the heaviest row, the total weight, and whether `pca` would surely take them."""
+    """Return the heaviest row, the total weight, and whether `pca` would accept the weights."""
     heaviest_row = 0
     heaviest = 0.0
     total = 0.0
@@ -137,8 +137,8 @@ def _examine_weights(weights: Array, ddof: float) -> tuple[int, float, bool]:
             heaviest_row = i
             heaviest = weight
     total += total_error
-    least = max(ddof if are_counts else SHARES_MARGIN * ddof, MIN_WEIGHT)
-    return heaviest_row, total, none_negative and least < total < 1 / MIN_WEIGHT
+    min_total = max(ddof if are_counts else SHARES_MARGIN * ddof, MIN_WEIGHT)
+    return heaviest_row, total, none_negative and min_total < total < 1 / MIN_WEIGHT
 
 
 @step
@@ -161,7 +161,7 @@ def _gather(rows: Array, stack: Strided, first: int, count: int, top: int, bases
     places = on_stack(1, W)[0]
     for lane in range(W):
         places[lane] = locate(stack, min(first + lane, count - 1))
-    # The processor cannot foresee reads that hop between W small tables, so the next are asked for.
+    # The processor cannot predict reads that hop between W small tables, so prefetch the next W.
     to_next_pack = W * stack.leading[-1, 1]
     for i in range(len(rows)):
         for lane in range(W):
@@ -177,12 +177,12 @@ def _gather(rows: Array, stack: Strided, first: int, count: int, top: int, bases
 
 @inline
 def _apply_weights(tile: Tile, pack: Pack, n_rows: int) -> None:
-    """Set √w. Put the pivot in place of a row of weight zero, which may hold anything."""
+    """Set √w. Put the shift in place of a row of weight zero, which may hold anything."""
     for i in range(n_rows):
         weight = get(tile.cells, i, pack.d)
         put(tile.transformed, i, pack.d, math.sqrt(weight))
         for j in range(pack.d):
-            cell = where(weight > 0.0, get(tile.cells, i, j), get(pack.stats, PIVOT, j))
+            cell = where(weight > 0.0, get(tile.cells, i, j), get(pack.stats, SHIFT, j))
             put(tile.cells, i, j, cell)
 
 
