@@ -11,17 +11,20 @@ except ModuleNotFoundError as error:
     ) from error
 
 from linalg_pca.plots.animations import jacobi_rotations, turning_axis
-from linalg_pca.plots.clouds import principal_axis
-from linalg_pca.plots.components import scree
-from linalg_pca.plots.contributions_plot import contributions
+from linalg_pca.plots.bar_charts import contributions, scree
 from linalg_pca.plots.convergence import (
     correct_digits,
     jacobi_convergence,
     orthogonality_loss,
     power_convergence,
 )
-from linalg_pca.plots.derivation import lagrange_point, poor_and_best_axis, stretched_direction
-from linalg_pca.plots.lines import loadings_lines
+from linalg_pca.plots.derivation import (
+    lagrange_point,
+    poor_and_best_axis,
+    principal_axis,
+    stretched_direction,
+)
+from linalg_pca.plots.loading_lines import loadings_lines
 from linalg_pca.plots.rows import biplot, outlier_map, scores
 from linalg_pca.plots.variables import correlation_circle, loadings_map
 

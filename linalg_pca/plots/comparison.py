@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
 
 from linalg_pca.plots.convergence import FLOOR
-from linalg_pca.plots.text import lettered
+from linalg_pca.plots.text import drawable_names
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -17,7 +17,7 @@ Rows = Sequence[Mapping[str, Any]]
 MAX_TICKS = 7
 PANELS = {"seconds": "time (s)", "residual": "residual", "orthogonality": "loss of orthogonality"}
 TITLES = {"full": "All eigenpairs", "top": "Top {k} eigenpairs", "pca": "PCA"}
-# A wild answer's error is drawn at this height, or it would flatten all the others.
+# A larger error is drawn at this height, or it would flatten all the others.
 CEILING = 100
 MARKERS = {True: "o", False: "X"}
 
@@ -82,7 +82,7 @@ def _height(row: Mapping[str, Any], field: str) -> float:
 
 
 def _legend(ax: Axes, rows: Rows, colours: Mapping[str, str]) -> None:
-    names, style = lettered(colours, (f"solver {i + 1}" for i in range(len(colours))))
+    names, style = drawable_names(colours, (f"solver {i + 1}" for i in range(len(colours))))
     handles = []
     labels = []
     for name, (solver, colour) in zip(names, colours.items(), strict=True):

@@ -16,9 +16,9 @@ from linalg_pca.textbook.pivots import ORDERS
 from linalg_pca.textbook.power import DEFLATIONS
 from linalg_pca.textbook.rotations import off_norm
 
-# A logarithmic axis cannot show zero, so smaller errors are drawn at this level.
+# A logarithmic axis cannot show zero, so smaller errors are drawn at this height.
 FLOOR = EPS / 10
-# Eigenvalues within this many times nε of each other are one, repeated.
+# Eigenvalues within this many times nε of each other count as one repeated eigenvalue.
 REPEATED_WITHIN = 4
 # Power iteration is followed nearly to rounding, where its residual would stall.
 POWER_TOLERANCE = 64 * EPS
@@ -28,6 +28,16 @@ def jacobi_convergence(
     a: Any, ax: Axes | None = None, *, orders: Sequence[str] = tuple(ORDERS)
 ) -> Axes:
     """Plot the off-diagonal norm after each sweep, relative to its start, for each pivot order.
+
+    Parameters
+    ----------
+    a : (n, n) array
+    ax : Axes, optional
+    orders : sequence of {"cyclic", "largest", "round-robin"}
+
+    Returns
+    -------
+    Axes
 
     Examples
     --------
@@ -53,7 +63,26 @@ def power_convergence(
     """Plot the iterate's error beside |λ₂/λ₁|ᵏ, and the Rayleigh quotient's beside its square.
 
     λ₁ and λ₂ are the two distinct eigenvalues of largest magnitude. The vector's error is the sine
-    of its angle to λ₁'s eigenspace. `start` is as in `textbook.power_steps`.
+    of its angle to λ₁'s eigenspace.
+
+    Parameters
+    ----------
+    a : (n, n) array
+    ax : Axes, optional
+    start : (n,) array, optional
+        The first iterate, as in `textbook.power_steps`.
+    iterations : int
+        The most to take.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> power_convergence([[2, 1], [1, 2]], ax=Figure().subplots()).lines[0].get_label()
+    'error of the vector'
     """
     values, vectors = textbook.jacobi(a)
     if not values.any():
@@ -79,7 +108,26 @@ def orthogonality_loss(
 ) -> Axes:
     """Plot the largest entry of |VᵀV − I| after each deflation, for both ways to deflate.
 
-    `k` and `tol` are as in `textbook.power_steps`. A line ends where a pair does not converge.
+    A line ends where a pair does not converge.
+
+    Parameters
+    ----------
+    a : (n, n) array
+    ax : Axes, optional
+    k : int, optional
+        How many eigenpairs to find. By default, all.
+    tol : float
+        As in `textbook.power_steps`.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> len(orthogonality_loss([[2, 1], [1, 2]], ax=Figure().subplots()).lines)
+    2
     """
     a = symmetric_matrix(a)
     ax = axes(ax)
@@ -101,6 +149,16 @@ def correct_digits(a: Any, ax: Axes | None = None, *, exact: Array | None = None
     ax : Axes, optional
     exact : (n,) array, optional
         The true eigenvalues. Up to n = 24 they can be left to `gallery.exact_eigenvalues`.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> correct_digits([[2, 1], [1, 2]], ax=Figure().subplots()).get_ylabel()
+    'correct digits'
     """
     from linalg_pca.eigen.full import eigvalsh
 

@@ -13,11 +13,10 @@ from matplotlib.transforms import Bbox
 from linalg_pca.core.results import Array
 from linalg_pca.core.sampling import sample_with_extremes
 from linalg_pca.core.text import counted
-from linalg_pca.plots.labels import dot_boxes, place_labels
-from linalg_pca.plots.plane import BLUE, GREY, INK
-from linalg_pca.plots.text import lettered
-from linalg_pca.stats.groups import COVERAGE, Ellipses
-from linalg_pca.stats.labels import group_name, group_order
+from linalg_pca.plots.canvas import BLUE, GREY, INK
+from linalg_pca.plots.text import dot_boxes, drawable_names, place_labels
+from linalg_pca.stats.plane import COVERAGE, Ellipses
+from linalg_pca.stats.row_labels import group_name, group_order
 
 # More points would only cover each other. The extremes along each axis are drawn as well.
 MAX_POINTS = 10_000
@@ -36,7 +35,7 @@ MISSING = "(missing)"
 _COLORS = [colormaps["tab10"](i) for i in (0, 1, 2, 4, 3, 9, 5, 6, 8)]
 _GROUP_STYLES = [(color, marker) for marker in "o^" for color in _COLORS]
 _STYLE_OF_OTHERS = (GREY, "s")
-MAX_GROUPS = len(_GROUP_STYLES)
+MAX_STYLED_GROUPS = len(_GROUP_STYLES)
 
 
 class Points(NamedTuple):
@@ -83,13 +82,13 @@ def draw_points(ax: Axes, points: Points) -> dict[str, Any]:
     if points.color is None:
         ax.scatter(x, y, color=BLUE, **style)
         return {}
-    if points.color.dtype.kind in "fiu" and len(np.unique(points.color)) > MAX_GROUPS:
+    if points.color.dtype.kind in "fiu" and len(np.unique(points.color)) > MAX_STYLED_GROUPS:
         shades = colormaps["viridis"].with_extremes(bad=GREY)
         dots = ax.scatter(x, y, c=points.color, cmap=shades, plotnonfinite=True, **style)
         bar = ax.figure.colorbar(dots, ax=ax)
         if points.title:
-            (title,), lettering = lettered([points.title], [""])
-            bar.set_label(title, **lettering)
+            (title,), font = drawable_names([points.title], [""])
+            bar.set_label(title, **font)
         return {}
     names = [group_name(value) or MISSING for value in points.color]
     return _draw_groups(ax, points, names, style)
@@ -101,7 +100,7 @@ def _draw_groups(
     """Give each of the largest groups a colour and a marker, and draw the others alike."""
     xy = points.xy
     counts = Counter(names)
-    groups = sorted((name for name, _ in counts.most_common(MAX_GROUPS)), key=group_order)
+    groups = sorted((name for name, _ in counts.most_common(MAX_STYLED_GROUPS)), key=group_order)
     styles = [*_GROUP_STYLES[: len(groups)], _STYLE_OF_OTHERS]
     colors, markers = zip(*styles, strict=True)
     position = {name: i for i, name in enumerate(groups)}
@@ -118,7 +117,7 @@ def _draw_groups(
 def _draw_legend(
     ax: Axes, groups: list[str], styles: list[tuple[Any, str]], n_others: int, title: str | None
 ) -> None:
-    texts, lettering = lettered(groups, (f"group {i + 1}" for i in range(len(groups))))
+    texts, font = drawable_names(groups, (f"group {i + 1}" for i in range(len(groups))))
     if n_others:
         texts.append(f"{n_others:,} others")
     handles = [
@@ -138,11 +137,11 @@ def _draw_legend(
     )
     # Set afterwards, since a legend takes a leading underscore to mean "leave this out".
     for entry, text in zip(legend.get_texts(), texts, strict=True):
-        entry.set(text=text, **lettering)
+        entry.set(text=text, **font)
     if title:
-        (heading,), lettering = lettered([title], [""])
+        (heading,), font = drawable_names([title], [""])
         legend.set_title(heading)
-        legend.get_title().set(**lettering)
+        legend.get_title().set(**font)
 
 
 def draw_ellipses(ax: Axes, ellipses: Ellipses, colors: dict[str, Any], unit: float) -> str:
@@ -167,5 +166,5 @@ def name_points(ax: Axes, points: Points, rows: Array, taken: list[Bbox]) -> Non
     # In a dense cloud, keeping clear of every dot would leave no room.
     avoided = points.xy if len(points.xy) <= DENSE_POINTS else points.xy[rows]
     taken = taken + dot_boxes(ax, avoided)
-    texts, style = lettered(points.labels[rows], [""] * len(rows))
-    place_labels(ax, points.xy[rows], texts, taken, most_steps=1, color=INK, **style)
+    texts, style = drawable_names(points.labels[rows], [""] * len(rows))
+    place_labels(ax, points.xy[rows], texts, taken, max_steps=1, color=INK, **style)

@@ -12,14 +12,13 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.projection import plain_scores
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.plots.plane import RED, caption, name_plane, plain_unit, prepared, settle
+from linalg_pca.plots.canvas import RED, apply_layout, caption, label_plane, plain_unit, styled_axes
+from linalg_pca.plots.group_centres import draw_centres
 from linalg_pca.plots.points import Points, draw_ellipses, draw_points, name_points, thinned
-from linalg_pca.plots.supplementary import draw_centres
 from linalg_pca.plots.variables import draw_arrows
-from linalg_pca.stats.diagnostics import diagnose, excess, with_residual
-from linalg_pca.stats.groups import Ellipses
-from linalg_pca.stats.labels import per_row, row_names, title_of
-from linalg_pca.stats.plane import checked_pair, plane
+from linalg_pca.stats.diagnostics import cut_to_leave_residual, diagnose, worst_outliers
+from linalg_pca.stats.plane import Ellipses, checked_pair, in_plane
+from linalg_pca.stats.row_labels import per_row, row_names, title_of
 from linalg_pca.stats.supplementary.result import Supplementary
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.table import joined_index
@@ -27,13 +26,13 @@ from linalg_pca.tables.table import joined_index
 # Up to this many rows are all named, room permitting. Of more, only the farthest few.
 FEW_ROWS = 60
 MAX_NAMES = 10
-# The longest arrow reaches this share of the way to the farthest row.
-ARROW_REACH = 0.85
+# The longest arrow has this share of the distance to the farthest row.
+ARROW_LENGTH = 0.85
 # The plot extends this far beyond the arrows, across and up, to leave room for their names.
 ROOM_FOR_NAMES = (1.5, 1.15)
 
 
-class _Key(NamedTuple):
+class _Colouring(NamedTuple):
     """The arguments that say how the rows are coloured."""
 
     color: Any
@@ -78,11 +77,23 @@ def scores(
     supplementary : Supplementary, optional
         From ``lp.supplementary``. The centres of its groups are marked.
     ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import linalg_pca as lp
+    >>> from matplotlib.figure import Figure
+    >>> table = [[1, 2], [2, 1], [4, 5], [5, 4]]
+    >>> scores(lp.pca(table), table, color=list("aabb"), ax=Figure().subplots()).get_xlabel()
+    'PC1 (90.0%)'
     """
     fit = require_fit(fit)
-    key = _Key(color, legend_title, ellipses, weights)
-    points = _projected(fit, table, key, labels, components)
-    return draw_scores(prepared(ax), fit, points, components, supplementary)
+    colouring = _Colouring(color, legend_title, ellipses, weights)
+    points = _projected(fit, table, colouring, labels, components)
+    return draw_scores(styled_axes(ax), fit, points, components, supplementary)
 
 
 def biplot(
@@ -100,12 +111,29 @@ def biplot(
 ) -> Axes:
     """Draw the rows' scores, and each variable as an arrow along its loadings.
 
-    The arrows share one scale, chosen to fill the plot. The parameters are those of `scores`.
+    The arrows share one scale, chosen to fill the plot.
+
+    Parameters
+    ----------
+    fit, table, color, legend_title, labels, components, ellipses, weights, supplementary, ax
+        As for `scores`.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import linalg_pca as lp
+    >>> from matplotlib.figure import Figure
+    >>> table = [[1, 2], [2, 1], [4, 5], [5, 4]]
+    >>> biplot(lp.pca(table), table, ax=Figure().subplots()).get_ylabel()
+    'PC2 (10.0%)'
     """
     fit = require_fit(fit)
-    key = _Key(color, legend_title, ellipses, weights)
-    points = _projected(fit, table, key, labels, components)
-    return draw_scores(prepared(ax), fit, points, components, supplementary, arrows=True)
+    colouring = _Colouring(color, legend_title, ellipses, weights)
+    points = _projected(fit, table, colouring, labels, components)
+    return draw_scores(styled_axes(ax), fit, points, components, supplementary, arrows=True)
 
 
 def outlier_map(
@@ -121,17 +149,35 @@ def outlier_map(
 ) -> Axes:
     """Draw each row's distance within the components, √T², and from them, √Q, with their limits.
 
-    The parameters are those of `scores` and `diagnose`. If the fit keeps all the variance, no
-    row has a residual, so its leading components are used: those that hold 80% of it.
+    If the fit keeps all the variance, Q is zero, so the components that hold 80% of it are used.
+
+    Parameters
+    ----------
+    fit, table, color, legend_title, labels, ax
+        As for `scores`.
+    confidence, new_rows
+        As for `diagnose`.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import linalg_pca as lp
+    >>> from matplotlib.figure import Figure
+    >>> table = [[1, 2], [2, 1], [4, 5], [5, 4]]
+    >>> outlier_map(lp.pca(table, 1), table, ax=Figure().subplots()).get_xlabel()
+    '√T²: distance within PC1'
     """
-    fit = with_residual(require_fit(fit))
+    fit = cut_to_leave_residual(require_fit(fit))
     source = open_source(table, fit.feature_names, {"color": color, "labels": labels})
     found = diagnose(fit, source, confidence=confidence, new_rows=new_rows)
     xy = np.column_stack([np.sqrt(found.t2), found.distances])
     index = None if isinstance(found.index, range) else found.index
-    points = _points(xy, index, _Key(color, legend_title), labels)
+    points = _points(xy, index, _Colouring(color, legend_title), labels)
     limits = math.sqrt(found.t2_limit), found.distance_limit
-    return draw_outliers(prepared(ax), fit, points, limits, confidence)
+    return draw_outliers(styled_axes(ax), fit, points, limits, confidence)
 
 
 def draw_scores(
@@ -146,23 +192,23 @@ def draw_scores(
     points = points._replace(xy=points.xy / unit)
     colors = draw_points(ax, points)
     ellipses_note = draw_ellipses(ax, points.ellipses, colors, unit) if points.ellipses else ""
-    name_plane(ax, fit, components, words)
+    label_plane(ax, fit, components, words)
     if arrows:
-        tips = _arrow_tips(plane(fit, fit.axes, components), points.xy)
+        tips = _arrow_tips(in_plane(fit, fit.axes, components), points.xy)
         ax.update_datalim(tips * ROOM_FOR_NAMES)
     else:
         ax.update_datalim([(0, 0)])
     ax.margins(0.08)
     ax.autoscale_view()
-    settle(ax)
+    apply_layout(ax)
 
     taken: list[Bbox] = []
     centres_note = draw_centres(ax, fit, supplementary, components, unit, taken)
     arrows_note = draw_arrows(ax, fit, components, tips, taken) if arrows else ""
     caption(ax, points.note, ellipses_note, centres_note, arrows_note)
     distances = np.hypot(*(points.xy / _max_abs(points.xy)).T)
-    most = FEW_ROWS if points.total <= FEW_ROWS and not arrows else MAX_NAMES
-    name_points(ax, points, np.argsort(-distances)[:most], taken)
+    max_names = FEW_ROWS if points.total <= FEW_ROWS and not arrows else MAX_NAMES
+    name_points(ax, points, np.argsort(-distances)[:max_names], taken)
     return ax
 
 
@@ -182,47 +228,45 @@ def draw_outliers(
     span = "PC1" if fit.rank <= 1 else f"PC1–PC{fit.rank}"
     ax.set(xlabel=f"√T²: distance within {span}", ylabel=f"√Q: distance from {span}{words}")
     caption(ax, points.note, f"{100 * confidence:g}% limits")
-    settle(ax)
-    times_the_limit = excess(points.xy, bounds)
-    n_outliers = (times_the_limit > 1).sum()
-    worst = np.argsort(-times_the_limit)[: min(MAX_NAMES, n_outliers)]
-    name_points(ax, points, worst, taken=[])
+    apply_layout(ax)
+    name_points(ax, points, worst_outliers(points.xy, bounds, MAX_NAMES), taken=[])
     return ax
 
 
 def _projected(
-    fit: PCAResult, table: Any, key: _Key, labels: Any, components: tuple[int, int]
+    fit: PCAResult, table: Any, colouring: _Colouring, labels: Any, components: tuple[int, int]
 ) -> Points:
     checked_pair(components, fit.n_components)  # Before a stream is used up.
-    if flag(key.ellipses, "ellipses") and key.color is None:
+    if flag(colouring.ellipses, "ellipses") and colouring.color is None:
         raise InputError("ellipses are drawn round groups. Give each row its group, as color.")
-    given = {"color": key.color, "labels": labels, "weights": key.weights}
+    given = {"color": colouring.color, "labels": labels, "weights": colouring.weights}
     blocks = open_source(table, fit.feature_names, given).gather(
-        lambda block: (plane(fit, plain_scores(fit, block), components), block.index)
+        lambda block: (in_plane(fit, plain_scores(fit, block), components), block.index)
     )
     parts, indexes = zip(*blocks, strict=True)
     xy = np.vstack(parts)
-    points = _points(xy, joined_index(list(indexes)), key, labels)
-    groups = per_row(key.color, len(xy), "color")
-    if groups is None or not key.ellipses:
+    points = _points(xy, joined_index(list(indexes)), colouring, labels)
+    groups = per_row(colouring.color, len(xy), "color")
+    if groups is None or not colouring.ellipses:
         return points
     ellipses = Ellipses(fit, components)
-    ellipses.add(groups, xy, weights_or_ones(key.weights, len(xy)))
+    ellipses.add(groups, xy, weights_or_ones(colouring.weights, len(xy)))
     return points._replace(ellipses=ellipses)
 
 
-def _points(xy: Array, index: Any, key: _Key, labels: Any) -> Points:
+def _points(xy: Array, index: Any, colouring: _Colouring, labels: Any) -> Points:
     labels = row_names(index) if labels is None else labels
-    points = thinned(xy, per_row(labels, len(xy), "labels"), per_row(key.color, len(xy), "color"))
-    return points._replace(title=title_of(key.color) if key.title is None else key.title)
+    color = per_row(colouring.color, len(xy), "color")
+    title = title_of(colouring.color) if colouring.title is None else colouring.title
+    return thinned(xy, per_row(labels, len(xy), "labels"), color)._replace(title=title)
 
 
 def _max_abs(xy: Array) -> Array:
-    """Return how far the points reach along each axis, or 1 if they are all at 0."""
+    """Return the largest magnitude along each axis, or 1 if they are all at 0."""
     max_abs = np.abs(xy).max(axis=0, initial=0)
     return np.where(max_abs > 0, max_abs, 1)
 
 
 def _arrow_tips(loadings: Array, xy: Array) -> Array:
-    """Stretch the loadings alike, until one nearly reaches as far as the rows do."""
-    return loadings * ARROW_REACH / (np.abs(loadings / _max_abs(xy)).max() or 1)
+    """Scale all the loadings by one factor, until an arrow ends near the outer rows."""
+    return loadings * ARROW_LENGTH / (np.abs(loadings / _max_abs(xy)).max() or 1)

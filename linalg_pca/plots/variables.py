@@ -11,21 +11,20 @@ from matplotlib.transforms import Bbox
 from linalg_pca.core.results import Array
 from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.fit.summary import leading_variables
-from linalg_pca.plots.labels import dot_boxes, place_labels
-from linalg_pca.plots.plane import (
+from linalg_pca.plots.canvas import (
     GREY,
     INK,
     NAVY,
     RED,
+    apply_layout,
     caption,
-    name_plane,
+    label_plane,
     part_of,
-    prepared,
-    settle,
+    styled_axes,
 )
-from linalg_pca.plots.text import column_texts
-from linalg_pca.stats.ordered import is_ordered_grid, peaks
-from linalg_pca.stats.plane import plane, require_same_axes
+from linalg_pca.plots.text import column_texts, dot_boxes, place_labels
+from linalg_pca.stats.curve_columns import columns_sample_a_curve, peaks
+from linalg_pca.stats.plane import in_plane, require_same_axes
 from linalg_pca.stats.supplementary.result import Supplementary
 
 # As many as stay legible in a plot of the usual size: arrows, and the heat map's rows, columns
@@ -52,23 +51,43 @@ def correlation_circle(
     supplementary: Supplementary | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw each variable at its correlations with two components, numbered from 1.
+    """Draw each variable at its correlations with two components.
 
-    A variable that reaches the circle lies wholly in their plane. Of many variables, the
-    strongest in each direction get an arrow and a name, and the others a dot. The numeric
-    variables of `supplementary`, a result of ``lp.supplementary``, get dashed arrows.
+    A variable on the circle lies wholly in their plane. Of many variables, the strongest in each
+    direction get an arrow and a name, and the others a dot.
+
+    Parameters
+    ----------
+    fit : PCAResult
+    components : pair of int
+        Numbered from 1.
+    supplementary : Supplementary, optional
+        From ``lp.supplementary``. Its numeric variables get dashed arrows.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import linalg_pca as lp
+    >>> from matplotlib.figure import Figure
+    >>> table = [[1, 2], [2, 1], [4, 5], [5, 4]]
+    >>> correlation_circle(lp.pca(table), ax=Figure().subplots()).get_xlabel()
+    'PC1 (90.0%)'
     """
     fit = require_fit(fit)
-    tips = plane(fit, fit.correlations, components)
-    ax = prepared(ax)
-    name_plane(ax, fit, components)
+    tips = in_plane(fit, fit.correlations, components)
+    ax = styled_axes(ax)
+    label_plane(ax, fit, components)
     ax.add_patch(Circle((0, 0), 1, fill=False, color=GREY))
     ticks = np.linspace(-1, 1, 5)
     ax.set(xlim=(-1.55, 1.55), ylim=(-1.12, 1.12), xticks=ticks, yticks=ticks, aspect="equal")
     if len(tips) > MAX_ARROWS:
         size = np.clip(4000 / len(tips), 1.5, 10)
         ax.scatter(tips[:, 0], tips[:, 1], s=size, color=GREY, linewidths=0, rasterized=True)
-    settle(ax)
+    apply_layout(ax)
     taken = _shaft_boxes(ax, tips) if len(tips) <= MAX_ARROWS else []
     extra_note = _draw_supplementary(ax, fit, supplementary, components, taken)
     caption(ax, extra_note, draw_arrows(ax, fit, components, tips, taken))
@@ -80,8 +99,8 @@ def draw_arrows(
 ) -> str:
     """Draw and name the variables that there is room for. Return words on those left out."""
     candidates = tips
-    if len(tips) > MAX_ARROWS and is_ordered_grid(fit):  # One arrow for a band is enough.
-        lengths = np.hypot(*plane(fit, fit.axes, components).T)
+    if len(tips) > MAX_ARROWS and columns_sample_a_curve(fit):  # One arrow for each peak.
+        lengths = np.hypot(*in_plane(fit, fit.axes, components).T)
         is_band = peaks(lengths) & (lengths >= SHORT_ARROW * lengths.max())
         candidates = tips * is_band[:, None]
     n_named = _draw_named_arrows(ax, fit.variable_names, candidates, taken, _ACTIVE)
@@ -100,7 +119,7 @@ def _draw_supplementary(
     require_same_axes(supplementary, Supplementary, fit)
     if not supplementary.names:
         return ""
-    tips = plane(fit, supplementary.correlations, components)
+    tips = in_plane(fit, supplementary.correlations, components)
     n_named = _draw_named_arrows(ax, supplementary.names, tips, taken, _SUPPLEMENTARY)
     return f"dashed: {part_of(n_named, len(tips), '')}supplementary"
 
@@ -109,11 +128,11 @@ def _draw_named_arrows(
     ax: Axes, names: Sequence[str], tips: Array, taken: list[Bbox], line: dict[str, Any]
 ) -> int:
     """Return how many were named. Of many arrows, only those are drawn."""
-    chosen = _strongest_all_round(tips)
+    chosen = _longest_by_direction(tips)
     texts, style = column_texts(names, chosen)
     taken += _shaft_boxes(ax, tips[chosen])
     written = place_labels(
-        ax, tips[chosen], texts, taken, most_steps=5, color=line["color"], **style
+        ax, tips[chosen], texts, taken, max_steps=5, color=line["color"], **style
     )
     named = chosen[written]
     drawn = chosen if len(tips) <= MAX_ARROWS else named
@@ -128,7 +147,7 @@ def _shaft_boxes(ax: Axes, tips: Array) -> list[Bbox]:
     return dot_boxes(ax, shafts.reshape(-1, 2))
 
 
-def _strongest_all_round(tips: Array) -> Array:
+def _longest_by_direction(tips: Array) -> Array:
     """Return the longest arrows, first the longest of each sector, so that they do not bunch."""
     lengths = np.hypot(*tips.T)
     order = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
@@ -142,9 +161,27 @@ def _strongest_all_round(tips: Array) -> Array:
 
 
 def loadings_map(fit: PCAResult, *, ax: Axes | None = None) -> Axes:
-    """Draw the axes W as a heat map. Of many variables, it shows each component's strongest."""
+    """Draw the axes W as a heat map. Of many variables, it shows each component's strongest.
+
+    Parameters
+    ----------
+    fit : PCAResult
+    ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import linalg_pca as lp
+    >>> from matplotlib.figure import Figure
+    >>> table = [[1, 2], [2, 1], [4, 5], [5, 4]]
+    >>> loadings_map(lp.pca(table), ax=Figure().subplots()).texts[0].get_text()
+    '0.71'
+    """
     fit = require_fit(fit)
-    ax = prepared(ax)
+    ax = styled_axes(ax)
     k = min(max(fit.rank, 1), MAX_COMPONENTS)
     chosen = leading_variables(fit.axes[:, :k], MAX_VARIABLES)
     values = fit.axes[chosen, :k]

@@ -9,7 +9,7 @@ from linalg_pca.core.checks import weights_or_ones
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.stats.labels import per_row, row_names, title_of
+from linalg_pca.stats.row_labels import per_row, row_names, title_of
 from linalg_pca.stats.supplementary.columns import variable_columns
 from linalg_pca.stats.supplementary.measuring import require_length
 from linalg_pca.tables.adapters import open_source
@@ -26,9 +26,20 @@ MIN_ROWS = 64
 
 
 class Rows(NamedTuple):
-    """A chunk of the fitted table, with a label, a colour key and a weight for each row.
+    """A chunk of the fitted table for `page`, with the values that go with its rows.
 
-    `supplementary` holds those rows' further variables, in any form that `lp.supplementary` takes.
+    Parameters
+    ----------
+    values : array, data frame or sparse matrix
+    labels, color, weights, supplementary : optional
+        As for `page`, but of these rows alone.
+
+    Examples
+    --------
+    Pass a list or a generator of these to `page`, as its table.
+
+    >>> Rows([[1, 2], [2, 1]], labels=["Ann", "Bo"]).shape
+    (2, 2)
     """
 
     values: Any
@@ -44,7 +55,7 @@ class Rows(NamedTuple):
 
 
 class Block(NamedTuple):
-    """A bounded part of a chunk, with all that travels beside it as arrays."""
+    """A bounded part of a chunk, with its labels, colours, weights and variables as arrays."""
 
     values: Table
     labels: Array | None
@@ -59,10 +70,10 @@ def blocks(fit: PCAResult, whole: Rows) -> Iterator[Block]:
     if not isinstance(source, Chunks):
         yield from _split(fit, whole, source)
         return
-    _, *beside = whole
-    if any(column is not None for column in beside):
+    _, *per_row_arguments = whole
+    if any(column is not None for column in per_row_arguments):
         raise InputError(
-            "The labels, colours, weights and supplementary variables of chunks travel with them. "
+            "The labels, colours, weights and supplementary variables go in each chunk. "
             "Yield report.Rows(values, labels, color, weights, supplementary)."
         )
     for chunk in source.chunks:
@@ -72,12 +83,12 @@ def blocks(fit: PCAResult, whole: Rows) -> Iterator[Block]:
 
 def _split(fit: PCAResult, chunk: Rows, source: Source) -> Iterator[Block]:
     """Cut one chunk into blocks. Rows without labels take the names in a frame's index."""
-    beside = {"labels": chunk.labels, "color": chunk.color, "weights": chunk.weights}
+    per_row_arguments = {"labels": chunk.labels, "color": chunk.color, "weights": chunk.weights}
     variables: dict[str, Array] = {}
     given: dict[str, Any] = {}
     if chunk.supplementary is not None:
         variables, given = variable_columns(chunk.supplementary, chunk.values)
-    if labelled := labels_by_name(beside | given):
+    if labelled := labels_by_name(per_row_arguments | given):
         require_same_order(labelled, labels_of(chunk.values))
     step = min(BLOCK_ROWS, max(MIN_ROWS, BLOCK_NUMBERS // len(fit.axes)))
     n_rows = 0
@@ -87,7 +98,7 @@ def _split(fit: PCAResult, chunk: Rows, source: Source) -> Iterator[Block]:
             block = table.rows(slice(top, top + step))
             size = block.n_rows
             labels, color, weights = (
-                _part(column, n_rows, size, name) for name, column in beside.items()
+                _part(column, n_rows, size, name) for name, column in per_row_arguments.items()
             )
             part = Block(
                 values=block,
@@ -103,7 +114,7 @@ def _split(fit: PCAResult, chunk: Rows, source: Source) -> Iterator[Block]:
             yield _as_fitted(fit, part)
             n_rows += size
     require_length(variables, n_rows)
-    for name, column in beside.items():
+    for name, column in per_row_arguments.items():
         if column is not None and len(column) != n_rows:
             raise _wrong_length(column, name)
 

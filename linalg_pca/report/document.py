@@ -1,4 +1,4 @@
-"""The page itself: tables, plots and measured checks, poured into the template."""
+"""The page itself: the template, filled with tables, plots and measured errors."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -63,6 +63,15 @@ def page(
     title : str
     notes : iterable of str
         Lines on where the data came from and what was set aside.
+
+    Returns
+    -------
+    str
+
+    Raises
+    ------
+    InputError
+        If the rows do not have the total weight of the fitted ones.
 
     Examples
     --------

@@ -12,16 +12,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.plots.components import scree
-from linalg_pca.plots.lines import USUAL_LINES, draw_lines, loadings_lines
-from linalg_pca.plots.plane import SIZE, prepared
+from linalg_pca.plots.bar_charts import scree
+from linalg_pca.plots.canvas import SIZE, styled_axes
+from linalg_pca.plots.group_centres import plot_centres
+from linalg_pca.plots.loading_lines import USUAL_LINES, draw_lines, loadings_lines
 from linalg_pca.plots.points import Points
 from linalg_pca.plots.rows import draw_outliers, draw_scores
-from linalg_pca.plots.supplementary import centres_alone
 from linalg_pca.plots.variables import correlation_circle, loadings_map
 from linalg_pca.report.row_pass import CONFIDENCE, RowStats
-from linalg_pca.stats.labels import group_name
-from linalg_pca.stats.ordered import is_ordered_grid
+from linalg_pca.stats.curve_columns import columns_sample_a_curve
+from linalg_pca.stats.row_labels import group_name
 from linalg_pca.stats.varimax import Varimax
 
 Drawing = Callable[[Axes], Axes]
@@ -71,8 +71,8 @@ def _of_variables(fit: PCAResult, stats: RowStats, rotated: Varimax | None) -> d
         )
     }
     if (supplementary := stats.supplementary) and supplementary.groups:
-        drawings["centres"] = lambda ax: centres_alone(ax, supplementary, stats.components)
-    if not is_ordered_grid(fit):
+        drawings["centres"] = lambda ax: plot_centres(ax, supplementary, stats.components)
+    if not columns_sample_a_curve(fit):
         return drawings | {"loadings": lambda ax: loadings_map(fit, ax=ax)}
     first = range(1, USUAL_LINES + 1)
     components = sorted(i for i in {*first, *stats.components} if i <= fit.rank)
@@ -87,7 +87,7 @@ def _of_variables(fit: PCAResult, stats: RowStats, rotated: Varimax | None) -> d
 
 def _data_url(draw: Drawing) -> str:
     figure = Figure(figsize=SIZE, layout="constrained")
-    draw(prepared(figure.add_subplot()))
+    draw(styled_axes(figure.add_subplot()))
     file = io.BytesIO()
     figure.savefig(file, format="svg", dpi=DPI, metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"

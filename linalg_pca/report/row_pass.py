@@ -15,13 +15,12 @@ from linalg_pca.fit.dominant_rows import DominantRows, LargestRows, named_row
 from linalg_pca.fit.projection import plain_scores
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.report.chunks import Block
-from linalg_pca.stats.diagnostics import excess, with_residual
-from linalg_pca.stats.groups import Ellipses
+from linalg_pca.stats.diagnostics import cut_to_leave_residual, times_the_limit
 from linalg_pca.stats.limits import control_limits
-from linalg_pca.stats.measures import row_measures
-from linalg_pca.stats.plane import plane
+from linalg_pca.stats.plane import Ellipses, in_plane
 from linalg_pca.stats.supplementary.measuring import Measures
 from linalg_pca.stats.supplementary.result import Supplementary
+from linalg_pca.stats.t2_and_q import row_measures
 
 CONFIDENCE = 0.95
 # More points would make the page larger and its plots no clearer.
@@ -32,7 +31,7 @@ EXTREME_ROWS = 25
 WEIGHT_TOLERANCE = 1e-6
 
 
-class Sample(NamedTuple):
+class SampledRows(NamedTuple):
     """Some rows. Those with the largest random `keys` are a uniform sample of all."""
 
     keys: Array
@@ -42,22 +41,22 @@ class Sample(NamedTuple):
     color: Array
 
     @classmethod
-    def empty(cls) -> "Sample":
+    def empty(cls) -> "SampledRows":
         pairs = np.empty((0, 2))
         return cls(np.empty(0), pairs, pairs, np.empty(0, object), np.empty(0, object))
 
-    def joined(self, other: "Sample") -> "Sample":
-        return Sample(*map(np.concatenate, zip(self, other, strict=True)))
+    def joined(self, other: "SampledRows") -> "SampledRows":
+        return SampledRows(*map(np.concatenate, zip(self, other, strict=True)))
 
-    def thinned(self) -> "Sample":
+    def thinned(self) -> "SampledRows":
         measures = np.hstack([self.scores, self.distances])
         kept = sample_with_extremes(self.keys, measures, SAMPLE_ROWS, EXTREME_ROWS)
-        return Sample(*(column[kept] for column in self))
+        return SampledRows(*(column[kept] for column in self))
 
 
 @dataclass
 class RowStats:
-    """What the rows showed.
+    """What the page needs of the rows.
 
     Attributes
     ----------
@@ -65,7 +64,7 @@ class RowStats:
         The components that T² and Q refer to.
     components : pair of int
         The plane in which the rows are drawn.
-    sample : Sample
+    sample : SampledRows
         A uniform sample and the extremes: their scores in that plane, and their √T² and √Q.
     limits : pair of float
         Of √T² and √Q.
@@ -79,7 +78,7 @@ class RowStats:
 
     model: PCAResult
     components: tuple[int, int]
-    sample: Sample
+    sample: SampledRows
     limits: tuple[float, float]
     scatter: Array
     ellipses: Ellipses
@@ -101,11 +100,12 @@ class RowStats:
 
 def row_stats(fit: PCAResult, blocks: Iterable[Block], components: tuple[int, int]) -> RowStats:
     rng = np.random.default_rng(0)
-    model = with_residual(fit)
+    model = cut_to_leave_residual(fit)
     t2_limit, distance_limit = control_limits(model, CONFIDENCE, new_rows=False)
     limits = math.sqrt(t2_limit), distance_limit
     scatter = np.zeros((fit.n_components, fit.n_components))
-    stats = RowStats(model, components, Sample.empty(), limits, scatter, Ellipses(fit, components))
+    ellipses = Ellipses(fit, components)
+    stats = RowStats(model, components, SampledRows.empty(), limits, scatter, ellipses)
     measures = Measures(fit)
     has_supplementary = False
     for block in blocks:
@@ -131,9 +131,9 @@ def _add(
     distances = np.column_stack([np.sqrt(measures.t2_terms.sum(axis=1)), measures.distances])
 
     row_numbers = stats.n_rows + np.arange(1, len(scores) + 1)
-    rows = Sample(
+    rows = SampledRows(
         keys=rng.random(len(scores)),
-        scores=plane(fit, scores, stats.components),
+        scores=in_plane(fit, scores, stats.components),
         distances=distances,
         labels=row_numbers if block.labels is None else block.labels,
         color=row_numbers if block.color is None else block.color,
@@ -144,7 +144,7 @@ def _add(
     stats.scatter += (y.T * block.weights) @ y
     stats.largest_on_pc1.add(block.weights * y[:, 0] ** 2, rows.labels)
     stats.n_rows += len(scores)
-    stats.n_outliers += int((excess(distances, stats.limits) > 1).sum())
+    stats.n_outliers += int((times_the_limit(distances, stats.limits) > 1).sum())
     stats.weight += float(block.weights.sum())
     stats.named |= block.labels is not None
     if block.color is not None:

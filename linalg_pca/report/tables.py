@@ -12,8 +12,8 @@ from linalg_pca.core.text import number, shortened
 from linalg_pca.fit import summary
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.report.row_pass import CONFIDENCE, RowStats
-from linalg_pca.stats.diagnostics import excess
-from linalg_pca.stats.ordered import is_ordered_grid, peaks
+from linalg_pca.stats.curve_columns import columns_sample_a_curve, peaks
+from linalg_pca.stats.diagnostics import worst_outliers
 from linalg_pca.stats.varimax import Varimax
 
 # The table of outliers is about as tall as the plot beside it.
@@ -24,7 +24,7 @@ MAX_ROTATED_VARIABLES = 120
 MAX_ROTATED_AXES = 12
 # Of more variables than that, each component's strongest few say what it is.
 ROTATED_VARIABLES_OF_MANY = 40
-# Correlations under this are by custom passed over in reading a rotation.
+# Correlations under this are customarily ignored in reading a rotation.
 WEAK = 0.3
 # A curve is tabulated at this many columns.
 CURVE_POINTS = 15
@@ -38,7 +38,7 @@ def grids(fit: PCAResult, stats: RowStats) -> dict[str, Grid]:
         "cos²": fit.cos2,
     }
     found = {"variance": summary.variance_grid(fit), "outliers": _outlier_grid(stats)}
-    is_long_curve = len(fit.axes) > summary.MAX_VARIABLES and is_ordered_grid(fit)
+    is_long_curve = len(fit.axes) > summary.MAX_VARIABLES and columns_sample_a_curve(fit)
     for name, values in by_variable.items():
         if is_long_curve:
             found[name] = _curve_grid(fit, name, values)
@@ -48,7 +48,7 @@ def grids(fit: PCAResult, stats: RowStats) -> dict[str, Grid]:
 
 
 def supplementary_grids(stats: RowStats) -> list[Grid]:
-    return stats.supplementary.grids(NAME_WIDTH, stats.components) if stats.supplementary else []
+    return stats.supplementary._grids(NAME_WIDTH, stats.components) if stats.supplementary else []
 
 
 def _curve_grid(fit: PCAResult, caption: str, values: Array) -> Grid:
@@ -75,22 +75,21 @@ class RotatedTable(NamedTuple):
 
 def rotated_table(rotated: Varimax) -> RotatedTable:
     all_fit = len(rotated.fit.axes) <= MAX_ROTATED_VARIABLES
-    most = MAX_ROTATED_VARIABLES if all_fit else ROTATED_VARIABLES_OF_MANY
-    variables, k = rotated.shown(most, MAX_ROTATED_AXES)
-    homes = rotated.homes[variables]
+    max_variables = MAX_ROTATED_VARIABLES if all_fit else ROTATED_VARIABLES_OF_MANY
+    variables, k = rotated._shown(max_variables, MAX_ROTATED_AXES)
+    main = rotated._main_components[variables]
     is_weak = np.abs(rotated.correlations[variables, :k]) < WEAK
-    is_home = np.arange(k) == homes[:, None]
+    is_main = np.arange(k) == main[:, None]
     return RotatedTable(
-        grid=rotated.grid(most, MAX_ROTATED_AXES, NAME_WIDTH),
-        opens_group=(np.diff(homes, prepend=homes[0]) > 0).tolist(),
-        styles=np.select([is_weak, is_home], ["weak", "home"], "").tolist(),
+        grid=rotated._grid(max_variables, MAX_ROTATED_AXES, NAME_WIDTH),
+        opens_group=(np.diff(main, prepend=main[0]) > 0).tolist(),
+        styles=np.select([is_weak, is_main], ["weak", "main"], "").tolist(),
     )
 
 
 def _outlier_grid(stats: RowStats) -> Grid:
     sample = stats.sample
-    times_the_limit = excess(sample.distances, stats.limits)
-    worst = np.argsort(-times_the_limit, kind="stable")[: min(MAX_OUTLIERS, stats.n_outliers)]
+    worst = worst_outliers(sample.distances, stats.limits, MAX_OUTLIERS)
     rows = [_squared_distances(sample.labels[i], sample.distances[i]) for i in worst]
     limits = _squared_distances(f"{CONFIDENCE:.0%} limit", stats.limits)
     header = ["Row" if stats.named else "Fitted row, from 1", "T²", "Q"]

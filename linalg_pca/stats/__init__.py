@@ -1,1 +1,1 @@
-"""What an analyst reads from a fit, and the methods that build on one."""
+"""Statistics of a fit, such as diagnostics and varimax, and the methods that build on PCA."""

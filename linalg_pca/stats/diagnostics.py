@@ -10,16 +10,15 @@ from linalg_pca.core.checks import flag, probability, weights_or_ones
 from linalg_pca.core.results import Array
 from linalg_pca.fit.incomplete import gap_rule
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.stats.by_variable import ByVariable, KeptRows
 from linalg_pca.stats.limits import control_limits
-from linalg_pca.stats.measures import row_measures
+from linalg_pca.stats.t2_and_q import ByVariable, KeptRows, row_measures
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.frames import labelled_frame
 from linalg_pca.tables.table import joined_index
 
-#: A fit without a residual is judged by the components that hold this share of the variance.
+#: A fit without a residual is diagnosed on the components that hold this share of the variance.
 MAIN_SHARE = 0.8
-#: With fewer rows to a component than this, single rows get components of their own.
+#: With fewer rows per component than this, a component can fit one row, and hide that outlier.
 ROWS_TO_A_COMPONENT = 10
 
 
@@ -56,23 +55,24 @@ class Diagnostics:
     _rows: KeptRows
 
     @cached_property
-    def by_variable(self) -> ByVariable:
+    def _by_variable(self) -> ByVariable:
         return self._rows.by_variable(self.t2, self.distances)
 
     @property
     def t2_contributions(self) -> Array:
-        """Each zⱼ·(WΛ⁻¹y)ⱼ. One is negative where a cell pulls against the rest of its row."""
-        return self.by_variable.t2
+        """(n, d): each zⱼ·(WΛ⁻¹y)ⱼ. A part can be negative, and each row's parts sum to its T²."""
+        return self._by_variable.t2
 
     @cached_property
     def q_contributions(self) -> Array:
         """Each (zⱼ − ẑⱼ)²: the squared residual of a cell."""
         distances = self.distances[:, None]
         with np.errstate(over="ignore"):
-            return self.by_variable.q_shares * distances * distances
+            return self._by_variable.q_shares * distances * distances
 
     @property
     def variable_names(self) -> list[str]:
+        """The names of the d columns."""
         return self._rows.fit.variable_names
 
     @property
@@ -83,6 +83,7 @@ class Diagnostics:
 
     @property
     def q_limit(self) -> float:
+        """The control limit of Q, which is `distance_limit` squared."""
         return self.distance_limit * self.distance_limit
 
     @property
@@ -91,7 +92,24 @@ class Diagnostics:
         return (self.t2 > self.t2_limit) | (self.distances > self.distance_limit)
 
     def to_frame(self, *, library: str | None = None) -> Any:
-        """Return every measure as a data frame of the table's kind, with its row index."""
+        """Return every measure as a data frame, with the table's row index.
+
+        Parameters
+        ----------
+        library : str, optional
+            Such as "pandas" or "polars". By default, that of the table.
+
+        Returns
+        -------
+        data frame
+
+        Examples
+        --------
+        >>> import linalg_pca as lp
+        >>> table = [[1, 2], [2, 1], [4, 5], [5, 4]]
+        >>> list(lp.diagnose(lp.pca(table, 1), table).to_frame(library="pandas"))
+        ['t2', 'q', 'outlier', 'cos2_PC1', 'contribution_PC1']
+        """
         columns = {"t2": self.t2, "q": self.q, "outlier": self.outliers}
         for name, values in (("cos2", self.cos2), ("contribution", self.contributions)):
             columns |= {f"{name}_PC{i + 1}": column for i, column in enumerate(values.T)}
@@ -120,7 +138,7 @@ def diagnose(
     fit : PCAResult
     table : array, data frame, sparse matrix, iterable of chunks or Dask collection
     confidence : float
-        The level of the two control limits, which depend on the fit and not on these rows.
+        The confidence level of the two control limits, which depend on the fit alone.
     new_rows : bool
         Whether the rows took no part in the fit. A fit is closer to its own rows than to others,
         so the limits differ.
@@ -129,6 +147,10 @@ def diagnose(
     missing : {"raise", "estimate", "mean"}, optional
         As for `PCAResult.project`. Under "estimate", a row's Q is that of its known cells, scaled
         up so that the same limit serves it.
+
+    Returns
+    -------
+    Diagnostics
 
     Examples
     --------
@@ -164,8 +186,8 @@ def diagnose(
     )
 
 
-def with_residual(fit: PCAResult) -> PCAResult:
-    """Return the fit, cut to its main components if it keeps all and so leaves Q nothing."""
+def cut_to_leave_residual(fit: PCAResult) -> PCAResult:
+    """Return the fit, cut to its leading components if it keeps all, so that Q is not zero."""
     rank = int(np.count_nonzero(fit._is_signal))
     if fit._has_residual or rank < 2:
         return fit
@@ -174,8 +196,15 @@ def with_residual(fit: PCAResult) -> PCAResult:
     return fit.leading(min(enough, rank - 1, supported))
 
 
-def excess(distances: Array, limits: Any) -> Array:
+def times_the_limit(distances: Array, limits: Any) -> Array:
     """Return by what factor each row of (√T², √Q) exceeds the limit that it exceeds most."""
     with np.errstate(divide="ignore"):
         factors = np.divide(distances, limits, out=np.zeros_like(distances), where=distances > 0)
     return factors.max(axis=1)
+
+
+def worst_outliers(distances: Array, limits: Any, max_count: int) -> Array:
+    """Return the rows of (√T², √Q) that exceed a limit, the farthest first."""
+    factors = times_the_limit(distances, limits)
+    worst = np.argsort(-factors, kind="stable")[:max_count]
+    return worst[factors[worst] > 1]

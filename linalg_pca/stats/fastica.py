@@ -20,7 +20,7 @@ from linalg_pca.eigen.full import eigh
 BLOCK_NUMBERS = 2**15
 # But a block has at least this many observations, since products are slow on fewer.
 MIN_BLOCK_WIDTH = 512
-# A run this long is often circling a fixed point, and half steps settle it.
+# A run this long is often oscillating about a fixed point. Half steps then make it converge.
 FULL_STEPS = 30
 
 
@@ -71,7 +71,7 @@ def _fixed_point(
     tol: float,
     max_iterations: int,
 ) -> Run:
-    """Take Newton steps until no row turns. A row may flip its sign at each step."""
+    """Take Newton steps until no row changes direction. A row may flip its sign at each step."""
     w = orthonormalise(start)
     for iteration in range(1, max_iterations + 1):
         new = orthonormalise(_newton_step(blocks, w))
@@ -105,7 +105,7 @@ def _newton_step(blocks: list[Array], w: Array) -> Array:
 def decorrelated(w: Array) -> Array:
     """Return (WWᵀ)^(−1/2)·W, the orthonormal rows nearest to those of W."""
     values, vectors = eigh(w @ w.T)
-    positive_values = np.maximum(values, EPS * values[-1])  # Two rows may have nearly met.
+    positive_values = np.maximum(values, EPS * values[-1])  # Two rows may be nearly parallel.
     return (vectors / np.sqrt(positive_values)) @ (vectors.T @ w)
 
 

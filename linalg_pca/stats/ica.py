@@ -20,7 +20,7 @@ from linalg_pca.stats import fastica
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.table import Table
 
-# The iteration works in float32, whose rounding keeps 1 − |cos| from settling far below this.
+# The iteration works in float32, whose rounding keeps 1 − |cos| from falling far below this.
 MIN_TOLERANCE = 1e-10
 MAX_ITERATIONS = 10**9
 
@@ -60,13 +60,41 @@ class ICAResult:
         return (self.whitening.axes / self.whitening._score_divisors) @ self.rotation
 
     def project(self, table: Any) -> Any:
-        """Return the sources of each row. A data frame gives a frame of the same kind."""
+        """Return the sources of each row.
+
+        Parameters
+        ----------
+        table : array, data frame, sparse matrix, iterable of chunks or Dask collection
+
+        Returns
+        -------
+        (N, k) array, or a data frame of the table's kind
+
+        Examples
+        --------
+        >>> ica([[0], [2], [4]]).project([[6]]).round(6)
+        array([[2.]])
+        """
         fit = self.whitening
         sources = partial(rotated_scores, fit, rotation=self.rotation)
         return open_source(table, fit.feature_names).map_rows(sources, self._names)
 
     def reconstruct(self, sources: Any) -> Any:
-        """Return the rows that these sources stand for. Zero a source to remove it."""
+        """Return the rows that these sources stand for. Set a source to zero to remove it.
+
+        Parameters
+        ----------
+        sources : (N, k) array or data frame
+
+        Returns
+        -------
+        (N, d) array, or a data frame of the same kind
+
+        Examples
+        --------
+        >>> ica([[0], [2], [4]]).reconstruct([[2]]).round(6)
+        array([[6.]])
+        """
         rows = partial(mixed_rows, self.whitening, mixing=self.mixing, names=self._names)
         return open_source(sources).map_rows(rows, self.whitening.variable_names)
 
@@ -101,6 +129,10 @@ def ica(
     seed : int
         For the first rotation.
 
+    Returns
+    -------
+    ICAResult
+
     Raises
     ------
     ConvergenceError
@@ -131,7 +163,7 @@ def ica(
     run = fastica.METHODS[method](blocks, start, tol, max_iterations)
 
     rotation = np.zeros((whitening.n_components, k))
-    rotation[is_signal] = fastica.decorrelated(run.w).T  # Once more, to take out its rounding.
+    rotation[is_signal] = fastica.decorrelated(run.w).T  # Once more, to remove rounding errors.
     result = ICAResult(whitening, _in_order(rotation, whitening), run.iterations)
     has_converged = run.change <= tol
     if not has_converged:

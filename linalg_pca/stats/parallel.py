@@ -58,6 +58,15 @@ def parallel_analysis(
         How many tables to simulate.
     seed : int or None
 
+    Returns
+    -------
+    ParallelAnalysis
+
+    Raises
+    ------
+    InputError
+        If every fitted component beats noise, and the variances of the others are not known.
+
     Examples
     --------
     >>> import linalg_pca as lp

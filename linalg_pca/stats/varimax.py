@@ -24,11 +24,11 @@ from linalg_pca.fit.summary import MAX_AXES, NAME_WIDTH
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.frames import labelled_frame
 
-# A pair is settled when its angle is about this small. `_best_angles` has the exact test.
+# A pair has converged when its angle is about this small. `_best_angles` has the exact test.
 TOLERANCE = 1e-10
 # Sweeps converge slowly if the criterion is nearly flat. This limit makes that an error.
 MAX_SWEEPS = 5000
-# The printed table is read for its groups, so it lists every item of a usual questionnaire.
+# The printed table shows which variables group, so it has room for a whole questionnaire.
 MAX_VARIABLES = 60
 
 
@@ -48,6 +48,7 @@ class Varimax:
 
     @property
     def component_names(self) -> list[str]:
+        """The names RC1, RC2 and so on, for the k rotated components."""
         return [f"RC{i + 1}" for i in range(len(self.rotation))]
 
     @property
@@ -64,10 +65,10 @@ class Varimax:
     def order(self) -> Array:
         """(d,): the variables grouped by the component they load on most, the strongest first."""
         strengths = np.abs(self.correlations).max(axis=1)
-        return np.lexsort((-strengths, self.homes))
+        return np.lexsort((-strengths, self._main_components))
 
     @property
-    def homes(self) -> Array:
+    def _main_components(self) -> Array:
         """The component that each variable loads on most."""
         return np.abs(self.correlations).argmax(axis=1)
 
@@ -79,14 +80,48 @@ class Varimax:
     def project(self, table: Any, *, missing: str | None = None) -> Any:
         """Return the rotated scores, which are uncorrelated and have unit variance.
 
-        `missing` is as for the fit's own `project`.
+        Parameters
+        ----------
+        table : array, data frame, sparse matrix, iterable of chunks or Dask collection
+        missing : {"raise", "estimate", "mean"}, optional
+            As for `PCAResult.project`.
+
+        Returns
+        -------
+        (N, k) array, or a data frame of the table's kind
+
+        Examples
+        --------
+        >>> import linalg_pca as lp
+        >>> table = [[1, 2], [2, 1], [4, 5], [5, 4]]
+        >>> lp.varimax(lp.pca(table)).project(table).var(axis=0, ddof=1).round(6)
+        array([1., 1.])
         """
         rule = gap_rule(self.fit, missing)
         of_block = partial(rotated_scores, self.fit, rotation=self.rotation, missing=rule)
         return open_source(table, self.fit.feature_names).map_rows(of_block, self.component_names)
 
     def to_frame(self, *, sort: bool = False, library: str | None = None) -> Any:
-        """Return the loadings as a labelled data frame. With `sort`, its rows are in `order`."""
+        """Return the loadings as a data frame, with a row for each variable.
+
+        Parameters
+        ----------
+        sort : bool
+            Whether to put the rows in `order`.
+        library : str, optional
+            Such as "pandas" or "polars". By default, that of the fitted table.
+
+        Returns
+        -------
+        data frame
+
+        Examples
+        --------
+        >>> import linalg_pca as lp
+        >>> table = [[1, 2], [2, 1], [4, 5], [5, 4]]
+        >>> list(lp.varimax(lp.pca(table)).to_frame(library="pandas"))
+        ['RC1', 'RC2']
+        """
         rows = self.order if flag(sort, "sort") else np.arange(len(self.fit.axes))
         columns = dict(zip(self.component_names, self.loadings[rows].T, strict=True))
         names = self.fit.variable_names
@@ -94,32 +129,32 @@ class Varimax:
         return labelled_frame(library, "variable", [names[j] for j in rows], columns)
 
     def __repr__(self) -> str:
-        return grid_text(self.grid())
+        return grid_text(self._grid())
 
     def _repr_html_(self) -> str:
-        return grid_html(self.grid())
+        return grid_html(self._grid())
 
-    def shown(self, most_variables: int, most_axes: int) -> tuple[Array, int]:
+    def _shown(self, max_variables: int, max_axes: int) -> tuple[Array, int]:
         """Return the variables that a table has room for, in `order`, and how many components.
 
         Each component gives its strongest variable in turn, so that none is crowded out.
         """
-        k = min(most_axes, max(self.fit.rank, 1))
+        k = min(max_axes, max(self.fit.rank, 1))
         order = self.order
-        if len(order) <= most_variables:
+        if len(order) <= max_variables:
             return order, k
-        homes = self.homes[order]
-        place_in_group = np.arange(len(order)) - np.searchsorted(homes, homes)
-        first_choices = np.lexsort((place_in_group, homes >= k))[:most_variables]
+        main = self._main_components[order]
+        place_in_group = np.arange(len(order)) - np.searchsorted(main, main)
+        first_choices = np.lexsort((place_in_group, main >= k))[:max_variables]
         return order[np.sort(first_choices)], k
 
-    def grid(
+    def _grid(
         self,
-        most_variables: int = MAX_VARIABLES,
-        most_axes: int = MAX_AXES,
+        max_variables: int = MAX_VARIABLES,
+        max_axes: int = MAX_AXES,
         name_width: int = NAME_WIDTH,
     ) -> Grid:
-        variables, k = self.shown(most_variables, most_axes)
+        variables, k = self._shown(max_variables, max_axes)
         names = self.fit.variable_names
         correlations = self.correlations
         rows = [
@@ -144,7 +179,16 @@ def varimax(fit: PCAResult, *, normalize: bool = True) -> Varimax:
     fit : PCAResult
         All its components are rotated. Use ``fit.leading(k)`` for fewer.
     normalize : bool
-        Give each variable the same say (Kaiser's normalisation), as R and SPSS do.
+        Give each variable equal weight (Kaiser's normalisation), as R and SPSS do.
+
+    Returns
+    -------
+    Varimax
+
+    Raises
+    ------
+    ConvergenceError
+        If the criterion is so flat that the sweeps do not converge.
 
     Examples
     --------
@@ -184,13 +228,13 @@ def _unit_rows(fit: PCAResult, loadings: Array) -> Array:
 def _maximise(loadings: Array) -> Array:
     """Return the rotation that maximises the criterion."""
     d, k = loadings.shape
-    # Row p holds column p of the loadings, and then column p of the rotation, so both turn at once.
+    # Row p holds column p of the loadings and then of the rotation, so one product rotates both.
     columns = np.hstack([loadings.T, np.eye(k)])
     for _ in range(MAX_SWEEPS):
         if not _sweep(columns, d):
             return columns[:, d:].T
     raise ConvergenceError(
-        f"Varimax did not settle in {MAX_SWEEPS} sweeps: the loadings have no simple structure. "
+        f"Varimax did not converge in {MAX_SWEEPS} sweeps: the loadings have no simple structure. "
         "Rotate fewer components, with fit.leading(k)."
     )
 
@@ -211,7 +255,7 @@ def _sweep(columns: Array, d: int) -> bool:
 
 
 def _best_angles(z: Array) -> Array:
-    """Return the best angle for each pair of columns z, or 0 if the pair is settled.
+    """Return the best angle for each pair of columns z, or 0 if the pair has converged.
 
     A rotation by φ makes the criterion a constant plus a multiple of Re(c·e^(−4iφ)), where
     c = Σz⁴ − (Σz²)²/d. That is greatest for 4φ = arg c, so c is real and positive at the maximum.
@@ -221,8 +265,8 @@ def _best_angles(z: Array) -> Array:
     c = (squares * squares).sum(axis=1) - squares.sum(axis=1) ** 2 / d
     distance_from_maximum = np.abs(c - np.abs(c))
     fourth_powers = np.vecdot(squares, squares).real  # Σ|z|⁴
-    is_settled = distance_from_maximum <= TOLERANCE * fourth_powers
-    return np.where(is_settled, 0, np.angle(c) / 4)
+    has_converged = distance_from_maximum <= TOLERANCE * fourth_powers
+    return np.where(has_converged, 0, np.angle(c) / 4)
 
 
 def _disjoint_pairs(k: int) -> Iterator[tuple[Array, Array]]:

@@ -127,9 +127,9 @@ def test_japanese_names_are_drawn_in_a_font_that_has_them():
     assert "身長" in words(drawn(plots.correlation_circle, fit))
 
 
-def test_without_a_font_names_give_way_to_numbers_and_one_warning(monkeypatch):
-    monkeypatch.setattr(text, "_fonts", list)
-    fit = lp.pca(pd.DataFrame(correlated(d=2), columns=["age", "体重"]))
+def test_without_a_font_names_give_way_to_numbers_and_one_warning():
+    unassigned = "\U000e0fff"  # No font has a glyph for it.
+    fit = lp.pca(pd.DataFrame(correlated(d=2), columns=["age", unassigned]))
     with pytest.warns(UserWarning, match="Noto Sans CJK") as caught:
         ax = drawn(plots.loadings_map, fit)
     assert len(caught) == 1
@@ -151,11 +151,10 @@ def test_a_pair_of_components_that_spans_no_fitted_plane_is_refused(components, 
         plots.correlation_circle(lp.pca(correlated(), 3), components=components)
 
 
-def test_groups_get_ellipses_from_all_their_rows_and_a_title_that_stays_text(monkeypatch):
-    monkeypatch.setattr("linalg_pca.plots.points.MAX_POINTS", 300)
-    table = correlated(2000, 3)
+def test_groups_get_ellipses_from_all_their_rows_and_a_title_that_stays_text():
+    table = correlated(12_000, 3)  # Only 10,000 and the extremes are drawn.
     fit = lp.pca(table)
-    groups = pd.Series(["many"] * 1998 + ["pair"] * 2, name=NAMES[-1])
+    groups = pd.Series(["many"] * 11_998 + ["pair"] * 2, name=NAMES[-1])
     table[-2:] *= 50  # So that they are among the rows drawn.
     ax = sketched(plots.scores, fit, table, color=groups, ellipses=True, components=(3, 1))
     (ellipse,) = ax.patches

@@ -1,6 +1,7 @@
 import base64
 import re
 import shutil
+import sys
 import tracemalloc
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -14,13 +15,12 @@ from numpy.testing import assert_allclose
 
 import linalg_pca as lp
 from linalg_pca import report
-from linalg_pca.core.grids import grid_html
 from tests.awkward import NAMES, TABLES, awkward_tables, correlated
 
 
 @pytest.fixture
 def without_plots(monkeypatch):
-    monkeypatch.setattr("linalg_pca.report.document.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)  # As if it were not installed.
 
 
 @pytest.fixture(scope="module")
@@ -71,14 +71,16 @@ def test_chunks_and_frames_give_the_page_of_the_whole_table(without_plots):
     assert measured(whole, "diagonality") < 1e-13
 
 
-def test_supplementary_variables_travel_with_chunks_that_are_read_once(without_plots):
+def test_supplementary_variables_come_with_chunks_that_are_read_once(without_plots):
     table = correlated()
     fit = lp.pca(table, 2)
     extra = pd.DataFrame({"cube": table[:, 0] ** 3, "kind": [None] * 9 + list("abc") * 17})
     parts = (slice(0, 7), slice(7, 60))
     chunks = (report.Rows(table[part], supplementary=extra[part]) for part in parts)
     page = report.page(fit, chunks)
-    assert all(grid_html(grid) in page for grid in lp.supplementary(fit, table, extra).grids())
+    tables = re.findall("<table.*?</table>", lp.supplementary(fit, table, extra)._repr_html_())
+    assert len(tables) == 2
+    assert all(html in page for html in tables)
 
 
 def test_the_rotation_is_listed_in_order_with_each_variables_component_marked(without_plots):
@@ -86,7 +88,7 @@ def test_the_rotation_is_listed_in_order_with_each_variables_component_marked(wi
     rotated = lp.varimax(fit)
     page = report.page(fit, correlated(d=8), varimax=rotated)
     strongest = [max(row, key=abs) for row in rotated.correlations[rotated.order]]
-    assert re.findall('"home">(.*?)<', page) == [f"{value:.4f}" for value in strongest]
+    assert re.findall('"main">(.*?)<', page) == [f"{value:.4f}" for value in strongest]
     with pytest.raises(lp.InputError, match="not a result of this fit"):
         report.page(fit.leading(2), correlated(d=8), varimax=rotated)
 

@@ -10,11 +10,12 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 import linalg_pca as lp
-from linalg_pca.stats import by_variable
 from tests.awkward import awkward_tables
 from tests.fit.test_incomplete_rows import factors
 
 X = factors(300, 12, 3, 0.2)
+# Rows that store over 2²⁰ numbers are not copied, but are read again from their source.
+MANY = factors(1100, 1000, 3, 0.2)
 
 
 def test_the_parts_are_those_of_the_formulas():
@@ -52,13 +53,17 @@ def test_a_change_in_a_constant_column_is_put_down_to_it():
     assert parts[:-1].sum() < 2
 
 
-@pytest.mark.parametrize("most_copied", [0, by_variable.MAX_COPIED])
-def test_every_kind_of_table_has_them(most_copied, monkeypatch):
-    fit = lp.pca(X, 3)
-    expected = lp.diagnose(fit, X).q_contributions
-    monkeypatch.setattr(by_variable, "MAX_COPIED", most_copied)
-    for table in sparse.csr_array(X), np.split(X, 3), da.from_array(X, (70, 12)):
-        assert_allclose(lp.diagnose(fit, table).q_contributions, expected, atol=1e-12)
+@pytest.fixture(scope="module")
+def fit_of_many():
+    return lp.pca(MANY[:20], 3)
+
+
+@pytest.mark.parametrize("rows", [MANY[:30], MANY], ids=["copied", "read again"])
+def test_every_kind_of_table_has_them(rows, fit_of_many):
+    expected = lp.diagnose(fit_of_many, rows).q_contributions
+    lazy = da.from_array(rows, (len(rows) // 3, -1))
+    for table in sparse.csr_array(rows), np.split(rows, 2), lazy:
+        assert_allclose(lp.diagnose(fit_of_many, table).q_contributions, expected, atol=1e-12)
 
 
 def test_few_rows_are_kept_even_if_their_buffer_is_used_again():
@@ -69,17 +74,16 @@ def test_few_rows_are_kept_even_if_their_buffer_is_used_again():
     assert_allclose(found.q_contributions, lp.diagnose(fit, X[:5]).q_contributions)
 
 
-def test_rows_that_are_gone_or_changed_are_an_error(monkeypatch):
+def test_rows_that_are_gone_or_changed_are_an_error(fit_of_many):
     fit = lp.pca(X, 3)
     pickled = pickle.dumps(lp.diagnose(fit, X))
     assert X[0].tobytes() not in pickled
-    monkeypatch.setattr(by_variable, "MAX_COPIED", 0)
-    for found in pickle.loads(pickled), lp.diagnose(fit, iter([X])):
+    for found in pickle.loads(pickled), lp.diagnose(fit_of_many, iter([MANY])):
         with pytest.raises(lp.InputError, match="are gone"):
             _ = found.q_contributions
 
-    table = X.copy()
-    found = lp.diagnose(fit, table)
+    table = MANY.copy()
+    found = lp.diagnose(fit_of_many, table)
     table[3, 3] += 1
     with pytest.raises(lp.InputError, match="has changed"):
         _ = found.t2_contributions

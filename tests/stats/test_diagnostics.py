@@ -120,11 +120,11 @@ def test_a_bad_option_is_named(options):
         lp.diagnose(lp.pca(correlated()), correlated(), **options)
 
 
-@pytest.mark.parametrize("loudness", [1, 1e7])
+@pytest.mark.parametrize("size", [1, 1e7])
 @pytest.mark.parametrize("standardize", [False, True])
-def test_a_sparse_table_is_diagnosed_without_a_dense_row(monkeypatch, loudness, standardize):
+def test_a_sparse_table_is_diagnosed_without_a_dense_row(monkeypatch, size, standardize):
     table = sparse.random_array((400, 300), density=0.05, format="csr", rng=0)
-    table = table @ sparse.diags_array(np.r_[loudness, np.ones(299)])
+    table = table @ sparse.diags_array(np.r_[size, np.ones(299)])
     fit = lp.pca(table, 3, standardize)
     expected = lp.diagnose(fit, table.toarray())
     monkeypatch.delattr("linalg_pca.tables.passes.sparse.Sparse.block")
@@ -140,10 +140,18 @@ def test_sparse_rows_that_lie_almost_in_the_span_keep_the_digits_of_their_residu
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_loud_column_does_not_hide_the_residuals_of_the_others(dtype):
+def test_a_large_column_does_not_hide_the_residuals_of_the_others(dtype):
     quiet = correlated(300)
     table = np.c_[1e8 * np.random.default_rng(1).normal(size=300), quiet].astype(dtype)
     found = lp.diagnose(lp.pca(table, 3), table)
     z = table - table.mean(axis=0, dtype=float)
     u, s, _ = np.linalg.svd(z / [1e4, 1, 1, 1, 1, 1], full_matrices=False)
     assert_allclose(found.q, ((u * s)[:, 3:] ** 2).sum(axis=1), rtol=1e-3)
+
+
+def test_diagnostics_print_their_count_of_outliers_and_their_limits():
+    found = lp.diagnose(lp.pca(correlated(), 2), correlated(), confidence=0.9)
+    assert repr(found) == (
+        f"<Diagnostics: {found.outliers.sum()} of 60 rows beyond the 90% limits "
+        f"T² = {found.t2_limit:.4g}, Q = {found.q_limit:.4g}>"
+    )

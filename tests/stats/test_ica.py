@@ -93,3 +93,8 @@ def test_a_run_that_does_not_converge_says_so(method):
 def test_bad_input_is_named(table, options, cause):
     with pytest.raises(lp.InputError, match=cause):
         lp.ica(table, **options)
+
+
+def test_a_result_prints_its_size_and_iterations():
+    found = lp.ica(MIXED, 3)
+    assert repr(found) == f"<ICA: 3 sources of 4 columns, in {found.iterations} iterations>"

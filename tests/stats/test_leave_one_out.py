@@ -1,4 +1,4 @@
-"""The levels that stand for a spectrum in the leave-one-out trials."""
+"""The bins that stand for a spectrum in the leave-one-out trials."""
 
 import numpy as np
 import pytest
@@ -6,15 +6,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import linalg_pca as lp
-from linalg_pca.stats.limits.leave_one_out import _beta_shapes, _pooled, _stand_in_for_dropped
+from linalg_pca.stats.limits.new_rows import _beta_shapes, _model_of_dropped, _pooled
 from linalg_pca.stats.limits.sample import Sample
 
 
 def test_pooling_is_coarse_far_above_the_cut_and_keeps_the_sum_of_reciprocals():
     variances = np.array([1e6, 100, 6, 2, 1.1, 1])
-    levels = _pooled(variances)
-    assert_array_equal(levels.counts, [3, 1, 1, 1])
-    assert_allclose((levels.counts / levels.variances).sum(), (1 / variances).sum())
+    bins = _pooled(variances)
+    assert_array_equal(bins.counts, [3, 1, 1, 1])
+    assert_allclose((bins.counts / bins.variances).sum(), (1 / variances).sum())
 
 
 def test_the_beta_distribution_has_the_moments_asked_for():
@@ -24,7 +24,7 @@ def test_the_beta_distribution_has_the_moments_asked_for():
 
 def test_the_stand_in_has_both_sums_of_the_dropped_variances():
     sample = Sample.of(lp.pca(np.random.default_rng(0).standard_normal((100, 40)), 2))
-    variances, counts = _stand_in_for_dropped(sample, 38)
+    variances, counts = _model_of_dropped(sample, 38)
     assert counts.sum() == 38
     assert counts @ variances == pytest.approx(sample.theta1)
     assert counts @ variances**2 == pytest.approx(sample.theta2, rel=0.03)

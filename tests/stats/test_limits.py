@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import linalg_pca as lp
-from linalg_pca.fitting.routes import plan
 
 # The fewer the rows, the more fits it takes to measure a rate. Those simulations are slow.
 FEW_ROWS = [
@@ -125,7 +124,7 @@ def test_faulty_rows_do_not_widen_the_limit_that_judges_them():
 @pytest.mark.parametrize("falling", [0, 0.5, 1])
 @pytest.mark.parametrize("noise", [1, 1e-5])
 @pytest.mark.slow
-def test_the_limits_are_the_same_on_every_route(monkeypatch, shape, falling, noise):
+def test_the_limits_are_the_same_on_every_route(shape, falling, noise):
     rng = np.random.default_rng(0)
     table = noise * rng.normal(size=shape) / np.arange(1, shape[1] + 1) ** falling
     table += rng.normal(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1]))
@@ -135,10 +134,11 @@ def test_the_limits_are_the_same_on_every_route(monkeypatch, shape, falling, noi
     for form in table, sparse.csr_array(table), np.array_split(table, 3), da.from_array(table, 200):
         for solver in "jacobi", "power":
             assert_allclose(limits(lp.pca(form, 3, solver=solver), table[:1]), expected, exactly)
-    monkeypatch.setattr(plan, "budget_before_matrix", lambda *_: 10**4)
-    by_products = lp.pca(table, 3)
+    # Rows of weight 0 and columns of zeros change no limit, but make a matrix too costly to form.
+    padded = sparse.block_diag([table, sparse.csr_array((8000, 8000))], format="csr")
+    by_products = lp.pca(padded, 3, weights=np.arange(padded.shape[0]) < len(table))
     assert by_products.route == "products"
-    assert_allclose(limits(by_products, table[:1]), expected, rtol=0.01)
+    assert_allclose(limits(by_products, padded[:1]), expected, rtol=0.01)
 
 
 def test_the_limits_survive_saving(tmp_path):

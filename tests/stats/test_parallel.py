@@ -99,3 +99,8 @@ def test_a_fit_of_few_components_gets_the_count_and_the_ratios_of_a_whole_one(sh
         assert found.n_components == 8
         np.testing.assert_allclose(found.ratios, lp.pca(table).ratios, atol=1e-13)
     assert len(lp.plots.scree(fit, ax=Figure().subplots()).patches) == min(shape[0] - 1, 40)
+
+
+def test_a_result_prints_its_count_first():
+    found = lp.parallel_analysis(lp.pca([[1, 2], [2, 1], [4, 5], [5, 4]]), draws=3)
+    assert repr(found).startswith(f"ParallelAnalysis(n_components={found.n_components}, ratios=")

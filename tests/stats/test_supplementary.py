@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linalg_pca as lp
-from linalg_pca.stats.groups import Ellipses
+from linalg_pca.stats.plane import Ellipses
 from tests.awkward import awkward_tables, correlated
 
 TABLE = correlated()
@@ -120,13 +120,17 @@ def test_categories_are_groups_even_if_they_are_numbers():
         ({"age": [np.nan] * 60}, "no values in 'age'"),
         ({"age": [np.inf] * 60}, "infinite"),
         (pd.Series(AGE, name="age")[::-1], "in another order"),
-        ({"id": AGE.astype(str)}, "too many for groups"),
     ],
 )
-def test_unusable_variables_are_refused(variables, cause, monkeypatch):
-    monkeypatch.setattr("linalg_pca.stats.groups.MAX_GROUPS", 50)
+def test_unusable_variables_are_refused(variables, cause):
     with pytest.raises(lp.InputError, match=cause):
         lp.supplementary(lp.pca(TABLE), pd.DataFrame(TABLE), variables)
+
+
+def test_a_variable_of_over_a_thousand_groups_is_refused():
+    table = correlated(1001)
+    with pytest.raises(lp.InputError, match="too many for groups"):
+        lp.supplementary(lp.pca(table), table, {"id": np.arange(1001).astype(str)})
 
 
 @pytest.mark.parametrize("scale", [1, 1e200])

@@ -73,7 +73,7 @@ def test_a_sweep_meets_each_pair_once_in_rounds_that_share_no_column(k):
     assert sorted(pairs) == list(combinations(range(k), 2))
 
 
-def test_a_rotation_that_does_not_settle_is_an_error(monkeypatch):
+def test_a_rotation_that_does_not_converge_is_an_error(monkeypatch):
     monkeypatch.setattr("linalg_pca.stats.varimax.MAX_SWEEPS", 1)
     with pytest.raises(lp.ConvergenceError, match="fewer components"):
         lp.varimax(lp.pca(WINE, 4))
@@ -104,3 +104,8 @@ def test_rotated_scores_take_a_rule_for_gaps():
     table[0, 0] = np.nan
     expected = fit.project(table, missing="estimate") @ rotated.rotation
     assert np.allclose(rotated.project(table, missing="estimate"), expected)
+
+
+def test_a_notebook_gets_the_printed_table_as_html():
+    rotated = lp.varimax(lp.pca(WINE, 2))
+    assert all(word in rotated._repr_html_() for word in repr(rotated).split())

@@ -10,7 +10,6 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.jacobi.stacks import group_size
-from linalg_pca.fitting.stack.first_pass import first_pass
 from linalg_pca.fitting.stack.inputs import strided
 from linalg_pca.fitting.stack.outputs import Outputs, write_converged
 from linalg_pca.fitting.stack.pack import (
@@ -24,7 +23,7 @@ from linalg_pca.fitting.stack.pack import (
     pack_numbers,
     row_length,
 )
-from linalg_pca.fitting.stack.second_pass import second_pass
+from linalg_pca.fitting.stack.passes import first_pass, second_pass
 from linalg_pca.fitting.stack.solve import solve_packs
 from linalg_pca.fitting.stack.tiles import Source, Tile, lay_out_tile
 from linalg_pca.products.vectors import ceil_div, fill

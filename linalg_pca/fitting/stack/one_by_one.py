@@ -1,7 +1,7 @@
 """Fitting by `pca`, one at a time, the tables for which the vector lanes gave no result.
 
 Such a table is too large for the lanes, or has a fault, which `pca` then names, or is valid but has
-extreme values: see first_pass.py and solve.py.
+extreme values: see passes.py and solve.py.
 """
 
 import math

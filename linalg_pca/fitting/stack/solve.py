@@ -165,18 +165,15 @@ def _check_variances(pack: Pack, vectors: Array, options: Options) -> None:
         n_nonzero += where(is_zero, 0.0, _count(is_resolved))
         n_unresolved += where(is_zero | is_resolved, 0.0, _count(matters))
         n_tiny += _count(_is_tiny(squares, loading_variance))
-        n_cancelled += where(
-            is_beyond_rank, 0.0, _count(matters & is_zero & (loading_variance > 0.0))
-        )
-        zero_loading_variance = maximum(
-            where(matters & is_zero, loading_variance, 0.0), zero_loading_variance
-        )
+        is_cancelled = matters & is_zero & (loading_variance > 0.0)
+        n_cancelled += where(is_beyond_rank, 0.0, _count(is_cancelled))
+        if_zero = where(matters & is_zero, loading_variance, 0.0)
+        zero_loading_variance = maximum(if_zero, zero_loading_variance)
 
     stays_on_lanes = get(stats, IS_PENDING, 0)
     if any_lane(zero_loading_variance > 0.0):
-        stays_on_lanes = where(
-            _zeros_need_pca(pack, zero_loading_variance, n_cancelled), 0.0, stays_on_lanes
-        )
+        needs_pca = _zeros_need_pca(pack, zero_loading_variance, n_cancelled)
+        stays_on_lanes = where(needs_pca, 0.0, stays_on_lanes)
         _move_zeros_last(pack, zero_loading_variance > 0.0)
     is_pending = where(n_unresolved > 0.0, stays_on_lanes, 0.0)
     put(stats, IS_PENDING, 0, is_pending)

@@ -70,8 +70,8 @@ def degrees_of_noise(sample: Sample) -> float:
     estimated_theta2 = (sample.theta2 - sample.sampling_bias) * f / (f + 2)
     n_dropped = max(sample.dimension - len(sample.kept), 1)
     theta2_if_all_equal = sample.theta1**2 / n_dropped
-    least_theta2 = theta2_if_all_equal * max(f - 1, 1) / f
-    return sample.theta1**2 / max(estimated_theta2, least_theta2)
+    min_theta2 = theta2_if_all_equal * max(f - 1, 1) / f
+    return sample.theta1**2 / max(estimated_theta2, min_theta2)
 
 
 def _weights_and_leverages(sample: Sample) -> tuple[Array, Array, Array]:

@@ -19,7 +19,7 @@ from linalg_pca.tables.weights import WeightClasses
 
 #: A deviation this far above the residual is as good as infinite, for any limit.
 LARGEST_RATIO = 1e5
-#: Pareto scaling divides by the root of what standardising does, and so flatters half as much.
+#: Pareto scaling divides by √s where standardising divides by s, so it has half the bias.
 PARETO_EFFECT = 1 / 2
 
 
@@ -58,10 +58,10 @@ class Sample:
         unit = fit.residual_deviation if has_residual else float(deviations[-1])
         n_rounding = fit.rank - len(deviations)
         # Unequal weights can leave fewer effective rows than the components that they determine.
-        least_rows = len(deviations) + 1
+        min_rows = len(deviations) + 1
         if has_residual:
-            least_rows += 1
-        n = max(fit.sample_size + (not fit.centered), least_rows)
+            min_rows += 1
+        n = max(fit.sample_size + (not fit.centered), min_rows)
         return cls(
             n=n,
             kept=(np.minimum(deviations, LARGEST_RATIO * unit) / unit) ** 2,
@@ -70,7 +70,7 @@ class Sample:
             dimension=int(np.count_nonzero(fit.column_deviations)) - n_rounding,
             weights=fit._uneven_weights,
             unexplained=_unexplained_share(fit),
-            unit=unit * math.sqrt(unbiasing(fit, n)),
+            unit=unit * math.sqrt(divisor_factor(fit, n)),
         )
 
     @property
@@ -85,15 +85,15 @@ class Sample:
 
     @property
     def weighting_bias(self) -> float:
-        """The part of that which is due to the axes taking most from the heavy rows.
+        """The part of `sampling_bias` that arises because the axes fit heavy rows most closely.
 
         It grows with the k + 1 things that are fitted: the axes and the mean.
         """
-        excess = 2 * (len(self.kept) + 1) * (self._heaviness - 1) / self.n
+        excess = 2 * (len(self.kept) + 1) * (self._weight_skew - 1) / self.n
         return excess * self.theta1**2 / self.freedom if excess else 0.0
 
     @property
-    def _heaviness(self) -> float:
+    def _weight_skew(self) -> float:
         """Σw·Σw³/(Σw²)², which is 1 for equal weights.
 
         It is the mean of the relative weights n·w/Σw, with each row counted by w², which is its
@@ -106,18 +106,18 @@ class Sample:
         return float(counts @ shares**3 / (counts @ shares**2) ** 2)
 
     def as_if_equally_weighted(self) -> "Sample":
-        """Give back to the residual the extra noise that each axis took from the heavy rows."""
+        """Move to the residual the extra noise that each axis absorbed from the heavy rows."""
         if self.weights is None:
             return self
         freedom = max(self.freedom, 1)
 
         # θ₂ loses the bias of the weights, but stays at least what white noise would show.
         theta2_of_white_noise = self.theta1**2 * (1 / freedom + 1 / self.dimension)
-        least_theta2 = min(theta2_of_white_noise, self.theta1**2)
-        theta2 = max(self.theta2 - self.weighting_bias, least_theta2)
+        min_theta2 = min(theta2_of_white_noise, self.theta1**2)
+        theta2 = max(self.theta2 - self.weighting_bias, min_theta2)
 
-        # Each kept variance gives back its extra noise, but sinks no lower than the dropped ones.
-        extra_noise = (self._heaviness - 1) * self.theta1 / freedom
+        # Each kept variance loses its extra noise, but falls no lower than the dropped ones.
+        extra_noise = (self._weight_skew - 1) * self.theta1 / freedom
         typical_dropped = theta2 / self.theta1
         kept = np.maximum(self.kept - extra_noise, np.minimum(self.kept, typical_dropped))
 
@@ -127,14 +127,14 @@ class Sample:
         return replace(self, kept=kept, theta1=theta1, theta2=theta2, weights=None)
 
 
-def unbiasing(fit: Components, n: float) -> float:
+def divisor_factor(fit: Components, n: float) -> float:
     """Return the factor that gives the fit's variances the divisor n − 1."""
     to_mean_squares = (fit.weight - fit.ddof) / fit.weight
     return to_mean_squares * n / (n - 1) if fit.centered else to_mean_squares
 
 
 def _unexplained_share(fit: Components) -> float:
-    """Return the mean share of a column that is residual, with each counted by that same share."""
+    """Return the mean share of a column that is residual, weighted by that same share."""
     if not fit.standardized and fit._scale_rule != PARETO:
         return 0.0
     explained = fit.cos2.sum(axis=1, dtype=np.float64)

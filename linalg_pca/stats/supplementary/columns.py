@@ -11,7 +11,7 @@ from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.text import listed
-from linalg_pca.stats.labels import group_name, per_row, title_of
+from linalg_pca.stats.row_labels import group_name, per_row, title_of
 from linalg_pca.tables.adapters.arrays import require_storable
 from linalg_pca.tables.adapters.frames import is_frame
 from linalg_pca.tables.table import column_names

@@ -1,7 +1,8 @@
 """One pass over the rows, which relates each supplementary variable to their scores."""
 
+import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,8 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.text import listed
 from linalg_pca.fit.projection import plain_scores
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.stats.groups import MAX_GROUPS, GroupSums
-from linalg_pca.stats.labels import group_order
+from linalg_pca.stats.row_labels import MAX_GROUPS, GroupSums, group_order
 from linalg_pca.stats.supplementary.columns import variable_columns
-from linalg_pca.stats.supplementary.correlation import Correlation
 from linalg_pca.stats.supplementary.result import Groups, Supplementary
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.description import with_unweighted_rows_cleared
@@ -38,6 +37,10 @@ def supplementary(
         One value for each row, in the table's order. NaN, None and "" are gaps.
     weights : (n,) array, optional
         How many times each row counts. Pass those of the fit, if it had any.
+
+    Returns
+    -------
+    Supplementary
 
     Examples
     --------
@@ -79,12 +82,12 @@ def require_length(columns: Mapping[str, Array], n_rows: int) -> None:
 
 
 class Measures:
-    """Gathers what is known of each variable, block by block."""
+    """The sums that relate each supplementary variable to the scores, added block by block."""
 
     def __init__(self, fit: PCAResult) -> None:
         self.fit = fit
         # A variable is None until its first known value shows its kind.
-        self._variables: dict[str, _Quantity | _Category | None] = {}
+        self._variables: dict[str, _NumericSums | _CategorySums | None] = {}
 
     def add(self, scores: Array, columns: Mapping[str, Array], weights: Array) -> None:
         """Add rows: their plain scores, and their part of what `variable_columns` returns."""
@@ -96,10 +99,11 @@ class Measures:
             if not counts.any():
                 continue
             if variable is None:
-                variable = self._variables[name] = _Category(name) if is_category else _Quantity()
-            if isinstance(variable, _Category) != is_category:
+                variable = _CategorySums(name) if is_category else _NumericSums()
+                self._variables[name] = variable
+            if isinstance(variable, _CategorySums) != is_category:
                 raise InputError(
-                    f"{name!r} has numbers in some chunks, and not in others. Mend it."
+                    f"{name!r} has numbers in some chunks, and not in others. Give it one type."
                 )
             variable.add(values[counts], whitened[counts], weights[counts])
 
@@ -107,8 +111,8 @@ class Measures:
         variables = self._variables
         if empty := [name for name, variable in variables.items() if variable is None]:
             raise InputError(f"There are no values in {listed(empty)}. Leave such variables out.")
-        quantities = {name: v for name, v in variables.items() if isinstance(v, _Quantity)}
-        categories = {name: v for name, v in variables.items() if isinstance(v, _Category)}
+        quantities = {name: v for name, v in variables.items() if isinstance(v, _NumericSums)}
+        categories = {name: v for name, v in variables.items() if isinstance(v, _CategorySums)}
         correlations = [quantity.correlations() for quantity in quantities.values()]
         return Supplementary(
             fit=self.fit,
@@ -119,10 +123,10 @@ class Measures:
         )
 
 
-class _Quantity:
+class _NumericSums:
     def __init__(self) -> None:
         self.n_rows = 0
-        self._origin: Any = None  # The first value. Subtracting it spares the means an offset.
+        self._origin: Any = None  # The first value. Subtracting it removes any offset.
         self._so_far: Correlation | None = None
 
     def add(self, values: Array, scores: Array, weights: Array) -> None:
@@ -137,7 +141,7 @@ class _Quantity:
         return self._so_far.cosines[1:].clip(-1, 1)
 
 
-class _Category:
+class _CategorySums:
     def __init__(self, name: str) -> None:
         self._name = name
         self._origin: Any = None  # The first scores, subtracted so that squares cancel little.
@@ -171,3 +175,53 @@ class _Category:
             centres=centres if fit.whitened else centres * fit.standard_deviations,
             eta2=eta2.clip(0, 1),
         )
+
+
+class Correlation(NamedTuple):
+    """Some rows of several columns, of which the first is correlated with each.
+
+    It holds lengths and cosines, since squares could overflow or underflow.
+
+    Attributes
+    ----------
+    weight : float
+    means, lengths : arrays
+        Each column's mean, and √Σw(x − mean)².
+    cosines : array
+        Between the first centred column and each. They are the correlations, or 0 for a constant.
+    """
+
+    weight: float
+    means: Array
+    lengths: Array
+    cosines: Array
+
+    @classmethod
+    def of(cls, columns: Array, weights: Array) -> "Correlation":
+        weight = float(weights.sum())
+        shifted = columns - columns[0]  # A constant becomes exactly zero.
+        mean_shift = (weights / weight) @ shifted
+        centred = (shifted - mean_shift) * np.sqrt(weights)[:, None]
+        max_abs = np.abs(centred).max(axis=0)
+        lengths = max_abs * np.sqrt(np.square(_divided(centred, max_abs)).sum(axis=0))
+        directions = _divided(centred, lengths)
+        return cls(weight, columns[0] + mean_shift, lengths, directions[:, 0] @ directions)
+
+    def merged(self, other: "Correlation") -> "Correlation":
+        """The scatter of all is that within each part, and that between their two means."""
+        weight = self.weight + other.weight
+        share = other.weight / weight
+        step = other.means - self.means
+        between = math.sqrt(self.weight * share) * step
+        lengths = np.hypot(np.hypot(self.lengths, other.lengths), between)
+
+        cosines = np.zeros(len(lengths))
+        for part, own in (self.lengths, self.cosines), (other.lengths, other.cosines), (between, 1):
+            shares = _divided(part, lengths)
+            cosines += shares[0] * shares * own
+        return Correlation(weight, self.means + share * step, lengths, cosines)
+
+
+def _divided(values: Array, lengths: Array) -> Array:
+    """Divide by lengths. Where one is zero, so are its values."""
+    return values / np.where(lengths > 0, lengths, 1)

@@ -61,7 +61,26 @@ class Supplementary:
     groups: dict[str, Groups]
 
     def to_frame(self, what: str = "correlations", *, library: str | None = None) -> Any:
-        """Return the "correlations", the "centres" of all groups, or "eta2", as a data frame."""
+        """Return one table of results as a data frame, with a column for each component.
+
+        Parameters
+        ----------
+        what : {"correlations", "centres", "eta2"}
+        library : str, optional
+            Such as "pandas" or "polars". By default, that of the fitted table.
+
+        Returns
+        -------
+        data frame
+
+        Examples
+        --------
+        >>> import linalg_pca as lp
+        >>> table = [[1, 2], [2, 1], [4, 5], [5, 4]]
+        >>> found = lp.supplementary(lp.pca(table), table, {"side": list("LLRR")})
+        >>> list(found.to_frame("centres", library="pandas").index)
+        ['side: L', 'side: R']
+        """
         groups = self.groups
         tables: dict[str, tuple[Iterable[str], Any]] = {
             "correlations": (self.names, self.correlations),
@@ -80,12 +99,12 @@ class Supplementary:
         return labelled_frame(library or self.fit.frame_library, key, list(labels), columns)
 
     def __repr__(self) -> str:
-        return "\n\n".join(map(grid_text, self.grids()))
+        return "\n\n".join(map(grid_text, self._grids()))
 
     def _repr_html_(self) -> str:
-        return "".join(map(grid_html, self.grids()))
+        return "".join(map(grid_html, self._grids()))
 
-    def grids(self, name_width: int = NAME_WIDTH, plane: Iterable[int] = ()) -> list[Grid]:
+    def _grids(self, name_width: int = NAME_WIDTH, plane: Iterable[int] = ()) -> list[Grid]:
         """Return tables of the first components, and of any later ones that span a `plane`."""
         first = range(min(MAX_AXES, self.fit.rank))
         shown = sorted({*first, *(i - 1 for i in plane if i <= self.fit.rank)})

@@ -9,9 +9,9 @@ from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.plots.plane import GREY, legend_above, prepared
-from linalg_pca.plots.text import column_texts, lettered
-from linalg_pca.stats.ordered import column_positions
+from linalg_pca.plots.canvas import GREY, legend_above, styled_axes
+from linalg_pca.plots.text import column_texts, drawable_names
+from linalg_pca.stats.curve_columns import column_positions
 
 # More lines than this are hard to follow where they cross.
 USUAL_LINES = 3
@@ -20,7 +20,7 @@ LEGEND_COLUMNS = 4
 MAX_DOTS = 40
 MAX_TICKS = 12
 # A step this many times as long as those beside it is a band that was cut out.
-HOLE = 5
+MISSING_BAND_RATIO = 5
 
 
 def loadings_lines(
@@ -37,6 +37,18 @@ def loadings_lines(
     components : sequence of int, optional
         Numbered from 1. By default, the first three.
     ax : Axes, optional
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> import linalg_pca as lp
+    >>> from matplotlib.figure import Figure
+    >>> table = [[1, 2], [2, 1], [4, 5], [5, 4]]
+    >>> loadings_lines(lp.pca(table), ax=Figure().subplots()).lines[0].get_label()
+    'PC1 (90.0%)'
     """
     fit = require_fit(fit)
     if components is None:
@@ -46,15 +58,15 @@ def loadings_lines(
     chosen = [whole_number(i, "One of components", 1, fit.n_components) - 1 for i in components]
     axes = np.where(fit.standard_deviations > 0, fit.axes, 0)  # The others are arbitrary.
     names = [f"PC{i + 1} ({fit.ratios[i]:.1%})" for i in chosen]
-    return draw_lines(prepared(ax), fit, axes[:, chosen], names, "Loading")
+    return draw_lines(styled_axes(ax), fit, axes[:, chosen], names, "Loading")
 
 
 def draw_lines(ax: Axes, fit: PCAResult, values: Array, names: list[str], quantity: str) -> Axes:
     """Draw each column of `values`, which has a row for each of the fit's variables."""
     x = _lay_out_columns(ax, fit)
-    holes = _holes(x)
-    x = np.insert(x, holes, np.nan)  # NaN lifts the pen.
-    lines = np.insert(values, holes, np.nan, axis=0).T
+    breaks = _missing_bands(x)
+    x = np.insert(x, breaks, np.nan)  # NaN lifts the pen.
+    lines = np.insert(values, breaks, np.nan, axis=0).T
     marker = "o" if len(values) <= MAX_DOTS else ""
     for line, name in zip(lines, names, strict=True):
         ax.plot(x, line, marker=marker, ms=3, lw=1.2, label=name)
@@ -75,14 +87,14 @@ def _lay_out_columns(ax: Axes, fit: PCAResult) -> Array:
         ax.set_xticks(ticks, texts, rotation=45, ha="right", rotation_mode="anchor", **style)
         return places
     unit = positions.after.strip(" _()[]")
-    (label,), style = lettered([f"Column ({unit})" if unit else "Column"], ["Column"])
+    (label,), style = drawable_names([f"Column ({unit})" if unit else "Column"], ["Column"])
     ax.set_xlabel(label, **style)
     ax.xaxis.set_inverted(bool(positions.values[0] > positions.values[-1]))
     return positions.values
 
 
-def _holes(x: Array) -> Array:
+def _missing_bands(x: Array) -> Array:
     """Return the columns that follow a missing band."""
     steps = np.abs(np.diff(x))
     longer_neighbour = np.maximum(steps[:-2], steps[2:])
-    return np.flatnonzero(steps[1:-1] > HOLE * longer_neighbour) + 2
+    return np.flatnonzero(steps[1:-1] > MISSING_BAND_RATIO * longer_neighbour) + 2

@@ -1,8 +1,13 @@
-"""The mean, the scale and the scatter ZᵀZ of each table of a pack.
+"""The two passes over the rows of a pack's tables. Each forms a scatter matrix for solve.py.
 
-It is the corrected two-pass algorithm (Chan, Golub and LeVeque, 1983). One reading finds an origin
-within a rounding of the mean. The next sums products about that origin, and the remainder of the
-mean corrects them. A table that fits in a tile is read from memory only once.
+`first_pass` finds the mean, the scale and ZᵀZ, by the corrected two-pass algorithm (Chan, Golub and
+LeVeque, 1983). One reading finds an origin within a rounding of the mean. The next sums products
+about that origin, and the remainder of the mean corrects them. A table that fits in a tile is read
+from memory only once.
+
+`second_pass` forms YᵀY of the scores, for variances that ZᵀZ did not resolve, as
+accuracy/second_pass.py explains. Here all d axes are rotated together, since the lanes cannot each
+rotate a different subset. solve.py leaves to `pca` the rare tables for which that is unsafe.
 """
 
 import math
@@ -12,10 +17,13 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import WIDEST_EXPONENT
 from linalg_pca.fitting.stack.pack import (
     BASE,
+    BLOCK,
+    BLOCK_LANES,
     DEVIATION,
     IS_PENDING,
     MAX_ABS,
     MIN_ABS,
+    NEEDS_EXACT_SCORES,
     ORIGIN,
     PRESCALE,
     REMAINDER,
@@ -27,6 +35,8 @@ from linalg_pca.fitting.stack.pack import (
     Options,
     Pack,
     get,
+    get_block,
+    is_set,
     put,
 )
 from linalg_pca.fitting.stack.tiles import (
@@ -38,14 +48,27 @@ from linalg_pca.fitting.stack.tiles import (
     load_tile,
     open_pack,
 )
-from linalg_pca.runtime.jit import inline, step
-from linalg_pca.runtime.simd import W, fma, inverse_binade, maximum, splat, where, zeros
+from linalg_pca.products.two_sum import two_sum
+from linalg_pca.runtime.jit import inline, kernel, step
+from linalg_pca.runtime.simd import (
+    W,
+    any_lane,
+    exact_fma,
+    fma,
+    inverse_binade,
+    maximum,
+    splat,
+    where,
+    zeros,
+)
 
 _SMALLEST_SIZE = 2.0**-WIDEST_EXPONENT
 _LARGEST_SIZE = 2.0**WIDEST_EXPONENT
 # After prescaling, no cell is much above 1. If a column's sum of squares is under this, its small
 # components could underflow. The table is then left to `pca`, which uses the whole exponent range.
 _SMALLEST_SQUARES = 1e-200
+
+_two_sum = inline(two_sum)
 
 
 @step
@@ -171,3 +194,77 @@ def _standardise(pack: Pack, options: Options) -> None:
     for p in range(pack.d):
         for q in range(p, pack.d):
             put(scatter, p, q, get(scatter, p, q) * get(stats, SCALE, p) * get(stats, SCALE, q))
+
+
+@step
+def second_pass(
+    pack: Pack, tile: Tile, loadings: Array, source: Source, first: int, options: Options
+) -> None:
+    """Set the scatter of the tables from number `first`. `loadings` is workspace of d + 1 rows."""
+    _set_loadings(loadings, pack)
+    clear_scatter(pack, tile)
+    for top in range(0, source.n_rows, len(tile.cells)):
+        load_tile(tile, pack, source, first, top, options)
+        rows = tile.transformed[: source.n_rows - top]
+        _write_scores(rows, pack, tile.cells, loadings)
+        add_to_scatter(pack, rows, tile.errors)
+    if options.center:  # The rounding of the remainder leaves the scores a mean that matters here.
+        centre_scatter(pack)
+
+
+@inline
+def _set_loadings(loadings: Array, pack: Pack) -> None:
+    """Put the scaled axes in the columns of the first d rows, and the origin's scores in row d."""
+    for r in range(pack.d):
+        origin_score = zeros(W)
+        for j in range(pack.d):
+            loading = get(pack.axes, r, j) * get(pack.stats, SCALE, j)
+            put(loadings, j, r, loading)
+            origin_score = fma(-get(pack.stats, REMAINDER, j), loading, origin_score)
+        put(loadings, pack.d, r, origin_score)
+
+
+@kernel
+def _write_scores(rows: Array, pack: Pack, cells: Array, loadings: Array) -> None:
+    """Write √w times the scores. A table's precision does not depend on the other lanes."""
+    is_exact = is_set(pack, NEEDS_EXACT_SCORES)
+    is_rounded = get(pack.stats, IS_PENDING, 0) > get(pack.stats, NEEDS_EXACT_SCORES, 0)
+    has_exact = any_lane(is_exact)
+    has_rounded = any_lane(is_rounded)
+    for i in range(len(rows)):
+        sqrt_weight = get(rows, i, pack.d)
+        for r in range(0, pack.d, BLOCK):
+            scores = zeros(BLOCK_LANES)
+            if has_rounded:
+                scores = _rounded_scores(pack, cells, i, loadings, r)
+            if has_exact:
+                scores = where(is_exact, _exact_scores(pack, cells, i, loadings, r), scores)
+            put(rows, i, r, scores * sqrt_weight)
+        put(rows, i, pack.d, sqrt_weight)  # The last block may have covered it.
+
+
+@inline
+def _rounded_scores(pack: Pack, cells: Array, i: int, loadings: Array, r: int) -> Any:
+    """Return the scores of row i on the block of axes from r."""
+    total = get_block(loadings, pack.d, r)
+    for j in range(pack.d):
+        z = (get(cells, i, j) - get(pack.stats, ORIGIN, j)) * get(pack.stats, PRESCALE, j)
+        total = fma(z, get_block(loadings, j, r), total)
+    return total
+
+
+@inline
+def _exact_scores(pack: Pack, cells: Array, i: int, loadings: Array, r: int) -> Any:
+    """Return the same scores, summed in twice the precision by Dot2 (Ogita, Rump and Oishi)."""
+    total = get_block(loadings, pack.d, r)
+    errors = zeros(BLOCK_LANES)
+    for j in range(pack.d):
+        shifted, shift_error = _two_sum(get(cells, i, j), -get(pack.stats, ORIGIN, j))
+        prescale = get(pack.stats, PRESCALE, j)  # It rounds nothing: it is a power of two.
+        z = shifted * prescale
+        block = get_block(loadings, j, r)
+        term = z * block
+        term_error = exact_fma(z, block, -term)
+        total, sum_error = _two_sum(total, term)
+        errors += sum_error + fma(shift_error * prescale, block, term_error)
+    return total + errors

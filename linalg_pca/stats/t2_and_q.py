@@ -1,6 +1,7 @@
-"""Each variable's part of a row's T² and Q, which names the sensor that made it an outlier.
+"""Hotelling's T², the residual Q and cos² of each row, and each variable's part of T² and Q.
 
-The parts are those of Westerhuis, Gurden and Smilde (2000), and sum to the row's own measure.
+The parts are the contributions of Westerhuis, Gurden and Smilde (2000). They sum to the row's own
+T² or Q, and so show which variable made the row an outlier.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,32 +17,73 @@ from linalg_pca.core.results import Array
 from linalg_pca.fit.as_fitted import score_unit
 from linalg_pca.fit.components import Components
 from linalg_pca.fit.incomplete import Completed, completed
-from linalg_pca.fit.residuals import cells_and_residuals
+from linalg_pca.fit.residuals import cells_and_residuals, split_complete
 from linalg_pca.products.dense import product
-from linalg_pca.stats.measures import scores_and_q
+from linalg_pca.stats.limits import q_factors
 from linalg_pca.tables.adapters.chunks import Chunks
 from linalg_pca.tables.adapters.lazy import DaskSource
 from linalg_pca.tables.table import Result, Source, Table
 
-#: Rows that store up to this many numbers are copied, so that a monitor may reuse its buffer.
+#: Rows that store up to this many numbers are copied, so that the caller may reuse its buffer.
 MAX_COPIED = 2**20
-# The two results, once in blocks and once joined, and the temporaries of a block.
+# Peak memory, in tables: two results, each in blocks and joined, and the temporaries of a block.
 _TABLE_COPIES = 6
 # Rows that are read again give the same measures, but for rounding far below this.
 _UNCHANGED = 1e-6
 _REMEDY = "Diagnose the rows of interest alone, and read the contributions of those."
 
 
+class RowMeasures(NamedTuple):
+    """The measures of one block of rows, and its kind of frame. `t2_terms` holds each yᵢ²/λᵢ."""
+
+    t2_terms: Array
+    cos2: Array
+    distances: Array
+    library: str | None
+    index: Any
+
+
+def row_measures(fit: Components, table: Table, missing: str | None = None) -> RowMeasures:
+    """Return the measures of each row. Squares are taken in `score_unit`, to stay in range."""
+    unit = score_unit(fit)
+    parts = [scores_and_q(fit, block) for block in completed(fit, table, missing)]
+    scores, q = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    whitened_scores = scores / (fit._score_divisors / unit)
+    squares = scores**2
+    squared_lengths = (squares.sum(axis=1) + q)[:, None]
+    # A row at the mean keeps its squares, which are zeros.
+    cos2 = np.divide(squares, squared_lengths, out=squares, where=squared_lengths > 0)
+    return RowMeasures(
+        t2_terms=whitened_scores**2,
+        cos2=cos2,
+        distances=unit * np.sqrt(q),
+        library=table.library,
+        index=table.index,
+    )
+
+
+def scores_and_q(fit: Components, block: Completed) -> tuple[Array, Array]:
+    """Return both in `score_unit`. The Q of a row with gaps is scaled to that of a complete row."""
+    rows = split_complete(fit, block.table)
+    q = rows.residuals + rows.strays
+    if len(block.gap_rows) and fit._has_residual:
+        q *= q_factors(fit, block)
+    return rows.scores, q
+
+
 class ByVariable(NamedTuple):
-    """Both are rows by variables. Shares of Q stay in range where its parts would not."""
+    """Each variable's part of each row's T² and Q, and each row's whole T² and √Q."""
 
     t2: Array
+    #: Shares of Q stay within the range of a float where its parts would overflow.
     q_shares: Array
+    t2_totals: Array
+    distances: Array
 
 
 @dataclass(eq=False)
 class KeptRows:
-    """A way back to the rows that were diagnosed: copies of few, or the `source` of many."""
+    """The diagnosed rows, kept for the contributions: `copies` if few, or else their `source`."""
 
     fit: Components
     missing: str
@@ -49,7 +91,7 @@ class KeptRows:
     source: Source | None = None
 
     def gather(self, source: Source, function: Callable[[Table], Result]) -> list[Result]:
-        """Return the function's result for each block, and keep the way back to them."""
+        """Return the function's result for each block, and keep the blocks or their source."""
         if isinstance(source, DaskSource):
             self.source = source
             return source.gather(function)
@@ -71,10 +113,10 @@ class KeptRows:
         return vars(self) | {"copies": [], "source": None}
 
     def by_variable(self, t2: Array, distances: Array) -> ByVariable:
-        """Return the parts of these measures, from the rows that they were taken of."""
+        """Read the rows again for the contributions, and check that T² and √Q are unchanged."""
         numbers = _TABLE_COPIES * len(t2) * len(self.fit.axes)
         require_room(numbers, "The contributions of every variable to every row", _REMEDY)
-        of_block = partial(_of_table, self.fit, self.missing)
+        of_block = partial(_contributions_of_table, self.fit, self.missing)
         if self.source is not None:
             blocks = self.source.gather(of_block)
         elif self.copies:
@@ -83,28 +125,21 @@ class KeptRows:
             raise InputError(f"The rows were read once, or pickled, and are gone. {_REMEDY}")
 
         parts = [part for block in blocks for part in block]
-        found = _Parts(*map(np.concatenate, zip(*parts, strict=True)))
+        found = ByVariable(*map(np.concatenate, zip(*parts, strict=True)))
         if not (_agree(found.t2_totals, t2) and _agree(found.distances, distances)):
             raise InputError("The table has changed since it was diagnosed. Diagnose it again.")
-        return ByVariable(found.t2, found.q_shares)
+        return found
 
 
 def _agree(again: Array, before: Array) -> bool:
     return again.shape == before.shape and np.allclose(again, before, rtol=_UNCHANGED, atol=0)
 
 
-class _Parts(NamedTuple):
-    t2: Array
-    q_shares: Array
-    t2_totals: Array
-    distances: Array
+def _contributions_of_table(fit: Components, missing: str, table: Table) -> list[ByVariable]:
+    return [_contributions_of_block(fit, block) for block in completed(fit, table, missing)]
 
 
-def _of_table(fit: Components, missing: str, table: Table) -> list[_Parts]:
-    return [_of_block(fit, block) for block in completed(fit, table, missing)]
-
-
-def _of_block(fit: Components, block: Completed) -> _Parts:
+def _contributions_of_block(fit: Components, block: Completed) -> ByVariable:
     unit = score_unit(fit)
     scores, q = scores_and_q(fit, block)
     cells, squares = cells_and_residuals(fit, block.table, scores)
@@ -113,8 +148,8 @@ def _of_block(fit: Components, block: Completed) -> _Parts:
     whitened_scores = scores / deviations
     t2_parts = cells * product(whitened_scores, (fit.axes / deviations).T)
 
-    # A row has no shares if its Q was taken for rounding.
+    # Gaps get no share, and nor does any cell of a row whose Q was set to zero as rounding error.
     squares[block.gap_rows, block.gap_columns] = 0
     totals = squares.sum(axis=1)
     squares /= np.where((q > 0) & (totals > 0), totals, np.inf)[:, None]
-    return _Parts(t2_parts, squares, (whitened_scores**2).sum(axis=1), unit * np.sqrt(q))
+    return ByVariable(t2_parts, squares, (whitened_scores**2).sum(axis=1), unit * np.sqrt(q))

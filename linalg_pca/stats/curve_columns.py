@@ -1,4 +1,4 @@
-"""Columns that sample a curve, such as a spectrum: where each lies, and whether they do."""
+"""Recognising columns that sample a curve, such as a spectrum, and their positions along it."""
 
 import re
 from typing import NamedTuple
@@ -23,7 +23,7 @@ REGULAR_FACTOR = 1.5
 SMOOTH = 0.05
 # A few columns can look smooth by chance.
 MIN_SMOOTH_POINTS = 30
-# Peaks closer than one part in this many of a curve would share one place in a picture.
+# A peak must be the highest within d/60 columns, since closer ones would overlap in a plot.
 NEIGHBOURHOODS = 60
 
 
@@ -50,7 +50,7 @@ def column_positions(fit: PCAResult) -> Positions | None:
     return Positions(values, before, after) if (steps > 0).all() or (steps < 0).all() else None
 
 
-def is_ordered_grid(fit: PCAResult) -> bool:
+def columns_sample_a_curve(fit: PCAResult) -> bool:
     """Return whether the columns sample a curve.
 
     Wavelengths show it by their names. "Q1" to "Q40", sorted ids and columns with no names may be
@@ -59,19 +59,22 @@ def is_ordered_grid(fit: PCAResult) -> bool:
     positions = column_positions(fit)
     if positions is None or len(fit.axes) < MIN_POINTS:
         return False
-    return _are_measured_steps(positions) or _has_smooth_axes(fit)
+    return _has_regular_steps(positions) or _has_smooth_axes(fit)
 
 
 def peaks(heights: Array) -> Array:
     """Return a mask of the heights that are the greatest nearby. They run down the first axis."""
-    reach = max(1, len(heights) // NEIGHBOURHOODS)
-    return heights == maximum_filter1d(heights, 2 * reach + 1, axis=0)
+    radius = max(1, len(heights) // NEIGHBOURHOODS)
+    return heights == maximum_filter1d(heights, 2 * radius + 1, axis=0)
 
 
-def _are_measured_steps(positions: Positions) -> bool:
+def _has_regular_steps(positions: Positions) -> bool:
     steps = np.abs(np.diff(positions.values))
-    only_count = positions.values.min() in (0, 1) and (steps == 1).all()
-    if only_count or positions.before not in ("", "X"):  # R puts an X before a numeric name.
+    only_numbers_columns = positions.values.min() in (0, 1) and (steps == 1).all()
+    if only_numbers_columns or positions.before not in (
+        "",
+        "X",
+    ):  # R puts an X before a numeric name.
         return False
     changes = np.abs(np.diff(np.log(steps)))
     return bool(np.mean(changes < np.log(REGULAR_FACTOR)) >= REGULAR_SHARE)

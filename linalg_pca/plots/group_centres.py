@@ -1,4 +1,4 @@
-"""The centres of supplementary groups."""
+"""The mean scores of the groups of supplementary variables, as named markers."""
 
 from collections import Counter
 
@@ -8,10 +8,9 @@ from matplotlib.transforms import Bbox
 
 from linalg_pca.core.results import Array
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.plots.labels import dot_boxes, place_labels
-from linalg_pca.plots.plane import NAVY, caption, name_plane, part_of, plain_unit, settle
-from linalg_pca.plots.text import lettered
-from linalg_pca.stats.plane import plane, require_same_axes
+from linalg_pca.plots.canvas import NAVY, apply_layout, caption, label_plane, part_of, plain_unit
+from linalg_pca.plots.text import dot_boxes, drawable_names, place_labels
+from linalg_pca.stats.plane import in_plane, require_same_axes
 from linalg_pca.stats.supplementary.result import Groups, Supplementary
 
 # More would hide the rows. Those of the largest groups are drawn.
@@ -41,27 +40,27 @@ def draw_centres(
     sizes = np.concatenate([groups.n_rows for groups in variables.values()])
     largest = np.argsort(-sizes, kind="stable")[:MAX_CENTRES]
 
-    xy = plane(fit, centres[largest], components) / unit
+    xy = in_plane(fit, centres[largest], components) / unit
     ax.plot(
         *xy.T, "D", ms=MARKER_WIDTH, color=NAVY, mec="white", mew=0.6, scalex=False, scaley=False
     )
     taken += dot_boxes(ax, xy)
-    texts, style = lettered((names[g] for g in largest), (f"group {g + 1}" for g in largest))
-    place_labels(ax, xy, texts, taken, most_steps=4, color=NAVY, **style)
+    texts, style = drawable_names((names[g] for g in largest), (f"group {g + 1}" for g in largest))
+    place_labels(ax, xy, texts, taken, max_steps=4, color=NAVY, **style)
     return f"◆ {part_of(len(largest), len(names), '')}group means"
 
 
-def centres_alone(ax: Axes, supplementary: Supplementary, components: tuple[int, int]) -> Axes:
-    """Draw the centres at their own scale. Among the rows of a survey they would be one blot."""
+def plot_centres(ax: Axes, supplementary: Supplementary, components: tuple[int, int]) -> Axes:
+    """Draw the centres at their own scale. At the scale of the rows they can all overlap."""
     fit = supplementary.fit
-    xy = plane(fit, _plain_centres(supplementary), components)
+    xy = in_plane(fit, _plain_centres(supplementary), components)
     unit, words = plain_unit(np.abs(xy).max())
-    name_plane(ax, fit, components, words)
+    label_plane(ax, fit, components, words)
     ax.update_datalim([*xy / unit, (0, 0)])
     ax.margins(0.2)
-    ax.set_aspect("equal", adjustable="datalim")  # Or a trifling difference would look large.
+    ax.set_aspect("equal", adjustable="datalim")  # Or a tiny difference would look large.
     ax.autoscale_view()
-    settle(ax)
+    apply_layout(ax)
     caption(ax, draw_centres(ax, fit, supplementary, components, unit, taken=[]))
     return ax
 

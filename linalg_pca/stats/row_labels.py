@@ -1,5 +1,6 @@
-"""What travels beside a table, one value to a row: names, groups and weights."""
+"""Arguments with a value for each row, such as names and groups, and sums over each group."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from linalg_pca.core.results import Array
 
 # How NumPy and pandas spell a missing value. "None" is not here, since it may name a group.
 _MISSING = ("", "nan", "<NA>", "NaT")
+
+# A column with more distinct values than this is an identifier, and not a grouping.
+MAX_GROUPS = 1000
 
 
 def row_names(index: Any) -> Any:
@@ -46,3 +50,30 @@ def group_name(value: Any) -> str:
 def group_order(name: str) -> tuple[int, str]:
     """Put words first, and then whole numbers by size: 9 before 10."""
     return len(name) if name.isdigit() else 0, name
+
+
+class GroupSums:
+    """For each group, its number of rows, their summed weight, and Σ w·v of their values v."""
+
+    def __init__(self) -> None:
+        self.rows: dict[str, int] = {}
+        self.weights: dict[str, float] = {}
+        self.sums: dict[str, Array] = {}
+        self.too_many = False
+
+    def add(self, groups: Sequence[str], values: Array, weights: Array) -> None:
+        """Add some rows. Those with no group or no weight do not count."""
+        members: dict[str, list[int]] = {}
+        for i in np.flatnonzero(weights).tolist():
+            members.setdefault(groups[i], []).append(i)
+        members.pop("", None)
+        self.too_many |= len(members.keys() | self.rows.keys()) > MAX_GROUPS
+        if self.too_many:
+            return
+        for name, rows in members.items():
+            self.rows[name] = self.rows.get(name, 0) + len(rows)
+            self.weights[name] = self.weights.get(name, 0) + float(weights[rows].sum())
+            self.sums[name] = self.sums.get(name, 0) + weights[rows] @ values[rows]
+
+    def mean(self, name: str) -> Array:
+        return self.sums[name] / self.weights[name]

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import linalg_pca as lp
-from linalg_pca.stats.ordered import column_positions, is_ordered_grid
+from linalg_pca.stats.curve_columns import column_positions, columns_sample_a_curve
 
 RNG = np.random.default_rng(0)
 J = np.arange(60)
-ROUGH = lp.pca(RNG.normal(size=(20, 60)))
+JAGGED = lp.pca(RNG.normal(size=(20, 60)))
 SMOOTH = lp.pca(RNG.normal(size=(20, 2)) @ np.exp(-(((J - [[20], [40]]) / 9) ** 2)))
 UNEVEN = np.cumsum(RNG.integers(1, 50, 60))
 
@@ -18,7 +18,7 @@ def named(fit, names):
 
 
 @pytest.mark.parametrize(
-    ("names", "if_rough", "if_smooth"),
+    ("names", "if_jagged", "if_smooth"),
     [
         (400 + 2 * J, True, True),
         ([f"{1e7 / (1000 + 2 * j):.1f} cm-1" for j in J], True, True),
@@ -30,9 +30,9 @@ def named(fit, names):
         ([*(400 + J[1:]), "fat"], False, False),
     ],
 )
-def test_a_grid_shows_in_its_names_or_else_in_smooth_axes(names, if_rough, if_smooth):
-    assert is_ordered_grid(named(ROUGH, names)) == if_rough
-    assert is_ordered_grid(named(SMOOTH, names)) == if_smooth
+def test_a_grid_shows_in_its_names_or_else_in_smooth_axes(names, if_jagged, if_smooth):
+    assert columns_sample_a_curve(named(JAGGED, names)) == if_jagged
+    assert columns_sample_a_curve(named(SMOOTH, names)) == if_smooth
 
 
 @pytest.mark.parametrize(
