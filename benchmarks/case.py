@@ -35,7 +35,7 @@ class Race:
     bytes_read: float = 0
     #: A target for the memory that our call takes.
     most_bytes: float | None = None
-    #: If not, the memory that the calls take is not seen.
+    #: False if the calls start a process, whose memory is not measured.
     is_in_process: bool = True
 
 

@@ -26,7 +26,7 @@ OF_MATRICES = {
 
 
 def digits(found, true):
-    """The fewest over the values that are not zero, and then what stands for the true zeros."""
+    """The fewest correct digits in a nonzero value, and the largest value found for a true zero."""
     found = np.asarray(found[: len(true)], float)
     is_zero = true == 0
     if not np.isfinite(found).all():

@@ -24,7 +24,7 @@ def normwise_error(found, true):
 
 
 def eigenpair_error(a, found, norm=None, b=None):
-    """The worse of the residual of AV = BVΛ, beside the norm, and the error of VᴴBV = I.
+    """The worse of the residual of AV = BVΛ over the norm, and the error of VᴴBV = I.
 
     Where V is square, these bound the error of every value too, so no reference is needed.
     """
@@ -40,7 +40,7 @@ def eigenpair_error(a, found, norm=None, b=None):
 
 
 def chosen_pairs_error(a, found, true, norm, key=np.positive):
-    """That, or how far the values are from the ones wanted. Only the `key` of a value counts."""
+    """The worse of `eigenpair_error` and the distance from the wanted values, compared by `key`."""
     values = _in_double(found[0])
     if values.shape != true.shape:
         return np.inf
@@ -49,7 +49,7 @@ def chosen_pairs_error(a, found, true, norm, key=np.positive):
 
 
 def triplet_error(a, found):
-    """The worst of both residuals, beside the norm, and both losses of orthonormality."""
+    """The worst of both residuals over the norm, and both losses of orthonormality."""
     u, s, vh = map(_in_double, found)
     transposed = a.T if a.ndim == 2 else a.mT
     weights = _mixing_weights(s.shape[-1])

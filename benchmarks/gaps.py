@@ -8,7 +8,7 @@ import linalg_pca as lp
 from benchmarks.case import BESIDE_OURSELVES, OURS, Case, Race, random, size
 from benchmarks.errors import eigenpair_error
 from benchmarks.families import covariance, stack_height
-from benchmarks.samples import centred, judge
+from benchmarks.samples import centred, error_function
 
 K = 10
 GAP_SHARE = 0.02
@@ -23,8 +23,10 @@ def allele_frequencies(n, d, populations, fixation_index=0.05):
     """Balding and Nichols's model. There is one real factor fewer than there are populations."""
     rng = random()
     ancestral = rng.uniform(0.05, 0.95, d)
-    spread = (1 - fixation_index) / fixation_index
-    frequencies = rng.beta(ancestral * spread, (1 - ancestral) * spread, (populations, d))
+    concentration = (1 - fixation_index) / fixation_index
+    frequencies = rng.beta(
+        ancestral * concentration, (1 - ancestral) * concentration, (populations, d)
+    )
     return frequencies[np.arange(n) % populations]
 
 
@@ -41,7 +43,7 @@ def imputing(n, d, populations):
         return float(distance / np.linalg.norm(means - expected))
 
     k = size(K, populations - 1)
-    plain_error = judge(centred(complete), k)
+    plain_error = error_function(centred(complete), k)
     return Race(
         {OURS: partial(lp.impute, masked, k), "a plain fit": partial(lp.pca, complete, k)},
         error,

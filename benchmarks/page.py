@@ -19,7 +19,7 @@ def duration(seconds):
 
 
 def ratio_text(row, peer):
-    """It is rounded down, so that a ratio just under its target does not seem to meet it."""
+    """The ratio is rounded down, so that one just under its target does not seem to meet it."""
     ratio = row.ratio_to(peer)
     decimals = 2 if ratio < 10 else 1
     rounded = math.floor(ratio * 10**decimals) / 10**decimals

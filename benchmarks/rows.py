@@ -57,7 +57,7 @@ class Row:
         return peer.seconds / self.ours.seconds
 
     def target_against(self, peer):
-        """It is 0 where there is none."""
+        """Return the target ratio against this peer, or 0 if there is none."""
         of_fastest = self.target if peer is self.peer else 0
         return max(of_fastest, self.targets_against.get(peer.caller, 0))
 

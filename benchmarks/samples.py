@@ -54,7 +54,7 @@ def centred(x):
     return z
 
 
-def judge(z, k=None, divisor=None):
+def error_function(z, k=None, divisor=None):
     """Return the error function for (variances, axes) of a table that is centred and scaled."""
     n, d = z.shape
     divisor = divisor or n - 1

@@ -17,7 +17,7 @@ from benchmarks import peers
 from benchmarks.case import OURS, QUICK, Case, Race, size
 from benchmarks.errors import relative_error
 from benchmarks.peers import components_of
-from benchmarks.samples import centred, judge, table
+from benchmarks.samples import centred, error_function, table
 
 CHUNK_SHAPE = 100_000, 64
 PANDAS = """import sys, pandas, sklearn.decomposition as d
@@ -29,8 +29,8 @@ def divisor_for_copies(chunk, count):
     return (len(chunk) * count - 1) / count
 
 
-def judge_of_copies(chunk, count):
-    return judge(centred(chunk), divisor=divisor_for_copies(chunk, count))
+def error_function_of_copies(chunk, count):
+    return error_function(centred(chunk), divisor=divisor_for_copies(chunk, count))
 
 
 def components_from_sums(n, total, scatter):
@@ -62,7 +62,7 @@ def in_chunks(count, with_incremental_pca):
         calls["IncrementalPCA"] = lambda: fitted(IncrementalPCA())
     return Race(
         calls,
-        judge_of_copies(chunk, len(chunks)),
+        error_function_of_copies(chunk, len(chunks)),
         flops=len(chunks) * chunk.size * chunk.shape[1],
         bytes_read=len(chunks) * chunk.nbytes,
     )
@@ -78,7 +78,7 @@ def on_dask(count):
         return components_from_sums(len(x), *dask.compute(x.sum(axis=0), x.T @ x))
 
     calls = {OURS: lambda: components_of(lp.PCA().fit(x)), "Dask's sum of scatters": by_sums}
-    return Race(calls | peers.dask_ml_pca(x), judge_of_copies(chunk, count))
+    return Race(calls | peers.dask_ml_pca(x), error_function_of_copies(chunk, count))
 
 
 def python(*arguments):

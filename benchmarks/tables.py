@@ -14,7 +14,7 @@ from benchmarks.case import CORPUS, OURS, TOLERANCE, Case, Race, random, size
 from benchmarks.errors import component_error
 from benchmarks.families import orthonormal
 from benchmarks.peers import components_of
-from benchmarks.samples import as_bytes, centred, judge, real_table, table, with_gaps
+from benchmarks.samples import as_bytes, centred, error_function, real_table, table, with_gaps
 
 # Ours is the promise for float32. The peers' lets scikit-learn's float32 sums count as right.
 IN_FLOAT32 = {"tolerance": 5e-7, "peer_tolerance": 1e-2}
@@ -35,7 +35,7 @@ def scikit_learn(x, k=None, solver="auto"):
 def fit(x, k=None, solvers=("auto",), error=None):
     calls = {OURS: partial(ours, x, k)}
     calls |= {f"scikit-learn {solver}": partial(scikit_learn, x, k, solver) for solver in solvers}
-    race = Race(calls, error or judge(centred(x), k), stoppable=(ARPACK,))
+    race = Race(calls, error or error_function(centred(x), k), stoppable=(ARPACK,))
     if isinstance(x, np.ndarray):
         race.calls |= peers.intelex_pca(x, k) | peers.faiss_pca(x, k)
         if x.size > 10**6:
@@ -59,7 +59,7 @@ def fit_of_bytes(shape, k):
         OURS: partial(ours, x, k),
         "scikit-learn in float32": lambda: scikit_learn(as_float32(x), k),
     }
-    return Race(calls, judge(centred(x), k))
+    return Race(calls, error_function(centred(x), k))
 
 
 def collinear(n, d):
@@ -77,7 +77,7 @@ def standardised(shape):
         return variances * (1 - 1 / len(x)), axes  # The scaler divides by N.
 
     calls = {OURS: partial(ours, x, standardize=True), "scikit-learn": theirs}
-    return Race(calls, judge(centred(x) / x.std(axis=0, ddof=1)))
+    return Race(calls, error_function(centred(x) / x.std(axis=0, ddof=1)))
 
 
 def scaled(shape, k, is_pareto):
@@ -91,7 +91,7 @@ def scaled(shape, k, is_pareto):
         OURS: partial(ours, x, k, scale="pareto" if is_pareto else given),
         "scikit-learn": lambda: scikit_learn(divided(), k),
     }
-    return Race(calls, judge(centred(divided()), k))
+    return Race(calls, error_function(centred(divided()), k))
 
 
 def uncentred(shape, k):
@@ -111,7 +111,7 @@ def uncentred(shape, k):
         calls["NumPy"] = by_scatter
     for algorithm in "arpack", "randomized":
         calls[f"TruncatedSVD {algorithm}"] = partial(truncated_svd, algorithm)
-    return Race(calls, judge(x, k))
+    return Race(calls, error_function(x, k))
 
 
 def filled_with_means(shape, k):
@@ -124,20 +124,20 @@ def filled_with_means(shape, k):
         OURS: partial(ours, x, k, missing="mean"),
         "NumPy and scikit-learn": lambda: scikit_learn(filled(), k),
     }
-    return Race(calls, judge(centred(filled()), k))
+    return Race(calls, error_function(centred(filled()), k))
 
 
 def separation(n, k):
     sources = random().laplace(size=(size(n, 3000), k))
     x = sources @ random().standard_normal((k, k))
 
-    def leak(found):
+    def recovery_error(found):
         """How far the worst-recovered source is from a correlation of 1."""
         return float(1 - np.abs(np.corrcoef(found.T, sources.T)[:k, k:]).max(axis=0).min())
 
     peer = decomposition.FastICA(k, random_state=0, whiten_solver="eigh")
     calls = {OURS: lambda: lp.ica(x, k).project(x), "FastICA": partial(peer.fit_transform, x)}
-    return Race(calls, leak)
+    return Race(calls, recovery_error)
 
 
 def top_cases():

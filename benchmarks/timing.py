@@ -23,14 +23,14 @@ SECONDS_OF_ROUNDS = 2.0
 # A short call is repeated for this long in its turn.
 TURN_SECONDS = 0.04
 # A peer this many times slower than the fastest right one is not timed again. Its trial may have
-# been unlucky, and is forgiven this many seconds.
-HOPELESS_FACTOR = 3
-UNLUCKY_SECONDS = 0.5
+# been slow by chance, so the first round allows it this many seconds more.
+TOO_SLOW_FACTOR = 3
+TRIAL_ALLOWANCE_SECONDS = 0.5
 # A peer that can be stopped is given this many times what it must beat, which is more than the
-# drift, and a moment to warm up. While no peer has been right, it has PATIENCE_SECONDS at least.
+# drift, and a moment to warm up. While no peer has been right, it has MIN_LIMIT_SECONDS at least.
 STOP_FACTOR = 1.5
 WARM_UP_SECONDS = 0.05
-PATIENCE_SECONDS = 5.0
+MIN_LIMIT_SECONDS = 5.0
 # The process is idle if it uses under a quarter of a core for this long. OpenBLAS's threads spin
 # for about 0.1 s.
 IDLE_SECONDS = 0.015
@@ -69,7 +69,7 @@ def measure(case, race):
     timings = trials(case, race)
     deadline = time.perf_counter() + SECONDS_OF_ROUNDS
     for round_number in range(MAX_ROUNDS):
-        allowance = UNLUCKY_SECONDS if round_number == 0 else 0
+        allowance = TRIAL_ALLOWANCE_SECONDS if round_number == 0 else 0
         for timing in _contenders(case, timings, allowance):
             _take_turn(timing, race.calls[timing.caller], with_memory=round_number == 0)
         if time.perf_counter() > deadline:
@@ -99,7 +99,9 @@ def wait_until_idle():
 
 
 def _trial(case, race, caller, earlier):
-    limit = _time_limit(_patience(case, earlier)) if caller in race.stoppable else nullcontext()
+    limit = (
+        _time_limit(_allowed_seconds(case, earlier)) if caller in race.stoppable else nullcontext()
+    )
     start = time.perf_counter()
     try:
         with limit:
@@ -121,12 +123,12 @@ def _trial(case, race, caller, earlier):
     return Timing(caller, seconds, error, is_wrong=not error <= tolerance)
 
 
-def _patience(case, earlier):
+def _allowed_seconds(case, earlier):
     ours, *peers = earlier
     to_beat = [peer.seconds for peer in peers if peer.is_right]
     if to_beat:
         return STOP_FACTOR * min(to_beat) + WARM_UP_SECONDS
-    return max(PATIENCE_SECONDS, STOP_FACTOR * case.target * ours.seconds)
+    return max(MIN_LIMIT_SECONDS, STOP_FACTOR * case.target * ours.seconds)
 
 
 @contextmanager
@@ -155,7 +157,7 @@ def _contenders(case, timings, allowance):
 
     def matters(peer):
         at_target = case.targets_against.get(peer.caller, 0) * ours.seconds
-        return peer.seconds <= HOPELESS_FACTOR * max(fastest, at_target) + allowance
+        return peer.seconds <= TOO_SLOW_FACTOR * max(fastest, at_target) + allowance
 
     return [ours, *filter(matters, right)]
 

@@ -40,7 +40,7 @@ class Costs:
     #: which arrives this much later.
     wake_delay: float = 50e-6
     #: A worker sleeps after this long without a task.
-    patience: float = 200e-6
+    sleep_after: float = 200e-6
 
 
 CALLER = 0
@@ -64,7 +64,7 @@ def _arrivals(job, now, idle_since, costs):
     arrivals = []
     caller_is_free = now
     for worker in idle_since:
-        is_asleep = now - idle_since[worker] > costs.patience
+        is_asleep = now - idle_since[worker] > costs.sleep_after
         if is_asleep and job.wakes_workers and worker < len(job.tasks):
             caller_is_free += costs.wake_call
             idle_since[worker] = caller_is_free + costs.wake_delay

@@ -94,7 +94,7 @@ def record(call, repeats):
 def _record_once(call):
     """Return the work and count of each job, and all the readings of the clock."""
     _log[0] = 1
-    # The queue must believe in a worker, while any BLAS call stays on this thread's clock.
+    # The queue records only if it has a worker. BLAS must stay on this thread, to be timed.
     with threadpool_limits(1), mock.patch.object(workers, "thread_limit", return_value=2):
         workers.pool.allow(1)
         words[queue.RECORDER] = _run_and_time.address

@@ -16,7 +16,7 @@ from linalg_pca.core.results import Array
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 # Where an AnnData, the gallery's cases, `read_table` and scikit-learn's data sets keep numbers.
 # The `frame` of such a data set holds its target too, so `data` comes first.
-_HOLDERS = ("X", "matrix", "table", "data", "frame")
+_DATA_ATTRIBUTES = ("X", "matrix", "table", "data", "frame")
 _MAX_DIMENSIONS = 64  # NumPy's own limit.
 # `float` would take these, and misread them.
 _NOT_NUMBERS = (str, bytes, np.datetime64, np.timedelta64)
@@ -86,9 +86,9 @@ def _require_array_like(data: Any, what: str, depth: int = 0) -> None:
         _require_room_for_copy((data.stop - data.start) // data.step, what)
     if data is None or isinstance(data, Number | str | range) or _offers_array(data):
         return
-    holder = _holder(data)
-    if holder:
-        raise _unknown_object(data, what, depth, f"Pass its `.{holder}`.")
+    attribute = _data_attribute(data)
+    if attribute:
+        raise _unknown_object(data, what, depth, f"Pass its `.{attribute}`.")
     if isinstance(data, Sequence):
         if depth == _MAX_DIMENSIONS:
             raise InputError(f"The {what} is nested too deeply. Pass rows of numbers.")
@@ -112,9 +112,9 @@ def _offers_array(data: Any) -> bool:
     return True
 
 
-def _holder(data: Any) -> str | None:
+def _data_attribute(data: Any) -> str | None:
     """Return the name of the attribute that holds an object's table or matrix, if one does."""
-    for name in _HOLDERS:
+    for name in _DATA_ATTRIBUTES:
         if len(getattr(getattr(data, name, None), "shape", ())) == 2:
             return name
     return None

@@ -14,19 +14,19 @@ from linalg_pca.core.results import Array
 _WEIGHT_LIMIT = 1e30
 
 
-def whole_number(value: Any, name: str, least: int, most: int, why: str = "") -> int:
-    """Return `value` if it is an integer from `least` to `most`. `why` ends the error's remedy."""
+def whole_number(value: Any, name: str, low: int, high: int, why: str = "") -> int:
+    """Return `value` if it is an integer from `low` to `high`. `why` ends the error's remedy."""
     is_whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
-    if not (is_whole and least <= value <= most):
+    if not (is_whole and low <= value <= high):
         raise InputError(
-            f"{name} is {value!r:.60}. Choose a whole number from {least} to {most}{why}."
+            f"{name} is {value!r:.60}. Choose a whole number from {low} to {high}{why}."
         )
     return operator.index(value)
 
 
 def flag(value: Any, name: str) -> bool:
     """Return `value` if it is True, False, 1 or 0. Python would take "False" as true."""
-    if value is True or value is False:  # The test below takes a tenth of a small `eigh`.
+    if value is True or value is False:  # The general test would slow a small `eigh` by 10%.
         return value
     if not (isinstance(value, int | np.integer | np.bool_) and value in (0, 1)):
         raise InputError(f"{name} is {value!r:.60}. Choose True or False.")

@@ -1,8 +1,8 @@
-"""What keeps a forked child from hanging, since it gets only the thread that forked.
+"""Keeping a forked child from hanging. A child inherits only the thread that called `fork`.
 
-It would wait for ever for the lock on a module, or on the compiler, that another thread held at
-that moment. So a fork waits while another thread is importing or compiling for this package.
-It would also wait for ever for Polars' threads, so the code that needs them asks first.
+If another thread held the lock on a module or on the compiler, the child would wait for it for
+ever. So a fork waits while another thread is importing or compiling for this package.
+Polars' threads are not inherited either, so code that needs them calls `polars_has_threads` first.
 """
 
 import os
@@ -11,7 +11,7 @@ import threading
 import time
 from types import FrameType
 
-#: Code of these packages holds such a lock.
+#: A thread that is running code of these packages may hold the import or compiler lock.
 _LOCKING = ("importlib", "_frozen_importlib", "numba")
 _POLL_SECONDS = 0.005
 
@@ -20,8 +20,8 @@ _polars_was_inherited = False
 
 def guard_forks() -> None:
     if hasattr(os, "register_at_fork"):
-        # These lock before a fork and unlock after it. Imported during our wait, they would do
-        # only the second.
+        # These modules take a lock before a fork and release it afterwards. If another thread
+        # imported one while the fork waits, it would release a lock that it never took.
         import concurrent.futures.thread  # noqa: F401
         import logging  # noqa: F401
 
@@ -40,11 +40,15 @@ def _note_polars() -> None:
 
 def _wait_for_other_threads() -> None:
     me = threading.get_ident()
-    while any(_is_preparing(top) for thread, top in sys._current_frames().items() if thread != me):
+    while any(
+        _is_importing_or_compiling(top)
+        for thread, top in sys._current_frames().items()
+        if thread != me
+    ):
         time.sleep(_POLL_SECONDS)
 
 
-def _is_preparing(frame: FrameType | None) -> bool:
+def _is_importing_or_compiling(frame: FrameType | None) -> bool:
     """Return whether this stack has our code, with an import or a compilation further in."""
     is_locked = False
     while frame is not None:

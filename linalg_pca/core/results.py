@@ -12,7 +12,15 @@ EPS = float(np.finfo(np.float64).eps)
 
 
 class EighResult(NamedTuple):
-    """Eigenvalues, and the matching unit eigenvectors in columns."""
+    """What `eigh` returns. Unpacks as ``values, vectors``.
+
+    Attributes
+    ----------
+    eigenvalues : (..., k) array
+        In ascending order.
+    eigenvectors : (..., n, k) array
+        Column i belongs to eigenvalue i.
+    """
 
     eigenvalues: Array
     eigenvectors: Array

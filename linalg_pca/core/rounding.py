@@ -3,7 +3,8 @@
 A variance is always reported as it is stored. But dividing by one that is only rounding would blow
 noise up into signal. So standardising, whitening, ICA, T² and the likelihood all ask here first.
 
-Deviations and rounding levels in one call share their units, which may be the scaled ones.
+A *rounding level* is the largest standard deviation that rounding alone could cause. In one call,
+the deviations and the rounding levels must have the same units, which may be the scaled ones.
 """
 
 from functools import cache
@@ -16,7 +17,7 @@ from linalg_pca.core.results import EPS, Array
 #: For each type: how many ε of a column's mean, and of its deviation, may be rounding. Storing a
 #: value errs by about 0.3ε of it, and computing it by a few times that. A column that was centred
 #: also keeps the rounding of the offset that it lost, so the deviation gets the larger allowance.
-#: A narrow type has few digits to spare, and real variation in it is often only some steps wide.
+#: float32 and float16 get less, since real variation in them is often only a few ε wide.
 ALLOWANCES: dict[Any, tuple[int, int]] = {
     np.float64: (4, 64),
     np.float32: (1, 16),
@@ -24,9 +25,10 @@ ALLOWANCES: dict[Any, tuple[int, int]] = {
 }
 _EPSILONS = [float(np.finfo(dtype).eps) for dtype in ALLOWANCES]
 _OF_MEAN, _OF_DEVIATION = np.transpose(list(ALLOWANCES.values()))
-#: One row's rounding stays within this many times the level, even if that level is all used.
+#: The rounding error in a single row is at most this many times the rounding level.
 ROW_MARGIN = 6
-# Columns of pure rounding are correlated by chance, so a component of them can exceed each one.
+# Columns that are only rounding error correlate by chance. So the deviation of a combination of
+# them can exceed that of each column, by up to this factor.
 _SAMPLING_MARGIN = 2
 
 
@@ -67,5 +69,5 @@ def residual_rounding(axes: Array, rounding: Array, deviations: Array) -> float:
 
 
 def _rounding_present(rounding: Array, deviations: Array) -> Array:
-    """A column holds no more rounding than it has deviation, but for a margin."""
+    """Return each column's rounding level, capped at _SAMPLING_MARGIN times its deviation."""
     return np.minimum(rounding / _SAMPLING_MARGIN, deviations) * _SAMPLING_MARGIN

@@ -1,8 +1,8 @@
 """The names of the solvers of `pca`. The command lists them without loading NumPy or Numba.
 
 To add a solver of a formed matrix, give it a member of `Solver` and a line in `DESCRIPTIONS`, and
-add its call to `_call` in fitting/routes/other_solvers.py. It is then trusted as a caller's function is: to ε times
-the largest eigenvalue. If it stops at a tolerance, list it in `ITERATIVE` too.
+add its call in fitting/routes/other_solvers.py. Its eigenvalues are then assumed to err by ε times
+the largest, like those of a caller's function. If it stops at a tolerance, list it in `ITERATIVE`.
 """
 
 from enum import StrEnum

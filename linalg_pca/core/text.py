@@ -1,4 +1,4 @@
-"""Names, counts and numbers in messages and tables. A user's text stays text."""
+"""Names, counts and numbers for messages and tables, with control characters escaped."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ _DIRECTION_OVERRIDES = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", 
 _CONTROL_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 # In this range, four decimals show from three to ten digits.
 _MIN_PLAIN = 0.01
-_GREATEST_PLAIN = 1e6
+_MAX_PLAIN = 1e6
 
 
 def printable(text: object) -> str:
-    r"""Return `text` with every character that could steer a terminal spelled out.
+    r"""Return `text` with every character that could control a terminal spelled out.
 
     >>> print(printable("身長\x1b[2J\n"))
     身長\x1b[2J\n
@@ -32,7 +32,7 @@ def _is_control(c: str) -> bool:
 def shortened(name: object, cells: int) -> str:
     """Return a printable name that fills at most this many terminal cells. A kanji fills two.
 
-    The middle goes, since names often differ at the end.
+    The middle is cut out, since names often differ at the end.
 
     >>> shortened("population_in_2023", 13)
     'populati…2023'
@@ -69,6 +69,6 @@ def number(value: float | Decimal) -> str:
     """Return four decimals, with an exponent where they would say too little or too much."""
     if value == 0:
         return "0"
-    if _MIN_PLAIN <= abs(float(value)) < _GREATEST_PLAIN:
+    if _MIN_PLAIN <= abs(float(value)) < _MAX_PLAIN:
         return f"{Decimal(value):.4f}"
     return f"{Decimal(value):.4e}"

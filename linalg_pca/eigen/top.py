@@ -8,39 +8,42 @@ import numpy as np
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import ConvergenceError, InputError
-from linalg_pca.core.memory import require_room
-from linalg_pca.core.results import Array, TopEigenpairs
+from linalg_pca.core.memory import fits, require_room
+from linalg_pca.core.results import Array, EighResult, TopEigenpairs
 from linalg_pca.core.signs import signs
+from linalg_pca.core.symmetry import symmetric_part
+from linalg_pca.eigen.full import eigh
 from linalg_pca.eigen.lanczos.advice import FOR_SMALLEST, refuse_eigsh_options
 from linalg_pca.eigen.lanczos.convergence import StoppingRule
 from linalg_pca.eigen.lanczos.inputs import CheckedMatrix, checked_matrix
 from linalg_pca.eigen.lanczos.missed_copies import solve_with_every_copy
 from linalg_pca.eigen.lanczos.operators import Operator
 from linalg_pca.eigen.lanczos.small_values import (
+    MAX_DENSE_ENTRIES,
     ROW_PROBES,
     is_rounding,
     is_usable,
-    own_row_sizes,
-    row_sizes,
+    local_scales,
 )
-from linalg_pca.eigen.lanczos.which import LARGEST, SMALLEST, Which, checked_which
+from linalg_pca.eigen.lanczos.which import SMALLEST, Which, checked_which
 from linalg_pca.eigen.notes import note
-from linalg_pca.eigen.top_by_eigh import can_afford_eigh, prefers_eigh, solve_by_eigh
 
-# For this many products, `top_eigenpairs` aims at residuals that are small beside each eigenvalue.
-# Then it settles for residuals that are small beside ‖A‖, and still leave each value its digits.
-_PATIENCE = 5000
-_DEFAULT_TOL = 1e-10
-_LARGEST_COUNT = 2**62  # Within a 64-bit integer.
+# For this many products, the aim is ‖Av − λv‖ ≤ tol·|λ|. After that, tol·‖A‖ is accepted too.
+_RELAX_AFTER = 5000
+_MAX_COUNT = 2**62  # Within a 64-bit integer.
+# `eigh` and Lanczos take about as long at order 128 + 4k, on both flat and decaying spectra.
+_BREAK_EVEN_ORDER = 128
+_ORDER_PER_PAIR = 4
+# `eigh` takes up to eight n x n matrices, and is given a copy.
+_EIGH_MATRICES = 9
 
 
 def top_eigenpairs(
     a: Any,
     k: int,
-    which_or_tol: str | float | None = None,
+    which: str = "largest",
     *,
-    which: str | None = None,
-    tol: float | None = None,
+    tol: float = 1e-10,
     start: Any = None,
     max_products: int | None = None,
     **eigsh_options: Any,
@@ -65,8 +68,6 @@ def top_eigenpairs(
         Any object with a `shape` and a `matvec` will do. It is given vectors of shape (n,).
     k : int
         From 1 to n.
-    which_or_tol : str or float, optional
-        Either of the next two, given by position.
     which : {"largest", "smallest", "magnitude"}, default "largest"
         The largest λ, the smallest λ, or the largest |λ|. ``eigsh``'s "LA", "SA" and "LM" mean the
         same. Of λ and −λ, "magnitude" may put either first, and so keep either as the k-th.
@@ -86,6 +87,8 @@ def top_eigenpairs(
 
     Raises
     ------
+    InputError
+        If the matrix is not real, finite and symmetric, or an option is not valid.
     ConvergenceError
         Its ``partial`` is a `TopEigenpairs` of the best pairs so far, with their residuals.
 
@@ -100,8 +103,7 @@ def top_eigenpairs(
     array([-9.,  3.])
     """
     # Validate.
-    refuse_eigsh_options(which_or_tol, eigsh_options)
-    which, tol = _which_and_tol(which_or_tol, which, tol)
+    refuse_eigsh_options(which, eigsh_options)
     wanted = checked_which(which)
     matrix = checked_matrix(a)
     k = whole_number(k, "k", 1, matrix.operator.n, ", the order of the matrix")
@@ -113,10 +115,10 @@ def top_eigenpairs(
 
     # Solve and unscale.
     try:
-        if matrix.entries is not None and prefers_eigh(operator.n, k):
-            found = solve_by_eigh(matrix.entries, operator, k, wanted)
+        if matrix.entries is not None and _prefers_eigh(operator.n, k):
+            found = _solve_by_eigh(matrix.entries, operator, k, wanted)
         else:
-            found = _solve_by_lanczos(operator, k, rule, guesses, which=wanted)
+            found = solve_with_every_copy(operator, k, rule, guesses, which=wanted)
             found = _with_small_values_resolved(found, matrix, operator, rule, wanted)
     except ConvergenceError as error:
         error.partial = _by_convention(error.partial, matrix.result_type)
@@ -140,24 +142,33 @@ def largest_pairs(
     `StoppingRule` says what it and the other limits do.
     """
     rule = StoppingRule(tol, max_products, undeflated_norm=undeflated_norm * a.scale)
-    return _solve_by_lanczos(a, k, rule, None, deflated)
+    return solve_with_every_copy(a, k, rule, deflated=deflated)
 
 
-def _solve_by_lanczos(
-    a: Operator,
-    k: int,
-    rule: StoppingRule,
-    guesses: Array | None,
-    deflated: Array | None = None,
-    which: Which = LARGEST,
-) -> TopEigenpairs:
-    """Return the pairs of the scaled operator, unscaled."""
+def _prefers_eigh(n: int, k: int) -> bool:
+    return n <= _BREAK_EVEN_ORDER + _ORDER_PER_PAIR * k and fits(_EIGH_MATRICES * n * n)
+
+
+def _solve_by_eigh(entries: Array, a: Operator, k: int, which: Which) -> TopEigenpairs:
+    """Return the k most wanted pairs, unscaled. `a` is the scaled operator of these entries."""
     try:
-        found = solve_with_every_copy(a, k, rule, guesses, deflated, which)
+        # Scaling the entries could take the smallest rows out of range.
+        whole = eigh(symmetric_part(entries), "U")
     except ConvergenceError as error:
-        error.partial = _unscaled(error.partial, a)
+        error.partial = _most_wanted(error.partial, a, k, which)
         raise
-    return _unscaled(found, a)
+    return _most_wanted(whole, a, k, which)
+
+
+def _most_wanted(whole: EighResult, a: Operator, k: int, which: Which) -> TopEigenpairs:
+    note("solved_whole", a.n, k)
+    descending = whole.eigenvalues[::-1]
+    chosen = which.order(descending)[:k]
+    values = descending[chosen]
+    rows = whole.eigenvectors.T[::-1][chosen]
+    residuals = a.residuals(values * a.scale, rows)
+    note("residuals_measured", residuals, a)
+    return TopEigenpairs(values, rows.T, residuals / a.scale, products=k)
 
 
 def _with_small_values_resolved(
@@ -173,54 +184,44 @@ def _with_small_values_resolved(
     if meets_tol.all():
         return found
 
-    own_sizes = own_row_sizes(row_sizes(a.apply, a.n), vectors)
+    scales = local_scales(a.apply, a.n, vectors)
     products = found.products + ROW_PROBES
-    is_resolved = meets_tol | is_rounding(found.residuals * a.scale, own_sizes, a.eps)
+    is_resolved = meets_tol | is_rounding(found.residuals * a.scale, scales, a.eps)
     note("rows_measured", ROW_PROBES, bool(is_resolved.all()))
     if is_resolved.all():
         return replace(found, products=products)
 
     products_with_array = products + (a.n if matrix.entries is None else 0)
-    if can_afford_eigh(a.n) and products_with_array <= (rule.max_products or _LARGEST_COUNT):
-        whole = solve_by_eigh(matrix.as_array(), a, k, which)
+    can_afford_eigh = a.n**2 <= MAX_DENSE_ENTRIES and fits(_EIGH_MATRICES * a.n**2)
+    if can_afford_eigh and products_with_array <= (rule.max_products or _MAX_COUNT):
+        whole = _solve_by_eigh(matrix.as_array(), a, k, which)
         return replace(whole, products=products_with_array + whole.products)
 
-    # A Rayleigh quotient is rounded only beside its own rows, and a Ritz value beside ‖A‖.
+    # A Ritz value errs by ε‖A‖, but the Rayleigh quotient vᵀAv only by ε times its local scale.
     values, residuals = a.rayleigh_quotients(values * a.scale, vectors.T)
     note("residuals_measured", residuals, a)
     order = which.order(values)
-    measured = TopEigenpairs(values[order], vectors[:, order], residuals[order], products + k)
-    if not (is_resolved | is_usable(values, residuals, own_sizes, a.eps)).all():
+    measured = TopEigenpairs(
+        values[order] / a.scale, vectors[:, order], residuals[order] / a.scale, products + k
+    )
+    if not (is_resolved | is_usable(values, residuals, scales, a.eps)).all():
         raise ConvergenceError(
             "Lanczos iteration cannot resolve these eigenvalues beside the matrix's largest rows. "
             "If those hold penalties that fix unknowns, delete them and their columns. Otherwise "
             "pass the matrix as an array to eigh, or take this error's .partial, whose values are "
             "right to within its residuals." + (f" {FOR_SMALLEST}" if which == SMALLEST else ""),
-            _unscaled(measured, a),
+            measured,
         )
-    return _unscaled(measured, a)
-
-
-def _which_and_tol(third: Any, which: str | None, tol: float | None) -> tuple[str, float]:
-    """Take the third argument as `which` if it is text and as `tol` if not, and add defaults."""
-    if isinstance(third, str):
-        if which is not None:
-            raise InputError("which is given both by position and by name. Give it once.")
-        which = third
-    elif third is not None:
-        if tol is not None:
-            raise InputError("tol is given both by position and by name. Give it once.")
-        tol = third
-    return "largest" if which is None else which, _DEFAULT_TOL if tol is None else tol
+    return measured
 
 
 def _checked_stopping_rule(tol: float, max_products: int | None) -> StoppingRule:
     if not (isinstance(tol, float | int | np.floating) and 0 <= tol < 1):
         raise InputError(f"tol is {tol!r}. Choose a number from 0 to below 1, such as 1e-10.")
     if max_products is None:
-        return StoppingRule(tol, patience=_PATIENCE)
-    whole_number(max_products, "max_products", 1, _LARGEST_COUNT)
-    return StoppingRule(tol, max_products, patience=min(_PATIENCE, max_products))
+        return StoppingRule(tol, relax_after=_RELAX_AFTER)
+    whole_number(max_products, "max_products", 1, _MAX_COUNT)
+    return StoppingRule(tol, max_products, relax_after=min(_RELAX_AFTER, max_products))
 
 
 def _checked_guesses(start: Any, n: int) -> Array:
@@ -233,13 +234,6 @@ def _checked_guesses(start: Any, n: int) -> Array:
     rows = block.reshape(n, -1).T.astype(np.float64)
     max_abs = np.abs(rows).max(axis=1, keepdims=True)
     return rows / np.where(max_abs > 0, max_abs, 1)
-
-
-def _unscaled(found: TopEigenpairs, a: Operator) -> TopEigenpairs:
-    """Return the pairs in the units that the matrix had before `Operator.scaled`."""
-    values = found.eigenvalues / a.scale
-    residuals = found.residuals / a.scale
-    return TopEigenpairs(values, found.eigenvectors, residuals, found.products)
 
 
 def _by_convention(found: TopEigenpairs, dtype: Any) -> TopEigenpairs:

@@ -1,7 +1,7 @@
 """Compiling the kernels ahead of time, on all cores: for the cache, or for a wheel to carry.
 
 The kernels that users need are found by making the `calls` that users make. A process compiles on
-one core, so the calls are shared among several, which meet in one folder.
+one core, so the calls are shared among several, which write to one folder.
 """
 
 import os
@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.machine import usable_cores
+from linalg_pca.core.memory import usable_cores
 from linalg_pca.precompile.calls import CALLS
 from linalg_pca.runtime.cache import NO_FOLDER, kernel_in, record_build, save_failures
 from linalg_pca.runtime.folders import PACKAGE, writable_folder
 from linalg_pca.runtime.linking import load_kernels
 from linalg_pca.runtime.target import LEVELS, PORTABLE_TARGETS, TARGET
 
-#: Each process spends a second on Numba's start, and may repeat kernels that others have in hand.
+#: Each process spends a second on Numba's start, and may repeat kernels that others are compiling.
 MAX_PROCESSES = 4
 
 

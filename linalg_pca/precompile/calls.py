@@ -113,7 +113,8 @@ def _gaps() -> None:
         lp.pca(x, 1, missing="impute").project(x)
 
 
-#: In the order that they are started. The first two share no large kernel, and many need theirs.
+#: In the order that they are started. The first two compile different large kernels, which many of
+#: the later calls need.
 COMMON_CALLS: dict[str, Callable[[], object]] = {
     "small eigh": partial(_eigh, 4, "float64"),
     "products": lambda: lp.Moments.of(_table(40, 4)).covariance(),

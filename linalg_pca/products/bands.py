@@ -1,4 +1,4 @@
-"""Banded matrices, whose zeros spare a reduction or most of a product."""
+"""The bandwidth of a matrix, and a product that skips the zeros outside the band."""
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import B_UPPER, multiply
@@ -7,21 +7,21 @@ from linalg_pca.runtime.jit import kernel
 
 # A banded factor is multiplied this many columns at a time. Narrower products are slow.
 _BLOCK = 64
-# That pays if a block's columns reach less than this share of the rows. A triangle's reach half.
+# Blocks pay if each has nonzeros in under this share of the rows. A full triangle averages 1/2.
 _NARROW_SHARE = 1 / 3
 
 
 @kernel
 def bandwidth(a: Array) -> int:
-    """Return how far right of the diagonal the entries reach. A full first row settles it."""
+    """Return the largest j − i with a_ij ≠ 0. Only entries beyond the band so far are read."""
     width = 0
     for i in range(len(a)):
         beyond = a[i, i + width + 1 :]
         if max_abs(beyond) > 0:
-            reach = len(beyond)
-            while beyond[reach - 1] == 0:
-                reach -= 1
-            width += reach
+            extra_width = len(beyond)
+            while beyond[extra_width - 1] == 0:
+                extra_width -= 1
+            width += extra_width
     return width
 
 

@@ -12,7 +12,7 @@ Unlike theirs, it mostly reads A where it lies, one entry at a time, so A may ha
 A and B may both be float32, which is twice as fast. They are then summed in float32 over each
 `SUM_LENGTH` rows of B, and those sums are added up in C, which is always float64.
 
-It stands here, rather than a call to BLAS, so that it runs on our threads, skips the zeros of a
+It replaces a call to BLAS so that the product runs on our threads, skips the zeros of a
 triangular factor, and stays quick on thin blocks.
 """
 
@@ -46,7 +46,7 @@ _PANEL_REGISTERS = 4 if W == 8 else 2
 PANEL = _PANEL_REGISTERS * W
 # A single row of C is summed in this many registers, which hides most of a multiply-add's delay.
 _ROW_REGISTERS = 4
-# The processor does not foresee a factor that is not packed, so we ask for terms this far ahead.
+# The hardware does not prefetch an unpacked factor, so the kernel does, this many terms ahead.
 _TERMS_AHEAD = 32
 
 # A packed block of B, in panels one tile wide, takes half of the level-2 cache that such
@@ -68,11 +68,11 @@ _STRIP_ROWS = 8
 # Contiguous rows of B are packed this many at a time, so that the processor can fetch along them.
 _ROWS_PACKED_AT_ONCE = 16
 
-# A taller block better repays its packing of B, but there must be tasks to go round.
+# A taller block of C reuses its packed B for more rows, but leaves fewer tasks for the threads.
 _MIN_BLOCK_HEIGHT = 96
 _MAX_BLOCK_HEIGHT = 1536
 _ENOUGH_TASKS = 8
-# Many cores need more. They get them from blocks this tall, where packing takes a few percent.
+# Up to this many tasks are made if blocks stay this tall, so that packing takes a few percent.
 _MANY_TASKS = 64
 _TALL_BLOCK_HEIGHT = 240
 # Below this work, about 10 µs, cutting the rows gains less than packing B again costs.
@@ -164,7 +164,7 @@ def _multiply_block(
     panel_width = _PANEL_REGISTERS * lanes
     first, last = _nonzero_rows(0, len(b), left, right, flags)
 
-    # Sum over the rows of B, a block at a time. Even an empty sum takes one turn, to set C to zero.
+    # Sum over the rows of B, a block at a time. An empty sum runs once, to set C to zero.
     for k in range(first, max(last, first + 1), _BLOCK_DEPTH):
         depth = min(_BLOCK_DEPTH, last - k)
         add = flags & ADD != 0 or k > first
@@ -233,7 +233,7 @@ def _needs_packing(b: Array, height: int, n: int) -> bool:
 
 @inline
 def _nonzero_rows(first: int, last: int, left: int, right: int, flags: int) -> tuple[int, int]:
-    """Narrow the rows of B[first:last, left:right] to those that its triangle reaches."""
+    """Narrow the rows of B[first:last, left:right] to those that meet its nonzero triangle."""
     if flags & B_LOWER:
         first = min(max(left, first), last)
     if flags & B_UPPER:
@@ -280,7 +280,7 @@ def _store_sums(row: Array, sums: Any, alpha: float, add: bool) -> None:
 
 @inline
 def _multiply_row(c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
-    """A tile would repeat one row six times. This sums in the same order, to the same bits."""
+    """Multiply a single row, with the bits of a tile, which would compute it six times."""
     zero = zeros_for(b, _ROW_REGISTERS)
     width = _ROW_REGISTERS * lanes_for(b)
     for first in range(0, len(b), _BLOCK_DEPTH):

@@ -9,14 +9,15 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import MIN_WORK_SIDE, UPPER, multiply
 from linalg_pca.runtime.jit import kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, parallel_for
 
-# A piece has at least this many columns, so that handing it to a thread does not show.
+# A piece has at least this many columns, so that handing it to a thread costs little.
 _MIN_PIECE_WIDTH = 512
 # And at least this many for each row, so that the pieces' results are small beside X.
 _MIN_COLUMNS_PER_ROW = 4
-# Enough to keep 64 threads busy to the end. With under the least, `multiply` has as many tasks.
+# Enough to keep 64 threads busy to the end.
 _MAX_PIECES = 256
+# `multiply` makes this many tasks by itself, so fewer pieces would gain nothing.
 _MIN_PIECES = 8
 
 
@@ -40,7 +41,6 @@ def _multiply_pieces(partial_sums: Array, x: Array) -> None:
 
 @step
 def _multiply_piece(task: int, partial_sums: Array, x: Array) -> None:
-    n = x.shape[1]
-    pieces = len(partial_sums)
-    piece = x[:, n * task // pieces : n * (task + 1) // pieces]
+    columns = even_share(task, len(partial_sums), x.shape[1])
+    piece = x[:, columns.start : columns.stop]
     multiply(partial_sums[task], piece, piece.T, 1.0, UPPER)

@@ -13,7 +13,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.products.vectors import WIDE, ceil_div, copy
 from linalg_pca.runtime.access import entry, load, load_part, padded, store, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, parallel_for
 from linalg_pca.runtime.simd import W, fma, zeros
 
 #: The row starts, column indices and values of a CSR matrix.
@@ -22,7 +22,7 @@ Rows = tuple[Array, Array, Array]
 #: A stored entry leads to a load from anywhere in the block, which costs this many multiply-adds.
 WORK_PER_ENTRY = 20
 # Rows differ in length, so the threads need several tasks each to come out even. A long product
-# gets more, of about 0.1 ms each, but no task is so short that handing it over would show.
+# gets more, of about 0.1 ms each, but each has enough rows to repay handing it to a thread.
 _ENOUGH_TASKS = 16
 _WORK_PER_TASK = 2**22
 _MIN_ROWS_PER_TASK = 256
@@ -155,8 +155,8 @@ def _multiply_rows(
     task: int, tasks: int, out: Array, rows: Rows, dense: Array, offset: Array
 ) -> None:
     """Compute one task's rows of the product, with the widest vectors that the block fills."""
-    top = len(out) * task // tasks
-    bottom = len(out) * (task + 1) // tasks
+    share = even_share(task, tasks, len(out))
+    top, bottom = share.start, share.stop
     width = dense.shape[1]
     if width == 1:
         _multiply_columns(zeros(1), out, top, bottom, 0, rows, dense, offset)
@@ -189,7 +189,10 @@ def _multiply_columns(
 
 @step
 def _has_only_short_rows(rows: Rows, top: int, bottom: int) -> bool:
-    """Return whether it is sure. A short row has the same bits in pieces, so False does no harm."""
+    """Return True only if no row exceeds _MAX_PLAIN_TERMS.
+
+    A needless False changes no bits, since a short row is then summed as one piece.
+    """
     starts, _, _ = rows
     for i in range(top, bottom, _ROWS_TESTED_AT_ONCE):
         end = entry(starts, min(i + _ROWS_TESTED_AT_ONCE, bottom))

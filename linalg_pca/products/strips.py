@@ -13,13 +13,13 @@ from linalg_pca.products.dense import ADD, UPPER, multiply
 from linalg_pca.products.vectors import ceil_div, copy
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, parallel_for
 
-#: It holds whole tiles of `multiply`, both ways.
+#: A multiple of both the height and the width of a tile of `multiply`.
 STRIP_WIDTH = 96
 # A task multiplies one strip by another. With no more strips than this, it takes half of the first.
 _FEW_STRIPS = 12
-# It takes this much of each column at a time, so that both strips stay in the level-2 cache.
+# A task reads this much of each column at a time, so both strips stay in the level-2 cache.
 _CACHED_COLUMN_BYTES = 1024
 # Six for each of 16 threads. If the strips give fewer, their rows are cut into parts as well.
 _ENOUGH_TASKS = 96
@@ -74,9 +74,8 @@ def _add_block(task: int, cuts: int, sums: Array, strips: Array, transposed: Arr
     left = max(strip * STRIP_WIDTH, top)
     c = sums[part, top : top + height, left : (strip + 1) * STRIP_WIDTH]
 
-    n = strips.shape[1]
-    start = n * part // parts
-    stop = n * (part + 1) // parts
+    rows = even_share(part, parts, strips.shape[1])
+    start, stop = rows.start, rows.stop
     b = strips[strip, start:stop, left % STRIP_WIDTH :]
     flags = ADD | UPPER if left == top else ADD
     if len(transposed):

@@ -1,13 +1,13 @@
 """The product of a symmetric matrix with a few vectors, reading one triangle once for them all.
 
-Such a product waits on memory. So each entry a_ij of the upper triangle is used twice as it passes:
+Memory bandwidth limits such a product. So each a_ij of the upper triangle is used twice per read:
 
     y_j += a_ij·x_i    as an entry of column i,        y_i += a_ij·x_j    as an entry of row i.
 
 The vectors are *interleaved*: W entries of the first, the same W of the second, and so on, padded
 with zeros. A bundle of registers then holds the same W entries of each. One vector is just itself.
 
-The same pass can first make the update A ← A − vwᵀ − wvᵀ, whose arithmetic fills the wait.
+The same pass can first make the update A ← A − vwᵀ − wvᵀ, at little cost while memory is read.
 """
 
 import math
@@ -29,7 +29,7 @@ MAX_BANDS = 16
 _ORDERS_FOR_MORE_BANDS = (160, 600, 900, 1400)
 # Reading an entry of A costs as much as this many multiply-adds.
 _READING_WORK = 5
-# Above this order, each four rows fetch the next four. With AVX-512 that pays once A outgrows the
+# Above this order, the next four rows are prefetched. With AVX-512 that pays once A outgrows the
 # level-2 cache. With AVX2 it takes twice the instructions, and pays only beyond the level-3 cache.
 _PREFETCH_ABOVE_ORDER = 1000 if W == 8 else 2400
 # The widths of the bundles. `zeros` needs them as constants.

@@ -1,11 +1,3 @@
-"""Knuth's TwoSum: an addition, together with its rounding error."""
+"""Now in sums.py."""
 
-from typing import Any
-
-
-def two_sum(x: Any, y: Any) -> tuple[Any, Any]:
-    """Return x + y rounded, and exactly what the rounding lost."""
-    total = x + y
-    y_part = total - x
-    x_part = total - y_part
-    return total, (x - x_part) + (y - y_part)
+from linalg_pca.products.sums import two_sum as two_sum

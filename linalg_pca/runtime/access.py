@@ -92,7 +92,7 @@ def prefetch(_: Any, array: Any, place: Any) -> Any:
 def transpose_tile(_: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
     """Copy the W x W tile at `start` to the place `to`, transposed in registers.
 
-    If the source runs out of rows, its last is repeated, as far as the target's rows reach.
+    If the source runs out of rows, its last is repeated. Stores stop at the target's row end.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -157,7 +157,7 @@ def as_matrix(_: Any, vector: Any, rows: Any, columns: Any) -> Any:
 def padded(*shape: int, dtype: Any = np.float64) -> Array:
     """Return uninitialised floats whose rows start on cache lines and hold whole vectors.
 
-    A row is an odd number of lines long: at a power of two, rows would evict each other.
+    A row is an odd number of lines long: rows a power of two apart would share cache sets.
     """
     line_numbers = _LINE_NUMBERS if dtype is np.float64 else 2 * _LINE_NUMBERS
     lines = -(-shape[-1] // line_numbers)

@@ -1,4 +1,4 @@
-"""The words that threads share, and atomic operations on them, which Numba lacks."""
+"""An array of integers (`words`) that threads share, and the atomic operations that Numba lacks."""
 
 import ctypes
 from typing import Any

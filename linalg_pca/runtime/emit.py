@@ -45,6 +45,11 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, llvm_type)
 
 
+def zeros_emitter(lanes: Lanes) -> Any:
+    """Return the function by which an intrinsic emits a zero vector of this type."""
+    return lambda context, *_: context.get_value_type(lanes)(None)
+
+
 def split(builder: Any, value: Any) -> list[Any]:
     """Emit the registers of a vector."""
     if isinstance(value.type, ir.ArrayType):

@@ -75,7 +75,7 @@ def read_intact(path: Path) -> bytes | None:
     """
     try:
         with path.open("rb") as file:
-            # The open file is asked, since the path could be made to name another meanwhile.
+            # Test the open file, since another could be put at the path after a test of the path.
             statuses = os.fstat(file.fileno()), path.parent.stat()
             if path.parent != PREBUILT and not all(map(is_trusted, statuses)):
                 return None

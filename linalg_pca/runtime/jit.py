@@ -140,7 +140,7 @@ def _jit_enabled() -> Iterator[None]:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Compiling makes millions of objects. Looking through them again was a tenth of its time."""
+    """Compiling makes millions of objects. Garbage collection took a tenth of its time."""
     was_running = gc.isenabled()
     gc.disable()
     try:

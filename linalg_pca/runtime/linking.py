@@ -3,25 +3,20 @@
 Left to itself, Numba optimises every function and generates its machine code, and then does both
 again for a copy of it in each caller. Here a step is optimised only as a part of the kernel that
 holds it. A kernel that another calls is not copied at all. This needs Numba's private classes. With
-`slicing` and `ranges`, it halves the time to compile.
+`lowering`, it halves the time to compile.
 """
 
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import llvmlite.binding as llvm
-from llvmlite import ir
-from numba import config, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
-from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
-from linalg_pca.runtime.ranges import emit_iterator, emit_next
-from linalg_pca.runtime.slicing import emit_view, is_plain_index
+from linalg_pca.runtime.lowering import LeanLower
 
 
 class KernelName(NamedTuple):
@@ -75,73 +70,10 @@ class _KernelLibrary(_Library):
         passes.run(module, builder)
 
 
-_last_acts: WeakKeyDictionary[Any, list[Callable[[Any], None]]] = WeakKeyDictionary()
-
-
-def at_return(builder: Any, emit: Callable[[Any], None]) -> None:
-    """Have ``emit(builder)`` write code before each return of this function, errors included."""
-    _last_acts.setdefault(builder.module, []).append(emit)
-
-
-_RANGE_OPERATIONS = {
-    ("getiter", types.range_state64_type): emit_iterator,
-    ("iternext", types.range_iter64_type): emit_next,
-}
-
-
-class _Lower(Lower):
-    """Turns Numba's typed statements into LLVM's instructions, fewer than Numba would."""
-
-    def lower_getitem(self, result: Any, expression: Any, array: Any, index: Any, call: Any) -> Any:
-        index_type = self.typeof(index.name)
-        is_view = isinstance(result, types.Array) and isinstance(
-            self.typeof(array.name), types.Array
-        )
-        if not (is_view and is_plain_index(index_type)) or config.BOUNDSCHECK:
-            return super().lower_getitem(result, expression, array, index, call)
-        kinds = (self.typeof(array.name), index_type, result)
-        values = self.loadvar(array.name), self.loadvar(index.name)
-        return emit_view(self.context, self.builder, kinds, *values)
-
-    def lower_expr(self, result: Any, expression: Any) -> Any:
-        if expression.op in ("getiter", "iternext"):
-            kinds = (self.typeof(expression.value.name), result)
-            if emit := _RANGE_OPERATIONS.get((expression.op, kinds[0])):
-                return emit(self.context, self.builder, kinds, self.loadvar(expression.value.name))
-        return super().lower_expr(result, expression)
-
-    def delvar(self, name: str) -> None:
-        """Without reference counts, there is nothing to release."""
-
-    def post_lower(self) -> None:
-        self._emit_last_acts()
-        self._forbid_unrolling()
-        super().post_lower()
-
-    def _emit_last_acts(self) -> None:
-        for emit in _last_acts.pop(self.module, []):
-            for block in self.function.blocks:
-                if isinstance(block.terminator, ir.Ret):
-                    self.builder.position_before(block.terminator)
-                    emit(self.builder)
-
-    def _forbid_unrolling(self) -> None:
-        """Our loops are short, or written wide. Unrolling made them slower, and slow to compile."""
-        hint = self.module.add_metadata(["llvm.loop.unroll.runtime.disable"])
-        earlier_blocks = set()
-        for block in self.function.blocks:
-            earlier_blocks.add(block)
-            jumps_back = block.terminator and earlier_blocks.intersection(block.terminator.operands)
-            if jumps_back:
-                loop = ir.MDValue(self.module, [], name=str(len(self.module.metadata)))
-                loop.operands = (loop, hint)
-                block.terminator.set_metadata("llvm.loop", loop)
-
-
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(NativeLowering):
     _name = "linalg_pca_lowering"
-    lowering_class = _Lower
+    lowering_class = LeanLower
 
     def run_pass(self, state: Any) -> bool:
         is_step = state.flags.no_cpython_wrapper
@@ -154,7 +86,7 @@ class _Lowering(NativeLowering):
         return bool(super().run_pass(state))
 
 
-#: They serve closures, `with` blocks, array expressions and Numba's own inlining.
+#: These passes serve closures, `with` blocks, array expressions and Numba's own inlining.
 _UNNEEDED_PASSES = {
     "with_lifting",
     "inline_closure_likes",

@@ -46,7 +46,7 @@ def skipped_in_kernels(function: _Function) -> _Function:
 
 @intrinsic
 def exchange(_: Any, flags: Any, index: Any, value: Any) -> Any:
-    """Set flags[index] atomically, and return what it held. Tasks share out workspaces by this."""
+    """Set flags[index] atomically, and return what it held. A task claims a workspace this way."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         array = context.make_array(flags)(context, builder, args[0])

@@ -20,11 +20,11 @@ from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.target import IS_X86
 from linalg_pca.runtime.tasks import check_signals, raise_for, run_task, thread_entry
 
-#: About 3 µs, which repays handing tasks to a worker that is awake.
+#: The least work, about 3 µs, for which it pays to hand tasks to a worker that is awake.
 WORTH_SHARING = 150_000
-#: About 12 µs, which repays the system call that wakes one.
+#: The least work, about 12 µs, for which it pays to wake a worker by a system call.
 WORTH_WAKING = 600_000
-#: A check needs the GIL, so there are only about ten in a second.
+#: A check for Ctrl-C needs the GIL, so there are only about ten in a second.
 WORK_BETWEEN_SIGNAL_CHECKS = 5_000_000_000
 #: A thread that waits spins for about 10 µs, and then offers its core to any other thread.
 SPINS_BETWEEN_YIELDS = 600 if IS_X86 else 25_000
@@ -37,9 +37,9 @@ UNCLAIMED = 0  # A range of tasks: its length times _HIGH_HALF, plus its start.
 ENTRY = 1
 ARGUMENTS = 2
 N_WORKERS = 3  # How many of the workers the thread limit allows now.
-FINISHED = APART  # The workers' tasks. Each adds its own when it finds none left.
-STATUS = 2 * APART  # That of a task that failed, or 0. It is read often and seldom written.
-RECORDER = STATUS + 1  # 0, or a function that runs each job in the workers' stead, to time it.
+FINISHED = APART  # Tasks done by workers. Each adds its count when it finds none left.
+STATUS = 2 * APART  # The status of a failed task, or 0. It is read often and seldom written.
+RECORDER = STATUS + 1  # 0, or a function that runs and times each job, for benchmarks/cores.
 IN_USE = 3 * APART
 WORK_SINCE_SIGNAL_CHECK = 4 * APART
 IS_ASLEEP = 5 * APART  # One word for each worker,
@@ -154,7 +154,7 @@ def _wake(n_workers: int) -> None:
 def _serve(worker: int) -> None:
     """The life of a worker: run tasks while they come, and then sleep until it is woken."""
     from_front = worker % 2 == 1  # The caller takes from the front, so worker 0 does not.
-    while worker >= 0:  # For ever. Numba needs to see a way out.
+    while worker >= 0:  # Always true, but Numba needs a loop that can end.
         spins = 0
         while spins < SPINS_BEFORE_SLEEP and worker < read(N_WORKERS):
             own_tasks = 0
@@ -165,7 +165,7 @@ def _serve(worker: int) -> None:
             spins = 0 if own_tasks else _wait_a_moment(spins)
         write(IS_ASLEEP + worker, 1)
         posted_meanwhile = _has_tasks() and worker < read(N_WORKERS)
-        # Whoever clears the word decides: a waker releases the lock, and the worker must take it.
+        # If another thread cleared IS_ASLEEP first, it releases the lock, so this one must take it.
         if not (posted_meanwhile and compare_and_swap(IS_ASLEEP + worker, 1, 0)):
             _acquire(read(LOCK + worker), _WAIT)
 

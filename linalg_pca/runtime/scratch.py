@@ -15,15 +15,16 @@ from linalg_pca.runtime.access import LINE_BYTES
 from linalg_pca.runtime.atomics import APART, N_WORDS, compare_and_swap, emit_write, read, write
 from linalg_pca.runtime.emit import float64_array
 from linalg_pca.runtime.jit import inline, kernel
-from linalg_pca.runtime.linking import at_return
+from linalg_pca.runtime.lowering import at_return
 from linalg_pca.runtime.queue import END_OF_QUEUE
 from linalg_pca.runtime.tasks import call_kernel
 
 #: The numbers in a buffer: 512 kB, the most that any step asks for.
 CAPACITY = 2**16
-#: A prime above the number of workers, so that threads whose stacks lie in a row do not meet.
+#: A thread starts at the group (its identifier mod this). Identifiers are often evenly spaced
+#: addresses, so a prime above the number of workers gives each thread a different group.
 HOME_GROUPS = 67
-#: Steps that borrow nest less deeply than this.
+#: One thread never holds this many buffers at once.
 SLOTS_IN_GROUP = 4
 
 # A group's shared words say whether each slot is in use, and then give the buffers' addresses.

@@ -19,7 +19,16 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, type_callable
 
-from linalg_pca.runtime.emit import Lanes, call, compare_lane_numbers, join, repeat, shuffle, split
+from linalg_pca.runtime.emit import (
+    Lanes,
+    call,
+    compare_lane_numbers,
+    join,
+    repeat,
+    shuffle,
+    split,
+    zeros_emitter,
+)
 from linalg_pca.runtime.target import W as W
 
 #: Emits one operation on single registers: ``instruction(builder, *registers)``.
@@ -128,11 +137,7 @@ def zeros(_: Any, width: Any) -> Any:
     if not isinstance(width, types.IntegerLiteral):
         return None
     lanes = Lanes(width.literal_value)
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.get_value_type(lanes)(None)
-
-    return lanes(width), emit
+    return lanes(width), zeros_emitter(lanes)
 
 
 @intrinsic

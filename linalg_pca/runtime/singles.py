@@ -1,4 +1,4 @@
-"""Kernels that work in an array's own precision: float32 if that is its type, and else float64.
+"""Single precision: vectors that are float32 if an array is, and float64 for any other array.
 
 A register holds twice as many float32 numbers. Such vectors can be loaded, multiplied and added,
 and are made float64 for anything more. Each choice here is made when the kernel is compiled.
@@ -11,16 +11,12 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from linalg_pca.runtime.emit import Lanes, join, shuffle, split
+from linalg_pca.runtime.emit import Lanes, join, shuffle, split, zeros_emitter
 from linalg_pca.runtime.target import W
 
 
 def _is_single(array: Any) -> bool:
     return bool(array.dtype == types.float32)
-
-
-def _emit_zeros(lanes: Lanes) -> Any:
-    return lambda context, *_: context.get_value_type(lanes)(None)
 
 
 @intrinsic
@@ -37,12 +33,12 @@ def zeros_for(_: Any, array: Any, registers: Any) -> Any:
         return None
     is_single = _is_single(array)
     lanes = Lanes(registers.literal_value * (2 * W if is_single else W), is_single=is_single)
-    return lanes(array, registers), _emit_zeros(lanes)
+    return lanes(array, registers), zeros_emitter(lanes)
 
 
 @intrinsic
 def zeros_like(_: Any, vector: Any) -> Any:
-    return vector(vector), _emit_zeros(vector)
+    return vector(vector), zeros_emitter(vector)
 
 
 @intrinsic

@@ -13,7 +13,7 @@ from typing import Any
 
 import numba
 
-from linalg_pca.core.machine import large_stacks, python_api, usable_cores
+from linalg_pca.core.memory import large_stacks, python_api, usable_cores
 from linalg_pca.runtime.atomics import words
 from linalg_pca.runtime.queue import LOCK, MAX_WORKERS, N_WORKERS, worker_entry
 
@@ -38,14 +38,14 @@ class _Pool:
     def __init__(self) -> None:
         words[:] = 0
         self.started = 0
-        self.most = MAX_WORKERS
-        self.last_look = 0.0
+        self.max_workers = MAX_WORKERS
+        self.last_check = 0.0
 
     def allow(self, n_workers: int) -> None:
-        if self.started < min(n_workers, self.most):
+        if self.started < min(n_workers, self.max_workers):
             entry = worker_entry()
-            with large_stacks():  # It also admits one thread at a time.
-                while self.started < min(n_workers, self.most):
+            with large_stacks():  # Its lock also keeps two callers from starting workers.
+                while self.started < min(n_workers, self.max_workers):
                     self._start_one(entry)
         words[N_WORKERS] = min(n_workers, self.started)
 
@@ -54,7 +54,7 @@ class _Pool:
         _acquire_lock(lock, 0)  # It starts locked, so that a waker never releases an open lock.
         words[LOCK + self.started] = lock
         if _start_thread(entry, self.started) == _NOT_STARTED:
-            self.most = self.started  # The system allows no more, so the caller does their share.
+            self.max_workers = self.started  # The system allows no more threads.
         else:
             self.started += 1
 
@@ -69,16 +69,16 @@ def follow_thread_limit(size: float) -> None:
     if size <= MIN_SIZE:
         return
     now = time.monotonic()
-    if size > SHORT_JOB_SIZE or now - pool.last_look > FRESH_SECONDS:
+    if size > SHORT_JOB_SIZE or now - pool.last_check > FRESH_SECONDS:
         pool.allow(thread_limit() - 1)
-        pool.last_look = now
+        pool.last_check = now
 
 
 def thread_limit() -> int:
     """Return the least of the usable cores, Numba's limit and the BLAS's.
 
     Between them they follow a container's quota, the processor affinity, NUMBA_NUM_THREADS,
-    OMP_NUM_THREADS and their kin, threadpoolctl, and joblib's workers.
+    OMP_NUM_THREADS and the like, threadpoolctl, and joblib's workers.
     """
     return min(usable_cores(), _limit_of_numba(), *_limits_of_blas())
 

@@ -13,22 +13,18 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 import linalg_pca as lp
 from linalg_pca import gallery, verify
 from linalg_pca.core.signs import signs
-from linalg_pca.eigen import top
 from linalg_pca.eigen.lanczos import basis
 
 FORMS = [np.asarray, np.asfortranarray, sparse.csr_array, sparse.coo_matrix, aslinearoperator]
 
 
-@pytest.fixture(autouse=True, scope="module")
-def by_lanczos_at_every_size():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(top, "prefers_eigh", lambda n, k: False)
-        yield
-
-
-def check(a, k, form=np.asarray, **options):
-    """Solve, and compare the values with LAPACK's and the residuals with the true ones."""
-    found = lp.top_eigenpairs(form(a), k, **options)
+def check(a, k, form=None, **options):
+    """Solve by Lanczos. Compare the values with LAPACK's, and the residuals with the true ones."""
+    if form is None:  # A small array would go to `eigh`.
+        form = np.asarray if len(a) > 128 + 4 * k else sparse.csr_array
+    explanation = lp.explain(form(a), k, **options)
+    assert explanation.route.startswith("block Lanczos")
+    found = explanation.result
     size = np.abs(a).max() or 1
     true = np.linalg.eigvalsh(a / size)[::-1]
     norm = np.abs(true).max()
@@ -42,7 +38,7 @@ def check(a, k, form=np.asarray, **options):
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.slow
 def test_the_gallery_is_solved_in_every_form(form):
-    for case in gallery.matrices([90]):
+    for case in gallery.matrices([153]):
         check(case.matrix, 6, form)
 
 
@@ -157,7 +153,7 @@ def test_products_are_counted_and_the_bits_repeat():
 
 
 def test_float32_gives_the_float64_answer_rounded():
-    a = gallery.matrix("random", 100).matrix.astype(np.float32)
+    a = gallery.matrix("random", 150).matrix.astype(np.float32)
     expected = lp.top_eigenpairs(a.astype(float), 3).eigenvalues.astype(np.float32)
     assert_array_equal(lp.top_eigenpairs(a, 3).eigenvalues, expected, strict=True)
 

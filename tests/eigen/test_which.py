@@ -11,8 +11,7 @@ from scipy.sparse.linalg import aslinearoperator
 
 import linalg_pca as lp
 from linalg_pca import gallery, strategies, verify
-from linalg_pca.eigen import top_by_eigh
-from linalg_pca.eigen.lanczos import iteration
+from linalg_pca.eigen import top
 from tests import exact
 
 CHOICES = ["largest", "smallest", "magnitude"]
@@ -93,10 +92,9 @@ def test_a_crowded_end_that_converges_late_still_wins(sign):
 
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("shift", [0, 0.01])
-def test_a_crowded_end_that_is_far_behind_costs_no_products(sign, shift, monkeypatch):
-    # With a test after every step, the counts show when each run could first stop.
-    monkeypatch.setattr(iteration, "_is_test_due", lambda *_: True)
-    a = diagonal(1 / np.arange(1, 2000) - shift)
+def test_a_crowded_end_that_is_far_behind_costs_no_products(sign, shift):
+    # At this order convergence is tested after nearly every step, so the counts are sharp.
+    a = diagonal(1 / np.arange(1, 100_000) - shift)
     one_end = lp.top_eigenpairs(a, 4)
     both_ends = lp.top_eigenpairs(sign * a, 4, "magnitude")
     assert_allclose(both_ends.eigenvalues, sign * one_end.eigenvalues)
@@ -171,14 +169,14 @@ def test_a_whole_solve_that_fails_leaves_top_pairs_as_its_partial_result(monkeyp
     def give_up(a, triangle):
         raise lp.ConvergenceError("No luck.", lp.eigh(a))
 
-    monkeypatch.setattr(top_by_eigh, "eigh", give_up)
+    monkeypatch.setattr(top, "eigh", give_up)
     with pytest.raises(lp.ConvergenceError, match="No luck") as caught:
         lp.top_eigenpairs(SMALL, 2, "smallest")
     assert_array_equal(caught.value.partial.eigenvalues, [-9, -1])
 
 
 def test_a_matrix_too_large_for_eigh_is_left_to_lanczos(monkeypatch):
-    monkeypatch.setattr(top_by_eigh, "fits", lambda numbers: False)
+    monkeypatch.setattr(top, "fits", lambda numbers: False)
     assert lp.explain(SMALL, 2).route == "block Lanczos"
 
 
@@ -187,25 +185,31 @@ def test_eigshs_names_mean_the_same(which, values):
     assert_array_equal(lp.top_eigenpairs(SMALL, 2, which=which).eigenvalues, values)
 
 
-def test_the_third_argument_is_which_or_tol():
+def test_a_looser_tol_takes_fewer_products():
     a = diagonal(np.linspace(1, 2, 100))
     by_name = lp.top_eigenpairs(a, 1, which="smallest", tol=1e-3)
     assert by_name.products < lp.top_eigenpairs(a, 1, "smallest").products
     assert lp.top_eigenpairs(a, 1, "smallest", tol=1e-3).eigenvalues == by_name.eigenvalues
-    assert lp.top_eigenpairs(a, 1, 1e-3, which="smallest").eigenvalues == by_name.eigenvalues
 
 
 @pytest.mark.parametrize(
-    ("third", "options", "remedy"),
+    ("which", "remedy"),
     [
-        ("SM", {}, "semidefinite matrix, choose 'smallest'"),
-        ("BE", {}, "once with 'largest' and once"),
-        ("lowest", {}, "Choose 'largest'"),
-        (None, {"which": ["LA"]}, "Choose 'largest'"),
-        ("smallest", {"which": "largest"}, "Give it once"),
-        (1e-3, {"tol": 1e-3}, "Give it once"),
+        ("SM", "semidefinite matrix, choose 'smallest'"),
+        ("BE", "once with 'largest' and once"),
+        ("lowest", "Choose 'largest'"),
+        (["LA"], "Choose 'largest'"),
+        (1e-3, "write tol="),
+        (0, "write tol="),
+        (np.float32(1e-3), "write tol="),
     ],
 )
-def test_a_choice_that_is_not_offered_is_refused_with_a_remedy(third, options, remedy):
+def test_a_choice_that_is_not_offered_is_refused_with_a_remedy(which, remedy):
     with pytest.raises(lp.InputError, match=remedy):
-        lp.top_eigenpairs(SMALL, 1, third, **options)
+        lp.top_eigenpairs(SMALL, 1, which)
+
+
+def test_the_repr_names_every_field():
+    text = repr(lp.top_eigenpairs(SMALL, 1))
+    assert text.startswith("TopEigenpairs(eigenvalues=array([3.]), eigenvectors=array(")
+    assert text.endswith("residuals=array([0.]), products=1)")

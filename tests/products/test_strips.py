@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from linalg_pca.products.parts import sum_of_parts
 from linalg_pca.products.strips import add_strip_products, empty_strips, transpose_into
+from linalg_pca.products.sums import sum_of_parts
 
 
 # Under half a strip; whole strips; a last strip of one column; and too many strips to be halved.

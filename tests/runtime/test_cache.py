@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 import linalg_pca as lp
-from linalg_pca.runtime import sources
-from linalg_pca.runtime.cache import TOOLCHAIN
+from linalg_pca.runtime.cache import TOOLCHAIN, source_digests
 from linalg_pca.runtime.target import IS_X86, LEVELS
 from tests.runtime.programs import SMALL_JOB, output, python, whole_output
 
@@ -67,7 +66,7 @@ def test_the_key_covers_a_module_however_it_is_imported(line, tmp_path, monkeypa
     monkeypatch.syspath_prepend(tmp_path)
     import_module(name)
     request.addfinalizer(lambda: sys.modules.pop(name))
-    covered = sources.source_digests(name)
+    covered = source_digests(name)
     assert {"linalg_pca.eigen.factors.cholesky", "linalg_pca.products.dense"} <= set(covered)
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from benchmarks.cores.model import Costs, Job, Recording, play
-from linalg_pca.products.parts import sum_of_parts
+from linalg_pca.products.sums import sum_of_parts
 
-FREE = Costs(claim=0, hand_over=0, wake_call=0, wake_delay=0, patience=100)
+FREE = Costs(claim=0, hand_over=0, wake_call=0, wake_delay=0, sleep_after=100)
 
 
 def one_job(tasks, wakes_workers=True):

@@ -1,4 +1,4 @@
-"""The notes of `top_eigenpairs`, in words."""
+"""How `explain` describes the steps of `top_eigenpairs`. Each method receives one `note`."""
 
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.explanation.recorder import Recorder

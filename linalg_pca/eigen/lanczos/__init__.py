@@ -8,8 +8,8 @@ From the top down:
     basis           the Lanczos step, the Rayleigh-Ritz step and the restart
     gram_schmidt    keeps the basis orthonormal
 
-`which` says which pairs are the best, and `unseen` whether a run can have overlooked a better one.
-They see the matrix as an `Operator`, from `operators`. `inputs` makes one of a caller's matrix.
-Afterwards, `small_values` says whether the matrix's large rows have cost the values their digits.
-`advice` tells a caller how to do what Lanczos alone cannot.
+`which` ranks the eigenvalues. All of these see the matrix as an `Operator`, from `operators`, and
+`inputs` makes an `Operator` of a caller's matrix. Afterwards, `small_values` checks whether the
+matrix's large rows have cost the values their digits. `advice` holds the remedies for what Lanczos
+cannot do here.
 """

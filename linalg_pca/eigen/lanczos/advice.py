@@ -1,4 +1,4 @@
-"""What to tell a caller who needs shift-invert or a second matrix, which Lanczos here has not.
+"""What to tell a caller who needs shift-invert or a second matrix, which are not offered.
 
 Both need a sparse factorisation. The caller can make one with SciPy, and pass it as an operator.
 """
@@ -43,9 +43,9 @@ _SLOW_SECONDS = 3
 _UNTIMED_PRODUCTS = 100
 
 
-def refuse_eigsh_options(third: Any, options: dict[str, Any]) -> None:
-    """Raise if `top_eigenpairs` was given these keywords, or a matrix as its third argument."""
-    is_second_matrix = len(getattr(third, "shape", ())) == 2
+def refuse_eigsh_options(which: Any, options: dict[str, Any]) -> None:
+    """Raise if `top_eigenpairs` was given these keywords, or eigsh's M in `which`'s place."""
+    is_second_matrix = len(getattr(which, "shape", ())) == 2
     if not (options or is_second_matrix):
         return
     # A second matrix decides the remedy, whatever comes with it.

@@ -19,13 +19,12 @@ from linalg_pca.core.results import EPS, Array, EighResult
 from linalg_pca.eigen.full import eigh
 from linalg_pca.eigen.lanczos.gram_schmidt import orthonormalise, project_out
 from linalg_pca.eigen.lanczos.operators import Operator
-from linalg_pca.eigen.lanczos.unseen import Cycle
 from linalg_pca.eigen.lanczos.which import LARGEST, Which
 from linalg_pca.products.dense import MIN_WORK_SIDE, multiply, product, squared_lengths
 from linalg_pca.products.vectors import ceil_div, copy
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.jit import kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, parallel_for
 
 # H, its eigenvectors and the workspace of `eigh` come to at most this many m x m matrices.
 _SQUARE_MATRICES = 9
@@ -33,6 +32,16 @@ _SQUARE_MATRICES = 9
 # wide. A wider buffer makes fewer products, but leaves the cache sooner.
 _RESTART_TASKS = 32
 _RESTART_COLUMNS = 256
+
+
+class Cycle(NamedTuple):
+    """The steps since the start or a restart. Each array has a row for each Ritz pair."""
+
+    values: Array
+    #: The Ritz vectors' coordinates in the first block that the cycle multiplied.
+    in_first_block: Array
+    #: Their residuals' coordinates in the pending block, sⱼ·Bⱼ.
+    in_pending_block: Array
 
 
 class RitzPairs(NamedTuple):
@@ -49,12 +58,32 @@ class RitzPairs(NamedTuple):
     def vectors(self, count: int) -> Array:
         return product(self.coordinates[:count], self.q)
 
-    def chosen(self, places: Array) -> "RitzPairs":
+    def chosen(self, indices: Array) -> "RitzPairs":
         return self._replace(
-            values=self.values[places],
-            residuals=self.residuals[places],
-            coordinates=self.coordinates[places],
+            values=self.values[indices],
+            residuals=self.residuals[indices],
+            coordinates=self.coordinates[indices],
         )
+
+    def overlap_bound(self, value: float) -> float:
+        """Bound ‖start·u‖, for the run's starting block and any unit u with Au = λu, λ = `value`.
+
+        The Lanczos relation times u gives (λ − H)·Qu = Bⱼ·Qⱼ₊₁·u, with the right side in the last
+        block. So u's overlap with the first block of cycle i is a small matrix Gᵢ(λ) times its
+        overlap with the pending block, which starts cycle i + 1. No overlap exceeds 1, so
+
+            ‖start·u‖ ≤ ‖G₁(λ)·G₂(λ)⋯‖.
+
+        The bound falls quickly as λ moves away from the Ritz values, converged or not. Once it is
+        far below 1/√n, the overlap of a random start with any vector, λ is no eigenvalue. At a
+        Ritz value there is no bound, and the result is infinity or NaN.
+        """
+        transfer = np.eye(self.cycles[0].in_first_block.shape[1])
+        with np.errstate(all="ignore"):
+            for cycle in self.cycles:
+                solved = cycle.in_pending_block / (value - cycle.values)[:, None]
+                transfer = product(transfer, product(cycle.in_first_block.T, solved))
+        return math.hypot(*transfer.ravel().tolist())
 
 
 class Basis:
@@ -165,7 +194,7 @@ class Basis:
     def _reserve(self, capacity: int) -> None:
         """Move the rows to an array with this capacity, and start H afresh."""
         if capacity + 2 * self.width > self._dimension:
-            capacity = self._dimension  # For two more blocks at most, no restart is ever needed.
+            capacity = self._dimension  # At most two more blocks, and then no restart is needed.
         rows = self._deflated_count + capacity
         numbers = rows * self.n + _SQUARE_MATRICES * capacity**2
         require_room(numbers, f"A basis of {capacity:,} rows", "Lower k.")
@@ -181,8 +210,8 @@ class Basis:
 def _eigenpairs(h: Array) -> EighResult:
     """Solve H, whose entries err by ε‖H‖.
 
-    A Ritz value of zero leaves a row of rounding errors, whose digits `eigh` would take long to
-    keep if they made H indefinite. A shift above that rounding spares it the work.
+    A Ritz value of zero leaves a row of H that is only rounding error, and may make H indefinite.
+    `eigh` would then take its slow route for graded indefinite matrices. A shift avoids that.
     """
     sizes = abs(h.diagonal())
     shift = len(h) * EPS * sizes.max()
@@ -203,8 +232,7 @@ def _change_basis(q: Array, coordinates: Array, buffers: Array) -> None:
 def _change_columns(task: int, q: Array, coordinates: Array, buffers: Array) -> None:
     """Do one task's share of the columns, a buffer at a time."""
     chunks = ceil_div(q.shape[1], _RESTART_COLUMNS)
-    tasks = len(buffers)
-    for chunk in range(chunks * task // tasks, chunks * (task + 1) // tasks):
+    for chunk in even_share(task, len(buffers), chunks):
         left = chunk * _RESTART_COLUMNS
         columns = q[:, left : left + _RESTART_COLUMNS]
         changed = buffers[task, :, : columns.shape[1]]

@@ -13,7 +13,6 @@ from linalg_pca.eigen.lanczos.basis import RitzPairs
 from linalg_pca.eigen.lanczos.iteration import lanczos_steps
 from linalg_pca.eigen.lanczos.operators import Operator
 from linalg_pca.eigen.lanczos.small_values import MAX_RELATIVE_RESIDUAL
-from linalg_pca.eigen.lanczos.unseen import overlap_bound
 from linalg_pca.eigen.lanczos.which import LARGEST, SMALLEST, Which
 from linalg_pca.eigen.notes import note
 
@@ -21,13 +20,12 @@ from linalg_pca.eigen.notes import note
 _ROUNDING_FLOOR = 8
 # A measured residual may be this many times that floor, besides the errors that accumulate.
 _MEASURING_MARGIN = 8
-# The default limit on products. It is far above the n that would span the whole space.
+# The default limit on products is 20n + 10,000. That is far above the n that span the whole space.
 _PRODUCTS_PER_ROW = 20
 _SPARE_PRODUCTS = 10_000
-# An end of the spectrum is settled once an eigenvector that is unseen there would have to be this
-# faint in the start, beside any other. A larger share saves products, and risks stopping before
-# such an eigenvector has emerged.
-_SETTLED_SHARE = 1e-5
+# An end of the spectrum is ruled out once an eigenvector missed there could have at most this share
+# of the usual overlap with the start. A larger share saves products, but risks missing one.
+_NEGLIGIBLE_OVERLAP = 1e-5
 
 
 class StoppingRule(NamedTuple):
@@ -37,8 +35,8 @@ class StoppingRule(NamedTuple):
     tol: float
     #: Give up after multiplying this many vectors, over all runs.
     max_products: int | None = None
-    #: After this many products, settle for ‖Av − λv‖ ≤ tol·‖A‖, if that leaves λ its digits.
-    patience: float = math.inf
+    #: After this many products, accept ‖Av − λv‖ ≤ tol·‖A‖ too, provided that λ is still accurate.
+    relax_after: float = math.inf
     #: For a deflated A = XᵀX that is applied as two products, the norm that it had before. The
     #: products then err by ε times the geometric mean of the two norms.
     undeflated_norm: float = 0.0
@@ -67,13 +65,13 @@ class BestPairs:
         self._notice = SlowSearchNotice()
 
     def run_lanczos(self, width: int, guesses: Array | None = None) -> Array:
-        """Run Lanczos orthogonally to the pairs in hand, and keep the best k of old and new.
+        """Run Lanczos orthogonally to the pairs so far, and keep the best k of old and new.
 
         Returns the values that the run found beyond the former k-th.
         """
-        threshold = self.reach_to_beat(self.values[-1]) if self.runs else -math.inf
+        threshold = self.priority_to_beat(self.values[-1]) if self.runs else -math.inf
         for ritz in self._steps(self._starting_block(width, guesses)):
-            wanted = int((self.which.reach(ritz.values[: self.k]) > threshold).sum())
+            wanted = int((self.which.priority(ritz.values[: self.k]) > threshold).sum())
             has_converged = self._has_converged(ritz, wanted, threshold)
             note("ritz_pairs_tested", self, ritz, wanted, has_converged)
             if has_converged or self.products >= self.max_products:
@@ -88,10 +86,10 @@ class BestPairs:
             self._fail(f"{reason} {FOR_SMALLEST}" if self.which == SMALLEST else reason)
         return ritz.values[:wanted]
 
-    def reach_to_beat(self, value: Any) -> float:
-        """Return the reach beyond which a value is surely more wanted than this converged one."""
+    def priority_to_beat(self, value: Any) -> float:
+        """Return the priority above which a value is surely more wanted than this converged one."""
         # Each of the two may err by its residual.
-        return float(self.which.reach(value) + 2 * self.residual_limits(value))
+        return float(self.which.priority(value) + 2 * self.residual_limits(value))
 
     def residual_limits(self, values: Array) -> Array:
         """Return the residual at which a pair with each of these values has converged.
@@ -102,7 +100,7 @@ class BestPairs:
         floor = _ROUNDING_FLOOR * self.a.eps * math.sqrt(self.norm) * math.sqrt(outer_norm)
         sizes = np.abs(values)
         limits = np.maximum(self.rule.tol / 2 * sizes, floor)
-        if self.products < self.rule.patience:
+        if self.products < self.rule.relax_after:
             return limits
         # A value within the floor is a zero, which has no digits to keep.
         keeps_digits = np.where(sizes > floor, MAX_RELATIVE_RESIDUAL / 2 * sizes, math.inf)
@@ -111,7 +109,7 @@ class BestPairs:
     def measure_residuals(self) -> None:
         """Replace the estimated residuals by ‖Av − λv‖ itself, for k more products.
 
-        Those also give λ as vᵀAv, without the rounding that H has gathered over its restarts.
+        The products also give λ = vᵀAv, without the rounding that H has gathered over its restarts.
         """
         self.values, self.residuals = self.a.rayleigh_quotients(self.values, self.vectors)
         order = self.which.order(self.values)
@@ -135,8 +133,10 @@ class BestPairs:
             )
 
     def result(self) -> TopEigenpairs:
-        residuals = np.maximum(self.residuals, EPS * self.norm)  # An estimate can fall below it.
-        return TopEigenpairs(self.values, self.vectors.T, residuals, self.products)
+        """Return the pairs in the units that the matrix had before `Operator.scaled`."""
+        residuals = np.maximum(self.residuals, EPS * self.norm)  # Estimates can be too small.
+        scale = self.a.scale
+        return TopEigenpairs(self.values / scale, self.vectors.T, residuals / scale, self.products)
 
     def _starting_block(self, width: int, guesses: Array | None) -> Array:
         """Return all the guesses, and random rows to make up `width`."""
@@ -161,32 +161,32 @@ class BestPairs:
     def _has_converged(self, ritz: RitzPairs, wanted: int, threshold: float) -> bool:
         """Test the `wanted` pairs beyond the threshold, and that no better one is on its way."""
         if not wanted:
-            return all(self._is_settled(end, ritz, 0, threshold) for end in self.which.ends)
+            return all(self._is_ruled_out(end, ritz, 0, threshold) for end in self.which.ends)
         if not (ritz.residuals[:wanted] <= self.residual_limits(ritz.values[:wanted])).all():
             return False
-        # Pairs emerge from the outside inwards, so the last one vouches for its own end. But the
-        # other end may be more crowded, and then its Ritz values lag behind.
+        # Ritz values converge from the outside inwards, so nothing is missing at the end where the
+        # last wanted one lies. The other end may be more crowded, and so converge later.
         last = ritz.values[wanted - 1]
-        other_ends = [end for end in self.which.ends if end * last < self.which.reach(last)]
-        threshold = self.reach_to_beat(last)
-        return all(self._is_settled(end, ritz, wanted, threshold) for end in other_ends)
+        other_ends = [end for end in self.which.ends if end * last < self.which.priority(last)]
+        threshold = self.priority_to_beat(last)
+        return all(self._is_ruled_out(end, ritz, wanted, threshold) for end in other_ends)
 
-    def _is_settled(self, end: int, ritz: RitzPairs, wanted: int, threshold: float) -> bool:
+    def _is_ruled_out(self, end: int, ritz: RitzPairs, wanted: int, threshold: float) -> bool:
         """Return whether this end has nothing beyond the threshold, but for the `wanted` pairs."""
         if wanted == len(ritz.values):  # The basis spans an invariant subspace.
             return True
-        rival = wanted + (end * ritz.values[wanted:]).argmax()
-        value = ritz.values[rival]
-        # The rival's vector overlaps an eigenvector by at most its residual over their distance.
-        limit = max(_SETTLED_SHARE * (threshold - end * value), self.residual_limits(value))
-        if ritz.residuals[rival] <= limit:
+        outermost = wanted + (end * ritz.values[wanted:]).argmax()
+        value = ritz.values[outermost]
+        # A Ritz vector (θ) overlaps an eigenvector (λ) by at most its residual over |λ − θ|.
+        limit = max(_NEGLIGIBLE_OVERLAP * (threshold - end * value), self.residual_limits(value))
+        if ritz.residuals[outermost] <= limit:
             return True
         # A crowded end that is far from the threshold is ruled out long before it converges.
         usual_overlap = 1 / math.sqrt(self.a.n)
-        return overlap_bound(ritz.cycles, end * threshold) <= _SETTLED_SHARE * usual_overlap
+        return ritz.overlap_bound(end * threshold) <= _NEGLIGIBLE_OVERLAP * usual_overlap
 
     def _merge(self, ritz: RitzPairs, count: int) -> None:
-        """Keep the k most wanted among the pairs in hand and the first `count` Ritz pairs."""
+        """Keep the k most wanted among the pairs so far and the first `count` Ritz pairs."""
         values = np.concatenate([self.values, ritz.values[:count]])
         residuals = np.concatenate([self.residuals, ritz.residuals[:count]])
         order = self.which.order(values)[: self.k]

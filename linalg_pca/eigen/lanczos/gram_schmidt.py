@@ -14,12 +14,12 @@ from linalg_pca.core.results import Array
 from linalg_pca.products.vectors import ceil_div, dot, fill, scale, subtract_rows
 from linalg_pca.runtime.access import load_part
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import fixed_share, parallel_for
 from linalg_pca.runtime.simd import W, fma, total, zeros
 
 # A projection need not be repeated if it leaves more than this share of the length it removes.
 _ENOUGH_LEFT = 0.5
-# Twice is enough for a row that holds anything new. One that goes on cancelling is replaced.
+# Two projections suffice for a row outside the span. A row that still cancels is replaced.
 _PASSES_BEFORE_REPLACING = 3
 # This only bounds the loops: a random row is all but sure to hold a new direction.
 _MAX_PASSES = 12
@@ -56,15 +56,15 @@ def _count_tasks(block: Array) -> int:
 def orthonormalise(block: Array, basis: Array, random: np.random.Generator) -> Array:
     """Make the rows of `block` orthonormal, and orthogonal to `basis`, which they nearly are.
 
-    Returns a lower triangular L with LLᵀ = XXᵀ, where X is the block as it came. A row that holds
-    nothing new is replaced by a random one, which is how Lanczos goes on after a breakdown.
+    Returns a lower triangular L with LLᵀ = XXᵀ, where X is the block as it came. A linearly
+    dependent row is replaced by a random one, which is how Lanczos goes on after a breakdown.
     """
     factor = _lq_factorise(block, random, negligible=0.0)
     for _ in range(_MAX_PASSES):
         if _largest_row_sum(project_out(block, basis)) < _HARMLESS_OVERLAP:
             return factor
         lengths = _lq_factorise(block, random, negligible=_ONLY_ROUNDING).diagonal()
-        if lengths.min() > _ENOUGH_LEFT:  # Of unit rows, so little has cancelled.
+        if lengths.min() > _ENOUGH_LEFT:  # The rows had unit length, so little has cancelled.
             return factor
     raise ConvergenceError(_NO_NEW_DIRECTION)
 
@@ -169,9 +169,8 @@ def _sum_overlaps(block: Array, basis: Array, partial_sums: Array) -> None:
 @inline
 def _columns_of_task(task: int, tasks: int, n: int) -> tuple[int, int]:
     """Return the start and end of a task's columns, which are cut between whole vectors."""
-    width = ceil_div(n, tasks * W) * W
-    start = task * width
-    return start, min(start + width, n)
+    columns = fixed_share(task, ceil_div(n, tasks * W) * W, n)
+    return columns.start, columns.stop
 
 
 @step

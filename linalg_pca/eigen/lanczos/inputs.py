@@ -51,7 +51,7 @@ class CheckedMatrix(NamedTuple):
             return self.entries
         entries = self.operator.apply(np.eye(self.operator.n))
         note("entries_formed", self.operator.n)
-        require_symmetric(entries)  # Random products show nothing of the small rows' symmetry.
+        require_symmetric(entries)  # The random probes cannot detect asymmetry in small rows.
         return entries
 
 
@@ -85,7 +85,7 @@ def checked_matrix(a: Any) -> CheckedMatrix:
 
 
 def checked_side(side: Any) -> int:
-    """Return one number of a shape. An operator's shape is whatever its maker wrote."""
+    """Return one number of a shape, checked because an operator may state any shape."""
     return whole_number(int(side), "A side of the matrix", 1, sys.maxsize)
 
 
@@ -95,7 +95,7 @@ def _symmetric_floats(given: Array) -> tuple[Array, float]:
         _require_room_for_copy(given, dtype)
     a = _with_contiguous_rows(given.astype(dtype, copy=False))
     max_abs, asymmetry = screen_matrix(a, symmetry.asymmetry_limit(given.dtype))
-    if math.isnan(asymmetry):  # The quick test is in doubt, so the full one decides.
+    if math.isnan(asymmetry):  # The quick test could not decide, so the full one does.
         require_symmetric(given)
     # The products read one triangle. That spares a copy, if the other differs in last bits only.
     triangles_agree = asymmetry <= symmetry.product_rounding(a.dtype) * max_abs
@@ -121,21 +121,26 @@ def _with_contiguous_rows(a: Array) -> Array:
 def _from_sparse(a: Any, stored_type: Any) -> tuple[Operator, float]:
     max_abs = float(np.abs(a.data).max(initial=0))
     if not math.isfinite(max_abs):
-        bad_entry = first_not_finite(a)
-        if bad_entry is not None:
-            row, column, value = bad_entry
-            raise not_finite_entry([row, column], value)
-    # Transposing is slow, so the entries are compared only if a product casts doubt on them.
+        require_finite_sparse(a)
+    # Transposing is slow, so the entries are compared only if Ax and Aᵀx differ.
     if _may_be_asymmetric(a, max_abs):
         a = _sparse_symmetric_part(a.astype(np.float64, copy=False), stored_type)
     return sparse_operator(a), max_abs
+
+
+def require_finite_sparse(a: Any) -> None:
+    """Raise if a CSR matrix stores a NaN or an infinity."""
+    bad_entry = first_not_finite(a)
+    if bad_entry is not None:
+        row, column, value = bad_entry
+        raise not_finite_entry([row, column], value)
 
 
 def _may_be_asymmetric(a: Any, max_abs: float) -> bool:
     """Compare Ax with Aᵀx, for a random x whose entries are small enough to rule out overflow."""
     n = a.shape[0]
     x = np.random.default_rng(1).uniform(0.5, 1, n) / n
-    # No entry of x is below 1/2n. So a gap that matters between a_ij and a_ji shows as twice this.
+    # Every x_j ≥ 1/2n. So an |a_ij − a_ji| above rounding changes Ax − Aᵀx by twice this limit.
     limit = symmetry.product_rounding(x.dtype) * max_abs / (4 * n)
     return bool(np.abs(a @ x - x @ a).max() > limit)
 
@@ -147,8 +152,10 @@ def _sparse_symmetric_part(a: Any, stored_type: Any) -> Any:
         return a
     i, j = skew.tocoo().coords
     entries, mirrors = a[i, j], a[j, i]
-    in_doubt = symmetry.disagree(entries, mirrors, symmetry.asymmetry_limit(stored_type))
-    pairs = symmetry.MirrorPairs(i[in_doubt], j[in_doubt], entries[in_doubt], mirrors[in_doubt])
+    needs_check = symmetry.disagree(entries, mirrors, symmetry.asymmetry_limit(stored_type))
+    pairs = symmetry.MirrorPairs(
+        i[needs_check], j[needs_check], entries[needs_check], mirrors[needs_check]
+    )
     sizes = abs(a)
     row_sizes = np.maximum(sizes.max(axis=0).toarray(), sizes.max(axis=1).toarray())
     worst = symmetry.worst_pair(pairs, a.diagonal()[None], row_sizes[None], stored_type)

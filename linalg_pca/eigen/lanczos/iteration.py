@@ -36,14 +36,14 @@ _MAX_BLOCKS = 30
 # The lower end is usually crowded, as a Laplacian's is, or shares the basis with the upper end. On
 # graphs, this many blocks save a fifth to a half of the products that 16 take. More are no quicker.
 _MIN_BLOCKS_FOR_LOWER_END = 28
-# A restart keeps k pairs, and fills one part in this many of the remaining rows with the next
-# best. Keeping more widens the gap that drives convergence, but leaves fewer steps to a cycle.
+# A restart keeps the k wanted pairs, and the next (capacity − k)/this.
+# Keeping more widens the gap that drives convergence, but leaves fewer steps to a cycle.
 _KEPT_PART = 3
 # Ritz values within this share of the spectrum's width form a cluster.
 _CLUSTER_WIDTH = 1e-5
 # A cluster may grow the basis to this many times its first size.
 _MAX_GROWTH = 16
-# A stalled run may grow it to this many numbers, which is 270 MB.
+# A run of over n products may grow it to this many numbers, which is 270 MB.
 _MAX_STALLED_ENTRIES = 2**25
 
 
@@ -81,16 +81,16 @@ def lanczos_steps(
             kept = k + (basis.capacity - k) // _KEPT_PART
             is_clustered = _cluster_fills_restart(ritz.values, which, k, kept, basis.width)
             capacity = _next_capacity(basis, first_capacity, products, is_clustered)
-            places = _places_to_keep(ritz.values, which, k, kept, basis.width)
-            basis.restart(ritz.chosen(places), len(places), capacity)
+            indices = _indices_to_keep(ritz.values, which, k, kept, basis.width)
+            basis.restart(ritz.chosen(indices), len(indices), capacity)
             note("restarted", basis)
 
 
 def _first_capacity(a: Operator, k: int, which: Which, width: int) -> int:
-    """Return the rows of a new basis. The dearer a product is, the more blocks pay."""
+    """Return the rows of a new basis. The more a product costs, the more blocks it gets."""
     blocks = math.sqrt(a.work / a.n) / 2
-    fewest = _MIN_BLOCKS_FOR_LOWER_END if LOWER_END in which.ends else _MIN_BLOCKS
-    blocks = min(max(blocks, fewest), _MAX_BLOCKS)
+    min_blocks = _MIN_BLOCKS_FOR_LOWER_END if LOWER_END in which.ends else _MIN_BLOCKS
+    blocks = min(max(blocks, min_blocks), _MAX_BLOCKS)
     return k + max(2 * k, int(blocks) * width)
 
 
@@ -104,8 +104,8 @@ def _is_test_due(m: int, work: float, work_at_last_test: float) -> bool:
     return (work - work_at_last_test) ** 2 > 2 * test_cost * work
 
 
-def _places_to_keep(values: Array, which: Which, k: int, kept: int, width: int) -> Array:
-    """Return the places of the best `kept` values, and of a block after the k-th at each end.
+def _indices_to_keep(values: Array, which: Which, k: int, kept: int, width: int) -> Array:
+    """Return the indices of the best `kept` values, and of a block after the k-th at each end.
 
     A restart damps the eigenvectors near the Ritz values that it drops. If it dropped all of one
     end, a wanted eigenvalue that converges slowly there might never emerge.
@@ -118,12 +118,12 @@ def _places_to_keep(values: Array, which: Which, k: int, kept: int, width: int) 
 
 
 def _cluster_fills_restart(values: Array, which: Which, k: int, kept: int, width: int) -> bool:
-    """Return whether one cluster reaches from the k-th Ritz value to the last block that is kept.
+    """Return whether one cluster extends from the k-th Ritz value to the last block that is kept.
 
     A restart would then cut through the cluster, and leave no gap to drive convergence.
     """
-    reach = which.reach(values)
-    return bool(reach[k - 1] - reach[kept - width] < _CLUSTER_WIDTH * np.ptp(values))
+    priority = which.priority(values)
+    return bool(priority[k - 1] - priority[kept - width] < _CLUSTER_WIDTH * np.ptp(values))
 
 
 def _next_capacity(basis: Basis, first_capacity: int, products: int, is_clustered: bool) -> int:

@@ -6,8 +6,8 @@ orthogonal to an eigenvector, and hide it altogether. Either way the run converg
 residuals, to pairs that are not the top k.
 
 So after a run that may have missed something, the pairs found are deflated, and a random block
-looks for anything more wanted than the k-th. The answer stands once such a run finds nothing that
-stays ahead of the k-th.
+looks for anything more wanted than the k-th. The search ends when such a run finds nothing that
+is more wanted than the new k-th value.
 """
 
 import numpy as np
@@ -33,7 +33,7 @@ def solve_with_every_copy(
     deflated: Array | None = None,
     which: Which = LARGEST,
 ) -> TopEigenpairs:
-    """Return the top k pairs of the scaled matrix, orthogonal to the rows of `deflated`."""
+    """Return the top k pairs, unscaled, and orthogonal to the rows of `deflated`."""
     if deflated is None:
         deflated = np.empty((0, a.n))
     width = a.block if k > 1 else a.block // 2  # One pair has no copies to find.
@@ -47,10 +47,10 @@ def solve_with_every_copy(
         _search_the_complement(best, width)
 
     # Estimated residuals ignore the coupling between runs, and assume exact, symmetric products.
-    # Only a caller's own operator has probes, and only its products may not be so.
+    # Only a caller's own operator, which is the kind with probes, can break that assumption.
     if best.runs > 1 or a.probes:
         best.measure_residuals()
-        if not len(deflated):  # Otherwise they include the errors of the `deflated` rows.
+        if not len(deflated):  # Otherwise residuals include the errors of the `deflated` rows.
             best.require_small_residuals()
     return best.result()
 
@@ -67,15 +67,16 @@ def _may_lack_copies(best: BestPairs, width: int) -> bool:
     groups = len(last)
     is_tied = values[:groups] - last <= _COPY_MARGIN * limits[:groups]
     # Each of the two may err by its residual.
-    is_ahead = best.which.reach(values) > best.which.reach(best.values[-1]) + 2 * limits
+    is_ahead = best.which.priority(values) > best.which.priority(best.values[-1]) + 2 * limits
     return bool((is_tied & is_ahead[:groups]).any())
 
 
 def _search_the_complement(best: BestPairs, width: int) -> None:
-    """Run Lanczos orthogonally to the best pairs, with ever wider blocks, until they stand."""
+    """Run Lanczos orthogonally to the best pairs, in ever wider blocks, until none is missing."""
     for _ in range(best.k + 1):  # Each run but the last adds one of the true top k, at least.
         found = best.run_lanczos(width)
         # The run's first value is the best that was left, so no missing one can be ahead of it.
-        if not len(found) or best.which.reach(found[0]) <= best.reach_to_beat(best.values[-1]):
+        threshold = best.priority_to_beat(best.values[-1])
+        if not len(found) or best.which.priority(found[0]) <= threshold:
             return
         width = min(2 * width, _MAX_WIDTH)

@@ -18,9 +18,8 @@ from linalg_pca.runtime.simd import W
 # Entries from 1/this to this need no scaling: even the squares of their rounding errors are far
 # from the ends of a float's range.
 _SAFE_SIZE = 1e40
-# A dense matrix above this order, 25 MB in one triangle, is read from memory, and then four vectors
-# cost little more than one. From the cache, each vector has its price. So it has without AVX-512,
-# where the sums of four vectors do not fit in the registers.
+# Above this order (25 MB in one triangle), a dense matrix is read from main memory, and four
+# vectors cost little more than one. That needs AVX-512, whose registers hold all four sums.
 _MAX_ORDER_IN_CACHE = 2500
 # Residuals are measured for this many vectors at a time, which keeps the temporary arrays small.
 _MEASURING_BLOCK = 8
@@ -46,7 +45,7 @@ class Operator:
     probes: int = 0
 
     def scaled(self, largest: float) -> "Operator":
-        """Scale an A whose entries reach about `largest`, so that squares stay within range."""
+        """Scale an A with entries up to about `largest`, so that squares stay within range."""
         if largest == 0 or 1 / _SAFE_SIZE < largest < _SAFE_SIZE:
             return self
         # Half of the scaling comes before the product and half after, so neither leaves the range.
@@ -71,7 +70,7 @@ class Operator:
         return quotients, np.sqrt(squares)
 
     def _errors(self, values: Array, vectors: Array) -> Iterator[tuple[slice, Array]]:
-        """Yield the places of a few pairs at a time, and their Av − λv."""
+        """Yield the slice of a few pairs at a time, and their Av − λv."""
         for first in range(0, len(values), _MEASURING_BLOCK):
             block = slice(first, first + _MEASURING_BLOCK)
             yield block, self.apply(vectors[block]) - values[block, None] * vectors[block]

@@ -1,11 +1,12 @@
-"""Whether Lanczos has found the digits that a matrix holds for its small values.
+"""Whether Lanczos has found the small eigenvalues as accurately as the entries determine them.
 
-Lanczos leaves errors of ε‖A‖ in every value. But rounding the entries moves a value only by ε times
-the size of the rows on which its vector lies. If the rows are alike, the two errors are too. Beside
-a penalty of 1e16, or in a graded matrix, Lanczos's error can exceed the value itself.
+Lanczos leaves an error of ε‖A‖ in every value. But rounding the entries moves a value only by about
+ε·Σ v_i²·r_i, where v is its vector and r_i is the length of row i. That sum is the value's *local
+scale*. If the rows are alike, the two errors are too. Beside a penalty of 1e16, or in a graded
+matrix, Lanczos's error can exceed the value itself.
 
-So each error is compared with the size of the vector's own rows. Where it is far above their
-rounding, the caller solves the matrix as an array, or raises if that would cost too much.
+So each error is compared with ε times its local scale. Where it is far larger, the caller solves
+the matrix as an array, or raises if that would cost too much.
 """
 
 from collections.abc import Callable
@@ -27,36 +28,31 @@ ROW_PROBES = 8
 _ROW_ROUNDINGS = 4096
 
 
-def row_sizes(multiply: Callable[[Array], Array], columns: int) -> Array:
-    """Estimate the length of each row of A, within a few times. `multiply` takes rows v to rows Av.
+def local_scales(multiply: Callable[[Array], Array], columns: int, vectors: Array) -> Array:
+    """Return Σ v_i²·r_i for each unit column v of `vectors`. `multiply` takes rows x to rows Ax.
 
-    A row's product with a random vector has about the row's length, so an operator shows it too.
+    The length r_i of row i is estimated, within a few times, by its products with random vectors.
+
+    A row of zeros has no digits to lose, so each result is at least the smallest nonzero r_i. It is
+    also at most the median r_i. Otherwise a few large rows that cancel, as in a penalty that ties
+    two unknowns together, would make a large error look like rounding.
     """
     images = multiply(np.random.default_rng(2).uniform(-1, 1, (ROW_PROBES, columns)))
-    return np.abs(images, order="C", dtype=np.float64).max(axis=0)
-
-
-def own_row_sizes(sizes: Array, vectors: Array) -> Array:
-    """Return, for each unit column v, the mean of the rows' sizes with the weights v_i².
-
-    A row of zeros has no digits to lose, so no result is below the least of the other rows. Nor is
-    any above their median: a few large rows that cancel, as a penalty that ties two unknowns
-    together does, must not excuse an error in the rest.
-    """
-    present = sizes[sizes > 0]
-    if not len(present):
+    lengths = np.abs(images, order="C", dtype=np.float64).max(axis=0)
+    nonzero = lengths[lengths > 0]
+    if not len(nonzero):
         return np.full(vectors.shape[1], np.inf)
-    means = np.einsum("i,ij,ij->j", sizes, vectors, vectors)
-    return np.clip(means, present.min(), np.median(present))
+    means = np.einsum("i,ij,ij->j", lengths, vectors, vectors)
+    return np.clip(means, nonzero.min(), np.median(nonzero))
 
 
-def is_rounding(errors: Array, own_sizes: Array, eps: float) -> Array:
-    """Return whether each error is within the rounding of its vector's own rows."""
-    return np.abs(errors) <= _ROW_ROUNDINGS * eps * own_sizes
+def is_rounding(errors: Array, scales: Array, eps: float) -> Array:
+    """Return whether each error is within the rounding of its local scale."""
+    return np.abs(errors) <= _ROW_ROUNDINGS * eps * scales
 
 
-def is_usable(values: Array, errors: Array, own_sizes: Array, eps: float) -> Array:
-    """Return whether each Rayleigh quotient has digits, or is a zero beside its own rows."""
+def is_usable(values: Array, errors: Array, scales: Array, eps: float) -> Array:
+    """Return whether each Rayleigh quotient is accurate, or is zero on its local scale."""
     has_digits = errors <= MAX_RELATIVE_RESIDUAL * np.abs(values)
-    is_zero = is_rounding(values, own_sizes, eps) & (errors <= MAX_RELATIVE_RESIDUAL * own_sizes)
+    is_zero = is_rounding(values, scales, eps) & (errors <= MAX_RELATIVE_RESIDUAL * scales)
     return has_digits | is_zero

@@ -4,6 +4,7 @@ A Krylov space approaches both ends at once. So the choice changes nothing in th
 only ranks the Ritz values, and so decides which of them a restart keeps.
 """
 
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,13 +22,13 @@ class Which(NamedTuple):
 
     ends: tuple[int, ...]
 
-    def reach(self, values: Any) -> Any:
-        """Return how far each value lies towards a wanted end: λ, −λ or |λ|."""
+    def priority(self, values: Any) -> Any:
+        """Return λ, −λ or |λ|, whichever is larger for the values that are more wanted."""
         return np.abs(values) if len(self.ends) == 2 else self.ends[0] * values
 
     def order(self, values: Array) -> Array:
-        """Return the places of the values, most wanted first. Ties keep their order."""
-        return np.argsort(-self.reach(values), kind="stable")
+        """Return the indices of the values, most wanted first. Ties keep their order."""
+        return np.argsort(-self.priority(values), kind="stable")
 
 
 LARGEST = Which((UPPER_END,))
@@ -57,4 +58,6 @@ def checked_which(name: Any) -> Which:
         if name in _BY_NAME:
             return _BY_NAME[name]
         remedy = _REFUSALS.get(name, remedy)
+    elif isinstance(name, Real):
+        remedy += " To set the tolerance, write tol=."
     raise InputError(f"which is {name!r:.30}. {remedy}")

@@ -1,4 +1,4 @@
-"""Unit vectors for the directions in which a matrix of low rank has nothing."""
+"""Adding a few vectors to an orthonormal set, for the zero singular values of a low rank."""
 
 import numpy as np
 
@@ -10,17 +10,20 @@ from linalg_pca.products.dense import product, squared_lengths
 def complete_basis(axes: Array, rank: int) -> None:
     """Replace the rows after the first `rank` by unit vectors orthogonal to all the others.
 
-    They start as random rows, less their parts along the real axes, which are not changed.
+    The first `rank` rows must be orthonormal, and are not changed. The new rows start as random
+    ones, less their components along those. For r new rows of length d, that takes r·(rank + r)·d
+    steps and no d x d matrix, so d may be very large.
 
-    `eigh` starts its null space from a d x d projector, since it needs all of that space. Here only
-    a few vectors may be needed, and d may be far too large for such a matrix.
+    Where the whole complement is wanted, r is nearly d and that cost is d³. So `full_matrices=True`
+    uses reflections (svd/dense.py), in d²·rank steps. They cannot serve here: they need an SVD of
+    order `rank` even for one new row, and that SVD itself calls this function.
     """
-    real_axes = axes[:rank]
-    # The real axes may span the rows of a common seed, or those of an earlier completion.
+    given = axes[:rank]
+    # The seed varies, since the given rows may span those of seed 0, or of an earlier completion.
     rows = np.random.default_rng([rank, *axes.shape]).uniform(-1, 1, axes[rank:].shape)
     # A row that is shortened by cancellation has its rounding magnified. A second pass removes it.
     for _ in range(2):
-        rows -= product(product(rows, real_axes.T), real_axes)
+        rows -= product(product(rows, given.T), given)
         orthogonalise(rows)
         rows /= np.sqrt(squared_lengths(rows))[:, None]
     axes[rank:] = rows

@@ -9,4 +9,5 @@ X = QᵀΣY: the lengths of those rows are the singular values, and their direct
     large       one larger matrix, preconditioned by the eigenvectors of XXᵀ
     bidiagonal  corrects the small values of a bidiagonal matrix, by bisection
     truncated   the k largest triplets, by Lanczos, of one of the `operands`
+    triplets    the result that they all return
 """

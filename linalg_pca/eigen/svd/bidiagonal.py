@@ -3,9 +3,9 @@
 Its entries determine all of them, however ill conditioned it is (Demmel and Kahan), and LAPACK
 finds them. Jacobi's method does so only if the ill conditioning is in the scales of one side.
 
-Write the entries in one chain: diagonal, beside it, diagonal, and so on. The symmetric tridiagonal
-matrix with that chain beside a diagonal of zeros has the eigenvalues ±σ (Golub and Kahan).
-Bisection on it rounds each entry only beside itself.
+List the entries as the *chain* a₁₁, a₁₂, a₂₂, a₂₃, …. The symmetric tridiagonal matrix T with a
+zero diagonal and that chain as its off-diagonal has the eigenvalues ±σ (Golub and Kahan). The
+rounding errors of bisection on T amount to a relative change of a few ε in each entry.
 """
 
 import math
@@ -14,13 +14,13 @@ import numpy as np
 
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.scaling import scale_to
-from linalg_pca.eigen.svd.scaling import RELATIVELY_ACCURATE_SHARE, unscaled
+from linalg_pca.eigen.svd.triplets import RELATIVELY_ACCURATE_SHARE
 from linalg_pca.runtime.jit import inline, kernel
 
-# The scaled entries are under 1, or 2²⁴ near overflow. A value under the least counts as zero.
+# The scaled entries are under 1, or 2²⁴ near overflow. A value under _MIN_VALUE counts as 0.
 _MIN_VALUE = 1e-300
 _MAX_VALUE = 2.0**25
-# Each step halves the logarithm of the ends' ratio, which this many take from 710 to under ε.
+# Each step halves log(high/low). This many steps take it from 710 to under ε.
 _BISECTIONS = 62
 
 
@@ -46,7 +46,8 @@ def correct_bidiagonal_values(a: Array, values: Array) -> None:
             scales = scale_to(np.abs(chains).max(axis=1, keepdims=True))
             found = np.empty((len(chains), values.shape[-1]))
             _bisect(chains * scales, found)
-            corrected[is_bidiagonal] = unscaled(found, scales)
+            with np.errstate(over="ignore"):  # The norm of finite entries can overflow.
+                corrected[is_bidiagonal] = found / scales
     values[has_small_values] = corrected
 
 

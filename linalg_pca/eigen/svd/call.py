@@ -14,10 +14,10 @@ from linalg_pca.core.sparse import is_sparse
 from linalg_pca.eigen.request import propagates_nan
 from linalg_pca.eigen.svd.bidiagonal import correct_bidiagonal_values
 from linalg_pca.eigen.svd.dense import require_room_for_squares, solve_dense, with_square_factors
-from linalg_pca.eigen.svd.result import SVDResult, with_conventional_signs
+from linalg_pca.eigen.svd.triplets import SVDResult, with_conventional_signs
 from linalg_pca.runtime.parallel import follow_thread_limit
 
-# The input's name in errors. For a complex "matrix", they would give advice about eigenvalues.
+# The input's name in errors. Under the name "matrix", complex input would be sent to `eigh`.
 _WHAT = "matrix to decompose"
 
 
@@ -146,14 +146,14 @@ def _checked_count(k: Any, shape: tuple[int, ...], wants_squares: bool) -> int:
 
 
 def _require_hermitian(a: Array, propagates: bool) -> None:
-    """NumPy would read one triangle. A caller who relies on that must not get another answer."""
+    """Refuse an asymmetric matrix. NumPy would read one triangle, and so give another answer."""
     if a.shape[-1] != a.shape[-2]:
         raise InputError(f"The matrix has shape {a.shape}, so is not Hermitian. Omit hermitian.")
     require_symmetric(finite_ones(a) if propagates else a)
 
 
 def _solve_by_products(a: Any, k: Any, wants_squares: bool) -> SVDResult:
-    # Users of arrays are spared the imports.
+    # Imported here, so that the SVD of an array does not load Lanczos.
     from linalg_pca.eigen.lanczos.inputs import checked_side
     from linalg_pca.eigen.svd.operands import from_matvec, from_sparse
     from linalg_pca.eigen.svd.truncated import leading_triplets, require_room_for_triplets

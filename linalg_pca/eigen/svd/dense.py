@@ -10,12 +10,17 @@ from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
 from linalg_pca.eigen.svd.lanes import solve_on_lanes, suits_lanes
-from linalg_pca.eigen.svd.result import SVDResult, leading, transposed, with_conventional_signs
-from linalg_pca.eigen.svd.scaling import largest_entry
+from linalg_pca.eigen.svd.triplets import (
+    SVDResult,
+    largest_entry,
+    leading,
+    transposed,
+    with_conventional_signs,
+)
 from linalg_pca.products.dense import stacked_product
 from linalg_pca.runtime.parallel import follow_thread_limit
 
-# The added vectors, a product, their sizes for the rule of signs, and the square result.
+# The added vectors, a product, their absolute values for `signs`, and the square result.
 _COMPLETING_COPIES = 4
 
 
@@ -66,6 +71,8 @@ def _complements(w: Array) -> Array:
     Let the first k columns of W be UΣVᵀ. The rows of Y = UᵀW + [Vᵀ 0] are orthogonal, with squared
     lengths 2(1 + σ). The reflections along them, I − Yᵀ(I + Σ)⁻¹Y, take the first k coordinate
     axes into the span of W, and so take the other axes to its complement.
+
+    `complete_basis` would take n³ steps for so many rows, and handles one matrix at a time.
     """
     count, k, n = w.shape
     added = np.tile(np.eye(n - k, n, k), (count, 1, 1))
@@ -107,7 +114,7 @@ def _solve_one(
     a: Array, k: int, with_vectors: bool, propagates: bool, place: tuple[int, ...]
 ) -> SVDResult:
     """Solve the large matrix at this place in a stack."""
-    # Users of small matrices are spared the imports.
+    # Imported here, so that the SVD of a small matrix does not load the large solvers.
     from linalg_pca.eigen.svd.large import require_room_for_whole, solve_large
     from linalg_pca.eigen.svd.truncated import try_leading_of_array
 

@@ -3,9 +3,9 @@
 A *pack* is W matrices, interleaved: each entry is W numbers side by side. Its row p holds row p of
 X, and then row p of Q, which starts as the identity and records the rotations.
 
-A rotation's rounding is small beside each of its two rows, and beside each column. So the scales
-of neither cost any digits (Demmel and Veselić). A lane that needs no rotation gets the identity,
-and so a matrix has the same bits whatever its neighbours are.
+A rotation's rounding errors are small relative to each of its two rows, and to each column. So
+scaling rows or columns costs no digits (Demmel and Veselić). A lane that needs no rotation gets
+the identity, so a matrix has the same bits whatever its neighbours are.
 """
 
 import math
@@ -18,12 +18,11 @@ from linalg_pca.core.scaling import WIDEST_EXPONENT
 from linalg_pca.eigen.jacobi.rotation import cosine_and_sine, tangent
 from linalg_pca.eigen.jacobi.stacks import normaliser_of
 from linalg_pca.eigen.preconditioned.pairs import tolerances_for
-from linalg_pca.eigen.svd.result import SVDResult, transposed
-from linalg_pca.eigen.svd.scaling import NEGLIGIBLE_SQUARE, WORKING_EXPONENT
+from linalg_pca.eigen.svd.triplets import NEGLIGIBLE_SQUARE, WORKING_EXPONENT, SVDResult, transposed
 from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import as_matrix, entry, load, on_stack, store
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, parallel_for
 from linalg_pca.runtime.scratch import CAPACITY, scratch
 from linalg_pca.runtime.simd import W, any_lane, fma, inverse_binade, maximum, splat, where, zeros
 
@@ -31,8 +30,8 @@ from linalg_pca.runtime.simd import W, any_lane, fma, inverse_binade, maximum, s
 #: since each sweep leaves ε of it until it is negligible. Only a fault could use up this many.
 MAX_SWEEPS = 120
 
-# X and Q may hold this many entries, as at 32 x 32. Beyond that, products are quicker for a matrix
-# that is alone, and the route may not depend on the size of the stack.
+# X and Q may hold this many entries, as at 32 x 32. Beyond that, large.py is quicker for a single
+# matrix. A stack follows the same rule, so that a matrix has the same bits alone as in a stack.
 _MAX_ENTRIES = 2048
 # Enough parts to keep 64 threads busy to the end.
 _MAX_PARTS = 1024
@@ -43,7 +42,7 @@ _WORKING_SIZE = 2.0 ** (WORKING_EXPONENT - 1)
 # A smaller matrix is scaled as one of this size, so that its scale is a float.
 _MIN_SIZE = 2.0 ** (WORKING_EXPONENT - WIDEST_EXPONENT)
 # The largest power of two whose reciprocal is a normal float.
-_GREATEST_SIZE = 2.0**1022
+_MAX_SIZE = 2.0**1022
 
 
 class _Pack(NamedTuple):
@@ -104,8 +103,7 @@ def _solve_part(
     count, height, width = stack.shape
     pack = _Pack(as_matrix(scratch(1, CAPACITY)[0], height, (width + height) * W), width)
     lengths = on_stack(1, W)[0]
-    packs = ceil_div(count, W)
-    for index in range(packs * part // len(converged), packs * (part + 1) // len(converged)):
+    for index in even_share(part, len(converged), ceil_div(count, W)):
         first = index * W
         lanes = min(W, count - first)
         _load(pack, stack, first, lanes)
@@ -156,7 +154,7 @@ def _scale(pack: _Pack) -> Any:
             x = load(pack.rows, (p, at))
             size = maximum(abs(x), size)
             nan_if_not_finite = fma(0.0, x, nan_if_not_finite)
-    size = where(size > _GREATEST_SIZE, _GREATEST_SIZE, size)
+    size = where(size > _MAX_SIZE, _MAX_SIZE, size)
     scale = _WORKING_SIZE * inverse_binade(size) + nan_if_not_finite
     for p in range(len(pack.rows)):
         _multiply(pack.rows[p, : pack.width * W], scale)
@@ -180,7 +178,7 @@ def _sweep(pack: _Pack, tolerance: float) -> bool:
                 g_pp = fma(x, x, g_pp)
                 g_qq = fma(y, y, g_qq)
                 g_pq = fma(x, y, g_pq)
-            # Jacobi's test, on the lengths: their squares span too much for `needs_rotation`.
+            # Jacobi's test, on the lengths: the product of their squares could overflow.
             fails = abs(g_pq) > tolerance * math.sqrt(g_pp) * math.sqrt(g_qq)
             fails = fails & (g_pp > NEGLIGIBLE_SQUARE) & (g_qq > NEGLIGIBLE_SQUARE)
             swaps = g_qq > g_pp
@@ -205,6 +203,7 @@ def _complete_basis(pack: _Pack, p: int, is_zero: Any) -> None:
 
     It starts as the coordinate axis on which they have the least weight. That weight is at most
     p/width, so the axis is well outside their span, and two passes of Gram–Schmidt are enough.
+    This is the form of `complete_basis` for kernels, with a different matrix in each lane.
     """
     rows = pack.rows
     least_weight = splat(math.inf)

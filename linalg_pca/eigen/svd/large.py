@@ -7,9 +7,9 @@
 XXᵀ has lost the small singular values to rounding, but it only suggests Q. They are measured on QX,
 which has those of X for any orthogonal Q. So errors in Q cost time in step 2, but no accuracy.
 
-Every product rounds a column of QX beside that column's own length, so the scales of the columns
-cost no digits. Those of the rows cost none if Q keeps long rows out of short ones. That takes a
-better Q than usual: see `_precondition_graded`.
+Each column of QX has errors of ε relative to its own length, so the scales of the columns cost no
+digits. The scales of the rows cost none if Q adds no large multiple of a long row to a short one.
+That takes a more accurate Q than usual: see `_precondition_graded`.
 """
 
 import math
@@ -26,8 +26,13 @@ from linalg_pca.eigen.preconditioned.completion import complete_basis
 from linalg_pca.eigen.preconditioned.one_sided import MAX_ROUNDS, orthogonalise
 from linalg_pca.eigen.preconditioned.preconditioner import approximate_eigenvectors, working_scale
 from linalg_pca.eigen.preconditioned.reorthogonalise import reorthogonalise
-from linalg_pca.eigen.svd.result import SVDResult, transposed
-from linalg_pca.eigen.svd.scaling import NEGLIGIBLE_SQUARE, WORKING_EXPONENT, unscaled
+from linalg_pca.eigen.svd.triplets import (
+    NEGLIGIBLE_SQUARE,
+    WORKING_EXPONENT,
+    SVDResult,
+    transposed,
+    unscaled,
+)
 from linalg_pca.eigen.tridiagonal.workspace import allocate_workspace
 from linalg_pca.products.dense import multiply, product, squared_lengths
 from linalg_pca.products.gram import form_gram
@@ -37,16 +42,16 @@ from linalg_pca.runtime.access import padded
 _EVEN_RATIO = 8
 # The ridge is this many times what rounding can take from an eigenvalue of the scaled XXᵀ.
 _RIDGE_MARGIN = 4
-# An eigenvalue of XXᵀ that is this share of its spread has lost only three digits to cancellation.
-# If all are, the rows of QX are so nearly orthogonal that only those of like length still mix.
+# An eigenvalue of XXᵀ at this share of its loading variance has lost three digits to cancellation.
+# If none is smaller, QX is so nearly orthogonal that only rows of similar length still need mixing.
 _RESOLVED_SHARE = 1e-3
 # A Q from `eigh` has passed Jacobi's test on XXᵀ, and leaves cosines of about ε·(σ₁/σₙ)² in QX. Up
 # to this σ₁/σₙ they are rounding, and the product that would test them again is saved.
 _HARMLESS_CONDITION = 3
 # From this ratio of the sides, that product costs more than `eigh` adds to its preconditioner.
 _LONG_ROWS = 4
-# Rows are tested for noise this many columns at a time, since most that fail do so in the first.
-_JUDGED_COLUMNS = 512
+# `drop_noise` tests this many columns at a time, since the first block clears most rows.
+_TESTED_COLUMNS = 512
 # The matrix is held scaled, rotated and sorted, and once more while rows are retested.
 _WORKING_COPIES = 4
 # Beside them are Q, the workspace of one-sided Jacobi, and that of `eigh`.
@@ -71,23 +76,23 @@ class _Rows:
     def drop_noise(self) -> None:
         """Zero each row of QX that is only rounding.
 
-        Such a row may lie in the span of the others, and rotations would chase it for ever. It is
-        judged entry by entry, beside the terms that cancelled there. So X is within a rounding of
-        each entry of a singular matrix (Oettli and Prager), and no scaling makes the row count.
+        Such a row may lie in the span of the others, and then rotations would never converge. A row
+        is dropped only if |qX| ≤ ε·|q||X| in every entry. Changing each entry of X by a relative ε
+        then makes the row exactly zero (Oettli and Prager), so the data do not determine it.
         """
         squares = squared_lengths(self.qx)
         self.qx[squares <= NEGLIGIBLE_SQUARE] = 0
         weights = np.abs(self.q)
-        most_noise = EPS * np.einsum("ij,j->i", weights, self.lengths)
-        (suspects,) = ((squares > NEGLIGIBLE_SQUARE) & (squares <= most_noise**2)).nonzero()
-        for left in range(0, self.width, _JUDGED_COLUMNS):
-            if not len(suspects):
+        max_noise = EPS * np.einsum("ij,j->i", weights, self.lengths)
+        (candidates,) = ((squares > NEGLIGIBLE_SQUARE) & (squares <= max_noise**2)).nonzero()
+        for left in range(0, self.width, _TESTED_COLUMNS):
+            if not len(candidates):
                 break
-            columns = slice(left, left + _JUDGED_COLUMNS)
-            uncancelled = product(weights[suspects], np.abs(self.x[:, columns]))
-            is_noise = np.abs(self.qx[suspects, columns]) <= EPS * uncancelled
-            suspects = suspects[is_noise.all(axis=1)]
-        self.qx[suspects] = 0
+            columns = slice(left, left + _TESTED_COLUMNS)
+            uncancelled = product(weights[candidates], np.abs(self.x[:, columns]))
+            is_noise = np.abs(self.qx[candidates, columns]) <= EPS * uncancelled
+            candidates = candidates[is_noise.all(axis=1)]
+        self.qx[candidates] = 0
 
 
 def require_room_for_whole(m: int, n: int, remedy: str) -> None:
@@ -106,13 +111,13 @@ def solve_large(a: Array, largest: float, with_vectors: bool) -> SVDResult:
         found = transposed(_solve_wide(scaled.T, with_vectors))
     else:
         found = _solve_wide(scaled, with_vectors)
-    return found._replace(S=unscaled(found.S, scale))
+    return unscaled(found, scale)
 
 
 def _should_transpose(a: Array) -> bool:
-    """X must be wide. If A is square, its rows should carry the scales, which `eigh` sees at once.
+    """Return whether X is Aᵀ. X must be wide, and if square, should be graded by rows.
 
-    The scales of its columns would come to light only a few powers of ten in each round.
+    `eigh` resolves graded rows in one round, but graded columns only a few powers of ten per round.
     """
     m, n = a.shape
     if m != n:
@@ -122,8 +127,8 @@ def _should_transpose(a: Array) -> bool:
 
 def _length_ratio(squares: Array) -> float:
     """Return the ratio of the longest row to the shortest that is not zero."""
-    present = squares[squares > NEGLIGIBLE_SQUARE]
-    return math.sqrt(present.max()) / math.sqrt(present.min()) if len(present) else 1.0
+    nonzero = squares[squares > NEGLIGIBLE_SQUARE]
+    return math.sqrt(nonzero.max()) / math.sqrt(nonzero.min()) if len(nonzero) else 1.0
 
 
 def _solve_wide(x: Array, with_vectors: bool) -> SVDResult:
@@ -180,13 +185,13 @@ def _precondition_graded(rows: _Rows, gram: Array) -> None:
         else:
             rows.both[...] = product(q, rows.both)
 
-        # A spread is what an eigenvalue would be if its rows did not cancel.
-        spreads = np.einsum("ij,j,ij->i", q, squares, q)
-        if (values[::-1] + NEGLIGIBLE_SQUARE >= _RESOLVED_SHARE * spreads).all():
+        # The loading variance Σ q_j²·‖x_j‖² is what the eigenvalue would be without cancellation.
+        loading_variances = np.einsum("ij,j,ij->i", q, squares, q)
+        if (values[::-1] + NEGLIGIBLE_SQUARE >= _RESOLVED_SHARE * loading_variances).all():
             return
         rows.drop_noise()
         form_gram(gram, rows.qx)
-    raise ConvergenceError("The singular values did not settle. Please report this matrix.")
+    raise ConvergenceError("The singular values did not converge. Please report this matrix.")
 
 
 def _extract(rows: _Rows, with_vectors: bool) -> SVDResult:

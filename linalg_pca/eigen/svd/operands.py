@@ -8,14 +8,18 @@ import numpy as np
 
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.matrices import not_finite_entry
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.scaling import scale_to, square_scale_to
 from linalg_pca.core.sparse import compressed_rows
-from linalg_pca.eigen.lanczos.inputs import MATVEC_WORK_PER_ROW, PROBE_ASYMMETRY, checked_product
-from linalg_pca.eigen.svd.scaling import largest_entry
+from linalg_pca.eigen.lanczos.inputs import (
+    MATVEC_WORK_PER_ROW,
+    PROBE_ASYMMETRY,
+    checked_product,
+    require_finite_sparse,
+)
+from linalg_pca.eigen.svd.triplets import largest_entry
 from linalg_pca.products.dense import MIN_WORK_SIDE, product
-from linalg_pca.products.sparse import WORK_PER_ENTRY, first_not_finite, sparse_product
+from linalg_pca.products.sparse import WORK_PER_ENTRY, sparse_product
 
 Product = Callable[[Array], Array]
 
@@ -63,13 +67,10 @@ def from_array(a: Array, largest: float) -> Operand:
 
 def from_sparse(a: Any) -> Operand:
     by_rows = compressed_rows(a)
-    bad_entry = first_not_finite(by_rows)
-    if bad_entry is not None:
-        row, column, value = bad_entry
-        raise not_finite_entry([row, column], value)
+    require_finite_sparse(by_rows)
     scale = scale_to(largest_entry(by_rows.data))
     by_rows.data = np.multiply(by_rows.data, scale, dtype=np.float64)
-    # A second copy lets both products gather, which threads can share.
+    # With Aᵀ in CSR too, each thread writes only its own rows of either product.
     by_columns = by_rows.T.tocsr()
     return Operand(
         shape=by_rows.shape,

@@ -1,8 +1,8 @@
 """The k largest singular triplets of a tall A, by Lanczos iteration on AᵀA, in stages.
 
-AᵀA is rounded beside σ₁², so it settles only the vectors whose singular values are near σ₁. A stage
-keeps those, and the next works on (I − UUᵀ)A, from which they are gone *before* anything is
-squared. So each stage has the accuracy of an SVD, on its own scale.
+AᵀA has errors of ε·σ₁², so it gives accurate vectors only for the singular values near σ₁. A stage
+locks those triplets. The next works on (I − UUᵀ)A, from which they are removed *before* anything is
+squared. So each stage has the accuracy of an SVD, relative to its own largest value.
 
 No singular value is the root of an eigenvalue. They are all measured on A itself, by the SVD of the
 thin matrix AV. That is a Rayleigh–Ritz step, and it makes U orthonormal at any rank.
@@ -21,21 +21,26 @@ from linalg_pca.eigen.lanczos.small_values import (
     MAX_DENSE_ENTRIES,
     is_rounding,
     is_usable,
-    own_row_sizes,
-    row_sizes,
+    local_scales,
 )
 from linalg_pca.eigen.svd.large import require_room_for_whole, solve_large
 from linalg_pca.eigen.svd.operands import Operand, from_array
-from linalg_pca.eigen.svd.result import SVDResult, leading, transposed
-from linalg_pca.eigen.svd.scaling import RELATIVELY_ACCURATE_SHARE, largest_entry, unscaled
+from linalg_pca.eigen.svd.triplets import (
+    RELATIVELY_ACCURATE_SHARE,
+    SVDResult,
+    largest_entry,
+    leading,
+    transposed,
+    unscaled,
+)
 from linalg_pca.eigen.top import largest_pairs
 from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.products.gram import form_gram
 from linalg_pca.products.vectors import mirror
 
-# A stage keeps the singular values down to this share of its largest. Lanczos leaves residuals of
+# A stage locks the singular values down to this share of its largest. Lanczos leaves residuals of
 # 8ε in AᵀA, so theirs in A are under 256ε·σ₁. A larger share would take more stages.
-_SETTLED_SHARE = 1 / 32
+_LOCKED_SHARE = 1 / 32
 # An answer is refused if ‖Aᵀu − σv‖ exceeds this many ε·σ₁, besides the rounding of long sums. It
 # is four times the bound above, since Lanczos only estimates its residuals.
 _RESIDUAL_ROUNDINGS = 1024
@@ -59,7 +64,7 @@ def require_room_for_triplets(m: int, n: int, k: int) -> None:
 
 
 def leading_triplets(a: Operand, k: int) -> SVDResult:
-    """Return them in float64, with arbitrary signs."""
+    """Return the k largest triplets in float64, with arbitrary signs."""
     m, n = a.shape
     if m < n:
         return transposed(leading_triplets(a.transposed(), k))
@@ -68,7 +73,7 @@ def leading_triplets(a: Operand, k: int) -> SVDResult:
     _require_small_residuals(a, found)
     if found.S[-1] < _SMALL_VALUE_SHARE * found.S[0]:
         found = _with_small_values_resolved(a, found)
-    return found._replace(S=unscaled(found.S, a.scale))
+    return unscaled(found, a.scale)
 
 
 def _with_small_values_resolved(a: Operand, found: SVDResult) -> SVDResult:
@@ -78,13 +83,13 @@ def _with_small_values_resolved(a: Operand, found: SVDResult) -> SVDResult:
     """
     m, n = a.shape
     k = len(found.S)
-    own_rows = own_row_sizes(row_sizes(a.forward, n), found.U)
-    own_columns = own_row_sizes(row_sizes(a.backward, m), found.Vh.T)
+    row_scales = local_scales(a.forward, n, found.U)
+    column_scales = local_scales(a.backward, m, found.Vh.T)
     # The rows of a tall matrix are shorter than its columns, by √(n/m) where all entries are alike.
-    own_sizes = np.minimum(own_rows * math.sqrt(m / n), own_columns)
+    scales = np.minimum(row_scales * math.sqrt(m / n), column_scales)
     errors = np.full(k, a.eps * found.S[0])
     is_large = _SMALL_VALUE_SHARE * found.S[0] <= found.S
-    is_resolved = is_large | is_rounding(errors, own_sizes, a.eps)
+    is_resolved = is_large | is_rounding(errors, scales, a.eps)
     if is_resolved.all():
         return found
 
@@ -94,13 +99,13 @@ def _with_small_values_resolved(a: Operand, found: SVDResult) -> SVDResult:
         entries = a.forward(np.eye(n)).T
         return leading(solve_large(entries, largest_entry(entries), with_vectors=True), k)
 
-    is_resolved |= is_usable(found.S, errors, own_sizes, a.eps)
+    is_resolved |= is_usable(found.S, errors, scales, a.eps)
     if not is_resolved.all():
         raise ConvergenceError(
             "Lanczos iteration cannot resolve the smallest of these singular values beside the "
             f"matrix's largest rows or columns. Ask for k={is_resolved.argmin()}, or pass the "
             "matrix as an array.",
-            found._replace(S=unscaled(found.S, a.scale)),
+            unscaled(found, a.scale),
         )
     return found
 
@@ -122,37 +127,37 @@ def try_leading_of_array(a: Array, largest: float, k: int) -> SVDResult | None:
         _require_small_residuals(operand, found)
     except ConvergenceError:
         return None
-    return found._replace(S=unscaled(found.S, operand.scale))
+    return unscaled(found, operand.scale)
 
 
 def _stages(a: Operand, k: int, max_products: int | None = None) -> Iterator[SVDResult]:
-    """Yield k triplets after each stage. More are settled each time, and all of them at last."""
+    """Yield k triplets after each stage. More are accurate each time, and at last all are."""
     m, n = a.shape
-    settled = SVDResult(np.empty((m, 0)), np.empty(0), np.empty((0, n)))
-    while len(settled.S) < k:
-        count = len(settled.S)
+    locked = SVDResult(np.empty((m, 0)), np.empty(0), np.empty((0, n)))
+    while len(locked.S) < k:
+        count = len(locked.S)
         try:
             pairs = largest_pairs(
-                _deflated_gram(a, settled.U),
+                _deflated_gram(a, locked.U),
                 k - count,
                 tol=0,
                 max_products=max_products,
-                deflated=settled.Vh,
-                undeflated_norm=settled.S.max(initial=0) ** 2,
+                deflated=locked.Vh,
+                undeflated_norm=locked.S.max(initial=0) ** 2,
             )
         except ConvergenceError as error:
             raise ConvergenceError(
                 "Lanczos iteration did not converge to the singular vectors. "
                 "Try another k, or pass the matrix as an array."
             ) from error
-        found = _rayleigh_ritz(a, np.vstack([settled.Vh, pairs.eigenvectors.T]))
+        found = _rayleigh_ritz(a, np.vstack([locked.Vh, pairs.eigenvectors.T]))
         yield found
 
         stage_top = found.S[count]
         if stage_top <= a.eps * found.S[0]:  # All the rest are the rounding of the products.
             return
-        least_settled = _SETTLED_SHARE * stage_top
-        settled = leading(found, int(np.count_nonzero(least_settled <= found.S)))
+        min_locked = _LOCKED_SHARE * stage_top
+        locked = leading(found, int(np.count_nonzero(min_locked <= found.S)))
 
 
 def _deflated_gram(a: Operand, u: Array) -> Operator:
@@ -187,6 +192,6 @@ def _require_small_residuals(a: Operand, found: SVDResult) -> None:
     rounding = (_RESIDUAL_ROUNDINGS + math.sqrt(m)) * a.eps + m * EPS
     if residual > rounding * found.S[0]:
         raise ConvergenceError(
-            "The matrix's products are too inexact for its singular vectors to settle. "
+            "The matrix's products are too inexact for its singular vectors to converge. "
             "Make them exact but for rounding, or pass the matrix as an array."
         )

@@ -11,7 +11,6 @@ from linalg_pca.eigen.lanczos.convergence import BestPairs, StoppingRule
 from linalg_pca.eigen.lanczos.iteration import lanczos_steps
 from linalg_pca.eigen.lanczos.missed_copies import solve_with_every_copy
 from linalg_pca.eigen.lanczos.operators import sparse_operator
-from linalg_pca.eigen.lanczos.unseen import overlap_bound
 
 RULE = StoppingRule(tol=1e-10)
 
@@ -49,7 +48,7 @@ def test_the_overlap_bound_is_the_starts_true_overlap_over_the_pending_blocks():
         ritz = basis.ritz_pairs()
         basis.restart(ritz, 4, 12)
         pending = basis.q[basis.size]
-        overlap = overlap_bound(ritz.cycles, 1.001) * abs(pending[0])
+        overlap = ritz.overlap_bound(1.001) * abs(pending[0])
         assert_allclose(overlap, abs(start[0, 0]) / np.linalg.norm(start))
 
 

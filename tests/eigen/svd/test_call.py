@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 import linalg_pca as lp
 from linalg_pca import verify
 from linalg_pca.core.signs import signs
-from linalg_pca.eigen.svd import lanes, large, truncated
+from linalg_pca.eigen.svd import lanes
 from tests.eigen.svd.test_accuracy import hard_matrices, normal
 
 each_route = pytest.mark.parametrize("shape", [(5, 3), (3, 5), (60, 40), (40, 60)], ids=str)
@@ -22,7 +22,7 @@ def assert_same_bits(found, expected):
 
 
 @each_route
-def test_the_leader_of_each_right_vector_is_positive_on_every_route(shape):
+def test_the_largest_entry_of_each_right_vector_is_positive_on_every_route(shape):
     a = normal(*shape)
     u, s, vh = lp.svd(a)
     assert (signs(vh.T) == 1).all()
@@ -188,15 +188,15 @@ def test_sweeps_that_run_out_give_an_error(monkeypatch):
         lp.svd(normal(5, 5))
 
 
-def test_a_few_triplets_of_an_array_do_not_take_the_whole_decomposition(monkeypatch):
+def test_a_few_triplets_of_an_array_do_not_take_the_whole_decomposition():
+    # Triplets that are cut from the whole decomposition have its bits. Those of Lanczos do not.
     a = normal(90, 64)
-    shapes = []
+    whole = lp.svd(a)
+    assert (lp.svd(a, 9).Vh == whole.Vh[:9]).all()
+    few = lp.svd(a, 8)
+    assert verify.svd(a, *few)
+    assert (few.Vh != whole.Vh[:8]).any()
 
-    def spy(matrix, *arguments, solve=large.solve_large, **options):
-        shapes.append(matrix.shape)
-        return solve(matrix, *arguments, **options)
 
-    for module in large, truncated:
-        monkeypatch.setattr(module, "solve_large", spy)
-    assert verify.svd(a, *lp.svd(a, 3))
-    assert shapes == [(90, 3)]
+def test_the_repr_names_every_field():
+    assert repr(lp.svd([[2.0]])) == "SVDResult(U=array([[1.]]), S=array([2.]), Vh=array([[1.]]))"
