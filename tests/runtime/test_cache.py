@@ -54,10 +54,10 @@ def test_importing_loads_nothing_heavy_and_small_matrices_skip_the_large_path():
 @pytest.mark.parametrize(
     "line",
     [
-        "from linalg_pca.eigen.tridiagonal import cholesky",
-        "from linalg_pca.eigen.tridiagonal import (\n    secular,\n    cholesky,\n)",
-        "from linalg_pca.eigen.factors.cholesky import __doc__",
-        "import linalg_pca.eigen.factors.cholesky as cholesky",
+        "from linalg_pca.products import gram",
+        "from linalg_pca.products import (\n    bands,\n    gram,\n)",
+        "from linalg_pca.products.gram import __doc__",
+        "import linalg_pca.products.gram as gram",
     ],
 )
 def test_the_key_covers_a_module_however_it_is_imported(line, tmp_path, monkeypatch, request):
@@ -67,7 +67,7 @@ def test_the_key_covers_a_module_however_it_is_imported(line, tmp_path, monkeypa
     import_module(name)
     request.addfinalizer(lambda: sys.modules.pop(name))
     covered = source_digests(name)
-    assert {"linalg_pca.eigen.factors.cholesky", "linalg_pca.products.dense"} <= set(covered)
+    assert {"linalg_pca.products.gram", "linalg_pca.products.dense"} <= set(covered)
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[: len(b) // 2], lambda b: b[:-9] + b"?" + b[-8:]])
