@@ -64,8 +64,16 @@ def large_stacks() -> Iterator[None]:
 
 @cache
 def usable_cores() -> int:
-    quotas = [*_quotas_of_version_2(), *_quotas_of_version_1()]
-    return min([os.cpu_count() or 1, *map(math.ceil, quotas)])
+    """Return the machine's cores, or fewer if a control group allows less CPU time per period."""
+    version_1 = zip(
+        _settings("cpu", "cpu.cfs_quota_us"), _settings("cpu", "cpu.cfs_period_us"), strict=False
+    )
+    version_2 = (setting.partition(" ")[::2] for setting in _settings("", "cpu.max"))
+    cores = os.cpu_count() or 1
+    for quota, period in *version_1, *version_2:
+        if quota.isdecimal():  # No limit is written as "max" or "-1".
+            cores = min(cores, math.ceil(int(quota) / int(period)))
+    return cores
 
 
 @cache
@@ -75,20 +83,6 @@ def usable_bytes() -> int:
     settings = [*_settings("", "memory.max"), *_settings("memory", "memory.limit_in_bytes")]
     limits = [int(setting) for setting in settings if setting.isdecimal()]
     return int(min([psutil.virtual_memory().total, *limits]))
-
-
-def _quotas_of_version_2() -> Iterator[float]:
-    for setting in _settings("", "cpu.max"):
-        quota, _, period = setting.partition(" ")
-        if quota.isdecimal():
-            yield int(quota) / int(period)
-
-
-def _quotas_of_version_1() -> Iterator[float]:
-    quotas, periods = _settings("cpu", "cpu.cfs_quota_us"), _settings("cpu", "cpu.cfs_period_us")
-    for quota, period in zip(quotas, periods, strict=False):
-        if quota.isdecimal():
-            yield int(quota) / int(period)
 
 
 def _settings(controller: str, name: str) -> Iterator[str]:

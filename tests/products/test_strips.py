@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from linalg_pca.products.strips import add_strip_products, empty_strips, transpose_into
+from linalg_pca.products.gram import add_strip_products, empty_strips, transpose_into
 from linalg_pca.products.sums import sum_of_parts
 
 
