@@ -10,58 +10,60 @@ from linalg_pca.accuracy.resolution import has_column_under, zero_deviation_shar
 from linalg_pca.accuracy.spectrum import Spectrum
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import product, squared_lengths
-from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.measure import Measured
 
 #: A difference under this share of its terms may have fewer than the promised six digits. The
 #: terms are sums over the rows, which err by up to about 1e-13 where values recur.
 CANCELLED_SHARE = 1e-7
 # A difference above this share of the total is more than rounding, and far more than ε² of it.
 _SURELY_REAL_SHARE = 1e-13
-# An iterated axis leaks ε² of the largest variance into every column's residual. That could swamp
-# the residual of a column whose own variance is under this share of the largest.
-_SWAMPED_COLUMN_SHARE = 1e-20
+# An axis from Lanczos iteration adds ε² of the largest variance to every column's residual. That
+# could exceed the true residual of a faint column: one under this share of the largest variance.
+_FAINT_COLUMN_SHARE = 1e-20
 
 
-def dropped_variance(centred: Centred, found: Spectrum, k: int) -> float:
+def dropped_variance(measured: Measured, found: Spectrum, k: int) -> float:
     """Return the summed variance of all components after the first k."""
-    return float(found.variances[k:].sum()) + _variance_not_found(centred, found)
+    return float(found.variances[k:].sum()) + _variance_not_found(measured, found)
 
 
-def can_find_dropped_variance(centred: Centred, found: Spectrum) -> bool:
+def can_find_dropped_variance(measured: Measured, found: Spectrum) -> bool:
     """Return whether axes from Lanczos iteration are accurate enough for `dropped_variance`.
 
-    They err by ε, so ε² of the kept variance leaks into the residuals. That matters only if nearly
-    nothing is dropped, and the little that is may lie in columns as faint as the leak.
+    They err by ε, which adds ε² of the kept variance to the residuals. That matters only if nearly
+    nothing is dropped, and the table has a faint column.
     """
-    difference = centred.total_variance - found.variances.sum()
-    if difference > _SURELY_REAL_SHARE * centred.total_variance:
+    difference = measured.total_variance - found.variances.sum()
+    if difference > _SURELY_REAL_SHARE * measured.total_variance:
         return True
-    return not has_column_under(centred, _SWAMPED_COLUMN_SHARE)
+    return not has_column_under(measured.variances, _FAINT_COLUMN_SHARE)
 
 
-def _variance_not_found(centred: Centred, found: Spectrum) -> float:
-    if len(found.variances) >= centred.highest_rank:
+def _variance_not_found(measured: Measured, found: Spectrum) -> float:
+    if len(found.variances) >= measured.centred.highest_rank:
         return 0.0
     if found.rest is not None:
         return found.rest
-    difference = centred.total_variance - float(found.variances.sum())
-    if difference >= CANCELLED_SHARE * centred.total_variance:
+    difference = measured.total_variance - float(found.variances.sum())
+    if difference >= CANCELLED_SHARE * measured.total_variance:
         return difference
 
-    by_column = _residual_variances(centred, found.axes)
-    # Residuals are rounding beside the total, unless that would pass over a whole faint column.
-    is_graded = has_column_under(centred, _SWAMPED_COLUMN_SHARE)
-    scales = centred.variances if is_graded else centred.total_variance
-    is_real = by_column > zero_deviation_share(centred.d) ** 2 * scales
+    by_column = _residual_variances(measured, found.axes)
+    # A residual is zero if it is within the rounding of the total variance. That test would discard
+    # all of a faint column, so if there is one, each column is judged by its own variance.
+    is_graded = has_column_under(measured.variances, _FAINT_COLUMN_SHARE)
+    scales = measured.variances if is_graded else measured.total_variance
+    is_real = by_column > zero_deviation_share(measured.centred.d) ** 2 * scales
     return float(by_column[is_real].sum())
 
 
-def _residual_variances(centred: Centred, axes: Array) -> Array:
+def _residual_variances(measured: Measured, axes: Array) -> Array:
     """Return each column's variance off these axes, less what their scores explain of it.
 
-    An iterated axis is slightly tilted, which leaves a multiple of its scores in the residuals.
+    A small error in an axis leaves a multiple of its scores in the residuals.
     Regressing the residuals on the scores takes that out.
     """
+    centred = measured.centred
     variances = np.zeros(centred.d)
     score_variances = np.zeros(len(axes))
     covariances = np.zeros(axes.shape)
@@ -71,6 +73,6 @@ def _residual_variances(centred: Centred, axes: Array) -> Array:
         score_variances += squared_lengths(scores.T)
         covariances += product(scores.T, residuals)
     # The scores on an axis without variance are rounding, and explain nothing.
-    is_real = score_variances > zero_variances(axes, centred.variances)
+    is_real = score_variances > zero_variances(axes, measured.variances)
     explained = covariances[is_real] / np.sqrt(score_variances[is_real, None])
     return variances - squared_lengths(explained.T)

@@ -1,23 +1,29 @@
-"""Refusal of a table in which a few enormous cells, such as fill values, hide the others.
+"""Refusal of tables whose small components are lost in rounding, so that no pass can recover them.
 
-One such cell costs nothing: its column takes a component of its own. But where a row holds several,
-some combination of their columns cancels them. That component's variance comes from the ordinary
-cells, and lies within the rounding of the enormous ones. Nor could axes and a mean held in float64
-give its scores. The rank rule would call it zero, which it is not.
+There are three causes: extreme cells, a column too small to square beside the largest, and
+redundant columns that are vastly larger than others.
+
+*Extreme cells* are enormous ones, such as fill values. One alone costs nothing: its column takes a
+component of its own. But where a row holds several, some combination of their columns cancels them.
+That component's variance comes from the ordinary cells, and lies within the rounding of the extreme
+ones. Nor could axes and a mean held in float64 give its scores. The rank rule would call it zero.
 """
 
 import math
 
 import numpy as np
 
+from linalg_pca.accuracy.dropped_variance import CANCELLED_SHARE
 from linalg_pca.accuracy.resolution import zero_deviation_share
-from linalg_pca.accuracy.spectrum import spectrum_of
-from linalg_pca.core.errors import InputError
+from linalg_pca.accuracy.spectrum import Spectrum, spectrum_of
+from linalg_pca.core.errors import ConvergenceError, InputError
 from linalg_pca.core.memory import fits
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.preconditioned.one_sided import orthogonalise
+from linalg_pca.eigen.preconditioned.reorthogonalise import decades_spanned
 from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.tables.passes.centred import ALL, Centred
+from linalg_pca.tables.passes.measure import Measured
 
 # A column is examined if its deviation is this many times one of its cells. Cells start to hide
 # others near 1e14, so a sample of the rows is enough to find a small one.
@@ -29,22 +35,74 @@ ZERO_MARGIN = 4
 REAL_MARGIN = 1000
 # The test holds about this many dense copies of the suspect columns, and is skipped without room.
 COPIES = 6
+# Scores in twice the precision resolve redundant columns whose deviations span this many powers of
+# ten. Beyond that, the components must account for all but this share of each column's variance.
+_SAFE_DECADES = 18
+_MAX_LOST_SHARE = 1e-9
+# Under this, a variance of Z has lost digits to underflow.
+_MIN_VARIANCE = float(np.finfo(np.float64).smallest_normal)
 
 
-def require_nothing_hidden(centred: Centred) -> None:
-    """Raise if far cells hide a component of this measured table."""
+def require_nothing_lost(measured: Measured, found: Spectrum, k: int, by_jacobi: bool) -> None:
+    """Raise if rounding has lost one of the first k components, or the sum of the rest."""
+    highest_rank = measured.centred.highest_rank
+    # Leave out at least the last component that can have variance, so that the rest is not empty.
+    leading = found.variances[: min(k, highest_rank - 1)]
+    rest = measured.total_variance - leading.sum()
+    if rest < CANCELLED_SHARE * measured.total_variance:  # Otherwise nothing reported is small.
+        require_no_extreme_cells(measured)
+        _require_no_underflow(measured, found.variances[: min(k, highest_rank)])
+        if by_jacobi:
+            _require_no_column_lost(measured, found, k)
+
+
+def _require_no_underflow(measured: Measured, kept_variances: Array) -> None:
+    """Raise if a kept component may be that of a column too small to square beside the largest."""
+    has_underflowed = (measured.deviations > 0) & (measured.variances < _MIN_VARIANCE)
+    if has_underflowed.any() and (kept_variances < _MIN_VARIANCE).any():
+        name = measured.centred.name_of_column(int(has_underflowed.argmax()))
+        raise InputError(
+            f"The deviation of column {name} is under 1e-300 of the largest, so float64 cannot "
+            "hold both variances on one scale. Standardise, or ask for fewer components."
+        )
+
+
+def _require_no_column_lost(measured: Measured, found: Spectrum, k: int) -> None:
+    """Raise if small components were lost in the rounding of large, redundant columns.
+
+    A column's variance is the sum of its parts in all the components, so a loss shows there.
+    """
+    decades = decades_spanned(measured.variances)
+    if decades <= _SAFE_DECADES or len(found.variances) < measured.centred.highest_rank:
+        return
+    accounted = np.einsum("i,ij,ij->j", found.variances, found.axes, found.axes)
+    # A loss far below the first dropped variance changes nothing that is reported.
+    first_dropped = found.variances[k] if k < len(found.variances) else 0.0
+    allowed = _MAX_LOST_SHARE * np.maximum(measured.variances, first_dropped)
+    if (measured.variances - accounted > allowed).any():
+        raise ConvergenceError(
+            f"The columns' deviations are 1e{decades:.0f} apart, and the rounding of large, "
+            "redundant columns hides the smallest components. Standardise, leave the redundant "
+            "columns out, or ask for fewer components.",
+            found,
+        )
+
+
+def require_no_extreme_cells(measured: Measured) -> None:
+    """Raise if extreme cells hide a component."""
+    centred = measured.centred
     if centred.is_factor:  # The cells as they were stored are gone.
         return
     weights = np.ones(centred.n) if centred.weights is None else centred.weights
     rows = np.flatnonzero(weights)
-    columns = _suspect_columns(centred, rows)
+    columns = _suspect_columns(centred, measured.deviations, rows)
     if len(columns) < 2 or not fits(COPIES * len(rows) * len(columns)):
         return
 
     stored = centred.cells(ALL, columns)[rows]
-    cells = stored / centred.deviations[columns]
+    cells = stored / measured.deviations[columns]
     if _large_rows_hide_rank(cells, weights[rows], centred):
-        i, j = _cell_to_blame(cells)
+        i, j = _most_extreme_cell(cells)
         place = centred.name_of_cell(int(rows[i]), int(columns[j]))
         raise extreme_cells_error(stored[i, j], f"at {place}")
 
@@ -58,7 +116,7 @@ def extreme_cells_error(value: float, place: str) -> InputError:
     )
 
 
-def _suspect_columns(centred: Centred, rows: Array) -> Array:
+def _suspect_columns(centred: Centred, deviations: Array, rows: Array) -> Array:
     """Return the columns whose deviation dwarfs a cell of theirs, or of any sparse column."""
     if centred.table.is_sparse:
         sample = centred.x.data
@@ -67,7 +125,7 @@ def _suspect_columns(centred: Centred, rows: Array) -> Array:
         sample = centred.x[rows[::stride]]
     sizes = np.abs(sample, dtype=np.float64)
     smallest = sizes.min(axis=0, where=sizes > 0, initial=np.inf)
-    return np.flatnonzero(centred.deviations / SUSPECT_RATIO > smallest)
+    return np.flatnonzero(deviations / SUSPECT_RATIO > smallest)
 
 
 def _large_rows_hide_rank(cells: Array, weights: Array, centred: Centred) -> bool:
@@ -89,23 +147,23 @@ def _large_rows_hide_rank(cells: Array, weights: Array, centred: Centred) -> boo
     return true_rank > fitted_rank
 
 
-def _cell_to_blame(cells: Array) -> tuple[int, int]:
+def _most_extreme_cell(cells: Array) -> tuple[int, int]:
     """Return the largest cell of the row that holds the most cells near their column's largest."""
     sizes = np.abs(cells)
-    is_far = sizes >= sizes.max(axis=0) / 2
-    i = int(is_far.sum(axis=1).argmax())
+    is_extreme = sizes >= sizes.max(axis=0) / 2
+    i = int(is_extreme.sum(axis=1).argmax())
     return i, int(sizes[i].argmax())
 
 
-def _rank(matrix: Array, level: float) -> int:
-    """Return how many singular values exceed `level`, by one-sided Jacobi."""
+def _rank(matrix: Array, threshold: float) -> int:
+    """Return how many singular values exceed `threshold`, by one-sided Jacobi."""
     wide = matrix if len(matrix) <= matrix.shape[1] else matrix.T
     # The eigenvectors of the Gram matrix make the rows nearly orthogonal, and rotations finish.
     preconditioner = spectrum_of(product(wide, wide.T)).axes
     rows = product(preconditioner, wide)
 
     def drop_short(rows: Array) -> None:
-        rows[squared_lengths(rows) <= level**2] = 0
+        rows[squared_lengths(rows) <= threshold**2] = 0
 
     orthogonalise(rows, drop=drop_short)
-    return int((squared_lengths(rows) > level**2).sum())
+    return int((squared_lengths(rows) > threshold**2).sum())

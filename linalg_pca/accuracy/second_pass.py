@@ -1,83 +1,72 @@
 """The second pass, which reads the table again for variances that its covariance did not resolve.
 
-Where columns are collinear, the rounding of ZᵀZ can exceed a small variance (see resolution.py).
-The axes W that were found still span nearly the right space, though. So the second pass is a
-Rayleigh–Ritz step on a group of axes, with the small matrix made from the table itself:
+The terms are defined in __init__.py and resolution.py. Even where a variance is unresolved, the
+axes W that were found span nearly the right space. So the second pass is a Rayleigh–Ritz step on a
+group of axes, with the small matrix made from the table itself:
 
     Y = ZWᵀ         the scores, in which the collinear columns cancel before anything is squared
     YᵀY = VᵀΛV      by Jacobi's method
     W ← VW          the better axes, whose variances are Λ
 
-The scores are nearly uncorrelated, so each variance of YᵀY is near its own spread, and is resolved.
-If one is not yet, the step is repeated. `rayleigh_ritz` does that. Two things are built around it:
+The scores are nearly uncorrelated, so each eigenvalue of YᵀY is near its own loading variance, and
+is resolved. If one is not yet, the step is repeated. `rayleigh_ritz` does that, with two additions:
 
-- A component so small that it feels the rounding of its scores is done again, with scores in twice
-  the precision: `_refine_subspace`.
-- Usually the group is just the unresolved axes. But if some variance may be zero, the resolved axes
-  are rotated too, in one group for each scale: `_refine_scale_by_scale`.
+- A tiny component is done again with *exact scores*, which are summed in twice the precision:
+  `_refine_subspace`.
+- Usually the group is just the unresolved axes. But the axis of a possible zero can have mixed with
+  resolved ones, so those are rotated too, one group for each scale: `_refine_scale_by_scale`.
 """
 
 import numpy as np
 
-from linalg_pca.accuracy.eigenpairs import eigenpairs_and_loading_variances
 from linalg_pca.accuracy.resolution import (
     PROMISED_ERROR,
-    gets_exact_scores,
     is_resolved,
+    is_tiny,
+    loading_variances_of,
     may_be_zero,
     upper_bounds,
-    worst_error_scales,
     zero_variances,
 )
-from linalg_pca.accuracy.score_covariance import score_covariance
-from linalg_pca.accuracy.spectrum import Spectrum, largest_first
+from linalg_pca.accuracy.spectrum import Spectrum, eigenpairs_and_loading_variances, largest_first
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.products.dense import product
 from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.exact_scores import can_afford_exact_scores, exact_scores
+from linalg_pca.tables.passes.measure import Measured, centre_and_scale
+from linalg_pca.tables.passes.scatter import upper_scatter
+from linalg_pca.tables.passes.transform import NO_WEIGHTS, SUM, identity_transform
 
 # One or two steps nearly always do. This limit turns a failure into an error.
 _MAX_STEPS = 12
-# Possible zeros are settled together if their error scales are at least this share of the largest.
+# Possible zeros are refined together if their error scales are at least this share of the largest.
 # Each group reads the table, so a smaller share would save passes, but mix zeros of unlike scales.
 # It does not follow from `PROMISED_ERROR`.
 _SAME_SCALE_SHARE = 1e-11
-# A zero's scores are rounding, with ε² of its error scale for a variance. That is 5e-14 of a
-# variance at this share of the scale, and would spoil a much smaller one if they were rotated.
+# The scores of a zero are rounding errors, of variance ε²·e. A variance is rotated with that zero
+# only if it is at least this share of e, so that those errors are under 5e-14 of it.
 _SAFE_COMPANION_SHARE = 1e-18
-# A leak of this share of a variance does not count.
-_NEGLIGIBLE_LEAK = PROMISED_ERROR / 1000
+# An error of this share of a variance is ignored.
+_NEGLIGIBLE_ERROR = PROMISED_ERROR / 1000
 
 
-def second_pass(centred: Centred, found: Spectrum, error_scales: Array) -> Spectrum:
-    """Return the components with each variance resolved, or exactly zero.
-
-    The variances in `found` err by about ε·`error_scales`, or more if the table's values recur. If
-    that resolves them all, no pass is made.
-    """
-    worst_scales = worst_error_scales(centred, found, error_scales)
-    if is_resolved(found.variances, worst_scales).all():
-        return found
-    if centred.values_recur():
-        error_scales = worst_scales
-    resolved = is_resolved(found.variances, error_scales)
-    if resolved.all():
-        return found
-
-    components = _Components(centred, found)
+def second_pass(measured: Measured, found: Spectrum, error_scales: Array) -> Spectrum:
+    """Return the components with each variance resolved, or exactly zero."""
+    components = _Components(measured, found)
     possible_zeros = may_be_zero(found.variances, error_scales)
     if possible_zeros.any():
         _refine_scale_by_scale(components, possible_zeros, error_scales)
     else:
-        components.refine(~resolved)
+        components.refine(~is_resolved(found.variances, error_scales))
     return largest_first(Spectrum(components.variances, components.axes, refined=True))
 
 
 class _Components:
     """A copy of the components, which is refined in place, one group at a time."""
 
-    def __init__(self, centred: Centred, found: Spectrum) -> None:
-        self.centred = centred
+    def __init__(self, measured: Measured, found: Spectrum) -> None:
+        self.measured = measured
         self.variances = found.variances.copy()
         self.axes = found.axes.copy()
         self.exact_scores_only = False
@@ -85,12 +74,12 @@ class _Components:
     def refine(self, group: Array) -> None:
         """Replace the components that this mask selects by the best ones within their span."""
         if self.exact_scores_only:
-            refined = rayleigh_ritz(self.centred, self.axes[group], exactly=True)
+            refined = rayleigh_ritz(self.measured, self.axes[group], exactly=True)
         else:
-            refined = _refine_subspace(self.centred, self.axes[group])
+            refined = _refine_subspace(self.measured, self.axes[group])
             # Once a tiny component has proved real, it is in later groups too. There its rounded
-            # scores would drown the components below it.
-            self.exact_scores_only = bool(gets_exact_scores(self.centred, refined).any())
+            # scores would add errors larger than the variances below it.
+            self.exact_scores_only = bool(gets_exact_scores(self.measured, refined).any())
         self.variances[group] = refined.variances
         self.axes[group] = refined.axes
 
@@ -98,75 +87,104 @@ class _Components:
 def _refine_scale_by_scale(
     components: _Components, possible_zeros: Array, error_scales: Array
 ) -> None:
-    """Settle the possible zeros, from the largest scale down, and then refine all the others.
+    """Decide which possible zeros are zero, from the largest scale down, and refine the others.
 
-    A zero's axis holds a little of larger components, and shows as zero only once it has been
-    rotated against them. But the rounding of its scores would drown far smaller components. So
-    each group holds the zeros of one scale, and every component that is large enough to be safe.
+    A zero's axis has small components along larger axes, so its variance falls to zero only when it
+    is rotated with those. But the rounding errors of its scores would exceed far smaller variances.
+    So each group holds the possible zeros of one scale, and every component that is large enough.
 
-    A component is *live* until it proves to be zero, and is in no group after that. At the end, all
-    the live ones have been in one group together, so they are resolved and uncorrelated.
+    A component that proves to be zero is in no later group. At the end, all the others have been in
+    one group together, so they are resolved and uncorrelated.
 
     Take the columns a, 2a and 1e-30·b, where a and b have variance 1. The covariance gives about 5,
-    a possible zero that errs by ε, and 1e-60. The first group holds the first two. The zero's
-    scores have a variance near ε², which would drown the third, so that stays out. The zero is
-    settled, and then the first and the third meet without it.
+    a possible zero that errs by ε, and 1e-60. The zero's scores have a variance near ε², far above
+    1e-60, so the first group holds only the first two. The next holds the first and the third.
     """
-    unsettled = possible_zeros.copy()
-    is_live = np.full(len(unsettled), True)
-    last_group = np.full(len(unsettled), False)
-    while unsettled.any():
-        scale = error_scales[unsettled].max()
-        zeros_of_scale = unsettled & (error_scales >= _SAME_SCALE_SHARE * scale)
-        companions = is_live & (components.variances >= _SAFE_COMPANION_SHARE * scale)
+    undecided = possible_zeros.copy()
+    is_nonzero = np.full(len(undecided), True)
+    last_group = np.full(len(undecided), False)
+    while undecided.any():
+        scale = error_scales[undecided].max()
+        zeros_of_scale = undecided & (error_scales >= _SAME_SCALE_SHARE * scale)
+        companions = is_nonzero & (components.variances >= _SAFE_COMPANION_SHARE * scale)
         group = zeros_of_scale | companions
         components.refine(group)
-        unsettled[group] = False
-        is_live[group] &= components.variances[group] > 0
+        undecided[group] = False
+        is_nonzero[group] &= components.variances[group] > 0
         last_group = group
 
-    # The axis of a constant column has no error, and need not meet the others.
-    left_out = is_live & ~last_group & (error_scales > 0)
+    # The axis of a constant column has no error, and need not be rotated with the others.
+    left_out = is_nonzero & ~last_group & (error_scales > 0)
     if left_out.any():
-        components.refine(is_live)
+        components.refine(is_nonzero)
 
 
-def _refine_subspace(centred: Centred, axes: Array) -> Spectrum:
+def _refine_subspace(measured: Measured, axes: Array) -> Spectrum:
     """Return the components within the span of these axes, with exact scores for tiny ones."""
-    found = rayleigh_ritz(centred, axes, exactly=False)
-    is_tiny = gets_exact_scores(centred, found)
-    if not is_tiny.any():
+    found = rayleigh_ritz(measured, axes, exactly=False)
+    needs_exact = gets_exact_scores(measured, found)
+    if not needs_exact.any():
         return found
 
-    # A rounded axis holds ε of every other, and so ε² of its variance. Where a tiny component
-    # would feel that leak, the other is redone with it, so that a rotation can take the leak out.
-    smallest = found.variances[is_tiny].min()
-    leaks = EPS**2 * found.variances > _NEGLIGIBLE_LEAK * smallest
-    redone = is_tiny | leaks
-    exact = rayleigh_ritz(centred, found.axes[redone], exactly=True)
+    # A rounded axis has a component ε along every other, which adds ε² of that one's variance. If
+    # that is not negligible in a tiny variance, the two are rotated together, which removes it.
+    smallest = found.variances[needs_exact].min()
+    disturbs = EPS**2 * found.variances > _NEGLIGIBLE_ERROR * smallest
+    redone = needs_exact | disturbs
+    exact = rayleigh_ritz(measured, found.axes[redone], exactly=True)
     found.variances[redone] = exact.variances
     found.axes[redone] = exact.axes
     return found
 
 
-def rayleigh_ritz(centred: Centred, axes: Array, exactly: bool) -> Spectrum:
+def gets_exact_scores(measured: Measured, found: Spectrum) -> Array:
+    """Return which components are tiny, and are to have exact scores."""
+    if not can_afford_exact_scores(measured.centred):
+        return np.full(len(found.variances), False)
+    loading_variances = loading_variances_of(found.axes, measured.variances)
+    return is_tiny(found.variances, loading_variances) & (found.variances > 0)
+
+
+def rayleigh_ritz(measured: Measured, axes: Array, exactly: bool) -> Spectrum:
     """Rotate the axes within their span until the variance on each is resolved or zero."""
-    # A constant column has no scale by which to judge what strays onto its axis. It is given that
-    # of the smallest column that varies.
-    smallest_variance = centred.variances[centred.variances > 0].min()
-    column_variances = np.maximum(centred.variances, smallest_variance)
+    # The rank rule's threshold would be 0 on the axis of a constant column, which rounding errors
+    # exceed. So that column is given the variance of the smallest column that varies.
+    smallest_variance = measured.variances[measured.variances > 0].min()
+    column_variances = np.maximum(measured.variances, smallest_variance)
 
     for _ in range(_MAX_STEPS):
-        ritz, ritz_spreads = eigenpairs_and_loading_variances(
-            score_covariance(centred, axes, exactly)
-        )
+        covariance = score_covariance(measured.centred, axes, exactly)
+        ritz, error_scales = eigenpairs_and_loading_variances(covariance)
         axes = product(ritz.axes, axes)
-        is_zero = upper_bounds(ritz.variances, ritz_spreads) <= zero_variances(
-            axes, column_variances
-        )
+        zero_up_to = zero_variances(axes, column_variances)
+        is_zero = upper_bounds(ritz.variances, error_scales) <= zero_up_to
         found = Spectrum(np.where(is_zero, 0, ritz.variances), axes)
-        if (is_zero | is_resolved(ritz.variances, ritz_spreads)).all():
+        if (is_zero | is_resolved(ritz.variances, error_scales)).all():
             return found
     raise ConvergenceError(
-        "The smallest variances did not settle. Standardise, or ask for fewer components.", found
+        "The smallest variances did not converge. Standardise, or ask for fewer components.", found
     )
+
+
+def score_covariance(centred: Centred, axes: Array, exactly: bool) -> Array:
+    """Return YᵀY for Y = Z·axesᵀ, a slab at a time. `exactly` sums Y in twice the precision."""
+    k = len(axes)
+    loadings = np.ascontiguousarray(axes.T)
+    transform = identity_transform(k)
+    covariance = np.zeros((k, k))
+    sums = np.zeros(k)
+    slab_width = centred.d if exactly else k  # Exact scores make a sparse table's slab dense.
+    for rows in centred.slabs(slab_width):
+        if exactly:
+            scores = exact_scores(centred, loadings, rows)
+            stats, scatter = upper_scatter(scores, transform.packed, centred.sqrt_weights[rows])
+        else:
+            weighted_scores = centred.scores(loadings, rows)
+            stats, scatter = upper_scatter(weighted_scores, transform.packed, NO_WEIGHTS)
+        covariance += scatter
+        sums += stats[SUM]
+    if exactly and not centred.is_precentred:
+        # At this precision even the mean's rounding shows, so the scores are centred again.
+        transform.remainder[:] = sums / centred.total_weight
+    centre_and_scale(covariance, transform.packed, centred.total_weight)
+    return covariance

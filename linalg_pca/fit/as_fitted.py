@@ -1,4 +1,4 @@
-"""Other rows, centred and scaled as the fitted ones were."""
+"""Centring and scaling new rows as the fitted ones were, and taking their scores."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,8 +10,8 @@ from linalg_pca.core.memory import SURELY_FITS, require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import power_of_two_near
 from linalg_pca.fit.components import Components
+from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Fill, Table
 
 #: With a σ under this, scores are whitened in `score_unit`, where 1/σ is safely in range.
@@ -56,7 +56,7 @@ def centred_as_fitted(fit: Components, table: Table, unit: Array | float = 1.0) 
 
 
 def require_room_for_results(n_rows: int, width: int, dtype: Any) -> None:
-    if n_rows * width >= SURELY_FITS:  # A call on one row would feel the making of the message.
+    if n_rows * width >= SURELY_FITS:  # Formatting the message would slow a call on one row.
         numbers = n_rows * width * np.dtype(dtype).itemsize / 8
         require_room(numbers, f"A result of {n_rows:,} × {width:,}", "Pass the rows in chunks.")
 
@@ -65,7 +65,7 @@ def checked_scores(centred: Centred, axes: Array, dtype: Any, offset: Array | No
     """Return Z·axes + offset, or raise an error that names a cell that is not finite."""
     require_room_for_results(centred.n, axes.shape[1], dtype)
     scores = np.empty((centred.n, axes.shape[1]), dtype)
-    # An estimator may keep no component, and then no score can vouch for the cells.
+    # An estimator may keep no component, and then no score shows whether the cells are finite.
     are_finite = axes.size > 0 and centred.write_scores(scores, np.ascontiguousarray(axes), offset)
     if not are_finite:
         centred.require_finite(REMEDY_FOR_GAPS)  # If it passes, the scores have truly overflowed.

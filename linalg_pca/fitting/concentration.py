@@ -13,11 +13,13 @@ from linalg_pca.accuracy.spectrum import spectrum_of
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.measure import Measured
 
 #: ‖S‖² less the kept squares has four digits or more if it is at least this share of ‖S‖².
 MIN_DROPPED_SHARE = 1e-11
-#: Probes keep ε² of their length along the axes, which leaks ε⁴ of the largest variance. A smaller
-#: residual cannot be probed. It is given the concentration 1, for which the limit is the widest.
+#: A probe is a random vector, made orthogonal to the axes. It keeps ε² of its length along them,
+#: which adds ε⁴ of the largest variance. A smaller residual gets the concentration 1, for which
+#: the limit is the widest.
 MIN_PROBED_SHARE = EPS**4
 #: The numbers that are scaled at a time, which stay in the cache.
 SLAB = 2**16
@@ -39,16 +41,18 @@ def concentration_of(variances: Array) -> float:
     return float(np.square(shares).sum())
 
 
-def concentration_beyond(centred: Centred, variances: Array, axes: Array, residual: float) -> float:
+def concentration_beyond(
+    measured: Measured, variances: Array, axes: Array, residual: float
+) -> float:
     """Return θ₂/θ₁² of what the kept variances and axes, which are rows, leave of the table."""
     if residual < MIN_PROBED_SHARE * variances[0]:
         return 1.0
     concentration = None
-    if centred.formed_matrix is not None:
-        concentration = _by_subtraction(centred.formed_matrix, variances, residual)
+    if measured.formed_matrix is not None:
+        concentration = _by_subtraction(measured.formed_matrix, variances, residual)
     if concentration is None:
-        concentration = _by_probing(centred, axes, residual)
-    n_dropped = min(centred.n, centred.d) - len(variances)
+        concentration = _by_probing(measured.centred, axes, residual)
+    n_dropped = min(measured.centred.n, measured.centred.d) - len(variances)
     return min(max(concentration, 1 / n_dropped), 1.0)  # An estimate can fall outside this range.
 
 
@@ -77,10 +81,10 @@ def _by_probing(centred: Centred, axes: Array, residual: float) -> float:
         return _project_out(axes, images) / residual
 
     rng = np.random.default_rng(SEED)
-    measured = np.empty((0, centred.d))  # Orthonormal directions, whose part of ‖R‖²_F is exact.
+    deflated = np.empty((0, centred.d))  # Orthonormal directions, whose part of ‖R‖²_F is exact.
     exact_part = 0.0
     for _ in range(MAX_ROUNDS):
-        probes = _project_out(measured, rng.standard_normal((PROBES, centred.d)))
+        probes = _project_out(deflated, rng.standard_normal((PROBES, centred.d)))
         images = times_residual(probes)
         gram = product(images, images.T)
         estimate = exact_part + float(gram.trace()) / PROBES
@@ -88,9 +92,9 @@ def _by_probing(centred: Centred, axes: Array, residual: float) -> float:
         of_population = max(estimate - 1 / centred.n, 1 / centred.d)
         if _limit_error(gram, of_population) <= LIMIT_ERROR:
             break
-        directions = _orthonormal(_project_out(measured, images))
+        directions = _orthonormal(_project_out(deflated, images))
         exact_part += float(squared_lengths(times_residual(directions)).sum())
-        measured = np.vstack([measured, directions])
+        deflated = np.vstack([deflated, directions])
     return estimate
 
 

@@ -5,17 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from linalg_pca.accuracy.extreme_cells import require_no_extreme_cells
+from linalg_pca.accuracy.refine import refine
 from linalg_pca.core.checks import flag, row_weights
-from linalg_pca.core.errors import InputError
+from linalg_pca.core.errors import ConvergenceError, InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.fitting.analysis import Analysis, analyse
-from linalg_pca.fitting.settings import Settings
+from linalg_pca.fitting.analysis import Analysis, cut
+from linalg_pca.fitting.routes.costs import Shape
+from linalg_pca.fitting.routes.plan import plan_routes
+from linalg_pca.fitting.routes.solve import form_matrix, is_acceptable, solve
+from linalg_pca.fitting.settings import Settings, read_rows
 from linalg_pca.moments.mergeable import Moments
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.description import count_gaps, rows_to_fit, with_unweighted_rows_cleared
-from linalg_pca.tables.passes.dispatch import as_centred
+from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.table import Source, Table
 
 
@@ -76,6 +81,13 @@ def pca(
         In float32 for a float32 table. Its products may be taken in float32 too, where that keeps
         each variance within 5e-7.
 
+    Raises
+    ------
+    InputError
+        If an option is invalid, or the table has too few rows, text, infinity or an unwanted gap.
+    ConvergenceError
+        If no route that `solver` allows can keep the promise.
+
     Examples
     --------
     >>> import numpy as np
@@ -91,22 +103,36 @@ def pca(
     return fit_rows(rows, settings, weights, missing).fit._with_whitening(whiten)
 
 
-def pca_of_factor(factor: Array, empty_columns: tuple[int, ...]) -> PCAResult:
-    """Return a fit whose covariance is FᵀF, with those columns of F set aside."""
-    k, d = factor.shape
-    rows = np.vstack([factor, np.zeros((2, d))])  # Two rows of zeros let any F be fitted.
-    rows[:, empty_columns] = np.nan
-    n_axes = min(max(k, 1), d - len(empty_columns))
-    return pca(rows, n_axes, ddof=len(rows) - 1, center=False, missing="mean")
-
-
 def fit_rows(rows: Source | Moments, settings: Settings, weights: Any, missing: str) -> Analysis:
-    """Do what needs a model of the cells, which is to choose k and to impute, and then fit."""
+    """Read the rows, form their covariance, solve it, refine if needed, and cut to k components."""
+    # These two branches fill the gaps or choose k, and then call this function again.
     if missing == "impute":
         return _fit_imputed(_all_in_memory(rows), settings, weights)
-    if not settings.cross_validates:
-        return analyse(rows, settings, weights, missing)
+    if settings.cross_validates:
+        return _fit_cross_validated(rows, settings, weights, missing)
 
+    job = read_rows(rows, settings, weights, missing)
+    routes = plan_routes(Shape.of(job.centred), job.goal, settings.solver_name)
+    measured = None
+    while True:
+        route = routes.pop(0)
+        try:
+            measured = form_matrix(route, job, measured)
+            estimate = solve(route, job, measured)
+            spectrum = refine(measured, estimate)
+        except ConvergenceError:
+            if routes:
+                continue
+            if measured:
+                require_no_extreme_cells(measured)  # If they are the cause, the error says so.
+            raise
+        if not routes or is_acceptable(route, job, measured, spectrum):
+            return cut(job, route, measured, spectrum)
+
+
+def _fit_cross_validated(
+    rows: Source | Moments, settings: Settings, weights: Any, missing: str
+) -> Analysis:
     if not isinstance(rows, Table | Moments):
         rows = Moments.of(rows, weights, missing=missing, sample=True)
         weights = None
@@ -157,7 +183,7 @@ def _fit_chosen(
     """Fit as many components as the curve has chosen, if there is one, and at least one."""
     if curve is not None:
         settings = settings._replace(n_components=max(curve.n_components, 1))
-    analysis = analyse(rows, settings, weights, missing)
+    analysis = fit_rows(rows, settings, weights, missing)
     return analysis._replace(fit=replace(analysis.fit, cross_validation=curve))
 
 
@@ -197,3 +223,12 @@ def _checked_rows(table: Table, weights: Any, missing: str, ddof: float) -> tupl
     description.divisor(ddof)
     as_centred(table).require_finite()
     return replace(table, fill=None), weights
+
+
+def pca_of_factor(factor: Array, empty_columns: tuple[int, ...]) -> PCAResult:
+    """Return a fit whose covariance is FᵀF, with those columns of F set aside."""
+    k, d = factor.shape
+    rows = np.vstack([factor, np.zeros((2, d))])  # Two rows of zeros let any F be fitted.
+    rows[:, empty_columns] = np.nan
+    n_axes = min(max(k, 1), d - len(empty_columns))
+    return pca(rows, n_axes, ddof=len(rows) - 1, center=False, missing="mean")

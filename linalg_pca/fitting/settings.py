@@ -1,15 +1,28 @@
-"""The options of `pca` that do not bear on reading the rows."""
+"""The first step of a fit: check the options of `pca`, and read the rows into a `Job`."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from linalg_pca.core.checks import flag
-from linalg_pca.fitting.routes.other_solvers import solver_name
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.core.solver_names import CUSTOM, Solver
+from linalg_pca.fitting.count import Goal, checked_goal
+from linalg_pca.moments.mergeable import Moments
+from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.description import Description, rows_to_fit
+from linalg_pca.tables.passes import as_centred
+from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.tables.passes.measure import Scaling, mean_of
 from linalg_pca.tables.scale_option import checked_scale, scale_for_columns
-from linalg_pca.tables.table import Names
+from linalg_pca.tables.table import Names, Source, Table
+
+_SOLVER_NAMES = tuple(Solver)
 
 
 class Settings(NamedTuple):
-    """Each is as the caller gave it to `pca`."""
+    """The options of `pca` that do not bear on reading the rows, as the caller gave them."""
 
     n_components: Any
     standardize: bool
@@ -20,11 +33,15 @@ class Settings(NamedTuple):
 
     def checked(self) -> "Settings":
         """Refuse a bad option before a long stream is read."""
-        solver_name(self.solver)
+        _checked_solver_name(self.solver)
         standardize = flag(self.standardize, "standardize")
         scale = checked_scale(self.scale, standardize)
         center = flag(self.center, "center")
         return Settings(self.n_components, standardize, self.ddof, self.solver, center, scale)
+
+    @property
+    def solver_name(self) -> str:
+        return _checked_solver_name(self.solver)
 
     @property
     def cross_validates(self) -> bool:
@@ -39,3 +56,64 @@ class Settings(NamedTuple):
     def scale_of(self, d: int, names: Names) -> Any:
         """Return None, "pareto", or the divisors in the order of these columns."""
         return scale_for_columns(self.scale, d, names)
+
+
+def _checked_solver_name(solver: Any) -> str:
+    if callable(solver):
+        return CUSTOM
+    if not isinstance(solver, str) or solver not in _SOLVER_NAMES:
+        raise InputError(
+            f"solver is {solver!r}. Choose one of {', '.join(_SOLVER_NAMES)}, "
+            "or a function that returns a matrix's eigenvalues and eigenvectors."
+        )
+    return solver
+
+
+class Job(NamedTuple):
+    """The rows to fit, and what is asked of them."""
+
+    rows: Source | Moments
+    settings: Settings
+    #: The rows that are kept or, for a stream, a few rows with the same mean and scatter.
+    centred: Centred
+    description: Description
+    scaling: Scaling
+    goal: Goal
+    max_components: int
+    #: What goes into the gaps of an uncentred fit. A centred fit holds its mean already.
+    column_means: Array | None
+
+
+def read_rows(data: Any, settings: Settings, weights: Any, missing: str) -> Job:
+    """Apply `weights` and `missing`. A table is left where it is, and a stream is read once."""
+    rows = data if isinstance(data, Moments) else open_source(data)
+    centring: Callable[..., Centred]
+    if isinstance(rows, Table):
+        table, weights, description = rows_to_fit(rows, weights, missing)
+        centring = partial(as_centred, table, weights)
+    else:
+        moments = _moments_of(rows, weights, missing)
+        description = moments._description
+        centring = moments._as_centred
+    means = None
+    if description.missing == "mean" and not settings.center:
+        means = mean_of(centring(center=True))
+    centred = centring(center=settings.center)
+
+    scale = settings.scale_of(centred.d, description.names)
+    divisor = description.divisor(settings.ddof)
+    scaling = Scaling(divisor, settings.standardize, scale, description.epsilon)
+    n_columns = centred.d - len(description.empty_columns)
+    if not n_columns:
+        raise InputError("The table has no known cell. Pass one with some numbers in it.")
+    max_components = min(description.tally.n_counted, n_columns)
+    goal = checked_goal(settings.n_components, max_components)
+    return Job(rows, settings, centred, description, scaling, goal, max_components, means)
+
+
+def _moments_of(rows: Source | Moments, weights: Any, missing: str) -> Moments:
+    if not isinstance(rows, Moments):
+        return Moments.of(rows, weights, missing=missing)
+    if weights is not None:
+        raise InputError("Moments are weighted already. Pass the weights to Moments.of.")
+    return rows

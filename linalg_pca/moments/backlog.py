@@ -1,11 +1,11 @@
-"""Rows that wait as they came, because that takes less memory and time than reducing them."""
+"""Rows that are stored unchanged, while that costs less than reducing them to a factor."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.moments.factor import most_unreduced_rows
+from linalg_pca.moments.factor import max_unreduced_rows
 from linalg_pca.tables.table import Table, stacked
 
 #: More blocks than this are joined into one, so that adding a block stays cheap.
@@ -52,6 +52,6 @@ def stored_numbers(table: Table) -> int:
     return int(table.values.size)
 
 
-def most_waiting_numbers(d: int) -> int:
+def max_waiting_numbers(d: int) -> int:
     """Return how many numbers may wait: as many as a dense chunk may keep unreduced."""
-    return most_unreduced_rows(d) * d
+    return max_unreduced_rows(d) * d

@@ -9,8 +9,8 @@ rows, with weights a and b and with means δ apart, have the scatter (Chan, Golu
 So merging stacks the two factors and one more row, √(ab/(a + b))·δ. A stack that has grown tall is
 a table in memory, which can be read twice, and so reduced to d rows.
 
-Each reduction rounds all the rows that it takes. So in a long stream the earlier results are left
-out of most reductions, as the higher digits of a counter are left alone by most of its steps.
+Each reduction rounds all the rows that it takes. So a long stream is reduced in tiers: 32 results
+of one tier are reduced to one of the next, as the digits of a counter in base 32 are carried.
 """
 
 import math
@@ -18,10 +18,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linalg_pca.accuracy.eigenpairs import eigenpairs_and_loading_variances
-from linalg_pca.accuracy.extreme_cells import extreme_cells_error, require_nothing_hidden
-from linalg_pca.accuracy.second_pass import second_pass
-from linalg_pca.accuracy.spectrum import Spectrum, spectrum_of
+from linalg_pca.accuracy.extreme_cells import extreme_cells_error, require_no_extreme_cells
+from linalg_pca.accuracy.refine import Estimate, refine
+from linalg_pca.accuracy.spectrum import Spectrum, eigenpairs_and_loading_variances, spectrum_of
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import EPS, Array
@@ -93,21 +92,19 @@ class ScatterFactor:
         n_spared = sum(digit != "0" for digit in np.base_repr(count, _COUNTER_BASE)) - 1
         recent = replace(self, blocks=self.blocks[n_spared:])
         # Twice the limit for a chunk, so that two factors that are within that can just be stacked.
-        if recent.height <= 2 * most_unreduced_rows(self.n_columns):
+        if recent.height <= 2 * max_unreduced_rows(self.n_columns):
             return self
         reduced = _reduced_rows(recent.as_centred(), _REPEATED_REDUCTION_MARGIN)
         return replace(self, blocks=(*self.blocks[:n_spared], reduced), n_reductions=count)
 
-    def as_centred(self, least_rows: int = 1) -> Centred:
-        """Return F as a table that is centred already, with rows of zeros up to `least_rows`."""
+    def as_centred(self, min_rows: int = 1) -> Centred:
+        """Return F as a table that is centred already, with rows of zeros up to `min_rows`."""
         d = self.n_columns
-        height = max(self.height, least_rows)
+        height = max(self.height, min_rows)
         _require_room_for(2 * height, d)
         padding = np.zeros((height - self.height, d))
-        centred = Dense(Table(np.vstack([*self.blocks, padding]), EPS))
-        centred.known_mean = (self.origin, self.remainder)
-        centred.is_factor = True
-        return centred
+        table = Table(np.vstack([*self.blocks, padding]), EPS)
+        return Dense(table, known_mean=(self.origin, self.remainder), is_factor=True)
 
     def about_zero(self) -> "ScatterFactor":
         """Return the factor of Σw·xxᵀ, which is the scatter and one more row, √weight·mean."""
@@ -121,7 +118,7 @@ class ScatterFactor:
         return replace(self, origin=origin, remainder=remainder, blocks=blocks)
 
 
-def most_unreduced_rows(d: int) -> int:
+def max_unreduced_rows(d: int) -> int:
     """Return how many rows are not worth reducing, which costs about 10d³ and a rounding."""
     return max(2 * d, _MIN_ROWS_TO_REDUCE)
 
@@ -138,26 +135,26 @@ def _stacked(heavy: ScatterFactor, light: ScatterFactor) -> ScatterFactor:
 
 def _factor_of_rows(centred: Centred) -> Array:
     """Measure the table, and return few rows F that have its scatter."""
-    if centred.n <= most_unreduced_rows(centred.d):
+    if centred.n <= max_unreduced_rows(centred.d):
         return _centred_rows(centred)
     return _reduced_rows(centred)
 
 
 def _centred_rows(centred: Centred) -> Array:
     _require_room_for(4 * centred.n, centred.d)
-    measure_columns(centred, UNSCALED)
-    require_nothing_hidden(centred)
-    return np.ldexp(centred.whole(), centred.exponent)
+    measured = measure_columns(centred, UNSCALED)
+    require_no_extreme_cells(measured)
+    return np.ldexp(centred.whole(), measured.exponent)
 
 
 def _reduced_rows(centred: Centred, margin: float = 1) -> Array:
     """Return at most d rows, whose variances are `margin` times as accurate as is promised."""
     # Standardised, so that rounding is small beside each column and not just beside the largest.
-    correlations = measure_covariance(centred, Scaling(divisor=1.0, standardize=True))
-    require_nothing_hidden(centred)
-    found, spreads = eigenpairs_and_loading_variances(correlations)
-    found = second_pass(centred, found, margin * spreads)
-    return _factor_of_spectrum(found, centred.deviations, zero=0.0)
+    measured = measure_covariance(centred, Scaling(divisor=1.0, standardize=True))
+    require_no_extreme_cells(measured)
+    found, loading_variances = eigenpairs_and_loading_variances(measured.formed_matrix)
+    found = refine(measured, Estimate(found, margin * loading_variances))
+    return _factor_of_spectrum(found, measured.deviations, zero=0.0)
 
 
 def factor_of_covariance(covariance: Array, epsilon: float) -> Array:
@@ -192,21 +189,21 @@ def _require_room_for(rows: int, d: int) -> None:
     require_room(rows * d, f"The moments of {d:,} columns", "Use fewer.")
 
 
-def _require_not_hidden(near: ScatterFactor, by: ScatterFactor) -> None:
+def _require_not_hidden(ordinary: ScatterFactor, by: ScatterFactor) -> None:
     """Refuse a chunk of nothing but fill values, which looks harmless until it meets others."""
-    # What is under this size is lost in the rounding of the far mean.
+    # What is under this size is lost in the rounding of the other's mean.
     lost_size = np.abs(by.origin) / HIDING_RATIO
-    if np.count_nonzero(lost_size > np.abs(near.origin)) < 2:
+    if np.count_nonzero(lost_size > np.abs(ordinary.origin)) < 2:
         return  # The usual case, which needs no look at the blocks.
-    near_deviations = _rough_deviations(near)
-    near_is_lost = (near_deviations > 0) & (lost_size > near_deviations + np.abs(near.origin))
-    far_is_constant = lost_size > _rough_deviations(by)
-    columns = np.flatnonzero(near_is_lost & far_is_constant)
+    deviations = _approximate_deviations(ordinary)
+    ordinary_is_lost = (deviations > 0) & (lost_size > deviations + np.abs(ordinary.origin))
+    other_is_constant = lost_size > _approximate_deviations(by)
+    columns = np.flatnonzero(ordinary_is_lost & other_is_constant)
     if len(columns) >= 2:
         raise extreme_cells_error(by.origin[columns[0]], f"in column {columns[0]} of a chunk")
 
 
-def _rough_deviations(factor: ScatterFactor) -> Array:
+def _approximate_deviations(factor: ScatterFactor) -> Array:
     """Return the order of size of each column's deviation, without squares that may overflow."""
     sizes = [np.abs(block).max(axis=0, initial=0) for block in factor.blocks]
     return np.max(sizes, axis=0) / math.sqrt(factor.weight)

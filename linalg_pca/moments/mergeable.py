@@ -13,7 +13,7 @@ from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.moments.backlog import Backlog, most_waiting_numbers, stored_numbers
+from linalg_pca.moments.backlog import Backlog, max_waiting_numbers, stored_numbers
 from linalg_pca.moments.factor import ScatterFactor, factor_of_covariance
 from linalg_pca.moments.gappy import GappyFactor
 from linalg_pca.moments.sample import RowSample
@@ -21,8 +21,8 @@ from linalg_pca.moments.streams import merged_blocks
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.description import Description, rows_to_fit
 from linalg_pca.tables.known_means import with_means_in_gaps
+from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.passes.measure import UNSCALED, mean_of, measure_covariance
 from linalg_pca.tables.table import (
     Names,
@@ -38,16 +38,8 @@ from linalg_pca.tables.weights import Tally
 class Moments:
     """The weight, mean and scatter of some rows. ``a + b`` merges two, and `pca` fits from one.
 
-    Make them with `of` or `from_covariance`. They can be pickled, to send between processes. Rows
-    wait inside as they came while that takes less memory, so moments do not hide their rows.
-
-    Attributes
-    ----------
-    n_rows : int
-    weight : float
-        The summed weight of the rows, which is `n_rows` without weights.
-    names : tuple of str, or None
-        Where both sides of a merge have names, columns are matched by them.
+    Make them with `of` or `from_covariance`. They can be pickled, to send between processes. A
+    `Moments` object may still contain the original rows, so do not treat it as anonymised.
 
     Examples
     --------
@@ -78,9 +70,28 @@ class Moments:
     ) -> "Moments":
         """Return the moments of any table that `pca` takes, of any number of rows.
 
-        `names` names an array's columns. `missing` is "raise", "drop" or "mean". The last puts
-        the mean of all the merged rows into each gap. `sample` keeps some thousands of the
-        rows too, which ``n_components="cv"`` needs. Errors count rows from `first_row`.
+        Parameters
+        ----------
+        table : array, data frame, sparse matrix, iterable of chunks or Dask collection
+        weights : (N,) array, optional
+            How many times each row counts.
+        names : sequence of str, optional
+            Names for the columns of an array.
+        missing : {"raise", "drop", "mean"}
+            What to do about gaps. "mean" fills each with its column's mean over all merged rows.
+        sample : bool
+            Keep some thousands of the rows too, which ``n_components="cv"`` needs.
+        first_row : int
+            The number that error messages give to the first row.
+
+        Returns
+        -------
+        Moments
+
+        Examples
+        --------
+        >>> Moments.of([[0, 1], [3, 4]], weights=[2, 1])
+        Moments(n_rows=2, weight=3.0)
         """
         of_block = partial(
             _of_block,
@@ -98,7 +109,30 @@ class Moments:
     ) -> "Moments":
         """Return the moments of `n_rows` rows that have this covariance, with divisor N − ddof.
 
-        The matrix is taken as exact. A variance within its rounding errors is zero.
+        Parameters
+        ----------
+        covariance : (d, d) array or data frame
+            It is taken as exact. A variance within its rounding errors is zero.
+        n_rows : int
+        mean : (d,) array, optional
+            Zero by default. A pandas series is matched to the columns by name.
+        ddof : float
+        names : sequence of str, optional
+            By default, those of a data frame's columns.
+
+        Returns
+        -------
+        Moments
+
+        Raises
+        ------
+        InputError
+            If the matrix is not symmetric and positive semidefinite.
+
+        Examples
+        --------
+        >>> Moments.from_covariance([[4, 0], [0, 1]], n_rows=5).scatter.diagonal()
+        array([16.,  4.])
         """
         labels = getattr(covariance, "columns", None) if names is None else names
         dtype = float_type(real_array(covariance, "matrix").dtype)
@@ -118,37 +152,56 @@ class Moments:
 
     @property
     def n_rows(self) -> int:
+        """The number of rows, including those of weight zero."""
         return self._description.tally.n_rows
 
     @property
     def n_columns(self) -> int:
+        """The number of columns."""
         return self._factor.n_columns
 
     @property
     def weight(self) -> float:
+        """The summed weight of the rows, which is `n_rows` without weights."""
         return self._description.tally.total
 
     @property
     def names(self) -> Names:
+        """The columns' names, or None. If both sides of a merge have names, they are matched."""
         return self._description.names
 
     @property
     def mean(self) -> Array:
+        """Each column's weighted mean, or NaN for a column with no known cell."""
         if not self.weight:
             return np.zeros(self.n_columns)
-        origin, remainder = mean_of(self._as_centred())
-        mean = origin + remainder
+        mean = mean_of(self._as_centred())
         mean[list(self._description.empty_columns)] = np.nan
         return mean
 
     @property
     def scatter(self) -> Array:
-        """Σ w(x − mean)(x − mean)ᵀ"""
-        centred = self._as_centred()
-        scatter = measure_covariance(centred, UNSCALED)
-        return np.ldexp(scatter, 2 * centred.exponent)
+        """The d x d matrix Σ w(x − mean)(x − mean)ᵀ."""
+        measured = measure_covariance(self._as_centred(), UNSCALED)
+        return np.ldexp(measured.formed_matrix, 2 * measured.exponent)
 
     def covariance(self, ddof: float = 1) -> Array:
+        """Return the covariance of the columns.
+
+        Parameters
+        ----------
+        ddof : float
+            The scatter is divided by `weight` − ddof.
+
+        Returns
+        -------
+        (d, d) array
+
+        Examples
+        --------
+        >>> Moments.of([[0], [2]]).covariance(ddof=0)
+        array([[1.]])
+        """
         return self.scatter / self._description.divisor(ddof)
 
     def __repr__(self) -> str:
@@ -162,7 +215,7 @@ class Moments:
         factor = self._factor + other._factor
         sample = self._sample + other._sample if self._sample and other._sample else None
         merged = Moments(description, factor, self._backlog + other._backlog, sample)
-        if merged._backlog.size <= most_waiting_numbers(self.n_columns):
+        if merged._backlog.size <= max_waiting_numbers(self.n_columns):
             return merged
         return Moments(description, merged._factor_of_all_rows(), Backlog(), sample)
 
@@ -184,8 +237,8 @@ class Moments:
             # The mean counts in full here, so it gets the tally's weight, a compensated sum.
             factor = replace(factor, weight=self.weight).about_zero()
         # A factor has no rows for components without variance, but a fit may ask for their axes.
-        most_components = min(self.n_rows, self.n_columns)
-        return factor.as_centred(least_rows=max(most_components, 1))
+        max_components = min(self.n_rows, self.n_columns)
+        return factor.as_centred(min_rows=max(max_components, 1))
 
     @property
     def _has_gaps(self) -> bool:
@@ -220,7 +273,7 @@ def _of_block(
     d = table.n_columns
     row_sample = RowSample.of(table, weights) if sample else None
 
-    is_large = stored_numbers(table) > most_waiting_numbers(d)
+    is_large = stored_numbers(table) > max_waiting_numbers(d)
     has_huge_integers = table.base is not None  # A factor's two-part mean keeps all their digits.
     if is_large or has_huge_integers:
         factor = _factor_of(table, weights, may_have_gaps=table.fill is not None)
@@ -236,7 +289,7 @@ def _factor_of(table: Table, weights: Any, may_have_gaps: bool) -> ScatterFactor
 
 
 def _require_finite(table: Table) -> None:
-    """Test the cells directly first: a stream of small chunks would feel a `Centred` for each."""
+    """Test the cells directly first: making a `Centred` for each small chunk would be slow."""
     cells = table.values.data if table.is_sparse else table.values
     if not np.isfinite(cells).all():
         as_centred(table).require_finite()

@@ -12,7 +12,8 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.tables.adapters.lazy import DaskSource
 from linalg_pca.tables.table import Result, Source, Table
 
-#: Each task of Dask's tree merges this many summaries. Fewer would add tasks, and more memory.
+#: Each task of Dask's tree merges this many summaries. Fewer would need more tasks, and more
+#: would need more memory.
 BRANCHES = 8
 
 
@@ -48,13 +49,13 @@ def _as_a_tree(source: DaskSource, summarise: Callable[[Table, Any], Any], weigh
     import dask
 
     if weights is None:
-        level = source.delayed(lambda block: summarise(block, None))
+        parts = source.delayed(lambda block: summarise(block, None))
     else:
-        level = source.delayed(summarise, _weights_by_block(weights, source.heights))
+        parts = source.delayed(summarise, _weights_by_block(weights, source.heights))
     merge = dask.delayed(_sum, pure=False)
-    while len(level) > 1:
-        level = [merge(*level[i : i + BRANCHES]) for i in range(0, len(level), BRANCHES)]
-    return level[0].compute()
+    while len(parts) > 1:
+        parts = [merge(*parts[i : i + BRANCHES]) for i in range(0, len(parts), BRANCHES)]
+    return parts[0].compute()
 
 
 def _weights_by_block(weights: Any, heights: tuple[int, ...] | None) -> Any:

@@ -1,4 +1,4 @@
-"""What a fit must know of its rows, beside their numbers."""
+"""Which rows are fitted under the options `weights` and `missing`, and a description of them."""
 
 import sys
 from collections.abc import Iterator
@@ -18,8 +18,8 @@ from linalg_pca.tables.weights import Tally
 
 #: Smaller weights would take the weighted squares out of range.
 MIN_WEIGHT = 1e-30
-#: Shares seldom add up to exactly 1, and what is left over must not become the divisor. So weights
-#: that are not whole numbers must add up to more than this many times ddof.
+#: Weights that are not whole numbers must add up to more than this many times ddof. Otherwise
+#: shares that sum to 1 + ε, with ddof = 1, would give the divisor ε.
 SHARES_MARGIN = 2
 #: Rows that are searched for gaps are copied this many cells at a time, or 8 MB.
 SLAB_CELLS = 2**20
@@ -128,8 +128,8 @@ class Description:
         if weight == 0:
             which = "complete row" if np.any(self.gaps) else "row"
             raise InputError(f"The weights are zero for every {which}. Give some a positive one.")
-        least = ddof if self.tally.are_counts else SHARES_MARGIN * ddof
-        if weight <= least or weight < MIN_WEIGHT:
+        min_weight = ddof if self.tally.are_counts else SHARES_MARGIN * ddof
+        if weight <= min_weight or weight < MIN_WEIGHT:
             raise InputError(
                 f"The weights add up to {weight:.6g}, which is too little. They count rows: "
                 "scale them up, or pass ddof=0 for weights that are shares."
@@ -238,7 +238,7 @@ def unreadable_unweighted_rows(table: Table, weights: Array, keep_gaps: bool = F
 
 
 def with_unweighted_rows_cleared(table: Table, weights: Array, keep_gaps: bool = False) -> Table:
-    """Return the table with zeros in those rows, since a pass would find that 0·NaN is NaN.
+    """Return the table with zeros in its non-finite rows of weight zero, since 0·NaN is NaN.
 
     The cells are copied only if there is such a row. The others keep their numbers, for messages.
     """

@@ -9,7 +9,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.products.dense import product
 from linalg_pca.products.sums import pairwise_sum
 from linalg_pca.products.two_sum import two_sum
-from linalg_pca.tables.passes.dispatch import as_centred
+from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.table import Fill, Table
 
 # A slab has about this many cells, so that it and its temporaries stay in the level-2 cache.

@@ -10,8 +10,10 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.tables.adapters.row_order import labels_of
-from linalg_pca.tables.passes.measure import PARETO, require_divisors
 from linalg_pca.tables.table import Names, column_names
+
+#: The scale that divides each column by the root of its standard deviation.
+PARETO = "pareto"
 
 _CHOICES = f"Choose {PARETO!r} or a divisor for each column. For unit variance, standardize."
 
@@ -97,3 +99,14 @@ def column_divisors(
         divisors = scale
     require_divisors(divisors, deviations > 0, name_of)
     return np.where(divisors > 0, divisors, 1.0)
+
+
+def require_divisors(divisors: Array, varies: Array, name_of: Callable[[int], str]) -> None:
+    """Refuse zero or NaN for a column that varies."""
+    is_bad = varies & ~(divisors > 0)
+    if is_bad.any():
+        j = int(is_bad.argmax())
+        raise InputError(
+            f"The scale of column {name_of(j)} is {divisors[j]}, but that column varies. "
+            "Give it a positive divisor, or leave it out."
+        )

@@ -9,8 +9,8 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.products.two_sum import two_sum
 
-#: Dropping this many of a float's 52 bits of fraction leaves its exponent and two bits more. As a
-#: whole number, those label its class. So there are four classes to a doubling, in rising order.
+#: A weight's class is its bits shifted right by this much, which leaves the exponent and two bits
+#: of the fraction. So there are four classes to a doubling, in rising order.
 CLASS_SHIFT = 50
 
 

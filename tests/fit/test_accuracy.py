@@ -70,9 +70,11 @@ def assert_promise(x, result, standardize=False):
     """Each variance errs by under 1e-11, or ten times an SVD's error. The axes are orthonormal."""
     k = result.n_components
     true = exact.variances(x, standardize)[:k]
-    # The rank rule: a deviation under a small multiple of ε times its columns' spread is zero.
-    spreads = (result.column_deviations / result.scale) ** 2 @ result.axes.astype(float) ** 2
-    may_be_zero = true < (32 * EPS) ** 2 * spreads
+    # The rank rule: a deviation under a small multiple of ε·√(loading variance) is zero.
+    loading_variances = (result.column_deviations / result.scale) ** 2 @ result.axes.astype(
+        float
+    ) ** 2
+    may_be_zero = true < (32 * EPS) ** 2 * loading_variances
     true[may_be_zero & (result.variances == 0)] = 0
 
     svd_errors = exact.relative_errors(exact.svd_variances(x, standardize)[:k], true)
@@ -145,7 +147,7 @@ def test_units_cost_nothing_on_the_preconditioned_path(shape):
 
 
 @given(st.integers(4, 40), st.sampled_from([1, 3]), st.integers(1, 2), randoms)
-def test_a_redundant_column_drowns_no_column_in_smaller_units(d, factor, copies, rng):
+def test_a_redundant_column_hides_no_column_in_smaller_units(d, factor, copies, rng):
     x = rng.standard_normal((150, d)) * 10 ** rng.uniform(-15, 15, d)
     # A column and its multiple vary as one column that is √(1 + factor²) times as large.
     merged = x * np.where(np.arange(d) < copies, np.hypot(1, factor), 1)
@@ -184,15 +186,15 @@ def test_the_dropped_variance_survives_a_dominant_column(shape):
     assert lp.pca(x, 1).residual_variance == pytest.approx(lp.pca(x).variances[1:].sum())
 
 
-def test_a_stray_row_does_not_spoil_large_integers():
+def test_an_extreme_row_does_not_spoil_large_integers():
     times = 1_700_000_000_000_000_000 + np.random.default_rng(0).integers(0, 999, (99, 2))
     times[0, 0] = 0
     assert_allclose(lp.pca(times).variances, exact.variances(times), rtol=1e-11)
 
 
-def test_a_stray_row_does_not_spoil_a_fit_that_gives_it_no_weight():
-    stray = lp.pca(np.r_[[[1e200, 1e200]], B], weights=np.arange(21) > 0)
-    assert_allclose(stray.variances, [90 / 19, 10 / 19])
+def test_an_extreme_row_does_not_spoil_a_fit_that_gives_it_no_weight():
+    fit = lp.pca(np.r_[[[1e200, 1e200]], B], weights=np.arange(21) > 0)
+    assert_allclose(fit.variances, [90 / 19, 10 / 19])
 
 
 def test_a_million_float32_rows_lose_nothing():
@@ -348,7 +350,7 @@ def test_units_far_apart_spoil_neither_variances_nor_scores(shape, redundant, de
     assert_exact_variances_and_scores(graded_table(shape, decades, redundant))
 
 
-def test_a_wide_table_whose_redundant_columns_could_drown_the_smallest_keeps_them():
+def test_a_wide_table_whose_redundant_columns_could_hide_the_smallest_keeps_them():
     x = graded_table((30, 40), 80, [2, 7])
     assert_allclose(lp.pca(x).variances, exact.variances(x), rtol=1e-11)
     assert_allclose(lp.pca(x, 3).variances, exact.variances(x)[:3], rtol=1e-11)

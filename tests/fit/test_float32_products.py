@@ -18,17 +18,22 @@ N = 3000
 def outcomes(monkeypatch):
     """Let small tables try float32, and record whether each attempt stood."""
     monkeypatch.setattr(scatter, "_MIN_FLOAT32_WORK", 0)
-    monkeypatch.setattr(plan, "ROUGH_GAIN", 0)
+    monkeypatch.setattr(plan, "FLOAT32_GAIN", 0)
     monkeypatch.setattr(plan, "budget_before_matrix", lambda *_: 0)
     found = []
+    form = low_precision.form_covariance
     attempt = low_precision.leading_components
 
-    def recorded(*arguments):
+    def started(*arguments):
         found.append(False)
-        spectrum = attempt(*arguments)
-        found[-1] = True
-        return spectrum
+        return form(*arguments)
 
+    def recorded(*arguments):
+        estimate = attempt(*arguments)
+        found[-1] = True
+        return estimate
+
+    monkeypatch.setattr(low_precision, "form_covariance", started)
     monkeypatch.setattr(low_precision, "leading_components", recorded)
     return found
 

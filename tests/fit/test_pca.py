@@ -90,10 +90,9 @@ def test_all_routes_agree_signs_included(monkeypatch, shape, form, goal, standar
     x = falling(*shape, density=0.2)
     x[:, 3] += 1e9
     whole = lp.pca(x, goal, standardize, solver="jacobi")
-    monkeypatch.setattr(plan, "LANCZOS_SHARE", 1 / 3)
     for route, budget in (whole.route, 0), ("products", 10**4):
         monkeypatch.setattr(plan, "budget_before_matrix", Mock(return_value=budget))
-        fit = lp.pca(form(x), goal, standardize)
+        fit = lp.pca(form(x), goal, standardize, solver="power")
         assert (fit.route, fit.solver) == (route, "power")
         assert_allclose(fit.variances, whole.variances, rtol=1e-12)
         assert_allclose(fit.ratios, whole.ratios, rtol=1e-12)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import linalg_pca as lp
 from linalg_pca.core.solver_names import DESCRIPTIONS, Solver
 from linalg_pca.eigen.lanczos.operators import dense_operator
-from linalg_pca.fitting.routes import covariance, plan, products
+from linalg_pca.fitting.routes import plan
 from linalg_pca.fitting.routes.costs import Shape
 from linalg_pca.fitting.routes.lanczos import leading_of_matrix, leading_pairs
 from linalg_pca.tables.passes.dense import Dense
@@ -33,7 +33,7 @@ def described(routes):
     ("shape", "goal", "solver", "expected"),
     [
         (Shape(150, 4), 2, "auto", "covariance by jacobi"),
-        (Shape(4, 150), 2, "auto", "gram by jacobi"),
+        (Shape(4, 150), 2, "auto", "gram by jacobi, covariance by jacobi"),
         (TALL, 51, "auto", "covariance by jacobi"),
         (TALL, 5, "auto", "covariance by power, products by power, covariance by jacobi"),
         (TALL, 0.9, "auto", "covariance by power, covariance by jacobi"),
@@ -66,20 +66,24 @@ def test_products_have_a_budget_unless_they_are_the_last_resort(shape, solver, g
 
 
 def test_routes_that_fail_are_passed_over_and_share_one_pass(monkeypatch):
-    expected = lp.pca(FLAT, 3, solver="jacobi")
-    failure = Mock(side_effect=lp.ConvergenceError("too slow"))
-    monkeypatch.setattr(covariance, "by_lanczos", failure)
-    monkeypatch.setattr(products, "by_lanczos", failure)
-    passes = Mock(wraps=Dense.gather_stats)
-    monkeypatch.setattr(Dense, "gather_stats", lambda *arguments: passes(*arguments))
+    x = FLAT * np.r_[1e15, np.ones(319)]  # Lanczos cannot resolve λ₂, which is 1e-30 of λ₁.
+    expected = lp.pca(x, 3, solver="jacobi")
+    passes = Mock(wraps=Dense.gather_sums)
+    monkeypatch.setattr(Dense, "gather_sums", lambda *arguments: passes(*arguments))
 
-    fit = lp.pca(FLAT, 3)
-    assert failure.call_count == 2
+    fit = lp.pca(x, 3)
     assert passes.call_count == 1
     assert fit.solver == "jacobi"
     assert_allclose(fit.variances, expected.variances, rtol=1e-14)
-    with pytest.raises(lp.ConvergenceError, match="too slow"):
-        lp.pca(FLAT, 3, solver="power")
+    with pytest.raises(lp.ConvergenceError, match="cannot resolve"):
+        lp.pca(x, 3, solver="power")
+
+
+def test_products_resolve_what_lanczos_on_the_covariance_cannot():
+    x = FLAT / np.arange(1, 321) * np.r_[1e6, np.ones(319)]
+    fit = lp.pca(x, 3)
+    assert (fit.route, fit.solver) == ("products", "power")
+    assert_allclose(fit.variances, lp.pca(x, 3, solver="jacobi").variances, rtol=1e-11)
 
 
 @pytest.mark.parametrize("solver", Solver)
@@ -103,13 +107,13 @@ def test_lanczos_adds_runs_until_a_fraction_is_reached_or_needs_too_many():
     values = 1 / np.arange(1, 201)
     operator = dense_operator(np.diag(values))
     fraction = values[:40].sum() / values.sum() - 1e-9
-    found = leading_pairs(operator, fraction, values.sum(), most_pairs=100, in_stages=False)
+    found = leading_pairs(operator, fraction, values.sum(), max_pairs=100, in_stages=False)
     assert_allclose(found.variances, values[:40], rtol=1e-11)
     with pytest.raises(lp.ConvergenceError, match="too many components"):
-        leading_pairs(operator, fraction, values.sum(), most_pairs=20, in_stages=False)
+        leading_pairs(operator, fraction, values.sum(), max_pairs=20, in_stages=False)
 
 
-def test_lanczos_vouches_for_a_tiny_eigenvalue_only_above_a_gap():
+def test_lanczos_accepts_a_tiny_eigenvalue_only_above_a_gap():
     above_a_gap = np.diag([1, 1e-8] + [1e-12] * 30)
     assert_allclose(leading_of_matrix(above_a_gap, 2, 2).variances, [1, 1e-8], rtol=1e-5)
     in_a_cluster = np.diag([1] + [1e-8] * 31)

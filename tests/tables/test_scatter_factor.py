@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from linalg_pca.moments.factor import ScatterFactor, factor_of_covariance
 from linalg_pca.tables.adapters import as_table
-from linalg_pca.tables.passes.dispatch import as_centred
+from linalg_pca.tables.passes import as_centred
 
 X = np.random.default_rng(0).standard_normal((1500, 4)) + np.arange(1500)[:, None] / 500
 

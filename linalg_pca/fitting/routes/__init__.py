@@ -1,14 +1,21 @@
-"""The routes from a centred N x d table Z to its components, and the choice among them.
+"""The routes from a centred N x d table Z to its eigenpairs, and the choice among them.
 
-covariance.py   solve the d x d matrix ZᵀZ, which comes from the same pass that finds the mean
-rough.py        do that with a ZᵀZ that is multiplied in float32, and then tested or corrected
-gram.py         solve the N x N matrix ZZᵀ, when there are more columns than rows
-products.py     form neither, and multiply vectors by Z and Zᵀ
+A *route* is a symmetric problem together with a solver for it. There are three problems:
 
-A matrix is solved whole by Jacobi's method, or for its leading pairs by Lanczos iteration
-(lanczos.py), which users ask for as solver="power". Products are always solved by Lanczos.
+covariance   the d x d matrix ZᵀZ, which comes from the same pass that finds the mean
+gram         the N x N matrix ZZᵀ, when there are more columns than rows
+products     v ↦ Zᵀ(Zv), with no matrix formed
 
-plan.py lists the routes that suit a job, cheapest first, by the estimates in costs.py.
-decompose.py tries them in turn. A new route needs a file here, its cost, a place in
-`plan_routes`, and a case in `_follow` of decompose.py.
+Jacobi's method finds all the eigenpairs of a matrix, which is a *whole solve*. Lanczos iteration,
+which users ask for as solver="power", finds the leading pairs of any of the three.
+
+plan.py            lists the routes that suit a job, cheapest first, by the estimates in costs.py
+solve.py           forms a route's matrix, calls its solver, and checks the refined result
+lanczos.py         Lanczos iteration, and the limits of what it resolves
+low_precision.py   a covariance that is multiplied in float32, and then tested or corrected
+other_solvers.py   the textbook solvers, and the caller's own
+
+`fit_rows`, in fitting/pca.py, tries the planned routes in turn. A new route needs a cost, a place
+in `plan_routes`, and a case in `solve` and, if its matrix is new, in `form_matrix`. The case
+returns an `Estimate`, or raises `ConvergenceError` to have the next route tried.
 """

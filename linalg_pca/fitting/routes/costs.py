@@ -1,10 +1,12 @@
 """What each route is expected to cost. How much to risk on these estimates is decided in plan.py.
 
-The unit is one multiply-add in a large dense matrix product. The figures are rough ratios of
-speeds. A wrong one can cost time, but never accuracy.
+The unit is one multiply-add in a large dense matrix product. The figures are approximate ratios
+of speeds. A wrong one can cost time, but never accuracy.
 """
 
 from typing import NamedTuple
+
+from linalg_pca.tables.passes.centred import Centred
 
 # Forming the matrix.
 DENSE_MATRIX = 0.5  # times N·d·order: one triangle of a product
@@ -46,6 +48,13 @@ class Shape(NamedTuple):
     sparse_entries: int | None = None
     float_bytes: int | None = None
 
+    @classmethod
+    def of(cls, centred: Centred) -> "Shape":
+        if centred.table.is_sparse:
+            return cls(centred.n, centred.d, centred.x.nnz)
+        has_floats = centred.x.dtype.kind == "f" and not centred.is_factor
+        return cls(centred.n, centred.d, None, centred.x.itemsize if has_floats else None)
+
     @property
     def order(self) -> int:
         """The order of the smaller of ZᵀZ and ZZᵀ."""
@@ -56,7 +65,7 @@ class Shape(NamedTuple):
         return self.n >= self.d
 
 
-def fewest_products(k: int) -> int:
+def min_products(k: int) -> int:
     return MIN_PRODUCTS + MIN_PRODUCTS_PER_PAIR * k
 
 

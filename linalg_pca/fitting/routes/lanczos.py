@@ -1,23 +1,34 @@
-"""Leading pairs by Lanczos iteration until a goal is met, and the limits of what it can resolve.
+"""Leading eigenpairs by Lanczos iteration, and the limits of what it can resolve.
 
-Lanczos errs beside the largest eigenvalue, where Jacobi's method errs beside each one's own spread.
-So a route that uses it raises `ConvergenceError` for a variance that it cannot promise, and the
-plan moves on to the next route.
+Every eigenvalue λ that Lanczos finds has the error scale 10·λ₁, where λ₁ is the largest (the terms
+are defined in accuracy/__init__.py). So one under λ₁/100 is unresolved, and gets a second pass.
+That pass only rotates the vectors that were found, so it cannot recover every variance:
+
+    on a matrix    λ ≥ 1e-6·λ₁             it can
+                   λ > 1e-10·λ₁            it can if there is a gap below λ
+    on products    λ ≥ 1e-18 of the total  it can, since the pairs are found in stages
+
+Below those limits `ConvergenceError` is raised, and the next route is tried.
 """
+
+from functools import partial
 
 import numpy as np
 
-from linalg_pca.accuracy.resolution import PROMISED_ERROR, zero_deviation_share
+from linalg_pca.accuracy.refine import Estimate
+from linalg_pca.accuracy.resolution import PROMISED_ERROR, has_column_under, zero_deviation_share
 from linalg_pca.accuracy.spectrum import Spectrum
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.lanczos.operators import Operator, dense_operator
 from linalg_pca.eigen.top import largest_pairs
 from linalg_pca.fitting.count import Goal, count_for, is_fraction
+from linalg_pca.fitting.routes.costs import Shape, table_product
+from linalg_pca.tables.passes.measure import Measured
 
-#: One solve finds vectors good enough for a second pass down to this share of its largest value.
+#: A solver's vector is accurate enough for a second pass if λ is at least this share of λ₁.
 TRUSTED_SHARE = 1e-6
-# Down to this share they are good enough too, if there is a gap below the last of them.
+# Above this share it is accurate enough too, if there is a gap below the last eigenvalue found.
 _GAP_TEST_SHARE = 1e-10
 # An eigenvalue errs by no more than its residual, so residuals are held to the promise itself.
 _TOLERANCE = PROMISED_ERROR
@@ -25,23 +36,31 @@ _TOLERANCE = PROMISED_ERROR
 _GAP_TOLERANCE = 1e-4
 # The relative error that the gap test allows. It leaves most of the promise for other errors.
 _ALLOWED_ERROR = 0.3 * PROMISED_ERROR
-# Each restart adds a rounding at the size of the largest eigenvalue. This many are allowed for.
+# Each restart adds an error of ε·λ₁. This many are allowed for.
 _ROUNDINGS = 10
-# A fraction of the variance is approached in runs, starting with this many pairs. Each later run
-# asks for this many times the fewest that could be enough, and at least half of those found so far.
+# A fraction of the variance is approached in runs of the solver. The first asks for 16 pairs. Each
+# later run asks for 1.5 times the fewest that could be enough, or half of those found if more.
 _FIRST_RUN = 16
 _OVERSHOOT = 1.5
 # An eigenvalue under this share of the total is taken as that much where it divides.
 _MIN_SHARE = 1e-300
+# One pass over the table multiplies this many vectors at little more than the cost of one.
+_BLOCK = 8
+# Products with Z err by ε times the largest deviation, so they add about ε² of the total to each
+# variance. That is 5e-14 of a variance at this share of the total. Smaller ones are not promised.
+_MIN_SHARE_BY_PRODUCTS = 1e-18
+# If a column has under this share of the largest variance, those errors could make a real component
+# of that column look like a zero.
+_SMALL_COLUMN_SHARE = 1e-9
 
 
-def leading_of_matrix(matrix: Array, goal: Goal, most_pairs: int) -> Spectrum:
-    """Return the leading eigenpairs of a covariance or Gram matrix, if `most_pairs` will do."""
+def leading_of_matrix(matrix: Array, goal: Goal, max_pairs: int) -> Spectrum:
+    """Return the leading eigenpairs of a covariance or Gram matrix, if `max_pairs` will do."""
     total = float(matrix.trace())
     operator = dense_operator(matrix).scaled(total)
-    found = leading_pairs(operator, goal, total, most_pairs, in_stages=False)
+    found = leading_pairs(operator, goal, total, max_pairs, in_stages=False)
     if total == 0 or not _last_vector_is_accurate(operator, found):
-        raise too_small_error(found)
+        raise _too_small_error(found)
     return found
 
 
@@ -64,28 +83,50 @@ def _last_vector_is_accurate(operator: Operator, found: Spectrum) -> bool:
     return bool(residual**2 < _ALLOWED_ERROR * last * gap)
 
 
-def lanczos_error_scales(found: Spectrum) -> Array:
-    """Return what ε is multiplied by to give the error of each variance: the same for all."""
-    return np.full(len(found.variances), _ROUNDINGS * found.variances[0])
+def leading_of_table(measured: Measured, goal: Goal, max_products: int | None) -> Estimate:
+    """Return the leading eigenpairs of v ↦ Zᵀ(Zv), with no matrix formed."""
+    centred = measured.centred
+    total = measured.total_variance
+    work = table_product(Shape.of(centred))
+    operator = Operator(centred.d, centred.times_covariance, work, block=_BLOCK).scaled(total)
+    max_pairs = min(centred.n, centred.d)
+    found = leading_pairs(
+        operator, goal, total, max_pairs, in_stages=True, max_products=max_products
+    )
+    return with_error_scales(found)._replace(check=partial(_require_above_rounding, measured))
+
+
+def _require_above_rounding(measured: Measured, refined: Spectrum) -> None:
+    """Raise if a variance may be no more than the rounding errors of the products with Z."""
+    is_zero = refined.variances == 0
+    if (refined.variances[~is_zero] < _MIN_SHARE_BY_PRODUCTS * measured.total_variance).any():
+        raise _too_small_error(refined)
+    if is_zero.any() and has_column_under(measured.variances, _SMALL_COLUMN_SHARE):
+        raise _too_small_error(refined)
+
+
+def with_error_scales(found: Spectrum) -> Estimate:
+    """Return pairs from Lanczos iteration with their error scale, which is the same for all."""
+    return Estimate(found, np.full(len(found.variances), _ROUNDINGS * found.variances[0]))
 
 
 def leading_pairs(
     operator: Operator,
     goal: Goal,
     total: float,
-    most_pairs: int,
+    max_pairs: int,
     in_stages: bool,
     max_products: int | None = None,
 ) -> Spectrum:
     """Find pairs until they meet the goal, each run on the operator deflated by those before.
 
-    `in_stages` is for an operator that applies Z and Zᵀ. Deflating that takes the large variances
-    out of its rounding errors too, so what one run cannot resolve is left to the next. A formed
-    matrix holds its rounding errors already, and gains nothing from stages.
+    With `in_stages`, a run keeps only its eigenvalues above `TRUSTED_SHARE` of its largest, and
+    leaves the others to the next run. That suits an operator that applies Z and Zᵀ, whose rounding
+    errors shrink when it is deflated. The errors of a formed matrix do not.
     """
     values = np.empty(0)
     axes = np.empty((0, operator.n))
-    run_size = min(_FIRST_RUN, most_pairs) if is_fraction(goal) else int(goal)
+    run_size = min(_FIRST_RUN, max_pairs) if is_fraction(goal) else int(goal)
     while run_size > 0:
         undeflated_norm = values[0] if in_stages and len(values) else 0.0
         run = largest_pairs(
@@ -104,12 +145,12 @@ def leading_pairs(
         needed = count_for(goal, values, total)
         if len(values) >= min(needed, operator.n):
             break
-        pairs_left = most_pairs - len(values)
+        pairs_left = max_pairs - len(values)
         if is_fraction(goal):
             fewest = _fewest_to_reach(goal, values, total)
             if fewest > pairs_left and not in_stages:
-                partial = Spectrum(values, axes)
-                raise ConvergenceError("The fraction needs too many components.", partial)
+                so_far = Spectrum(values, axes)
+                raise ConvergenceError("The fraction needs too many components.", so_far)
             run_size = min(int(max(_OVERSHOOT * fewest, len(values) / 2, 1)), pairs_left)
         else:
             run_size = min(needed - len(values), pairs_left)
@@ -130,7 +171,7 @@ def _fewest_to_reach(fraction: float, values: Array, total: float) -> float:
     return shortfall / max(values[-1], _MIN_SHARE * total)
 
 
-def too_small_error(found: Spectrum) -> ConvergenceError:
+def _too_small_error(found: Spectrum) -> ConvergenceError:
     return ConvergenceError(
         "Lanczos iteration (solver='power') cannot resolve variances this far below the largest. "
         "Use solver='auto' or 'jacobi', standardise, or ask for fewer components.",

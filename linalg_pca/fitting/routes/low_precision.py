@@ -14,19 +14,18 @@ If that will not do, `ConvergenceError` sends the plan on to a covariance in flo
 
 import numpy as np
 
-from linalg_pca.accuracy.eigenpairs import eigenpairs_and_loading_variances
+from linalg_pca.accuracy.refine import Estimate
 from linalg_pca.accuracy.resolution import PROMISED_ERROR, loading_variances_of
-from linalg_pca.accuracy.second_pass import second_pass
-from linalg_pca.accuracy.spectrum import Spectrum
+from linalg_pca.accuracy.spectrum import Spectrum, eigenpairs_and_loading_variances
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.fitting.routes import costs
-from linalg_pca.fitting.routes.costs import Shape
-from linalg_pca.fitting.routes.lanczos import TRUSTED_SHARE, lanczos_error_scales, leading_of_matrix
+from linalg_pca.fitting.routes.lanczos import TRUSTED_SHARE, leading_of_matrix, with_error_scales
+from linalg_pca.fitting.settings import Job
 from linalg_pca.products.dense import ADD, multiply, product, squared_lengths
 from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.measure import Scaling, measure_covariance
+from linalg_pca.tables.passes.measure import Measured, measure_covariance
 
 #: The relative error that is promised for each variance of a float32 table.
 FLOAT32_ERROR = 5e-7
@@ -48,35 +47,34 @@ _MAX_CORRECTIONS = 2
 # This many rows are enough for a guess that only saves time.
 _SAMPLE_ROWS = 32
 
-_TOO_ROUGH = "The float32 covariance is too rough for these components."
+_TOO_INACCURATE = "The float32 covariance is too inaccurate for these components."
 
 
-def leading_components(
-    centred: Centred, scaling: Scaling, shape: Shape, k: int, solver: str
-) -> Spectrum:
+def form_covariance(job: Job, solver: str) -> Measured:
+    """Return the measured table with a float32 covariance, unless that is sure to fail."""
+    centred = job.centred
+    if not _may_correct(centred, solver) and centred.values_recur() and not _looks_whole(centred):
+        raise ConvergenceError(_TOO_INACCURATE)
+    return measure_covariance(centred, job.scaling, np.float32)
+
+
+def leading_components(measured: Measured, k: int, solver: str) -> Estimate:
     """Return k components or more, each as accurate as the table's type is promised."""
-    is_float32 = shape.float_bytes == 4
-    # Where the whole matrix is solved, float64 costs about what a correction does, and finds more.
-    may_correct = not is_float32 or solver == Solver.LANCZOS
-    if not may_correct and centred.values_recur() and not _looks_whole(centred):
-        raise ConvergenceError(_TOO_ROUGH)
-
-    centred.may_be_rough = True
-    covariance = measure_covariance(centred, scaling)
-    centred.may_be_rough = False
-    centred.formed_matrix = None  # No later route may take it for exact.
-    if not np.isfinite(covariance).all():
+    if not np.isfinite(measured.formed_matrix).all():
         raise ConvergenceError("The table's products are out of the range of float32.")
+    found = _solve(measured.formed_matrix, k + costs.CORRECTED_SPARES, solver)
+    is_float32 = measured.centred.x.dtype == np.float32
+    if is_float32 and (accepted := _within_float32_promise(measured, found, k)):
+        return Estimate(accepted)
+    if not _may_correct(measured.centred, solver):
+        raise ConvergenceError(_TOO_INACCURATE)
+    allowed_error = _ALLOWED_ERROR if is_float32 else PROMISED_ERROR / 2
+    return with_error_scales(_corrected(measured, found, k, solver, allowed_error))
 
-    found = _solve(covariance, k + costs.CORRECTED_SPARES, solver)
-    accepted = _within_float32_promise(centred, found, k) if is_float32 else None
-    if accepted is None:
-        if not may_correct:
-            raise ConvergenceError(_TOO_ROUGH)
-        allowed_error = _ALLOWED_ERROR if is_float32 else PROMISED_ERROR / 2
-        accepted = _corrected(centred, covariance, found, k, solver, allowed_error)
-    centred.formed_matrix = covariance  # It is good enough for the limit of Q.
-    return accepted
+
+def _may_correct(centred: Centred, solver: str) -> bool:
+    """After a whole solve, starting again in float64 costs a float32 table about as much."""
+    return centred.x.dtype != np.float32 or solver == Solver.LANCZOS
 
 
 def _looks_whole(centred: Centred) -> bool:
@@ -91,41 +89,44 @@ def _solve(covariance: Array, count: int, solver: str) -> Spectrum:
     return eigenpairs_and_loading_variances(covariance)[0]
 
 
-def _within_float32_promise(centred: Centred, found: Spectrum, k: int) -> Spectrum | None:
+def _within_float32_promise(measured: Measured, found: Spectrum, k: int) -> Spectrum | None:
     """Return all that were found if all will do as they are, or else the first k, or else None.
 
-    Errors of random sign move a variance by its columns' rounding times its spread. Errors that go
-    together, as those of repeated columns do, move it by that share of itself.
+    Let column j have the relative error r_j. Errors of random sign move a variance λ by
+    Σ w_j²·r_j·s_j². Errors of one sign, as those of repeated columns are, move it by λ·Σ w_j²·r_j.
     """
-    if not np.isfinite(centred.rounding).all():
+    if measured.float32_errors is None or not np.isfinite(measured.float32_errors).all():
         return None
-    roundings = np.broadcast_to(np.maximum(centred.rounding, _MIN_ROUNDING), centred.d)
-    of_spread = loading_variances_of(found.axes, roundings * centred.variances)
-    of_itself = loading_variances_of(found.axes, roundings) * found.variances
-    errors = _ESTIMATE_MARGIN * np.maximum(of_spread, of_itself)
-    if len(errors) == centred.d and (errors <= _ALLOWED_ERROR * found.variances).all():
+    roundings = np.maximum(measured.float32_errors, _MIN_ROUNDING)
+    if_random = loading_variances_of(found.axes, roundings * measured.variances)
+    if_aligned = loading_variances_of(found.axes, roundings) * found.variances
+    errors = _ESTIMATE_MARGIN * np.maximum(if_random, if_aligned)
+    if len(errors) == measured.centred.d and (errors <= _ALLOWED_ERROR * found.variances).all():
         return found
-    if _will_do(centred, found.variances[:k], errors[:k], _ALLOWED_ERROR):
+    if _keeps_promises(measured, found.variances[:k], errors[:k], _ALLOWED_ERROR):
         return Spectrum(found.variances[:k], found.axes[:k])
     return None
 
 
-def _will_do(centred: Centred, variances: Array, errors: Array, allowed_error: float) -> bool:
+def _keeps_promises(
+    measured: Measured, variances: Array, errors: Array, allowed_error: float
+) -> bool:
     """Return whether these errors keep the promises on the variances and on what is dropped."""
-    dropped = centred.total_variance - variances.sum()
+    dropped = measured.total_variance - variances.sum()
     keeps_each = (errors < allowed_error * variances).all()
     return bool(keeps_each and errors.sum() <= _ALLOWED_DROPPED_ERROR * dropped)
 
 
 def _corrected(
-    centred: Centred, covariance: Array, found: Spectrum, k: int, solver: str, allowed_error: float
+    measured: Measured, found: Spectrum, k: int, solver: str, allowed_error: float
 ) -> Spectrum:
     """Correct the covariance in place until its k leading pairs are those of the exact one."""
+    covariance = measured.formed_matrix
     count = k + costs.CORRECTED_SPARES
     error_norm = 0.0
     for _ in range(_MAX_CORRECTIONS):
         span = found.axes[:count]
-        errors = centred.times_covariance(span) - product(span, covariance)
+        errors = measured.centred.times_covariance(span) - product(span, covariance)
         error_norm = max(error_norm, _NORM_MARGIN * np.sqrt(squared_lengths(errors).max()))
         _make_exact_on(span, errors, covariance)
 
@@ -134,12 +135,12 @@ def _corrected(
         if wanted.variances[-1] - found.variances[count - 1] < _GAP_MARGIN * error_norm:
             break
         if wanted.variances[-1] < TRUSTED_SHARE * wanted.variances[0]:
-            break  # The correction itself is rounded beside the largest.
+            break  # The correction itself errs by ε times the largest variance.
         moves = wanted.axes - product(product(wanted.axes, span.T), span)
         residuals = error_norm * np.sqrt(squared_lengths(moves))
-        if _will_do(centred, wanted.variances, residuals, allowed_error):
-            return second_pass(centred, wanted, lanczos_error_scales(wanted))
-    raise ConvergenceError(_TOO_ROUGH)
+        if _keeps_promises(measured, wanted.variances, residuals, allowed_error):
+            return wanted
+    raise ConvergenceError(_TOO_INACCURATE)
 
 
 def _make_exact_on(span: Array, errors: Array, covariance: Array) -> None:

@@ -10,25 +10,12 @@ from linalg_pca.accuracy.spectrum import Spectrum
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.core.solver_names import CUSTOM, Solver
+from linalg_pca.core.solver_names import Solver
 from linalg_pca.fitting.count import Goal, count_for, is_fraction
 from linalg_pca.products.dense import product
 
-_NAMES = tuple(Solver)
 # Loose enough for a solver in float32. It catches a wrong convention, such as vectors in rows.
 _PLAINLY_WRONG = 1e-4
-
-
-def solver_name(solver: Any) -> str:
-    """Check the caller's `solver`, and return its name."""
-    if callable(solver):
-        return CUSTOM
-    if not isinstance(solver, str) or solver not in _NAMES:
-        raise InputError(
-            f"solver is {solver!r}. Choose one of {', '.join(_NAMES)}, "
-            "or a function that returns a matrix's eigenvalues and eigenvectors."
-        )
-    return solver
 
 
 def solve_with(solver: Any, matrix: Array, goal: Goal) -> Spectrum:

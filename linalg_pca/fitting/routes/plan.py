@@ -9,7 +9,8 @@ So a plan has up to four routes, of which each is taken only if those before it 
 3. Lanczos on products after all, since they resolve smaller variances than the matrix does.
 4. A whole solve of the matrix.
 
-Before the second, a large dense table may try its covariance in float32: see rough.py.
+Before the second, a large dense table may try its covariance in float32: see low_precision.py.
+After the fourth, a wide table may fall back on its covariance: see `_whole_solves`.
 
 With solver="auto", a small table or a request for all the components gets just the last. With
 solver="power" the plan ends with the third, as it does if few pairs are wanted and a whole solve
@@ -36,18 +37,20 @@ LANCZOS_ORDER = 300
 #: How many components a fraction of the variance needs is not known ahead. It is costed as these.
 COUNT_FOR_FRACTION = 100
 #: Where products should win, they are given up only after this many times their expected cost.
-PATIENCE = 20
-#: Where they win only on a falling spectrum, this share of the matrix's cost is staked on them.
-STAKE = 1 / 2
+BUDGET_FACTOR = 20
+#: Where they win only on a falling spectrum, they may spend this share of the matrix's cost.
+TRIAL_SHARE = 1 / 2
 
-#: Later components than this share lie too far below their columns' variances for float32.
-ROUGH_SHARE = 1 / 3
+#: float32 is tried for up to this share of the components. Later ones are too small to resolve.
+FLOAT32_SHARE = 1 / 3
 #: A correction may fail, so it is tried only where it should gain this factor.
-ROUGH_GAIN = 1.2
+FLOAT32_GAIN = 1.2
 
 #: A matrix is worth forming if this many of its size fit in memory. A whole solve needs more.
 MATRIX_COPIES = 2
 WHOLE_SOLVE_COPIES = 8
+#: The covariance of this many columns takes only seconds to solve.
+MAX_COLUMNS_TO_FALL_BACK = 1000
 
 _MAY_ITERATE = (Solver.AUTO, Solver.LANCZOS)
 
@@ -55,14 +58,14 @@ _MAY_ITERATE = (Solver.AUTO, Solver.LANCZOS)
 class Route(NamedTuple):
     """What is solved, and by which solver. A Lanczos route fails if it reaches its limit.
 
-    `max_products` limits one run of Lanczos on products, and `most_pairs` Lanczos on a matrix.
+    `max_products` limits one run of Lanczos on products, and `max_pairs` Lanczos on a matrix.
     A route that `is_low_precision` forms its matrix in float32.
     """
 
     name: str
     solver: str
     max_products: int | None = None
-    most_pairs: int = 0
+    max_pairs: int = 0
     is_low_precision: bool = False
 
 
@@ -72,6 +75,8 @@ _PRODUCTS_WITHOUT_LIMIT = Route(PRODUCTS, Solver.LANCZOS)
 def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
     """Return the routes to try in turn. `solver` is a `Solver`, or "custom"."""
     matrix = COVARIANCE if shape.is_tall else GRAM
+    if solver == Solver.JACOBI:
+        return _whole_solves(shape)
     if solver not in _MAY_ITERATE:
         return [Route(matrix, solver)]
     routes = []
@@ -83,14 +88,14 @@ def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
             return [_PRODUCTS_WITHOUT_LIMIT]
         routes.append(Route(PRODUCTS, Solver.LANCZOS, max_products=first_budget))
 
-    if _is_worth_trying_rough(shape, goal):
-        routes.append(_rough_route(shape, int(goal), solver))
+    if _is_worth_trying_float32(shape, goal):
+        routes.append(_float32_route(shape, int(goal), solver))
 
     # 2. Lanczos on the matrix. A fraction may be reached by a single pair.
-    most_pairs = _most_pairs_by_lanczos(shape, solver)
-    fewest_pairs = 1 if is_fraction(goal) else goal
-    if fewest_pairs <= most_pairs:
-        routes.append(Route(matrix, Solver.LANCZOS, most_pairs=most_pairs))
+    max_pairs = _max_pairs_by_lanczos(shape, solver)
+    min_pairs = 1 if is_fraction(goal) else goal
+    if min_pairs <= max_pairs:
+        routes.append(Route(matrix, Solver.LANCZOS, max_pairs=max_pairs))
 
         # 3. Lanczos on products, for what the second route could not resolve.
         if must_iterate(shape, solver):
@@ -100,23 +105,31 @@ def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
             routes.append(Route(PRODUCTS, Solver.LANCZOS, max_products=second_budget))
 
     # 4. A whole solve. If it does not fit in memory, it is refused when its turn comes.
-    return [*routes, Route(matrix, Solver.JACOBI)]
+    return routes + _whole_solves(shape)
 
 
-def _is_worth_trying_rough(shape: Shape, goal: Goal) -> bool:
+def _whole_solves(shape: Shape) -> list[Route]:
+    """Only the covariance resolves redundant columns on any scales, so it follows a Gram matrix."""
+    routes = [] if shape.is_tall else [Route(GRAM, Solver.JACOBI)]
+    if shape.is_tall or shape.d <= MAX_COLUMNS_TO_FALL_BACK:
+        routes.append(Route(COVARIANCE, Solver.JACOBI))
+    return routes
+
+
+def _is_worth_trying_float32(shape: Shape, goal: Goal) -> bool:
     """Float32 products suit the leading components of a tall table of floats."""
     if is_fraction(goal) or shape.float_bytes is None or not shape.is_tall:
         return False
     if not (gains_from_float32(shape.n, shape.d) and fits(WHOLE_SOLVE_COPIES * shape.d**2)):
         return False
     if shape.float_bytes == 4:  # Such a table usually needs no correction.
-        return goal <= ROUGH_SHARE * shape.d
+        return goal <= FLOAT32_SHARE * shape.d
     exact = costs.forming_matrix(shape) + costs.solving_matrix(shape, int(goal))
-    return exact >= ROUGH_GAIN * costs.corrected_matrix(shape, int(goal))
+    return exact >= FLOAT32_GAIN * costs.corrected_matrix(shape, int(goal))
 
 
-def _rough_route(shape: Shape, k: int, solver: str) -> Route:
-    by_lanczos = k <= _most_pairs_by_lanczos(shape, solver)
+def _float32_route(shape: Shape, k: int, solver: str) -> Route:
+    by_lanczos = k <= _max_pairs_by_lanczos(shape, solver)
     return Route(COVARIANCE, Solver.LANCZOS if by_lanczos else Solver.JACOBI, is_low_precision=True)
 
 
@@ -138,13 +151,13 @@ def budget_before_matrix(shape: Shape, goal: Goal) -> int:
     break_even = by_matrix / costs.lanczos_step(shape, k)
     usual = costs.usual_products(k)
     if break_even > usual or not _matrix_fits(shape):
-        return int(PATIENCE * max(break_even, usual))
-    if STAKE * break_even > costs.fewest_products(k):
-        return int(STAKE * break_even)
+        return int(BUDGET_FACTOR * max(break_even, usual))
+    if TRIAL_SHARE * break_even > costs.min_products(k):
+        return int(TRIAL_SHARE * break_even)
     return 0
 
 
-def _most_pairs_by_lanczos(shape: Shape, solver: str) -> int:
+def _max_pairs_by_lanczos(shape: Shape, solver: str) -> int:
     if solver == Solver.LANCZOS:
         return shape.order
     if shape.order < LANCZOS_ORDER:
@@ -157,4 +170,4 @@ def _budget_before_whole_solve(shape: Shape, goal: Goal) -> int:
     if is_fraction(goal):  # A fraction that the matrix did not reach needs many pairs.
         return 0
     break_even = int(costs.solving_hard_matrix(shape) / costs.table_product(shape))
-    return break_even if break_even > costs.fewest_products(int(goal)) else 0
+    return break_even if break_even > costs.min_products(int(goal)) else 0

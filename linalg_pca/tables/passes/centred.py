@@ -7,7 +7,7 @@ transform.py describes. The routes of `pca` see a table only through this class.
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,8 +27,8 @@ from linalg_pca.tables.table import Table
 #: As an index: all the rows, or all the columns.
 ALL = slice(None)
 
-# A divisor under this is near to having no reciprocal in float64. So its column is prescaled, by a
-# power of two that makes even the smallest subnormal number a normal one.
+# The reciprocal of a divisor under this could overflow. So its column is prescaled, by a power of
+# two that makes even the smallest subnormal number a normal one.
 _TINY_DIVISOR = 1e-290
 _TINY_COLUMN_PRESCALE = 2.0**100
 
@@ -51,11 +51,24 @@ _GRAM_PART_COLUMNS = 256
 REMEDY_WHEN_FITTING = "Fill it in, or fit with missing='drop', missing='mean' or missing='impute'."
 
 
+class Sums(NamedTuple):
+    """What one reading of the table gives, about the transform's origin.
+
+    `stats` has the rows SUM, SQUARES and MAX_ABS, and `scatter` is an upper triangle. If that was
+    multiplied in float32, `float32_errors` holds the relative errors of its diagonal, which are
+    infinite if they are no guide to the other entries.
+    """
+
+    stats: Array
+    scatter: Any = None
+    float32_errors: Array | None = None
+
+
 class Centred(ABC):
     """An n x d table Z, and the products with it. `Dense` and `Sparse` supply the passes.
 
-    The transform is set first: by `measure_columns` for rows to fit, or by `set_transform` for rows
-    to score.
+    Only the transform changes after it is made. That is set first: by `measure_columns` for rows
+    to fit, or by `set_transform` for rows to score.
 
     Attributes
     ----------
@@ -66,61 +79,33 @@ class Centred(ABC):
         Whether the transform's `prescale` is in use.
     sqrt_weights : (n,) array
         Empty if the rows have no weights.
-    total_weight : float
     known_mean : (origin, remainder) or None
-        Set if no mean is to be taken out: the fit is uncentred, or the rows are a factor's.
+        Set if no mean is to be subtracted: the fit is uncentred, or the rows are a factor's.
     is_factor : bool
         Whether the rows are those of a `ScatterFactor`, and not the caller's.
-    epsilon : float or (d,) array
-        The spacing of the stored values. Scaling takes what is within it as constant.
-    formed_matrix : array or None
-        ZᵀZ or ZZᵀ, once either has been formed.
-    may_be_rough : bool
-        Set while a route can make do with a ZᵀZ that is multiplied in float32.
-    rounding : 0 or (d,) array
-        The relative errors that float32 then made on the diagonal. They are infinite if they say
-        nothing of the other entries.
-
-    `measure_columns` also sets these:
-
-    is_measured : bool
-    variances : (d,) array
-        The diagonal of ZᵀZ.
-    total_variance : float
-        Its trace.
-    deviations : (d,) array
-        Each column's standard deviation, in its own units.
-    divisors : (d,) array or None
-        What the columns are divided by, if that is neither 1 nor their deviations.
-    exponent : int
-        Z is the centred table over 2^exponent. That is 0 unless squares might leave the range.
     """
 
-    #: The most ε by which an entry of ZᵀZ errs, if all its terms round the same way.
+    #: If all its terms round the same way, an entry of ZᵀZ errs by up to this many times ε.
     max_sum_roundings: int
-    variances: Array
-    total_variance: float
-    deviations: Array
 
-    def __init__(self, table: Table, weights: Array | None = None) -> None:
+    def __init__(
+        self,
+        table: Table,
+        weights: Array | None = None,
+        known_mean: tuple[Array, Array] | None = None,
+        is_factor: bool = False,
+    ) -> None:
         follow_thread_limit(table.values.size)
         self.table = table
         self.x = table.values
         self.n, self.d = self.x.shape
-        self.transform = identity_transform(self.d, table.fill)
-        self.is_prescaled = False
         self.weights = weights
         self.sqrt_weights = NO_WEIGHTS if weights is None else np.sqrt(weights)
         self.total_weight = float(self.n if weights is None else weights.sum())
-        self.known_mean: tuple[Array, Array] | None = None
-        self.is_factor = False
-        self.epsilon: Array | float = 0.0
-        self.formed_matrix: Array | None = None
-        self.may_be_rough = False
-        self.rounding: Array | float = 0.0
-        self.is_measured = False
-        self.divisors: Array | None = None
-        self.exponent = 0
+        self.known_mean = known_mean
+        self.is_factor = is_factor
+        self.transform = identity_transform(self.d, table.fill)
+        self.is_prescaled = False
 
     @property
     def is_precentred(self) -> bool:
@@ -133,10 +118,6 @@ class Centred(ABC):
         if not self.is_precentred:
             rank -= 1  # Centred rows sum to zero.
         return min(rank, self.d)
-
-    def leave_uncentred(self) -> None:
-        """Have the columns measured about zero, and not about their means."""
-        self.known_mean = (np.zeros(self.d), np.zeros(self.d))
 
     def set_transform(self, origin: Array, remainder: Array, divisors: Array | float) -> None:
         """Take a known mean and scale, so that Z is (x − origin − remainder)/divisors."""
@@ -194,8 +175,8 @@ class Centred(ABC):
 
     def slabs(self, width: int) -> Iterator[slice]:
         """Yield runs of rows that are short enough to hold, at `width` numbers for each row."""
-        least_height = _VERY_WIDE_SLAB_HEIGHT if width > _VERY_WIDE else _MIN_SLAB_HEIGHT
-        height = max(_SLAB_NUMBERS // max(width, _MIN_SLAB_WIDTH), least_height)
+        min_height = _VERY_WIDE_SLAB_HEIGHT if width > _VERY_WIDE else _MIN_SLAB_HEIGHT
+        height = max(_SLAB_NUMBERS // max(width, _MIN_SLAB_WIDTH), min_height)
         for top in range(0, self.n, height):
             yield slice(top, min(top + height, self.n))
 
@@ -234,7 +215,6 @@ class Centred(ABC):
 
         gram = pairwise_sum(of_columns, self.d, parts * MAX_RUN * SUM_LENGTH)
         mirror(gram)
-        self.formed_matrix = gram
         return gram
 
     def residuals(self, axes: Array) -> Iterator[Array]:
@@ -264,7 +244,7 @@ class Centred(ABC):
 
     @abstractmethod
     def values_recur(self) -> bool:
-        """Return whether sums over the table may have many equal terms, which round alike."""
+        """Return whether many cells repeat. Equal terms round alike, so their errors add up."""
 
     # And the steps that it supplies to `measure_columns`.
 
@@ -273,8 +253,8 @@ class Centred(ABC):
         """Set the transform's origin to a cheap guess at the mean."""
 
     @abstractmethod
-    def gather_stats(self, with_scatter: bool) -> tuple[Array, Any]:
-        """Return the column statistics about the origin and, if asked, the upper scatter."""
+    def gather_sums(self, scatter_type: Any) -> Sums:
+        """Read the table once. The scatter is multiplied in this type, or left out for None."""
 
     @abstractmethod
     def move_origin(self, centred_squares: Array) -> None:

@@ -11,7 +11,7 @@ from linalg_pca.products.dense import SUM_LENGTH
 from linalg_pca.products.sums import MAX_RUN, pairwise_sum
 from linalg_pca.runtime.access import entry, padded
 from linalg_pca.runtime.jit import kernel
-from linalg_pca.tables.passes.centred import ALL, Centred
+from linalg_pca.tables.passes.centred import ALL, Centred, Sums
 from linalg_pca.tables.passes.dense_products import column_stats, combine_rows, write_scores
 from linalg_pca.tables.passes.scatter import gains_from_float32, upper_scatter
 from linalg_pca.tables.passes.tiles import TILE_WIDTH, read_block
@@ -109,33 +109,34 @@ class Dense(Centred):
             heaviest_row = 0 if self.weights is None else int(self.sqrt_weights.argmax())
             _sample_origin(self.x, transform.packed, self.sqrt_weights, heaviest_row)
 
-    def gather_stats(self, with_scatter: bool) -> tuple[Array, Any]:
-        if with_scatter:
-            return self._stats_and_scatter()
-        return column_stats(self.x, self.transform.packed, self.sqrt_weights), None
-
-    def _stats_and_scatter(self) -> tuple[Array, Array]:
-        """Multiply in float32 where that is exact, or where a rough scatter will do."""
+    def gather_sums(self, scatter_type: Any) -> Sums:
         arguments = (self.x, self.transform.packed, self.sqrt_weights)
-        is_whole = self._has_small_whole_numbers()
-        if is_whole:  # About a whole origin, the products are whole too.
+        if scatter_type is None:
+            return Sums(column_stats(*arguments))
+        if scatter_type is np.float32:
+            return self._float32_sums()
+        if self.x.dtype.kind != "f" and self._has_small_whole_numbers():
+            # About a whole origin the products are whole too, so float32 is exact, and faster.
             np.rint(self.transform.origin, out=self.transform.origin)
-        if is_whole and self.x.dtype.kind != "f":
             stats, scatter = upper_scatter(*arguments, np.float32)
             if stats[MAX_ABS].max() <= _LARGEST_EXACT_CELL:
-                return stats, scatter
-        if not self.may_be_rough:
-            return upper_scatter(*arguments)
+                return Sums(stats, scatter)
+        return Sums(*upper_scatter(*arguments))
 
-        stats, scatter = upper_scatter(*arguments, np.float32)
-        with np.errstate(invalid="ignore"):  # After an overflow the rounding is NaN, and fails.
-            errors = abs(scatter.diagonal() - stats[SQUARES])
-            self.rounding = errors / np.where(errors > 0, stats[SQUARES], 1)
-        is_exact = is_whole and not np.any(self.rounding)
+    def _float32_sums(self) -> Sums:
+        """The statistics are summed in float64, so they show the errors of the diagonal."""
+        is_whole = self._has_small_whole_numbers()
+        if is_whole:
+            np.rint(self.transform.origin, out=self.transform.origin)
+        stats, scatter = upper_scatter(self.x, self.transform.packed, self.sqrt_weights, np.float32)
+        with np.errstate(invalid="ignore"):  # After an overflow the errors are NaN, and fail.
+            differences = abs(scatter.diagonal() - stats[SQUARES])
+            errors = differences / np.where(differences > 0, stats[SQUARES], 1)
+        is_exact = is_whole and not errors.any()
         if not is_exact and (self.values_recur() or self._has_heavy_tails(stats[SQUARES])):
-            self.rounding = math.inf  # Equal products can be exact on the diagonal, and not off it.
+            errors.fill(math.inf)  # Equal products can be exact on the diagonal, and not off it.
         np.fill_diagonal(scatter, stats[SQUARES])
-        return stats, scatter
+        return Sums(stats, scatter, errors)
 
     def _has_heavy_tails(self, squares: Array) -> bool:
         """Return whether a column's variance lies in rows too rare for the sample to judge."""
@@ -150,8 +151,7 @@ class Dense(Centred):
     def _has_small_whole_numbers(self) -> bool:
         """Guess from a sample, if the table is large enough to gain from float32."""
         is_plain = self.weights is None and self.table.fill is None and not self.is_prescaled
-        may_be_whole = self.x.dtype.kind != "f" or self.may_be_rough
-        if not (is_plain and may_be_whole and gains_from_float32(self.n, self.d)):
+        if not (is_plain and gains_from_float32(self.n, self.d)):
             return False
         sample = self.x[:: 1 + self.n // _MIN_SAMPLE]
         is_small = abs(sample - self.transform.origin).max() <= _LARGEST_EXACT_CELL

@@ -11,7 +11,7 @@ from linalg_pca.products.sums import MAX_RUN, pairwise_sum
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.access import as_matrix, entry, load, load_part, on_stack, store_part
 from linalg_pca.runtime.jit import kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, fixed_share, parallel_for
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, zeros
 from linalg_pca.runtime.singles import as_type_of
@@ -30,15 +30,15 @@ from linalg_pca.tables.passes.transform import merged_stats, stats_for_parts
 
 # The flags of `multiply` for the first term of a sum.
 _OVERWRITE = 0
-# A task of `write_scores` has one tile's rows. Short rows are little work, so it gets as many
-# times that as a row and its scores go into this many numbers.
+# A task of `write_scores` has the rows of max(1, _TASK_WIDTH // (d + k)) tiles, since short rows
+# are little work.
 _TASK_WIDTH = 512
 # A table of few rows is cut finer, or there would be too few tasks to go round.
 _FEW_ROWS = 500
 _FEW_ROWS_PER_TASK = 12
 # `combine_rows` cuts the columns into tiles, and the rows into parts until it has this many tasks.
 _ENOUGH_TASKS = 128
-# A part has a result of its own. With this many rows for each of those, it is small beside Z.
+# A part has a result of its own. With this many rows for each combination, that is small beside Z.
 _MIN_PART_ROWS = 512
 _PART_ROWS_PER_COMBINATION = 32
 # A part adds up its tiles in turn, so a longer table is taken in slabs.
@@ -87,11 +87,10 @@ def _score_rows(
     sums = as_matrix(memory[1], TILE_HEIGHT, tile_stride(k))
     padded_k = min(in_whole_vectors(k, axes), axes.shape[1])
     no_stats = transform[:0]
-    start = task * task_rows
-    stop = min(start + task_rows, n)
+    rows = fixed_share(task, task_rows, n)
 
-    for top in range(start, stop, TILE_HEIGHT):
-        height = min(TILE_HEIGHT, stop - top)
+    for top in range(rows.start, rows.stop, TILE_HEIGHT):
+        height = min(TILE_HEIGHT, rows.stop - top)
         for first_axis in range(0, k, TILE_WIDTH):
             scores = sums[:height, : min(padded_k - first_axis, TILE_WIDTH)]
             # If one tile holds whole rows, it is still in z from the axes before these.
@@ -130,7 +129,7 @@ def combine_rows(coefficients: Array, x: Array, transform: Array, sqrt_weights: 
 
 
 def column_stats(x: Array, transform: Array, sqrt_weights: Array) -> Array:
-    """Making no combinations of the rows still reads them all, and needs no kernel of its own."""
+    """Return the column statistics of Z, by the kernel of `combine_rows` with no combinations."""
     n, d = x.shape
     parts = _parts_for(0, n, d)
     no_coefficients = np.empty((0, n))
@@ -176,17 +175,16 @@ def _combine_columns(
     n, d = x.shape
     across = ceil_div(d, TILE_WIDTH)
     part = task // across
-    start = n * part // len(sums)
-    stop = n * (part + 1) // len(sums)
-    left = task % across * TILE_WIDTH
-    right = min(left + TILE_WIDTH, d)
+    rows = even_share(part, len(sums), n)
+    columns = fixed_share(task % across, TILE_WIDTH, d)
+    left, right = columns.start, columns.stop
     own_sums = sums[part, :, left:right]
     own_stats = stats[part, :, left:right]
 
     z = as_matrix(scratch(1, TILE_NUMBERS)[0], TILE_HEIGHT, tile_stride(TILE_WIDTH))
-    for top in range(start, stop, TILE_HEIGHT):
-        bottom = min(top + TILE_HEIGHT, stop)
+    for top in range(rows.start, rows.stop, TILE_HEIGHT):
+        bottom = min(top + TILE_HEIGHT, rows.stop)
         tile = x[top:bottom, left:right]
         read_tile(z, tile, transform[:, left:], sqrt_weights[top:], own_stats, NEXT_BELOW)
-        flags = ADD if top > start else _OVERWRITE
+        flags = ADD if top > rows.start else _OVERWRITE
         multiply(own_sums, coefficients[:, top:bottom], z[: len(tile)], 1.0, flags)

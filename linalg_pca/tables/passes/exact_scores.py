@@ -15,7 +15,7 @@ from linalg_pca.products.two_sum import two_sum
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.access import entry, load_part, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import fixed_share, parallel_for
 from linalg_pca.runtime.simd import W, exact_fma, fma, zeros
 from linalg_pca.tables.passes.centred import ALL, Centred
 
@@ -25,8 +25,15 @@ _TERM_WORK = 10
 _TASK_ROWS = 32
 # `exact_combination` takes this many columns at a time, since a sparse table's are made dense.
 _BLOCK_COLUMNS = 1024
+# Exact scores treat a sparse table as dense. They are used up to this many cells for each entry.
+_MAX_CELLS_PER_ENTRY = 1000
 
 _two_sum = inline(two_sum)
+
+
+def can_afford_exact_scores(centred: Centred) -> bool:
+    """A very sparse table cannot. Its tiny variances are then only as accurate as an SVD's."""
+    return bool(centred.n * centred.d <= _MAX_CELLS_PER_ENTRY * centred.x.size)
 
 
 def exact_scores(centred: Centred, axes: Array, rows: slice) -> Array:
@@ -93,10 +100,8 @@ def _exact_product(
 def _exact_rows(
     task: int, y: Array, x: Array, prescale: Array, origin: Array, axes: Array, offset: Array
 ) -> None:
-    start = task * _TASK_ROWS
-    stop = min(start + _TASK_ROWS, len(x))
     for first_axis in range(0, y.shape[1], W):
-        for i in range(start, stop):
+        for i in fixed_share(task, _TASK_ROWS, len(x)):
             total = -load_part(offset, first_axis)
             errors = zeros(W)
             for j in range(x.shape[1]):

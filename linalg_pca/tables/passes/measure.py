@@ -12,21 +12,22 @@ other passes and the routes only apply that.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import column_rounding, columns_that_vary
 from linalg_pca.core.scaling import exponent_of, scale_to
 from linalg_pca.products.vectors import ceil_div, copy, mirror
 from linalg_pca.runtime.jit import kernel, step
-from linalg_pca.runtime.parallel import parallel_for
-from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.runtime.parallel import fixed_share, parallel_for
+from linalg_pca.tables.passes.centred import Centred, Sums
 from linalg_pca.tables.passes.transform import MAX_ABS, REMAINDER, SCALE, SQUARES, SUM
+from linalg_pca.tables.scale_option import PARETO as PARETO  # Moved.
+from linalg_pca.tables.scale_option import column_divisors
+from linalg_pca.tables.scale_option import require_divisors as require_divisors  # Moved.
 
 # What `centre_stats` can say of a pass.
 GOOD, OUT_OF_RANGE, OFF_CENTRE = range(3)
@@ -46,59 +47,77 @@ _BAND_ROWS = 16
 _ENTRY_WORK = 30
 
 
-#: The scale that divides each column by the root of its standard deviation.
-PARETO = "pareto"
-
-
 class Scaling(NamedTuple):
     """How the centred columns are to be scaled. The covariance is the scatter over `divisor`.
 
-    `scale` is None, `PARETO`, or a divisor for each column. It is never set with `standardize`.
+    `scale` is None, "pareto", or a divisor for each column. It is never set with `standardize`.
+    `epsilon` is the relative spacing of the stored values: a column that varies by less than that
+    is taken as constant, since scaling would turn its rounding errors into signal.
     """
 
     divisor: float
     standardize: bool
     scale: Any = None
+    epsilon: Array | float = 0.0
 
 
 #: With this scaling, ZᵀZ is the scatter itself.
 UNSCALED = Scaling(divisor=1.0, standardize=False)
 
 
-def measure_columns(centred: Centred, scaling: Scaling) -> None:
-    """Set the table's transform, and the variances and deviations of its columns."""
-    squares, _ = _find_mean(centred, with_scatter=False)
-    _choose_scale(centred, squares, scaling)
+class Measured(NamedTuple):
+    """A table whose transform has been set by the first pass, and what that pass found."""
+
+    centred: Centred
+    #: The diagonal of ZᵀZ, and its sum.
+    variances: Array
+    total_variance: float
+    #: Each column's standard deviation, in its own units.
+    deviations: Array
+    #: What the columns are divided by, if that is neither 1 nor their deviations.
+    divisors: Array | None
+    #: Z is the scaled table over 2^exponent. The exponent is 0 unless squares might overflow.
+    exponent: int
+    #: ZᵀZ or ZZᵀ, or None if neither has been formed.
+    formed_matrix: Any
+    #: As in `Sums`. It is None unless the matrix was multiplied in float32.
+    float32_errors: Array | None
 
 
-def mean_of(centred: Centred) -> tuple[Array, Array]:
-    """Return the mean of a table that has not been measured, as an origin and a remainder."""
-    _find_mean(centred, with_scatter=False)
-    return centred.mean()
+def measure_columns(centred: Centred, scaling: Scaling) -> Measured:
+    """Set the table's transform, and return the variances and deviations of its columns."""
+    measured = _set_scale(centred, _set_mean(centred, scatter_type=None), scaling)
+    vars(centred)["deviations"] = measured.deviations  # Moved.
+    return measured
 
 
-def measure_covariance(centred: Centred, scaling: Scaling) -> Array:
-    """Do as `measure_columns` does, and return ZᵀZ from the same pass."""
+def measure_covariance(centred: Centred, scaling: Scaling, dtype: Any = np.float64) -> Measured:
+    """Do as `measure_columns` does, and form ZᵀZ in the same pass, with products in `dtype`."""
     remedy = "Ask for fewer components, so that Lanczos iteration can find them."
     require_room(centred.d**2, f"The covariance of {centred.d:,} columns", remedy)
-    squares, matrix = _find_mean(centred, with_scatter=True)
-    _choose_scale(centred, squares, scaling)
-    centre_and_scale(matrix, centred.transform.packed, centred.total_weight)
-    centred.formed_matrix = matrix
-    return matrix
+    measured = _set_scale(centred, _set_mean(centred, dtype), scaling)
+    centre_and_scale(measured.formed_matrix, centred.transform.packed, centred.total_weight)
+    return measured
 
 
-def _find_mean(centred: Centred, with_scatter: bool) -> tuple[Array, Any]:
+def mean_of(centred: Centred) -> Array:
+    """Return the column means of a table that has not been measured."""
+    _set_mean(centred, scatter_type=None)
+    return np.add(*centred.mean())
+
+
+def _set_mean(centred: Centred, scatter_type: Any) -> Sums:
     """Set the origin and the remainder, repeating the pass until it has lost no digits.
 
-    Return each column's sum of squares about the mean, and any scatter about the origin.
+    In the result, the squares are about the mean, and any scatter is still about the origin.
     """
     transform = centred.transform
     transform.scale.fill(1.0)
     centred.guess_origin()
     for passes_left in reversed(range(_MAX_PASSES)):
         transform.remainder.fill(0.0)
-        stats, scatter = centred.gather_stats(with_scatter)
+        sums = centred.gather_sums(scatter_type)
+        stats = sums.stats
         verdict = centre_stats(stats, transform.packed, centred.total_weight, centred.is_precentred)
         if verdict == OUT_OF_RANGE and not centred.is_prescaled:
             _prescale(centred)
@@ -106,7 +125,7 @@ def _find_mean(centred: Centred, with_scatter: bool) -> tuple[Array, Any]:
             centred.move_origin(stats[SQUARES])
         else:
             break
-    return stats[SQUARES], scatter
+    return sums
 
 
 @kernel
@@ -137,81 +156,55 @@ def _prescale(centred: Centred) -> None:
     centred.guess_origin()
 
 
-def _choose_scale(centred: Centred, squares: Array, scaling: Scaling) -> None:
-    centred.deviations = np.sqrt(squares / scaling.divisor)
-    if centred.is_prescaled:
-        centred.deviations /= centred.transform.prescale
-    if scaling.standardize:
-        _scale_to_unit_variance(centred, squares)
-    elif scaling.scale is None:
-        _scale_by_divisors(centred, squares, scaling.divisor)
-    else:
-        varies = _zero_what_is_rounding(centred)
-        centred.divisors = _divisors(centred, scaling.scale)
-        _scale_by_divisors(centred, squares * varies, scaling.divisor)
-        centred.transform.scale[~varies] = 0
-    centred.total_variance = float(centred.variances.sum())
-    centred.is_measured = True
-
-
-def _zero_what_is_rounding(centred: Centred) -> Array:
-    """Return which columns vary by more than the rounding of their values, and zero the others.
-
-    Any scaling could blow that rounding up into signal.
-    """
-    origin, remainder = centred.mean()
-    varies = columns_that_vary(origin + remainder, centred.deviations, centred.epsilon)
-    centred.deviations = np.where(varies, centred.deviations, 0.0)
-    return varies
-
-
-def _scale_to_unit_variance(centred: Centred, squares: Array) -> None:
-    varies = _zero_what_is_rounding(centred)
-    centred.transform.scale[:] = 1 / np.where(varies, np.sqrt(squares), np.inf)
-    centred.variances = varies.astype(np.float64)
-
-
-def _divisors(centred: Centred, scale: Any) -> Array:
-    """Return what each column is divided by.
-
-    A caller's formula, such as √(p(1 − p)), may give a constant column 0, NaN or mere rounding.
-    Such a column gets 1.
-    """
-    divisors = np.sqrt(centred.deviations) if isinstance(scale, str) else scale
-    varies = centred.deviations > 0
-    require_divisors(divisors, varies, centred.name_of_column)
-    origin, remainder = centred.mean()
-    rounding = column_rounding(origin + remainder, centred.deviations, centred.epsilon)
-    return np.where(varies | (divisors > rounding), divisors, 1.0)
-
-
-def require_divisors(divisors: Array, varies: Array, name_of: Callable[[int], str]) -> None:
-    """Refuse zero or NaN for a column that varies."""
-    is_bad = varies & ~(divisors > 0)
-    if is_bad.any():
-        j = int(is_bad.argmax())
-        raise InputError(
-            f"The scale of column {name_of(j)} is {divisors[j]}, but that column varies. "
-            "Give it a positive divisor, or leave it out."
-        )
-
-
-def _scale_by_divisors(centred: Centred, squares: Array, divisor: float) -> None:
-    """Divide the columns by any divisors, and by a common power of two if their range needs it."""
+def _set_scale(centred: Centred, sums: Sums, scaling: Scaling) -> Measured:
+    """Set the transform's scale, from each column's sum of squares about its mean."""
     scale = centred.transform.scale
-    scale.fill(1 / math.sqrt(divisor))
-    varies = squares > 0
-    if centred.is_prescaled or centred.divisors is not None:
-        # Exponents are added apart from fractions, so that no quotient leaves the range.
-        fractions, exponents = np.frexp(1.0 if centred.divisors is None else centred.divisors)
-        scaled_exponents = exponent_of(centred.deviations) - exponents + 1
-        largest = int(scaled_exponents[varies].max()) if varies.any() else 0
-        centred.exponent = largest - _TOP_EXPONENT
-        log2_prescale = exponent_of(centred.transform.prescale) - 1
-        powers = -log2_prescale - exponents - centred.exponent
-        # A constant column is zero at any scale, and its power might overflow.
-        scale *= np.ldexp(1 / fractions, np.where(varies, powers, 0))
-    centred.variances = squares * scale * scale
+    squares = sums.stats[SQUARES]
+    deviations = np.sqrt(squares / scaling.divisor)
+    if centred.is_prescaled:
+        deviations /= centred.transform.prescale
+    if scaling.standardize or scaling.scale is not None:
+        mean = np.add(*centred.mean())
+        varies = columns_that_vary(mean, deviations, scaling.epsilon)
+        deviations = np.where(varies, deviations, 0.0)
+
+    divisors = None
+    exponent = 0
+    if scaling.standardize:
+        scale[:] = 1 / np.where(varies, np.sqrt(squares), np.inf)
+        variances = varies.astype(np.float64)
+    else:
+        scale.fill(1 / math.sqrt(scaling.divisor))
+        if scaling.scale is not None:
+            divisors = column_divisors(deviations, False, scaling.scale, centred.name_of_column)
+            # A formula such as √(p(1 − p)) may give a constant column a divisor of mere rounding.
+            rounding = column_rounding(mean, deviations, scaling.epsilon)
+            divisors = np.where((deviations > 0) | (divisors > rounding), divisors, 1.0)
+            squares = squares * varies
+            scale[~varies] = 0
+        if centred.is_prescaled or divisors is not None:
+            exponent = _divide_within_range(centred, deviations, divisors, squares > 0)
+        variances = squares * scale * scale
+    total = float(variances.sum())
+    return Measured(
+        centred, variances, total, deviations, divisors, exponent, sums.scatter, sums.float32_errors
+    )
+
+
+def _divide_within_range(
+    centred: Centred, deviations: Array, divisors: Array | None, varies: Array
+) -> int:
+    """Divide the scale by any divisors, by the prescale and by 2^exponent. Return the exponent."""
+    # Exponents are added apart from fractions, so that no quotient leaves the range.
+    fractions, exponents = np.frexp(1.0 if divisors is None else divisors)
+    scaled_exponents = exponent_of(deviations) - exponents + 1
+    largest = int(scaled_exponents[varies].max()) if varies.any() else 0
+    exponent = largest - _TOP_EXPONENT
+    log2_prescale = exponent_of(centred.transform.prescale) - 1
+    powers = -log2_prescale - exponents - exponent
+    # A constant column is zero at any scale, and its power might overflow.
+    centred.transform.scale[:] *= np.ldexp(1 / fractions, np.where(varies, powers, 0))
+    return exponent
 
 
 @kernel
@@ -223,12 +216,12 @@ def centre_and_scale(matrix: Array, transform: Array, total_weight: float) -> No
 
 @step
 def _centre_band(task: int, matrix: Array, transform: Array, total_weight: float) -> None:
-    """Do that for a band of rows, and for the columns that mirror them."""
+    """Centre and scale a band of rows, and copy it to the lower triangle."""
     remainder = transform[REMAINDER]
     scale = transform[SCALE]
-    top = task * _BAND_ROWS
-    bottom = min(top + _BAND_ROWS, len(matrix))
-    for i in range(top, bottom):
+    band = fixed_share(task, _BAND_ROWS, len(matrix))
+    top, bottom = band.start, band.stop
+    for i in band:
         for j in range(i, len(matrix)):
             about_mean = matrix[i, j] - total_weight * remainder[i] * remainder[j]
             matrix[i, j] = about_mean * scale[i] * scale[j]

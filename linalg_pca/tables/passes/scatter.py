@@ -20,7 +20,7 @@ from linalg_pca.products.sums import MAX_RUN, pairwise_sum
 from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import as_matrix, padded
 from linalg_pca.runtime.jit import kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, fixed_share, parallel_for
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.singles import as_type_of
 from linalg_pca.tables.passes.tiles import (
@@ -45,7 +45,7 @@ _PART_ROWS = 1024
 # Beyond this many, parts come in multiples of it, which the usual numbers of cores divide.
 _FEW_PARTS = 16
 _MAX_PARTS = 128
-# Those need this many more rows for each column, so that their scatters are small beside the table.
+# Each part then needs this many more rows for each column, so that the scatters take little memory.
 _PART_ROWS_PER_COLUMN = 16
 # A tile of twice the usual height halves the updates of the scatter. Between these widths the
 # usual height is kept, with which a tile is small enough for the level-1 cache.
@@ -59,7 +59,8 @@ _STRIP_PRODUCT_ROWS = 128
 # A task reads this many of a block's rows, in this many strips, into statistics of their own.
 _READ_ROWS = 32
 _READ_STRIPS = 4
-# Reading a narrower table takes longer than multiplying it. Less work takes only milliseconds.
+# float32 gains nothing on a narrower table, where reading takes longer than multiplying, or on
+# fewer multiply-adds, which take only milliseconds.
 _MIN_FLOAT32_WIDTH = 48
 _MIN_FLOAT32_WORK = 2**28
 
@@ -133,8 +134,7 @@ def _read_rows(
     across = ceil_div(len(strips), _READ_STRIPS)
     run = task // across
     top = run * _READ_ROWS
-    first_strip = task % across * _READ_STRIPS
-    for strip in range(first_strip, min(first_strip + _READ_STRIPS, len(strips))):
+    for strip in fixed_share(task % across, _READ_STRIPS, len(strips)):
         left = strip * STRIP_WIDTH
         tile = x[top : top + _READ_ROWS, left : left + STRIP_WIDTH]
         z = strips[strip, top:]
@@ -194,13 +194,12 @@ def _add_part(
     height = TILE_HEIGHT if _SHORT_TILE_ABOVE < d <= _SHORT_TILE_UP_TO else TALLEST_TILE
     memory = scratch(1, _TALL_TILE_NUMBERS)[0]
     buffer = as_type_of(as_matrix(memory, height, stride_in_type(d, kind)), kind)
-    start = n * part // len(scatters)
-    stop = n * (part + 1) // len(scatters)
+    rows = even_share(part, len(scatters), n)
     scatter = scatters[part, :, : in_whole_vectors(d, kind)]
     for i in range(d):
         fill(scatter[i], 0.0)
-    for top in range(start, stop, height):
-        tile = x[top : min(top + height, stop)]
+    for top in range(rows.start, rows.stop, height):
+        tile = x[top : min(top + height, rows.stop)]
         z = buffer[: len(tile)]
         read_tile(z, tile, transform, sqrt_weights[top:], stats[part], NEXT_BELOW)
         multiply(scatter, z[:, :d].T, z, 1.0, ADD | UPPER)

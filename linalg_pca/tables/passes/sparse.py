@@ -26,7 +26,7 @@ from linalg_pca.products.sparse import (
 from linalg_pca.products.sums import MAX_RUN, pairwise_sum
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.simd import W
-from linalg_pca.tables.passes.centred import ALL, Centred
+from linalg_pca.tables.passes.centred import ALL, Centred, Sums
 from linalg_pca.tables.passes.sparse_kernels import (
     MAX_COLUMN_RUN,
     PANEL_HEIGHT,
@@ -43,8 +43,7 @@ from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS, SQUARES, SUM
 from linalg_pca.tables.table import Fill, Table
 
 # A column gets an origin if its squared mean is this many times its variance, which it can be only
-# if it is three quarters full. `measure_columns` asks for a move from 4 times, so this includes
-# all those.
+# if it is three quarters full. This must be under 4, the ratio at which `measure_columns` moves it.
 _LARGE_SQUARED_MEAN = 3
 
 # Threads take parts of the rows, and each part has sums of its own for all the columns. Clearing
@@ -55,8 +54,8 @@ _ENTRIES_PER_STATS_PART = 50
 _MAX_STATS_PARTS = 16
 # The scatter has a task for each panel. If those are fewer than this, it has parts as well.
 _ENOUGH_TASKS = 32
-# Blocks of rows are sorted by columns some at a time, one to a task. That makes a copy of them, so
-# beyond the fewest they are only this share of the table.
+# Blocks of rows are sorted by columns some at a time, one to a task. Sorting copies them, so
+# no more than this share of the table is sorted at once, unless that is under the minimum.
 _MIN_SORTED_BLOCKS = 8
 _MAX_SORTED_BLOCKS = 32
 _SORTED_SHARE = 1 / 6
@@ -76,8 +75,8 @@ class Sparse(Centred):
     # A block of rows, then a run of blocks, and then the parts.
     max_sum_roundings = (PANEL_HEIGHT + MAX_RUN + _MAX_SORTED_BLOCKS) // 8
 
-    def __init__(self, table: Table, weights: Array | None = None) -> None:
-        super().__init__(table, weights)
+    def __init__(self, table: Table, weights: Array | None, known_mean: Any) -> None:
+        super().__init__(table, weights, known_mean)
         self._fill_remainders: Any = None
         if table.fill is not None:
             self.x, self._fill_remainders = _filled(self.x, table.fill)
@@ -133,9 +132,9 @@ class Sparse(Centred):
         self.transform.origin.fill(0.0)
         self._update_shifted()
 
-    def gather_stats(self, with_scatter: bool) -> tuple[Array, Any]:
+    def gather_sums(self, scatter_type: Any) -> Sums:
         parts = min(1 + self.x.nnz // (_ENTRIES_PER_STATS_PART * self.d), _MAX_STATS_PARTS)
-        part_stats = np.zeros((parts, self.d, SQUARES_ERROR + 1))  # A column's lie side by side.
+        part_stats = np.zeros((parts, self.d, SQUARES_ERROR + 1))  # One row for each column.
         add_stats(part_stats, parts_of(self.shifted), self.sqrt_weights)
         with np.errstate(all="ignore"):  # The caller looks for overflow in the statistics.
             sums = part_stats.sum(axis=0).T
@@ -143,8 +142,7 @@ class Sparse(Centred):
             sums[SQUARES] += sums[SQUARES_ERROR]
         stats = sums[:N_STATS]
         stats[MAX_ABS] = part_stats[..., MAX_ABS].max(axis=0)
-        scatter = self._upper_scatter() if with_scatter else None
-        return stats, scatter
+        return Sums(stats, None if scatter_type is None else self._upper_scatter())
 
     def move_origin(self, centred_squares: Array) -> None:
         remainder = self.transform.remainder

@@ -10,7 +10,7 @@ from linalg_pca.products.two_sum import two_sum
 from linalg_pca.products.vectors import WIDE, ceil_div, fill
 from linalg_pca.runtime.access import entry, load, on_stack, store
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, fixed_share, parallel_for
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, zeros
 from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS, REMAINDER, SCALE, SQUARES, SUM
@@ -25,8 +25,8 @@ SUM_ERROR, SQUARES_ERROR = N_STATS, N_STATS + 1
 #: in which the columns have cancelled already, so they can afford a long run.
 MAX_COLUMN_RUN = 4096
 
-# Rough costs in dense multiply-adds, which only decide when threads are worth it. The first two are
-# for each entry of X, and the others for each entry and each column of the result.
+# Estimated costs in dense multiply-adds, which only decide when threads are worth it. The first two
+# are for each entry of X, and the others for each entry and each column of the result.
 _STATS_WORK = 50
 _SORT_WORK = 200
 _SCATTER_WORK = 4
@@ -50,10 +50,8 @@ def add_stats(part_stats: Array, rows: Rows, sqrt_weights: Array) -> None:
 @step
 def _add_part_stats(part: int, part_stats: Array, rows: Rows, sqrt_weights: Array) -> None:
     starts, indices, values = rows
-    n = len(starts) - 1
-    parts = len(part_stats)
     stats = part_stats[part]
-    for i in range(n * part // parts, n * (part + 1) // parts):
+    for i in even_share(part, len(part_stats), len(starts) - 1):
         sqrt_weight = sqrt_weights[i] if len(sqrt_weights) else 1.0
         for at in range(starts[i], starts[i + 1]):
             j = np.uintp(entry(indices, at))  # Unsigned, to spare the test for a negative index.
@@ -81,8 +79,8 @@ def _sort_block(block: int, blocks: Rows, rows: Rows, sqrt_weights: Array) -> No
     """A counting sort. It finds where each column ends, and fills it from there to its start."""
     starts, indices, values = rows
     block_starts, sorted_rows, sorted_values = blocks
-    top = block * PANEL_HEIGHT
-    bottom = min(top + PANEL_HEIGHT, len(starts) - 1)
+    own_rows = fixed_share(block, PANEL_HEIGHT, len(starts) - 1)
+    top, bottom = own_rows.start, own_rows.stop
 
     places = block_starts[block]
     for j in range(len(places)):
@@ -166,8 +164,6 @@ def transposed_product(
 def _multiply_part(
     part: int, part_sums: Array, rows: Rows, lanes: Array, factors: Array, long_columns: Array
 ) -> None:
-    n = len(lanes)
-    parts = len(part_sums)
     sums = part_sums[part]
     d = len(sums) - len(long_columns) - 1
     totals = sums[d + 1 :]
@@ -175,8 +171,9 @@ def _multiply_part(
         for first_lane in range(0, lanes.shape[1], W):
             store(sums, (j, first_lane), zeros(W))
 
-    stop = n * (part + 1) // parts
-    for top in range(n * part // parts, stop, MAX_COLUMN_RUN):
+    own_rows = even_share(part, len(part_sums), len(lanes))
+    stop = own_rows.stop
+    for top in range(own_rows.start, stop, MAX_COLUMN_RUN):
         for i in range(top, min(top + MAX_COLUMN_RUN, stop)):
             factor = entry(factors, i) if len(factors) else 1.0
             for first_lane in range(0, lanes.shape[1], W):
@@ -207,11 +204,10 @@ def centre_products(out: Array, part_sums: Array, transform: Array) -> None:
 @step
 def _centre_columns(task: int, out: Array, part_sums: Array, transform: Array) -> None:
     k, d = out.shape
-    left = task * _COLUMNS_PER_TASK
     lanes = on_stack(1, W)[0]
     for first_lane in range(0, k, W):
         lane_sums = _sum_over_parts(part_sums, d, first_lane)
-        for j in range(left, min(left + _COLUMNS_PER_TASK, d)):
+        for j in fixed_share(task, _COLUMNS_PER_TASK, d):
             uncentred = _sum_over_parts(part_sums, j, first_lane)
             centred = uncentred - lane_sums * entry(transform, (REMAINDER, j))
             store(lanes, 0, centred * entry(transform, (SCALE, j)))

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from linalg_pca.core.results import EPS
 from linalg_pca.tables.adapters import as_table
-from linalg_pca.tables.passes.dispatch import as_centred
+from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.passes.measure import UNSCALED, Scaling, measure_columns, measure_covariance
 
 X = np.random.default_rng(0).standard_normal((10_000, 3))
@@ -17,9 +17,9 @@ X = np.random.default_rng(0).standard_normal((10_000, 3))
 
 def passes_taken(x):
     table = as_centred(as_table(x))
-    table.gather_stats = Mock(wraps=table.gather_stats)
+    table.gather_sums = Mock(wraps=table.gather_sums)
     measure_columns(table, UNSCALED)
-    return table.gather_stats.call_count
+    return table.gather_sums.call_count
 
 
 def test_an_offset_or_an_outlier_takes_no_second_pass():
@@ -37,24 +37,25 @@ def test_a_misleading_sample_takes_one_more_pass():
 
 def test_a_constant_column_has_its_exact_mean_and_no_variance():
     table = as_centred(as_table(np.full((77, 2), 0.1)))
-    measure_columns(table, UNSCALED)
+    measured = measure_columns(table, UNSCALED)
     assert_array_equal(table.mean(), [[0.1, 0.1], [0, 0]])
-    assert table.total_variance == 0
+    assert measured.total_variance == 0
 
 
 @pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("power", [-900, 900])
 def test_squares_out_of_range_are_found_in_units_of_a_power_of_two(store, power):
     table = as_centred(as_table(store(np.ldexp(X, power))))
-    covariance = measure_covariance(table, Scaling(divisor=len(X) - 1, standardize=False))
-    assert_allclose(np.ldexp(covariance, 2 * (table.exponent - power)), np.cov(X.T), atol=1e-14)
-    assert_allclose(np.ldexp(table.deviations, -power), X.std(axis=0, ddof=1), rtol=1e-13)
+    measured = measure_covariance(table, Scaling(divisor=len(X) - 1, standardize=False))
+    covariance = measured.formed_matrix
+    assert_allclose(np.ldexp(covariance, 2 * (measured.exponent - power)), np.cov(X.T), atol=1e-14)
+    assert_allclose(np.ldexp(measured.deviations, -power), X.std(axis=0, ddof=1), rtol=1e-13)
 
 
 def test_standardising_leaves_a_column_of_rounding_at_zero():
     table = as_centred(as_table(np.c_[X[:, 0], 1 + EPS * (X[:, 1] > 0)]))
-    table.epsilon = EPS
-    correlations = measure_covariance(table, Scaling(divisor=len(X) - 1, standardize=True))
+    scaling = Scaling(divisor=len(X) - 1, standardize=True, epsilon=EPS)
+    correlations = measure_covariance(table, scaling).formed_matrix
     assert_allclose(correlations, [[1, 0], [0, 0]], rtol=1e-14)
 
 

@@ -7,15 +7,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from linalg_pca.accuracy.score_covariance import score_covariance
+from linalg_pca.accuracy.second_pass import score_covariance
 from linalg_pca.core.results import EPS
 from linalg_pca.products.two_sum import two_sum
 from linalg_pca.runtime.access import padded
 from linalg_pca.tables.adapters import as_table
-from linalg_pca.tables.passes import scatter
-from linalg_pca.tables.passes import sparse as sparse_passes
+from linalg_pca.tables.passes import as_centred, scatter
 from linalg_pca.tables.passes.centred import ALL
-from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.passes.exact_scores import exact_combination, exact_scores
 from linalg_pca.tables.passes.measure import UNSCALED, Scaling, measure_columns, measure_covariance
 from linalg_pca.tables.passes.sparse_residuals import expanded_residuals
@@ -88,7 +86,7 @@ def test_the_covariance_and_the_gram_matrix_are_those_of_z(table_and_z):
     vectors = random(2, table.d)
     assert_close(table.times_covariance(vectors), vectors @ z.T @ z)
     assert_close(table.gram(), z @ z.T)
-    assert_close(measure_covariance(table, SCALING), z.T @ z)
+    assert_close(measure_covariance(table, SCALING).formed_matrix, z.T @ z)
 
 
 @pytest.mark.parametrize("exactly", [False, True])
@@ -104,9 +102,8 @@ def test_residuals_are_z_less_its_projection(table_and_z):
     assert_close(np.vstack(list(table.residuals(axes))), z - z @ axes.T @ axes)
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_the_scatter_and_the_statistics_add_up_over_parts_and_slabs(monkeypatch, shape):
-    monkeypatch.setattr(scatter, "_SLAB_ROWS", 1000)
+@pytest.mark.parametrize("shape", [*SHAPES, (1_050_000, 2)])  # The last has two slabs.
+def test_the_scatter_and_the_statistics_add_up_over_parts_and_slabs(shape):
     x = random(*shape)
     sqrt_weights = np.abs(random(len(x)))
     z = x * sqrt_weights[:, None]
@@ -117,13 +114,12 @@ def test_the_scatter_and_the_statistics_add_up_over_parts_and_slabs(monkeypatch,
     assert_array_equal(stats[MAX_ABS], np.abs(z).max(axis=0))
 
 
-def test_a_sparse_scatter_adds_up_over_the_rows_that_are_sorted_at_once(monkeypatch, is_weighted):
-    monkeypatch.setattr(sparse_passes, "_MAX_SORTED_BLOCKS", 2)
-    x = (random(5000, 530) - 2).clip(0)
+def test_a_sparse_scatter_adds_up_over_the_rows_that_are_sorted_at_once(is_weighted):
+    x = (random(9000, 530) - 2).clip(0)  # Nine blocks, of which eight are sorted at once.
     x[1024:2048] = 0  # A whole block without entries.
-    weights = np.arange(5000) % 3 if is_weighted else np.ones(5000)
+    weights = np.arange(9000) % 3 if is_weighted else np.ones(9000)
     table = as_centred(as_table(sparse.csr_array(x)), weights if is_weighted else None)
-    _, upper = table.gather_stats(with_scatter=True)
+    upper = table.gather_sums(np.float64).scatter
     assert_close(np.triu(upper), np.triu(x.T * weights @ x))
 
 
@@ -133,9 +129,9 @@ def test_a_sum_too_long_for_one_run_is_still_the_product_with_z(shape):
     weights = 1 + np.arange(len(x)) % 3.0
     z = (x - np.average(x, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
     table = as_centred(as_table(x), weights)
-    measure_columns(table, UNSCALED)
+    measured = measure_columns(table, UNSCALED)
     vectors = random(2, table.d)
-    assert_close(table.variances, np.square(z).sum(axis=0))
+    assert_close(measured.variances, np.square(z).sum(axis=0))
     assert_close(table.times_covariance(vectors), vectors @ z.T @ z)
 
 
