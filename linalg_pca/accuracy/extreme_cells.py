@@ -13,7 +13,6 @@ import math
 
 import numpy as np
 
-from linalg_pca.accuracy.dropped_variance import CANCELLED_SHARE
 from linalg_pca.accuracy.resolution import zero_deviation_share
 from linalg_pca.accuracy.spectrum import Spectrum, spectrum_of
 from linalg_pca.core.errors import ConvergenceError, InputError
@@ -45,15 +44,10 @@ _MIN_VARIANCE = float(np.finfo(np.float64).smallest_normal)
 
 def require_nothing_lost(measured: Measured, found: Spectrum, k: int, by_jacobi: bool) -> None:
     """Raise if rounding has lost one of the first k components, or the sum of the rest."""
-    highest_rank = measured.centred.highest_rank
-    # Leave out at least the last component that can have variance, so that the rest is not empty.
-    leading = found.variances[: min(k, highest_rank - 1)]
-    rest = measured.total_variance - leading.sum()
-    if rest < CANCELLED_SHARE * measured.total_variance:  # Otherwise nothing reported is small.
-        require_no_extreme_cells(measured)
-        _require_no_underflow(measured, found.variances[: min(k, highest_rank)])
-        if by_jacobi:
-            _require_no_column_lost(measured, found, k)
+    require_no_extreme_cells(measured)
+    _require_no_underflow(measured, found.variances[: min(k, measured.centred.highest_rank)])
+    if by_jacobi:
+        _require_no_column_lost(measured, found, k)
 
 
 def _require_no_underflow(measured: Measured, kept_variances: Array) -> None:

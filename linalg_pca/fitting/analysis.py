@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.accuracy.dropped_variance import dropped_variance
+from linalg_pca.accuracy.dropped_variance import CANCELLED_SHARE, dropped_variance
 from linalg_pca.accuracy.extreme_cells import require_nothing_lost
 from linalg_pca.accuracy.spectrum import Spectrum
 from linalg_pca.core.results import Array
@@ -35,7 +35,8 @@ class Analysis(NamedTuple):
 def cut(job: Job, route: Route, measured: Measured, spectrum: Spectrum) -> Analysis:
     """Keep as many of the components as the job asks for, and make a result of them."""
     k = count_for(job.goal, spectrum.variances, measured.total_variance)
-    require_nothing_lost(measured, spectrum, k, by_jacobi=route.solver == Solver.JACOBI)
+    if _reports_a_small_variance(measured, spectrum, k):
+        require_nothing_lost(measured, spectrum, k, by_jacobi=route.solver == Solver.JACOBI)
     variances = spectrum.variances[: job.max_components]
     fit = _result(job, route, measured, spectrum, min(k, len(variances)))
     if isinstance(job.settings.n_components, str):  # It is "mle", so all have been kept until now.
@@ -43,6 +44,14 @@ def cut(job: Job, route: Route, measured: Measured, spectrum: Spectrum) -> Analy
         d = job.centred.d - len(fit.empty_columns)
         fit = fit.leading(most_likely_count(signal_variances, d, fit.sample_size))
     return Analysis(fit, spectrum, measured.exponent, job.description)
+
+
+def _reports_a_small_variance(measured: Measured, spectrum: Spectrum, k: int) -> bool:
+    """Return whether one of the first k variances, or the sum of the rest, could be lost."""
+    # Leave out at least the last component that can have variance, so that the rest is not empty.
+    leading = spectrum.variances[: min(k, measured.centred.highest_rank - 1)]
+    rest = measured.total_variance - leading.sum()
+    return bool(rest < CANCELLED_SHARE * measured.total_variance)
 
 
 def _name_of_row(job: Job, i: int) -> str:

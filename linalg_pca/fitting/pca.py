@@ -13,7 +13,6 @@ from linalg_pca.core.results import Array
 from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fitting.analysis import Analysis, cut
-from linalg_pca.fitting.routes.costs import Shape
 from linalg_pca.fitting.routes.plan import plan_routes
 from linalg_pca.fitting.routes.solve import form_matrix, is_acceptable, solve
 from linalg_pca.fitting.settings import Settings, read_rows
@@ -112,7 +111,7 @@ def fit_rows(rows: Source | Moments, settings: Settings, weights: Any, missing: 
         return _fit_cross_validated(rows, settings, weights, missing)
 
     job = read_rows(rows, settings, weights, missing)
-    routes = plan_routes(Shape.of(job.centred), job.goal, settings.solver_name)
+    routes = plan_routes(job.shape, job.goal, settings.solver_name)
     measured = None
     while True:
         route = routes.pop(0)

@@ -69,6 +69,34 @@ def _checked_solver_name(solver: Any) -> str:
     return solver
 
 
+class Shape(NamedTuple):
+    """What the cost of a route depends on. `sparse_entries` is None for a dense table.
+
+    `float_bytes` is the size of a cell, for a dense table of floats that is not a stream's factor.
+    """
+
+    n: int
+    d: int
+    sparse_entries: int | None = None
+    float_bytes: int | None = None
+
+    @classmethod
+    def of(cls, centred: Centred) -> "Shape":
+        if centred.table.is_sparse:
+            return cls(centred.n, centred.d, centred.x.nnz)
+        has_floats = centred.x.dtype.kind == "f" and not centred.is_factor
+        return cls(centred.n, centred.d, None, centred.x.itemsize if has_floats else None)
+
+    @property
+    def order(self) -> int:
+        """The order of the smaller of ZᵀZ and ZZᵀ."""
+        return min(self.n, self.d)
+
+    @property
+    def is_tall(self) -> bool:
+        return self.n >= self.d
+
+
 class Job(NamedTuple):
     """The rows to fit, and what is asked of them."""
 
@@ -76,6 +104,7 @@ class Job(NamedTuple):
     settings: Settings
     #: The rows that are kept or, for a stream, a few rows with the same mean and scatter.
     centred: Centred
+    shape: Shape
     description: Description
     scaling: Scaling
     goal: Goal
@@ -108,7 +137,8 @@ def read_rows(data: Any, settings: Settings, weights: Any, missing: str) -> Job:
         raise InputError("The table has no known cell. Pass one with some numbers in it.")
     max_components = min(description.tally.n_counted, n_columns)
     goal = checked_goal(settings.n_components, max_components)
-    return Job(rows, settings, centred, description, scaling, goal, max_components, means)
+    shape = Shape.of(centred)
+    return Job(rows, settings, centred, shape, description, scaling, goal, max_components, means)
 
 
 def _moments_of(rows: Source | Moments, weights: Any, missing: str) -> Moments:

@@ -10,8 +10,8 @@ import linalg_pca as lp
 from linalg_pca.core.solver_names import DESCRIPTIONS, Solver
 from linalg_pca.eigen.lanczos.operators import dense_operator
 from linalg_pca.fitting.routes import plan
-from linalg_pca.fitting.routes.costs import Shape
 from linalg_pca.fitting.routes.lanczos import leading_of_matrix, leading_pairs
+from linalg_pca.fitting.settings import Shape
 from linalg_pca.tables.passes.dense import Dense
 
 TALL = Shape(100_000, 600)

@@ -4,9 +4,7 @@ The unit is one multiply-add in a large dense matrix product. The figures are ap
 of speeds. A wrong one can cost time, but never accuracy.
 """
 
-from typing import NamedTuple
-
-from linalg_pca.tables.passes.centred import Centred
+from linalg_pca.fitting.settings import Shape
 
 # Forming the matrix.
 DENSE_MATRIX = 0.5  # times N·d·order: one triangle of a product
@@ -35,34 +33,6 @@ MIN_PRODUCTS = 70  # on a spectrum that falls quickly
 MIN_PRODUCTS_PER_PAIR = 4
 USUAL_PRODUCTS = 250  # between what a falling spectrum takes and what a flat one does
 USUAL_PRODUCTS_PER_PAIR = 12
-
-
-class Shape(NamedTuple):
-    """All that the costs depend on. `sparse_entries` is None for a dense table.
-
-    `float_bytes` is the size of a cell, for a dense table of floats that is not a stream's factor.
-    """
-
-    n: int
-    d: int
-    sparse_entries: int | None = None
-    float_bytes: int | None = None
-
-    @classmethod
-    def of(cls, centred: Centred) -> "Shape":
-        if centred.table.is_sparse:
-            return cls(centred.n, centred.d, centred.x.nnz)
-        has_floats = centred.x.dtype.kind == "f" and not centred.is_factor
-        return cls(centred.n, centred.d, None, centred.x.itemsize if has_floats else None)
-
-    @property
-    def order(self) -> int:
-        """The order of the smaller of ZᵀZ and ZZᵀ."""
-        return min(self.n, self.d)
-
-    @property
-    def is_tall(self) -> bool:
-        return self.n >= self.d
 
 
 def min_products(k: int) -> int:

@@ -23,7 +23,8 @@ from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.lanczos.operators import Operator, dense_operator
 from linalg_pca.eigen.top import largest_pairs
 from linalg_pca.fitting.count import Goal, count_for, is_fraction
-from linalg_pca.fitting.routes.costs import Shape, table_product
+from linalg_pca.fitting.routes.costs import table_product
+from linalg_pca.fitting.settings import Job
 from linalg_pca.tables.passes.measure import Measured
 
 #: A solver's vector is accurate enough for a second pass if λ is at least this share of λ₁.
@@ -83,15 +84,15 @@ def _last_vector_is_accurate(operator: Operator, found: Spectrum) -> bool:
     return bool(residual**2 < _ALLOWED_ERROR * last * gap)
 
 
-def leading_of_table(measured: Measured, goal: Goal, max_products: int | None) -> Estimate:
+def leading_of_table(job: Job, measured: Measured, max_products: int | None) -> Estimate:
     """Return the leading eigenpairs of v ↦ Zᵀ(Zv), with no matrix formed."""
     centred = measured.centred
     total = measured.total_variance
-    work = table_product(Shape.of(centred))
+    work = table_product(job.shape)
     operator = Operator(centred.d, centred.times_covariance, work, block=_BLOCK).scaled(total)
     max_pairs = min(centred.n, centred.d)
     found = leading_pairs(
-        operator, goal, total, max_pairs, in_stages=True, max_products=max_products
+        operator, job.goal, total, max_pairs, in_stages=True, max_products=max_products
     )
     return with_error_scales(found)._replace(check=partial(_require_above_rounding, measured))
 

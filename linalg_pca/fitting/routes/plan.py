@@ -23,7 +23,7 @@ from linalg_pca.core.memory import fits
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.fitting.count import Goal, is_fraction
 from linalg_pca.fitting.routes import costs
-from linalg_pca.fitting.routes.costs import Shape
+from linalg_pca.fitting.settings import Shape
 from linalg_pca.tables.passes.scatter import gains_from_float32
 
 #: The names that `fit.route` reports.

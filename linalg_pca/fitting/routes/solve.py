@@ -11,7 +11,6 @@ from linalg_pca.core.solver_names import ITERATIVE, Solver
 from linalg_pca.eigen.preconditioned.reorthogonalise import decades_spanned
 from linalg_pca.fitting.count import count_for
 from linalg_pca.fitting.routes import lanczos, low_precision
-from linalg_pca.fitting.routes.costs import Shape
 from linalg_pca.fitting.routes.other_solvers import solve_with
 from linalg_pca.fitting.routes.plan import (
     COVARIANCE,
@@ -55,7 +54,7 @@ def _has_float64_matrix(measured: Measured, order: int) -> bool:
 def solve(route: Route, job: Job, measured: Measured) -> Estimate:
     """Return at least the eigenpairs that the job asks for, with their error scales."""
     if route.name == PRODUCTS:
-        return lanczos.leading_of_table(measured, job.goal, route.max_products)
+        return lanczos.leading_of_table(job, measured, route.max_products)
     if route.is_low_precision:
         return low_precision.leading_components(measured, int(job.goal), route.solver)
     if route.name == GRAM:
@@ -104,6 +103,6 @@ def is_acceptable(route: Route, job: Job, measured: Measured, found: Spectrum) -
     if route.name == GRAM and route.solver == Solver.JACOBI:
         # A wide table is refined only if it has redundant columns.
         return not found.refined or decades_spanned(measured.variances) <= _MAX_GRAM_DECADES
-    if must_iterate(Shape.of(job.centred), job.settings.solver_name):
+    if must_iterate(job.shape, job.settings.solver_name):
         return True  # No whole solve follows, so no route would find the dropped variance better.
     return can_find_dropped_variance(measured, found)
