@@ -3,7 +3,6 @@
 mergeable.py    `Moments`, which users see: a factor and a backlog
 factor.py       rows that have been reduced to a mean and a square root of their scatter
 gappy.py        the same for rows whose gaps are to hold the columns' means
-backlog.py      rows that wait as they came, while that takes less memory
-sample.py       a sample of the rows, if one is asked for
+stored_rows.py  rows that are not yet reduced, and a sample of the rows if one is asked for
 streams.py      the order in which the blocks of a source are merged
 """

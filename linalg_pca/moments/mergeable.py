@@ -13,10 +13,9 @@ from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.moments.backlog import Backlog, max_waiting_numbers, stored_numbers
 from linalg_pca.moments.factor import ScatterFactor, factor_of_covariance
 from linalg_pca.moments.gappy import GappyFactor
-from linalg_pca.moments.sample import RowSample
+from linalg_pca.moments.stored_rows import Backlog, RowSample, max_waiting_numbers, stored_numbers
 from linalg_pca.moments.streams import merged_blocks
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.description import Description, rows_to_fit

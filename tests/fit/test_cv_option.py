@@ -10,7 +10,7 @@ from scipy import sparse
 
 import linalg_pca as lp
 from linalg_pca.cli import main
-from linalg_pca.moments import sample
+from linalg_pca.moments import stored_rows
 from tests.fit.test_incomplete_rows import factors
 from tests.fit.test_mean_filling import with_gaps
 
@@ -38,7 +38,7 @@ def test_every_kind_of_table_gets_the_same_curve(kind, whole):
 
 
 def test_a_long_stream_is_sampled_evenly(monkeypatch):
-    monkeypatch.setattr(sample, "_MAX_ROWS", 100)
+    monkeypatch.setattr(stored_rows, "_MAX_ROWS", 100)
     table = np.column_stack([np.arange(3000.0), np.ones(3000)])
     rows, _ = lp.Moments.of(np.split(table, 30), sample=True)._sample.rows()
     counts, _ = np.histogram(rows.values[:, 0], 3, (0, 3000))

@@ -5,6 +5,7 @@ centred.py      `Centred`: Z, and the products with it that PCA needs
 measure.py      the first pass, which finds the transform and the covariance
 dense.py        `Centred` for an array, on the kernels of tiles.py, scatter.py and dense_products.py
 sparse.py       `Centred` for a sparse matrix, on the kernels of sparse_kernels.py
+exact_scores.py products with Z in twice the precision
 """
 
 import numpy as np

@@ -16,7 +16,7 @@ from linalg_pca.tables.passes import as_centred, scatter
 from linalg_pca.tables.passes.centred import ALL
 from linalg_pca.tables.passes.exact_scores import exact_combination, exact_scores
 from linalg_pca.tables.passes.measure import UNSCALED, Scaling, measure_columns, measure_covariance
-from linalg_pca.tables.passes.sparse_residuals import expanded_residuals
+from linalg_pca.tables.passes.sparse import expanded_residuals
 from linalg_pca.tables.passes.transform import MAX_ABS, SQUARES, SUM, identity_transform
 
 STORES = {"rows": np.asarray, "columns": np.asfortranarray, "sparse": sparse.csr_array}
