@@ -12,7 +12,7 @@ The scores are nearly uncorrelated, so each eigenvalue of YᵀY is near its own 
 is resolved. If one is not yet, the step is repeated. `rayleigh_ritz` does that, with two additions:
 
 - A tiny component is done again with *exact scores*, which are summed in twice the precision:
-  `_refine_subspace`.
+  `_refine_group`.
 - Usually the group is just the unresolved axes. But the axis of a possible zero can have mixed with
   resolved ones, so those are rotated too, one group for each scale: `_refine_scale_by_scale`.
 """
@@ -53,40 +53,16 @@ _NEGLIGIBLE_ERROR = PROMISED_ERROR / 1000
 
 def second_pass(measured: Measured, found: Spectrum, error_scales: Array) -> Spectrum:
     """Return the components with each variance resolved, or exactly zero."""
-    components = _Components(measured, found)
-    possible_zeros = may_be_zero(found.variances, error_scales)
-    if possible_zeros.any():
-        _refine_scale_by_scale(components, possible_zeros, error_scales)
+    components = Spectrum(found.variances.copy(), found.axes.copy(), refined=True)
+    if may_be_zero(found.variances, error_scales).any():
+        _refine_scale_by_scale(measured, components, error_scales)
     else:
-        components.refine(~is_resolved(found.variances, error_scales))
-    return largest_first(Spectrum(components.variances, components.axes, refined=True))
+        unresolved = ~is_resolved(found.variances, error_scales)
+        _refine_group(measured, components, unresolved, exactly=False)
+    return largest_first(components)
 
 
-class _Components:
-    """A copy of the components, which is refined in place, one group at a time."""
-
-    def __init__(self, measured: Measured, found: Spectrum) -> None:
-        self.measured = measured
-        self.variances = found.variances.copy()
-        self.axes = found.axes.copy()
-        self.exact_scores_only = False
-
-    def refine(self, group: Array) -> None:
-        """Replace the components that this mask selects by the best ones within their span."""
-        if self.exact_scores_only:
-            refined = rayleigh_ritz(self.measured, self.axes[group], exactly=True)
-        else:
-            refined = _refine_subspace(self.measured, self.axes[group])
-            # Once a tiny component has proved real, it is in later groups too. There its rounded
-            # scores would add errors larger than the variances below it.
-            self.exact_scores_only = bool(gets_exact_scores(self.measured, refined).any())
-        self.variances[group] = refined.variances
-        self.axes[group] = refined.axes
-
-
-def _refine_scale_by_scale(
-    components: _Components, possible_zeros: Array, error_scales: Array
-) -> None:
+def _refine_scale_by_scale(measured: Measured, components: Spectrum, error_scales: Array) -> None:
     """Decide which possible zeros are zero, from the largest scale down, and refine the others.
 
     A zero's axis has small components along larger axes, so its variance falls to zero only when it
@@ -100,7 +76,8 @@ def _refine_scale_by_scale(
     a possible zero that errs by ε, and 1e-60. The zero's scores have a variance near ε², far above
     1e-60, so the first group holds only the first two. The next holds the first and the third.
     """
-    undecided = possible_zeros.copy()
+    undecided = may_be_zero(components.variances, error_scales)
+    exactly = False
     is_nonzero = np.full(len(undecided), True)
     last_group = np.full(len(undecided), False)
     while undecided.any():
@@ -108,7 +85,10 @@ def _refine_scale_by_scale(
         zeros_of_scale = undecided & (error_scales >= _SAME_SCALE_SHARE * scale)
         companions = is_nonzero & (components.variances >= _SAFE_COMPANION_SHARE * scale)
         group = zeros_of_scale | companions
-        components.refine(group)
+        refined = _refine_group(measured, components, group, exactly)
+        # A tiny component that proves real is in later groups too. The errors of its rounded
+        # scores would exceed the variances below it, so from then on all scores are exact.
+        exactly = exactly or bool(gets_exact_scores(measured, refined).any())
         undecided[group] = False
         is_nonzero[group] &= components.variances[group] > 0
         last_group = group
@@ -116,24 +96,22 @@ def _refine_scale_by_scale(
     # The axis of a constant column has no error, and need not be rotated with the others.
     left_out = is_nonzero & ~last_group & (error_scales > 0)
     if left_out.any():
-        components.refine(is_nonzero)
+        _refine_group(measured, components, is_nonzero, exactly)
 
 
-def _refine_subspace(measured: Measured, axes: Array) -> Spectrum:
-    """Return the components within the span of these axes, with exact scores for tiny ones."""
-    found = rayleigh_ritz(measured, axes, exactly=False)
-    needs_exact = gets_exact_scores(measured, found)
-    if not needs_exact.any():
-        return found
-
-    # A rounded axis has a component ε along every other, which adds ε² of that one's variance. If
-    # that is not negligible in a tiny variance, the two are rotated together, which removes it.
-    smallest = found.variances[needs_exact].min()
-    disturbs = EPS**2 * found.variances > _NEGLIGIBLE_ERROR * smallest
-    redone = needs_exact | disturbs
-    exact = rayleigh_ritz(measured, found.axes[redone], exactly=True)
-    found.variances[redone] = exact.variances
-    found.axes[redone] = exact.axes
+def _refine_group(
+    measured: Measured, components: Spectrum, group: Array, exactly: bool
+) -> Spectrum:
+    """Replace the components in this mask by the best ones within their span, and return those."""
+    found = rayleigh_ritz(measured, components.axes[group], exactly)
+    if not exactly and (needs_exact := gets_exact_scores(measured, found)).any():
+        # A rounded axis has a component ε along every other, which adds ε² of that one's variance.
+        # If that is not negligible in a tiny variance, rotating the two together removes it.
+        smallest = found.variances[needs_exact].min()
+        disturbs = EPS**2 * found.variances > _NEGLIGIBLE_ERROR * smallest
+        _refine_group(measured, found, needs_exact | disturbs, exactly=True)
+    components.variances[group] = found.variances
+    components.axes[group] = found.axes
     return found
 
 

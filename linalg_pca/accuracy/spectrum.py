@@ -17,23 +17,15 @@ _MIXING_COLUMN_SHARE = 1e-6
 
 @dataclass
 class Spectrum:
-    """Some or all of the components of a centred table Z.
+    """Some or all of the components of a centred table Z."""
 
-    Attributes
-    ----------
-    variances : (k,) array
-        Largest first.
-    axes : (k, d) array
-        One in each row.
-    refined : bool
-        Whether the table was read again for unresolved variances.
-    rest : float or None
-        The summed variance of all other components, if the route found it on the way.
-    """
-
+    #: Largest first.
     variances: Array
+    #: One in each row.
     axes: Array
+    #: Whether the table was read again for unresolved variances.
     refined: bool = False
+    #: The summed variance of all other components, if that was found on the way.
     rest: float | None = None
 
 

@@ -106,7 +106,7 @@ def fit_rows(rows: Source | Moments, settings: Settings, weights: Any, missing: 
     """Read the rows, form their covariance, solve it, refine if needed, and cut to k components."""
     # These two branches fill the gaps or choose k, and then call this function again.
     if missing == "impute":
-        return _fit_imputed(_all_in_memory(rows), settings, weights)
+        return _fit_imputed(rows, settings, weights)
     if settings.cross_validates:
         return _fit_cross_validated(rows, settings, weights, missing)
 
@@ -139,18 +139,15 @@ def _fit_cross_validated(
     return _fit_chosen(rows, settings, weights, missing, curve)
 
 
-def _all_in_memory(rows: Source | Moments) -> Table:
+def _fit_imputed(rows: Source | Moments, settings: Settings, weights: Any) -> Analysis:
+    from linalg_pca.fitting.gaps.filling import imputed  # Most calls are spared the import.
+
     if isinstance(rows, Moments):
         raise InputError(
             "Imputing needs all the rows at once, and these are merged already. "
             "Fit the whole table, or use missing='mean'."
         )
-    return as_table(rows)
-
-
-def _fit_imputed(table: Table, settings: Settings, weights: Any) -> Analysis:
-    from linalg_pca.fitting.gaps.filling import imputed  # Most calls are spared the import.
-
+    table = as_table(rows)
     if weights is not None:
         weights = row_weights(weights, table.n_rows)
         table = with_unweighted_rows_cleared(table, weights, keep_gaps=True)
@@ -193,7 +190,11 @@ def _cross_validation(
 
     if isinstance(rows, Moments):
         rows._description.divisor(settings.ddof)  # It refuses too few rows.
-        table, weights = _sample_of(rows)
+        if rows._sample is None:
+            raise InputError(
+                "n_components='cv' needs some of the rows. Make the moments with sample=True."
+            )
+        table, weights = rows._sample.rows()
     else:
         table, weights = _checked_rows(rows, weights, missing, settings.ddof)
     return cross_validate(
@@ -205,14 +206,6 @@ def _cross_validation(
         ddof=settings.ddof,
         to_impute=missing == "impute",
     )
-
-
-def _sample_of(moments: Moments) -> tuple[Table, Any]:
-    if moments._sample is None:
-        raise InputError(
-            "n_components='cv' needs some of the rows. Make the moments with sample=True."
-        )
-    return moments._sample.rows()
 
 
 def _checked_rows(table: Table, weights: Any, missing: str, ddof: float) -> tuple[Table, Any]:

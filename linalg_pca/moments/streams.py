@@ -1,8 +1,6 @@
 """A summary of each block of a source, merged into one, with every block read once."""
 
-import operator
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -69,5 +67,5 @@ def _weights_by_block(weights: Any, heights: tuple[int, ...] | None) -> Any:
     return dask.array.asarray(weights).rechunk((heights,)).to_delayed()
 
 
-def _sum(*parts: Any) -> Any:
-    return reduce(operator.add, parts)
+def _sum(first: Any, *others: Any) -> Any:
+    return sum(others, start=first)

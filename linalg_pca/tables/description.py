@@ -27,41 +27,24 @@ SLAB_CELLS = 2**20
 
 @dataclass(eq=False, slots=True)
 class Description:
-    """The rows' weights, and the columns' names and types.
-
-    Attributes
-    ----------
-    tally : Tally
-    epsilon : float or (d,) array
-        The relative spacing of the types that the columns were stored in.
-    dtype : float32 or float64
-        The type of the results.
-    names : tuple of str, or None
-    library : str or None
-        The kind of data frame, if the rows came in one.
-    gaps : 0 or (d,) array
-        Each column's missing cells, in the rows that were left out for them.
-    imputation : Imputation or None
-    missing : str
-        The caller's rule for gaps.
-    known_weights : (d,) array or None
-        The weight of each column's known cells, if any gaps were given the means.
-    n_dropped_rows : int
-        How many rows were left out for their gaps.
-    filled_cells : 0 or (d,) array
-        How many of each column's cells, in rows of positive weight, were given its mean.
-    """
+    """The rows' weights, and the columns' names and types."""
 
     tally: Tally
+    #: The relative spacing of the types that the columns were stored in.
     epsilon: Array | float
+    #: The type of the results: float32 or float64.
     dtype: Any
     names: Names = None
+    #: The kind of data frame, if the rows came in one.
     library: str | None = None
+    #: Each column's missing cells, in the rows that missing="drop" left out.
     gaps: Array | int = 0
     imputation: Imputation | None = None
     missing: str = "raise"
+    #: The weight of each column's known cells, if any gaps were given the means.
     known_weights: Array | None = None
     n_dropped_rows: int = 0
+    #: How many of each column's cells, in rows of positive weight, were given its mean.
     filled_cells: Array | int = 0
 
     @property

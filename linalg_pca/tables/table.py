@@ -92,35 +92,22 @@ class Fill(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Table(Source):
-    """Rows by columns of real numbers, with NaN in any gap. It is a `Source` of one block.
+    """Rows by columns of real numbers, with NaN in any gap. It is a `Source` of one block."""
 
-    Attributes
-    ----------
-    values : array or CSR matrix
-        In a type that the kernels read. Often the caller's own memory, which is never written to.
-    epsilon : float or (d,) array
-        The relative spacing of the types that the columns were stored in.
-    names : tuple of str, or None
-    base : (d,) array or None
-        What was subtracted, exactly, from columns of integers that a float would round.
-    frame : Frame or None
-    first_row : int
-        The number of the first row among all the caller's, for messages.
-    imputation : Imputation or None
-    fill : Fill or None
-        The passes put it into the gaps as they read. Like the values, it is less any `base`.
-    is_own_copy : bool
-        Set if the values were made for this one call, which may then impute in them.
-    """
-
+    #: An array or CSR matrix that kernels can read. It may be the caller's, and is never written.
     values: Any
+    #: The relative spacing of the types that the columns were stored in.
     epsilon: Array | float
     names: Names = None
+    #: What was subtracted, exactly, from columns of integers that a float would round.
     base: Array | None = None
     frame: Frame | None = None
+    #: The number of the first row among all the caller's, for messages.
     first_row: int = 0
     imputation: Imputation | None = None
+    #: The passes put this into the gaps as they read. Like the values, it is less any `base`.
     fill: Fill | None = None
+    #: Set if the values were made for this one call, which may then impute in them.
     is_own_copy: bool = False
 
     @property

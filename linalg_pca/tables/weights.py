@@ -37,28 +37,19 @@ class WeightClasses(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """The rows and their weights.
-
-    Attributes
-    ----------
-    n_rows, n_counted : int
-        All the rows, and those of them whose weight is not zero.
-    total, norm : float
-        Σw and √Σw².
-    are_counts : bool
-        Whether every weight is a whole number.
-    classes : WeightClasses or None
-        None if no weights were given.
-    total_error : float
-        What rounding took from `total` in merging. The next merge adds it back.
-    """
+    """The rows and their weights."""
 
     n_rows: int
+    #: The rows whose weight is not zero.
     n_counted: int
+    #: Σw and √Σw².
     total: float
     norm: float
+    #: Whether every weight is a whole number.
     are_counts: bool = True
+    #: None if no weights were given.
     classes: WeightClasses | None = None
+    #: The rounding error that merging left in `total`. The next merge adds it back.
     total_error: float = 0.0
 
     @classmethod

@@ -1,7 +1,5 @@
 """The solvers that `pca` can be given besides its own, and the checks on what they return."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,12 +32,9 @@ def _call(solver: Any, matrix: Array, goal: Goal) -> Any:
         return solver(matrix.copy())  # It may write to its argument.
     from linalg_pca import textbook  # Most fits are spared the import.
 
-    k = len(matrix) if is_fraction(goal) else int(goal)
-    functions: dict[str, Callable[[Array], Any]] = {
-        Solver.TEXTBOOK_JACOBI: textbook.jacobi,
-        Solver.TEXTBOOK_POWER: partial(textbook.power_iteration, k=k),
-    }
-    return functions[solver](matrix)
+    if solver == Solver.TEXTBOOK_JACOBI:
+        return textbook.jacobi(matrix)
+    return textbook.power_iteration(matrix, k=len(matrix) if is_fraction(goal) else int(goal))
 
 
 def _as_spectrum(answer: Any, n: int) -> Spectrum:

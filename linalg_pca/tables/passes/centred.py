@@ -70,19 +70,9 @@ class Centred(ABC):
     Only the transform changes after it is made. That is set first: by `measure_columns` for rows
     to fit, or by `set_transform` for rows to score.
 
-    Attributes
-    ----------
-    x : array or CSR matrix
-        The cells as they are stored.
-    transform : ColumnTransform
-    is_prescaled : bool
-        Whether the transform's `prescale` is in use.
-    sqrt_weights : (n,) array
-        Empty if the rows have no weights.
-    known_mean : (origin, remainder) or None
-        Set if no mean is to be subtracted: the fit is uncentred, or the rows are a factor's.
-    is_factor : bool
-        Whether the rows are those of a `ScatterFactor`, and not the caller's.
+    `x` holds the cells as they are stored. A `known_mean`, as an origin and a remainder, is given
+    if no mean is to be subtracted: the fit is uncentred, or the rows are those of a
+    `ScatterFactor` and not the caller's, which `is_factor` says.
     """
 
     #: If all its terms round the same way, an entry of ZᵀZ errs by up to this many times ε.

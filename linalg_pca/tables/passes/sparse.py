@@ -70,12 +70,8 @@ _CANCELLED = 1e-6
 class Sparse(Centred):
     """The passes over a CSR matrix. `Centred` says what each method does.
 
-    Attributes
-    ----------
-    x : CSR matrix
-        If the table has a `Fill`, this is a copy with its values in the gaps.
-    shifted : CSR matrix
-        x·prescale − origin. For most tables, that is x itself.
+    If the table has a `Fill`, `x` is a copy with those values in its gaps. `shifted` is the CSR
+    matrix x·prescale − origin, which for most tables is x itself.
     """
 
     # A block of rows, then a run of blocks, and then the parts.
