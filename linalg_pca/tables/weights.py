@@ -9,8 +9,8 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.products.two_sum import two_sum
 
-#: Dropping this many of a float's 52 bits of fraction leaves its exponent and two bits more. As a
-#: whole number, those label its class. So there are four classes to a doubling, in rising order.
+#: A weight's class is its bits shifted right by this much, which leaves the exponent and two bits
+#: of the fraction. So there are four classes to a doubling, in rising order.
 CLASS_SHIFT = 50
 
 
@@ -37,28 +37,19 @@ class WeightClasses(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """The rows and their weights.
-
-    Attributes
-    ----------
-    n_rows, n_counted : int
-        All the rows, and those of them whose weight is not zero.
-    total, norm : float
-        Σw and √Σw².
-    are_counts : bool
-        Whether every weight is a whole number.
-    classes : WeightClasses or None
-        None if no weights were given.
-    total_error : float
-        What rounding took from `total` in merging. The next merge adds it back.
-    """
+    """The rows and their weights."""
 
     n_rows: int
+    #: The rows whose weight is not zero.
     n_counted: int
+    #: Σw and √Σw².
     total: float
     norm: float
+    #: Whether every weight is a whole number.
     are_counts: bool = True
+    #: None if no weights were given.
     classes: WeightClasses | None = None
+    #: The rounding error that merging left in `total`. The next merge adds it back.
     total_error: float = 0.0
 
     @classmethod

@@ -1,10 +1,10 @@
 """What each route is expected to cost. How much to risk on these estimates is decided in plan.py.
 
-The unit is one multiply-add in a large dense matrix product. The figures are rough ratios of
-speeds. A wrong one can cost time, but never accuracy.
+The unit is one multiply-add in a large dense matrix product. The figures are approximate ratios
+of speeds. A wrong one can cost time, but never accuracy.
 """
 
-from typing import NamedTuple
+from linalg_pca.fitting.settings import Shape
 
 # Forming the matrix.
 DENSE_MATRIX = 0.5  # times N·d·order: one triangle of a product
@@ -35,28 +35,7 @@ USUAL_PRODUCTS = 250  # between what a falling spectrum takes and what a flat on
 USUAL_PRODUCTS_PER_PAIR = 12
 
 
-class Shape(NamedTuple):
-    """All that the costs depend on. `sparse_entries` is None for a dense table.
-
-    `float_bytes` is the size of a cell, for a dense table of floats that is not a stream's factor.
-    """
-
-    n: int
-    d: int
-    sparse_entries: int | None = None
-    float_bytes: int | None = None
-
-    @property
-    def order(self) -> int:
-        """The order of the smaller of ZᵀZ and ZZᵀ."""
-        return min(self.n, self.d)
-
-    @property
-    def is_tall(self) -> bool:
-        return self.n >= self.d
-
-
-def fewest_products(k: int) -> int:
+def min_products(k: int) -> int:
     return MIN_PRODUCTS + MIN_PRODUCTS_PER_PAIR * k
 
 

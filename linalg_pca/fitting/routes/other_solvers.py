@@ -1,7 +1,5 @@
 """The solvers that `pca` can be given besides its own, and the checks on what they return."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,25 +8,12 @@ from linalg_pca.accuracy.spectrum import Spectrum
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.core.solver_names import CUSTOM, Solver
+from linalg_pca.core.solver_names import Solver
 from linalg_pca.fitting.count import Goal, count_for, is_fraction
 from linalg_pca.products.dense import product
 
-_NAMES = tuple(Solver)
 # Loose enough for a solver in float32. It catches a wrong convention, such as vectors in rows.
 _PLAINLY_WRONG = 1e-4
-
-
-def solver_name(solver: Any) -> str:
-    """Check the caller's `solver`, and return its name."""
-    if callable(solver):
-        return CUSTOM
-    if not isinstance(solver, str) or solver not in _NAMES:
-        raise InputError(
-            f"solver is {solver!r}. Choose one of {', '.join(_NAMES)}, "
-            "or a function that returns a matrix's eigenvalues and eigenvectors."
-        )
-    return solver
 
 
 def solve_with(solver: Any, matrix: Array, goal: Goal) -> Spectrum:
@@ -47,12 +32,9 @@ def _call(solver: Any, matrix: Array, goal: Goal) -> Any:
         return solver(matrix.copy())  # It may write to its argument.
     from linalg_pca import textbook  # Most fits are spared the import.
 
-    k = len(matrix) if is_fraction(goal) else int(goal)
-    functions: dict[str, Callable[[Array], Any]] = {
-        Solver.TEXTBOOK_JACOBI: textbook.jacobi,
-        Solver.TEXTBOOK_POWER: partial(textbook.power_iteration, k=k),
-    }
-    return functions[solver](matrix)
+    if solver == Solver.TEXTBOOK_JACOBI:
+        return textbook.jacobi(matrix)
+    return textbook.power_iteration(matrix, k=len(matrix) if is_fraction(goal) else int(goal))
 
 
 def _as_spectrum(answer: Any, n: int) -> Spectrum:

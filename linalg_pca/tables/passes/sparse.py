@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.dense import product
+from linalg_pca.products.dense import product, squared_lengths
 from linalg_pca.products.parts import sum_of_parts
 from linalg_pca.products.sparse import (
     Rows,
@@ -26,7 +26,7 @@ from linalg_pca.products.sparse import (
 from linalg_pca.products.sums import MAX_RUN, pairwise_sum
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.simd import W
-from linalg_pca.tables.passes.centred import ALL, Centred
+from linalg_pca.tables.passes.centred import ALL, Centred, Sums
 from linalg_pca.tables.passes.sparse_kernels import (
     MAX_COLUMN_RUN,
     PANEL_HEIGHT,
@@ -43,8 +43,7 @@ from linalg_pca.tables.passes.transform import MAX_ABS, N_STATS, SQUARES, SUM
 from linalg_pca.tables.table import Fill, Table
 
 # A column gets an origin if its squared mean is this many times its variance, which it can be only
-# if it is three quarters full. `measure_columns` asks for a move from 4 times, so this includes
-# all those.
+# if it is three quarters full. This must be under 4, the ratio at which `measure_columns` moves it.
 _LARGE_SQUARED_MEAN = 3
 
 # Threads take parts of the rows, and each part has sums of its own for all the columns. Clearing
@@ -55,29 +54,31 @@ _ENTRIES_PER_STATS_PART = 50
 _MAX_STATS_PARTS = 16
 # The scatter has a task for each panel. If those are fewer than this, it has parts as well.
 _ENOUGH_TASKS = 32
-# Blocks of rows are sorted by columns some at a time, one to a task. That makes a copy of them, so
-# beyond the fewest they are only this share of the table.
+# Blocks of rows are sorted by columns some at a time, one to a task. Sorting copies them, so
+# no more than this share of the table is sorted at once, unless that is under the minimum.
 _MIN_SORTED_BLOCKS = 8
 _MAX_SORTED_BLOCKS = 32
 _SORTED_SHARE = 1 / 6
+
+# A column's leverage is the sum of its squared loadings. The leverages sum to k, so fewer than
+# 4k columns have more than this, and making those dense costs little.
+_HIGH_LEVERAGE = 0.25
+# A distance under this share of the terms that gave it has fewer than ten digits.
+_CANCELLED = 1e-6
 
 
 class Sparse(Centred):
     """The passes over a CSR matrix. `Centred` says what each method does.
 
-    Attributes
-    ----------
-    x : CSR matrix
-        If the table has a `Fill`, this is a copy with its values in the gaps.
-    shifted : CSR matrix
-        x·prescale − origin. For most tables, that is x itself.
+    If the table has a `Fill`, `x` is a copy with those values in its gaps. `shifted` is the CSR
+    matrix x·prescale − origin, which for most tables is x itself.
     """
 
     # A block of rows, then a run of blocks, and then the parts.
     max_sum_roundings = (PANEL_HEIGHT + MAX_RUN + _MAX_SORTED_BLOCKS) // 8
 
-    def __init__(self, table: Table, weights: Array | None = None) -> None:
-        super().__init__(table, weights)
+    def __init__(self, table: Table, weights: Array | None, known_mean: Any) -> None:
+        super().__init__(table, weights, known_mean)
         self._fill_remainders: Any = None
         if table.fill is not None:
             self.x, self._fill_remainders = _filled(self.x, table.fill)
@@ -133,9 +134,9 @@ class Sparse(Centred):
         self.transform.origin.fill(0.0)
         self._update_shifted()
 
-    def gather_stats(self, with_scatter: bool) -> tuple[Array, Any]:
+    def gather_sums(self, scatter_type: Any) -> Sums:
         parts = min(1 + self.x.nnz // (_ENTRIES_PER_STATS_PART * self.d), _MAX_STATS_PARTS)
-        part_stats = np.zeros((parts, self.d, SQUARES_ERROR + 1))  # A column's lie side by side.
+        part_stats = np.zeros((parts, self.d, SQUARES_ERROR + 1))  # One row for each column.
         add_stats(part_stats, parts_of(self.shifted), self.sqrt_weights)
         with np.errstate(all="ignore"):  # The caller looks for overflow in the statistics.
             sums = part_stats.sum(axis=0).T
@@ -143,8 +144,7 @@ class Sparse(Centred):
             sums[SQUARES] += sums[SQUARES_ERROR]
         stats = sums[:N_STATS]
         stats[MAX_ABS] = part_stats[..., MAX_ABS].max(axis=0)
-        scatter = self._upper_scatter() if with_scatter else None
-        return stats, scatter
+        return Sums(stats, None if scatter_type is None else self._upper_scatter())
 
     def move_origin(self, centred_squares: Array) -> None:
         remainder = self.transform.remainder
@@ -238,3 +238,33 @@ def _filled(x: Any, fill: Fill) -> tuple[Any, Any]:
     remainders = np.where(is_gap, fill.remainder[x.indices], 0.0)
     layout = (x.indices, x.indptr)
     return csr_array((values, *layout), x.shape), csr_array((remainders, *layout), x.shape)
+
+
+def expanded_residuals(centred: Any, axes: Array) -> tuple[Array, Array]:
+    """Return ‖z − WWᵀz‖² for each row of a `Sparse`, and whether it has lost its digits.
+
+    With scores y = Wᵀz, that expands as ‖z‖² − 2yᵀWᵀz + yᵀWᵀWy, and each term needs only the row's
+    entries. The terms cancel in columns of high leverage, so those are taken cell by cell instead.
+    """
+    is_high = np.einsum("kj,kj->j", axes, axes) > _HIGH_LEVERAGE
+    all_rows = slice(0, centred.n)
+    scores = centred.scores(axes.T, all_rows)
+    # Each row z is a sparse row of `uncentred`, less the mean.
+    uncentred = centred.shifted @ diags_array(centred.transform.scale)
+    mean = centred.transform.remainder * centred.transform.scale
+
+    # The columns of high leverage, cell by cell.
+    high_cells = uncentred[:, is_high].toarray() - mean[is_high]
+    high_squares = squared_lengths(high_cells - scores @ axes[:, is_high])
+
+    # The others, by the expansion.
+    low_mean = np.where(is_high, 0.0, mean)
+    low_axes = np.where(is_high, 0.0, axes)
+    positive_terms = uncentred[:, ~is_high].power(2).sum(axis=1) + np.square(low_mean).sum()
+    row_squares = positive_terms - 2 * (uncentred @ low_mean)  # ‖z‖²
+    cross_terms = np.vecdot(scores, centred.scores(low_axes.T, all_rows))  # yᵀWᵀz
+    overlaps = product(low_axes, low_axes.T)
+    fitted_squares = np.vecdot(scores, product(scores, overlaps))  # yᵀWᵀWy
+
+    squares = high_squares + row_squares - 2 * cross_terms + fitted_squares
+    return squares, squares < _CANCELLED * (positive_terms + fitted_squares)
