@@ -1,7 +1,7 @@
 """The `linalg-pca` command.
 
-Each subcommand has a file, which parses, calls the library and prints. It imports the library only
-when it runs, so that `--help` is quick. They share `options`, `outputs` and `terminal`.
+Each subcommand parses its options, calls the library and prints. It imports the library only when
+it runs, so that `--help` is quick. The subcommands share `options`, `outputs` and `terminal`.
 """
 
 import atexit
@@ -18,10 +18,9 @@ from typer.core import TyperCommand, TyperGroup
 
 from linalg_pca import __version__
 from linalg_pca.cli.compare import compare
-from linalg_pca.cli.compile import compile
-from linalg_pca.cli.demo import demo
-from linalg_pca.cli.fit import fit
+from linalg_pca.cli.fit import demo, fit
 from linalg_pca.cli.project import project
+from linalg_pca.cli.terminal import say, show
 from linalg_pca.cli.verify import verify
 
 # `kill`, a closed terminal and the quit key. Windows has only the first.
@@ -48,6 +47,15 @@ def _with_bare_flags(parameters: list[Any]) -> list[Any]:
         if getattr(parameter, "is_flag", False):
             parameter.metavar = ""
     return parameters
+
+
+def compile() -> None:
+    """Compile ahead of time, for a container image or after upgrading Numba."""
+    from linalg_pca.precompile import fill_cache
+
+    say("Compiling any kernels that this machine lacks. That takes about a minute.")
+    folder = fill_cache()
+    show(f"The kernels are ready. The cache is {folder}.")
 
 
 app = typer.Typer(
@@ -86,8 +94,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             command = typer.main.get_command(app)
             return command.main(arguments or ["--help"], "linalg-pca", standalone_mode=False) or 0
     except Exception as error:
-        from linalg_pca.cli.terminal import say
-
         say(f"Error: {_in_words(error)}")
         return getattr(error, "exit_code", 1)
 

@@ -1,11 +1,13 @@
-"""`linalg-pca fit`: the principal components of a table file."""
+"""`linalg-pca fit`, and `demo`, which runs it on the wine table that comes with scikit-learn."""
 
+import csv
 import re
 import sys
 from contextlib import suppress
 from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -106,8 +108,8 @@ def fit(
     **reading: Any,
 ) -> None:
     """Find the principal components of a table, in one file or many."""
-    from linalg_pca.cli import fit_summary
     from linalg_pca.cli.outputs import Targets, drafts
+    from linalg_pca.from_files import summary
     from linalg_pca.from_files.fitting import Method, fit_files
     from linalg_pca.from_files.supplementary import (
         SupplementaryColumns,
@@ -159,9 +161,31 @@ def fit(
             _write_report(outputs.report, result, color, pair, columns)
         _write(result, outputs)
         if as_json:
-            show(fit_summary.as_json(result, related))
+            show(summary.as_json(result, related))
         else:
-            show(fit_summary.as_text(result, related, targets))
+            show(summary.as_text(result, related, targets))
+
+
+def demo(report: options.Report = None, as_json: options.Json = False) -> None:
+    """Analyse 178 wines by 13 chemical measurements, standardised."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "wine.csv")
+        _write_wines(path)
+        fit([str(path)], standardize=True, report=report, color="cultivar", as_json=as_json)
+    if not (report or as_json):
+        print("\nSee the plots with: linalg-pca demo --report wine.html")
+        print("Analyse your own table with: linalg-pca fit FILE --standardize")
+
+
+def _write_wines(path: Path) -> None:
+    from sklearn.datasets import load_wine
+
+    wine = load_wine()
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["cultivar", *wine.feature_names])
+        for cultivar, measurements in zip(wine.target, wine.data.tolist(), strict=True):
+            writer.writerow(["ABC"[cultivar], *measurements])
 
 
 def _check_covariance(n_rows: int, ddof: int, needing_rows: list[str]) -> None:
@@ -208,7 +232,7 @@ def _scale(text: str | None, standardize: bool) -> str | dict[str, float] | None
         )
     if text in (None, "pareto"):
         return text
-    from linalg_pca.from_files.divisors import read_divisors
+    from linalg_pca.from_files.fitting import read_divisors
 
     return read_divisors(text)
 

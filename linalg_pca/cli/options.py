@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from linalg_pca.io.known_formats import ANY_FORMAT
+from linalg_pca.io.signatures import ANY_FORMAT
 
 # The panels of --help.
 READING = "Reading the file"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.io.atomic import atomic_write
-from linalg_pca.io.paths import PARQUET_SUFFIXES, matches
+from linalg_pca.io.parts import PARQUET_SUFFIXES, matches
 
 STANDARD_INPUT = 0  # Its file descriptor.
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *PARQUET_SUFFIXES)

@@ -6,17 +6,27 @@ from typing import TYPE_CHECKING, Any
 
 import linalg_pca as lp  # Its names load on first use, so a plain fit imports no statistics.
 from linalg_pca.core.checks import whole_number
+from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.core.text import counted
 from linalg_pca.fit.result import PCAResult
+from linalg_pca.from_files.account import MissingCounts
 from linalg_pca.from_files.covariance import read_covariance, require_observations
-from linalg_pca.from_files.missing_counts import MissingCounts
-from linalg_pca.from_files.progress import Progress, silently
-from linalg_pca.io.stream import COPIES_IN_MEMORY, Batch, TableStream, joined, require_room_for_all
-from linalg_pca.io.transposed.stream import TransposedStream
+from linalg_pca.io.parts import PathLike
+from linalg_pca.io.stream import (
+    COPIES_IN_MEMORY,
+    Batch,
+    Progress,
+    TableStream,
+    joined,
+    require_room_for_all,
+    silently,
+)
+from linalg_pca.io.transposed import TransposedStream
 from linalg_pca.tables.scale_option import checked_scale
+from linalg_pca.tables.table import column_names
 
 if TYPE_CHECKING:
     from linalg_pca.stats.varimax import Varimax
@@ -67,6 +77,18 @@ class FileFit:
     def fitted_batches(self, task: str) -> Iterator[Batch]:
         """Yield the rows that were fitted, with their labels."""
         return (batch for batch in _usable(self.batches(task), self.method) if len(batch.numbers))
+
+
+def read_divisors(path: PathLike) -> dict[str, float]:
+    """Read the file of --scale, which has the columns `variable` and `divisor`."""
+    try:
+        table = lp.read_table(path, columns="divisor", labels="variable", totals="keep")
+        names = column_names(table.labels["variable"])
+    except InputError as error:
+        raise InputError(
+            f"--scale takes pareto, or a file with the columns variable and divisor. {error}"
+        ) from error
+    return dict(zip(names, table.numbers[:, 0].tolist(), strict=True))
 
 
 def fit_files(stream: TableStream, method: Method, progress: Progress = silently) -> FileFit:

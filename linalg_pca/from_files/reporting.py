@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from linalg_pca.from_files.fitting import FileFit
-from linalg_pca.from_files.row_names import row_names
 from linalg_pca.from_files.supplementary import SupplementaryColumns
 from linalg_pca.io.cells import MAX_CATEGORIES, any_value, is_gap
 from linalg_pca.io.columns.roles import Roles
@@ -48,7 +47,7 @@ def _chunks(
 ) -> Iterator[Rows]:
     is_quantity = None  # The first rows decide for all.
     for batch in batches:
-        rows = Rows(batch.numbers, row_names(batch, roles), weights=batch.weights)
+        rows = Rows(batch.numbers, roles.row_names(batch.labels, batch.rows), weights=batch.weights)
         if supplementary:
             rows = rows._replace(supplementary=supplementary.of(batch))
         if color_column:

@@ -10,11 +10,10 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.incomplete import gap_rule
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.from_files.missing_counts import MissingCounts
-from linalg_pca.from_files.progress import Progress, silently
+from linalg_pca.from_files.account import MissingCounts
 from linalg_pca.io.options import Options
-from linalg_pca.io.paths import PathLike
-from linalg_pca.io.stream import Batch
+from linalg_pca.io.parts import PathLike
+from linalg_pca.io.stream import Batch, Progress, silently
 from linalg_pca.io.table import open_table
 from linalg_pca.io.writing import table_writer
 

@@ -10,13 +10,11 @@ from linalg_pca.core.results import Array
 from linalg_pca.fit.projection import plain_scores
 from linalg_pca.from_files.fitting import FileFit
 from linalg_pca.io.cells import are_measurements
+from linalg_pca.io.columns.roles import SUPPLEMENTARY
 from linalg_pca.io.stream import Batch, TableStream, joined
 
 if TYPE_CHECKING:
     from linalg_pca.stats.supplementary.result import Supplementary
-
-# The reason that the account gives for setting them aside.
-SUPPLEMENTARY = "supplementary"
 
 
 def label_columns(stream: TableStream, requests: Sequence[str], option: str) -> list[str]:

@@ -1,7 +1,7 @@
 """One table in one or more files, read in batches as often as needed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import compress
@@ -13,18 +13,15 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.io.cells import Notation, any_value, is_gap, is_number
-from linalg_pca.io.columns.fill_values import FillValues
-from linalg_pca.io.columns.long_integers import RoundedIntegers
 from linalg_pca.io.columns.names import column_names, resolve
-from linalg_pca.io.columns.notation import find_notation
-from linalg_pca.io.columns.numbers import piece_numbers
+from linalg_pca.io.columns.numbers import find_notation, piece_numbers
 from linalg_pca.io.columns.roles import EMPTY, Roles, assign_roles
+from linalg_pca.io.columns.value_checks import FillValues, RoundedIntegers
 from linalg_pca.io.layout.rows import Row
 from linalg_pca.io.layout.second_table import second_table
 from linalg_pca.io.opened import OpenFile, Piece, Request
 from linalg_pca.io.options import Options
-from linalg_pca.io.parts import Parts
-from linalg_pca.io.paths import blaming
+from linalg_pca.io.parts import Parts, blaming
 from linalg_pca.tables.table import Table, stacked
 
 # Rows in memory need room for their batches, for those joined, and for a working copy.
@@ -72,6 +69,15 @@ class Batch(NamedTuple):
             labels={name: list(compress(cells, kept)) for name, cells in self.labels.items()},
             rows=list(compress(self.rows, kept)),
         )
+
+
+# Takes the batches of a pass and the name of its task, and yields the same batches.
+Progress = Callable[[Iterable[Batch], str], Iterable[Batch]]
+
+
+def silently(batches: Iterable[Batch], task: str) -> Iterable[Batch]:
+    """The `Progress` that shows nothing."""
+    return batches
 
 
 class TableStream(ABC):

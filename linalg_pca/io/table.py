@@ -12,10 +12,9 @@ import numpy as np
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.io.options import Options
-from linalg_pca.io.parts import Parts
-from linalg_pca.io.paths import PathLike, files_of, matches
+from linalg_pca.io.parts import Parts, PathLike, files_of, matches
 from linalg_pca.io.stream import FileStream, TableStream, joined
-from linalg_pca.io.transposed.stream import TransposedStream
+from linalg_pca.io.transposed import TransposedStream
 
 if TYPE_CHECKING:
     import polars as pl

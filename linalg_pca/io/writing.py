@@ -12,7 +12,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.forking import polars_has_threads
 from linalg_pca.core.results import Array
 from linalg_pca.io.columns.names import distinct
-from linalg_pca.io.paths import PARQUET_SUFFIXES
+from linalg_pca.io.parts import PARQUET_SUFFIXES
 
 Write = Callable[[Mapping[str, Sequence[str]], Array], None]
 

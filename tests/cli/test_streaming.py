@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from linalg_pca.cli import main
 from linalg_pca.from_files import fitting
 from linalg_pca.io import opened
-from linalg_pca.io.formats.text import unpacking
+from linalg_pca.io.formats.text import decoding
 
 RNG = np.random.default_rng(0)
 # Multiples of 2⁻¹⁰ stay exact when the offset is added.
@@ -26,7 +26,7 @@ PARTS = ["0.csv", "1.parquet", "2.csv.gz"]
 @pytest.fixture(autouse=True)
 def _parts_read_in_small_blocks(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(unpacking, "HEAD_BYTES", 8000)
+    monkeypatch.setattr(decoding, "HEAD_BYTES", 8000)
     monkeypatch.setattr(opened, "PIECE_BYTES", 20_000)
     monkeypatch.setattr(fitting, "HELD_CELLS", 1000)
     TABLE[:2000].to_csv(PARTS[0], index=False)

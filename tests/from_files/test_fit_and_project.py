@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from linalg_pca.from_files.fitting import Method, fit_files
-from linalg_pca.from_files.missing_counts import MissingCounts
+from linalg_pca.from_files.account import MissingCounts
 from linalg_pca.from_files.scores import project_files
 from linalg_pca.io.options import Options
 from linalg_pca.io.table import open_table

@@ -9,15 +9,15 @@ from numpy.testing import assert_array_equal
 
 import linalg_pca as lp
 from linalg_pca.io import layout, opened
-from linalg_pca.io.formats.text import blocks, encoding, regular, unpacking
+from linalg_pca.io.formats.text import blocks, decoding, regular
 
 VALUES = np.random.default_rng(0).normal(size=(400, 3)).round(5)
 LINES = ["a,name,b,c", *(f"{a},r{i},{b},{c}" for i, (a, b, c) in enumerate(VALUES))]
 
 
 def use_small_blocks(monkeypatch):
-    monkeypatch.setattr(unpacking, "HEAD_BYTES", 1000)
-    monkeypatch.setattr(unpacking, "HEAD_LINES", 10)
+    monkeypatch.setattr(decoding, "HEAD_BYTES", 1000)
+    monkeypatch.setattr(decoding, "HEAD_LINES", 10)
     monkeypatch.setattr(opened, "PIECE_BYTES", 1111)
 
 
@@ -151,12 +151,12 @@ def test_a_category_called_total_is_data_throughout_a_long_table(path):
 def test_a_first_block_that_ends_inside_a_letter_is_still_utf_8(path, monkeypatch):
     path.write_text("name,a,b\n" + "日本語日本語日本語,1,2\n" * 200, encoding="utf-8")
     for size in (1000, 1001, 1002):
-        monkeypatch.setattr(unpacking, "HEAD_BYTES", size)
-        assert encoding.guess_encoding(path) == "UTF-8"
+        monkeypatch.setattr(decoding, "HEAD_BYTES", size)
+        assert decoding.guess_encoding(path) == "UTF-8"
 
 
 def test_a_file_without_line_ends_is_refused(path, monkeypatch):
-    monkeypatch.setattr(unpacking, "LONGEST_HEAD", 4000)
+    monkeypatch.setattr(decoding, "LONGEST_HEAD", 4000)
     monkeypatch.setattr(blocks, "MAX_CARRIED_BYTES", 8000)
     path.write_text("1," * 50_000)
     assert "too long" in outcome(path)

@@ -134,7 +134,7 @@ def test_numbered_samples_are_neither_ids_nor_a_variable(read):
 
 
 def test_blocks_and_files_are_joined_as_further_variables(tmp_path, monkeypatch):
-    monkeypatch.setattr("linalg_pca.io.formats.text.unpacking.HEAD_BYTES", 4000)
+    monkeypatch.setattr("linalg_pca.io.formats.text.decoding.HEAD_BYTES", 4000)
     monkeypatch.setattr("linalg_pca.io.opened.PIECE_BYTES", 4000)
     values = np.random.default_rng(1).normal(size=(900, 4)).round(3)
     values[400, 2] = np.nan

@@ -1,7 +1,7 @@
 """Which columns are measurements, which are labels, and why."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from linalg_pca.core.errors import InputError
@@ -19,6 +19,7 @@ TEXT = "text"
 WEIGHTS = "weights"
 ROW_NAMES = "row names"
 IDENTIFIER = "identifier"
+SUPPLEMENTARY = "supplementary"
 NOT_CHOSEN = "not chosen"
 NOT_IN_THE_MODEL = "not in the model"
 # The name says labels, and the values say measurements.
@@ -74,6 +75,20 @@ class Roles(NamedTuple):
     def numeric(self) -> list[str]:
         """The columns that are read as numbers: the used ones, and then the weights."""
         return [*self.used, self.weights] if self.weights else self.used
+
+    def row_names(self, cells: Mapping[str, list[str]], rows: Sequence[int]) -> list[str]:
+        """Name some rows by the `cells` of their labels, with their numbers if those repeat."""
+        for name in self.labels:
+            if self.set_aside[name] in (ROW_NAMES, IDENTIFIER):
+                return cells[name]
+        names = [name for name in self.labels if self.set_aside[name] != SUPPLEMENTARY]
+        if not names:
+            return [f"row {row}" for row in rows]
+        first = cells[names[0]]
+        all_differ = len(set(first) - {""}) == len(first) > 1
+        if all_differ and self.set_aside[names[0]] == TEXT:
+            return first
+        return [f"{cell} (row {row})" for cell, row in zip(first, rows, strict=True)]
 
     def require_numbers(self) -> None:
         if not self.used:

@@ -1,50 +1,45 @@
 """The file formats, told apart by their first bytes and not by their suffixes.
 
 A new format gets a module in this folder, whose `open_file(path, options)` returns an `OpenFile`,
-and a line in `known_formats`. If `unsupported` lists the format, its line there goes.
+and a line in `signatures.FORMATS`. If `signatures` lists it as unsupported, remove that line.
 """
 
-import re
+import zipfile
 from importlib import import_module
 from pathlib import Path
 
-from linalg_pca.io.formats.text.unpacking import first_bytes
-from linalg_pca.io.formats.unsupported import refusal, unsupported_archive, unsupported_format
-from linalg_pca.io.known_formats import FORMATS
+from linalg_pca.core.errors import InputError
+from linalg_pca.io.formats.text.decoding import first_bytes
 from linalg_pca.io.opened import OpenFile
 from linalg_pca.io.options import Options
-
-# Enough for every signature.
-SIGNATURE_BYTES = 512
+from linalg_pca.io.signatures import ANY_FORMAT, format_of, unsupported_content
 
 
 def open_file(path: Path, options: Options) -> OpenFile:
     """Open a file with the module of its format, or name the format if it has none."""
     name = format_of(path)
-    _require_supported(path, name)
+    # Other formats pass for text, which has no signature, or for workbooks, which are zipped.
+    other = None
+    if name == "text":
+        other = unsupported_content(first_bytes(path))
+    elif name == "workbook":
+        other = _unsupported_archive(path)
+    if other:
+        raise InputError(
+            f"The file is {other}, which is not read. Save or unpack the table as {ANY_FORMAT}."
+        )
     module = import_module(f"{__name__}.{name}")  # Only now, since some take long to import.
     return module.open_file(path, options)
 
 
-def format_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return _format_beginning(file.read(SIGNATURE_BYTES))
-
-
-def _format_beginning(start: bytes) -> str:
-    return next(name for name, known in FORMATS.items() if re.match(known.signature, start))
-
-
-def _require_supported(path: Path, name: str) -> None:
-    """Other formats pass for text, which has no signature, or for workbooks, which are zipped."""
-    other = None
-    if name == "workbook":
-        other = unsupported_archive(path)
-    elif name == "text":
-        unpacked = first_bytes(path)
-        other = unsupported_format(unpacked)
-        inside = _format_beginning(unpacked)
-        if other is None and inside != "text":
-            other = f"{FORMATS[inside].name} inside a compressed file"
-    if other:
-        raise refusal(other)
+def _unsupported_archive(path: Path) -> str | None:
+    """Describe a zip file that is no workbook. A damaged one is left to the workbook's reader."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            parts = archive.namelist()
+    except zipfile.BadZipFile:
+        return None
+    if any(part.startswith("xl/") or part == "content.xml" for part in parts):
+        return None
+    arrays = all(part.endswith(".npy") for part in parts)
+    return "a NumPy .npz archive" if arrays else "a zip archive"

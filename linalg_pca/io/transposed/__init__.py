@@ -1,9 +1,224 @@
 """A table with a variable in each row and a sample in each column, such as genes by patients.
 
-The file is opened as any other, so its rows and columns keep those names here and in messages.
-
-    samples   which columns are samples, and which only annotate the rows
-    reading   all the rows in memory, those of words apart from those of numbers
-    naming    a distinct name for each row, from the annotations
-    stream    each row's role, and the turned table
+The file is opened as any other, and "row" and "column" mean those of the file, here and in
+messages. `annotations` finds the samples and names the rows, and `reading` loads every row.
+`TransposedStream` then gives each row a role, as `columns.roles` does for an ordinary column.
 """
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from linalg_pca.core.errors import InputError
+from linalg_pca.core.results import Array
+from linalg_pca.io.columns import roles as reasons
+from linalg_pca.io.columns.names import (
+    column_names,
+    distinct,
+    find_columns,
+    model_columns,
+    most_gaps,
+    partition,
+    resolve,
+)
+from linalg_pca.io.columns.numbers import piece_numbers
+from linalg_pca.io.columns.roles import Roles
+from linalg_pca.io.columns.value_checks import FillValues, RoundedIntegers
+from linalg_pca.io.opened import Piece
+from linalg_pca.io.options import Options
+from linalg_pca.io.parts import Parts, blaming
+from linalg_pca.io.stream import Batch, TableStream, negative_weight
+from linalg_pca.io.transposed.annotations import name_rows, sample_roles
+from linalg_pca.io.transposed.reading import read_rows
+
+# The label that the header becomes.
+SAMPLE = "sample"
+GAPS = "rows of the file with gaps (--missing mean or impute keeps them)"
+# HTSeq and STAR put these counts of reads among those of the genes.
+_UNASSIGNED_READS = re.compile(
+    r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)"
+)
+
+
+class TransposedStream(TableStream):
+    """A table whose rows are its files' columns. It is read once, and comes as one batch."""
+
+    def __init__(self, parts: Parts, fitted: Sequence[str] | None = None) -> None:
+        self.parts = parts
+        self.fill_values = FillValues()
+        self._header = column_names(parts.opened_first)
+        for_columns, for_rows = _divided(parts.options, self._header)
+        with blaming(parts.first.name):
+            self._columns = sample_roles(parts.opened_first, for_columns)
+        self._mentioned = _items([*for_rows.labels, *for_rows.exclude, for_rows.weights or ""])
+        self._file = read_rows(parts, self._columns, self._mentioned)
+
+        preferred = resolve(for_columns.labels, self._header)
+        n_rows = len(self._file.rows)
+        self._naming = name_rows(self._file.annotations, n_rows, preferred, fitted or ())
+        self.preface = self._naming.notes
+        self._position = {name: i for i, name in enumerate(self._naming.names)}
+        self._sample_label = distinct([*self._position, SAMPLE])[-1]
+        with blaming(parts.first.name):
+            self.roles = self._row_roles(for_rows, fitted)
+            self._require_usable_rows()
+            self._weights = self._read_weights(self.roles.weights) if self.roles.weights else None
+            if fitted is None:
+                self._require_no_rounded_integers()
+
+    def batches(self, labels: bool = False) -> Iterator[Batch]:
+        roles = self.roles
+        samples = self._columns.used
+        numbers = self._numbers(roles.used).T
+        self.fill_values.watch(numbers, roles.used, self._file.notation)
+        yield Batch(
+            numbers=numbers,
+            epsilon=np.full(len(roles.used), self._file.epsilon),
+            weights=self._weights,
+            labels={name: self._cells(name) for name in roles.labels} if labels else {},
+            rows=range(1, len(samples) + 1),
+            done=1.0,
+            notation=self._file.notation,
+        )
+
+    def named(self, requests: Sequence[str]) -> list[str]:
+        columns, rows = partition(requests, set(self._header))
+        return resolve(columns, self._header) + self._rows(rows)
+
+    def label_numbers(self, batch: Batch, name: str) -> Array:
+        return self._read_row(name, batch.labels[name], batch.labels[self._sample_label])
+
+    def drop_incomplete_variables(self) -> None:
+        """Set aside the file's rows that have gaps. Among many genes, every sample has some."""
+        used = self.roles.used
+        gaps = np.isnan(self._numbers(used))
+        gaps[:, gaps.all(axis=0)] = False  # A sample with no values is left out itself.
+        incomplete = [used[i] for i in np.flatnonzero(gaps.any(axis=1))]
+        if 2 * len(incomplete) > len(used):
+            raise InputError(
+                f"{len(incomplete):,} of the file's {len(used):,} rows are incomplete, with gaps "
+                f"in {most_gaps(self._columns.used, gaps.sum(axis=0))}. Leave those columns out "
+                "with --exclude, or fill the gaps with --missing mean or impute."
+            )
+        dropped = dict.fromkeys(incomplete, GAPS)
+        self.roles = self.roles._replace(
+            used=[name for name in used if name not in dropped],
+            set_aside=self.roles.set_aside | dropped,
+        )
+
+    def _read_row(self, name: str, cells: Sequence[str], samples: Sequence[str]) -> Array:
+        """Return a row's cells as numbers. An error gives the place as it is in the file."""
+        columns = {j: [cell] for j, cell in enumerate(cells)}
+        piece = Piece(columns, [self._file.rows[self._position[name]]], done=1.0)
+        return piece_numbers(piece, list(columns), samples, self._file.notation)[0]
+
+    def _read_weights(self, name: str) -> Array:
+        samples = self._columns.used
+        weights = self._read_row(name, self._cells(name), samples)
+        if (weights < 0).any():
+            j = int((weights < 0).argmax())
+            raise negative_weight(self._file.rows[self._position[name]], samples[j], weights[j])
+        return weights
+
+    def _numbers(self, names: Sequence[str]) -> Array:
+        return self._file.numbers[[self._position[name] for name in names]]
+
+    def _cells(self, name: str) -> list[str]:
+        if name == self._sample_label:
+            return self._columns.used
+        i = self._position[name]
+        if i in self._file.words:
+            return self._file.words[i]
+        return list(map(self._file.notation.spelled, self._file.numbers[i]))
+
+    def _row_roles(self, options: Options, fitted: Sequence[str] | None) -> Roles:
+        names = self._naming.names
+        if fitted and self._rows(options.columns):
+            raise InputError("The model names its own variables. Give --columns only samples.")
+        chosen = model_columns(fitted, names, "row") if fitted else self._rows(options.columns)
+        weights = find_columns([options.weights], names, "row")[0] if options.weights else None
+        told = dict.fromkeys(self._rows(options.exclude), reasons.EXCLUDED)
+        told |= dict.fromkeys(self._rows(options.labels), reasons.LABEL)
+        if weights:
+            told[weights] = reasons.WEIGHTS
+        self._read_namesakes_as_numbers(told)
+
+        used = dict.fromkeys(name for name in chosen if fitted or name not in told)
+        set_aside = {self._sample_label: reasons.ROW_NAMES}
+        is_empty: Array = np.asarray(np.isnan(self._file.numbers).all(axis=1))
+        for i, name in enumerate(names):
+            if name in used:
+                continue
+            if name in told:
+                set_aside[name] = told[name]
+            elif i in self._file.words:
+                set_aside[name] = reasons.TEXT
+            elif chosen:
+                set_aside[name] = reasons.NOT_IN_THE_MODEL if fitted else reasons.NOT_CHOSEN
+            elif is_empty[i]:
+                set_aside[name] = reasons.EMPTY
+            elif _UNASSIGNED_READS.fullmatch(name):
+                set_aside[name] = "counts of reads that belong to no gene"
+            else:
+                used[name] = None
+
+        kept_as_labels = (reasons.ROW_NAMES, reasons.LABEL, reasons.TEXT)
+        labels = [name for name, reason in set_aside.items() if reason in kept_as_labels]
+        return Roles(list(used), labels, weights, self._columns.set_aside | set_aside)
+
+    def _read_namesakes_as_numbers(self, told: Collection[str]) -> None:
+        """Rows have no names while they are read, so a gene "X" keeps chromosome X as words too."""
+        file = self._file
+        for i in list(file.words):
+            name = self._naming.names[i]
+            is_mentioned = any(cells[i] in self._mentioned for cells in file.annotations.values())
+            if is_mentioned and name not in told:
+                file.numbers[i] = self._read_row(name, file.words.pop(i), self._columns.used)
+
+    def _rows(self, requests: Sequence[str]) -> list[str]:
+        """Return the rows that the user means. A misspelt name may have been a column's."""
+        names = list(dict.fromkeys([*self._position, *self._header]))
+        found = resolve(requests, names, "row or column")
+        if not all(name in self._position for name in found):
+            raise InputError("A range runs from a row to a column. Give two of a kind.")
+        return found
+
+    def _require_usable_rows(self) -> None:
+        roles = self.roles
+        if not roles.used:
+            raise InputError("No row of numbers is left. Check --exclude, --label and --header.")
+        for name in roles.used:
+            if self._position[name] in self._file.words:
+                raise InputError(f"Row {name!r:.60} holds labels. Choose a row of numbers.")
+
+    def _require_no_rounded_integers(self) -> None:
+        """As for a column, this judges the rows whose text is in the first file's sample."""
+        opened = self.parts.opened_first
+        columns = dict(zip(self._header, opened.sample, strict=True))
+        first_rows = zip(*(columns[name] for name in self._columns.used), strict=True)
+        names = self._naming.names[len(opened.further_headers) :]
+        sample = dict(zip(names, first_rows, strict=False))
+        judged = [name for name in self.roles.used if name in sample]
+        rounded = RoundedIntegers(sample, judged)
+        rounded.watch(self._numbers(judged).T)
+        rounded.require_negligible()
+
+
+def _divided(options: Options, header: Sequence[str]) -> tuple[Options, Options]:
+    """Return the options for the file's columns, and for its rows. A name in the header wins."""
+    for_columns = replace(options, weights=None)
+    for_rows = replace(options)
+    for field in ("columns", "exclude", "labels"):
+        in_header, others = partition(getattr(options, field), set(header))
+        setattr(for_columns, field, in_header)
+        setattr(for_rows, field, others)
+    return for_columns, for_rows
+
+
+def _items(requests: Sequence[str]) -> set[str]:
+    """Return each request whole, and each item that it lists."""
+    items = {item.strip() for request in requests for item in request.split(",")}
+    return {*requests, *items} - {""}

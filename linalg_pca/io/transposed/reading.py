@@ -10,8 +10,7 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.io.cells import Notation, are_measurements, bare_values, is_gap
 from linalg_pca.io.columns.names import column_names
-from linalg_pca.io.columns.notation import find_notation
-from linalg_pca.io.columns.numbers import piece_numbers
+from linalg_pca.io.columns.numbers import find_notation, piece_numbers
 from linalg_pca.io.columns.roles import EMPTY, Roles
 from linalg_pca.io.layout.header import SUBHEADER_LABEL
 from linalg_pca.io.layout.rows import TOP_ROWS

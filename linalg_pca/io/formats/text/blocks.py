@@ -11,8 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.io.formats.text.encoding import in_utf8
-from linalg_pca.io.formats.text.unpacking import LONGEST_HEAD, TAIL_LINES, head_of, unpacked_chunks
+from linalg_pca.io.formats.text.decoding import (
+    LONGEST_HEAD,
+    TAIL_LINES,
+    head_of,
+    in_utf8,
+    unpacked_chunks,
+)
 from linalg_pca.io.options import ALL_ROWS
 
 # Text that is carried on for want of a line end is refused at this size, to bound the memory.

@@ -1,4 +1,4 @@
-"""A count of the rows read and of their gaps, and an account of what was used."""
+"""The account that `fit` and `project` print: which rows and columns were used, and which not."""
 
 from collections.abc import Iterable, Iterator, Sequence
 

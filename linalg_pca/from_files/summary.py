@@ -1,0 +1,114 @@
+"""The summary of a fit of files, as text or as one JSON object."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from linalg_pca.core.results import Array
+from linalg_pca.core.text import printable
+from linalg_pca.fit.dominant_rows import LargestRows, is_ordinary_sample, named_row
+from linalg_pca.fit.projection import plain_scores
+from linalg_pca.fit.result import PCAResult
+from linalg_pca.fit.summary import remarks
+from linalg_pca.from_files.fitting import HELD_CELLS, FileFit
+from linalg_pca.io.stream import Batch
+from linalg_pca.tables.table import Table
+
+if TYPE_CHECKING:
+    from linalg_pca.stats.supplementary.result import Supplementary
+
+JSON_KEYS = (
+    *("feature_names", "n_rows", "weight", "n_components", "rank"),
+    *("standard_deviations", "variances", "ratios", "cumulative_ratios"),
+    *("total_variance", "residual_variance", "axes", "correlations", "mean", "scale"),
+    *("centered", "standardized", "whitened", "missing", "empty_columns"),
+    *("ddof", "solver", "route", "refined"),
+)
+CURVE_JSON_KEYS = ("counts", "errors", "n_components")
+VARIMAX_JSON_KEYS = ("loadings", "ratios", "rotation", "correlations", "order")
+SUPPLEMENTARY_JSON_KEYS = ("names", "n_rows", "correlations")
+GROUPS_JSON_KEYS = ("names", "n_rows", "centres", "eta2")
+
+
+def as_text(
+    result: FileFit, supplementary: "Supplementary | None", written: Iterable[Path | None]
+) -> str:
+    account = result.notes + [f"Wrote {path}." for path in written if path]
+    paragraphs = ["\n".join(map(printable, account)), _with_dominant_rows_named(result).summary()]
+    paragraphs += [repr(further) for further in (result.rotated, supplementary) if further]
+    return "\n\n".join(paragraphs)
+
+
+def as_json(result: FileFit, supplementary: "Supplementary | None") -> str:
+    fields = _fields(result.fit, JSON_KEYS)
+    if result.fit.cross_validation:
+        fields["cross_validation"] = _fields(result.fit.cross_validation, CURVE_JSON_KEYS)
+    if result.rotated:
+        fields["varimax"] = _fields(result.rotated, VARIMAX_JSON_KEYS)
+    if supplementary:
+        groups = {
+            name: _fields(found, GROUPS_JSON_KEYS) for name, found in supplementary.groups.items()
+        }
+        numeric = _fields(supplementary, SUPPLEMENTARY_JSON_KEYS)
+        fields["supplementary"] = numeric | {"groups": groups}
+    fields["rows_left_out"] = result.rows_left_out
+    fields["set_aside"] = result.stream.roles.set_aside
+    fields["notes"] = result.notes
+    fields["remarks"] = remarks(_with_dominant_rows_named(result))
+    return json.dumps(fields)
+
+
+def _fields(result: object, keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: _plain(getattr(result, key)) for key in keys}
+
+
+def _plain(value: Any) -> Any:
+    """Return lists and numbers. JSON has no infinity, so a variance that overflows is null."""
+    if isinstance(value, tuple):
+        return value
+    array = np.asarray(value)
+    if array.dtype.kind == "f":
+        array = np.where(np.isfinite(array), array, np.array(None))
+    return array.tolist()
+
+
+def _with_dominant_rows_named(result: FileFit) -> PCAResult:
+    """Return the fit, with any rows that dominate it under their names in the file.
+
+    A fit knows only their places among the fitted rows, and a streamed fit does not know them at
+    all. So the file is read once more, but only if there is a sign of such rows.
+    """
+    fit = result.fit
+    if not (fit._dominant_rows or _may_hide_dominant_rows(result)):
+        return fit
+    largest = LargestRows()
+    for batch in result.fitted_batches("Looking for outliers"):
+        largest.add(
+            _scores_on_pc1(fit, batch) ** 2, result.stream.roles.row_names(batch.labels, batch.rows)
+        )
+    return replace(fit, _dominant_rows=largest.dominant(named_row))
+
+
+def _may_hide_dominant_rows(result: FileFit) -> bool:
+    fit = result.fit
+    if result.method.covariance or not fit.rank or fit.n_rows * len(fit.axes) <= HELD_CELLS:
+        return False
+    batches = (
+        batch.only_usable_rows(result.method.fills_gaps) for batch in result.stream.batches()
+    )
+    first = next((batch for batch in batches if len(batch.numbers)), None)
+    if first is None:
+        return False
+    squares = _scores_on_pc1(fit, first) ** 2
+    return not is_ordinary_sample(squares, fit.weight - fit.ddof, fit.n_rows)
+
+
+def _scores_on_pc1(fit: PCAResult, batch: Batch) -> Array:
+    """Return them whitened, and times the roots of the rows' weights."""
+    rows = Table(batch.numbers, batch.epsilon)
+    scores = plain_scores(fit, rows)[:, 0] / np.float64(fit.standard_deviations[0])
+    return scores if batch.weights is None else scores * np.sqrt(batch.weights)
