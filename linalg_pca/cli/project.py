@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from enum import StrEnum
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,28 +40,22 @@ def project(
 ) -> None:
     """Compute the scores of new rows with a saved model, matching columns by name."""
     from linalg_pca import load
+    from linalg_pca.cli.outputs import Targets, drafts
     from linalg_pca.from_files.scores import project_files
     from linalg_pca.io.options import Options
 
     fit = load(model)
     rule = "raise" if missing is Missing.DROP else missing and missing.value
     target = None if str(scores) == "-" else scores
-    output = _written(target, inputs=[str(model), *files]) if target else _printed()
-    with output as draft:
+    with (
+        drafts(Targets(scores=target), [str(model), *files]) as outputs,
+        nullcontext(outputs.scores) if outputs.scores else _printed() as draft,
+    ):
         account = project_files(fit, files, Options(**reading), draft, with_progress, rule)
     for line in account:
         say(line)
     if target:
         say(f"Wrote {target}.")
-
-
-@contextmanager
-def _written(target: Path, inputs: list[str]) -> Iterator[Path]:
-    from linalg_pca.cli.outputs import Targets, drafts
-
-    with drafts(Targets(scores=target), inputs) as outputs:
-        assert outputs.scores is not None
-        yield outputs.scores
 
 
 @contextmanager

@@ -9,8 +9,8 @@ import linalg_pca as lp
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.text import counted
-from linalg_pca.io.columns.names import column_names, composed
-from linalg_pca.io.stream import TableStream, joined
+from linalg_pca.io.columns.names import composed
+from linalg_pca.io.stream import TableStream, all_in_memory, joined, joined_labels
 
 # Mirror entries may differ by this much, as correlations, since they are printed rounded.
 ROUNDING = 1e-3
@@ -102,12 +102,13 @@ def _semidefinite(matrix: Array, n_rows: int, remarks: list[str]) -> Array:
 
 def _square_matrix(stream: TableStream) -> Array | None:
     """Return the row of each used column, if it has one. An empty triangle is filled in."""
-    batches = stream.in_memory("Choose fewer columns with --columns.")
+    batches = all_in_memory(stream.batches(labels=True), "Choose fewer columns with --columns.")
     table, _ = joined(batches)
     roles = stream.roles
-    labels = [[composed(cell) for b in batches for cell in b.labels[name]] for name in roles.labels]
+    cells = joined_labels([batch.labels for batch in batches])
+    labels = [list(map(composed, column)) for column in cells.values()]
     # Without labels that match, the rows are in the order of the columns, or of the used ones.
-    header = [name for name in column_names(stream.parts.opened_first) if name not in roles.labels]
+    header = [name for name in stream.parts.names if name not in roles.labels]
     used = set(roles.used)
     for row_names in (*labels, header, [name for name in header if name in used]):
         position = {name: i for i, name in enumerate(row_names)}
@@ -115,10 +116,10 @@ def _square_matrix(stream: TableStream) -> Array | None:
             break
     else:
         return None
-    matrix = table.values[[position[name] for name in roles.used]]
+    places = np.array([position[name] for name in roles.used])
+    matrix = table.values[places]
 
     # The triangles are those of the file, whose order --columns may have changed.
-    places = np.array([position[name] for name in roles.used])
     is_upper = places[:, None] < places
     for triangle in (is_upper, is_upper.T):
         if not np.nan_to_num(matrix[triangle]).any():

@@ -76,7 +76,10 @@ class FileFit:
 
     def fitted_batches(self, task: str) -> Iterator[Batch]:
         """Yield the rows that were fitted, with their labels."""
-        return (batch for batch in _usable(self.batches(task), self.method) if len(batch.numbers))
+        return self.fitted_rows_of(self.batches(task))
+
+    def fitted_rows_of(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        return (batch for batch in _usable(batches, self.method) if len(batch.numbers))
 
 
 def read_divisors(path: PathLike) -> dict[str, float]:

@@ -97,10 +97,7 @@ def _may_hide_dominant_rows(result: FileFit) -> bool:
     fit = result.fit
     if result.method.covariance or not fit.rank or fit.n_rows * len(fit.axes) <= HELD_CELLS:
         return False
-    batches = (
-        batch.only_usable_rows(result.method.fills_gaps) for batch in result.stream.batches()
-    )
-    first = next((batch for batch in batches if len(batch.numbers)), None)
+    first = next(result.fitted_rows_of(result.stream.batches()), None)
     if first is None:
         return False
     squares = _scores_on_pc1(fit, first) ** 2

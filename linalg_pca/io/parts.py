@@ -116,12 +116,17 @@ def _natural_order(path: PathLike) -> list[str | int]:
 
 
 class Parts:
-    """A table's files, of which the `first` with rows is kept open, as `opened_first`."""
+    """A table's files. The `first` that has rows is kept open, as `opened_first`.
+
+    `names` are its columns' names, and `sample` holds their first cells by name.
+    """
 
     def __init__(self, files: Sequence[File], options: Options) -> None:
         self.files = files
         self.options = options
         self.first, self.opened_first = _first_with_rows(files, options)
+        self.names = column_names(self.opened_first)
+        self.sample = dict(zip(self.names, self.opened_first.sample, strict=True))
         self._notes: dict[str, list[str]] = {}
 
     @property
@@ -157,10 +162,9 @@ class Parts:
                     yield rows._replace(done=float(done))
 
     def _require_same_columns(self, names: Sequence[str]) -> None:
-        expected = column_names(self.opened_first)
-        differing = set(expected) ^ set(names)
+        differing = set(self.names) ^ set(names)
         if differing:
-            lacking = [name for name in expected if name in differing]
+            lacking = [name for name in self.names if name in differing]
             added = [name for name in names if name in differing]
             faults = [
                 f"{verb} {listed(columns, most=4)}"

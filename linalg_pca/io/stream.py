@@ -1,25 +1,25 @@
 """One table in one or more files, read in batches as often as needed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
-from linalg_pca.io.cells import Notation, any_value, is_gap, is_number
-from linalg_pca.io.columns.names import column_names, resolve
-from linalg_pca.io.columns.numbers import find_notation, piece_numbers
-from linalg_pca.io.columns.roles import EMPTY, Roles, assign_roles
+from linalg_pca.io.cells import Notation, any_value, is_gap
+from linalg_pca.io.columns.names import resolve
+from linalg_pca.io.columns.numbers import ColumnReader, piece_numbers
+from linalg_pca.io.columns.roles import Roles, assign_roles
 from linalg_pca.io.columns.value_checks import FillValues, RoundedIntegers
 from linalg_pca.io.layout.rows import Row
 from linalg_pca.io.layout.second_table import second_table
-from linalg_pca.io.opened import OpenFile, Piece, Request
+from linalg_pca.io.opened import OpenFile, Piece
 from linalg_pca.io.options import Options
 from linalg_pca.io.parts import Parts, blaming
 from linalg_pca.tables.table import Table, stacked
@@ -83,11 +83,13 @@ def silently(batches: Iterable[Batch], task: str) -> Iterable[Batch]:
 class TableStream(ABC):
     """An open table: the roles of its columns, and its batches."""
 
-    parts: Parts
     roles: Roles
-    fill_values: FillValues
     #: What a reader must know before the rows and columns are counted.
     preface: Sequence[str] = ()
+
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
+        self.fill_values = FillValues()
 
     @property
     def notes(self) -> list[str]:
@@ -102,16 +104,6 @@ class TableStream(ABC):
     def named(self, requests: Sequence[str]) -> list[str]:
         """Return what each of an option's names, lists and ranges stands for."""
 
-    def in_memory(self, remedy: str) -> list[Batch]:
-        """Return all the batches with their labels, or refuse as soon as they prove too many."""
-        batches = []
-        held = 0
-        for batch in self.batches(labels=True):
-            batches.append(batch)
-            held += batch.numbers.size
-            require_room_for_all(held, batch.done, remedy)
-        return batches
-
     def label_numbers(self, batch: Batch, name: str) -> Array:
         """Return a label's cells as numbers, read as strictly as those of a measurement."""
         piece = Piece({0: batch.labels[name]}, batch.rows, batch.done)
@@ -122,20 +114,16 @@ class FileStream(TableStream):
     """A table whose rows are those of its files. The first rows decide the columns' roles."""
 
     def __init__(self, parts: Parts, fitted: Sequence[str] | None = None) -> None:
-        self.parts = parts
-        self.fill_values = FillValues()
+        super().__init__(parts)
         self._for_a_model = fitted is not None
         with blaming(parts.first.name):
             self.roles = assign_roles(parts.opened_first, parts.options, fitted)
             self.roles.require_numbers()
 
     def batches(self, labels: bool = False) -> Iterator[Batch]:
-        first = self.parts.opened_first
-        sample = dict(zip(column_names(first), first.sample, strict=True))
-        # A model's rows are measured against the spread that it was fitted to, not their own.
-        rounded = RoundedIntegers(sample, [] if self._for_a_model else self.roles.used)
-        reader = partial(self._read, labels=self.roles.labels if labels else [])
-        for batch in self.parts.read(reader):
+        # Rounding is judged against a column's range. New rows for a model may all lie close.
+        rounded = RoundedIntegers(self.parts.sample, [] if self._for_a_model else self.roles.used)
+        for batch in self.parts.read(partial(self._read, labels=labels)):
             rounded.watch(batch.numbers)
             self.fill_values.watch(batch.numbers, self.roles.used, batch.notation)
             yield batch
@@ -143,44 +131,41 @@ class FileStream(TableStream):
             rounded.require_negligible()
 
     def named(self, requests: Sequence[str]) -> list[str]:
-        return resolve(requests, column_names(self.parts.opened_first))
+        return resolve(requests, self.parts.names)
 
-    def _read(self, opened: OpenFile, labels: Sequence[str]) -> Iterator[Batch]:
-        """Yield the batches of one file, whose columns may be in an order of its own."""
+    def _read(self, opened: OpenFile, labels: bool) -> Iterator[Batch]:
+        """Yield the batches of one file."""
         roles = self.roles
-        names = column_names(opened)
-        position = {name: j for j, name in enumerate(names)}
-        numeric = [position[name] for name in roles.numeric]
-        empty = [position[name] for name, reason in roles.set_aside.items() if reason == EMPTY]
-        notation = find_notation(opened, numeric, self.parts.options)
-        request = Request(
-            numbers=numeric,
-            text=[position[name] for name in labels] + empty,
-            notation=notation,
-            # Without labels, only its place ties a row to its scores.
-            keep_empty_rows=not roles.labels,
-        )
+        reader = ColumnReader(opened, roles, self.parts.options)
         d = len(roles.used)
-        header = np.array([any_value(name, notation.mark) for name in roles.used], float)
-        with closing(opened.pieces(request)) as pieces:
+        header = np.array([any_value(name, reader.notation.mark) for name in roles.used], float)
+        # Without labels, only its position ties a row to its scores, so an empty row must stay.
+        with closing(reader.pieces(labels, keep_empty_rows=not roles.labels)) as pieces:
             for piece in pieces:
-                for j in empty:
-                    require_no_numbers(piece, j, names[j], notation)
-                numbers = piece_numbers(piece, numeric, names, notation)
+                numbers = reader.numbers(piece)
                 _require_no_repeated_header(numbers[:, :d], header, piece, self.parts.options)
-                weights = None
                 if roles.weights:
-                    weights = numbers[:, d]
-                    _require_no_negative_weight(weights, piece, roles.weights)
+                    require_no_negative_weight(numbers[:, d:], piece.rows, [roles.weights])
                 yield Batch(
                     numbers=numbers[:, :d],
-                    epsilon=np.array([piece.epsilon(j) for j in numeric[:d]]),
-                    weights=weights,
-                    labels={name: list(piece.columns[position[name]]) for name in labels},
+                    epsilon=np.array([piece.epsilon(j) for j in reader.numeric[:d]]),
+                    weights=numbers[:, d] if roles.weights else None,
+                    labels=reader.label_cells(piece) if labels else {},
                     rows=piece.rows,
                     done=piece.done,
-                    notation=notation,
+                    notation=reader.notation,
                 )
+
+
+def all_in_memory(batches: Iterable[Any], remedy: str) -> list[Any]:
+    """List batches that have `numbers` and `done`, but refuse as soon as they prove too many."""
+    held = []
+    n_cells = 0
+    for batch in batches:
+        held.append(batch)
+        n_cells += batch.numbers.size
+        require_room_for_all(n_cells, batch.done, remedy)
+    return held
 
 
 def require_room_for_all(held: int, done: float, remedy: str) -> None:
@@ -196,17 +181,9 @@ def joined(batches: Sequence[Batch]) -> tuple[Table, Array | None]:
     return table, np.concatenate(weights) if weights else None
 
 
-def require_no_numbers(piece: Piece, j: int, name: str, notation: Notation) -> None:
-    """Refuse to drop a column that only began empty."""
-    numbers = {c for c in set(piece.columns[j]) if is_number(c) and c not in notation.gaps}
-    if not numbers:
-        return
-    for row, cell in zip(piece.rows, piece.columns[j], strict=True):
-        if cell in numbers:
-            raise InputError(
-                f"Row {row}, column {name!r} holds {cell!r:.60}, though the column began empty. "
-                "List it with the others in --columns, or leave it out with --exclude."
-            )
+def joined_labels(labels: Sequence[Mapping[str, list[str]]]) -> dict[str, list[str]]:
+    """Return the labels of consecutive batches as those of one."""
+    return {name: [cell for batch in labels for cell in batch[name]] for name in labels[0]}
 
 
 def _require_no_repeated_header(
@@ -221,13 +198,11 @@ def _require_no_repeated_header(
         raise second_table(Row(piece.rows[repeats[0]], [f"{header[0]:g}"]), options)
 
 
-def _require_no_negative_weight(weights: Array, piece: Piece, name: str) -> None:
+def require_no_negative_weight(weights: Array, rows: Sequence[int], names: Sequence[str]) -> None:
+    """Check a matrix of weights, given the numbers of its rows and the names of its columns."""
     if (weights < 0).any():
-        i = int((weights < 0).argmax())
-        raise negative_weight(piece.rows[i], name, weights[i])
-
-
-def negative_weight(row: int, column: str, weight: float) -> InputError:
-    return InputError(
-        f"Row {row}, column {column!r} holds the weight {weight:g}. Make every weight zero or more."
-    )
+        i, j = np.argwhere(weights < 0)[0]
+        raise InputError(
+            f"Row {rows[i]}, column {names[j]!r} holds the weight {weights[i, j]:g}. "
+            "Make every weight zero or more."
+        )

@@ -13,7 +13,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.io.options import Options
 from linalg_pca.io.parts import Parts, PathLike, files_of, matches
-from linalg_pca.io.stream import FileStream, TableStream, joined
+from linalg_pca.io.stream import FileStream, TableStream, all_in_memory, joined, joined_labels
 from linalg_pca.io.transposed import TransposedStream
 
 if TYPE_CHECKING:
@@ -128,14 +128,14 @@ def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> FileTable
     """
     paths = [path] if isinstance(path, str | os.PathLike) else path
     with open_table(paths, Options(**options)) as stream:
-        batches = stream.in_memory("Use the command, which streams it.")
+        batches = all_in_memory(stream.batches(labels=True), "Use the command, which streams it.")
     roles = stream.roles
     table, weights = joined(batches)
     return FileTable(
         numbers=table.values,
         names=tuple(roles.used),
         weights=weights,
-        labels={name: [cell for b in batches for cell in b.labels[name]] for name in roles.labels},
+        labels=joined_labels([batch.labels for batch in batches]),
         set_aside=roles.set_aside,
         notes=(*stream.preface, *stream.notes),
         _epsilon=table.epsilon,

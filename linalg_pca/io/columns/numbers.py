@@ -1,7 +1,8 @@
-"""A file's cells as finite numbers: the decimal mark is found first, and then they are parsed."""
+"""The reading of a file's columns: numbers as finite float64, by its decimal mark, and labels."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 
 import numpy as np
 
@@ -15,13 +16,56 @@ from linalg_pca.io.cells import (
     reads_either_way,
     value,
 )
-from linalg_pca.io.opened import OpenFile, Piece
+from linalg_pca.io.columns.names import column_names
+from linalg_pca.io.columns.roles import EMPTY, Roles
+from linalg_pca.io.opened import OpenFile, Piece, Request
 from linalg_pca.io.options import Options
 
 Columns = Sequence[Sequence[str]]
 
 
-def find_notation(opened: OpenFile, positions: Sequence[int], options: Options) -> Notation:
+class ColumnReader:
+    """Reads one file's columns by their roles. Each file may have its own order and notation."""
+
+    def __init__(self, opened: OpenFile, roles: Roles, options: Options) -> None:
+        self._opened = opened
+        self._names = column_names(opened)
+        position = {name: j for j, name in enumerate(self._names)}
+        self._empty = [position[name] for name, why in roles.set_aside.items() if why == EMPTY]
+        self.numeric = [position[name] for name in roles.numeric]
+        self.labels = {name: position[name] for name in roles.labels}
+        self.notation = _find_notation(opened, self.numeric, options)
+
+    def pieces(self, labels: bool, keep_empty_rows: bool) -> Generator[Piece, None, None]:
+        """Read the file from its start, with or without its `labels`."""
+        text = [*self.labels.values(), *self._empty] if labels else self._empty
+        request = Request(self.numeric, text, self.notation, keep_empty_rows)
+        with closing(self._opened.pieces(request)) as pieces:
+            for piece in pieces:
+                for j in self._empty:
+                    self._require_no_numbers(piece, j)
+                yield piece
+
+    def numbers(self, piece: Piece) -> Array:
+        return piece_numbers(piece, self.numeric, self._names, self.notation)
+
+    def label_cells(self, piece: Piece) -> dict[str, list[str]]:
+        return {name: list(piece.columns[j]) for name, j in self.labels.items()}
+
+    def _require_no_numbers(self, piece: Piece, j: int) -> None:
+        """Refuse to drop a column as empty if it holds numbers below its first rows."""
+        cells = piece.columns[j]
+        numbers = set(filter(is_number, set(cells))) - self.notation.gaps
+        if numbers:
+            i = next(i for i, cell in enumerate(cells) if cell in numbers)
+            raise InputError(
+                f"Row {piece.rows[i]}, column {self._names[j]!r} holds {cells[i]!r:.60}, though "
+                "the column began empty. List it with the others in --columns, or leave it out "
+                "with --exclude."
+            )
+
+
+def _find_notation(opened: OpenFile, positions: Sequence[int], options: Options) -> Notation:
     """Decide how these columns write numbers, and note any reading but the plain one."""
     if options.decimal is not None:
         if options.decimal not in OTHER_MARK:
@@ -77,7 +121,7 @@ def _refuse_possible_thousands(columns: Columns) -> None:
     for column in columns:
         unclear = next(filter(reads_either_way, column), None)
         if unclear and any(cell.isdecimal() and len(cell) == 3 for cell in column):
-            raise InputError(f"The file holds {unclear!r}{why_unreadable(unclear, '.')}")
+            raise InputError(f"The file holds {unclear!r}{_why_unreadable(unclear, '.')}")
 
 
 def piece_numbers(
@@ -110,12 +154,12 @@ def _parsed(column: Sequence[str], notation: Notation, rows: Sequence[int], name
     numbers = list(map(notation.read, column))
     if None in numbers:
         i = numbers.index(None)
-        fault = why_unreadable(column[i], notation.mark)
+        fault = _why_unreadable(column[i], notation.mark)
         raise InputError(f"Row {rows[i]}, column {name!r} holds {column[i]!r:.60}{fault}")
     return np.array(numbers, float)
 
 
-def why_unreadable(cell: str, mark: str) -> str:
+def _why_unreadable(cell: str, mark: str) -> str:
     """Return the end of a sentence that has quoted the cell: the cause, and the remedy."""
     if reads_either_way(cell):
         whole, fraction = cell.replace(",", ".").split(".")

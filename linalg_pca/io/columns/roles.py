@@ -1,7 +1,8 @@
 """Which columns are measurements, which are labels, and why."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from linalg_pca.core.errors import InputError
@@ -20,10 +21,9 @@ WEIGHTS = "weights"
 ROW_NAMES = "row names"
 IDENTIFIER = "identifier"
 SUPPLEMENTARY = "supplementary"
-NOT_CHOSEN = "not chosen"
-NOT_IN_THE_MODEL = "not in the model"
-# The name says labels, and the values say measurements.
-_UNCLEAR = "unclear"
+UNASSIGNED_READS = "counts of reads that belong to no gene"
+# Either the name or the values suggest labels, but not both. The user must then choose.
+AMBIGUOUS = "ambiguous"
 
 # A column that runs 1, 2, 3 for fewer rows than this may well be a measurement.
 COUNTED_ROWS = 10
@@ -98,43 +98,79 @@ class Roles(NamedTuple):
             )
 
 
+class Choices:
+    """What the options, or a model, say about the variables that have these `names`.
+
+    `fitted` gives a model's variables, in their order. `expand` returns the names that an option's
+    lists and ranges stand for. Errors call a variable a `noun`: "column" or "row".
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        options: Options,
+        fitted: Sequence[str] | None,
+        expand: Callable[[Sequence[str]], list[str]],
+        noun: str,
+    ) -> None:
+        self._names = names
+        self._for_a_model = bool(fitted)
+        self._chosen = model_columns(fitted, names, noun) if fitted else expand(options.columns)
+        self._weights = None
+        if options.weights is not None:
+            [self._weights] = find_columns([options.weights], names, noun)
+        self.set_aside = dict.fromkeys(expand(options.exclude), EXCLUDED)
+        self.set_aside |= dict.fromkeys(expand(options.labels), LABEL)
+        if self._weights:
+            self.set_aside[self._weights] = WEIGHTS
+
+    def roles(self, guess: Callable[[int, bool], str | None]) -> Roles:
+        """Give every variable its role.
+
+        For one that no option names, `guess(j, leading)` returns a reason to set it aside, or None.
+        `j` is its position, and `leading` says that no measurement comes before it.
+        """
+        chosen = (name for name in self._chosen if self._for_a_model or name not in self.set_aside)
+        used = dict.fromkeys(chosen)  # An ordered set.
+        labels = []
+        set_aside = {}
+        for j, name in enumerate(self._names):
+            if name in used:
+                continue
+            reason = self.set_aside.get(name) or guess(j, not used)
+            if reason and reason not in (EMPTY, AMBIGUOUS, UNASSIGNED_READS):
+                set_aside[name] = reason
+                if reason not in (EXCLUDED, WEIGHTS):
+                    labels.append(name)
+            elif self._chosen:
+                set_aside[name] = "not in the model" if self._for_a_model else "not chosen"
+            elif reason:
+                set_aside[name] = reason
+            else:
+                used[name] = None
+        return Roles(list(used), labels, self._weights, set_aside)
+
+
 def assign_roles(opened: OpenFile, options: Options, fitted: Sequence[str] | None = None) -> Roles:
     """Decide each column's role. `fitted` gives the exact columns to use, in their order."""
     names = column_names(opened)
-    chosen = model_columns(fitted, names) if fitted else resolve(options.columns, names)
-    weights = None if options.weights is None else find_columns([options.weights], names)[0]
-    told = dict.fromkeys(resolve(options.exclude, names), EXCLUDED)
-    told |= dict.fromkeys(resolve(options.labels, names), LABEL)
-    if weights:
-        told[weights] = WEIGHTS
+    gaps = options.gaps
+    has_pedigree = sum(name.upper() in _PEDIGREE for name in names) >= MIN_PEDIGREE_COLUMNS
 
-    used = dict.fromkeys(name for name in chosen if fitted or name not in told)  # An ordered set.
-    pedigree = {name for name in names if name.upper() in _PEDIGREE}
-    if len(pedigree) < MIN_PEDIGREE_COLUMNS:
-        pedigree.clear()
-    labels = []
-    set_aside = {}
-    for j, name in enumerate(names):
-        if name in used:
-            continue
-        reason = told.get(name) or _why_not_measured(opened, j, options.gaps)
-        if reason is None and name in pedigree:
-            reason = "PLINK's pedigree and phenotype"
-        if chosen and reason in (None, EMPTY, _UNCLEAR):
-            set_aside[name] = NOT_IN_THE_MODEL if fitted else NOT_CHOSEN
-        elif reason == _UNCLEAR:
-            raise unclear(name, opened.sample[j])
-        elif reason is None:
-            if j not in opened.typed and _look_like_labels(
-                name, opened.sample[j], leading=not used
-            ):
-                raise unclear(name, opened.sample[j])
-            used[name] = None
-        else:
-            set_aside[name] = reason
-            if reason not in (EXCLUDED, WEIGHTS, EMPTY):
-                labels.append(name)
-    return Roles(list(used), labels, weights, set_aside)
+    def guess(j: int, leading: bool) -> str | None:
+        if reason := _why_not_measured(opened, j, gaps):
+            return reason
+        if has_pedigree and names[j].upper() in _PEDIGREE:
+            return "PLINK's pedigree and phenotype"
+        if j not in opened.typed and _look_like_labels(names[j], opened.sample[j], leading):
+            return AMBIGUOUS
+        return None
+
+    roles = Choices(names, options, fitted, partial(resolve, names=names), "column").roles(guess)
+    for name, reason in roles.set_aside.items():
+        if reason == AMBIGUOUS:
+            raise unclear(name, opened.sample[names.index(name)])
+    return roles
 
 
 def _why_not_measured(opened: OpenFile, j: int, gaps: frozenset[str]) -> str | None:
@@ -149,7 +185,7 @@ def _why_not_measured(opened: OpenFile, j: int, gaps: frozenset[str]) -> str | N
         return ROW_NAMES
     if name == "" and j == 0 and any(cells):
         all_numbers = all(is_number(cell) or is_gap(cell, gaps) for cell in cells)
-        return _UNCLEAR if all_numbers and any(map(_FRACTION.search, cells)) else ROW_NAMES
+        return AMBIGUOUS if all_numbers and any(map(_FRACTION.search, cells)) else ROW_NAMES
     if bare_values(cells) is None:
         cells = [cell for cell in cells if not is_gap(cell, gaps)]
         if not cells:
@@ -173,7 +209,7 @@ def _is_identifier(name: str, cells: Sequence[str]) -> bool:
 def _why_integers_are_labels(name: str, cells: Sequence[str]) -> str | None:
     if (name == "" or _SERIAL.fullmatch(name)) and len(set(cells)) == len(cells):
         in_conflict = name.lower() in _SERIAL_OR_QUANTITY and not _are_dense(cells)
-        return _UNCLEAR if in_conflict else "row numbers"
+        return AMBIGUOUS if in_conflict else "row numbers"
     if _KEY.fullmatch(name) and _counts_up(cells):
         return "row numbers"
     if _DATE.fullmatch(name) and min(map(len, cells)) >= SHORTEST_DATE:

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from linalg_pca.core.errors import InputError, TooLargeError
-from linalg_pca.io.layout import find_layout, rows_above, rows_to_search
+from linalg_pca.io.layout import Layout, rows_above, rows_to_search
 from linalg_pca.io.layout.comments import first_row
 from linalg_pca.io.layout.rows import Row, piece_of
 from linalg_pca.io.opened import OpenFile, Piece, Request
@@ -41,7 +41,7 @@ def open_file(path: Path, options: Options) -> OpenFile:
     earlier = [row for row in rows if row.number in above]
     rows = rows[searched.start - 1 : searched.stop - 1]
     first = first_row(["\t".join(row.cells) for row in rows], searched.start, options, notes)
-    layout = find_layout(earlier, rows[first - searched.start :], options, notes, last=True)
+    layout = Layout(earlier, rows[first - searched.start :], options, notes, last=True)
 
     def pieces(request: Request) -> Generator[Piece, None, None]:
         yield piece_of(layout.top, layout.width, request, done=1.0)
@@ -50,14 +50,7 @@ def open_file(path: Path, options: Options) -> OpenFile:
     stores_fractions = any(
         isinstance(cell, float) and not cell.is_integer() for row in cells for cell in row
     )
-    return OpenFile(
-        names=layout.names,
-        sample=layout.sample(),
-        pieces=pieces,
-        further_headers=layout.further_headers,
-        certain_mark=mark if stores_fractions else None,
-        notes=notes,
-    )
+    return layout.open_file(pieces=pieces, certain_mark=mark if stores_fractions else None)
 
 
 def _read_cells(path: Path, sheet: str | None, notes: list[str]) -> list[list]:

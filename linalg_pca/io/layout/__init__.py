@@ -5,21 +5,21 @@ Delimited text and workbooks declare none of this. Whatever is skipped is added 
     comments          comments above the table, and footnotes below it
     header            the row of names, among titles, units and groups
     numeric_header    names that are numbers, such as years
-    totals            rows that summarise the others, by their `row_labels` and their `sums`
+    totals            rows that summarise the others, by their `row_labels` and their values
     second_table      another header below the data
 """
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.io.layout.comments import without_footnotes
 from linalg_pca.io.layout.header import Header, find_header, given_header, header_names
 from linalg_pca.io.layout.rows import (
-    TOP_ROWS,
     Row,
     columns_of,
+    full_rows,
     non_empty,
     span,
     usual_width,
@@ -32,22 +32,8 @@ from linalg_pca.io.layout.totals import (
     without_late_totals,
     without_totals,
 )
+from linalg_pca.io.opened import OpenFile
 from linalg_pca.io.options import Options
-
-
-class Layout(NamedTuple):
-    """What the first block of a file showed."""
-
-    names: list[str] | None  # None if there is no header.
-    width: int  # The number of cells in a row.
-    first_data_row: int
-    top: list[Row]  # The block's rows of data.
-    total_labels: re.Pattern[str] | None  # The labels that may mark a total in later blocks.
-    further_headers: dict[int, list[str]]  # Kept for a transposed table, whose labels they are.
-
-    def sample(self) -> list[Sequence[str]]:
-        """Return the first block's cells, column by column."""
-        return columns_of(non_empty(self.top), self.width)
 
 
 def rows_to_search(options: Options) -> range:
@@ -64,114 +50,131 @@ def rows_above(options: Options) -> range:
     return range(options.header, options.header + 1) if 0 < options.header < first else range(0)
 
 
-def find_layout(
-    earlier: Sequence[Row], rows: Sequence[Row], options: Options, notes: list[str], last: bool
-) -> Layout:
-    """Find the table in a file's first block, below its comments. It may be the `last` too.
+class Layout:
+    """Where the table lies, as found from the `rows` of a file's first block, below its comments.
 
-    The `earlier` rows are those of `rows_above`.
+    The `earlier` rows are those of `rows_above`. `last` says that the file has no further block.
+
+    Attributes
+    ----------
+    names : list of str, or None
+        None if there is no header.
+    width : int
+        The number of cells in a row.
+    top : list of Row
+        The first block's rows of data.
+    total_labels : pattern or None
+        The labels that may mark a total in later blocks.
     """
-    rows = with_triangle_padded(rows)
-    filled = non_empty(rows)
+
+    def __init__(
+        self,
+        earlier: Sequence[Row],
+        rows: Sequence[Row],
+        options: Options,
+        notes: list[str],
+        last: bool,
+    ) -> None:
+        self._options = options
+        self._notes = notes
+        rows = with_triangle_padded(rows)
+        filled = non_empty(rows)
+        _require_rows(earlier, filled, options)
+        headers = headers_of_tables(rows, options)
+        # This comes first, since the header would otherwise be sought above the larger table.
+        if len(headers) > 1 and headers[0].has_rows:
+            raise second_table(headers[1].row, options)
+        self.width = usual_width(filled[1:] or filled)
+        self._read_header(*self._given_or_found_header(earlier, filled))
+
+        body = self._body(rows, headers, last)
+        self.total_labels: re.Pattern[str] | None = None
+        self.top = without_totals(
+            body if last else body[:LEADING_ROWS], options.totals, notes, last
+        )
+        if not last:
+            self.total_labels = late_total_labels(self.top, options.totals)
+            rest = body[LEADING_ROWS:]
+            self.top += without_late_totals(rest, self.total_labels, options.totals, notes)
+
+    def later_rows(self, rows: Sequence[Row], last: bool) -> list[Row]:
+        """Return the rows of data in a block after the first."""
+        choice = self._options.totals
+        body = self._body(rows, headers_of_tables(rows, self._options, is_top=False), last)
+        if last:
+            body = without_totals(body, choice, self._notes, last, self.top[:LEADING_ROWS])
+        return without_late_totals(body, self.total_labels, choice, self._notes)
+
+    def open_file(self, **fields: Any) -> OpenFile:
+        """Return the file, given the `fields` that depend on its format."""
+        return OpenFile(
+            names=self.names,
+            sample=columns_of(non_empty(self.top), self.width),
+            further_headers=self._further_headers,
+            notes=self._notes,
+            **fields,
+        )
+
+    def _given_or_found_header(
+        self, earlier: Sequence[Row], rows: list[Row]
+    ) -> tuple[Header, list[Row]]:
+        """Return the header, and the rows with any `earlier` ones that belong to it."""
+        options = self._options
+        if options.header == 0:
+            return Header(None, first_data_row=1), rows
+        if options.header and earlier:  # The user has also said where the data begin.
+            return Header(earlier[0], rows[0].number), [earlier[0], *rows]
+        if options.header:
+            return given_header(rows, self.width, options), rows
+
+        header = find_header(rows, self.width, options, self._notes)
+        if header.row or not non_empty(earlier):
+            return header, rows
+
+        # The chosen rows begin within a table, whose header is the nearest one above them.
+        headers = headers_of_tables([*earlier, *rows[:1]], options)
+        start = headers[-1].row.number if headers else 1
+        nearest = [row for row in non_empty(earlier) if row.number >= start]
+        above = find_header([*nearest, *rows], self.width, options, self._notes)
+        if above.row is None:
+            return header, rows
+        self._notes.append(f"Took the names from row {above.row.number}.")
+        return above, [row for row in nearest if row.number < above.first_data_row] + rows
+
+    def _read_header(self, header: Header, rows: list[Row]) -> None:
+        """Take the names, and note the other rows above the data."""
+        self._first_data_row = header.first_data_row
+        above = [row for row in rows if row.number < header.first_data_row]
+        others = [row for row in above if row is not header.row]
+        # In a transposed table, a full row above the data labels the samples.
+        full = full_rows(others, self.width) if self._options.transpose else []
+        self._further_headers = {row.number: row.cells for row in full if any(row.cells[1:])}
+        titles = [row.number for row in others if row.number not in self._further_headers]
+        if titles:
+            skipped = span(titles[0], titles[-1])
+            self._notes.append(f"Skipped {skipped} above the data: titles or further headers.")
+
+        if header.row is None:
+            self.names = None
+            self._notes.append(f"There is no header, so the columns are named V1 to V{self.width}.")
+        else:
+            self.names = header_names(header.row, rows[len(above) :], self.width)
+
+    def _body(self, rows: Sequence[Row], headers: list[TableHeader], last: bool) -> list[Row]:
+        """Return the rows between the header and the footnotes. Refuse `headers` among them."""
+        for header in headers:
+            if header.row.number > self._first_data_row:
+                raise second_table(header.row, self._options)
+        body = [row for row in rows if row.number >= self._first_data_row]
+        if last:
+            body = without_footnotes(body, self.width, self._options.totals, self._notes)
+        return [row for row in body if row.cells not in ([], [""])]
+
+
+def _require_rows(earlier: Sequence[Row], filled: list[Row], options: Options) -> None:
     if not filled and options.rows is not None:
         raise InputError("The chosen rows are empty. Check --rows and --header.")
     if options.header and all(row.number != options.header for row in non_empty(earlier) + filled):
         raise InputError(f"Row {options.header} is empty. Give --header the row of names.")
     if not filled:
         raise InputError("The file is empty. Save or export it again.")
-    headers = headers_of_tables(rows, options)
-    # This comes first, since the header would otherwise be sought above the larger table.
-    if len(headers) > 1 and headers[0].has_rows:
-        raise second_table(headers[1].row, options)
-    width = usual_width(filled[1:] or filled)
-
-    header, filled = _given_or_found_header(earlier, filled, width, options, notes)
-    above = [row for row in filled if row.number < header.first_data_row]
-    further = _further_headers(above, header, width) if options.transpose else {}
-    titles = [row.number for row in above if row is not header.row and row.number not in further]
-    if titles:
-        skipped = span(titles[0], titles[-1])
-        notes.append(f"Skipped {skipped} above the data: titles or further headers.")
-
-    if header.row is None:
-        names = None
-        notes.append(f"There is no header, so the columns are named V1 to V{width}.")
-    else:
-        names = header_names(header.row, filled[len(above) :], width)
-
-    _require_no_header_from(header.first_data_row, headers, options)
-    body = _body(rows, header.first_data_row, width, options, notes, last)
-    if last:
-        top = without_totals(body, options.totals, notes, last)
-        return Layout(names, width, header.first_data_row, top, None, further)
-    leading = without_totals(body[:LEADING_ROWS], options.totals, notes, last)
-    total_labels = late_total_labels(leading, options.totals)
-    rest = without_late_totals(body[LEADING_ROWS:], total_labels, options.totals, notes)
-    return Layout(names, width, header.first_data_row, leading + rest, total_labels, further)
-
-
-def later_rows(
-    rows: Sequence[Row], layout: Layout, options: Options, notes: list[str], last: bool
-) -> list[Row]:
-    """Return the rows of data in a block after the first."""
-    headers = headers_of_tables(rows, options, is_top=False)
-    _require_no_header_from(layout.first_data_row, headers, options)
-    body = _body(rows, layout.first_data_row, layout.width, options, notes, last)
-    if last:
-        body = without_totals(body, options.totals, notes, last, layout.top[:LEADING_ROWS])
-    return without_late_totals(body, layout.total_labels, options.totals, notes)
-
-
-def _require_no_header_from(
-    first_data_row: int, headers: list[TableHeader], options: Options
-) -> None:
-    for header in headers:
-        if header.row.number > first_data_row:
-            raise second_table(header.row, options)
-
-
-def _given_or_found_header(
-    earlier: Sequence[Row], rows: list[Row], width: int, options: Options, notes: list[str]
-) -> tuple[Header, list[Row]]:
-    """Return the header, and the rows with any `earlier` ones that belong to it."""
-    if options.header == 0:
-        return Header(None, first_data_row=1), rows
-    if options.header and earlier:  # The user has also said where the data begin.
-        return Header(earlier[0], rows[0].number), [earlier[0], *rows]
-    if options.header:
-        return given_header(rows[:TOP_ROWS], width, options), rows
-
-    header = find_header(rows[:TOP_ROWS], width, options, notes)
-    if header.row or not non_empty(earlier):
-        return header, rows
-
-    # The chosen rows begin within a table, whose header is the nearest one above them.
-    headers = headers_of_tables([*earlier, *rows[:1]], options)
-    start = headers[-1].row.number if headers else 1
-    nearest = [row for row in non_empty(earlier) if row.number >= start]
-    above = find_header([*nearest, *rows][:TOP_ROWS], width, options, notes)
-    if above.row is None:
-        return header, rows
-    notes.append(f"Took the names from row {above.row.number}.")
-    return above, [row for row in nearest if row.number < above.first_data_row] + rows
-
-
-def _further_headers(above: list[Row], header: Header, width: int) -> dict[int, list[str]]:
-    """Return the other rows above the data that have a cell for each column, and are no titles."""
-    full = [row for row in above if row is not header.row and len(row.cells) == width]
-    return {row.number: row.cells for row in full if any(row.cells[1:])}
-
-
-def _body(
-    rows: Sequence[Row],
-    first_data_row: int,
-    width: int,
-    options: Options,
-    notes: list[str],
-    last: bool,
-) -> list[Row]:
-    """Return the rows between the header and the footnotes, without blank lines."""
-    body = [row for row in rows if row.number >= first_data_row]
-    if last:
-        body = without_footnotes(body, width, options.totals, notes)
-    return [row for row in body if row.cells not in ([], [""])]

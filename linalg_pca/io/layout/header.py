@@ -7,7 +7,14 @@ from typing import NamedTuple
 from linalg_pca.core.errors import InputError
 from linalg_pca.io.cells import is_amount, is_gap, is_number
 from linalg_pca.io.layout.numeric_header import count_axes_below, numbers_are_names
-from linalg_pca.io.layout.rows import JUDGED_COLUMNS, Row, lower_half, user_skips
+from linalg_pca.io.layout.rows import (
+    JUDGED_COLUMNS,
+    TOP_ROWS,
+    Row,
+    full_rows,
+    lower_half,
+    user_skips,
+)
 from linalg_pca.io.options import Options
 
 SUBHEADER_LABEL = re.compile(r"(?i)\W*(units?|label|class|group|batch)\W*")
@@ -23,42 +30,30 @@ class Header(NamedTuple):
 
 
 def find_header(rows: list[Row], width: int, options: Options, notes: list[str]) -> Header:
-    """Find the header among a table's first rows, none of which is empty."""
-    full = [row for row in rows if len(row.cells) == width] or rows[-1:]
-    numeric = _numeric_columns(lower_half(full), options.gaps)
-    if not numeric:
-        return Header(full[0], full[0].number + 1)
+    """Find the header near the top of a table's rows, none of which is empty."""
+    top = _TopRows(rows, width, options)
+    if not top.numeric:
+        return Header(top.full[0], top.full[0].number + 1)
 
-    classifier = _RowClassifier(numeric, width, options)
-    above_data = list(takewhile(lambda row: not classifier.is_data(row), rows))
-    headers = _header_rows(above_data, classifier)
+    above_data = list(takewhile(lambda row: not top.is_data(row), top.rows))
+    headers = _header_rows(above_data, top)
     if headers:
-        return Header(_best_names(headers), _first_data_row(headers[-1], full, numeric, options))
+        return Header(_best_names(headers), top.first_data_row(headers[-1]))
 
-    numbers = [row for row in full if row not in above_data or is_labelled_subheader(row)]
-    if numbers and numbers_are_names(numbers, numeric):
+    numbers = [row for row in top.full if row not in above_data or is_labelled_subheader(row)]
+    if numbers and numbers_are_names(numbers, top.numeric):
         first = numbers[0]
         notes.append(f"Took the numbers in row {first.number} as names (--header 0 does not).")
-        return Header(first, _first_data_row(first, full, numeric, options))
+        return Header(first, top.first_data_row(first))
 
     # Rows with many gaps may come before the first one that is plainly data.
-    first = next(filterfalse(classifier.is_title, full), full[0])
+    first = next(filterfalse(top.is_title, top.full), top.full[0])
     return Header(None, first.number)
 
 
 def given_header(rows: list[Row], width: int, options: Options) -> Header:
     """Take the first row as the header."""
-    full = [row for row in rows if len(row.cells) == width]
-    numeric = _numeric_columns(lower_half(full), options.gaps)
-    return Header(rows[0], _first_data_row(rows[0], full, numeric, options))
-
-
-def _first_data_row(header: Row, full: list[Row], numeric: list[int], options: Options) -> int:
-    """Return the number of the row after the header, and after any further headers of numbers."""
-    if options.transpose:  # A row of times or doses is then a variable like any other.
-        return header.number + 1
-    rows = [header, *(row for row in full if row.number > header.number)]
-    return rows[count_axes_below(rows, numeric, options.totals)].number + 1
+    return Header(rows[0], _TopRows(rows, width, options).first_data_row(rows[0]))
 
 
 def _numeric_columns(rows: list[Row], gaps: frozenset[str]) -> list[int]:
@@ -73,17 +68,25 @@ def _numeric_columns(rows: list[Row], gaps: frozenset[str]) -> list[int]:
     return numeric
 
 
-class _RowClassifier(NamedTuple):
-    """Tells kinds of row apart by what they hold in the columns that are numeric further down."""
+class _TopRows:
+    """A table's first rows, classed by what they hold in the columns that are numeric below."""
 
-    numeric: list[int]
-    width: int
-    options: Options
+    def __init__(self, rows: list[Row], width: int, options: Options) -> None:
+        self.rows = rows[:TOP_ROWS]
+        self.width = width
+        self.options = options
+        self.full = full_rows(self.rows, width) or self.rows[-1:]
+        self.numeric = _numeric_columns(lower_half(self.full), options.gaps)
+
+    def first_data_row(self, header: Row) -> int:
+        """Return the number of the row after the header, and after any axes in other units."""
+        if self.options.transpose:  # A row of times or doses is then a variable like any other.
+            return header.number + 1
+        rows = [header, *(row for row in self.full if row.number > header.number)]
+        return rows[count_axes_below(rows, self.numeric, self.options.totals)].number + 1
 
     def numbers_and_words(self, row: Row) -> tuple[list[str], list[str]]:
-        cells = row.cells
-        if len(cells) == self.width - 1:  # R writes no name above its row names.
-            cells = ["", *cells]
+        cells = row.as_header(self.width)
         judged = [cells[j] for j in self.numeric if j < len(cells)]
         filled = [cell for cell in judged if not is_gap(cell, self.options.gaps)]
         return list(filter(is_number, filled)), list(filterfalse(is_number, filled))
@@ -137,14 +140,14 @@ def _distinct_cells(row: Row) -> int:
     return len(set(row.cells) - {""})
 
 
-def _header_rows(above_data: list[Row], classifier: _RowClassifier) -> list[Row]:
+def _header_rows(above_data: list[Row], top: _TopRows) -> list[Row]:
     """Return the first row of names, and the further names, groups and units below it."""
     headers: list[Row] = []
     for row in above_data:
-        if headers and not classifier.is_subheader(row, headers[-1]):
+        if headers and not top.is_subheader(row, headers[-1]):
             continue
         adjoins = bool(headers) and row.number == headers[-1].number + 1
-        if classifier.is_names(row) and not adjoins:
+        if top.is_names(row) and not adjoins:
             headers = [row]  # Any words that stand apart above it were a title.
         elif headers:
             headers.append(row)
@@ -172,7 +175,7 @@ def header_names(header: Row, data: list[Row], width: int) -> list[str]:
         names = names[1:]
     names = [names[0].removeprefix("# "), *names[1:]]
 
-    full = [row.cells for row in data if len(row.cells) == width]
+    full = [row.cells for row in full_rows(data, width)]
     surplus_names = any(names[width:])
     surplus_cells = any(any(cells[len(names) :]) for cells in full)
     if not surplus_names and not surplus_cells:  # They differ at most by separators at the end.

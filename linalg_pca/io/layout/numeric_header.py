@@ -7,7 +7,7 @@ import numpy as np
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.io.layout.row_labels import label_of, summary_word
-from linalg_pca.io.layout.rows import JUDGED_COLUMNS, Row, user_skips, values_of
+from linalg_pca.io.layout.rows import Row, user_skips, values_of
 
 # Whole numbers in this range are taken for years, which need not be evenly spaced.
 FIRST_YEAR = 1800
@@ -46,7 +46,7 @@ def numbers_are_names(rows: list[Row], numeric: list[int]) -> bool:
         return False
 
     has_fractions = bool((rest % 1 > 0).any())
-    series = _is_series(first, has_fractions) and not _is_series(rest[0], has_fractions)
+    series = _is_series_unlike(first, rest[0], has_fractions)
     apart = _stands_apart(first, rest)
     incomplete = not known.all() or not rows[0].cells[0]
     if [series, apart, n_axes > 0, incomplete].count(True) >= 2:
@@ -64,9 +64,9 @@ def numbers_are_names(rows: list[Row], numeric: list[int]) -> bool:
 
 def is_series_above_data(row: Row, below: Row) -> bool:
     """Return whether a row's numbers are plainly years or wavelengths, and the next row's not."""
-    table = values_of([row, below], range(min(len(row.cells), JUDGED_COLUMNS)))
+    table = values_of([row, below])
     first, second = table[:, ~np.isnan(table).any(axis=0)]
-    if len(first) < 2 or not _is_series(first, True) or _is_series(second, True):
+    if len(first) < 2 or not _is_series_unlike(first, second):
         return False
     return _is_long_series(first, bool((second % 1 > 0).any()))
 
@@ -86,22 +86,22 @@ def _is_axis(row: Row, table: Array, i: int, choice: str | None) -> bool:
     """
     table = table[:, ~np.isnan(table[i])]
     axis = table[i]
-    if len(axis) < MIN_AXIS_LENGTH or not _is_monotonic(axis) or summary_word(label_of(row)):
+    if len(axis) < MIN_AXIS_LENGTH or not is_monotonic(axis) or summary_word(label_of(row)):
         return False
     first_sure_data = max(i + 1, min(len(table) // 2, MAX_FURTHER_AXES + 1))
     data = table[first_sure_data:]
-    below_an_axis = _is_monotonic(table[0]) and not _are_years(table[0])
+    below_an_axis = is_monotonic(table[0]) and not _are_years(table[0])
     if below_an_axis and _is_converted(axis, table[:i]) and not _is_converted(data[-1], table[:i]):
         return True
 
     if len(axis) < LONG_SERIES_OF_FRACTIONS:
         return False
-    is_even = below_an_axis and _is_series(axis, True) and not _is_series(data[-1], True)
-    is_far = _stands_apart(axis, data) and float(_is_monotonic(data).mean()) < 0.5
+    is_even = below_an_axis and _is_series_unlike(axis, data[-1])
+    is_far = _stands_apart(axis, data) and float(is_monotonic(data).mean()) < 0.5
     return (is_even or is_far) and user_skips(row, "a further header, but holds numbers", choice)
 
 
-def _is_monotonic(values: Array) -> Array:
+def is_monotonic(values: Array) -> Array:
     steps = np.diff(values)
     return np.asarray((steps > 0).all(axis=-1) | (steps < 0).all(axis=-1))
 
@@ -125,10 +125,15 @@ def _are_years(values: Array) -> bool:
     return all(FIRST_YEAR <= year <= LAST_YEAR and year % 1 == 0 for year in values)
 
 
+def _is_series_unlike(row: Array, data_row: Array, data_have_fractions: bool = True) -> bool:
+    return _is_series(row, data_have_fractions) and not _is_series(data_row, data_have_fractions)
+
+
 def _is_series(values: Array, data_have_fractions: bool) -> bool:
+    """Return whether the values are years in order, or advance in even steps."""
     steps = np.diff(values)
     if _are_years(values):
-        return bool(_is_monotonic(values))
+        return bool(is_monotonic(values))
     if len(values) == 2:  # The names that pandas gives, unless the data are counts too.
         return values.tolist() == [0, 1] and data_have_fractions
     return bool((abs(steps - steps[0]) < STEP_TOLERANCE * abs(steps[0])).all())

@@ -31,6 +31,10 @@ class Row(NamedTuple):
         first_cell = next(filter(None, self.cells), "")
         return f"{self.number} ({first_cell!r:.40})"
 
+    def as_header(self, width: int) -> list[str]:
+        """Return the cells, moved right if one is lacking: R writes no name above its row names."""
+        return ["", *self.cells] if len(self.cells) == width - 1 else self.cells
+
 
 def user_skips(row: Row, looks_like: str, choice: str | None) -> bool:
     """Return the `choice` of --totals on a row of numbers that may be no data, or ask for it."""
@@ -44,6 +48,10 @@ def user_skips(row: Row, looks_like: str, choice: str | None) -> bool:
 
 def non_empty(rows: Sequence[Row]) -> list[Row]:
     return [row for row in rows if any(row.cells)]
+
+
+def full_rows(rows: Sequence[Row], width: int) -> list[Row]:
+    return [row for row in rows if len(row.cells) == width]
 
 
 def lower_half(rows: list[Row]) -> list[Row]:
@@ -80,8 +88,10 @@ def with_triangle_padded(rows: Sequence[Row]) -> list[Row]:
     ]
 
 
-def values_of(rows: Sequence[Row], positions: Sequence[int]) -> Array:
-    """Return these columns as numbers by which to judge the rows, with NaN for all else."""
+def values_of(rows: Sequence[Row], positions: Sequence[int] | None = None) -> Array:
+    """Return these columns, or by default the first ones, as numbers. Other cells become NaN."""
+    if positions is None:
+        positions = range(min(len(rows[0].cells), JUDGED_COLUMNS))
     table = np.empty((len(rows), len(positions)))
     for column, j in zip(table.T, positions, strict=True):
         cells = [row.cells[j] if j < len(row.cells) else "" for row in rows]

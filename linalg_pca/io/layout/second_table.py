@@ -62,9 +62,7 @@ def _holds_numbers(row: Row) -> bool:
 
 def _names_numbers(row: Row, below: Row, options: Options) -> bool:
     """Return whether the row has a different word above nearly every number of the row `below`."""
-    cells = row.cells
-    if len(cells) == len(below.cells) - 1:  # R writes no name above its row names.
-        cells = ["", *cells]
+    cells = row.as_header(len(below.cells))
     if len(cells) != len(below.cells):
         return False
     names = [name for name, cell in zip(cells, below.cells, strict=True) if is_number(cell)]

@@ -22,7 +22,7 @@ from linalg_pca.io.layout.row_labels import (
     named_rows,
     summary_word,
 )
-from linalg_pca.io.layout.rows import JUDGED_COLUMNS, Row, non_empty, user_skips, values_of
+from linalg_pca.io.layout.rows import Row, non_empty, user_skips, values_of
 
 # A long file cannot be added up in advance. A row that outweighs this many is rarely data.
 LEADING_ROWS = 2000
@@ -104,7 +104,7 @@ def _evidence(rows: list[Row], whole: bool) -> Evidence:
     named = named_rows(labels)
     if len(named) == len(rows):  # With no rows to summarise, the statistics are the data.
         return {}
-    values = values_of(rows, range(min(len(rows[0].cells), JUDGED_COLUMNS)))
+    values = values_of(rows)
     evidence = _of_doubtful_rows(values, labels, named)
     hinted = {i for i, label in enumerate(labels) if MAYBE_TOTAL.search(label)}
     for i in _sum_of_the_rest(values, hinted, named, whole):

@@ -13,23 +13,19 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.io.columns import roles as reasons
 from linalg_pca.io.columns.names import (
-    column_names,
     distinct,
-    find_columns,
-    model_columns,
     most_gaps,
     partition,
     resolve,
 )
 from linalg_pca.io.columns.numbers import piece_numbers
-from linalg_pca.io.columns.roles import Roles
-from linalg_pca.io.columns.value_checks import FillValues, RoundedIntegers
+from linalg_pca.io.columns.roles import EMPTY, ROW_NAMES, TEXT, UNASSIGNED_READS, Choices, Roles
+from linalg_pca.io.columns.value_checks import RoundedIntegers
 from linalg_pca.io.opened import Piece
 from linalg_pca.io.options import Options
 from linalg_pca.io.parts import Parts, blaming
-from linalg_pca.io.stream import Batch, TableStream, negative_weight
+from linalg_pca.io.stream import Batch, TableStream, require_no_negative_weight
 from linalg_pca.io.transposed.annotations import name_rows, sample_roles
 from linalg_pca.io.transposed.reading import read_rows
 
@@ -47,16 +43,14 @@ class TransposedStream(TableStream):
     """A table whose rows are its files' columns. It is read once, and comes as one batch."""
 
     def __init__(self, parts: Parts, fitted: Sequence[str] | None = None) -> None:
-        self.parts = parts
-        self.fill_values = FillValues()
-        self._header = column_names(parts.opened_first)
-        for_columns, for_rows = _divided(parts.options, self._header)
+        super().__init__(parts)
+        for_columns, for_rows = _divided(parts.options, parts.names)
         with blaming(parts.first.name):
             self._columns = sample_roles(parts.opened_first, for_columns)
         self._mentioned = _items([*for_rows.labels, *for_rows.exclude, for_rows.weights or ""])
         self._file = read_rows(parts, self._columns, self._mentioned)
 
-        preferred = resolve(for_columns.labels, self._header)
+        preferred = resolve(for_columns.labels, parts.names)
         n_rows = len(self._file.rows)
         self._naming = name_rows(self._file.annotations, n_rows, preferred, fitted or ())
         self.preface = self._naming.notes
@@ -85,8 +79,8 @@ class TransposedStream(TableStream):
         )
 
     def named(self, requests: Sequence[str]) -> list[str]:
-        columns, rows = partition(requests, set(self._header))
-        return resolve(columns, self._header) + self._rows(rows)
+        columns, rows = partition(requests, set(self.parts.names))
+        return resolve(columns, self.parts.names) + self._rows(rows)
 
     def label_numbers(self, batch: Batch, name: str) -> Array:
         return self._read_row(name, batch.labels[name], batch.labels[self._sample_label])
@@ -118,9 +112,7 @@ class TransposedStream(TableStream):
     def _read_weights(self, name: str) -> Array:
         samples = self._columns.used
         weights = self._read_row(name, self._cells(name), samples)
-        if (weights < 0).any():
-            j = int((weights < 0).argmax())
-            raise negative_weight(self._file.rows[self._position[name]], samples[j], weights[j])
+        require_no_negative_weight(weights[None], [self._file.rows[self._position[name]]], samples)
         return weights
 
     def _numbers(self, names: Sequence[str]) -> Array:
@@ -130,57 +122,46 @@ class TransposedStream(TableStream):
         if name == self._sample_label:
             return self._columns.used
         i = self._position[name]
-        if i in self._file.words:
-            return self._file.words[i]
-        return list(map(self._file.notation.spelled, self._file.numbers[i]))
+        return self._file.words[i] or list(map(self._file.notation.spelled, self._file.numbers[i]))
 
     def _row_roles(self, options: Options, fitted: Sequence[str] | None) -> Roles:
         names = self._naming.names
         if fitted and self._rows(options.columns):
             raise InputError("The model names its own variables. Give --columns only samples.")
-        chosen = model_columns(fitted, names, "row") if fitted else self._rows(options.columns)
-        weights = find_columns([options.weights], names, "row")[0] if options.weights else None
-        told = dict.fromkeys(self._rows(options.exclude), reasons.EXCLUDED)
-        told |= dict.fromkeys(self._rows(options.labels), reasons.LABEL)
-        if weights:
-            told[weights] = reasons.WEIGHTS
-        self._read_namesakes_as_numbers(told)
-
-        used = dict.fromkeys(name for name in chosen if fitted or name not in told)
-        set_aside = {self._sample_label: reasons.ROW_NAMES}
+        choices = Choices(names, options, fitted, self._rows, "row")
+        self._parse_rows_kept_by_mistake(choices.set_aside)
         is_empty: Array = np.asarray(np.isnan(self._file.numbers).all(axis=1))
-        for i, name in enumerate(names):
-            if name in used:
-                continue
-            if name in told:
-                set_aside[name] = told[name]
-            elif i in self._file.words:
-                set_aside[name] = reasons.TEXT
-            elif chosen:
-                set_aside[name] = reasons.NOT_IN_THE_MODEL if fitted else reasons.NOT_CHOSEN
-            elif is_empty[i]:
-                set_aside[name] = reasons.EMPTY
-            elif _UNASSIGNED_READS.fullmatch(name):
-                set_aside[name] = "counts of reads that belong to no gene"
-            else:
-                used[name] = None
 
-        kept_as_labels = (reasons.ROW_NAMES, reasons.LABEL, reasons.TEXT)
-        labels = [name for name, reason in set_aside.items() if reason in kept_as_labels]
-        return Roles(list(used), labels, weights, self._columns.set_aside | set_aside)
+        def guess(i: int, leading: bool) -> str | None:
+            if self._file.words[i]:
+                return TEXT
+            if is_empty[i]:
+                return EMPTY
+            return UNASSIGNED_READS if _UNASSIGNED_READS.fullmatch(names[i]) else None
 
-    def _read_namesakes_as_numbers(self, told: Collection[str]) -> None:
-        """Rows have no names while they are read, so a gene "X" keeps chromosome X as words too."""
+        roles = choices.roles(guess)
+        return roles._replace(
+            labels=[self._sample_label, *roles.labels],
+            set_aside=self._columns.set_aside | {self._sample_label: ROW_NAMES} | roles.set_aside,
+        )
+
+    def _parse_rows_kept_by_mistake(self, set_aside: Collection[str]) -> None:
+        """Parse the rows that were kept as text only because an option names one of their cells.
+
+        Rows have no names while they are read, so --label X also keeps all of chromosome X.
+        """
         file = self._file
-        for i in list(file.words):
-            name = self._naming.names[i]
-            is_mentioned = any(cells[i] in self._mentioned for cells in file.annotations.values())
-            if is_mentioned and name not in told:
-                file.numbers[i] = self._read_row(name, file.words.pop(i), self._columns.used)
+        for i, name in enumerate(self._naming.names):
+            words = file.words[i]
+            if not words or name in set_aside:
+                continue
+            if any(cells[i] in self._mentioned for cells in file.annotations.values()):
+                file.numbers[i] = self._read_row(name, words, self._columns.used)
+                file.words[i] = None
 
     def _rows(self, requests: Sequence[str]) -> list[str]:
         """Return the rows that the user means. A misspelt name may have been a column's."""
-        names = list(dict.fromkeys([*self._position, *self._header]))
+        names = list(dict.fromkeys([*self._position, *self.parts.names]))
         found = resolve(requests, names, "row or column")
         if not all(name in self._position for name in found):
             raise InputError("A range runs from a row to a column. Give two of a kind.")
@@ -191,15 +172,13 @@ class TransposedStream(TableStream):
         if not roles.used:
             raise InputError("No row of numbers is left. Check --exclude, --label and --header.")
         for name in roles.used:
-            if self._position[name] in self._file.words:
+            if self._file.words[self._position[name]]:
                 raise InputError(f"Row {name!r:.60} holds labels. Choose a row of numbers.")
 
     def _require_no_rounded_integers(self) -> None:
         """As for a column, this judges the rows whose text is in the first file's sample."""
-        opened = self.parts.opened_first
-        columns = dict(zip(self._header, opened.sample, strict=True))
-        first_rows = zip(*(columns[name] for name in self._columns.used), strict=True)
-        names = self._naming.names[len(opened.further_headers) :]
+        first_rows = zip(*(self.parts.sample[name] for name in self._columns.used), strict=True)
+        names = self._naming.names[len(self.parts.opened_first.further_headers) :]
         sample = dict(zip(names, first_rows, strict=False))
         judged = [name for name in self.roles.used if name in sample]
         rounded = RoundedIntegers(sample, judged)
@@ -210,7 +189,7 @@ class TransposedStream(TableStream):
 def _divided(options: Options, header: Sequence[str]) -> tuple[Options, Options]:
     """Return the options for the file's columns, and for its rows. A name in the header wins."""
     for_columns = replace(options, weights=None)
-    for_rows = replace(options)
+    for_rows = replace(options, weights=options.weights or None)
     for field in ("columns", "exclude", "labels"):
         in_header, others = partition(getattr(options, field), set(header))
         setattr(for_columns, field, in_header)

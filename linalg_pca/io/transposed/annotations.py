@@ -16,6 +16,7 @@ from linalg_pca.core.text import counted, listed
 from linalg_pca.io.cells import any_value, is_gap, is_number
 from linalg_pca.io.columns.names import column_names, composed, distinct, resolve
 from linalg_pca.io.columns.roles import COUNTED_ROWS, IDENTIFIER, Roles, assign_roles, unclear
+from linalg_pca.io.layout.numeric_header import is_monotonic
 from linalg_pca.io.layout.row_labels import is_summary
 from linalg_pca.io.opened import OpenFile
 from linalg_pca.io.options import Options
@@ -86,8 +87,8 @@ def _why_no_sample(name: str, options: Options) -> str | None:
 
 def _is_an_axis(opened: OpenFile) -> bool:
     """Return whether the first column only rises or only falls, as wavelengths do."""
-    steps = np.diff(np.array(list(map(any_value, opened.sample[0])), float))
-    return len(steps) + 1 >= COUNTED_ROWS and bool((steps > 0).all() or (steps < 0).all())
+    values = np.array(list(map(any_value, opened.sample[0])), float)
+    return len(values) >= COUNTED_ROWS and bool(is_monotonic(values))
 
 
 class RowNames(NamedTuple):

@@ -21,7 +21,7 @@ from linalg_pca.io.cells import is_gap
 from linalg_pca.io.formats.text.blocks import Block, blocks
 from linalg_pca.io.formats.text.decoding import guess_encoding, standard_name
 from linalg_pca.io.formats.text.dialect import find_dialect, given_dialect
-from linalg_pca.io.layout import find_layout, later_rows, rows_above, rows_to_search
+from linalg_pca.io.layout import Layout, rows_above, rows_to_search
 from linalg_pca.io.layout.comments import first_row
 from linalg_pca.io.layout.rows import Row, piece_of
 from linalg_pca.io.opened import OpenFile, Piece, Request
@@ -35,14 +35,8 @@ _LIKELY_MARKS = {",": ".", ";": ",."}
 
 def open_file(path: Path, options: Options) -> OpenFile:
     file = _TextFile(path, options)
-    return OpenFile(
-        names=file.layout.names,
-        sample=file.layout.sample(),
-        pieces=file.pieces,
-        further_headers=file.layout.further_headers,
-        marks=_LIKELY_MARKS.get(file.dialect.delimiter, ".,"),
-        notes=file.notes,
-    )
+    marks = _LIKELY_MARKS.get(file.dialect.delimiter, ".,")
+    return file.layout.open_file(pieces=file.pieces, marks=marks)
 
 
 class _TextFile:
@@ -50,15 +44,14 @@ class _TextFile:
 
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path
-        self.options = options
-        self.notes: list[str] = []
+        notes: list[str] = []
         self.encoding = standard_name(options.encoding or guess_encoding(path))
         if not options.encoding and self.encoding != "utf-8":
-            self.notes.append(f"Guessed the encoding {self.encoding} (--encoding overrides).")
+            notes.append(f"Guessed the encoding {self.encoding} (--encoding overrides).")
         self.lines = rows_to_search(options)
         text, is_whole = self._first_text(self.lines)
         lines = list(io.StringIO(text, newline=None))
-        first = first_row(lines, self.lines.start, options, self.notes)
+        first = first_row(lines, self.lines.start, options, notes)
         text = "".join(lines[first - self.lines.start :])
         above = rows_above(options)
         text_above, _ = self._first_text(above)
@@ -66,7 +59,7 @@ class _TextFile:
         self.dialect = given_dialect(delimiter) if delimiter else find_dialect(text, text_above)
         earlier = self.dialect.rows(text_above, above.start, strict=False)
         rows = self.dialect.rows(text, first)
-        self.layout = find_layout(earlier, rows, options, self.notes, is_whole)
+        self.layout = Layout(earlier, rows, options, notes, is_whole)
         # Polars takes one spelling of a gap, so it is told the one that was met last.
         self.gap = "NA"
 
@@ -98,7 +91,7 @@ class _TextFile:
         rows = self.layout.top
         if block.first_line > self.lines.start:
             rows = self.dialect.rows(_decoded(block, self.encoding), block.first_line)
-            rows = later_rows(rows, self.layout, self.options, self.notes, block.last)
+            rows = self.layout.later_rows(rows, block.last)
             self.gap = _spelling_of_gaps(rows, request) or self.gap
         return piece_of(rows, self.layout.width, request, block.done)
 

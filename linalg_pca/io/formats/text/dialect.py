@@ -15,6 +15,7 @@ from linalg_pca.io.layout.rows import (
     JUDGED_COLUMNS,
     TOP_ROWS,
     Row,
+    full_rows,
     lower_half,
     non_empty,
     usual_width,
@@ -107,7 +108,7 @@ def _best_delimiter(tried: dict[str, list[Row]], top: str) -> str:
 
 def _share_of_numbers(rows: list[Row]) -> float:
     width = usual_width(rows)
-    full = [row for row in lower_half(non_empty(rows)) if len(row.cells) == width]
+    full = full_rows(lower_half(non_empty(rows)), width)
     cells = [cell for row in full[:TRIED_ROWS] for cell in row.cells[:JUDGED_COLUMNS]]
     filled = [cell for cell in cells if not is_gap(cell)]
     if width < 2 or not filled:
