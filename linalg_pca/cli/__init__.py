@@ -82,10 +82,10 @@ def _top(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status: 1 for a failure, 2 for a wrong command line."""
-    if arguments is None:  # The process is ours to tune.
+    if arguments is None:  # Run as a program, so no caller shares the garbage collector.
         arguments = sys.argv[1:]
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)  # Spare it the last collection.
+        atexit.register(gc.freeze)  # Skip the collection at exit.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A name that the terminal cannot show is no failure.
             stream.reconfigure(errors="backslashreplace")
@@ -120,7 +120,7 @@ def _unwinding_on_termination() -> Iterator[None]:
         yield
         return
     numbers = [getattr(signal, name) for name in _ENDING_SIGNALS if hasattr(signal, name)]
-    # A signal that is ignored, as under nohup, stays so.
+    # A signal that is ignored, as under nohup, stays ignored.
     fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
     for number in fatal:
         signal.signal(number, lambda received, _: sys.exit(_SIGNAL_STATUS + received))

@@ -31,7 +31,7 @@ class Targets(NamedTuple):
 
 @contextmanager
 def drafts(targets: Targets, inputs: Sequence[str]) -> Iterator[Targets]:
-    """Yield files to write, which all take their targets' places only if the block succeeds."""
+    """Yield temporary files to write, which replace their targets only if the block succeeds."""
     wanted = {option: path for option, path in targets._asdict().items() if path is not None}
     names = [name for pattern in inputs for name in matches(pattern)]
     taken = {_identity(STANDARD_INPUT if name == "-" else name): "an input" for name in names}

@@ -18,12 +18,12 @@ def say(line: str) -> None:
 
 @contextmanager
 def printing() -> Iterator[None]:
-    """Flush what the block prints, so that it fails while output files can still be withdrawn."""
+    """Flush what the block prints, so that a failure comes before any output file is kept."""
     try:
         yield
         sys.stdout.flush()
     except OSError as error:
-        # Or Python would fail again at exit, on what is left in the buffer.
+        # Otherwise Python would fail again at exit, on what is left in the buffer.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):  # A reader such as `head` has had enough.
             raise OSError(error.errno, error.strerror, "standard output") from error

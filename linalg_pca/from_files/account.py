@@ -11,16 +11,17 @@ from linalg_pca.io.stream import Batch, TableStream
 
 # Enough to list in full the columns of any table that a person reads across.
 MAX_NAMES = 30
-# Of more, this many at each end, which is where a stray column would be.
+# A longer list shows this many at each end, where a column used by mistake is likeliest.
 NAMES_AT_AN_END = 5
 
 _FILLINGS = {"mean": "Used the means for", "impute": "Imputed", "estimate": "Estimated"}
 
 
-class MissingCounts:
+class Account:
     """Counts rows as they pass: all of them, the incomplete ones, and those with no value.
 
-    `with_gaps`, a row is left out only if it has no value or no weight, and other gaps are filled.
+    If `with_gaps` is true, gaps are filled, and a row is left out only for lack of any value or of
+    its weight.
     """
 
     def __init__(self, stream: TableStream, with_gaps: bool) -> None:
@@ -78,21 +79,20 @@ class MissingCounts:
             found = counted(self.complete, "complete row")
             raise InputError(f"The table has {found}. Give it at least two.")
 
-    def account(self, fate: str, missing: str) -> list[str]:
-        """Return lines on what was used and what was not. `fate` is that of the rows left out."""
+    def lines(self, left_out: str, missing: str) -> list[str]:
+        """Say what was used and what was not. `left_out` begins the line on incomplete rows."""
         rows = counted(self.rows, "row")
-        if self.incomplete:
-            rows = f"{self.complete:,} of {rows}"
         lines = []
         if self.incomplete:
+            rows = f"{self.complete:,} of {rows}"
             incomplete = counted(self.incomplete, "incomplete row")
-            lines.append(f"{fate} {incomplete}, with gaps in {self._where()}.")
+            lines.append(f"{left_out} {incomplete}, with gaps in {self._where()}.")
         if self.filled_cells:
             cells = counted(self.filled_cells, "missing cell")
             lines.append(f"{_FILLINGS[missing]} {cells} in {counted(self.filled_rows, 'row')}.")
-        return self.account_of_columns(f"{rows} and", lines)
+        return self.lines_on_columns(f"{rows} and", lines)
 
-    def account_of_columns(self, source: str, remarks: Sequence[str] = ()) -> list[str]:
+    def lines_on_columns(self, source: str, remarks: Sequence[str] = ()) -> list[str]:
         """Return lines on the columns. `source` stands before their count: "60 rows and"."""
         used = self.stream.roles.used
         columns = f"Used {source} {counted(len(used), 'column')}: {_names(used)}."

@@ -74,7 +74,7 @@ def read_covariance(stream: TableStream, n_rows: int, ddof: int) -> GivenMatrix:
 def _semidefinite(matrix: Array, n_rows: int, remarks: list[str]) -> Array:
     """Return the matrix without the negative eigenvalues that rounding gave it.
 
-    They are judged as a correlation matrix's, so that the columns' units do not matter.
+    The eigenvalues are those of the correlation matrix, so the columns' units do not matter.
     """
     values, vectors = lp.eigh(_correlations(matrix))
     rounding = MAX_EIGENVALUE_ROUNDING * math.sqrt(len(matrix))
@@ -149,7 +149,7 @@ def _require_complete_and_symmetric(matrix: Array, names: list[str]) -> None:
 def _correlations(matrix: Array) -> Array:
     deviations = np.sqrt(abs(matrix.diagonal()), dtype=float)
     deviations[deviations == 0] = 1
-    with np.errstate(over="ignore"):  # Past 1, an entry is wrong whatever its size.
+    with np.errstate(over="ignore"):  # Clipping is harmless: any entry beyond ±1 is wrong.
         return (matrix / deviations / deviations[:, None]).clip(-1e30, 1e30)
 
 

@@ -12,7 +12,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.core.text import counted
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.from_files.account import MissingCounts
+from linalg_pca.from_files.account import Account
 from linalg_pca.from_files.covariance import read_covariance, require_observations
 from linalg_pca.io.parts import PathLike
 from linalg_pca.io.stream import (
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from linalg_pca.stats.varimax import Varimax
 
 # A table up to this many cells is fitted as one array, and a longer one through its moments.
-HELD_CELLS = 1 << 20
+MAX_HELD_CELLS = 1 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +63,7 @@ class FileFit:
 
     fit: PCAResult
     rotated: "Varimax | None"
-    thresholds: Array | None  # The ratios that noise gives, after parallel analysis.
+    thresholds: Array | None  # Parallel analysis' ratios of variance for pure noise.
     notes: list[str]
     rows_left_out: int
     stream: TableStream
@@ -100,19 +100,19 @@ def fit_files(stream: TableStream, method: Method, progress: Progress = silently
     if isinstance(stream, TransposedStream) and not (method.fills_gaps or method.covariance):
         stream.drop_incomplete_variables()
     if isinstance(method.components, int):  # Before the wait for a large file, not after.
-        most = len(stream.roles.used)
-        whole_number(method.components, "--components", 1, most, ", the number of columns")
+        n_columns = len(stream.roles.used)
+        whole_number(method.components, "--components", 1, n_columns, ", the number of columns")
     remarks: list[str] = []
-    counts = MissingCounts(stream, method.fills_gaps)
+    account = Account(stream, method.fills_gaps)
     if method.covariance:
         given = read_covariance(stream, method.covariance, method.ddof)
         fit = _pca(given.moments, None, method)
-        notes = counts.account_of_columns(f"the {given.kind} matrix of", given.remarks)
+        notes = account.lines_on_columns(f"the {given.kind} matrix of", given.remarks)
     else:
-        fit = _fit_usable_rows(progress(stream.batches(), "Fitting"), counts, method)
-        notes = counts.account("Left out", method.missing)
+        fit = _fit_usable_rows(progress(stream.batches(), "Fitting"), account, method)
+        notes = account.lines("Left out", method.missing)
         if not method.fills_gaps:
-            fit = replace(fit, n_dropped_rows=counts.incomplete)  # For a saved model.
+            fit = replace(fit, n_dropped_rows=account.incomplete)  # For a saved model.
     thresholds = None
     if method.parallel_analysis:
         fit, thresholds = _stronger_than_noise(fit, remarks)
@@ -121,7 +121,7 @@ def fit_files(stream: TableStream, method: Method, progress: Progress = silently
         rotated=lp.varimax(fit) if method.varimax else None,
         thresholds=thresholds,
         notes=notes + remarks,
-        rows_left_out=counts.incomplete,
+        rows_left_out=account.incomplete,
         stream=stream,
         method=method,
         progress=progress,
@@ -132,12 +132,13 @@ def _usable(batches: Iterable[Batch], method: Method) -> Iterator[Batch]:
     return (batch.only_usable_rows(method.fills_gaps) for batch in batches)
 
 
-def _fit_usable_rows(batches: Iterable[Batch], counts: MissingCounts, method: Method) -> PCAResult:
-    names = tuple(counts.stream.roles.used)
-    moments, held = _reduced(_usable(counts.counting(batches), method), names, method)
+def _fit_usable_rows(batches: Iterable[Batch], account: Account, method: Method) -> PCAResult:
+    names = tuple(account.stream.roles.used)
+    usable = _usable(account.counting(batches), method)
+    moments, held = _moments_and_remainder(usable, names, method)
     if method.covariance is None:
-        require_observations(counts.stream, counts.rows)
-    counts.require_enough_rows()
+        require_observations(account.stream, account.rows)
+    account.require_enough_rows()
     if moments is None:
         table, weights = joined(held)
         return _pca(replace(table, names=names), weights, method)
@@ -161,10 +162,10 @@ def _pca(rows: Any, weights: Array | None, method: Method) -> PCAResult:
 
 
 def _rule_for_usable_rows(method: Method) -> str:
-    return method.missing if method.fills_gaps else "raise"  # The others are dropped already.
+    return method.missing if method.fills_gaps else "raise"  # Incomplete rows are gone.
 
 
-def _reduced(
+def _moments_and_remainder(
     batches: Iterable[Batch], names: tuple[str, ...], method: Method
 ) -> "tuple[lp.Moments | None, list[Batch]]":
     """Return the moments of the rows so far, and the last rows, which are not yet in them.
@@ -184,7 +185,7 @@ def _reduced(
             require_room_for_all(cells, batch.done, "Imputing needs it whole. Use --missing mean.")
             continue
         require_room(COPIES_IN_MEMORY * cells, "The table", "Choose fewer columns with --columns.")
-        is_long = moments is not None or cells > HELD_CELLS
+        is_long = moments is not None or cells > MAX_HELD_CELLS
         if is_long and held_rows > len(names):
             added = _moments_of(held, names, method, first_row=moments.n_rows if moments else 0)
             moments = added if moments is None else moments + added

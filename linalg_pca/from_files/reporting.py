@@ -1,4 +1,4 @@
-"""The rows of a file as the report takes them: complete, named and coloured."""
+"""The web page of a fit of files, for which the fitted rows are read again, named and coloured."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path

@@ -10,7 +10,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.incomplete import gap_rule
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.from_files.account import MissingCounts
+from linalg_pca.from_files.account import Account
 from linalg_pca.io.options import Options
 from linalg_pca.io.parts import PathLike
 from linalg_pca.io.stream import Batch, Progress, silently
@@ -34,7 +34,8 @@ def project_files(
     `missing` is as for `PCAResult.project`, but under "raise" an incomplete row gets no scores.
     """
     missing = gap_rule(fit, missing)
-    if options.columns and fit.feature_names and not options.transpose:  # Or it chooses samples.
+    # In a transposed table, --columns chooses samples.
+    if options.columns and fit.feature_names and not options.transpose:
         raise InputError("The model names its own columns. Leave --columns out.")
     with open_table(files, options, fit.feature_names or ()) as stream:
         if len(stream.roles.used) != len(fit.axes):
@@ -42,12 +43,12 @@ def project_files(
                 f"The model has {len(fit.axes)} unnamed columns, and the table has "
                 f"{len(stream.roles.used)} of numbers. Leave any others out with --exclude."
             )
-        counts = MissingCounts(stream, with_gaps=missing != "raise")
+        account = Account(stream, with_gaps=missing != "raise")
         batches = progress(stream.batches(labels=True), "Projecting")
         if fit.empty_columns:
             batches = (_without_empty_columns(batch, fit, missing) for batch in batches)
-        write_scores(path, counts.counting(batches), stream.roles.labels, fit, missing=missing)
-    return counts.account("No scores for", missing)
+        write_scores(path, account.counting(batches), stream.roles.labels, fit, missing=missing)
+    return account.lines("No scores for", missing)
 
 
 def _without_empty_columns(batch: Batch, fit: PCAResult, missing: str) -> Batch:

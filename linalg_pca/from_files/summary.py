@@ -14,7 +14,7 @@ from linalg_pca.fit.dominant_rows import LargestRows, is_ordinary_sample, named_
 from linalg_pca.fit.projection import plain_scores
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.summary import remarks
-from linalg_pca.from_files.fitting import HELD_CELLS, FileFit
+from linalg_pca.from_files.fitting import MAX_HELD_CELLS, FileFit
 from linalg_pca.io.stream import Batch
 from linalg_pca.tables.table import Table
 
@@ -95,7 +95,7 @@ def _with_dominant_rows_named(result: FileFit) -> PCAResult:
 
 def _may_hide_dominant_rows(result: FileFit) -> bool:
     fit = result.fit
-    if result.method.covariance or not fit.rank or fit.n_rows * len(fit.axes) <= HELD_CELLS:
+    if result.method.covariance or not fit.rank or fit.n_rows * len(fit.axes) <= MAX_HELD_CELLS:
         return False
     first = next(result.fitted_rows_of(result.stream.batches()), None)
     if first is None:
@@ -105,7 +105,7 @@ def _may_hide_dominant_rows(result: FileFit) -> bool:
 
 
 def _scores_on_pc1(fit: PCAResult, batch: Batch) -> Array:
-    """Return them whitened, and times the roots of the rows' weights."""
+    """Return √weight · score / σ₁ for each row. The squares sum to the total weight − ddof."""
     rows = Table(batch.numbers, batch.epsilon)
     scores = plain_scores(fit, rows)[:, 0] / np.float64(fit.standard_deviations[0])
     return scores if batch.weights is None else scores * np.sqrt(batch.weights)

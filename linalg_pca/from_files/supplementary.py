@@ -30,9 +30,9 @@ def label_columns(stream: TableStream, requests: Sequence[str], option: str) -> 
 
 
 class SupplementaryColumns:
-    """Reads some labels as numbers or as groups, as the first values of each decide.
+    """Reads supplementary columns as numbers or as groups, as the first cells of each decide.
 
-    Those that `as_groups` names are groups, even if they hold numbers.
+    The columns that `as_groups` names are groups, even if they hold numbers.
     """
 
     def __init__(

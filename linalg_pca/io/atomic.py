@@ -13,7 +13,7 @@ from linalg_pca.core.errors import InputError
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a new, empty file that takes the place of `path` if the block succeeds.
 
-    It lies beside the target, so that the renaming is atomic, and has the same suffix.
+    The new file has the target's suffix, and lies in its folder so that renaming it is atomic.
     """
     if Path(path).exists() and not Path(path).is_file():
         raise InputError(f"{path} is a folder or a device. Name a file to write.")

@@ -24,9 +24,9 @@ _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d?\d?(?:[ {other}]\d\d\d?)*[ {other}]\d\d\d(?:[{mark}]\d+)?")
     for mark, other in OTHER_MARK.items()
 }
-_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 # The characters of plainly written numbers.
-_BARE = {mark: re.compile(rf"[-+0-9eE {mark}]*") for mark in ".,"}
+_PLAIN_CHARACTERS = {mark: re.compile(rf"[-+0-9eE {mark}]*") for mark in ".,"}
 # "$12", "<0.5", "(3)", "12%" and "12 kg", but not "1st", "3A", "4WD", "2002 Jan" or "50+".
 _AMOUNT = re.compile(
     r"(?!\d+(st|nd|rd|th|[A-Z])$|\d[A-Z]+$)"  # No ordinal or code,
@@ -39,7 +39,7 @@ _AMOUNT = re.compile(
 _OPEN_CLASS = re.compile(r"\d+\+")  # The last of the classes "0", "1" and "2+".
 _SHORT_CODE = re.compile(r"\d\d?|[A-Z]{1,2}")  # Chromosomes and playing cards have such names.
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
-# Categories are few: this many at most, or in a long column the square root of its length.
+# A column of n cells has at most max(MAX_CATEGORIES, √n) categories.
 MAX_CATEGORIES = 12
 
 
@@ -50,7 +50,7 @@ def is_gap(cell: str, gaps: frozenset[str] = GAPS) -> bool:
 def value(cell: str, mark: str, grouped: bool = True) -> float | None:
     """Return the number that the cell spells with this decimal mark, if it spells one.
 
-    Unless thousands may be `grouped`, a cell such as 1,234 is too doubtful to be a number.
+    Unless thousands may be `grouped`, a cell such as 1,234 is ambiguous, and gives None.
     """
     if not _PLAIN[mark].fullmatch(cell):
         # "d" is Fortran's exponent only before a sign: "1d3" is a label.
@@ -58,7 +58,7 @@ def value(cell: str, mark: str, grouped: bool = True) -> float | None:
             return None
         cell = cell.translate(_TYPOGRAPHY)
         if _GROUPED[mark].fullmatch(cell):
-            if not grouped and _EITHER_WAY.fullmatch(cell):
+            if not grouped and _AMBIGUOUS.fullmatch(cell):
                 return None
             cell = cell.replace(OTHER_MARK[mark], "").replace(" ", "")
         elif not _PLAIN[mark].fullmatch(cell):
@@ -89,7 +89,7 @@ def are_measurements(cells: Sequence[str]) -> bool:
 
     One word that is repeated, such as "absent", does not outweigh many different numbers.
     Bounds alone ("<=3cm"), a few mixed units ("100m", "1mile") and "0, 1, 2+" are categories.
-    So is "1, 2, X, Y", though one letter alone may be a slip or a mark for a gap.
+    So is "1, 2, X, Y", but not a column with only one letter, which may be a typo or a gap.
     """
     kinds = set(cells)
     amounts = set(filter(is_amount, kinds))
@@ -100,9 +100,9 @@ def are_measurements(cells: Sequence[str]) -> bool:
     if len(letters) > 1 and all(map(_SHORT_CODE.fullmatch, kinds)):
         return False
 
-    most_categories = max(MAX_CATEGORIES, math.sqrt(len(cells)))
+    max_categories = max(MAX_CATEGORIES, math.sqrt(len(cells)))
     if any(map(is_number, amounts)):
-        repeated = len(kinds) <= min(most_categories, len(cells) / 2)
+        repeated = len(kinds) <= min(max_categories, len(cells) / 2)
         return not (repeated and any(map(_OPEN_CLASS.fullmatch, kinds)))
 
     # No cell is a bare number: each amount has a unit, a currency sign or a bound.
@@ -110,12 +110,12 @@ def are_measurements(cells: Sequence[str]) -> bool:
     units = {match.group("currency", "unit") for match in exact}
     if len(units) == 1 and amounts == kinds:
         return len(exact) > 1
-    return len(exact) > most_categories
+    return len(exact) > max_categories
 
 
-def bare_values(cells: Sequence[str], mark: str = ".") -> Array | None:
-    """Return a column's numbers if all are written plainly, which is quick to test."""
-    if not _BARE[mark].fullmatch("".join(cells)):
+def plain_values(cells: Sequence[str], mark: str = ".") -> Array | None:
+    """Return a column's numbers if NumPy can parse them all, which is quick, or else None."""
+    if not _PLAIN_CHARACTERS[mark].fullmatch("".join(cells)):
         return None
     if mark == ",":
         cells = [cell.replace(",", ".") for cell in cells]
@@ -125,9 +125,9 @@ def bare_values(cells: Sequence[str], mark: str = ".") -> Array | None:
         return None
 
 
-def reads_either_way(cell: str) -> bool:
+def is_ambiguous(cell: str) -> bool:
     """Return whether the cell is like 1,234: a thousand in one country and one in another."""
-    return _EITHER_WAY.fullmatch(cell) is not None
+    return _AMBIGUOUS.fullmatch(cell) is not None
 
 
 @dataclass(frozen=True)

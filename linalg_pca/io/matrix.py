@@ -49,7 +49,7 @@ def _require_room_to_solve(path: Path, shape: tuple[int, ...]) -> None:
 
 
 def _matrix_market(path: Path) -> Any:
-    """Check the entries first: SciPy reads "1,5" as 1, and "1.5D+03" as 1.5."""
+    """Read a file after checking its entries: SciPy reads "1,5" as 1, and "1.5D+03" as 1.5."""
     *_, layout, field, symmetry = scipy.io.mminfo(path)
     lines = b"".join(block.data for block in blocks(path, "utf-8")).splitlines()
     filled = [line for line in lines if line.strip() and not line.lstrip().startswith(b"%")]
@@ -60,7 +60,7 @@ def _matrix_market(path: Path) -> Any:
         expected = indices + _NUMBERS_IN_VALUE.get(field, 1)
         if numbers.shape[1] != expected:
             raise ValueError(f"Each entry has {numbers.shape[1]} numbers, not {expected}.")
-    # An "integer" would be cut short at a point or an exponent.
+    # SciPy would read an "integer" such as 1e3 only up to its point or exponent.
     field = "real" if field.endswith("integer") else field
     banner = f"%%MatrixMarket matrix {layout} {field} {symmetry}".encode()
     return scipy.io.mmread(io.BytesIO(b"\n".join([banner, size, *entries, b""])))

@@ -52,16 +52,16 @@ class OpenFile:
         The first cells of each column, which decide its role.
     pieces : callable
         Takes a `Request`, and reads the file from its start.
-    further_headers : mapping
+    extra_headers : mapping
         The cells of the other full rows above the data, such as groups, by their row numbers.
-    typed : set of positions
+    declared_numeric : set of positions
         The columns that the file itself declares to be measurements.
-    labels : mapping
-        The positions of those that it declares to be something else, and what they are.
+    declared_labels : mapping
+        The positions of the columns that it declares to be labels, and why each is one.
     marks : str
         The decimal marks that are usual in such a file, the likeliest first.
     certain_mark : str or None
-        The decimal mark, where the format settles it.
+        The decimal mark, if the format fixes it.
     notes : list of str
         What was guessed or skipped. Reading may add to them.
     """
@@ -69,9 +69,9 @@ class OpenFile:
     names: Sequence[str] | None
     sample: Sequence[Sequence[str]]
     pieces: Callable[[Request], Generator[Piece, None, None]]
-    further_headers: Mapping[int, Sequence[str]] = field(default_factory=dict)
-    typed: frozenset[int] = frozenset()
-    labels: Mapping[int, str] = field(default_factory=dict)
+    extra_headers: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    declared_numeric: frozenset[int] = frozenset()
+    declared_labels: Mapping[int, str] = field(default_factory=dict)
     marks: str = "."
     certain_mark: str | None = None
     notes: list[str] = field(default_factory=list)

@@ -28,7 +28,7 @@ from linalg_pca.io.signatures import format_of
 
 PathLike = str | os.PathLike[str]
 
-# An output is Parquet if its name ends so.
+# An output with one of these suffixes is written as Parquet.
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
@@ -41,8 +41,8 @@ class File(NamedTuple):
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Put the file's name in front of any error."""
+def naming_in_errors(name: str) -> Iterator[None]:
+    """Put the file's name in front of any error that the block raises."""
     try:
         yield
     except InputError as error:
@@ -65,11 +65,11 @@ def matches(name: PathLike) -> list[str]:
 def files_of(name: str, stack: ExitStack) -> list[File]:
     """Return files that can be read many times. `stack` removes the copy of a pipe."""
     if name == "-":
-        with blaming("standard input"):
+        with naming_in_errors("standard input"):
             copy = _copied(sys.stdin.buffer, not sys.stdin.buffer.isatty(), stack)
         return [File("standard input", copy)]
     path = Path(name)
-    with blaming(name):
+    with naming_in_errors(name):
         if path.is_dir():
             return _parquet_parts(path)
         if path.is_file():
@@ -150,10 +150,10 @@ class Parts:
         return [f"Read only rows {rows.start} to {last}{files}."]
 
     def read(self, reader: Callable[[OpenFile], Iterator[Any]]) -> Iterator[Any]:
-        """Yield the reader's tuples for each file in turn, with `done` as a share of all files."""
+        """Yield the reader's batches for each file in turn. `done` becomes a share of all files."""
         sizes = np.array([file.path.stat().st_size for file in self.files], float)
         for i, file in enumerate(self.files):
-            with blaming(file.name):
+            with naming_in_errors(file.name):
                 opened = self.opened_first if file is self.first else _open(file, self.options)
                 self._notes[file.name] = opened.notes
                 self._require_same_columns(column_names(opened))
@@ -180,11 +180,11 @@ class Parts:
 def _first_with_rows(files: Sequence[File], options: Options) -> tuple[File, OpenFile]:
     """Open the file that decides the roles. A data set may begin with empty parts."""
     for file in files:
-        with blaming(file.name):
+        with naming_in_errors(file.name):
             opened = _open(file, options)
         if opened.sample and opened.sample[0]:
             return file, opened
-    with blaming(files[-1].name):
+    with naming_in_errors(files[-1].name):
         raise InputError("There are no rows of data. Check the export, --header and --rows.")
 
 
@@ -213,5 +213,5 @@ def _with_label(opened: OpenFile, name: str, value: str) -> OpenFile:
         names=[*(opened.names or ()), name],
         sample=[*opened.sample, [value] * len(opened.sample[0])],
         pieces=pieces,
-        labels={**opened.labels, added: "folder names"},
+        declared_labels={**opened.declared_labels, added: "folder names"},
     )

@@ -21,10 +21,10 @@ from linalg_pca.io.layout.rows import Row
 from linalg_pca.io.layout.second_table import second_table
 from linalg_pca.io.opened import OpenFile, Piece
 from linalg_pca.io.options import Options
-from linalg_pca.io.parts import Parts, blaming
+from linalg_pca.io.parts import Parts, naming_in_errors
 from linalg_pca.tables.table import Table, stacked
 
-# Rows in memory need room for their batches, for those joined, and for a working copy.
+# A table in memory is held three times: as batches, as one array, and as a working copy.
 COPIES_IN_MEMORY = 3
 
 
@@ -48,9 +48,9 @@ class Batch(NamedTuple):
 
         If there are weights, a row must have its weight too.
         """
-        # `minimum` gives NaN if any cell is a gap, and `fmin` only if all are.
-        least = np.fmin if with_gaps else np.minimum
-        usable: Array = ~np.isnan(least.reduce(self.numbers, axis=1))
+        # `np.minimum` gives NaN if any cell is a gap, and `np.fmin` only if all are.
+        minimum = np.fmin if with_gaps else np.minimum
+        usable: Array = ~np.isnan(minimum.reduce(self.numbers, axis=1))
         if self.weights is not None:
             usable &= ~np.isnan(self.weights)
         return usable
@@ -84,7 +84,7 @@ class TableStream(ABC):
     """An open table: the roles of its columns, and its batches."""
 
     roles: Roles
-    #: What a reader must know before the rows and columns are counted.
+    #: Notes that the account gives first, such as that the table was transposed.
     preface: Sequence[str] = ()
 
     def __init__(self, parts: Parts) -> None:
@@ -116,7 +116,7 @@ class FileStream(TableStream):
     def __init__(self, parts: Parts, fitted: Sequence[str] | None = None) -> None:
         super().__init__(parts)
         self._for_a_model = fitted is not None
-        with blaming(parts.first.name):
+        with naming_in_errors(parts.first.name):
             self.roles = assign_roles(parts.opened_first, parts.options, fitted)
             self.roles.require_numbers()
 
@@ -127,7 +127,7 @@ class FileStream(TableStream):
             rounded.watch(batch.numbers)
             self.fill_values.watch(batch.numbers, self.roles.used, batch.notation)
             yield batch
-        with blaming(self.parts.first.name):
+        with naming_in_errors(self.parts.first.name):
             rounded.require_negligible()
 
     def named(self, requests: Sequence[str]) -> list[str]:
@@ -169,7 +169,7 @@ def all_in_memory(batches: Iterable[Any], remedy: str) -> list[Any]:
 
 
 def require_room_for_all(held: int, done: float, remedy: str) -> None:
-    """Refuse a table that will not fit, given the cells `held` after this share of it."""
+    """Refuse a table that will not fit, given that the share `done` of it has `held` cells."""
     expected = held / done if done else held
     require_room(COPIES_IN_MEMORY * expected, "The table", remedy)
 
@@ -189,10 +189,11 @@ def joined_labels(labels: Sequence[Mapping[str, list[str]]]) -> dict[str, list[s
 def _require_no_repeated_header(
     numbers: Array, header: Array, piece: Piece, options: Options
 ) -> None:
-    """Joined files repeat their header. If it holds wavelengths or years, it reads as data."""
+    """Refuse a row that equals a header of numbers, such as years. Joined files have such rows."""
     if np.isnan(header).any() or len(header) < 2 or options.totals == "keep":
         return
-    counts_columns = header[0] in (0, 1) and (np.diff(header) == 1).all()  # So could a ranking.
+    # A row of ranks may equal the header 1, 2, 3 by chance, if the data are whole numbers.
+    counts_columns = header[0] in (0, 1) and (np.diff(header) == 1).all()
     repeats = np.flatnonzero((numbers == header).all(axis=1))
     if len(repeats) and (not counts_columns or (numbers % 1 > 0).any()):
         raise second_table(Row(piece.rows[repeats[0]], [f"{header[0]:g}"]), options)

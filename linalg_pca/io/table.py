@@ -1,4 +1,4 @@
-"""The ways in: `open_table` streams files, and `read_table` holds them in memory."""
+"""The two ways to read table files: `open_table` streams them, and `read_table` loads them."""
 
 import inspect
 import os
@@ -44,12 +44,23 @@ class FileTable:
     names : tuple of str
         Their column names.
     weights : (n,) array or None
+        The column that the option ``weights`` named.
     labels : dict
         The cells of each text, date and identifier column, by its name.
     set_aside : dict
         Why each other column is not among the measurements.
     notes : tuple of str
         What was guessed or skipped.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "plots.csv"
+    >>> _ = path.write_text("site,height,mass\\nnorth,1.5,20\\nsouth,2.5,31\\n")
+    >>> table = read_table(path)
+    >>> table
+    FileTable(2 rows, 2 columns, set_aside={'site': 'text'})
+    >>> table.labels, table.frame.columns
+    ({'site': ['north', 'south']}, ['height', 'mass'])
     """
 
     numbers: Array
@@ -64,14 +75,15 @@ class FileTable:
     def frame(self) -> "pl.DataFrame":
         """The measurements as a Polars data frame, which keeps their names through `pca`.
 
-        A column that the file stores in a narrow float type keeps it, so its rounding is known.
+        A column that the file stores in a narrow float type keeps that type, so that `pca` knows
+        how much it was rounded.
         """
         import polars as pl
 
         narrow = {np.finfo(np.float16).eps: pl.Float16, np.finfo(np.float32).eps: pl.Float32}
         epsilons = zip(self.names, np.broadcast_to(self._epsilon, len(self.names)), strict=True)
         types: Any = {name: narrow[epsilon] for name, epsilon in epsilons if epsilon in narrow}
-        # Polars gives columns that adjoin back to NumPy without its threads, which a fork loses.
+        # In this order, Polars can return the array without threads, which a forked child lacks.
         columns = np.array(self.numbers, order="F")
         return pl.DataFrame(columns, schema=self.names, orient="row").cast(types)
 
@@ -112,11 +124,14 @@ def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> FileTable
     Returns
     -------
     FileTable
+        The numbers, their names, the labels, and what was set aside or guessed.
 
     Raises
     ------
     InputError
-        If a cell is not a number, or the file allows two readings.
+        If a cell is not a number, or the file is ambiguous.
+    TooLargeError
+        If the table does not fit in memory. The command streams such a file.
 
     Examples
     --------

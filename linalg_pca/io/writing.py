@@ -1,4 +1,4 @@
-"""Labelled numbers, written in parts as CSV or Parquet."""
+"""Labelled numbers, written batch by batch as CSV or Parquet."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ from linalg_pca.io.parts import PARQUET_SUFFIXES
 
 Write = Callable[[Mapping[str, Sequence[str]], Array], None]
 
-# A spreadsheet runs a cell that starts so, unless the cell is a number.
+# A spreadsheet runs a cell that starts with one of these signs, unless the cell is a number.
 _FORMULA = r"^\s*[=+\-@＝＋－＠]"
 _NUMBER = r"^[+-]?[0-9.,]+([eE][+-]?[0-9]+)?$"
 # Parquet keeps a record of every row group in memory, so they must not be tiny.
@@ -48,7 +48,7 @@ def table_writer(path: Path, labels: Sequence[str], names: Sequence[str]) -> Ite
         yield write
 
 
-def _inert(text: pl.Expr) -> pl.Expr:
+def _with_formulas_escaped(text: pl.Expr) -> pl.Expr:
     """Put an apostrophe, the spreadsheets' own mark for text, before any would-be formula."""
     formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     return pl.when(~formula).then(text).otherwise("'" + text)
@@ -62,7 +62,7 @@ def _text_sink(path: Path) -> Iterator[Callable[[pl.DataFrame], None]]:
         def put(frame: pl.DataFrame) -> None:
             # By position: Polars would take a name such as "^.*$" for a pattern.
             frame = pl.DataFrame([column.alias(str(j)) for j, column in enumerate(frame)])
-            safe = frame.with_columns(_inert(pl.col(pl.String)))
+            safe = frame.with_columns(_with_formulas_escaped(pl.col(pl.String)))
             safe.write_csv(file, include_header=False, separator=separator)
 
         def append(frame: pl.DataFrame) -> None:

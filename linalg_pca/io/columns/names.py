@@ -11,7 +11,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.text import and_more, listed
 from linalg_pca.io.opened import OpenFile
 
-# Of the columns with gaps, the worst few are those that a user could leave out.
+# A message names this many of the columns with the most gaps, which a user could leave out.
 MAX_COLUMNS_WITH_GAPS = 5
 
 
@@ -54,7 +54,7 @@ def resolve(requests: Sequence[str], names: Sequence[str], noun: str = "column")
 
 
 def partition(requests: Sequence[str], names: Collection[str]) -> tuple[list[str], list[str]]:
-    """Return the requests, or the items of their lists, that mean these names, and the others."""
+    """Split requests, item by item, into those that refer to these `names` and all the others."""
 
     def means_these(part: str) -> bool:
         return part in names or all(end in names for end in part.split(":", 1))

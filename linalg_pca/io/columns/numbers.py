@@ -11,9 +11,9 @@ from linalg_pca.core.results import Array
 from linalg_pca.io.cells import (
     OTHER_MARK,
     Notation,
-    bare_values,
+    is_ambiguous,
     is_number,
-    reads_either_way,
+    plain_values,
     value,
 )
 from linalg_pca.io.columns.names import column_names
@@ -66,13 +66,13 @@ class ColumnReader:
 
 
 def _find_notation(opened: OpenFile, positions: Sequence[int], options: Options) -> Notation:
-    """Decide how these columns write numbers, and note any reading but the plain one."""
+    """Decide how these columns write numbers, and note a decimal comma or a thousands mark."""
     if options.decimal is not None:
         if options.decimal not in OTHER_MARK:
             raise InputError(f"The decimal mark is {options.decimal!r}. Choose '.' or ','.")
         return Notation(options.decimal, grouped=True, gaps=options.gaps)
 
-    columns = [opened.sample[j] for j in positions if j not in opened.typed]
+    columns = [opened.sample[j] for j in positions if j not in opened.declared_numeric]
     proven = opened.certain_mark or _proven_mark(columns)
     if proven is None and len(opened.marks) > 1:
         _refuse_possible_thousands(columns)
@@ -83,7 +83,7 @@ def _find_notation(opened: OpenFile, positions: Sequence[int], options: Options)
     grouped = False
     if proven and not opened.certain_mark:
         examples = _grouped_numbers(columns, mark)
-        grouped = len(examples) > 1  # One 1,234 alone may be a slip for 1.234.
+        grouped = len(examples) > 1  # One 1,234 alone may be a typo for 1.234.
         if grouped:
             opened.notes.append(
                 f"Read {OTHER_MARK[mark]!r} as a thousands mark, as in {examples[0]}."
@@ -117,11 +117,11 @@ def _grouped_numbers(columns: Columns, mark: str) -> list[str]:
 
 
 def _refuse_possible_thousands(columns: Columns) -> None:
-    """Refuse 1.234 beside 567, as a column of whole numbers with thousands marks would be."""
+    """Refuse a column with both 1.234 and 567, whose point may separate thousands."""
     for column in columns:
-        unclear = next(filter(reads_either_way, column), None)
-        if unclear and any(cell.isdecimal() and len(cell) == 3 for cell in column):
-            raise InputError(f"The file holds {unclear!r}{_why_unreadable(unclear, '.')}")
+        ambiguous = next(filter(is_ambiguous, column), None)
+        if ambiguous and any(cell.isdecimal() and len(cell) == 3 for cell in column):
+            raise InputError(f"The file holds {ambiguous!r}{_why_unreadable(ambiguous, '.')}")
 
 
 def piece_numbers(
@@ -148,7 +148,7 @@ def piece_numbers(
 
 
 def _parsed(column: Sequence[str], notation: Notation, rows: Sequence[int], name: str) -> Array:
-    values = bare_values(column, notation.mark)
+    values = plain_values(column, notation.mark)
     if values is not None:
         return values
     numbers = list(map(notation.read, column))
@@ -161,7 +161,7 @@ def _parsed(column: Sequence[str], notation: Notation, rows: Sequence[int], name
 
 def _why_unreadable(cell: str, mark: str) -> str:
     """Return the end of a sentence that has quoted the cell: the cause, and the remedy."""
-    if reads_either_way(cell):
+    if is_ambiguous(cell):
         whole, fraction = cell.replace(",", ".").split(".")
         return (
             f", which could be {whole}{fraction} or {whole} and a fraction. "

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.text import listed
-from linalg_pca.io.cells import are_measurements, bare_values, is_gap, is_number
+from linalg_pca.io.cells import are_measurements, is_gap, is_number, plain_values
 from linalg_pca.io.columns.names import column_names, find_columns, model_columns, resolve
 from linalg_pca.io.opened import OpenFile
 from linalg_pca.io.options import Options
@@ -26,12 +26,12 @@ UNASSIGNED_READS = "counts of reads that belong to no gene"
 AMBIGUOUS = "ambiguous"
 
 # A column that runs 1, 2, 3 for fewer rows than this may well be a measurement.
-COUNTED_ROWS = 10
+MIN_COUNTER_ROWS = 10
 # Row numbers fill at least this share of their range, even after some rows were removed.
-DENSE = 0.5
+MIN_DENSITY = 0.5
 # A leading zero marks a code of this many digits. Shorter ones may be hours or angles: 07, 045.
-SHORTEST_CODE = 4
-SHORTEST_DATE = len("yymdd")
+MIN_CODE_DIGITS = 4
+MIN_DATE_DIGITS = len("yymdd")
 
 _ROW_NAMES = re.compile(r"row[._ ]?names?|unnamed: 0(\.\d+)?|__index_level_\d+__", re.IGNORECASE)
 # What a row may stand for. Alone, such a name could also head a count or a yes-or-no column.
@@ -47,15 +47,16 @@ _IDENTIFIER = re.compile(
 _SERIAL = re.compile(
     r"#|№|n[or]\.?|index|idx|[ps]id|row|obs|case|(.*[\W_])?(no|nr)\.", re.IGNORECASE
 )
-# These may name a measurement too, such as nitric oxide, so their values must agree.
+# These may name a measurement too, such as nitric oxide, so they need dense values as well.
 _SERIAL_OR_QUANTITY = ("", "no", "index", "obs")
-# Names that agree with values which count up or are padded, and names that speak against it.
+# Under these names, values that count up or have leading zeros are labels.
 _KEY = re.compile(
     rf"(?i){_ITEM}|n|id.*|.*(no|nr|num|number|code|key|rank|zip|plz|fips|phone|(?-i:ID))"
 )
+# Under these names, values that count up are measurements.
 _QUANTITY = re.compile(r"(?i)(t|x|time|age|day|week|month|year|dose|depth|count)([\W_].*)?")
 _DATE = re.compile(r"(.*[\W_])?(date|datetime|timestamp)", re.IGNORECASE)
-# PLINK writes these before the genotypes. One alone may be a measurement: MAT is a temperature.
+# PLINK writes these before the genotypes. One such name proves nothing: MAT may be a temperature.
 _PEDIGREE = frozenset(
     {"FID", "#FID", "IID", "#IID", "SID", "PAT", "MAT", "SEX", "PHENOTYPE", "PHENO1"}
 )
@@ -162,22 +163,24 @@ def assign_roles(opened: OpenFile, options: Options, fitted: Sequence[str] | Non
             return reason
         if has_pedigree and names[j].upper() in _PEDIGREE:
             return "PLINK's pedigree and phenotype"
-        if j not in opened.typed and _look_like_labels(names[j], opened.sample[j], leading):
+        if j not in opened.declared_numeric and _look_like_labels(
+            names[j], opened.sample[j], leading
+        ):
             return AMBIGUOUS
         return None
 
     roles = Choices(names, options, fitted, partial(resolve, names=names), "column").roles(guess)
     for name, reason in roles.set_aside.items():
         if reason == AMBIGUOUS:
-            raise unclear(name, opened.sample[names.index(name)])
+            raise ambiguous_column(name, opened.sample[names.index(name)])
     return roles
 
 
 def _why_not_measured(opened: OpenFile, j: int, gaps: frozenset[str]) -> str | None:
-    """Return why a column is set aside. One of numbers is so only if its name and values agree."""
-    if j in opened.labels:
-        return opened.labels[j]
-    if opened.names is None and j in opened.typed:
+    """Return why a column is set aside. Numbers are labels only if name and values both say so."""
+    if j in opened.declared_labels:
+        return opened.declared_labels[j]
+    if opened.names is None and j in opened.declared_numeric:
         return None
     name = f"V{j + 1}" if opened.names is None else opened.names[j]
     cells = opened.sample[j]
@@ -186,7 +189,7 @@ def _why_not_measured(opened: OpenFile, j: int, gaps: frozenset[str]) -> str | N
     if name == "" and j == 0 and any(cells):
         all_numbers = all(is_number(cell) or is_gap(cell, gaps) for cell in cells)
         return AMBIGUOUS if all_numbers and any(map(_FRACTION.search, cells)) else ROW_NAMES
-    if bare_values(cells) is None:
+    if plain_values(cells) is None:
         cells = [cell for cell in cells if not is_gap(cell, gaps)]
         if not cells:
             return EMPTY
@@ -194,7 +197,7 @@ def _why_not_measured(opened: OpenFile, j: int, gaps: frozenset[str]) -> str | N
             return TEXT
     if _is_identifier(name, cells):
         return IDENTIFIER
-    if j not in opened.typed and all(map(str.isdecimal, cells)):
+    if j not in opened.declared_numeric and all(map(str.isdecimal, cells)):
         return _why_integers_are_labels(name, cells)
     return None
 
@@ -212,7 +215,7 @@ def _why_integers_are_labels(name: str, cells: Sequence[str]) -> str | None:
         return AMBIGUOUS if in_conflict else "row numbers"
     if _KEY.fullmatch(name) and _counts_up(cells):
         return "row numbers"
-    if _DATE.fullmatch(name) and min(map(len, cells)) >= SHORTEST_DATE:
+    if _DATE.fullmatch(name) and min(map(len, cells)) >= MIN_DATE_DIGITS:
         return "dates"
     if _KEY.fullmatch(name) and _have_leading_zeros(cells):
         return "codes with leading zeros"
@@ -221,26 +224,26 @@ def _why_integers_are_labels(name: str, cells: Sequence[str]) -> str | None:
 
 def _are_dense(cells: Sequence[str]) -> bool:
     numbers = list(map(float, cells))
-    return len(numbers) >= DENSE * (max(numbers) - min(numbers) + 1)
+    return len(numbers) >= MIN_DENSITY * (max(numbers) - min(numbers) + 1)
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
     start = 0 if "0" in cells[:1] else 1
-    return len(cells) >= COUNTED_ROWS and all(c == str(i) for i, c in enumerate(cells, start))
+    return len(cells) >= MIN_COUNTER_ROWS and all(c == str(i) for i, c in enumerate(cells, start))
 
 
 def _have_leading_zeros(cells: Sequence[str]) -> bool:
     whole = all(cell.isdecimal() or is_gap(cell) for cell in cells)
-    return whole and any(len(cell) >= SHORTEST_CODE and cell[0] == "0" for cell in cells)
+    return whole and any(len(cell) >= MIN_CODE_DIGITS and cell[0] == "0" for cell in cells)
 
 
 def _look_like_labels(name: str, cells: Sequence[str], leading: bool) -> bool:
-    """Judge by the values alone. Row numbers come before the measurements."""
+    """Return whether the values suggest labels. Only a `leading` column can be row numbers."""
     counter = leading and _counts_up(cells) and not _QUANTITY.fullmatch(name)
     return counter or _have_leading_zeros(cells)
 
 
-def unclear(name: str, cells: Sequence[str]) -> InputError:
+def ambiguous_column(name: str, cells: Sequence[str]) -> InputError:
     return InputError(
         f"Column {name!r:.60} holds {listed(cells[:3])}, …, which could be labels or "
         "measurements. Set it aside with --label, or list it with the others in --columns."

@@ -13,20 +13,20 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.text import listed
 from linalg_pca.io.cells import Notation
 
-# A far value that occurs less often than this is an outlier.
+# An extreme value that occurs less often than this is an outlier, and no code.
 MIN_REPEATS = 3
-# A value is far if the nearest other lies this many interquartile ranges away, and this many usual
-# steps between values. The second keeps the ends of a scale such as 1 to 5 from being far.
+# A value is extreme if the nearest other lies this many interquartile ranges away, and this many
+# median steps between values. The second condition spares the ends of a scale such as 1 to 5.
 MIN_QUARTILE_RANGES = 1.5
 MIN_STEPS = 5
-# A code is far in at least this share of the columns that hold it. A large count is far in few.
+# A code is extreme in at least this share of the columns that hold it. A large count is so in few.
 MIN_SHARE_OF_COLUMNS = 0.25
 # These bound the time that a wide table takes, and the length of the account.
 MAX_COLUMNS = 100
 MAX_NOTES = 3
 
 # Rounding by this share of a column's range leaves its variance about six right digits.
-NEGLIGIBLE = 1e-6
+MAX_RELATIVE_ROUNDING = 1e-6
 # 2⁵³ has 16 digits, and the largest float64 has 309.
 _INEXACT_DIGITS = range(16, 309)
 
@@ -53,22 +53,22 @@ class FillValues:
         recurs = (numbers[:, columns] == values).sum(axis=0) >= MIN_REPEATS
 
         judged = np.unique(columns[recurs])[:MAX_COLUMNS]
-        far_columns: dict[float, list[str]] = {}
+        extreme_in: dict[float, list[str]] = {}
         for j, value in zip(columns[recurs], values[recurs].tolist(), strict=True):
-            if j <= judged[-1] and _is_far(value, numbers[:, j]):
-                far_columns.setdefault(value, []).append(names[j])
-        for value, far in far_columns.items():
+            if j <= judged[-1] and _is_extreme(value, numbers[:, j]):
+                extreme_in.setdefault(value, []).append(names[j])
+        for value, extreme in extreme_in.items():
             n_holding = (numbers[:, judged] == value).any(axis=0).sum()
-            if len(far) >= MIN_SHARE_OF_COLUMNS * n_holding:
+            if len(extreme) >= MIN_SHARE_OF_COLUMNS * n_holding:
                 code = notation.spelled(value)
                 self._notes.setdefault(
                     value,
-                    f"The value {code} recurs far from all others in {listed(far, most=3)}. It was "
-                    f"read as a number. If it marks a missing cell, pass --na {code}.",
+                    f"The value {code} recurs far from all others in {listed(extreme, most=3)}. It "
+                    f"was read as a number. If it marks a missing cell, pass --na {code}.",
                 )
 
 
-def _is_far(value: float, column: Array) -> bool:
+def _is_extreme(value: float, column: Array) -> bool:
     others = column[(column != value) & ~np.isnan(column)]
     distinct = np.unique(others)
     if len(distinct) < 2:
@@ -98,7 +98,7 @@ class RoundedIntegers:
             low = self.low[j]
             high = self.high[j]
             step = np.spacing(max(abs(low), abs(high)))
-            if step > NEGLIGIBLE * (high - low):
+            if step > MAX_RELATIVE_ROUNDING * (high - low):
                 raise InputError(
                     f"Column {name!r} holds integers that would be rounded to multiples of "
                     f"{step:,.0f}, though they span only about {max(high - low, step):,.0f}. "
@@ -109,4 +109,4 @@ class RoundedIntegers:
 def _are_rounded(cells: Sequence[str]) -> bool:
     long = {cell.lstrip("+-") for cell in cells if len(cell) in _INEXACT_DIGITS}
     rounded = any(digits.isdecimal() and int(digits) != float(digits) for digits in long)
-    return rounded and len(set(cells)) > 1  # A constant stays one.
+    return rounded and len(set(cells)) > 1  # Rounding does not harm a constant.

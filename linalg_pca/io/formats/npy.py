@@ -11,7 +11,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.io.opened import OpenFile, Piece, Request, rows_in_piece
 from linalg_pca.io.options import Options
 
-# The type of an array settles its columns' roles, so a small sample serves.
+# The type of an array fixes its columns' roles, so a small sample serves.
 SAMPLE_CELLS = 2000
 
 
@@ -32,7 +32,9 @@ def open_file(path: Path, options: Options) -> OpenFile:
 
     sampled_rows = max(2, SAMPLE_CELLS // max(1, width))
     sample = _cells(_mapped(path)[chosen][:sampled_rows].T)
-    return OpenFile(names=None, sample=sample, pieces=pieces, typed=frozenset(range(width)))
+    return OpenFile(
+        names=None, sample=sample, pieces=pieces, declared_numeric=frozenset(range(width))
+    )
 
 
 def _mapped(path: Path) -> Array:

@@ -32,7 +32,7 @@ SAMPLE_CELLS = 200_000
 MIN_SAMPLED_ROWS = 20
 # Each batch has a fixed cost for every column, so even a wide table gets this many rows in one.
 MIN_BATCH_ROWS = 1000
-# Databases store "infinity" as the largest integer. Calendars end soon after this many seconds.
+# Databases store "infinity" as the largest integer. Polars' calendar ends just beyond this.
 MAX_SECONDS = 200_000 * 365 * 86_400
 
 _TICKS_IN_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -60,8 +60,8 @@ def open_file(path: Path, options: Options) -> OpenFile:
         names=schema.names,
         sample=sample,
         pieces=partial(_pieces, path, rows, batch_rows, n_rows),
-        typed=frozenset(j for j, kind in enumerate(schema.types) if _is_float(kind)),
-        labels=labels,
+        declared_numeric=frozenset(j for j, kind in enumerate(schema.types) if _is_float(kind)),
+        declared_labels=labels,
     )
 
 
@@ -86,7 +86,7 @@ def _pieces(
     path: Path, rows: range, batch_rows: int, n_rows: float, request: Request
 ) -> Generator[Piece, None, None]:
     with _refusing_damage(), closing(batches(path, rows, batch_rows)) as every_batch:
-        next(every_batch)  # It has no rows.
+        next(every_batch)  # The first batch has only the schema.
         start = 0
         for batch in every_batch:
             numbers = {j: _numbers(batch.column(j)) for j in request.numbers}
@@ -126,7 +126,7 @@ def _series(column: ArrowArray) -> pl.Series:
 
 
 def _declared_labels(no_rows: RecordBatch) -> dict[int, str]:
-    """Return the columns that are no measurements by their type, and pandas' index."""
+    """Return the columns of durations and periods, which are labels, and pandas' index."""
     schema = no_rows.schema
     index = json.loads(schema.metadata.get(b"pandas", "{}")).get("index_columns", [])
     labels = {

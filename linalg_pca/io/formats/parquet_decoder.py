@@ -65,7 +65,7 @@ def _encoded(batch: RecordBatch) -> bytes:
 
 
 def _row_count(path: str) -> Iterator[int]:
-    import polars as pl  # arro3 does not tell it.
+    import polars as pl  # arro3 does not report the number of rows.
 
     with Path(path).open("rb") as file:
         yield pl.scan_parquet(file).select(pl.len()).collect().item()

@@ -46,7 +46,7 @@ def open_file(path: Path, options: Options) -> OpenFile:
     def pieces(request: Request) -> Generator[Piece, None, None]:
         yield piece_of(layout.top, layout.width, request, done=1.0)
 
-    # Cells stored as numbers are spelled with `mark`, so text must not outvote them.
+    # Cells stored as numbers are spelled with `mark`, whatever mark the cells of text use.
     stores_fractions = any(
         isinstance(cell, float) and not cell.is_integer() for row in cells for cell in row
     )
@@ -99,7 +99,7 @@ def _refuse_huge_archive(path: Path) -> None:
 
 
 def _refuse_huge_sheet(path: Path, name: str) -> None:
-    """Measure a sheet of xlsx before it is loaded. The size that it states counts formats too."""
+    """Measure a sheet of xlsx. Its stated size may be too large: it counts formatted cells too."""
     if not zipfile.is_zipfile(path):
         return
     with zipfile.ZipFile(path) as archive:
@@ -111,7 +111,7 @@ def _refuse_huge_sheet(path: Path, name: str) -> None:
     if cells > MAX_CELLS:
         raise TooLargeError(
             f"The sheet {name!r} spans over {MAX_CELLS:,} cells. "
-            "Save the table as CSV, which is streamed, or clear stray cells far from it."
+            "Save the table as CSV, which is streamed, or clear isolated cells far from it."
         )
 
 

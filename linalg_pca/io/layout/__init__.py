@@ -110,7 +110,7 @@ class Layout:
         return OpenFile(
             names=self.names,
             sample=columns_of(non_empty(self.top), self.width),
-            further_headers=self._further_headers,
+            extra_headers=self._extra_headers,
             notes=self._notes,
             **fields,
         )
@@ -148,8 +148,8 @@ class Layout:
         others = [row for row in above if row is not header.row]
         # In a transposed table, a full row above the data labels the samples.
         full = full_rows(others, self.width) if self._options.transpose else []
-        self._further_headers = {row.number: row.cells for row in full if any(row.cells[1:])}
-        titles = [row.number for row in others if row.number not in self._further_headers]
+        self._extra_headers = {row.number: row.cells for row in full if any(row.cells[1:])}
+        titles = [row.number for row in others if row.number not in self._extra_headers]
         if titles:
             skipped = span(titles[0], titles[-1])
             self._notes.append(f"Skipped {skipped} above the data: titles or further headers.")

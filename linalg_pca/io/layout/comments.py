@@ -42,8 +42,8 @@ def without_footnotes(
 ) -> list[Row]:
     """Return a file's last rows, less the footnotes, given the `choice` of --totals.
 
-    These are among the closing rows that are not plainly data. They begin at the first of those
-    that is empty or written as a note. One that could be a row with gaps is asked about.
+    Footnotes lie below the last row that is plainly data, and begin at the first row there that
+    is empty or written as a note. If a footnote holds a number, the user must decide on it.
     """
     end = len(rows)
     for i in reversed(range(len(rows))):
@@ -57,8 +57,8 @@ def without_footnotes(
 
     for i in reversed(range(end, len(rows))):
         row = rows[i]
-        doubtful = not _is_empty_or_comment(row.cells, width) and _holds_values(row.cells)
-        if doubtful and not user_skips(row, "a note, but holds a number", choice):
+        may_be_data = not _is_empty_or_comment(row.cells, width) and _holds_values(row.cells)
+        if may_be_data and not user_skips(row, "a note, but holds a number", choice):
             end = i + 1
             break
     notes += [f"Skipped row {row}: a note below the data." for row in non_empty(rows[end:])]

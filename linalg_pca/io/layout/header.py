@@ -18,7 +18,7 @@ from linalg_pca.io.layout.rows import (
 from linalg_pca.io.options import Options
 
 SUBHEADER_LABEL = re.compile(r"(?i)\W*(units?|label|class|group|batch)\W*")
-# Names are nearly all different, though a few may repeat.
+# At least this share of a header's names are distinct.
 NEARLY_ALL = 0.9
 
 
@@ -107,7 +107,7 @@ class _TopRows:
         return not numbers and not any(row.cells[j] for j in self.numeric if j > 0)
 
     def is_subheader(self, row: Row, header: Row) -> bool:
-        """Return whether a row below a header holds names, groups or units, and not stray words."""
+        """Return whether a row below a header holds names, groups or units, and not faulty data."""
         numbers, words = self.numbers_and_words(row)
         if is_labelled_subheader(row):
             return not numbers or self._are_group_numbers(numbers, row)
@@ -118,12 +118,12 @@ class _TopRows:
         if 0 not in self.numeric and not row.cells[0][:1].isalnum():  # Units have no label.
             return True
         words = list(filterfalse(is_amount, words))
-        adjoins = row.number == header.number + 1
+        is_next = row.number == header.number + 1
         are_names = len(set(words)) >= NEARLY_ALL * len(self.numeric)
-        return len(words) > 1 and (adjoins or are_names)  # One word alone may be a slip.
+        return len(words) > 1 and (is_next or are_names)  # One word alone may be a typo.
 
     def _are_group_numbers(self, numbers: list[str], row: Row) -> bool:
-        """Groups repeat. Unless they are counted from 0 or 1, they could be measurements too."""
+        """Group numbers repeat. Unless they count from 0 or 1, the user must decide on the row."""
         groups = set(numbers)
         if len(groups) == len(numbers) or not all(map(str.isdecimal, groups)):
             return False
@@ -146,8 +146,8 @@ def _header_rows(above_data: list[Row], top: _TopRows) -> list[Row]:
     for row in above_data:
         if headers and not top.is_subheader(row, headers[-1]):
             continue
-        adjoins = bool(headers) and row.number == headers[-1].number + 1
-        if top.is_names(row) and not adjoins:
+        is_next = bool(headers) and row.number == headers[-1].number + 1
+        if top.is_names(row) and not is_next:
             headers = [row]  # Any words that stand apart above it were a title.
         elif headers:
             headers.append(row)
@@ -155,7 +155,7 @@ def _header_rows(above_data: list[Row], top: _TopRows) -> list[Row]:
 
 
 def _best_names(headers: list[Row]) -> Row:
-    """Prefer names to groups and units, which repeat, to comments, and to codes with digits."""
+    """Return the first row whose cells hardly repeat, if possible one without comments or codes."""
     candidates = [headers[0], *filterfalse(is_labelled_subheader, headers[1:])]
     most = max(map(_distinct_cells, candidates))
     varied = [row for row in candidates if _distinct_cells(row) >= NEARLY_ALL * most]

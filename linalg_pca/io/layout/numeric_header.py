@@ -17,25 +17,26 @@ STEP_TOLERANCE = 0.1
 # Even steps are no accident in a row this long. Whole numbers fall into them more readily.
 LONG_SERIES_OF_FRACTIONS = 5
 LONG_SERIES_OF_INTEGERS = 10
-# A row stands apart if this share of it lies over a column's range beyond that column.
-SHARE_APART = 0.8
-# The range of a few rows understates the spread, so they get a wider margin. Two say nothing.
+# A row is outlying if this share of its values lie outside [min − range, max + range] of the data.
+MIN_OUTLYING_SHARE = 0.8
+# That needs MIN_ROWS of data. Under FEW_ROWS, the range is too small, so it is multiplied.
 MIN_ROWS = 3
 FEW_ROWS = 10
 MARGIN_OF_FEW_ROWS = 20
 # Spectra are headed by at most this many further axes, such as cm⁻¹ and eV below nm.
 MAX_FURTHER_AXES = 3
-# Any two numbers rise or fall.
+# A shorter row would always be monotonic.
 MIN_AXIS_LENGTH = 3
 # The factor between two units is constant within this share, since both axes are rounded.
 FACTOR_TOLERANCE = 0.01
 
 
 def numbers_are_names(rows: list[Row], numeric: list[int]) -> bool:
-    """Weigh four signs of names in the first row. Two decide, and one alone raises an error.
+    """Return whether the first row holds names.
 
-    The signs are that it forms a series, stands apart from the rest, has a further axis below
-    it, or has a cell with no number. The last is common in data, so alone it counts for nothing.
+    There are four signs of names: the row is a series, it is outlying, another axis lies below it,
+    or one of its cells has no number. Any two signs, or a long series, mean names. One of the first
+    three alone is ambiguous, and raises an error. The fourth alone is common in data.
     """
     n_axes = count_axes_below(rows, numeric, choice="skip")
     table = values_of(rows, numeric)
@@ -47,13 +48,13 @@ def numbers_are_names(rows: list[Row], numeric: list[int]) -> bool:
 
     has_fractions = bool((rest % 1 > 0).any())
     series = _is_series_unlike(first, rest[0], has_fractions)
-    apart = _stands_apart(first, rest)
+    outlying = _is_outlying(first, rest)
     incomplete = not known.all() or not rows[0].cells[0]
-    if [series, apart, n_axes > 0, incomplete].count(True) >= 2:
+    if [series, outlying, n_axes > 0, incomplete].count(True) >= 2:
         return True
     if series and _is_long_series(first, has_fractions):
         return True
-    if series or apart or n_axes:
+    if series or outlying or n_axes:
         raise InputError(
             f"Row {rows[0].number} holds numbers, but looks unlike the rows below. Pass "
             f"--header {rows[0].number} if they are column names. If they are data, give "
@@ -79,10 +80,10 @@ def count_axes_below(rows: list[Row], numeric: list[int], choice: str | None) ->
 
 
 def _is_axis(row: Row, table: Array, i: int, choice: str | None) -> bool:
-    """Judge row `i` of the table. An axis only rises or only falls.
+    """Return whether row `i` of the table is an axis, such as wavenumbers below wavelengths.
 
-    It is certain if it is a row above in other units. If it is only unlike the data, by its even
-    steps or by its size, the `choice` of --totals decides.
+    An axis is monotonic. It is certain if it converts a row above to other units. If it only
+    differs from the data, by even steps or by its size, the `choice` of --totals decides.
     """
     table = table[:, ~np.isnan(table[i])]
     axis = table[i]
@@ -97,8 +98,10 @@ def _is_axis(row: Row, table: Array, i: int, choice: str | None) -> bool:
     if len(axis) < LONG_SERIES_OF_FRACTIONS:
         return False
     is_even = below_an_axis and _is_series_unlike(axis, data[-1])
-    is_far = _stands_apart(axis, data) and float(is_monotonic(data).mean()) < 0.5
-    return (is_even or is_far) and user_skips(row, "a further header, but holds numbers", choice)
+    is_outlying = _is_outlying(axis, data) and float(is_monotonic(data).mean()) < 0.5
+    return (is_even or is_outlying) and user_skips(
+        row, "a further header, but holds numbers", choice
+    )
 
 
 def is_monotonic(values: Array) -> Array:
@@ -139,7 +142,7 @@ def _is_series(values: Array, data_have_fractions: bool) -> bool:
     return bool((abs(steps - steps[0]) < STEP_TOLERANCE * abs(steps[0])).all())
 
 
-def _stands_apart(first: Array, rest: Array) -> bool:
+def _is_outlying(first: Array, rest: Array) -> bool:
     """Return whether nearly every value lies far outside its column."""
     if len(rest) < MIN_ROWS:
         return False
@@ -149,4 +152,4 @@ def _stands_apart(first: Array, rest: Array) -> bool:
     if len(rest) < FEW_ROWS:
         margin *= MARGIN_OF_FEW_ROWS
     outside = (first < low - margin) | (first > high + margin)
-    return bool(outside.mean() > SHARE_APART)
+    return bool(outside.mean() > MIN_OUTLYING_SHARE)

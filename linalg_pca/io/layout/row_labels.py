@@ -42,7 +42,7 @@ def summary_word(label: str) -> str | None:
     return match[0] if match else None
 
 
-def named_rows(labels: Sequence[str]) -> list[int]:
+def labelled_summaries(labels: Sequence[str]) -> list[int]:
     """Return the rows that are plainly called totals or statistics."""
     uses = Counter(labels)  # A label that rows share may be a category, unless it is "Subtotal".
     own = [label if uses[label] == 1 or label.startswith("sub") else "" for label in labels]
@@ -59,7 +59,10 @@ def _may_be_summary(label: str) -> bool:
 
 
 def _first_summary(labels: Sequence[str]) -> int:
-    """A doubtful name counts only below a sure one, or beside the pair "min" and "max"."""
+    """Return where the summaries begin. "sd" or "n" counts only after "mean" or the like.
+
+    If both "min" and "max" are among the labels, all of them count.
+    """
     if {"min", "max"} <= set(labels):
         return 0
     return next((i for i, label in enumerate(labels) if is_summary(label)), len(labels))

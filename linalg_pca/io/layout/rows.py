@@ -8,16 +8,16 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.io.cells import any_value, bare_values
+from linalg_pca.io.cells import any_value, plain_values
 from linalg_pca.io.opened import Piece, Request
 
 # Headers are looked for in this many rows, and rows are judged by this many columns. More would
 # slow the opening of a large file, and seldom change the verdict.
 TOP_ROWS = 200
 JUDGED_COLUMNS = 100
-# A row is judged without values beyond this, whose squares could overflow.
-LARGEST_JUDGED = 1e150
-# Fewer rows than this may grow by a cell each through a slip.
+# Larger values are ignored when a row is judged, since their squares could overflow.
+MAX_JUDGED_VALUE = 1e150
+# Fewer rows than this may grow by a cell each by accident.
 MIN_TRIANGLE_ROWS = 3
 
 
@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
 
 def user_skips(row: Row, looks_like: str, choice: str | None) -> bool:
-    """Return the `choice` of --totals on a row of numbers that may be no data, or ask for it."""
+    """Return whether --totals skips this ambiguous row. If there is no `choice`, ask for one."""
     if choice is None:
         raise InputError(
             f"Row {row} looks like {looks_like}. "
@@ -95,9 +95,9 @@ def values_of(rows: Sequence[Row], positions: Sequence[int] | None = None) -> Ar
     table = np.empty((len(rows), len(positions)))
     for column, j in zip(table.T, positions, strict=True):
         cells = [row.cells[j] if j < len(row.cells) else "" for row in rows]
-        bare = bare_values(cells)
-        column[:] = list(map(any_value, cells)) if bare is None else bare
-    return np.where(abs(table) < LARGEST_JUDGED, table, np.nan)
+        plain = plain_values(cells)
+        column[:] = list(map(any_value, cells)) if plain is None else plain
+    return np.where(abs(table) < MAX_JUDGED_VALUE, table, np.nan)
 
 
 def columns_of(rows: Sequence[Row], width: int) -> list[Sequence[str]]:

@@ -1,4 +1,4 @@
-"""A second table below the first. It is known by its header, and the user chooses one."""
+"""A second table below the first. It is recognised by its header, and the user must choose one."""
 
 import re
 from collections.abc import Sequence
@@ -42,13 +42,13 @@ def headers_of_tables(
         if not holds_numbers:
             above = run
             continue
-        stands_apart = is_top or not all(any(row.cells) for row in above)
+        is_separate = is_top or not all(any(row.cells) for row in above)
         is_top = False
         # A transposed table may have a row of labels anywhere.
-        if stands_apart or not options.transpose:
+        if is_separate or not options.transpose:
             pairs = product(above, run[:TRIED_ROWS])
             names = [row for row, below in pairs if _names_numbers(row, below, options)]
-            may_be_series = stands_apart and options.totals != "keep" and len(run) > 1
+            may_be_series = is_separate and options.totals != "keep" and len(run) > 1
             if may_be_series and is_series_above_data(run[0], run[1]):
                 names.append(run[0])
             if names:

@@ -19,17 +19,18 @@ from linalg_pca.io.layout.row_labels import (
     TOTAL,
     TOTAL_OF_A_GROUP,
     label_of,
-    named_rows,
+    labelled_summaries,
     summary_word,
 )
 from linalg_pca.io.layout.rows import Row, non_empty, user_skips, values_of
 
-# A long file cannot be added up in advance. A row that outweighs this many is rarely data.
+# A long file cannot be summed in advance, so a row is compared with the sum of this many rows.
+# A row that exceeds that sum is rarely data.
 LEADING_ROWS = 2000
 # Skipped rows beyond this many are counted, and not listed.
 MAX_LISTED = 8
 
-# The positions of the rows that may be summaries, each with its evidence unless both kinds agree.
+# For the position of each possible summary: None if it is certain, or else the only sign of it.
 Evidence = dict[int, str | None]
 BY_LABEL = "its label, which its values do not prove"
 BY_VALUES = "its values alone"
@@ -37,11 +38,11 @@ BY_VALUES = "its values alone"
 # Printed figures are rounded: by about this share of themselves, or of their column's deviation.
 ROUNDING = 0.01
 ROUNDING_OF_DEVIATION = 0.05
-# Where only some columns add up, they must be closer, or a row of data would match by chance.
+# If only some columns add up, this tolerance applies, or a row of data would match by chance.
 ROUNDING_OF_SUMS = 0.001
 # With fewer parts, or a smaller sum, a row of data often equals the sum by chance.
 MIN_PARTS = 4
-SMALLEST_SUM = 10
+MIN_SUM = 10
 
 
 def without_totals(
@@ -66,7 +67,7 @@ def without_totals(
 
 
 def late_total_labels(top: Sequence[Row], choice: str | None) -> re.Pattern[str] | None:
-    """Return the labels to ask about further down. Those that the data on top use are data."""
+    """Return the labels that mark a total in later rows, less those that the `top` data use."""
     if choice == "keep":
         return None
     labels = set(map(label_of, non_empty(top)))
@@ -101,18 +102,18 @@ def _without(rows: list[Row], skipped: list[Row], notes: list[str]) -> list[Row]
 
 def _evidence(rows: list[Row], whole: bool) -> Evidence:
     labels = list(map(label_of, rows))
-    named = named_rows(labels)
+    named = labelled_summaries(labels)
     if len(named) == len(rows):  # With no rows to summarise, the statistics are the data.
         return {}
     values = values_of(rows)
-    evidence = _of_doubtful_rows(values, labels, named)
+    evidence = _of_ambiguous_labels(values, labels, named)
     hinted = {i for i, label in enumerate(labels) if MAYBE_TOTAL.search(label)}
     for i in _sum_of_the_rest(values, hinted, named, whole):
         evidence[i] = None if i in hinted else BY_VALUES
-    return evidence | _of_named_rows(values, labels, named, whole)
+    return evidence | _of_plain_labels(values, labels, named, whole)
 
 
-def _of_named_rows(values: Array, labels: list[str], named: list[int], whole: bool) -> Evidence:
+def _of_plain_labels(values: Array, labels: list[str], named: list[int], whole: bool) -> Evidence:
     """Every row that is plainly called a total or a statistic is skipped or asked about."""
     data_rows = np.delete(np.arange(len(values)), named)
     data = values[data_rows]
@@ -122,29 +123,29 @@ def _of_named_rows(values: Array, labels: list[str], named: list[int], whole: bo
     # Between other rows, "Average" may be a grade, whose values are middling too.
     at_an_end = [i for i in named if not data_rows[0] < i < data_rows[-1]]
     statistics = [i for i in at_an_end if i not in totals]
-    # One statistic vouches for those beside it. Part of a table cannot check any.
+    # If one statistic checks out, all are skipped. So they are in a long file, which has no check.
     if not whole or any(_is_statistic(values[i], data) for i in statistics):
         agreed += statistics
     return dict.fromkeys(named, BY_LABEL) | dict.fromkeys(agreed, None)
 
 
-def _of_doubtful_rows(values: Array, labels: list[str], named: list[int]) -> Evidence:
+def _of_ambiguous_labels(values: Array, labels: list[str], named: list[int]) -> Evidence:
     """Judge labels such as "East Total", "World" or a repeated "Total", which may name data.
 
     Rows that share the word are judged together, since one among many may add up by chance.
     """
     words = list(map(summary_word, labels))
-    doubtful = {i for i, word in enumerate(words) if word} - set(named)
-    if not doubtful:
+    ambiguous = {i for i, word in enumerate(words) if word} - set(named)
+    if not ambiguous:
         return {}
-    summaries = sorted(doubtful.union(named))
+    summaries = sorted(ambiguous.union(named))
     rows = values[summaries]
     groups = _groups_around(values, summaries)
     is_mean = np.array([bool(MAYBE_MEAN.search(labels[i])) for i in summaries])
     proven = groups.summed_by(rows) & ~is_mean
     likely = np.where(is_mean, groups.averaged_by(rows), proven | groups.perhaps_summed_by(rows))
 
-    judged = [(k, i) for k, i in enumerate(summaries) if i in doubtful]
+    judged = [(k, i) for k, i in enumerate(summaries) if i in ambiguous]
     uses = Counter(words[i] for _, i in judged)
     likely_uses = Counter(words[i] for k, i in judged if likely[k])
     return {
@@ -170,7 +171,7 @@ class _Groups(NamedTuple):
     def perhaps_summed_by(self, rows: Array) -> Array:
         """Return which rows hold a sum beside other figures, such as rates, or copy a lone row."""
         equal = np.isclose(rows, self.sums, rtol=ROUNDING_OF_SUMS, atol=0)
-        beyond_chance = equal & (self.counts > 1) & (abs(rows) >= SMALLEST_SUM)
+        beyond_chance = equal & (self.counts > 1) & (abs(rows) >= MIN_SUM)
         return beyond_chance.any(axis=(0, 2)) | _match_throughout(rows, self.sums, tolerance=0)
 
 
@@ -189,26 +190,27 @@ def _groups_around(values: Array, summaries: list[int]) -> _Groups:
 
 
 def _match_throughout(rows: Array, expected: Array, tolerance: float) -> Array:
-    """Return which rows equal what one group leads us to expect. One value alone proves nothing."""
+    """Return which rows equal `expected` for one of the groups, in two or more nonzero values."""
     equal = np.isclose(rows, expected, rtol=tolerance, atol=0) | np.isnan(rows)
     several_values = np.count_nonzero(np.nan_to_num(rows), axis=1) > 1
     return equal.all(axis=2).any(axis=0) & several_values
 
 
 def _sum_of_the_rest(values: Array, hinted: set[int], named: list[int], whole: bool) -> list[int]:
-    """Return the row, if there is just one, that sums the rest in half of its columns.
+    """Return the row, if there is just one, that is the others' sum in half of its columns.
 
-    The `named` rows are no parts. Small sums count only in rows that a label has `hinted` at.
+    The `named` summaries are left out of the sums. A small sum may match by chance, so it counts
+    only in the `hinted` rows, whose labels have a word such as "all".
     """
     data = np.nan_to_num(values)
     data[named] = 0
     rest = data.sum(axis=0) - data
     if whole:
         equal = np.isclose(data, rest, rtol=ROUNDING_OF_SUMS, atol=0) & (data != 0)
-    else:  # Part of a table can only show that a row outweighs it.
+    else:  # With only part of the table, a total can only be seen to exceed the sum.
         equal = (data > rest) & (data >= 0).all(axis=0)
     enough_parts = np.count_nonzero(data, axis=0) > MIN_PARTS
-    beyond_chance = equal & enough_parts & (abs(data) >= SMALLEST_SUM)
+    beyond_chance = equal & enough_parts & (abs(data) >= MIN_SUM)
     needed = np.maximum(2, np.count_nonzero(data, axis=1) / 2)
     found = [
         i
@@ -219,7 +221,10 @@ def _sum_of_the_rest(values: Array, hinted: set[int], named: list[int], whole: b
 
 
 def _is_total(row: Array, data: Array) -> bool:
-    """Totals may cover rows that are not shown, and have rates beside them, so little is asked."""
+    """Return whether a row called "Total" has one sum, or mostly values above all the data.
+
+    The test is loose, since a total may cover rows that are not shown, and have rates beside it.
+    """
     adds_up = np.isclose(row, np.nansum(data, axis=0), rtol=ROUNDING, atol=0) & (row != 0)
     exceeds = abs(row) > np.fmax.reduce(abs(data))
     n_values = np.isfinite(row).sum()
@@ -233,8 +238,8 @@ def _is_statistic(row: Array, data: Array) -> bool:
         x = column[~np.isnan(column)]
         if len(x) > 1 and not np.isnan(value):
             sd = x.std(ddof=1)
-            spreads = [sd, x.std(), sd**2, sd / len(x) ** 0.5]
-            usual = [x.mean(), np.median(x), x.min(), x.max(), len(x), *spreads]
+            dispersions = [sd, x.std(), sd**2, sd / len(x) ** 0.5]
+            usual = [x.mean(), np.median(x), x.min(), x.max(), len(x), *dispersions]
             close = np.isclose(value, usual, rtol=ROUNDING, atol=ROUNDING_OF_DEVIATION * sd)
             matches.append(close.any())
     return 2 * matches.count(True) >= len(matches)

@@ -24,7 +24,7 @@ from linalg_pca.io.columns.roles import EMPTY, ROW_NAMES, TEXT, UNASSIGNED_READS
 from linalg_pca.io.columns.value_checks import RoundedIntegers
 from linalg_pca.io.opened import Piece
 from linalg_pca.io.options import Options
-from linalg_pca.io.parts import Parts, blaming
+from linalg_pca.io.parts import Parts, naming_in_errors
 from linalg_pca.io.stream import Batch, TableStream, require_no_negative_weight
 from linalg_pca.io.transposed.annotations import name_rows, sample_roles
 from linalg_pca.io.transposed.reading import read_rows
@@ -44,8 +44,8 @@ class TransposedStream(TableStream):
 
     def __init__(self, parts: Parts, fitted: Sequence[str] | None = None) -> None:
         super().__init__(parts)
-        for_columns, for_rows = _divided(parts.options, parts.names)
-        with blaming(parts.first.name):
+        for_columns, for_rows = _split_options(parts.options, parts.names)
+        with naming_in_errors(parts.first.name):
             self._columns = sample_roles(parts.opened_first, for_columns)
         self._mentioned = _items([*for_rows.labels, *for_rows.exclude, for_rows.weights or ""])
         self._file = read_rows(parts, self._columns, self._mentioned)
@@ -56,7 +56,7 @@ class TransposedStream(TableStream):
         self.preface = self._naming.notes
         self._position = {name: i for i, name in enumerate(self._naming.names)}
         self._sample_label = distinct([*self._position, SAMPLE])[-1]
-        with blaming(parts.first.name):
+        with naming_in_errors(parts.first.name):
             self.roles = self._row_roles(for_rows, fitted)
             self._require_usable_rows()
             self._weights = self._read_weights(self.roles.weights) if self.roles.weights else None
@@ -160,7 +160,7 @@ class TransposedStream(TableStream):
                 file.words[i] = None
 
     def _rows(self, requests: Sequence[str]) -> list[str]:
-        """Return the rows that the user means. A misspelt name may have been a column's."""
+        """Return the rows that the requests name. A misspelling may be of a column's name."""
         names = list(dict.fromkeys([*self._position, *self.parts.names]))
         found = resolve(requests, names, "row or column")
         if not all(name in self._position for name in found):
@@ -176,9 +176,9 @@ class TransposedStream(TableStream):
                 raise InputError(f"Row {name!r:.60} holds labels. Choose a row of numbers.")
 
     def _require_no_rounded_integers(self) -> None:
-        """As for a column, this judges the rows whose text is in the first file's sample."""
+        """Check the rows that are in the first file's sample, since only their digits are known."""
         first_rows = zip(*(self.parts.sample[name] for name in self._columns.used), strict=True)
-        names = self._naming.names[len(self.parts.opened_first.further_headers) :]
+        names = self._naming.names[len(self.parts.opened_first.extra_headers) :]
         sample = dict(zip(names, first_rows, strict=False))
         judged = [name for name in self.roles.used if name in sample]
         rounded = RoundedIntegers(sample, judged)
@@ -186,7 +186,7 @@ class TransposedStream(TableStream):
         rounded.require_negligible()
 
 
-def _divided(options: Options, header: Sequence[str]) -> tuple[Options, Options]:
+def _split_options(options: Options, header: Sequence[str]) -> tuple[Options, Options]:
     """Return the options for the file's columns, and for its rows. A name in the header wins."""
     for_columns = replace(options, weights=None)
     for_rows = replace(options, weights=options.weights or None)

@@ -15,7 +15,13 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.text import counted, listed
 from linalg_pca.io.cells import any_value, is_gap, is_number
 from linalg_pca.io.columns.names import column_names, composed, distinct, resolve
-from linalg_pca.io.columns.roles import COUNTED_ROWS, IDENTIFIER, Roles, assign_roles, unclear
+from linalg_pca.io.columns.roles import (
+    IDENTIFIER,
+    MIN_COUNTER_ROWS,
+    Roles,
+    ambiguous_column,
+    assign_roles,
+)
 from linalg_pca.io.layout.numeric_header import is_monotonic
 from linalg_pca.io.layout.row_labels import is_summary
 from linalg_pca.io.opened import OpenFile
@@ -24,7 +30,7 @@ from linalg_pca.io.options import Options
 ANNOTATION = "annotation of the rows"
 SUMMARY = "a total or a statistic of the samples"
 
-# Names that head numbers in such tables, and that no sample would have. A unit may follow.
+# Names of numeric annotations, which no sample would have. A unit may follow.
 _ANNOTATION = re.compile(
     r"(?i)(gene|probe|feature|variable|entrez([\W_]?gene)?([\W_]?id)?|gene[\W_]?id"
     r"|(gene|transcript|effective|chrom)?[\W_]?(start|end|stop|length|width)([\W_]position)?"
@@ -36,8 +42,8 @@ _ANNOTATION = re.compile(
 
 Annotations = Mapping[str, Sequence[str]]
 
-# A column of names has at least this share of different cells. One of chromosomes has not.
-VARIED = 0.5
+# A column of names has at least this share of distinct cells, unlike one of chromosomes.
+MIN_DISTINCT_SHARE = 0.5
 
 
 def sample_roles(opened: OpenFile, options: Options) -> Roles:
@@ -50,7 +56,9 @@ def sample_roles(opened: OpenFile, options: Options) -> Roles:
     declared = {j: why for j, name in enumerate(names) if (why := _why_no_sample(name, options))}
     if opened.names and not opened.names[0] and _is_an_axis(opened):
         declared[0] = ANNOTATION
-    roles = assign_roles(replace(opened, labels={**declared, **opened.labels}), options)
+    roles = assign_roles(
+        replace(opened, declared_labels={**declared, **opened.declared_labels}), options
+    )
     if not chosen:
         roles = _with_numbered_ids(roles, names)
     roles.require_numbers()
@@ -61,15 +69,17 @@ def sample_roles(opened: OpenFile, options: Options) -> Roles:
             "Give --header the row of the samples' names, or 0 if they have none."
         )
 
-    is_bare_array = opened.names is None and 0 in opened.typed
-    first_is_doubtful = roles.used[0] == names[0] and not (roles.labels or chosen or is_bare_array)
-    if first_is_doubtful and _is_an_axis(opened):
-        raise unclear(names[0], opened.sample[0])
+    is_bare_array = opened.names is None and 0 in opened.declared_numeric
+    first_may_be_an_axis = roles.used[0] == names[0] and not (
+        roles.labels or chosen or is_bare_array
+    )
+    if first_may_be_an_axis and _is_an_axis(opened):
+        raise ambiguous_column(names[0], opened.sample[0])
     return roles
 
 
 def _with_numbered_ids(roles: Roles, names: list[str]) -> Roles:
-    """Take back columns such as "ID_17". That is one sample's id, and heads no column of ids."""
+    """Make samples of columns such as "ID_17", which were taken for columns of identifiers."""
     ids = [name for name, reason in roles.set_aside.items() if reason == IDENTIFIER]
     samples = {*roles.used, *(name for name in ids if name[-1].isdigit())}
     return roles._replace(
@@ -88,7 +98,7 @@ def _why_no_sample(name: str, options: Options) -> str | None:
 def _is_an_axis(opened: OpenFile) -> bool:
     """Return whether the first column only rises or only falls, as wavelengths do."""
     values = np.array(list(map(any_value, opened.sample[0])), float)
-    return len(values) >= COUNTED_ROWS and bool(is_monotonic(values))
+    return len(values) >= MIN_COUNTER_ROWS and bool(is_monotonic(values))
 
 
 class RowNames(NamedTuple):
@@ -114,9 +124,9 @@ def name_rows(
 
     repeated = [name for name, uses in Counter(names).items() if uses > 1]
     if repeated:
-        names, means = _told_apart(names, set(repeated), annotations)
+        names, added = _made_distinct(names, set(repeated), annotations)
         count = counted(len(repeated), "repeated name")
-        notes.append(f"Kept every row of {count}, told apart by {means}: {listed(repeated, 3)}.")
+        notes.append(f"Kept every row of {count}, told apart by {added}: {listed(repeated, 3)}.")
     return RowNames(names, column, notes)
 
 
@@ -124,12 +134,12 @@ def _naming_column(annotations: Annotations, preferred: Collection[str], fitted:
     words = [name for name, cells in annotations.items() if not all(map(_is_no_word, cells))]
     chosen = [name for name in words if name in preferred]
 
-    def merits(name: str) -> tuple[int, bool, bool, bool]:
+    def preference(name: str) -> tuple[int, bool, bool, bool]:
         kinds = set(annotations[name])
-        is_varied = len(kinds) >= VARIED * len(annotations[name])
+        is_varied = len(kinds) >= MIN_DISTINCT_SHARE * len(annotations[name])
         return len(kinds & fitted), is_varied, chosen == [name], name in words
 
-    return max(annotations, key=merits)  # Of equals, the first.
+    return max(annotations, key=preference)  # Of equals, the first.
 
 
 def _is_no_word(cell: str) -> bool:
@@ -137,14 +147,17 @@ def _is_no_word(cell: str) -> bool:
 
 
 def _first_name(cells: Sequence[str]) -> str:
-    """A gene with no symbol goes by its id."""
+    """Return the first cell that is no gap, so that a gene with no symbol is named by its id."""
     return composed(next((cell for cell in cells if not is_gap(cell)), cells[0]))
 
 
-def _told_apart(
+def _made_distinct(
     names: list[str], repeated: set[str], annotations: Annotations
 ) -> tuple[list[str], str]:
-    """Add an id to each repeated name, since an id holds in a file of another order. Or a count."""
+    """Add an id to each repeated name, or else a count, and say which was added.
+
+    An id is preferred, since it names the same row in a file that is sorted otherwise.
+    """
     for column, cells in annotations.items():
         pairs = zip(names, cells, strict=True)
         longer = [f"{name} ({composed(id_)})" if name in repeated else name for name, id_ in pairs]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.io.cells import Notation, are_measurements, bare_values, is_gap
+from linalg_pca.io.cells import Notation, are_measurements, is_gap, plain_values
 from linalg_pca.io.columns.numbers import ColumnReader
 from linalg_pca.io.columns.roles import Roles
 from linalg_pca.io.layout.header import SUBHEADER_LABEL
@@ -20,7 +20,7 @@ from linalg_pca.io.stream import (
     joined_labels,
 )
 
-# Rows of words are looked for in this many samples, since each cell is read once more for it.
+# Rows of words are looked for in only this many samples, since the search parses cells twice.
 SEARCHED_SAMPLES = 8
 _REMEDY = "--transpose needs it whole. Choose fewer samples with --columns, or filter the rows."
 
@@ -69,7 +69,7 @@ def read_rows(parts: Parts, columns: Roles, named: Collection[str]) -> FileRows:
             kept_words = [words.get(i) for i in np.flatnonzero(is_kept).tolist()]
             return _file_rows(_only(piece, is_kept), kept_words, reader)
 
-        if headers := opened.further_headers:
+        if headers := opened.extra_headers:
             cells = dict(enumerate(zip(*headers.values(), strict=True)))
             yield parsed(Piece(cells, list(headers), done=0), range(len(headers)))
         with closing(reader.pieces(labels=True, keep_empty_rows=False)) as pieces:
@@ -110,13 +110,13 @@ def _labels_by_name(piece: Piece, annotations: list[int], named: Collection[str]
     found = set()
     for j in annotations:
         for i, (row, cell) in enumerate(zip(piece.rows, piece.columns[j], strict=True)):
-            if cell in named or (row <= TOP_ROWS and _names_groups(piece, i, cell, annotations)):
+            if cell in named or (row <= TOP_ROWS and _is_group_row(piece, i, cell, annotations)):
                 found.add(i)
     return found
 
 
-def _names_groups(piece: Piece, i: int, cell: str, annotations: list[int]) -> bool:
-    """The word must be the row's only annotation, or it could be the description of a variable."""
+def _is_group_row(piece: Piece, i: int, cell: str, annotations: list[int]) -> bool:
+    """Return whether a word such as "Batch" is the row's only annotation, so no description."""
     if not SUBHEADER_LABEL.fullmatch(cell):
         return False
     return all(piece.columns[j][i] in ("", cell) for j in annotations)
@@ -128,7 +128,7 @@ def _labels_by_cells(piece: Piece, reader: ColumnReader) -> set[int]:
     with_a_word = set()
     for j in reader.numeric[:SEARCHED_SAMPLES]:
         column = piece.columns[j]
-        if not isinstance(column, np.ndarray) and bare_values(column, notation.mark) is None:
+        if not isinstance(column, np.ndarray) and plain_values(column, notation.mark) is None:
             with_a_word |= {i for i, cell in enumerate(column) if notation.read(cell) is None}
 
     def holds_words(i: int) -> bool:

@@ -27,7 +27,7 @@ from linalg_pca.io.layout.rows import Row, piece_of
 from linalg_pca.io.opened import OpenFile, Piece, Request
 from linalg_pca.io.options import Options
 
-# Blocks in flight. Polars has threads of its own, so a few keep every core busy.
+# Blocks that are parsed at once. Polars has threads of its own, so a few are enough.
 BLOCKS_AHEAD = 3
 # The decimal marks that go with a delimiter, the likeliest first.
 _LIKELY_MARKS = {",": ".", ";": ",."}

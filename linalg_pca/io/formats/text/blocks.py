@@ -12,7 +12,7 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.io.formats.text.decoding import (
-    LONGEST_HEAD,
+    MAX_HEAD_BYTES,
     TAIL_LINES,
     head_of,
     in_utf8,
@@ -20,8 +20,8 @@ from linalg_pca.io.formats.text.decoding import (
 )
 from linalg_pca.io.options import ALL_ROWS
 
-# Text that is carried on for want of a line end is refused at this size, to bound the memory.
-MAX_CARRIED_BYTES = 2 * LONGEST_HEAD
+# Text without a line end is carried over to the next block. This limit bounds its memory.
+MAX_CARRIED_BYTES = 2 * MAX_HEAD_BYTES
 
 
 class Block(NamedTuple):
@@ -35,7 +35,7 @@ class Block(NamedTuple):
 
 
 def blocks(path: Path, encoding: str, lines: range = ALL_ROWS) -> Generator[Block, None, None]:
-    """Yield these lines in blocks. Only a small file comes as one."""
+    """Yield these lines in blocks. A file that fits in the first chunk is one block."""
     size = max(1, path.stat().st_size)
     with path.open("rb") as file:
         chunks = in_utf8(unpacked_chunks(file), encoding)
@@ -84,7 +84,10 @@ def _line_end(head: bytes) -> bytes:
 
 
 def _cut_between_rows(carried: bytes, chunk: bytes, newline: bytes) -> tuple[bytes, bytes]:
-    """Return whole rows, and the text to carry on: the last few lines, from outside quotes."""
+    """Return whole rows, and the text to carry over. The cut is outside quotes, and near the end.
+
+    `TAIL_LINES` lines are carried over, so that the last block holds any totals and footnotes.
+    """
     before_tail = len(chunk)
     for _ in range(TAIL_LINES + 1):
         before_tail = chunk.rfind(newline, 0, max(before_tail, 0))

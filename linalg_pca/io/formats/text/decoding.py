@@ -12,7 +12,7 @@ from typing import IO, Any
 from chardetng_py import EncodingDetector
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.io import opened
+from linalg_pca.io.opened import PIECE_BYTES
 from linalg_pca.io.signatures import ANY_BINARY_FORMAT
 
 # The first block decides the encoding, the layout and the kind of each column.
@@ -20,8 +20,8 @@ HEAD_BYTES = 1 << 20
 HEAD_LINES = 80
 # The last block holds at least this many lines, so that totals and footnotes fall within it.
 TAIL_LINES = 20
-# The first chunk of a very wide table grows until it has those lines, or this many bytes.
-LONGEST_HEAD = 32 << 20
+# The first chunk of a very wide table grows to HEAD_LINES + TAIL_LINES lines, or this many bytes.
+MAX_HEAD_BYTES = 32 << 20
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -29,12 +29,12 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
 }
 
-# The detector follows the web's Encoding Standard, where a byte-order mark is read before it,
-# and where these names stand for Windows' supersets.
+# The detector does not know these encodings, so their byte-order marks are looked for first.
 _BYTE_ORDER_MARKS = {
     "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
     "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
 }
+# It follows the web's Encoding Standard, where these names stand for Windows' supersets.
 _SUPERSETS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950"}
 # The detector weighs only letters. With none to go by, it would take these for Polish or Chinese.
 _WESTERN_SYMBOLS = "µ£€¥°±²".encode("cp1252")
@@ -44,7 +44,7 @@ def unpacked_chunks(file: IO[bytes]) -> Iterator[bytes]:
     stream = _unpacker(file)
     try:
         yield head_of(stream)
-        yield from iter(lambda: stream.read(opened.PIECE_BYTES), b"")
+        yield from iter(lambda: stream.read(PIECE_BYTES), b"")
     except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"The file is damaged or cut short ({error}). Copy it again.") from error
 
@@ -67,7 +67,7 @@ def _unpacker(file: IO[bytes]) -> IO[bytes]:
 def head_of(stream: IO[bytes]) -> bytes:
     """Read the first chunk, and double it until it has enough lines."""
     head = stream.read(HEAD_BYTES)
-    while len(head) < LONGEST_HEAD:
+    while len(head) < MAX_HEAD_BYTES:
         n_lines = max(head.count(b"\r"), head.count(b"\n"))
         if n_lines >= HEAD_LINES + TAIL_LINES:
             break
@@ -107,7 +107,7 @@ def standard_name(encoding: str) -> str:
 
 
 def in_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    """Transcode. Bytes that are invalid stay so, and are refused with their row when parsed."""
+    """Convert to UTF-8. Invalid bytes stay invalid, so that the parser can name their row."""
     if standard_name(encoding) == "utf-8":
         return chunks
     return (

@@ -21,7 +21,7 @@ from linalg_pca.io.layout.rows import (
     usual_width,
 )
 
-# The rarer a character is inside a cell, the earlier it is tried. A space stands for any run.
+# The rarer a character is inside a cell, the earlier it is tried. A space means a run of them.
 DELIMITERS = "\t;|, "
 # A delimiter is tried on this many rows, which bounds the time spent on the wrong ones.
 TRIED_ROWS = 20
@@ -93,7 +93,7 @@ def find_dialect(text: str, text_above: str = "") -> Dialect:
 
 
 def _best_delimiter(tried: dict[str, list[Row]], top: str) -> str:
-    """Return the first that yields only numbers, or else some numbers, or else the most cells."""
+    """Return the first delimiter that gives only numbers, else some numbers, else most cells."""
     shares = {mark: _share_of_numbers(rows) for mark, rows in tried.items()}
     spaces_beat_commas = shares.get(" ", 0) > shares.get(",", 1)
     if spaces_beat_commas and _DECIMAL_COMMA_BEFORE_SPACE.search(top):
@@ -119,7 +119,7 @@ def _share_of_numbers(rows: list[Row]) -> float:
 
 
 def _aligned(top: str) -> Dialect | None:
-    """Find columns by the gutters between them, which lets cells hold spaces or be blank."""
+    """Find columns by the blank strips between them, so cells may hold spaces or be empty."""
     paragraphs = _EMPTY_LINE.split(top.expandtabs())
     lines = max(paragraphs, key=len).splitlines()
     data = [line for line in lines if any(map(is_amount, line.split()[-2:]))]
@@ -156,6 +156,6 @@ def _occupied(lines: list[str], length: int) -> Array:
 
 
 def _holds_two_numbers(cell: str) -> bool:
-    """Return whether a cell shows that a gutter was missed."""
+    """Return whether a cell shows that two columns were taken for one."""
     words = cell.split()
     return len(words) > 1 and is_number(words[0]) and is_number(words[1])

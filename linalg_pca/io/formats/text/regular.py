@@ -1,4 +1,4 @@
-"""The quick reading of a block in which every line is a full row of plainly written numbers."""
+"""Polars' parsing of a regular block: one in which every line is a full row of plain numbers."""
 
 import re
 
@@ -56,7 +56,7 @@ def _may_hold_label(frame: pl.DataFrame, labels: re.Pattern[str]) -> bool:
 
 
 def _is_regular(frame: pl.DataFrame, block: Block, delimiter: str, request: Request) -> bool:
-    """Rule out what Polars lets pass, and the csv module treats otherwise."""
+    """Return whether the csv module would have read the block as Polars did."""
     text = [column for column in frame if column.dtype == pl.String]
 
     def outside_text(mark: str) -> int:
