@@ -11,7 +11,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
-from linalg_pca.io.formats.text.blocks import blocks
+from linalg_pca.io.formats.text.blocks import read_blocks
 
 # Room for a matrix, and for the copies, workspaces and answers of the solvers that are run on it.
 MATRICES_TO_SOLVE = 8
@@ -51,7 +51,7 @@ def _require_room_to_solve(path: Path, shape: tuple[int, ...]) -> None:
 def _matrix_market(path: Path) -> Any:
     """Read a file after checking its entries: SciPy reads "1,5" as 1, and "1.5D+03" as 1.5."""
     *_, layout, field, symmetry = scipy.io.mminfo(path)
-    lines = b"".join(block.data for block in blocks(path, "utf-8")).splitlines()
+    lines = b"".join(block.data for block in read_blocks(path, "utf-8")).splitlines()
     filled = [line for line in lines if line.strip() and not line.lstrip().startswith(b"%")]
     size, *entries = (line.translate(_FORTRAN_EXPONENT) for line in filled)
     if entries:

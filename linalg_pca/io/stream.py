@@ -18,7 +18,7 @@ from linalg_pca.io.columns.numbers import ColumnReader, piece_numbers
 from linalg_pca.io.columns.roles import Roles, assign_roles
 from linalg_pca.io.columns.value_checks import FillValues, RoundedIntegers
 from linalg_pca.io.layout.rows import Row
-from linalg_pca.io.layout.second_table import second_table
+from linalg_pca.io.layout.second_table import second_table_error
 from linalg_pca.io.opened import OpenFile, Piece
 from linalg_pca.io.options import Options
 from linalg_pca.io.parts import Parts, naming_in_errors
@@ -196,7 +196,7 @@ def _require_no_repeated_header(
     counts_columns = header[0] in (0, 1) and (np.diff(header) == 1).all()
     repeats = np.flatnonzero((numbers == header).all(axis=1))
     if len(repeats) and (not counts_columns or (numbers % 1 > 0).any()):
-        raise second_table(Row(piece.rows[repeats[0]], [f"{header[0]:g}"]), options)
+        raise second_table_error(Row(piece.rows[repeats[0]], [f"{header[0]:g}"]), options)
 
 
 def require_no_negative_weight(weights: Array, rows: Sequence[int], names: Sequence[str]) -> None:

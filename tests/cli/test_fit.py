@@ -124,7 +124,7 @@ def test_imputing_keeps_every_row(fitted):
 
 @pytest.mark.parametrize("held_cells", [10, 1000])
 def test_an_imputed_file_gets_the_limits_of_an_imputed_frame(fitted, monkeypatch, held_cells):
-    monkeypatch.setattr("linalg_pca.from_files.fitting.HELD_CELLS", held_cells)
+    monkeypatch.setattr("linalg_pca.from_files.fitting.MAX_HELD_CELLS", held_cells)
     with_gaps(range(0, 60, 2))
     fitted("t.csv", "--missing", "impute", "-k", "2", "--save", "m.npz")
     expected = lp.pca(lp.read_table("t.csv").frame, 2, missing="impute")
@@ -147,7 +147,7 @@ def test_an_imputed_file_gets_the_limits_of_an_imputed_frame(fitted, monkeypatch
 def test_a_saved_model_reproduces_the_scores_of_the_fit(
     flags, options, held_cells, printed, monkeypatch
 ):
-    monkeypatch.setattr("linalg_pca.from_files.fitting.HELD_CELLS", held_cells)
+    monkeypatch.setattr("linalg_pca.from_files.fitting.MAX_HELD_CELLS", held_cells)
     with_gaps(range(0, 60, 3))
     Path("d.csv").write_text("variable,divisor\ne,5\nd,4\nc,3\nb,2\na,1\n")
     printed("fit", "t.csv", "-k", 2, *flags.split(), "--scores", "s.csv", "--save", "m.npz")
@@ -257,6 +257,31 @@ def test_a_transposed_fit_projects_its_genes_in_any_order(fitted, printed):
     scores = pd.read_csv("s.csv", index_col="sample")
     assert_allclose(scores, lp.pca(VALUES).project(VALUES), atol=1e-12)
     assert_allclose(pd.read_csv(io.StringIO(new), index_col="sample"), scores["s7":"s9"])
+
+
+@pytest.mark.parametrize("rows", ["age,dose", "age:dose"])
+@pytest.mark.parametrize("name", ["g.csv", "g.parquet"])
+def test_supplementary_rows_of_a_transposed_table_are_read_as_numbers(fitted, name, rows):
+    table = pd.DataFrame(VALUES, columns=NAMES, index=[f"s{i}" for i in range(60)])
+    table = table.assign(age=VALUES[:, 0] ** 3, dose=np.arange(60) % 7, w=np.arange(60) % 4 + 1)
+    table.loc["s5", "age"] = np.nan
+    table.loc["s9", NAMES] = np.nan  # This sample is left out.
+    genes = table.T.rename_axis("gene").reset_index()
+    genes.to_csv("g.csv", index=False, sep=";", decimal=",")
+    genes.to_parquet("g.parquet")
+    found = fitted(name, "--transpose", "--supplementary", rows, "--weights", "w", "-k", 2)
+    kept = table.drop(index="s9")
+    fit = lp.pca(kept[NAMES], 2, weights=kept.w)
+    expected = lp.supplementary(fit, kept, ["age", "dose"], weights=kept.w)
+    assert (found["feature_names"], found["supplementary"]["names"]) == (NAMES, ["age", "dose"])
+    assert found["supplementary"]["n_rows"] == [58, 59]
+    assert_allclose(found["supplementary"]["correlations"], expected.correlations)
+
+
+def test_a_word_in_a_supplementary_row_is_named_by_its_place_in_the_file(capsys):
+    Path("g.csv").write_text("gene,p,q,r,s\na,1,5,2,7\nb,3,1,8,2\nage,31,45,old,28\n")
+    assert main(["fit", "g.csv", "--transpose", "--supplementary", "age"]) == 1
+    assert "Row 4, column 'r' holds 'old'" in capsys.readouterr().err
 
 
 def test_gaps_in_a_transposed_table_cost_genes_and_not_samples(fitted, capsys):

@@ -12,44 +12,50 @@ import pytest
 from numpy.testing import assert_allclose
 
 from linalg_pca.cli import main
-from linalg_pca.from_files import fitting
-from linalg_pca.io import opened
-from linalg_pca.io.formats.text import decoding
+from tests.io.padding import padded
 
 RNG = np.random.default_rng(0)
 # Multiples of 2⁻¹⁰ stay exact when the offset is added.
 CENTRED = np.round(RNG.normal(size=(6000, 4)) @ RNG.normal(size=(4, 4)) * 1024) / 1024
 TABLE = pd.DataFrame(CENTRED + 1e9, columns=list("abcd")).assign(id=range(6000))
 PARTS = ["0.csv", "1.parquet", "2.csv.gz"]
+# With over 2²⁰ cells, a table is fitted through its moments, and is never held whole.
+COPIES = 44
+LONG = pd.concat([TABLE] * COPIES)
+
+
+def save_in_blocks(table, name):
+    Path(name).write_text(padded(table.to_csv(index=False, na_rep="NA", lineterminator="\n")))
 
 
 @pytest.fixture(autouse=True)
-def _parts_read_in_small_blocks(tmp_path, monkeypatch):
+def _in_a_folder_with_the_parts(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(decoding, "HEAD_BYTES", 8000)
-    monkeypatch.setattr(opened, "PIECE_BYTES", 20_000)
-    monkeypatch.setattr(fitting, "HELD_CELLS", 1000)
-    TABLE[:2000].to_csv(PARTS[0], index=False)
+    save_in_blocks(TABLE[:2000], PARTS[0])
     TABLE[2000:4000].to_parquet(PARTS[1], index=False)
     TABLE[4000:].to_csv(PARTS[2], index=False)
 
 
 def test_streamed_parts_give_the_whole_tables_answer_despite_an_offset(capsys):
-    assert main(["fit", *PARTS, "--json", "--scores", "s.csv", "--save", "m.npz"]) == 0
+    LONG.to_parquet("long.parquet", index=False)
+    files = ["long.parquet", *PARTS]
+    assert main(["fit", *files, "--json", "--scores", "s.csv", "--save", "m.npz"]) == 0
     fit = json.loads(capsys.readouterr().out)
-    assert_allclose(fit["variances"], np.linalg.eigvalsh(np.cov(CENTRED.T))[::-1], rtol=1e-11)
+    covariance = np.cov(CENTRED.T, fweights=np.full(6000, COPIES + 1))
+    assert_allclose(fit["variances"], np.linalg.eigvalsh(covariance)[::-1], rtol=1e-11)
     assert main(["project", "m.npz", *PARTS, "--scores", "s.parquet"]) == 0
-    for scores in (pd.read_csv("s.csv"), pd.read_parquet("s.parquet")):
+    for scores in (pl.read_csv("s.csv")[-6000:].to_pandas(), pd.read_parquet("s.parquet")):
         assert scores.pop("id").astype(int).tolist() == list(range(6000))
         assert_allclose(scores, (CENTRED - CENTRED.mean(axis=0)) @ fit["axes"], atol=1e-11)
 
 
 def test_weights_and_gaps_are_streamed_too(capsys):
-    weights = np.where(np.arange(6000) // 1000 == 2, np.nan, np.arange(6000) % 3)
-    TABLE.assign(w=weights).to_csv("t.csv", index=False, na_rep="NA")
-    assert main(["fit", "t.csv", "--weights", "w", "--json"]) == 0
+    weights = np.where(np.arange(6000) < 1000, np.nan, np.arange(6000) % 3)
+    LONG.assign(w=1).to_parquet("long.parquet", index=False)
+    save_in_blocks(TABLE.assign(w=weights), "t.csv")
+    assert main(["fit", "long.parquet", "t.csv", "--weights", "w", "--json"]) == 0
     fit = json.loads(capsys.readouterr().out)
-    covariance = np.cov(CENTRED.T, fweights=np.nan_to_num(weights).astype(int))
+    covariance = np.cov(CENTRED.T, fweights=COPIES + np.nan_to_num(weights).astype(int))
     assert_allclose(fit["variances"], np.linalg.eigvalsh(covariance)[::-1], rtol=1e-11)
     assert fit["rows_left_out"] == 1000
 
@@ -68,7 +74,7 @@ LATE_FAULTS = {
 )
 def test_a_late_fault_is_named_by_file_and_row_and_leaves_no_output(line, message, capsys):
     assert main(["fit", PARTS[0], "--save", "m.npz", "--scores", "old.csv"]) == 0
-    LATE_FAULTS[message](TABLE[:2000]).to_csv("bad.csv", index=False)
+    save_in_blocks(LATE_FAULTS[message](TABLE[:2000]), "bad.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     capsys.readouterr()
     assert main([*line.split(), *PARTS, "bad.csv"]) == 1

@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from linalg_pca.from_files.fitting import Method, fit_files
-from linalg_pca.from_files.account import MissingCounts
 from linalg_pca.from_files.scores import project_files
 from linalg_pca.io.options import Options
 from linalg_pca.io.table import open_table
@@ -23,10 +22,11 @@ def path(tmp_path):
 
 def test_gaps_are_counted_by_row_and_by_column(path):
     with open_table([path], Options()) as stream:
-        counts = MissingCounts(stream, with_gaps=False)
-        list(counts.counting(stream.batches()))
-    assert (counts.rows, counts.incomplete, counts.blank) == (6, 2, 1)
-    assert counts.gaps.tolist() == [2, 1]
+        dropped = fit_files(stream, Method()).notes
+        filled = fit_files(stream, Method(missing="mean")).notes
+    assert dropped[0].startswith("Used 4 of 6 rows")
+    assert dropped[1] == "Left out 2 incomplete rows, with gaps in 'a' (2), 'b' (1)."
+    assert filled[0].startswith("Used 5 of 6 rows")  # One row has no value at all.
 
 
 def test_the_complete_rows_are_fitted_and_every_row_keeps_its_place_in_the_scores(path, capsys):

@@ -8,17 +8,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import linalg_pca as lp
-from linalg_pca.io import layout, opened
-from linalg_pca.io.formats.text import blocks, decoding, regular
+from linalg_pca.io.formats.text import blocks, decoding
+from tests.io.padding import HEAD_BYTES, padded
 
 VALUES = np.random.default_rng(0).normal(size=(400, 3)).round(5)
 LINES = ["a,name,b,c", *(f"{a},r{i},{b},{c}" for i, (a, b, c) in enumerate(VALUES))]
-
-
-def use_small_blocks(monkeypatch):
-    monkeypatch.setattr(decoding, "HEAD_BYTES", 1000)
-    monkeypatch.setattr(decoding, "HEAD_LINES", 10)
-    monkeypatch.setattr(opened, "PIECE_BYTES", 1111)
 
 
 def outcome(path, **options):
@@ -31,6 +25,10 @@ def outcome(path, **options):
 
 def with_row(row):
     return "\n".join([*LINES[:200], row, *LINES[200:]]) + "\n"
+
+
+def with_late_row(row):
+    return padded(with_row(row))
 
 
 STYLES = {
@@ -52,13 +50,11 @@ ROWS = [
 
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.slow
-def test_any_row_reads_the_same_in_a_late_block_as_in_the_first(tmp_path, monkeypatch, style):
-    paths = [tmp_path / f"{i}.csv" for i in range(len(ROWS))]
-    for path, row in zip(paths, ROWS, strict=True):
+def test_any_row_reads_the_same_in_a_late_block_as_in_the_first(path, style):
+    for row in ROWS:
         path.write_bytes(STYLES[style](with_row(row)))
-    whole = list(map(outcome, paths))
-    use_small_blocks(monkeypatch)
-    for path, row, expected in zip(paths, ROWS, whole, strict=True):
+        expected = outcome(path)
+        path.write_bytes(STYLES[style](with_late_row(row)))
         found = outcome(path)
         if isinstance(expected, str):
             assert "Row 201" in expected, row
@@ -68,48 +64,51 @@ def test_any_row_reads_the_same_in_a_late_block_as_in_the_first(tmp_path, monkey
             assert found == expected, row
 
 
-def test_regular_blocks_take_the_quick_reading_and_are_exact(tmp_path, monkeypatch):
-    use_small_blocks(monkeypatch)
-    quick, taken = regular.regular_piece, []
-    monkeypatch.setattr(regular, "regular_piece", lambda *a: taken.append(p := quick(*a)) or p)
-    values = np.random.default_rng(1).normal(size=(300, 2)) * 10.0 ** np.arange(-150, 150)[:, None]
-    np.savetxt(tmp_path / "t.csv", values, delimiter=",", header="a,b", comments="")
-    assert_array_equal(lp.read_table(tmp_path / "t.csv").numbers, values)
-    assert len(taken) > 5
-    assert None not in taken
+def test_regular_blocks_are_parsed_by_polars_and_are_exact(path):
+    values = np.random.default_rng(1).normal(size=(600, 2))
+    values[200:500] *= 10.0 ** np.arange(-150, 150)[:, None]
+
+    def save():
+        np.savetxt(path, values, delimiter=",", header="a,b", comments="")
+        path.write_text(padded(path.read_text()))
+
+    save()
+    assert_array_equal(lp.read_table(path).numbers, values)
+    values[300, 1] = np.inf  # Only Polars takes "inf" for a number.
+    save()
+    assert "Row 302, column 'b' is infinite" in outcome(path)
 
 
 @pytest.fixture
-def path(tmp_path, monkeypatch):
-    use_small_blocks(monkeypatch)
+def path(tmp_path):
     return tmp_path / "long.csv"
 
 
 def test_a_late_thousands_point_is_not_taken_for_a_decimal_mark(path):
-    path.write_bytes(STYLES["european"](with_row("1,x,@,3")).replace(b"@", b"1.234"))
+    path.write_bytes(STYLES["european"](with_late_row("1,x,@,3")).replace(b"@", b"1.234"))
     assert "Row 201, column 'b' holds '1.234'" in outcome(path)
     assert lp.read_table(path, decimal=",").numbers[199, 1] == 1234
 
 
 def test_an_infinity_that_is_declared_missing_is_a_gap_in_a_late_block_too(path):
-    path.write_text(with_row("1,x,inf,3"))
+    path.write_text(with_late_row("1,x,inf,3"))
     assert np.argwhere(np.isnan(lp.read_table(path, na="inf").numbers)).tolist() == [[199, 1]]
 
 
 def test_a_late_byte_of_another_encoding_is_named_by_row(path):
-    path.write_bytes(with_row("1,café,2,3").encode("cp1252"))
+    path.write_bytes(with_late_row("1,café,2,3").encode("cp1252"))
     assert "Row 201 is not valid utf-8" in outcome(path)
     assert lp.read_table(path, encoding="cp1252").labels["name"][199] == "café"
 
 
 def test_a_column_that_only_begins_empty_is_not_dropped(path):
-    path.write_text("a,b,late\n" + "1,2,\n3,5,\n" * 300 + "4,1,7\n" * 50)
+    path.write_text(padded("a,b,late\n" + "1,2,\n3,5,\n" * 300 + "4,1,7\n" * 50))
     assert "Row 602, column 'late' holds '7'" in outcome(path)
     assert lp.read_table(path, columns="a:late").numbers[-1].tolist() == [4, 1, 7]
 
 
 def test_a_total_below_a_long_table_is_skipped(path):
-    path.write_text("\n".join([*LINES, "Total,,5,6", "", "Source: survey", ""]))
+    path.write_text(padded("\n".join([*LINES, "Total,,5,6", "", "Source: survey", ""])))
     assert_array_equal(lp.read_table(path).numbers, VALUES)
 
 
@@ -120,7 +119,7 @@ def test_a_total_of_a_long_table_is_judged_by_the_rows_in_view(path, place):
     def save(label):
         rows = [f"r{i},{a},{b},{c}" for i, (a, b, c) in enumerate(parts)]
         rows.insert(place, ",".join([label, *map(str, parts.sum(axis=0))]))
-        path.write_text("\n".join(["name,a,b,c", *rows]))
+        path.write_text(padded("\n".join(["name,a,b,c", *rows])))
 
     for label in ("Total", "全国"):
         save(label)
@@ -131,38 +130,40 @@ def test_a_total_of_a_long_table_is_judged_by_the_rows_in_view(path, place):
 
 @pytest.mark.parametrize("row", ["1,Total,2,3", "1, EAST TOTAL: ,2,3", ",合計,2,3"])
 def test_a_total_in_the_middle_of_a_long_table_is_asked_about(path, row):
-    path.write_text(with_row(row), encoding="utf-8")
+    path.write_text(with_late_row(row), encoding="utf-8")
     assert re.search("Row 201 .*--totals skip", outcome(path))
     assert_array_equal(lp.read_table(path, totals="skip").numbers, VALUES)
     assert len(lp.read_table(path, totals="keep").numbers) == 401
 
 
-def test_a_total_late_in_the_first_block_is_asked_about(path, monkeypatch):
-    monkeypatch.setattr(layout, "LEADING_ROWS", 5)
-    path.write_text("\n".join([*LINES[:9], "1,Total,2,3", *LINES[9:]]))
-    assert re.search("Row 10 .*--totals skip", outcome(path))
+def test_a_total_late_in_the_first_block_is_asked_about(path):
+    rows = LINES[1:] * 6  # More than are added up.
+    path.write_text("\n".join([LINES[0], *rows, "1,Total,2,3", padded("\n".join(LINES[1:]))]))
+    assert re.search("Row 2402 .*--totals skip", outcome(path))
 
 
 def test_a_category_called_total_is_data_throughout_a_long_table(path):
-    path.write_text(re.sub(r"r\d*[05],", "Total,", "\n".join(LINES)))
+    path.write_text(padded(re.sub(r"r\d*[05],", "Total,", "\n".join(LINES))))
     assert_array_equal(lp.read_table(path).numbers, VALUES)
 
 
-def test_a_first_block_that_ends_inside_a_letter_is_still_utf_8(path, monkeypatch):
-    path.write_text("name,a,b\n" + "日本語日本語日本語,1,2\n" * 200, encoding="utf-8")
-    for size in (1000, 1001, 1002):
-        monkeypatch.setattr(decoding, "HEAD_BYTES", size)
-        assert decoding.guess_encoding(path) == "UTF-8"
+@pytest.mark.parametrize("bytes_in_first_block", [1, 2, 3])
+def test_a_first_block_that_ends_inside_a_letter_is_still_utf_8(path, bytes_in_first_block):
+    start = padded("\n".join(LINES))[: HEAD_BYTES - 100].rpartition("\n")[0] + "\n1,"
+    text = start.ljust(HEAD_BYTES - bytes_in_first_block) + "日本語,2,3\n"
+    path.write_bytes(text.encode())
+    table = lp.read_table(path)
+    assert (table.labels["name"][-1], table.notes) == ("日本語", ())
 
 
-def test_a_file_without_line_ends_is_refused(path, monkeypatch):
-    monkeypatch.setattr(decoding, "LONGEST_HEAD", 4000)
-    monkeypatch.setattr(blocks, "MAX_CARRIED_BYTES", 8000)
-    path.write_text("1," * 50_000)
+@pytest.mark.slow
+def test_a_file_without_line_ends_is_refused(path):
+    path.write_bytes(b"1," * 35_000_000)
     assert "too long" in outcome(path)
 
 
-def test_a_lone_inch_sign_does_not_make_one_block_of_the_rest(path):
-    path.write_text("\n".join([*LINES, '1,5" pipe,2,3', *LINES[1:] * 50]))
-    sizes = [len(block.data) for block in blocks.blocks(path, "utf-8")]
+def test_a_lone_inch_sign_does_not_make_one_block_of_the_rest(path, monkeypatch):
+    monkeypatch.setattr(decoding, "PIECE_BYTES", 10_000)
+    path.write_text("\n".join([*LINES, '1,5" pipe,2,3', *LINES[1:] * 400]))
+    sizes = [len(block.data) for block in blocks.read_blocks(path, "utf-8")]
     assert max(sizes) < sum(sizes) / 3

@@ -117,10 +117,10 @@ def test_every_way_of_saving_gives_the_same_table(read, way):
 
 
 REFUSED = {
-    "stray word": (CLEAN.replace("880", "many"), "Row 3, column 'people' holds 'many'"),
-    "stray word first": (CLEAN.replace("12.5", "big"), "Row 2, column 'area' holds 'big'"),
-    "stray word, no header": ("1.5,oops\n2,3\n4,7\n", "Row 1, column 'V2' holds 'oops'"),
-    "stray word, one column": ("a,b\nx,oops\ny,1\nz,2\n", "Row 2, column 'b' holds 'oops'"),
+    "one word": (CLEAN.replace("880", "many"), "Row 3, column 'people' holds 'many'"),
+    "one word first": (CLEAN.replace("12.5", "big"), "Row 2, column 'area' holds 'big'"),
+    "one word, no header": ("1.5,oops\n2,3\n4,7\n", "Row 1, column 'V2' holds 'oops'"),
+    "one word, one column": ("a,b\nx,oops\ny,1\nz,2\n", "Row 2, column 'b' holds 'oops'"),
     "bounds only": ("n,a,b\nx,<1,<1\ny,1,2\nz,3,7\n", "Row 2, column 'a' holds '<1'"),
     "numbers unlike the rest": ("s,7157,672\nx,1.5,2\ny,2.5,1\nz,2,3\n", "--header 1"),
     "mostly bounds": ("a,b\n1,<0.1\n2,<0.1\n4,<0.1\n3,7\n", "holds '<0.1'"),
@@ -177,7 +177,7 @@ def test_a_faulty_or_ambiguous_file_is_refused_with_the_cause(read, fault):
         read(content)
 
 
-def test_the_decimal_option_settles_an_ambiguous_file(read):
+def test_the_decimal_option_resolves_an_ambiguous_file(read):
     text = "a;b\n1.200;3\n4.500;7\n"
     assert read(text, decimal=".").numbers[0, 0] == 1.2
     assert read(text, decimal=",").numbers[0, 0] == 1200
@@ -412,7 +412,7 @@ def test_a_short_header_above_many_numbers_keeps_its_letters(read, header, encod
     assert read(text.encode(encoding)).names == tuple(header.split(";"))
 
 
-def test_integers_are_refused_where_rounding_would_blur_their_spread(read):
+def test_integers_are_refused_where_rounding_would_blur_their_differences(read):
     def times(step):
         return "t,a\n" + "".join(f"{17 * 10**17 + 1 + step * i},{i % 3}\n" for i in range(20))
 

@@ -1,4 +1,4 @@
-"""A row of numbers is left out where its label and values agree. In doubt, the user decides."""
+"""A row of numbers is left out where its label and values agree. Otherwise the user decides."""
 
 import pytest
 
@@ -25,7 +25,7 @@ PROVEN = {
     "at both ends": f"Total,86,145\n{EAST}{WEST}Total,86,145\n",
     "a mean first": f"Mean,14.33,24.17\n{EAST}{WEST}",
 }
-DOUBTFUL = {
+AMBIGUOUS = {
     "one subtotal is off": f"{EAST}East Total,44,74\n{WEST}West Total,50,60\n",
     "a subtotal of one row": EAST + WEST.replace("F,", "East Total,73,125\nF,") + "F Total,13,20\n",
     "a sum beside a rate": f"{EAST}{WEST}World,86,24\n",
@@ -43,13 +43,13 @@ def test_summaries_that_their_values_prove_are_skipped(names, case):
     assert names(HEADER + PROVEN[case]) == list("ABCDEF")
 
 
-@pytest.mark.parametrize("case", DOUBTFUL)
-def test_the_user_decides_on_a_doubtful_row(names, case):
-    text = HEADER + DOUBTFUL[case]
+@pytest.mark.parametrize("case", AMBIGUOUS)
+def test_the_user_decides_on_an_ambiguous_row(names, case):
+    text = HEADER + AMBIGUOUS[case]
     with pytest.raises(lp.InputError, match=r"--totals skip .*--totals keep"):
         names(text)
     assert names(text, totals="skip") == list("ABCDEF")
-    labels = [line.split(",")[0] for line in DOUBTFUL[case].splitlines()]
+    labels = [line.split(",")[0] for line in AMBIGUOUS[case].splitlines()]
     assert names(text, totals="keep") == list(filter(None, labels))
 
 

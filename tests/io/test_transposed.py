@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import linalg_pca as lp
+from tests.io.padding import padded
 
 SAMPLES = ("s1", "s2", "s3", "s4")
 GENES = ("TP53", "ID1", "MAX", "BID", "NO", "ACTB")  # Some look like ids or statistics.
@@ -133,14 +134,12 @@ def test_numbered_samples_are_neither_ids_nor_a_variable(read):
     assert read("gene,812,640,977\n" + counts, header=1).names == ("a", "b", "c")
 
 
-def test_blocks_and_files_are_joined_as_further_variables(tmp_path, monkeypatch):
-    monkeypatch.setattr("linalg_pca.io.formats.text.decoding.HEAD_BYTES", 4000)
-    monkeypatch.setattr("linalg_pca.io.opened.PIECE_BYTES", 4000)
+def test_blocks_and_files_are_joined_as_further_variables(tmp_path):
     values = np.random.default_rng(1).normal(size=(900, 4)).round(3)
     values[400, 2] = np.nan
     frame = pd.DataFrame(values, columns=SAMPLES).assign(gene=[f"g{i}" for i in range(900)])
     paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
-    paths[0].write_text(text(frame[:800], "x,x,y,y,kind\n"))
+    paths[0].write_text(padded(text(frame[:800], "x,x,y,y,kind\n")))
     paths[1].write_text(text(frame.iloc[800:, ::-1], "kind,y,y,x,x\n"))
     table = lp.read_table(paths, transpose=True, labels="g500")
     assert_array_equal(table.numbers, np.delete(values, 500, axis=0).T)

@@ -25,7 +25,7 @@ from linalg_pca.io.layout.rows import (
     usual_width,
     with_triangle_padded,
 )
-from linalg_pca.io.layout.second_table import TableHeader, headers_of_tables, second_table
+from linalg_pca.io.layout.second_table import TableHeader, headers_of_tables, second_table_error
 from linalg_pca.io.layout.totals import (
     LEADING_ROWS,
     late_total_labels,
@@ -83,7 +83,7 @@ class Layout:
         headers = headers_of_tables(rows, options)
         # This comes first, since the header would otherwise be sought above the larger table.
         if len(headers) > 1 and headers[0].has_rows:
-            raise second_table(headers[1].row, options)
+            raise second_table_error(headers[1].row, options)
         self.width = usual_width(filled[1:] or filled)
         self._read_header(*self._given_or_found_header(earlier, filled))
 
@@ -164,7 +164,7 @@ class Layout:
         """Return the rows between the header and the footnotes. Refuse `headers` among them."""
         for header in headers:
             if header.row.number > self._first_data_row:
-                raise second_table(header.row, self._options)
+                raise second_table_error(header.row, self._options)
         body = [row for row in rows if row.number >= self._first_data_row]
         if last:
             body = without_footnotes(body, self.width, self._options.totals, self._notes)

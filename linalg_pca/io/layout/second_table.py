@@ -72,7 +72,7 @@ def _names_numbers(row: Row, below: Row, options: Options) -> bool:
     return len(words) >= max(MIN_SIZE, NEARLY_ALL * len(names))
 
 
-def second_table(header: Row, options: Options) -> InputError:
+def second_table_error(header: Row, options: Options) -> InputError:
     chosen = options.row_numbers
     last = "" if chosen.stop == ALL_ROWS.stop else chosen[-1]
     new_header = f" --header {header.number}" if options.header is not None else ""

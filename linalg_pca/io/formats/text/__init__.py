@@ -18,7 +18,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.forking import polars_has_threads
 from linalg_pca.core.machine import large_stacks
 from linalg_pca.io.cells import is_gap
-from linalg_pca.io.formats.text.blocks import Block, blocks
+from linalg_pca.io.formats.text.blocks import Block, read_blocks
 from linalg_pca.io.formats.text.decoding import guess_encoding, standard_name
 from linalg_pca.io.formats.text.dialect import find_dialect, given_dialect
 from linalg_pca.io.layout import Layout, rows_above, rows_to_search
@@ -67,13 +67,13 @@ class _TextFile:
         """Return the first block of these lines, and whether it has all of them."""
         if not lines:
             return "", True
-        with closing(blocks(self.path, self.encoding, lines)) as every_block:
+        with closing(read_blocks(self.path, self.encoding, lines)) as every_block:
             head = next(every_block)
         return _decoded(head, self.encoding), head.last
 
     def pieces(self, request: Request) -> Generator[Piece, None, None]:
         parse = partial(self._read_with_polars, request)
-        with closing(blocks(self.path, self.encoding, self.lines)) as every_block:
+        with closing(read_blocks(self.path, self.encoding, self.lines)) as every_block:
             for block, piece in _parsed_ahead(parse, every_block):
                 yield piece or self._read_with_csv(request, block)
 

@@ -34,7 +34,7 @@ class Block(NamedTuple):
     last: bool
 
 
-def blocks(path: Path, encoding: str, lines: range = ALL_ROWS) -> Generator[Block, None, None]:
+def read_blocks(path: Path, encoding: str, lines: range = ALL_ROWS) -> Generator[Block, None, None]:
     """Yield these lines in blocks. A file that fits in the first chunk is one block."""
     size = max(1, path.stat().st_size)
     with path.open("rb") as file:
