@@ -278,6 +278,15 @@ def test_supplementary_rows_of_a_transposed_table_are_read_as_numbers(fitted, na
     assert_allclose(found["supplementary"]["correlations"], expected.correlations)
 
 
+def test_a_supplementary_row_is_read_with_the_decimal_mark_of_its_own_file(fitted):
+    Path("g.csv").write_text("gene;p;q;r;s\na;1,5;5;2;7\nb;3;1,5;8;2\n")
+    Path("h.csv").write_text("gene,p,q,r,s\nc,2.5,9,4,1\nage,31.5,45,52,28\n")
+    found = fitted("g.csv", "h.csv", "--transpose", "--supplementary", "age", "-k", 1)
+    values = np.array([[1.5, 5, 2, 7], [3, 1.5, 8, 2], [2.5, 9, 4, 1]]).T
+    correlation = np.corrcoef(values @ np.ravel(found["axes"]), [31.5, 45, 52, 28])[0, 1]
+    assert_allclose(found["supplementary"]["correlations"], [[correlation]])
+
+
 def test_a_word_in_a_supplementary_row_is_named_by_its_place_in_the_file(capsys):
     Path("g.csv").write_text("gene,p,q,r,s\na,1,5,2,7\nb,3,1,8,2\nage,31,45,old,28\n")
     assert main(["fit", "g.csv", "--transpose", "--supplementary", "age"]) == 1

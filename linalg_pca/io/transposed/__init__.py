@@ -67,7 +67,8 @@ class TransposedStream(TableStream):
         roles = self.roles
         samples = self._columns.used
         numbers = self._numbers(roles.used).T
-        self.fill_values.watch(numbers, roles.used, self._file.notation)
+        notation = self._file.notations[0]
+        self.fill_values.watch(numbers, roles.used, notation)
         yield Batch(
             numbers=numbers,
             epsilon=np.full(len(roles.used), self._file.epsilon),
@@ -75,7 +76,7 @@ class TransposedStream(TableStream):
             labels={name: self._cells(name) for name in roles.labels} if labels else {},
             rows=range(1, len(samples) + 1),
             done=1.0,
-            notation=self._file.notation,
+            notation=notation,
         )
 
     def named(self, requests: Sequence[str]) -> list[str]:
@@ -106,8 +107,9 @@ class TransposedStream(TableStream):
     def _read_row(self, name: str, cells: Sequence[str], samples: Sequence[str]) -> Array:
         """Return a row's cells as numbers. An error gives the place as it is in the file."""
         columns = {j: [cell] for j, cell in enumerate(cells)}
-        piece = Piece(columns, [self._file.rows[self._position[name]]], done=1.0)
-        return piece_numbers(piece, list(columns), samples, self._file.notation)[0]
+        i = self._position[name]
+        piece = Piece(columns, [self._file.rows[i]], done=1.0)
+        return piece_numbers(piece, list(columns), samples, self._file.notations[i])[0]
 
     def _read_weights(self, name: str) -> Array:
         samples = self._columns.used
@@ -122,7 +124,8 @@ class TransposedStream(TableStream):
         if name == self._sample_label:
             return self._columns.used
         i = self._position[name]
-        return self._file.words[i] or list(map(self._file.notation.spelled, self._file.numbers[i]))
+        file = self._file
+        return file.words[i] or list(map(file.notations[i].spelled, file.numbers[i]))
 
     def _row_roles(self, options: Options, fitted: Sequence[str] | None) -> Roles:
         names = self._naming.names

@@ -26,28 +26,14 @@ _REMEDY = "--transpose needs it whole. Choose fewer samples with --columns, or f
 
 
 class FileRows(NamedTuple):
-    """Consecutive rows of the file.
+    """Consecutive rows of the file."""
 
-    Attributes
-    ----------
-    numbers : (rows, samples) array
-        NaN in gaps, and throughout the rows that are kept as `words`.
-    words : list
-        For each row, its cells if it labels the samples, and otherwise None.
-    annotations : dict
-        The cells of each column that labels the rows, by its name.
-    rows : sequence of int
-        Their numbers in the file.
-    epsilon : float
-        The relative spacing of the coarsest type that a sample is stored in.
-    """
-
-    numbers: Array
-    words: list[list[str] | None]
-    annotations: dict[str, list[str]]
-    rows: Sequence[int]
-    epsilon: float
-    notation: Notation
+    numbers: Array  # Rows × samples. NaN in gaps, and throughout the rows that have `words`.
+    words: list[list[str] | None]  # The cells of each row that labels the samples.
+    annotations: dict[str, list[str]]  # The cells of each column that labels the rows.
+    rows: Sequence[int]  # Each row's number in its file.
+    notations: list[Notation]  # How each row's file writes numbers.
+    epsilon: float  # The relative spacing of the coarsest type that a sample is stored in.
     done: float
 
 
@@ -84,7 +70,7 @@ def read_rows(parts: Parts, columns: Roles, named: Collection[str]) -> FileRows:
         annotations=joined_labels([block.annotations for block in blocks]),
         rows=[row for block in blocks for row in block.rows],
         epsilon=max(block.epsilon for block in blocks),
-        notation=blocks[0].notation,
+        notations=[notation for block in blocks for notation in block.notations],
         done=1.0,
     )
 
@@ -100,7 +86,7 @@ def _file_rows(piece: Piece, words: list[list[str] | None], reader: ColumnReader
         annotations=reader.label_cells(piece),
         rows=piece.rows,
         epsilon=max(map(piece.epsilon, reader.numeric)),
-        notation=reader.notation,
+        notations=[reader.notation] * len(words),
         done=piece.done,
     )
 
