@@ -278,10 +278,10 @@ def _write_report(
     pair: tuple[int, int],
     supplementary: "SupplementaryColumns | None",
 ) -> None:
-    from linalg_pca.from_files.reporting import write_report
+    from linalg_pca.from_files.summary import as_page
     from linalg_pca.stats.plane import checked_pair
 
     checked_pair(pair, result.fit.n_components, "--plane")
-    write_report(path, result, color, pair, supplementary)
+    path.write_text(as_page(result, color, pair, supplementary), encoding="utf-8")
     if not find_spec("matplotlib"):
         say("The report has no plots, which need Matplotlib: pip install matplotlib")

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import linalg_pca as lp  # Its names load on first use, so a plain fit imports no statistics.
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.core.text import counted
@@ -16,7 +15,6 @@ from linalg_pca.from_files.account import Account
 from linalg_pca.from_files.covariance import read_covariance, require_observations
 from linalg_pca.io.parts import PathLike
 from linalg_pca.io.stream import (
-    COPIES_IN_MEMORY,
     Batch,
     Progress,
     TableStream,
@@ -184,7 +182,7 @@ def _moments_and_remainder(
         if holds_all:
             require_room_for_all(cells, batch.done, "Imputing needs it whole. Use --missing mean.")
             continue
-        require_room(COPIES_IN_MEMORY * cells, "The table", "Choose fewer columns with --columns.")
+        require_room_for_all(cells, done=1.0, remedy="Choose fewer columns with --columns.")
         is_long = moments is not None or cells > MAX_HELD_CELLS
         if is_long and held_rows > len(names):
             added = _moments_of(held, names, method, first_row=moments.n_rows if moments else 0)

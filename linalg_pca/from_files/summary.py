@@ -1,7 +1,7 @@
-"""The summary of a fit of files, as text or as one JSON object."""
+"""The summary of a fit of files: as text, as one JSON object, or as a web page."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,8 @@ from linalg_pca.fit.projection import plain_scores
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.summary import remarks
 from linalg_pca.from_files.fitting import MAX_HELD_CELLS, FileFit
+from linalg_pca.from_files.supplementary import SupplementaryColumns
+from linalg_pca.io.cells import MAX_CATEGORIES, any_value, is_gap
 from linalg_pca.io.stream import Batch
 from linalg_pca.tables.table import Table
 
@@ -60,6 +62,49 @@ def as_json(result: FileFit, supplementary: "Supplementary | None") -> str:
     fields["notes"] = result.notes
     fields["remarks"] = remarks(_with_dominant_rows_named(result))
     return json.dumps(fields)
+
+
+def as_page(
+    result: FileFit,
+    color_column: str | None,
+    components: tuple[int, int],
+    supplementary: SupplementaryColumns | None,
+) -> str:
+    """Return the report's HTML, from one more pass over the files."""
+    from linalg_pca.report import Rows, page
+
+    def chunks() -> Iterator[Rows]:
+        is_quantity = None  # The first rows decide for all.
+        for batch in result.fitted_batches("Reporting"):
+            names = result.stream.roles.row_names(batch.labels, batch.rows)
+            rows = Rows(batch.numbers, names, weights=batch.weights)
+            if supplementary:
+                rows = rows._replace(supplementary=supplementary.of(batch))
+            if color_column:
+                cells = batch.label_cells(color_column)
+                if is_quantity is None:
+                    is_quantity = _is_quantity(cells)
+                color = np.array(list(map(any_value, cells)), float) if is_quantity else cells
+                rows = rows._replace(color=color)
+            yield rows
+
+    first, *others = result.stream.parts.files
+    return page(
+        result.fit,
+        chunks(),
+        legend_title=color_column,
+        components=components,
+        thresholds=result.thresholds,
+        varimax=result.rotated,
+        title=f"Principal components of {Path(first.name).name}{' and others' if others else ''}",
+        notes=result.notes,
+    )
+
+
+def _is_quantity(cells: list[str]) -> bool:
+    """Return whether a label holds only numbers, and too many different ones to be classes."""
+    values = {any_value(cell) for cell in cells if not is_gap(cell)}
+    return None not in values and len(values) > MAX_CATEGORIES
 
 
 def _fields(result: object, keys: tuple[str, ...]) -> dict[str, Any]:

@@ -8,14 +8,7 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.io.cells import (
-    OTHER_MARK,
-    Notation,
-    is_ambiguous,
-    is_number,
-    plain_values,
-    value,
-)
+from linalg_pca.io.cells import OTHER_MARK, Notation, is_ambiguous, is_number, plain_values, value
 from linalg_pca.io.columns.names import column_names
 from linalg_pca.io.columns.roles import EMPTY, Roles
 from linalg_pca.io.opened import OpenFile, Piece, Request

@@ -163,11 +163,9 @@ def assign_roles(opened: OpenFile, options: Options, fitted: Sequence[str] | Non
             return reason
         if has_pedigree and names[j].upper() in _PEDIGREE:
             return "PLINK's pedigree and phenotype"
-        if j not in opened.declared_numeric and _look_like_labels(
-            names[j], opened.sample[j], leading
-        ):
-            return AMBIGUOUS
-        return None
+        if fitted or options.columns or j in opened.declared_numeric:  # Nothing is left to ask.
+            return None
+        return AMBIGUOUS if _look_like_labels(names[j], opened.sample[j], leading) else None
 
     roles = Choices(names, options, fitted, partial(resolve, names=names), "column").roles(guess)
     for name, reason in roles.set_aside.items():

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from linalg_pca.core.errors import InputError, TooLargeError
+from linalg_pca.io.cells import Notation
 from linalg_pca.io.layout import Layout, rows_above, rows_to_search
 from linalg_pca.io.layout.comments import first_row
 from linalg_pca.io.layout.rows import Row, piece_of
@@ -34,8 +35,8 @@ def open_file(path: Path, options: Options) -> OpenFile:
     """Spell the sheet's cells as text, and find the table among them as in a text file."""
     notes: list[str] = []
     cells = _read_cells(path, options.sheet, notes)
-    mark = options.decimal or "."
-    rows = [Row(n, [_spelled(cell, mark) for cell in row]) for n, row in enumerate(cells, 1)]
+    notation = Notation(options.decimal or ".")
+    rows = [Row(n, [_spelled(cell, notation) for cell in row]) for n, row in enumerate(cells, 1)]
     searched = rows_to_search(options)
     above = rows_above(options)
     earlier = [row for row in rows if row.number in above]
@@ -46,11 +47,11 @@ def open_file(path: Path, options: Options) -> OpenFile:
     def pieces(request: Request) -> Generator[Piece, None, None]:
         yield piece_of(layout.top, layout.width, request, done=1.0)
 
-    # Cells stored as numbers are spelled with `mark`, whatever mark the cells of text use.
+    # Cells stored as numbers are spelled with this mark, whatever the cells of text use.
     stores_fractions = any(
         isinstance(cell, float) and not cell.is_integer() for row in cells for cell in row
     )
-    return layout.open_file(pieces=pieces, certain_mark=mark if stores_fractions else None)
+    return layout.open_file(pieces=pieces, certain_mark=notation.mark if stores_fractions else None)
 
 
 def _read_cells(path: Path, sheet: str | None, notes: list[str]) -> list[list]:
@@ -81,10 +82,8 @@ def _sheet(book: CalamineWorkbook, path: Path, wanted: str | None, notes: list[s
     return []
 
 
-def _spelled(cell: object, mark: str) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", mark)
-    return str(cell).strip()
+def _spelled(cell: object, notation: Notation) -> str:
+    return notation.spelled(cell) if isinstance(cell, float) else str(cell).strip()
 
 
 def _refuse_huge_archive(path: Path) -> None:

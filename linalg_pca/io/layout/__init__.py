@@ -54,18 +54,12 @@ class Layout:
     """Where the table lies, as found from the `rows` of a file's first block, below its comments.
 
     The `earlier` rows are those of `rows_above`. `last` says that the file has no further block.
-
-    Attributes
-    ----------
-    names : list of str, or None
-        None if there is no header.
-    width : int
-        The number of cells in a row.
-    top : list of Row
-        The first block's rows of data.
-    total_labels : pattern or None
-        The labels that may mark a total in later blocks.
     """
+
+    names: list[str] | None  # None if there is no header.
+    width: int  # The number of cells in a row.
+    top: list[Row]  # The first block's rows of data.
+    total_labels: re.Pattern[str] | None = None  # The labels that may mark a total in later blocks.
 
     def __init__(
         self,
@@ -88,7 +82,6 @@ class Layout:
         self._read_header(*self._given_or_found_header(earlier, filled))
 
         body = self._body(rows, headers, last)
-        self.total_labels: re.Pattern[str] | None = None
         self.top = without_totals(
             body if last else body[:LEADING_ROWS], options.totals, notes, last
         )

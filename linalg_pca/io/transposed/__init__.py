@@ -13,12 +13,7 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.io.columns.names import (
-    distinct,
-    most_gaps,
-    partition,
-    resolve,
-)
+from linalg_pca.io.columns.names import distinct, most_gaps, partition, resolve
 from linalg_pca.io.columns.numbers import piece_numbers
 from linalg_pca.io.columns.roles import EMPTY, ROW_NAMES, TEXT, UNASSIGNED_READS, Choices, Roles
 from linalg_pca.io.columns.value_checks import RoundedIntegers

@@ -15,10 +15,7 @@ from linalg_pca.io.layout.header import SUBHEADER_LABEL
 from linalg_pca.io.layout.rows import TOP_ROWS
 from linalg_pca.io.opened import OpenFile, Piece
 from linalg_pca.io.parts import Parts
-from linalg_pca.io.stream import (
-    all_in_memory,
-    joined_labels,
-)
+from linalg_pca.io.stream import all_in_memory, joined_labels
 
 # Rows of words are looked for in only this many samples, since the search parses cells twice.
 SEARCHED_SAMPLES = 8
