@@ -1,7 +1,7 @@
 """The `linalg-pca` command.
 
-Each subcommand has a file, which parses, calls the library and prints. It imports the library only
-when it runs, so that `--help` is quick. They share `options`, `outputs` and `terminal`.
+Each subcommand parses its options, calls the library and prints. It imports the library only when
+it runs, so that `--help` is quick. The subcommands share `options`, `outputs` and `terminal`.
 """
 
 import atexit
@@ -18,10 +18,9 @@ from typer.core import TyperCommand, TyperGroup
 
 from linalg_pca import __version__
 from linalg_pca.cli.compare import compare
-from linalg_pca.cli.compile import compile
-from linalg_pca.cli.demo import demo
-from linalg_pca.cli.fit import fit
+from linalg_pca.cli.fit import demo, fit
 from linalg_pca.cli.project import project
+from linalg_pca.cli.terminal import say, show
 from linalg_pca.cli.verify import verify
 
 # `kill`, a closed terminal and the quit key. Windows has only the first.
@@ -50,6 +49,15 @@ def _with_bare_flags(parameters: list[Any]) -> list[Any]:
     return parameters
 
 
+def compile() -> None:
+    """Compile ahead of time, for a container image or after upgrading Numba."""
+    from linalg_pca.precompile import fill_cache
+
+    say("Compiling any kernels that this machine lacks. That takes about a minute.")
+    folder = fill_cache()
+    show(f"The kernels are ready. The cache is {folder}.")
+
+
 app = typer.Typer(
     cls=_Group, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
@@ -74,10 +82,10 @@ def _top(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status: 1 for a failure, 2 for a wrong command line."""
-    if arguments is None:  # The process is ours to tune.
+    if arguments is None:  # Run as a program, so no caller shares the garbage collector.
         arguments = sys.argv[1:]
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        atexit.register(gc.freeze)  # Spare it the last collection.
+        atexit.register(gc.freeze)  # Skip the collection at exit.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A name that the terminal cannot show is no failure.
             stream.reconfigure(errors="backslashreplace")
@@ -86,8 +94,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             command = typer.main.get_command(app)
             return command.main(arguments or ["--help"], "linalg-pca", standalone_mode=False) or 0
     except Exception as error:
-        from linalg_pca.cli.terminal import say
-
         say(f"Error: {_in_words(error)}")
         return getattr(error, "exit_code", 1)
 
@@ -114,7 +120,7 @@ def _unwinding_on_termination() -> Iterator[None]:
         yield
         return
     numbers = [getattr(signal, name) for name in _ENDING_SIGNALS if hasattr(signal, name)]
-    # A signal that is ignored, as under nohup, stays so.
+    # A signal that is ignored, as under nohup, stays ignored.
     fatal = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
     for number in fatal:
         signal.signal(number, lambda received, _: sys.exit(_SIGNAL_STATUS + received))

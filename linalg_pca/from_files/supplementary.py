@@ -10,13 +10,11 @@ from linalg_pca.core.results import Array
 from linalg_pca.fit.projection import plain_scores
 from linalg_pca.from_files.fitting import FileFit
 from linalg_pca.io.cells import are_measurements
+from linalg_pca.io.columns.roles import SUPPLEMENTARY
 from linalg_pca.io.stream import Batch, TableStream, joined
 
 if TYPE_CHECKING:
     from linalg_pca.stats.supplementary.result import Supplementary
-
-# The reason that the account gives for setting them aside.
-SUPPLEMENTARY = "supplementary"
 
 
 def label_columns(stream: TableStream, requests: Sequence[str], option: str) -> list[str]:
@@ -32,9 +30,9 @@ def label_columns(stream: TableStream, requests: Sequence[str], option: str) -> 
 
 
 class SupplementaryColumns:
-    """Reads some labels as numbers or as groups, as the first values of each decide.
+    """Reads supplementary columns as numbers or as groups, as the first cells of each decide.
 
-    Those that `as_groups` names are groups, even if they hold numbers.
+    The columns that `as_groups` names are groups, even if they hold numbers.
     """
 
     def __init__(
