@@ -31,11 +31,40 @@ def square_matrices(data: Any, allow_complex: bool = False) -> Array:
     return a
 
 
+def quietly_as(a: Array, dtype: Any) -> Array:
+    """Return A in this type. A number beyond its range becomes infinite, with no warning."""
+    if a.dtype == dtype:
+        return a
+    with np.errstate(over="ignore"):
+        return a.astype(dtype)
+
+
+def entries_read(a: Array, triangle: str | None) -> Array:
+    """Return A with zeros for what `UPLO=triangle` leaves unread.
+
+    That is the other triangle, and the imaginary part of the diagonal.
+    """
+    if triangle is None:
+        return a
+    entries = np.triu(a) if triangle == "U" else np.tril(a)
+    if a.dtype.kind == "c":
+        diagonal = np.arange(a.shape[-1])
+        entries.imag[..., diagonal, diagonal] = 0
+    return entries
+
+
+def require_valid(a: Array, triangle: str | None, place: tuple[int, ...] = ()) -> None:
+    """Raise unless the given triangle is finite, or with none, A is finite and symmetric."""
+    if triangle is None:
+        require_symmetric(a, place)
+    else:
+        require_finite(entries_read(a, triangle), place)
+
+
 def require_finite(a: Array, place: tuple[int, ...] = ()) -> None:
     """Raise if `a` holds NaN or infinity. `place` is its index in a larger stack."""
     dtype = complex_type(a.dtype) if a.dtype.kind == "c" else float_type(a.dtype)
-    with np.errstate(over="ignore"):  # A long double can be finite, and too large to work with.
-        a = a.astype(dtype, copy=False)
+    a = quietly_as(a, dtype)  # A long double can be finite, and too large to work with.
     if not np.isfinite(a).all():
         at = np.argwhere(~np.isfinite(a))[0].tolist()
         raise not_finite_entry([*place, *at], a[tuple(at)])

@@ -13,7 +13,9 @@ import math
 
 import numpy as np
 
+from linalg_pca.core.arrays import float_type
 from linalg_pca.core.results import Array
+from linalg_pca.core.symmetry import asymmetry_limit
 from linalg_pca.products.vectors import ceil_div, copy
 from linalg_pca.runtime.access import entry, load_part, on_stack, prefetch
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -31,6 +33,14 @@ _ENTRY_WORK = 20
 Span = tuple[int, int]
 
 
+def screen_input(a: Array, triangle: str | None) -> tuple[Array, float]:
+    """Return a real A as floats, with the chosen triangle below, and the limit of its asymmetry."""
+    floats = a.astype(float_type(a.dtype), copy=False)
+    if triangle is None:
+        return floats, asymmetry_limit(a.dtype)
+    return (floats.mT if triangle == "U" else floats), LOWER_ONLY
+
+
 def screen_matrix(a: Array, limit: float) -> tuple[float, float]:
     """Screen the whole of a float matrix, in bands of rows that the threads share."""
     return screen_bands(a, limit, np.empty(len(a)), np.empty(len(a)))
@@ -39,7 +49,7 @@ def screen_matrix(a: Array, limit: float) -> tuple[float, float]:
 @inline
 def screen_block(a: Array, rows: Span, columns: Span, limit: float) -> tuple[float, float]:
     """Screen the part of the lower triangle in these rows and columns, an entry at a time."""
-    size = asymmetry = nan_if_in_doubt = 0.0
+    size = asymmetry = nan_if_needs_check = 0.0
     for j in range(columns[0], columns[1]):
         for i in range(max(j, rows[0]), rows[1]):
             x = np.float64(entry(a, (i, j)))
@@ -47,12 +57,12 @@ def screen_block(a: Array, rows: Span, columns: Span, limit: float) -> tuple[flo
             gap = abs(x - mirror)
             size = max(size, abs(x))
             asymmetry = max(asymmetry, gap)
-            nan_if_in_doubt += 0 * gap  # Finds an entry that is not finite, without a branch.
+            nan_if_needs_check += 0 * gap  # Finds an entry that is not finite, without a branch.
             if gap > limit * abs(x):
                 own_scale = math.sqrt(abs(entry(a, (i, i)))) * math.sqrt(abs(entry(a, (j, j))))
                 if gap > limit * own_scale:
-                    nan_if_in_doubt = math.nan
-    return size, asymmetry + nan_if_in_doubt
+                    nan_if_needs_check = math.nan
+    return size, asymmetry + nan_if_needs_check
 
 
 @kernel
@@ -94,7 +104,7 @@ def _screen_tile(a: Array, top: int, bottom: int, left: int, limit: float) -> tu
     if reads_mirror:
         copy(mirror_tile, a[left : left + _TILE, top:bottom].T)
 
-    size = asymmetry = nan_if_in_doubt = zeros(W)
+    size = asymmetry = nan_if_needs_check = zeros(W)
     for i in range(bottom - top):
         for j in range(0, _TILE, W):
             # The next tile, and its mirror.
@@ -107,5 +117,5 @@ def _screen_tile(a: Array, top: int, bottom: int, left: int, limit: float) -> tu
             asymmetry = maximum(gap, asymmetry)
             # Adding 0·x makes the gap NaN for an infinite x, which would otherwise pass.
             is_clear = fma(0.0, x, gap) <= limit * abs(x)
-            nan_if_in_doubt = where(is_clear, nan_if_in_doubt, math.nan)
-    return largest(size), largest(asymmetry) + total(nan_if_in_doubt)
+            nan_if_needs_check = where(is_clear, nan_if_needs_check, math.nan)
+    return largest(size), largest(asymmetry) + total(nan_if_needs_check)

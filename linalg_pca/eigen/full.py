@@ -13,7 +13,7 @@ from linalg_pca.core.matrices import square_matrices
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.subsets import checked_subset
 from linalg_pca.eigen.request import checked_request
-from linalg_pca.eigen.standard import solve_standard
+from linalg_pca.eigen.symmetric import solve_symmetric
 
 
 def eigh(
@@ -126,13 +126,17 @@ def _solve(
     a = square_matrices(data, allow_complex=True)
     subset = checked_subset(by_index, by_value, a.shape[-1])
     request = checked_request(uplo, with_vectors, precondition, nan_policy, subset)
-    if b is None:
-        found = solve_standard(a, request)
-    else:
-        # Users of one matrix are spared the import.
-        import linalg_pca.eigen.generalized.solve as pair
+    # The imports are late, to spare the users of one real matrix.
+    if b is not None:
+        import linalg_pca.eigen.generalized.solve as generalized
 
-        found = pair.solve_pair(a, b, request)
+        found = generalized.solve_pencil(a, b, request)
+    elif a.dtype.kind == "c":
+        import linalg_pca.eigen.hermitian.solve as hermitian
+
+        found = hermitian.solve_hermitian(a, request)
+    else:
+        found = solve_symmetric(a, request)
     if isinstance(data, np.matrix):
         return found._replace(eigenvectors=found.eigenvectors.view(type(data)))
     return found

@@ -14,12 +14,12 @@ import numpy as np
 
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.errors import ConvergenceError
-from linalg_pca.core.matrices import finite_ones, require_finite, require_symmetric
+from linalg_pca.core.matrices import finite_ones, require_valid
 from linalg_pca.core.memory import SURELY_FITS, require_room
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.subsets import ByIndex
-from linalg_pca.core.symmetry import asymmetry_limit, symmetric_part
-from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_matrix
+from linalg_pca.core.symmetry import symmetric_part
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_input
 from linalg_pca.eigen.jacobi.stacks import (
     GRADED_INDEFINITE,
     INPUT_NEEDS_CHECK,
@@ -81,7 +81,7 @@ def _solve_whole(a: Array, request: Request, is_large: bool, place: Place = ()) 
     values, rows = _empty_results(a, a.shape[-1], request.with_vectors)
     converged = True
     if is_large:
-        for at in _solve_usual_ones(a, request, values, rows):
+        for at in _solve_in_tasks(a, request, values, rows):
             converged &= _solve_large(a[at], request, place + at, values[at], rows[at])
     elif a.size:
         converged = _solve_by_rotations(a, request, values, rows)
@@ -92,39 +92,32 @@ def _solve_whole(a: Array, request: Request, is_large: bool, place: Place = ()) 
     return result
 
 
-def _solve_usual_ones(a: Array, request: Request, values: Array, rows: Array) -> Iterable[Place]:
+def _solve_in_tasks(a: Array, request: Request, values: Array, rows: Array) -> Iterable[Place]:
     """Solve each large matrix that one task can. Return the places of the others."""
-    from linalg_pca.eigen import large_stacks  # Users of small matrices are spared the import.
+    from linalg_pca.eigen import validate_scale_solve  # Small matrices are spared the import.
 
     *stack_shape, _, n = a.shape
     count = math.prod(stack_shape)
-    threads = large_stacks.threads_for(count, n)
+    threads = validate_scale_solve.threads_for(count, n)
     if not threads or is_heard():
         return _places_in(a)
-    floats, limit = _kernel_input(a, request.triangle)
+    floats, limit = screen_input(a, request.triangle)
     stack = floats.reshape(count, n, n)
     values = values.reshape(count, n)
     rows = rows.reshape(count, rows.shape[-2], n)
-    is_solved = large_stacks.solve_usual_ones(stack, limit, values, rows, threads)
+    is_solved = validate_scale_solve.solve_in_tasks(stack, limit, values, rows, threads)
     return (at for at, done in zip(_places_in(a), is_solved, strict=True) if not done)
 
 
 def _solve_large(a: Array, request: Request, place: Place, values: Array, rows: Array) -> bool:
     """Solve the matrix at this place in a stack. Return whether it converged."""
-    from linalg_pca.eigen import large
+    from linalg_pca.eigen.validate_scale_solve import solve_in_python
 
-    matrix, largest = _validate(a, request, place)
-    if math.isnan(largest):
-        values[:] = rows[:] = np.nan
-        return True
-    if not large.is_within_range(matrix, largest):
-        # RRᵀ would lose the smallest rows to underflow. Rotations scale each pair for itself.
-        note("out_of_range")
-        return _solve_by_rotations(matrix, request._replace(triangle="L"), values, rows)
-    scaled = large.scale(matrix, largest)
-    scaled_values, converged = large.solve(scaled, rows)
-    large.unscale(scaled_values, scaled.scale, values)
-    return converged
+    found = solve_in_python(a, request, place, rows)
+    if found is None:
+        return _solve_by_rotations(a, request, values, rows)
+    values[:] = found.values
+    return found.converged
 
 
 def _solve_subsets(a: Array, request: Request) -> EighResult:
@@ -141,17 +134,11 @@ def _solve_subsets(a: Array, request: Request) -> EighResult:
 
 
 def _solve_subset(a: Array, request: Request, place: Place) -> EighResult:
-    from linalg_pca.eigen import large
+    from linalg_pca.eigen.validate_scale_solve import solve_in_python
 
-    assert request.subset is not None
-    matrix, largest = _validate(a, request, place)
-    if largest > 0:
-        scaled = large.scale(matrix, largest)
-        if found := large.solve_subset(scaled, request.subset, request.with_vectors):
-            values, rows = _empty_results(a, len(found[0]), request.with_vectors)
-            large.unscale(found[0], scaled.scale, values)
-            rows[:] = found[1]
-            return EighResult(values, rows.mT)
+    found = solve_in_python(a, request, place, np.empty((0, len(a))))
+    if found is not None:
+        return EighResult(found.values, found.vectors.astype(found.values.dtype, copy=False).mT)
     note("subset_needs_whole")
     return solve_and_choose(lambda whole: _solve_whole(a, whole, True, place), request)
 
@@ -159,22 +146,22 @@ def _solve_subset(a: Array, request: Request, place: Place) -> EighResult:
 def _solve_by_rotations(a: Array, request: Request, values: Array, rows: Array) -> bool:
     """Solve a whole stack. Return whether every matrix converged."""
     n = a.shape[-1]
-    floats, limit = _kernel_input(a, request.triangle)
+    floats, limit = screen_input(a, request.triangle)
     stack = floats.reshape(-1, n, n)
     values = values.reshape(-1, n)
     rows = rows.reshape(len(stack), rows.shape[-2], n)
     marks = np.zeros(len(stack), np.intp)
     outcome = rotate_stack(stack, values, rows, limit, request.propagates, marks)
     if outcome == INPUT_NEEDS_CHECK:
-        _settle_doubt(finite_ones(a) if request.propagates else a, request.triangle)
-        note("doubt_settled")
+        require_valid(finite_ones(a) if request.propagates else a, request.triangle)
+        note("symmetry_checked")
         marks[:] = 0
         means = symmetric_part(stack)
         outcome = rotate_stack(means, values, rows, LOWER_ONLY, request.propagates, marks)
     if outcome != GRADED_INDEFINITE:
         return outcome == SOLVED
 
-    from linalg_pca.eigen.jacobi import implicit  # Most users are spared the import.
+    from linalg_pca.eigen.preconditioned import implicit  # Most users are spared the import.
 
     (graded,) = marks.nonzero()
     matrices = stack[graded].astype(np.float64)
@@ -184,40 +171,3 @@ def _solve_by_rotations(a: Array, request: Request, values: Array, rows: Array) 
     with np.errstate(over="ignore"):  # A value that is too large for float32 is infinite.
         values[graded] = found
     return converged
-
-
-def _validate(a: Array, request: Request, place: Place) -> tuple[Array, float]:
-    """Return a matrix whose lower triangle is the one to solve, and its largest entry.
-
-    That is NaN for a matrix that is not finite, if the request allows one.
-    """
-    matrix, limit = _kernel_input(a, request.triangle)
-    largest, asymmetry = screen_matrix(matrix, limit)
-    if math.isnan(asymmetry):
-        if request.propagates and not np.isfinite(_entries_read(matrix, limit)).all():
-            return matrix, math.nan
-        _settle_doubt(a, request.triangle, place)
-    if asymmetry != 0:
-        matrix = symmetric_part(matrix)
-    note("validated", place, len(matrix), asymmetry)
-    return matrix, largest
-
-
-def _kernel_input(a: Array, triangle: str | None) -> tuple[Array, float]:
-    """Return A as floats, with the chosen triangle below, and the limit of its asymmetry."""
-    floats = a.astype(float_type(a.dtype), copy=False)
-    if triangle is None:
-        return floats, asymmetry_limit(a.dtype)
-    return (floats.mT if triangle == "U" else floats), LOWER_ONLY
-
-
-def _entries_read(matrix: Array, limit: float) -> Array:
-    return np.tril(matrix) if limit == LOWER_ONLY else matrix
-
-
-def _settle_doubt(a: Array, triangle: str | None, place: Place = ()) -> None:
-    """Raise the error that the kernels' screen suspected, unless it was only rounding."""
-    if triangle is None:
-        require_symmetric(a, place)
-    else:
-        require_finite(np.triu(a) if triangle == "U" else np.tril(a), place)

@@ -133,7 +133,7 @@ def test_rounded_mirror_entries_cost_a_graded_matrix_no_digits(n):
     assert errors.max() < 1e-13
 
 
-def test_a_doubtful_neighbour_in_a_stack_changes_no_bits():
+def test_a_neighbour_that_needs_a_check_changes_no_bits():
     stack = np.array([make(10) for make in ROUNDED])
     for together, a in zip(lp.eigh(stack).eigenvectors, stack, strict=True):
         assert_array_equal(together, lp.eigh(a).eigenvectors)

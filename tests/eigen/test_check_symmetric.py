@@ -29,7 +29,7 @@ def test_a_matrix_that_the_screen_clears_is_measured_and_the_rule_accepts_it(n, 
 
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize("entry", [np.nan, np.inf, 1 + 2 * LIMIT])
-def test_a_bad_entry_is_doubted_wherever_it_is_read(place, entry):
+def test_a_bad_entry_needs_a_check_wherever_it_is_read(place, entry):
     a = np.ones((150, 150))
     a[place] = entry
     assert np.isnan(screen_matrix(a, LIMIT)[1])

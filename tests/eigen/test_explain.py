@@ -22,7 +22,7 @@ INDEFINITE = X + X.T
 SINGULAR = X[:9].T @ X[:9]
 NEARLY_SINGULAR = SINGULAR - X[9:18].T @ X[9:18]
 SMALL = DEFINITE[:6, :6]
-SPREAD = np.diag(np.arange(200.0))
+DIAGONAL = np.diag(np.arange(200.0))
 
 ROTATIONS = "Jacobi rotations alone"
 TRIDIAGONAL = "the tridiagonal form"
@@ -95,14 +95,14 @@ def test_each_route_of_eigh_is_named_and_keeps_its_bits(a, options, route, reaso
 @pytest.mark.parametrize(
     ("a", "k", "options", "reason"),
     [
-        (SPREAD, 3, {}, "dense"),
-        (csr_array(SPREAD), 3, {}, "sparse"),
-        (operator(SPREAD.dot), 3, {"tol": 1e-6}, "operator"),
-        (SPREAD, 1, {"start": np.eye(200)[0]}, "start can hide"),
+        (DIAGONAL, 3, {}, "dense"),
+        (csr_array(DIAGONAL), 3, {}, "sparse"),
+        (operator(DIAGONAL.dot), 3, {"tol": 1e-6}, "operator"),
+        (DIAGONAL, 1, {"start": np.eye(200)[0]}, "start can hide"),
         (np.diag([5.0] * 4 + [*np.linspace(0, 1, 199)]), 5, {}, "more copies"),
         (csr_array(SMALL), 2, {}, "solved that whole"),
-        (SPREAD, 3, {"which": "smallest"}, "dense"),
-        (SPREAD - 99.5 * np.eye(200), 3, {"which": "magnitude"}, "dense"),
+        (DIAGONAL, 3, {"which": "smallest"}, "dense"),
+        (DIAGONAL - 99.5 * np.eye(200), 3, {"which": "magnitude"}, "dense"),
     ],
 )
 def test_each_route_of_lanczos_is_named_and_accounts_for_every_product(a, k, options, reason):
@@ -161,8 +161,8 @@ def test_each_large_matrix_of_a_stack_has_its_own_steps_and_reasons():
     assert explanation.reasons[-1].startswith("1 of 3 matrices: A is singular")
 
 
-def test_a_graded_matrix_is_polished_and_a_singular_one_gets_its_null_space():
-    assert "8." in named(lp.explain(graded(1, 1e-8 / 3)), "Polish")[0].remark
+def test_a_graded_matrix_is_refined_and_a_singular_one_gets_its_null_space():
+    assert "8." in named(lp.explain(graded(1, 1e-8 / 3)), "Refine")[0].remark
     assert named(lp.explain(SINGULAR), "null space")[0].figures == {"rows": N - 9}
 
 
@@ -175,7 +175,7 @@ def test_a_cluster_that_is_preconditioned_again_is_one_step():
     assert len(named(explanation, "Householder")) == 1
 
 
-def test_a_matrix_that_the_screen_doubts_is_counted_once():
+def test_a_matrix_that_fails_the_screen_is_counted_once():
     a = np.array([[1.0, 1e-7, 0], [0, 1e-6, 0], [0, 0, 1e3]])
     explanation = lp.explain(a)
     assert named(explanation, "Check symmetry in full")
@@ -184,14 +184,14 @@ def test_a_matrix_that_the_screen_doubts_is_counted_once():
 
 @pytest.mark.parametrize("unit", [1.0, 1e-200, 1e200])
 def test_residuals_are_in_the_callers_units(unit):
-    explanation = lp.explain(SPREAD * unit, 1, tol=1e-6)
+    explanation = lp.explain(DIAGONAL * unit, 1, tol=1e-6)
     last = named(explanation, "Rayleigh-Ritz")[-1].figures
     assert last["residual"] == explanation.result.residuals[0]
     assert last["residual"] <= last["aim"] <= 1e-6 * 199 * unit
 
 
 def test_an_unconverged_solve_is_explained_but_gives_no_result(monkeypatch):
-    lanczos = lp.explain(SPREAD, 3, max_products=30)
+    lanczos = lp.explain(DIAGONAL, 3, max_products=30)
     assert lanczos.total("products") == lanczos.error.partial.products
     monkeypatch.setattr(workspace, "MAX_ROUNDS", 0)
     for explanation in lanczos, lp.explain(DEFINITE):

@@ -11,8 +11,8 @@ import linalg_pca as lp
 from linalg_pca import gallery, strategies, verify
 from linalg_pca.core.results import EPS
 from linalg_pca.core.signs import fix_phases
-from linalg_pca.eigen.hermitian.reading import EVEN_RATIO
 from linalg_pca.eigen.jacobi import stacks
+from linalg_pca.eigen.jacobi.graded import EVEN_RATIO
 from tests.exact import relative_errors
 
 slow = pytest.mark.slow
@@ -117,9 +117,9 @@ def test_every_route_is_right_to_the_norm_at_any_scale(scale):
 
 
 @pytest.mark.parametrize("n", [3, 18, pytest.param(50, marks=slow)])
-@pytest.mark.parametrize("spread", [0.99 * EVEN_RATIO**0.5, 1e3, 1e50])
-def test_a_definite_matrix_keeps_every_digit_whatever_its_gains(n, spread):
-    gains = np.random.default_rng(n).permutation(np.geomspace(spread**-0.5, spread**0.5, n))
+@pytest.mark.parametrize("ratio", [0.99 * EVEN_RATIO**0.5, 1e3, 1e50])
+def test_a_definite_matrix_keeps_every_digit_whatever_its_gains(n, ratio):
+    gains = np.random.default_rng(n).permutation(np.geomspace(ratio**-0.5, ratio**0.5, n))
     a = covariance(gains)
     true = exact_eigenvalues(a)
     assert relative_errors(lp.eigh(a).eigenvalues, true).max() < 1e-13

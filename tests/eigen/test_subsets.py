@@ -11,7 +11,7 @@ import linalg_pca as lp
 from linalg_pca import gallery, strategies, verify
 from linalg_pca.core.results import EPS
 from linalg_pca.core.signs import signs
-from linalg_pca.eigen import direct
+from linalg_pca.eigen.tridiagonal.inverse_iteration import eigenvectors_at
 from tests.awkward import correlated
 from tests.eigen.steps import tridiagonal
 
@@ -111,15 +111,15 @@ def test_a_subset_may_cut_through_a_cluster(width):
 
 
 def test_if_inverse_iteration_fails_the_vectors_come_from_divide_and_conquer(monkeypatch):
-    monkeypatch.setattr(direct, "eigenvectors_at", lambda *_: False)
+    monkeypatch.setattr("linalg_pca.eigen.tridiagonal.solve.eigenvectors_at", lambda *_: False)
     a = covariance(50)
     assert_eigenpairs(a, *lp.eigh(a, subset_by_index=(2, 4)))
 
 
 def test_inverse_iteration_does_not_pass_a_value_that_is_no_eigenvalue():
     d, e = np.arange(9.0), np.zeros(9)
-    assert direct.eigenvectors_at(d, e, np.array([4.0]), np.empty((1, 9)))
-    assert not direct.eigenvectors_at(d, e, np.array([4 + 1e-12]), np.empty((1, 9)))
+    assert eigenvectors_at(d, e, np.array([4.0]), np.empty((1, 9)))
+    assert not eigenvectors_at(d, e, np.array([4 + 1e-12]), np.empty((1, 9)))
 
 
 def test_the_tridiagonal_form_returns_nothing_unconverged(monkeypatch):

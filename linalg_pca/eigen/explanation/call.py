@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from linalg_pca.core.errors import ConvergenceError
-from linalg_pca.eigen.explanation.hermitian import HermitianRecorder
+from linalg_pca.eigen.explanation.eigh import EighRecorder
 from linalg_pca.eigen.explanation.lanczos import LanczosRecorder
 from linalg_pca.eigen.explanation.recorder import Recorder
 from linalg_pca.eigen.explanation.result import Explanation
@@ -47,7 +47,7 @@ def explain(a: Any, k: int | None = None, **options: Any) -> Explanation:
     array([1., 3.])
     """
     if k is None:
-        recorder = HermitianRecorder(may_precondition=options.get("precondition", True))
+        recorder = EighRecorder(may_precondition=options.get("precondition", True))
         return _record("eigh", partial(eigh, a, **options), recorder)
     return _record("top_eigenpairs", partial(top_eigenpairs, a, k, **options), LanczosRecorder())
 

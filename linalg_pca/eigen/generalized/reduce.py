@@ -1,4 +1,4 @@
-"""The reduction of each pair (A, B) of a stack to one symmetric matrix with the same eigenvalues.
+"""The reduction of each pencil (A, B) of a stack to one symmetric matrix with the same eigenvalues.
 
 1. Scale both, by powers of two, so that the diagonal of B is near 1. The units are now gone.
 2. Factor B = MᵀM, where M is lower triangular once the variables are put in the pivots' order.
@@ -15,18 +15,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linalg_pca.core import signs
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_bands
 from linalg_pca.eigen.factors.cholesky import PANEL, factor_in_place
-from linalg_pca.eigen.hermitian.tasks import stack_tasks
-from linalg_pca.products.dense import B_LOWER, UPPER, multiply
+from linalg_pca.eigen.hermitian.split import stack_tasks
+from linalg_pca.products.dense import B_LOWER, B_UPPER, UPPER, multiply
 from linalg_pca.products.vectors import copy, dot, fill, mirror, scale, subtract_rows
 from linalg_pca.runtime.access import entry, load_part, padded, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import even_share, parallel_for
 from linalg_pca.runtime.simd import W, inverse_binade, largest, maximum, total, zeros
 
-# What the reduction finds in a pair, joined with |. With any but the first, C is NaN.
+# What the reduction finds in a pencil, joined with |. With any but the first, C is NaN.
 #: The screen could not clear A or B as symmetric. Their symmetric parts were reduced.
 SYMMETRY_NEEDS_CHECK = 1
 NOT_FINITE = 2
@@ -35,10 +36,11 @@ NO_FACTOR = 4
 #: The eigenvalues overflow, or all of them underflow.
 OUT_OF_RANGE = 8
 
-# Up to this order, the threads share a stack's pairs. Above it, they share each pair's products.
-_LARGEST_SHARED_BY_PAIRS = 256
-# The work of a pair is its flops and a cost for each entry, in the units of `parallel_for`.
+# Up to this order, the threads share a stack's pencils. Above it, they share each pencil's products.
+_LARGEST_SHARED_BY_PENCILS = 256
+# The work of a pencil is its flops and a cost for each entry, in the units of `parallel_for`.
 _ENTRY_WORK = 1000
+_BACK_ENTRY_WORK = 300
 # From this order, rows that start on cache lines repay the microsecond that it takes to place them.
 _MIN_PADDED = 32
 # The rows of a workspace beside its two squares.
@@ -53,15 +55,17 @@ _DIAGONAL_BOUND = 4
 _MIN_WEIGHT = 2.0**-450
 _MIN_RELATIVE_SIZE = 2.0**-950
 
+_ties_with_largest = inline(signs.ties_with_largest)
+
 
 class Reduction(NamedTuple):
-    """The reduced pairs of a flat stack. Variable i of C is variable order[i] of the pair."""
+    """The reduced pencils of a flat stack. Variable i of C is variable order[i] of the pencil."""
 
     #: Only the upper triangles are valid.
     c: Array
-    #: L, for the scaled pair.
+    #: L, for the scaled pencil.
     inverse_factors: Array
-    #: The power of two that scaled each variable, in the pair's own order.
+    #: The power of two that scaled each variable, in the pencil's own order.
     scales: Array
     order: Array
     findings: Array
@@ -69,12 +73,12 @@ class Reduction(NamedTuple):
     conditions: Array
 
 
-def reduce_pairs(
+def reduce_pencils(
     a: Array, b: Array, limits: tuple[float, float], is_embedded: bool
 ) -> tuple[Reduction, int, float]:
     """Reduce two flat float64 stacks. Return all the findings joined, and the worst condition, too.
 
-    `limits` are those of `check_symmetric`, for A and for B. If the pair `is_embedded`, it stands
+    `limits` are those of `check_symmetric`, for A and for B. If the pencil `is_embedded`, it stands
     for a complex one, and so will C and L.
     """
     count, n, _ = a.shape
@@ -86,14 +90,14 @@ def reduce_pairs(
         findings=np.empty(count, np.intp),
         conditions=np.empty(count),
     )
-    workspaces = allocate_workspaces(count, 2 * n + _WORKSPACE_VECTORS, n)
+    workspaces = _allocate_workspaces(count, 2 * n + _WORKSPACE_VECTORS, n)
     findings, condition = _reduce_parts(a, b, *limits, is_embedded, workspaces, *reduction)
     return reduction, findings, condition
 
 
-def allocate_workspaces(count: int, rows: int, n: int) -> Array:
-    """Return a matrix of at least n columns for each part of a stack of `count` pairs."""
-    parts = stack_tasks(count) if n <= _LARGEST_SHARED_BY_PAIRS else 1
+def _allocate_workspaces(count: int, rows: int, n: int) -> Array:
+    """Return a matrix of at least n columns for each part of a stack of `count` pencils."""
+    parts = stack_tasks(count) if n <= _LARGEST_SHARED_BY_PENCILS else 1
     return np.empty((parts, rows, n)) if n < _MIN_PADDED else padded(parts, rows, n)
 
 
@@ -118,9 +122,9 @@ def _reduce_parts(
     parallel_for(_reduce_part, arguments, len(workspaces), c.size * (c.shape[1] + _ENTRY_WORK))
     all_findings = 0
     worst_condition = 0.0
-    for pair in range(len(c)):
-        all_findings |= findings[pair]
-        worst_condition = max(worst_condition, conditions[pair])
+    for pencil in range(len(c)):
+        all_findings |= findings[pencil]
+        worst_condition = max(worst_condition, conditions[pencil])
     return all_findings, worst_condition
 
 
@@ -137,17 +141,17 @@ def _reduce_part(
 ) -> None:
     n = a.shape[1]
     workspace = workspaces[part, :, :n]
-    for pair in even_share(part, len(workspaces), len(a)):
-        findings = _load_upper_triangle(workspace[:n], a[pair], a_limit, workspace[2 * n :])
-        findings |= _load_upper_triangle(workspace[n:], b[pair], b_limit, workspace[2 * n :])
-        reduction.conditions[pair] = 0.0
+    for pencil in even_share(part, len(workspaces), len(a)):
+        findings = _load_upper_triangle(workspace[:n], a[pencil], a_limit, workspace[2 * n :])
+        findings |= _load_upper_triangle(workspace[n:], b[pencil], b_limit, workspace[2 * n :])
+        reduction.conditions[pencil] = 0.0
         if not findings & NOT_FINITE:
-            findings |= _reduce_pair(workspace, is_embedded, reduction, pair)
+            findings |= _reduce_pencil(workspace, is_embedded, reduction, pencil)
         if findings & ~SYMMETRY_NEEDS_CHECK:
             for i in range(n):
                 for j in range(n):
-                    reduction.c[pair, i, j] = math.nan
-        reduction.findings[pair] = findings
+                    reduction.c[pencil, i, j] = math.nan
+        reduction.findings[pencil] = findings
 
 
 @step
@@ -166,16 +170,16 @@ def _load_upper_triangle(out: Array, a: Array, limit: float, vectors: Array) -> 
 
 
 @inline
-def _reduce_pair(workspace: Array, is_embedded: bool, reduction: Reduction, pair: int) -> int:
+def _reduce_pencil(workspace: Array, is_embedded: bool, reduction: Reduction, pencil: int) -> int:
     """Reduce the A and B that lie in the workspace, and return the findings."""
     n = workspace.shape[1]
     a = workspace[:n]
     b = workspace[n : 2 * n]
     weights = workspace[2 * n]
-    c = reduction.c[pair]
-    inverse = reduction.inverse_factors[pair]
-    scales = reduction.scales[pair]
-    order = reduction.order[pair]
+    c = reduction.c[pencil]
+    inverse = reduction.inverse_factors[pencil]
+    scales = reduction.scales[pencil]
+    order = reduction.order[pencil]
 
     # 1. Scale.
     for i in range(n):
@@ -196,7 +200,7 @@ def _reduce_pair(workspace: Array, is_embedded: bool, reduction: Reduction, pair
     condition = _unweigh_and_bound_condition(inverse, weights, order)
     if not math.isfinite(condition):
         return NO_FACTOR
-    reduction.conditions[pair] = condition
+    reduction.conditions[pencil] = condition
     if is_embedded:
         _restore_complex_structure(inverse)
 
@@ -311,3 +315,61 @@ def _is_upper_triangle_finite(a: Array) -> bool:
         for j in range(i, len(a), W):
             nan_if_not_finite += 0.0 * load_part(a, (i, j))
     return not math.isnan(total(nan_if_not_finite))
+
+
+def back_transform(rows: Array, reduction: Reduction) -> None:
+    """Overwrite each pencil's vectors y, which are contiguous rows, with its vectors v."""
+    workspaces = _allocate_workspaces(*rows.shape)
+    _, inverse_factors, scales, order, findings, _ = reduction
+    _transform_parts(rows, inverse_factors, scales, order, findings, workspaces)
+
+
+@kernel
+def _transform_parts(
+    rows: Array,
+    inverse_factors: Array,
+    scales: Array,
+    order: Array,
+    findings: Array,
+    workspaces: Array,
+) -> None:
+    arguments = (rows, inverse_factors, scales, order, findings, workspaces)
+    work = rows.size * (rows.shape[2] + _BACK_ENTRY_WORK)
+    parallel_for(_transform_part, arguments, len(workspaces), work)
+
+
+@step
+def _transform_part(
+    part: int,
+    rows: Array,
+    inverse_factors: Array,
+    scales: Array,
+    order: Array,
+    findings: Array,
+    workspaces: Array,
+) -> None:
+    products = workspaces[part, :, : rows.shape[2]]
+    for pencil in even_share(part, len(workspaces), len(rows)):
+        if findings[pencil] & NOT_FINITE:  # It has no L, and its vectors are NaN already.
+            continue
+        multiply(products, rows[pencil], inverse_factors[pencil].T, 1.0, B_UPPER)
+        for k in range(len(products)):
+            _write_vector(rows[pencil, k], products[k], scales[pencil], order[pencil])
+
+
+@inline
+def _write_vector(vector: Array, product: Array, scales: Array, order: Array) -> None:
+    """Undo the pivoting and the scaling, and give the vector the sign of `core.signs`."""
+    n = len(vector)
+    largest = 0.0
+    for i in range(n):
+        variable = entry(order, i)
+        value = entry(product, i) * entry(scales, variable)
+        vector[variable] = value
+        largest = max(largest, abs(value))
+    leader = 0
+    while leader + 1 < n and not _ties_with_largest(entry(vector, leader), largest):
+        leader += 1
+    sign = math.copysign(1.0, entry(vector, leader))
+    for i in range(n):
+        vector[i] = sign * entry(vector, i) + 0.0  # Adding zero turns −0 into 0.

@@ -1,4 +1,4 @@
-"""A closer look at the pairs that the reduction doubted, and the errors for those at fault.
+"""A closer look at the pencils that the reduction doubted, and the errors for those at fault.
 
 The reduction refuses nothing. It records its findings, and a bound on each B's condition number.
 """
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.matrices import require_finite, require_symmetric
+from linalg_pca.core.matrices import entries_read, require_finite, require_symmetric
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.symmetry import symmetric_part
 from linalg_pca.eigen.generalized.reduce import (
@@ -19,9 +19,9 @@ from linalg_pca.eigen.generalized.reduce import (
     SYMMETRY_NEEDS_CHECK,
     Reduction,
 )
+from linalg_pca.eigen.hermitian.solve import solve_hermitian
 from linalg_pca.eigen.notes import without_notes
 from linalg_pca.eigen.request import Request
-from linalg_pca.eigen.standard import solve_standard
 
 # With a unit diagonal, the least eigenvalue of a singular scatter matrix was measured at up to 3ε
 # of the greatest if it has few rows, and 12ε if it has a million.
@@ -52,10 +52,10 @@ def about_matrix(name: str, error: InputError) -> InputError:
     return InputError(message.replace("(a + a.", f"({name} + {name}."))
 
 
-def refuse_bad_pairs(
+def refuse_bad_pencils(
     a: Array, b: Array, stack_shape: tuple[int, ...], reduction: Reduction, request: Request
 ) -> None:
-    """Raise for a pair that is at fault, if any is. `a` and `b` are as the caller gave them."""
+    """Raise for a pencil that is at fault, if any is. `a` and `b` are as the caller gave them."""
     findings = reduction.findings.reshape(stack_shape)
     for name, matrices in ("a", a), ("b", b):
         try:
@@ -73,37 +73,31 @@ def refuse_bad_pairs(
 
 
 def _require_finite_and_symmetric(matrices: Array, findings: Array, request: Request) -> None:
-    """A pair that is allowed not to be finite is excused everything else too."""
+    """A pencil that is allowed not to be finite is excused everything else too."""
     is_finite = findings & NOT_FINITE == 0
     if not (request.propagates or is_finite.all()):
-        require_finite(_entries_read(matrices, request.triangle))
-    is_doubtful = is_finite & (findings & SYMMETRY_NEEDS_CHECK != 0)
-    if is_doubtful.any():
-        is_checked = _of_own_stack(is_doubtful, matrices)
+        require_finite(entries_read(matrices, request.triangle))
+    needs_check = is_finite & (findings & SYMMETRY_NEEDS_CHECK != 0)
+    if needs_check.any():
+        is_checked = _of_own_stack(needs_check, matrices)
         require_symmetric(np.where(is_checked[..., None, None], matrices, matrices.dtype.type(0)))
 
 
 def _require_definite(b: Array, findings: Array, conditions: Array, triangle: str | None) -> None:
     limit = condition_limit(b.dtype)
     is_refused = _of_own_stack(findings & NO_FACTOR != 0, b)
-    is_doubtful = _of_own_stack(conditions >= limit, b)
-    if is_doubtful.any():
+    needs_check = _of_own_stack(conditions >= limit, b)
+    if needs_check.any():
         # The bound can be far too high, so it is the eigenvalues themselves that decide.
-        values = _scaled_eigenvalues(b[is_doubtful], triangle)
-        is_refused[is_doubtful] |= values[:, 0] * limit <= values[:, -1]
+        values = _scaled_eigenvalues(b[needs_check], triangle)
+        is_refused[needs_check] |= values[:, 0] * limit <= values[:, -1]
     if is_refused.any():
         place = _first(is_refused)
         raise _not_definite(b[place], place, triangle)
 
 
-def _entries_read(matrices: Array, triangle: str | None) -> Array:
-    if triangle is None:
-        return matrices
-    return np.triu(matrices) if triangle == "U" else np.tril(matrices)
-
-
 def _of_own_stack(is_marked: Array, matrices: Array) -> Array:
-    """Turn a mark for each pair into one for each of these matrices, which pairs may share."""
+    """Turn a mark for each pencil into one for each of these matrices, which pencils may share."""
     own_shape = matrices.shape[:-2]
     padded_shape = (1,) * (is_marked.ndim - len(own_shape)) + own_shape
     shared_axes = tuple(axis for axis, length in enumerate(padded_shape) if length == 1)
@@ -130,7 +124,7 @@ def _scaled_eigenvalues(b: Array, triangle: str | None) -> Array:
     request = Request(
         triangle or "L", with_vectors=False, precondition=True, propagates=False, subset=None
     )
-    return solve_standard(scaled, request).eigenvalues
+    return solve_hermitian(scaled, request).eigenvalues
 
 
 def _not_definite(b: Array, place: tuple[int, ...], triangle: str | None) -> InputError:

@@ -8,47 +8,45 @@ import numpy as np
 
 from linalg_pca.core.arrays import complex_type, float_type
 from linalg_pca.core.errors import ConvergenceError, InputError
-from linalg_pca.core.matrices import square_matrices
+from linalg_pca.core.matrices import quietly_as, square_matrices
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.signs import fix_phases
 from linalg_pca.core.subsets import ByValue
 from linalg_pca.core.symmetry import asymmetry_limit
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY
-from linalg_pca.eigen.generalized.back_transform import back_transform
-from linalg_pca.eigen.generalized.embedding import complex_form, embedded
-from linalg_pca.eigen.generalized.reduce import Reduction, reduce_pairs
-from linalg_pca.eigen.generalized.refusals import about_matrix, condition_limit, refuse_bad_pairs
+from linalg_pca.eigen.generalized.reduce import Reduction, back_transform, reduce_pencils
+from linalg_pca.eigen.generalized.refusals import about_matrix, condition_limit, refuse_bad_pencils
+from linalg_pca.eigen.hermitian.solve import solve_hermitian
 from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.request import Request, solve_and_choose
-from linalg_pca.eigen.standard import solve_standard
 from linalg_pca.runtime.parallel import follow_thread_limit
 
-# Each pair may need copies of A and B in float64, C, L, and its vectors in two types.
-_MATRICES_PER_PAIR = 6
+# Each pencil may need copies of A and B in float64, C, L, and its vectors in two types.
+_MATRICES_PER_PENCIL = 6
 # Beside those, the standard solver works in this many. The reduction needs fewer.
 _WORKING_MATRICES = 7
 # A complex entry is embedded as a real 2 x 2 block.
 _NUMBERS_PER_COMPLEX_ENTRY = 4
 
 
-def solve_pair(a: Array, data_of_b: Any, request: Request) -> EighResult:
-    """Return the pairs for two square matrices or stacks. Unwanted vectors have no columns."""
+def solve_pencil(a: Array, data_of_b: Any, request: Request) -> EighResult:
+    """Return the eigenpairs for two square matrices or stacks. Unwanted vectors have no columns."""
     b = _second_matrix(data_of_b)
     shape = _common_shape(a.shape, b.shape)
     dtype = _result_type(a.dtype, b.dtype)
     if 0 in shape:
-        return solve_standard(np.empty(shape, dtype), request)
+        return solve_hermitian(np.empty(shape, dtype), request)
     is_complex = dtype.kind == "c"
     size = math.prod(shape)
-    numbers = _MATRICES_PER_PAIR * size + _WORKING_MATRICES * shape[-1] ** 2
+    numbers = _MATRICES_PER_PENCIL * size + _WORKING_MATRICES * shape[-1] ** 2
     if is_complex:
         numbers *= _NUMBERS_PER_COMPLEX_ENTRY
     require_room(numbers, "Solving with a second matrix", "Pass fewer or smaller matrices.")
     follow_thread_limit(size)
 
     reduction = _reduce(a, b, shape, is_complex, request)
-    c = (complex_form(reduction.c) if is_complex else reduction.c).reshape(shape)
+    c = (_complex_form(reduction.c) if is_complex else reduction.c).reshape(shape)
 
     # A range of values applies to them as they are returned, so rounded ones are chosen last.
     if dtype != c.dtype and isinstance(request.subset, ByValue):
@@ -58,7 +56,7 @@ def solve_pair(a: Array, data_of_b: Any, request: Request) -> EighResult:
 
 def _solve_reduced(c: Array, reduction: Reduction, dtype: Any, request: Request) -> EighResult:
     try:
-        found = solve_standard(c, request._replace(triangle="U"))
+        found = solve_hermitian(c, request._replace(triangle="U"))
     except ConvergenceError as error:
         if error.partial is not None:
             error.partial = _in_callers_terms(error.partial, reduction, dtype)
@@ -95,40 +93,62 @@ def _result_type(of_a: Any, of_b: Any) -> Any:
 def _reduce(
     a: Array, b: Array, shape: tuple[int, ...], is_complex: bool, request: Request
 ) -> Reduction:
-    """Return the reduction of every pair, or raise if one is at fault."""
+    """Return the reduction of every pencil, or raise if one is at fault."""
     if request.triangle is None:
         limits = (asymmetry_limit(a.dtype), asymmetry_limit(b.dtype))
     else:
         limits = (LOWER_ONLY, LOWER_ONLY)
     flat_a = _flat_stack(a, shape, is_complex, request.triangle)
     flat_b = _flat_stack(b, shape, is_complex, request.triangle)
-    reduction, findings, condition = reduce_pairs(flat_a, flat_b, limits, is_complex)
+    reduction, findings, condition = reduce_pencils(flat_a, flat_b, limits, is_complex)
     if findings or condition >= condition_limit(b.dtype):
-        refuse_bad_pairs(a, b, shape[:-2], reduction, request)
-    note("pair_reduced", shape, condition)
+        refuse_bad_pencils(a, b, shape[:-2], reduction, request)
+    note("pencil_reduced", shape, condition)
     return reduction
 
 
 def _flat_stack(a: Array, shape: tuple[int, ...], is_complex: bool, triangle: str | None) -> Array:
-    """Return one float64 matrix for each pair, with the chosen triangle below."""
+    """Return one float64 matrix for each pencil, with the chosen triangle below."""
     if len(shape) == 2 and a.dtype == np.float64 and not (is_complex or triangle):
-        return a[None]  # The usual case is spared a microsecond, which one small pair would feel.
-    dtype = np.complex128 if is_complex else np.float64
-    if a.dtype != dtype:
-        with np.errstate(over="ignore"):  # A long double that overflows is reported as infinite.
-            a = a.astype(dtype)
+        return a[None]  # The usual case is spared a microsecond, which one small pencil would feel.
+    a = quietly_as(a, np.complex128 if is_complex else np.float64)  # What overflows is refused.
     if triangle == "U":
         a = a.mT.conj()
     if is_complex:
-        a = embedded(a, has_real_diagonal=triangle is not None)
+        a = _embedded(a, has_real_diagonal=triangle is not None)
     order = a.shape[-1]
     if a.shape[:-2] != shape[:-2]:
         a = np.broadcast_to(a, (*shape[:-2], order, order))
     return a.reshape(-1, order, order)
 
 
+def _embedded(a: Array, has_real_diagonal: bool) -> Array:
+    """Return a complex stack as a real one of twice the order, which the real kernels can reduce.
+
+    A complex vector is its real and imaginary parts in turn, as it lies in memory. An entry x + iy
+    then acts as the block [[x, −y], [y, x]], so a Hermitian matrix becomes a symmetric one. If the
+    two parts of each index stay together, its Cholesky factor is the real form of the complex one.
+
+    With `has_real_diagonal`, the imaginary part of the diagonal is ignored.
+    """
+    n = a.shape[-1]
+    real_form = np.empty((*a.shape[:-2], 2 * n, 2 * n))
+    real_form[..., 0::2, 0::2] = real_form[..., 1::2, 1::2] = a.real
+    imaginary = real_form[..., 1::2, 0::2]
+    imaginary[...] = a.imag
+    if has_real_diagonal:
+        imaginary[..., np.arange(n), np.arange(n)] = 0
+    real_form[..., 0::2, 1::2] = -imaginary
+    return real_form
+
+
+def _complex_form(real_form: Array) -> Array:
+    """Return the stack that these real matrices stand for. Their even rows hold x, −y, x, −y, …"""
+    return real_form[:, 0::2].view(np.complex128).conj()
+
+
 def _in_callers_terms(of_c: EighResult, reduction: Reduction, dtype: Any) -> EighResult:
-    """Return the pairs of A and B, in this type, given those of C."""
+    """Return the eigenpairs of A and B, in this type, given those of C."""
     values, vectors = of_c
     if vectors.size:
         rows = np.ascontiguousarray(vectors.mT)
@@ -136,7 +156,7 @@ def _in_callers_terms(of_c: EighResult, reduction: Reduction, dtype: Any) -> Eig
         vectors = rows.mT
         if dtype.kind == "c":
             fix_phases(vectors)
-        note("pair_transformed")
+        note("pencil_transformed")
     if vectors.dtype == dtype:
         return EighResult(values, vectors)
     with np.errstate(over="ignore"):  # As for one matrix, a value too large for float32 is inf.

@@ -17,20 +17,21 @@ from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.signs import fix_phases
 from linalg_pca.core.subsets import chosen_from
 from linalg_pca.eigen.hermitian.split import (
+    ENTRY_WORK,
     IMAGINARY,
     REAL,
+    VECTORS_PER_TASK,
     inner,
     joined,
     rescale,
     squared_modulus,
     subtract_multiple,
 )
-from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, VECTORS_PER_TASK
 from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.request import Request
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.jit import kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import fixed_share, parallel_for
 
 # In place of a squared length, this marks a vector as one of the basis.
 _CHOSEN = -1.0
@@ -99,8 +100,7 @@ def _project_out(task: int, q: Array, candidates: Array, squared_lengths: Array)
     is at least 1/n, and one that has fallen to half of that is out of the running.
     """
     too_short = 1 / len(candidates)
-    first = task * VECTORS_PER_TASK
-    for j in range(first, min(first + VECTORS_PER_TASK, len(candidates))):
+    for j in fixed_share(task, VECTORS_PER_TASK, len(candidates)):
         if squared_lengths[j] > too_short:
             overlap = inner(q, candidates[j], 0)
             subtract_multiple(candidates[j], overlap, q, 0)

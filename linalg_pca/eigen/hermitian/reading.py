@@ -8,24 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.matrices import require_finite, require_symmetric
+from linalg_pca.core.matrices import entries_read, quietly_as, require_finite, require_symmetric
 from linalg_pca.core.results import Array
 from linalg_pca.core.symmetry import asymmetry_limit
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY
-from linalg_pca.eigen.hermitian.split import IMAGINARY, REAL, split_vectors
-from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, stack_tasks
-from linalg_pca.eigen.jacobi.lost_digits import has_small_row
+from linalg_pca.eigen.hermitian.split import ENTRY_WORK, IMAGINARY, REAL, split_vectors, stack_tasks
+from linalg_pca.eigen.jacobi.graded import has_small_row, is_even_diagonal
 from linalg_pca.eigen.request import Request
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import even_share, parallel_for
 
 #: The routes. A matrix that is not finite has none.
 ALREADY_REAL, TRIDIAGONAL, DOUBLED, NOT_FINITE = range(4)
-#: Householder's reduction errs by ε‖A‖. Beside the least eigenvalue of a definite matrix, that is
-#: at most ε·κ times the ratio of the greatest diagonal entry to the least, where κ is the condition
-#: number on a unit diagonal. So a ratio up to this costs about one digit at the very worst, and it
-#: admits the covariances of like sensors, whose diagonals differ by chance.
-EVEN_RATIO = 16
 
 
 class SplitStack(NamedTuple):
@@ -51,32 +45,15 @@ def read_stack(a: Array, request: Request) -> SplitStack:
     matrices = split_vectors(count, n, n=n)
     largest = np.empty(count)
     routes = np.empty(count, np.intp)
-    in_doubt = np.empty(count, bool)
-    _read(stack, limit, matrices, largest, routes, in_doubt, stack_tasks(count))
+    needs_check = np.empty(count, bool)
+    _read(stack, limit, matrices, largest, routes, needs_check, stack_tasks(count))
 
     counts = np.bincount(routes, minlength=NOT_FINITE + 1).tolist()
     if counts[NOT_FINITE] and not request.propagates:
-        require_finite(_entries_read(a, request.triangle))
-    if np.count_nonzero(in_doubt):
-        require_symmetric(np.where(in_doubt.reshape(*a.shape[:-2], 1, 1), a, 0))
+        require_finite(entries_read(a, request.triangle))
+    if np.count_nonzero(needs_check):
+        require_symmetric(np.where(needs_check.reshape(*a.shape[:-2], 1, 1), a, 0))
     return SplitStack(matrices, largest, routes, counts)
-
-
-def quietly_as(a: Array, dtype: type) -> Array:
-    """Return A in this type. A number beyond its range becomes infinite, with no warning."""
-    if a.dtype == dtype:
-        return a
-    with np.errstate(over="ignore"):
-        return a.astype(dtype)
-
-
-def _entries_read(a: Array, triangle: str | None) -> Array:
-    if triangle is None:
-        return a
-    entries = np.triu(a) if triangle == "U" else np.tril(a)
-    diagonal = np.arange(a.shape[-1])
-    entries.imag[..., diagonal, diagonal] = 0
-    return entries
 
 
 @kernel
@@ -86,10 +63,10 @@ def _read(
     matrices: Array,
     largest: Array,
     routes: Array,
-    in_doubt: Array,
+    needs_check: Array,
     tasks: int,
 ) -> None:
-    arguments = (tasks, stack, limit, matrices, largest, routes, in_doubt)
+    arguments = (tasks, stack, limit, matrices, largest, routes, needs_check)
     parallel_for(_read_part, arguments, tasks, ENTRY_WORK * matrices.size)
 
 
@@ -102,17 +79,17 @@ def _read_part(
     matrices: Array,
     largest: Array,
     routes: Array,
-    in_doubt: Array,
+    needs_check: Array,
 ) -> None:
     for m in even_share(task, tasks, len(stack)):
-        largest[m], routes[m], in_doubt[m] = _read_matrix(stack[m], limit, matrices[m])
+        largest[m], routes[m], needs_check[m] = _read_matrix(stack[m], limit, matrices[m])
 
 
 @inline
 def _read_matrix(a: Array, limit: float, out: Array) -> tuple[float, int, bool]:
     """Split one matrix. Return its largest part, its route, and whether the screen doubts it."""
     largest_real = largest_imaginary = nan_unless_finite = 0.0
-    in_doubt = False
+    needs_check = False
     for j in range(len(a)):
         for i in range(j, len(a)):
             if limit == LOWER_ONLY:
@@ -123,7 +100,7 @@ def _read_matrix(a: Array, limit: float, out: Array) -> tuple[float, int, bool]:
             nan_unless_finite += 0 * lower.real * lower.imag * mirror.real * mirror.imag
             gap = mirror - lower
             if _may_be_too_wide(gap, lower, a[i, i].real, a[j, j].real, limit):
-                in_doubt = True
+                needs_check = True
 
             # The mean is rounded as a real matrix's is.
             real = lower.real + gap.real / 2
@@ -137,10 +114,10 @@ def _read_matrix(a: Array, limit: float, out: Array) -> tuple[float, int, bool]:
     if math.isnan(nan_unless_finite):
         return math.nan, NOT_FINITE, False
     if largest_imaginary == 0:
-        return largest_real, ALREADY_REAL, in_doubt
+        return largest_real, ALREADY_REAL, needs_check
     largest = max(largest_real, largest_imaginary)
     is_graded = _may_be_definite_and_graded(out) or has_small_row(a, largest)
-    return largest, DOUBLED if is_graded else TRIDIAGONAL, in_doubt
+    return largest, DOUBLED if is_graded else TRIDIAGONAL, needs_check
 
 
 @inline
@@ -160,5 +137,5 @@ def _may_be_definite_and_graded(a: Array) -> bool:
         least = min(least, a[i, REAL, i])
         greatest = max(greatest, a[i, REAL, i])
     if least >= 0:
-        return greatest > EVEN_RATIO * least
-    return greatest <= 0 and least < EVEN_RATIO * greatest
+        return not is_even_diagonal(least, greatest)
+    return greatest <= 0 and not is_even_diagonal(-greatest, -least)

@@ -15,6 +15,7 @@ import numpy as np
 
 from linalg_pca.core.arrays import complex_type, float_type
 from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.matrices import quietly_as
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.subsets import ByIndex
@@ -24,7 +25,6 @@ from linalg_pca.eigen.hermitian.reading import (
     DOUBLED,
     TRIDIAGONAL,
     SplitStack,
-    quietly_as,
     read_stack,
 )
 from linalg_pca.eigen.hermitian.split import REAL
@@ -57,7 +57,9 @@ _Reduction = _RealPart | Tridiagonal | Doubled
 
 
 def solve_hermitian(a: Array, request: Request) -> EighResult:
-    """Return the pairs of a complex matrix or stack. If unwanted, the vectors have no columns."""
+    """Return the eigenpairs of a real or complex stack. Unwanted vectors have no columns."""
+    if a.dtype.kind != "c":
+        return solve_symmetric(a, request)
     _require_room(_TRIDIAGONAL_NUMBERS * a.size, a.shape)
     if isinstance(request.subset, ByIndex):
         # Should it fail, the whole solve gives the error its `partial`, with all the pairs.

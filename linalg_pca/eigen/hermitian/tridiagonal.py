@@ -18,6 +18,8 @@ import numpy as np
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.scaling import scale_to
 from linalg_pca.eigen.hermitian.split import (
+    ENTRY_WORK,
+    VECTORS_PER_TASK,
     get,
     inner,
     less_product,
@@ -26,16 +28,16 @@ from linalg_pca.eigen.hermitian.split import (
     rescale,
     split_workspace,
     squared_modulus,
+    stack_tasks,
     store_split,
     subtract_multiple,
     write_with_fixed_phase,
 )
-from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, VECTORS_PER_TASK, stack_tasks
 from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.request import Request
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import even_share, parallel_for
+from linalg_pca.runtime.parallel import even_share, fixed_share, parallel_for
 from linalg_pca.runtime.simd import W
 
 # A square below this may have lost digits to underflow. In a matrix whose largest entry is near 1,
@@ -195,8 +197,8 @@ def _update_column(column: Array, j: int, v: Array, w: Array, start: int) -> Non
 @step
 def _update_and_multiply(task: int, a: Array, k: int, waiting_w: Array, product: Array) -> None:
     """Apply reflection k − 1 to a task's columns, and find their entries of Av for reflection k."""
-    first = k + 1 + task * VECTORS_PER_TASK
-    for j in range(first, min(first + VECTORS_PER_TASK, len(a))):
+    share = fixed_share(task, VECTORS_PER_TASK, len(a) - k - 1)
+    for j in range(k + 1 + share.start, k + 1 + share.stop):
         if k > 0:
             _update_column(a[j], j, a[k - 1], waiting_w, k + 1)
         put(product, j, inner(a[j], a[k], k + 1))  # Row j is the conjugate of column j.

@@ -13,14 +13,14 @@ from linalg_pca.core import signs
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import WIDEST_EXPONENT
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_block
+from linalg_pca.eigen.jacobi.graded import has_lost_digits, is_graded_indefinite
 from linalg_pca.eigen.jacobi.group import Group, clear, column, lay_out, per_matrix, storage_needed
-from linalg_pca.eigen.jacobi.lost_digits import has_lost_digits, is_graded_indefinite
 from linalg_pca.eigen.jacobi.sweeps import diagonalise
 from linalg_pca.eigen.notes import note
 from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import entry, load, on_stack, padded, store
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import fixed_share, parallel_for
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, fma, inverse_binade, maximum, splat, total, where, zeros
 
@@ -31,7 +31,8 @@ MAX_SWEEPS = 60
 #: How a stack fared. Of two outcomes, the greater is reported.
 SOLVED, GRADED_INDEFINITE, UNCONVERGED, INPUT_NEEDS_CHECK = range(4)
 #: The columns of a part's tally: its outcome, the most sweeps of any group, and all its rotations.
-OUTCOME, SWEEPS, ROTATIONS = range(3)
+TALLY_COLUMNS = 3
+OUTCOME, SWEEPS, ROTATIONS = range(TALLY_COLUMNS)
 
 # A round of a tiny matrix has too few pairs to hide the delays of its roots and divisions. So a
 # group holds 8, 4 or 2 vectors of matrices below these orders, and one vector above them.
@@ -77,7 +78,7 @@ def rotate_stack(
     else:
         storage = padded(storage_needed(n, 1))
         parts = 1
-    tallies = np.zeros((parts, 3), np.intp)
+    tallies = np.zeros((parts, TALLY_COLUMNS), np.intp)
     outcome = solve_parts(
         stack, values, vectors, limit, propagates, MAX_SWEEPS, storage, tallies, marks
     )
@@ -121,11 +122,10 @@ def _solve_part(
     count, n = values.shape
     with_vectors = vectors.shape[1] > 0
     per_part = ceil_div(count, len(tallies) * W) * W
-    start = part * per_part
-    stop = min(start + per_part, count)
+    share = fixed_share(part, per_part, count)
 
     memory = scratch(1, _SCRATCH_NUMBERS)[0] if n <= SMALL else storage
-    group = lay_out(memory, n, group_size(n, stop - start))
+    group = lay_out(memory, n, group_size(n, share.stop - share.start))
     scales = on_stack(1, _LARGEST_GROUP)[0]
     # The sweeps are done with these rows before they are written under their new names.
     ranks = group.pivots
@@ -133,8 +133,8 @@ def _solve_part(
 
     tally = tallies[part]
     tally[OUTCOME] = SOLVED
-    for first in range(start, stop, group.size):
-        last = min(first + group.size, stop)
+    for first in range(share.start, share.stop, group.size):
+        last = min(first + group.size, share.stop)
 
         # Validate, and scale.
         if not _validate_and_choose_scales(stack[first:last], limit, propagates, scales):

@@ -8,9 +8,10 @@ import math
 from typing import NamedTuple
 
 from linalg_pca.core.results import EPS, Array
+from linalg_pca.eigen.factors import cholesky
+from linalg_pca.eigen.jacobi.graded import has_small_row, is_even_diagonal
 from linalg_pca.eigen.notes import note
-from linalg_pca.eigen.tridiagonal.steps import pivoted_cholesky
-from linalg_pca.eigen.tridiagonal.workspace import PIVOTS, Lists
+from linalg_pca.eigen.tridiagonal.workspace import CholeskyViews
 from linalg_pca.products.vectors import copy, max_abs
 from linalg_pca.runtime.access import entry, load_part, store_part
 from linalg_pca.runtime.jit import kernel
@@ -39,12 +40,11 @@ class ScaledMatrix(NamedTuple):
 class Sizes(NamedTuple):
     """The sizes of A and its rows, which are learnt while it is copied."""
 
-    #: Gershgorin's radii: the sum of |a_ij| off the diagonal, for each row. The next step that
-    #: uses the workspace overwrites them.
-    radii: Array
+    #: Whether some row has nothing off the diagonal.
     has_isolated_rows: bool
-    #: An upper bound on ‖A‖∞.
-    norm: float
+    #: The two tests of `jacobi.graded`.
+    has_small_row: bool
+    has_even_diagonal: bool
     #: How many powers of ten the rows' scales √|a_ii| span, apart from zeros.
     decades: float
     #: The most that rounding errors in a solver may move an eigenvalue.
@@ -63,47 +63,58 @@ class Factor(NamedTuple):
 
 
 @procedure
-def load_matrix(a: ScaledMatrix, out: Array, lists: Lists) -> Sizes:
-    """Write A into the upper triangle of `out`."""
-    radii = lists.reals[0, : len(out)]
-    least_radius, greatest_radius, decades = _copy_scaled(out, a.entries, a.scale, radii)
-    norm = greatest_radius + a.largest
-    rounding = _SEMIDEFINITE_ROUNDINGS * len(out) * EPS * norm
-    return Sizes(radii, least_radius == 0, norm, decades, rounding)
+def load_matrix(a: ScaledMatrix, out: Array, views: CholeskyViews) -> Sizes:
+    """Write A into the upper triangle of `out`, and Gershgorin's radii into `views.radii`."""
+    n = len(out)
+    least_radius, greatest_radius = _copy_scaled(out, a.entries, a.scale, views.radii[:n])
+    least, greatest = _diagonal_range(out)
+    norm = greatest_radius + a.largest  # An upper bound on ‖A‖∞.
+    return Sizes(
+        has_isolated_rows=least_radius == 0,
+        has_small_row=has_small_row(out.T, a.largest),
+        has_even_diagonal=is_even_diagonal(least, greatest),
+        decades=(math.log10(greatest) - math.log10(least)) / 2,
+        rounding=_SEMIDEFINITE_ROUNDINGS * n * EPS * norm,
+    )
 
 
 @procedure
-def factorise(a: ScaledMatrix, loaded: Array, rounding: float, lists: Lists) -> Factor:
+def factorise(a: ScaledMatrix, loaded: Array, rounding: float, views: CholeskyViews) -> Factor:
     """Factor A in the matrix that `load_matrix` filled. Cholesky itself tests for definiteness."""
     n = len(loaded)
-    pivots = lists.indices[PIVOTS, :n]
-    radii = lists.reals[0, :n]
-    rank = pivoted_cholesky(loaded, pivots, lists)
+    pivots = views.pivots[:n]
+    rank = pivoted_cholesky(loaded, pivots, views)
     note("cholesky", n, rank)
-    remainder = loaded[rank:, rank:]
-    if rank == n or (rank > 0 and _is_rounding(remainder, a, pivots[rank:], rounding, lists)):
+    if rank == n or (rank > 0 and _is_rounding(loaded[rank:, rank:], a, rounding, views)):
         return Factor(loaded[:rank], rank, pivots, 1.0)
     for i in range(n):
         if a.entries[i, i] >= 0:  # Then A is not negative definite either.
             return Factor(loaded, rank, pivots, 0.0)
 
-    _copy_scaled(loaded, a.entries, -a.scale, radii)
-    rank = pivoted_cholesky(loaded, pivots, lists)
+    _copy_scaled(loaded, a.entries, -a.scale, views.radii[:n])
+    rank = pivoted_cholesky(loaded, pivots, views)
     note("cholesky", n, rank, -1.0)
     return Factor(loaded, rank, pivots, -1.0 if rank == n else 0.0)
 
 
-@kernel
-def _is_rounding(
-    remainder: Array, a: ScaledMatrix, indices: Array, rounding: float, lists: Lists
-) -> bool:
-    """Return whether the upper triangle that Cholesky left of these rows is only rounding error.
+@procedure
+def pivoted_cholesky(a: Array, pivots: Array, views: CholeskyViews) -> int:
+    """Overwrite the upper triangle of A with R, fill in `pivots`, and return the rank."""
+    diagonal = views.diagonal[: len(a)]
+    noise = views.noise[: len(a)]
+    return cholesky.factor_in_place(a, pivots, diagonal, noise, cholesky.PANEL, False)
 
-    It must be small beside the norm, and each entry must be small beside its own two rows too.
+
+@kernel
+def _is_rounding(remainder: Array, a: ScaledMatrix, rounding: float, views: CholeskyViews) -> bool:
+    """Return whether the upper triangle that Cholesky left unfactored is only rounding error.
+
+    It must be small relative to ‖A‖, and each entry (i, j) relative to √|a_ii·a_jj| too.
     """
     m = len(remainder)
-    row_sums = lists.reals[0, :m]
-    row_scales = lists.reals[1, :m]
+    indices = views.pivots[len(a.entries) - m :]
+    row_sums = views.row_sums[:m]
+    row_scales = views.row_scales[:m]
     for i in range(m):
         row_sums[i] = 0.0
         row_scales[i] = math.sqrt(abs(a.scale * a.entries[indices[i], indices[i]]))
@@ -123,23 +134,28 @@ def _is_rounding(
 
 
 @kernel
-def _copy_scaled(out: Array, a: Array, scale: float, radii: Array) -> tuple[float, float, float]:
+def _diagonal_range(a: Array) -> tuple[float, float]:
+    """Return the least and the greatest |a_ii|, apart from zeros."""
+    least = math.inf
+    greatest = _TINY
+    for i in range(len(a)):
+        size = abs(a[i, i])
+        if size > 0:
+            least = min(least, size)
+            greatest = max(greatest, size)
+    return least, greatest
+
+
+@kernel
+def _copy_scaled(out: Array, a: Array, scale: float, radii: Array) -> tuple[float, float]:
     """Scale the lower triangle of A into the upper one of `out`, and fill in Gershgorin's radii.
 
-    Returns the least radius, the greatest, and `Sizes.decades`.
+    Returns the least radius and the greatest.
     """
     copy(out, a.T)
-
-    least_diagonal = math.inf
-    greatest_diagonal = _TINY
     for i in range(len(out)):
         out[i, i] *= scale
         radii[i] = 0.0
-        size = abs(out[i, i])
-        if size > 0:
-            least_diagonal = min(least_diagonal, size)
-            greatest_diagonal = max(greatest_diagonal, size)
-    decades = (math.log10(greatest_diagonal) - math.log10(least_diagonal)) / 2
 
     least_radius = math.inf
     greatest_radius = 0.0
@@ -156,4 +172,4 @@ def _copy_scaled(out: Array, a: Array, scale: float, radii: Array) -> tuple[floa
         radii[i] += total(row_sums)
         least_radius = min(least_radius, radii[i])
         greatest_radius = max(greatest_radius, radii[i])
-    return least_radius, greatest_radius, decades
+    return least_radius, greatest_radius

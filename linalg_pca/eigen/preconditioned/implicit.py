@@ -106,7 +106,7 @@ def _solve_factored(
     squared_lengths = np.square(rows[..., n:]).sum(axis=2)
     values /= squared_lengths
     v = rows[..., n:] / np.sqrt(squared_lengths)[..., None]
-    _polish(v, a, values, tolerance)
+    _refine(v, a, values, tolerance)
 
     # Elimination can fill in a block of zeros, as a saddle-point matrix has, and leave its rounding
     # there. A Rayleigh quotient has no such error, so it is taken where it is certainly better.
@@ -213,7 +213,7 @@ def _clusters(values: Array, is_linked: Array) -> Iterator[Array]:
             yield order[start:stop]
 
 
-def _polish(v: Array, a: Array, values: Array, tolerance: float) -> None:
+def _refine(v: Array, a: Array, values: Array, tolerance: float) -> None:
     """Make each entry of the vectors right on the scale of its own row of A.
 
     The vector of a small eigenvalue can still hold ε of a large one's, which would swamp its vᵀAv.
@@ -227,7 +227,7 @@ def _polish(v: Array, a: Array, values: Array, tolerance: float) -> None:
         chosen = counts > done
         b = _congruence(v[chosen], a[chosen])
         v[chosen] += stacked_product(_small_angles(b, values[chosen], tolerance), v[chosen])
-        note("vectors_polished")
+        note("vectors_refined")
 
 
 def _zero_if_semidefinite(values: Array, v: Array, a: Array, tolerance: float) -> None:

@@ -3,7 +3,7 @@
 import math
 
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.eigen.tridiagonal.steps import pivoted_cholesky
+from linalg_pca.eigen.preconditioned.factor import pivoted_cholesky
 from linalg_pca.eigen.tridiagonal.workspace import Workspace
 from linalg_pca.products.dense import UPPER, multiply
 from linalg_pca.products.vectors import dot, scale
@@ -14,7 +14,7 @@ from linalg_pca.runtime.procedures import procedure
 _UNIT_LENGTH_TOLERANCE = 0.5
 # The null vectors' lengths span this many powers of two: enough to part neighbours, with no
 # underflow.
-_FALLING_OCTAVES = 20
+_LENGTH_RANGE_BITS = 20
 # Park and Miller's generator of random numbers.
 _MULTIPLIER = 48271
 _MODULUS = 2**31 - 1
@@ -30,8 +30,8 @@ def add_null_space(x: Array, rank: int, workspace: Workspace) -> None:
     n = len(x)
     projector = workspace.gram[:n, :n]
     shortest = _form_projector(projector, x[:rank], workspace.scratch[:rank, :n])
-    pivots = workspace.lists.indices[0, :n]
-    found = pivoted_cholesky(projector, pivots, workspace.lists)
+    pivots = workspace.cholesky.projector_pivots[:n]
+    found = pivoted_cholesky(projector, pivots, workspace.cholesky)
     # Rows this short cannot disturb the others.
     _write_null_rows(x[rank:], projector[: n - rank], found, pivots, EPS * shortest)
 
@@ -57,30 +57,30 @@ def _write_null_rows(out: Array, basis: Array, found: int, pivots: Array, longes
     Two rows of equal length may need a turn by any angle, however nearly orthogonal they are.
     Unequal ones need a small angle, and it is the shorter row whose direction changes.
     """
-    _replace_spoilt_rows(basis, found)
+    _replace_inaccurate_rows(basis, found)
     for i in range(len(out)):
-        length = longest * 2.0 ** (-_FALLING_OCTAVES * i / max(len(out) - 1, 1))
+        length = longest * 2.0 ** (-_LENGTH_RANGE_BITS * i / max(len(out) - 1, 1))
         for j in range(len(pivots)):
             out[i, pivots[j]] = length * basis[i, j]
 
 
 @inline
-def _replace_spoilt_rows(basis: Array, found: int) -> None:
+def _replace_inaccurate_rows(basis: Array, found: int) -> None:
     """Put random rows in place of those that Cholesky did not find, or did not find at unit length.
 
     Its errors can grow from row to row until it breaks down, as they do for a large Hilbert matrix.
     Any rows that complete a basis will do, since Jacobi's rotations make them orthogonal.
     """
     count, n = basis.shape
-    sound = 0
+    accurate = 0
     for i in range(min(found, count)):
         if not abs(dot(basis[i], basis[i]) - 1) < _UNIT_LENGTH_TOLERANCE:
             break
-        sound += 1
+        accurate += 1
 
     state = 1
-    spread = math.sqrt(12 / n)  # A uniform number has a variance of 1/12, so rows come out near 1.
-    for i in range(sound, count):
+    width = math.sqrt(12 / n)  # A uniform number has a variance of 1/12, so rows come out near 1.
+    for i in range(accurate, count):
         for j in range(n):
             state = state * _MULTIPLIER % _MODULUS
-            basis[i, j] = spread * (state / _MODULUS - 0.5)
+            basis[i, j] = width * (state / _MODULUS - 0.5)

@@ -23,7 +23,6 @@ from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.notes import note, without_notes
 from linalg_pca.eigen.preconditioned.pairs import (
     Failures,
-    RowStats,
     failing_pairs,
     fill_small_angles,
     name_stats,
@@ -32,15 +31,8 @@ from linalg_pca.eigen.preconditioned.pairs import (
     tolerances_for,
 )
 from linalg_pca.eigen.preconditioned.preconditioner import find_preconditioner, working_scale
-from linalg_pca.eigen.preconditioned.row_order import move_to_front, number_rows, restore_order
-from linalg_pca.eigen.tridiagonal.workspace import (
-    CLUSTER_STARTS,
-    CLUSTER_STOPS,
-    ROW_ORIGINS,
-    Workspace,
-    allocate_workspace,
-)
 from linalg_pca.eigen.tridiagonal.workspace import MAX_ROUNDS as MAX_ROUNDS
+from linalg_pca.eigen.tridiagonal.workspace import Workspace, allocate_workspace
 from linalg_pca.products.dense import UPPER, multiply
 from linalg_pca.products.gram import form_gram
 from linalg_pca.products.vectors import copy, dot
@@ -73,7 +65,6 @@ _MIN_ROUNDINGS = 32
 # A wide X is multiplied in blocks of at least this many columns. Narrower products are slow.
 _MIN_BLOCK_WIDTH = 1024
 
-_STATS = len(RowStats._fields)
 # In place of a number of rows that are still to be tested.
 _OUT_OF_ROUNDS = -1
 
@@ -115,13 +106,13 @@ def try_to_orthogonalise(
     x: Array, workspace: Workspace, lengths_only: bool, width: int, measure: Measure | None
 ) -> bool:
     """Return whether every pair passes in the end. Either way XᵀX is unchanged."""
-    origins = workspace.lists.indices[ROW_ORIGINS, : len(x)]
-    number_rows(origins)
-    suspects = len(x)
-    while suspects > 0:
-        suspects = _run_rounds(x[:suspects], workspace, lengths_only, width, measure)
-    restore_order(x, origins)
-    return suspects != _OUT_OF_ROUNDS
+    origins = workspace.rows.origins[: len(x)]
+    _number_rows(origins)
+    rows_to_test = len(x)
+    while rows_to_test > 0:
+        rows_to_test = _run_rounds(x[:rows_to_test], workspace, lengths_only, width, measure)
+    _restore_order(x, origins)
+    return rows_to_test != _OUT_OF_ROUNDS
 
 
 @procedure
@@ -132,19 +123,21 @@ def _run_rounds(
     m = len(x)
     measured = x[:, :width]
     gram = workspace.gram[:m, :m]
-    table = workspace.lists.reals[:_STATS, :m]
-    origins = workspace.lists.indices[ROW_ORIGINS]
-    starts = workspace.lists.indices[CLUSTER_STARTS]
-    stops = workspace.lists.indices[CLUSTER_STOPS]
+    table = workspace.rows.stats_table[:, :m]
+    origins = workspace.rows.origins
+    starts = workspace.rows.cluster_starts
+    stops = workspace.rows.cluster_stops
     preconditioned = 0
-    slack = 1.0
+    loosening = 1.0
 
-    for round_number in range(workspace.lists.max_rounds):
+    for round_number in range(workspace.rows.max_rounds):
         if measure is None:
             multiply(gram, measured, measured.T, 1.0, UPPER)
         else:
             measure(gram, measured)
-        failures = failing_pairs(gram, table, tolerances_for(m, width, slack, lengths_only), width)
+        failures = failing_pairs(
+            gram, table, tolerances_for(m, width, loosening, lengths_only), width
+        )
         note("pairs_tested", failures)
         if failures.total == 0:
             return 0
@@ -174,15 +167,17 @@ def _run_rounds(
             worst_cosines = name_stats(table).worst_cosine
             failed = _count_above(worst_cosines, failures.tolerances.cosine)
             if failed < _RETEST_SHARE * m:
-                move_to_front(x, origins, worst_cosines, failures.tolerances.cosine)
+                _move_to_front(x, origins, worst_cosines, failures.tolerances.cosine)
                 return failed
         if round_number > 0 and failures.worst_cosine < max(width, _MIN_ROUNDINGS) * EPS:
-            slack *= 2  # The test may be seeing its own rounding errors, which no rotation cures.
+            loosening *= (
+                2  # The test may be seeing its own rounding errors, which no rotation cures.
+            )
     return _OUT_OF_ROUNDS
 
 
 @procedure
-def polish(x: Array, workspace: Workspace) -> None:
+def refine(x: Array, workspace: Workspace) -> None:
     """Apply every rotation by a small angle, even to pairs that pass Jacobi's test.
 
     A short row that passes can still hold ε of a long one. Each polish shrinks that by about ε.
@@ -190,7 +185,7 @@ def polish(x: Array, workspace: Workspace) -> None:
     m = len(x)
     gram = workspace.gram[:m, :m]
     multiply(gram, x, x.T, 1.0, UPPER)
-    diagonal = workspace.lists.reals[0, :m]
+    diagonal = workspace.rows.squared_lengths[:m]
     for p in range(m):
         diagonal[p] = gram[p, p]
     _rotate_together(x, gram, diagonal, small_angle_limit(m), workspace)
@@ -206,15 +201,15 @@ def list_new_clusters(
     than `MAX_DECADES`. The lists hold `listed` runs already, and those are not repeated.
     """
     rows = name_stats(table)
-    m = len(rows.reach)
+    m = len(rows.linked_until)
     start = 0
-    reach = 0.0
+    linked_until = 0.0
     rotations = 0.0
     for stop in range(1, m + 1):
-        reach = max(reach, rows.reach[stop - 1])
+        linked_until = max(linked_until, rows.linked_until[stop - 1])
         rotations += rows.large_angles[stop - 1]
         min_square = _MIN_SQUARE_RATIO * rows.squared_length[start]
-        if reach > stop and not 0 < rows.squared_length[stop] < min_square:
+        if linked_until > stop and not 0 < rows.squared_length[stop] < min_square:
             continue
         size = stop - start
         is_wanted = size >= least_size and rotations * _ROTATION_COST * m > size * size * size
@@ -226,7 +221,7 @@ def list_new_clusters(
             stops[listed] = stop
             listed += 1
         start = stop
-        reach = 0.0
+        linked_until = 0.0
         rotations = 0.0
     return listed
 
@@ -309,3 +304,35 @@ def _greatest_square(x: Array) -> float:
     for i in range(len(x)):
         greatest = max(greatest, dot(x[i], x[i]))
     return greatest
+
+
+@kernel
+def _number_rows(origins: Array) -> None:
+    for i in range(len(origins)):
+        origins[i] = i
+
+
+@kernel
+def _move_to_front(x: Array, origins: Array, sizes: Array, limit: float) -> None:
+    """Gather the rows whose size is above the limit, in their order."""
+    moved = 0
+    for i in range(len(x)):
+        if sizes[i] > limit:
+            _swap_rows(x, origins, moved, i)
+            moved += 1
+
+
+@kernel
+def _restore_order(x: Array, origins: Array) -> None:
+    for i in range(len(x)):
+        while origins[i] != i:  # Each swap takes one row home.
+            _swap_rows(x, origins, i, origins[i])
+
+
+@kernel
+def _swap_rows(x: Array, origins: Array, p: int, q: int) -> None:
+    origins[p], origins[q] = origins[q], origins[p]
+    for j in range(0, x.shape[1], W):
+        held = load_part(x, (p, j))
+        store_part(x, (p, j), load_part(x, (q, j)))
+        store_part(x, (q, j), held)

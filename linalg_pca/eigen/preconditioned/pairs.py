@@ -51,7 +51,7 @@ class RowStats(NamedTuple):
     worst_cosine: Array
     #: How many later rows fail with row p at a large angle, and one past the last of them.
     large_angles: Array
-    reach: Array
+    linked_until: Array
 
 
 @procedure
@@ -89,15 +89,15 @@ def small_angle_limit(m: int) -> float:
 
 @lru_cache
 @procedure
-def tolerances_for(m: int, n: int, slack: float, lengths_only: bool) -> Tolerances:
-    """Return the test for m rows of n entries, loosened by the factor `slack`."""
+def tolerances_for(m: int, n: int, loosening: float, lengths_only: bool) -> Tolerances:
+    """Return the test for m rows of n entries, loosened by the factor `loosening`."""
     small_angle = small_angle_limit(m)
-    cosine = slack * max(_MIN_COSINE_ROUNDINGS, math.sqrt(n) / 2) * EPS
+    cosine = loosening * max(_MIN_COSINE_ROUNDINGS, math.sqrt(n) / 2) * EPS
     if lengths_only:
         # A rotation changes a squared length by angle·g_pq. If the angle and the cosine are both
         # this small, that is lost in rounding.
         return Tolerances(small_angle, cosine, small_angle, math.inf)
-    return Tolerances(small_angle, cosine, cosine, slack * _ORTHOGONALITY_RATIO * n * EPS)
+    return Tolerances(small_angle, cosine, cosine, loosening * _ORTHOGONALITY_RATIO * n * EPS)
 
 
 @procedure
@@ -126,11 +126,11 @@ def _test_pairs(gram: Array, table: Array, tolerances: Tolerances) -> tuple[int,
     large_angles = 0
     for p in range(m):
         rows.large_angles[p] = 0
-        rows.reach[p] = 0
+        rows.linked_until[p] = 0
         if rows.worst_cosine[p] <= EPS:  # That passes every tolerance.
             continue
         for q in range(p // W * W, m, W):
-            fails, is_large = _judge(gram, rows, p, q, tolerances)
+            fails, is_large = _failing_and_large(gram, rows, p, q, tolerances)
             if not any_lane(fails):
                 continue
             first_row = min(first_row, p)
@@ -139,7 +139,7 @@ def _test_pairs(gram: Array, table: Array, tolerances: Tolerances) -> tuple[int,
                 for lane in range(W):
                     if any_lane(mask_lane(lane) & fails & is_large):
                         rows.large_angles[p] += 1
-                        rows.reach[p] = q + lane + 1
+                        rows.linked_until[p] = q + lane + 1
         large_angles += int(rows.large_angles[p])
     return first_row, int(total(failing)), large_angles, max_abs(rows.worst_cosine)
 
@@ -183,7 +183,9 @@ _is_large_angle = inline(is_large_angle)
 
 
 @inline
-def _judge(gram: Array, rows: RowStats, p: int, q: int, tolerances: Tolerances) -> tuple[Any, Any]:
+def _failing_and_large(
+    gram: Array, rows: RowStats, p: int, q: int, tolerances: Tolerances
+) -> tuple[Any, Any]:
     """Return the masks of the pairs that fail, and of those whose angles are large."""
     gap = load_part(rows.squared_length, q) - rows.squared_length[p]
     is_large = _is_large_angle(load_part(gram, (p, q)), gap, tolerances.small_angle)
@@ -201,7 +203,7 @@ def _rotate_failing_pairs(
     rows = name_stats(table)
     for p in range(len(x)):
         for q in range(p // W * W, len(x), W):
-            chosen, is_large = _judge(gram, rows, p, q, tolerances)
+            chosen, is_large = _failing_and_large(gram, rows, p, q, tolerances)
             if large_only:
                 chosen = chosen & is_large
             if any_lane(chosen):

@@ -7,7 +7,7 @@ result is no more than a start for Jacobi's rotations, which need it only to be 
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import square_scale_to
 from linalg_pca.eigen.notes import note
-from linalg_pca.eigen.tridiagonal.steps import back_transform, solve_tridiagonal, tridiagonalise
+from linalg_pca.eigen.tridiagonal.solve import back_transform, solve_tridiagonal, tridiagonalise
 from linalg_pca.eigen.tridiagonal.workspace import Workspace
 from linalg_pca.runtime.procedures import procedure
 
@@ -38,11 +38,11 @@ def find_preconditioner(gram: Array, workspace: Workspace) -> None:
     Q is written into `workspace.transform`.
     """
     n = len(gram)
-    reduction = tridiagonalise(gram, workspace.lists)
+    reduction = tridiagonalise(gram, workspace.reduction)
     note("tridiagonalised", reduction)
     # The vectors are orthogonal even if they have not converged, so the outcome does not matter.
     solve_tridiagonal(reduction.d, reduction.e, workspace, True)
     note("tridiagonal_solved")
     q = workspace.transform[:n, :n]
-    back_transform(q, reduction, workspace.lists)
+    back_transform(q, reduction, workspace.scratch)
     note("back_transformed")

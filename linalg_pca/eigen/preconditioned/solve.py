@@ -15,30 +15,34 @@ import math
 
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.notes import note
-from linalg_pca.eigen.preconditioned.extract import extract_eigenpairs
 from linalg_pca.eigen.preconditioned.factor import Factor
 from linalg_pca.eigen.preconditioned.null_space import add_null_space
-from linalg_pca.eigen.preconditioned.one_sided import MAX_DECADES, polish, try_to_orthogonalise
+from linalg_pca.eigen.preconditioned.one_sided import MAX_DECADES, refine, try_to_orthogonalise
 from linalg_pca.eigen.preconditioned.preconditioner import find_preconditioner
-from linalg_pca.eigen.tridiagonal.workspace import Squares, clear, lend
+from linalg_pca.eigen.tridiagonal.solve import clear
+from linalg_pca.eigen.tridiagonal.workspace import RowViews, Workspace
+from linalg_pca.eigen.unit_rows import write_permuted_unit_rows
 from linalg_pca.products.bands import multiply_by_upper
 from linalg_pca.products.dense import B_LOWER, UPPER, multiply
-from linalg_pca.products.vectors import copy
+from linalg_pca.products.vectors import copy, dot, sort_order
+from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.procedures import procedure
 
 # Rows whose scales span more powers of ten than this get polished eigenvectors. Up to it, an error
 # of ε in a unit vector costs the entries of the smallest rows at most that many digits.
-_UNPOLISHED_DECADES = 3
+_MAX_UNREFINED_DECADES = 3
 # One polish shrinks a leak by a rounding error, which is 15.7 powers of ten at worst and usually
 # more. This counts on the usual gain, since each polish costs two products of order n.
-_DECADES_PER_POLISH = 16.5
+_DECADES_PER_REFINEMENT = 16.5
 
 
 @procedure
-def solve(factor: Factor, decades: float, squares: Squares, values: Array, vectors: Array) -> bool:
+def solve(
+    factor: Factor, decades: float, workspace: Workspace, values: Array, vectors: Array
+) -> bool:
     """Go on from step 1. Write the eigenvalues, ascending. Return whether Jacobi's test was met.
 
-    R lies in `squares.r`. The rows' scales span `decades` powers of ten. The eigenvectors go into
+    R lies in `workspace.matrix`. The rows' scales span `decades` powers of ten. The eigenvectors go into
     the rows of `vectors`, if it has any. If the test was not met, they are given as they stand.
     """
     n = len(factor.pivots)
@@ -46,23 +50,21 @@ def solve(factor: Factor, decades: float, squares: Squares, values: Array, vecto
     wants_vectors = len(vectors) > 0
     note("factor_chosen", factor)
 
-    # 2. X = QR
-    x = squares.x[:n, :n]
+    # 2. X = QR takes the place of R.
+    x = workspace.matrix[:n, :n]
     rows = x[:rank]
-    workspace = lend(squares, squares.r)  # R is done with as soon as X is written.
     if decades <= MAX_DECADES:
-        _precondition(factor.r, rows, squares)
+        _precondition(rows, workspace)
     else:
-        # Rows of such unlike lengths are preconditioned in clusters, each on its own scale.
-        copy(rows, factor.r)
+        # Start from X = R. Step 3 then preconditions each cluster of rows on its own scale.
         note("preconditioner_left_out", decades)
         try_to_orthogonalise(rows, workspace, True, n, None)
 
     # 3. One-sided Jacobi
     if wants_vectors:
-        for _ in range(_count_polishes(decades)):
-            polish(rows, workspace)
-            note("polished", decades)
+        for _ in range(_count_refinements(decades)):
+            refine(rows, workspace)
+            note("refined", decades)
     converged = try_to_orthogonalise(rows, workspace, not wants_vectors, n, None)
     if rank < n:
         clear(x[rank:])
@@ -72,26 +74,57 @@ def solve(factor: Factor, decades: float, squares: Squares, values: Array, vecto
             converged &= try_to_orthogonalise(x, workspace, False, n, None)
 
     # 4. Lengths and directions
-    extract_eigenpairs(x, factor, squares.lists, values, vectors)
+    extract_eigenpairs(x, factor.pivots, factor.sign, n - rank, workspace.rows, values, vectors)
     note("extracted")
     return converged
 
 
 @procedure
-def _precondition(r: Array, x: Array, squares: Squares) -> None:
-    """Write X = QR, for the Q that nearly diagonalises RRᵀ."""
-    rank = len(r)
-    gram = squares.gram[:rank, :rank]
+def _precondition(r: Array, workspace: Workspace) -> None:
+    """Overwrite R with X = QR, for the Q that nearly diagonalises RRᵀ."""
+    rank, n = r.shape
+    gram = workspace.gram[:rank, :rank]
     multiply(gram, r, r.T, 1.0, UPPER | B_LOWER)
     note("gram_formed", rank)
-    find_preconditioner(gram, lend(squares, squares.x))
-    multiply_by_upper(x, squares.transform[:rank, :rank], r)
+    find_preconditioner(gram, workspace)
+    x = workspace.scratch[:rank, :n]
+    multiply_by_upper(x, workspace.transform[:rank, :rank], r)
+    copy(r, x)
     note("preconditioned")
 
 
 @procedure
-def _count_polishes(decades: float) -> int:
+def _count_refinements(decades: float) -> int:
     """Return how many it takes until each entry of a vector is right on its own row's scale."""
-    if decades <= _UNPOLISHED_DECADES:
+    if decades <= _MAX_UNREFINED_DECADES:
         return 0
-    return math.ceil(decades / _DECADES_PER_POLISH)
+    return math.ceil(decades / _DECADES_PER_REFINEMENT)
+
+
+@kernel
+def extract_eigenpairs(
+    x: Array,
+    pivots: Array,
+    sign: float,
+    nullity: int,
+    views: RowViews,
+    values: Array,
+    vectors: Array,
+) -> None:
+    """Write the eigenvalues of A, ascending, and the rows of `vectors` if it has any.
+
+    X is square with orthogonal rows, and XᵀX is sign·A in the order of the `pivots`. The `nullity`
+    shortest rows stand for the null space.
+    """
+    n = len(x)
+    squared_lengths = views.squared_lengths[:n]
+    by_length = views.row_of[:n]
+    for i in range(n):
+        squared_lengths[i] = dot(x[i], x[i])
+        views.column_of[pivots[i]] = i
+    sort_order(squared_lengths, by_length)
+    row_of = by_length if sign > 0 else by_length[::-1]
+
+    for k in range(n):
+        values[k] = 0.0 if k < nullity else sign * squared_lengths[row_of[k]]
+    write_permuted_unit_rows(x, row_of, views.column_of, squared_lengths, vectors)

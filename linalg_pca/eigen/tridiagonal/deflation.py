@@ -9,7 +9,7 @@ import math
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.products.vectors import ceil_div, copy_row, rotate
 from linalg_pca.runtime.jit import inline, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import fixed_share, parallel_for
 
 #: A row's support: the half of the columns in which it is not zero. Only a rotation makes it BOTH.
 LEFT, BOTH, RIGHT = range(3)
@@ -123,6 +123,5 @@ def copy_rows(out: Array, targets: Array, q: Array, sources: Array) -> None:
 
 @step
 def _copy_some_rows(task: int, out: Array, targets: Array, q: Array, sources: Array) -> None:
-    start = task * _ROWS_PER_TASK
-    for j in range(start, min(start + _ROWS_PER_TASK, len(sources))):
+    for j in fixed_share(task, _ROWS_PER_TASK, len(sources)):
         copy_row(out[targets[j]], q[sources[j]])

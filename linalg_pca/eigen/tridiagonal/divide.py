@@ -36,7 +36,7 @@ from linalg_pca.eigen.tridiagonal.secular import (
 from linalg_pca.products.dense import multiply
 from linalg_pca.products.vectors import ceil_div, copy_row, fill, max_abs, sort_order
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, fixed_share, parallel_for
 
 #: The order of a leaf. It is a multiple of the vector width, so that every merge starts on one.
 LEAF = 8
@@ -53,7 +53,7 @@ _CLEARING_WORK = 4
 _ROWS_CLEARED_PER_TASK = 32
 
 
-class _Lists(NamedTuple):
+class _MergeVectors(NamedTuple):
     """The vectors that merges work in. Each merge uses the stretch that matches its rows of T."""
 
     z: Array
@@ -62,16 +62,12 @@ class _Lists(NamedTuple):
     weights: Array
     origin: Array
     offset: Array
-    unsettled: Array
+    unconverged: Array
     #: Indices, as `deflate` and `gather_active_rows` describe them.
     ascending: Array
     support: Array
     active: Array
     row_of: Array
-
-
-#: How many of those vectors hold real numbers, and how many hold indices.
-REAL_LISTS, INDEX_LISTS = 6, 4
 
 
 @kernel
@@ -134,26 +130,26 @@ def merge_leaves(
         pieces = merges
 
     # Sort the pairs, largest first, from a copy of the eigenvalues.
-    lists = _name_lists(reals, indices, 0, n)
-    copy_row(lists.poles, d)
-    sort_order(lists.poles, lists.ascending)
+    vectors = _name_vectors(reals, indices, 0, n)
+    copy_row(vectors.poles, d)
+    sort_order(vectors.poles, vectors.ascending)
     for i in range(n):
-        lists.row_of[i] = n - 1 - i
-        d[n - 1 - i] = lists.poles[lists.ascending[i]]
-    copy_rows(out, lists.row_of, q[:, :width], lists.ascending)
-    return max_abs(lists.unsettled) == 0
+        vectors.row_of[i] = n - 1 - i
+        d[n - 1 - i] = vectors.poles[vectors.ascending[i]]
+    copy_rows(out, vectors.row_of, q[:, :width], vectors.ascending)
+    return max_abs(vectors.unconverged) == 0
 
 
 @inline
-def _name_lists(reals: Array, indices: Array, start: int, stop: int) -> _Lists:
+def _name_vectors(reals: Array, indices: Array, start: int, stop: int) -> _MergeVectors:
     # Named here, since nine arrays would be slow to pass from Python.
-    return _Lists(
+    return _MergeVectors(
         z=reals[0, start:stop],
         poles=reals[1, start:stop],
         weights=reals[2, start:stop],
         origin=reals[3, start:stop],
         offset=reals[4, start:stop],
-        unsettled=reals[5, start:stop],
+        unconverged=reals[5, start:stop],
         ascending=indices[0, start:stop],
         support=indices[1, start:stop],
         active=indices[2, start:stop],
@@ -179,9 +175,11 @@ def _merge(
     """
     # The level's 2·merges pieces share the leaves as evenly as they can. Some may have none.
     leaves = ceil_div(len(all_d), LEAF)
-    start = leaves * task // merges * LEAF
-    tear = leaves * (2 * task + 1) // (2 * merges) * LEAF
-    stop = min(leaves * (task + 1) // merges * LEAF, len(all_d))
+    first_piece = even_share(2 * task, 2 * merges, leaves)
+    second_piece = even_share(2 * task + 1, 2 * merges, leaves)
+    start = first_piece.start * LEAF
+    tear = second_piece.start * LEAF
+    stop = min(second_piece.stop * LEAF, len(all_d))
     if not start < tear < stop:
         return
     d = all_d[start:stop]
@@ -189,7 +187,7 @@ def _merge(
     left, right = (0, ENDS) if ends_only else (start, stop)
     q = all_q[start:stop, left:right]
     gathered = all_gathered[start:stop, left:right]
-    lists = _name_lists(reals, indices, start, stop)
+    vectors = _name_vectors(reals, indices, start, stop)
 
     # z = Qv is the last column of Q₁, and then the first of Q₂ with the sign of β.
     n1 = tear - start
@@ -198,11 +196,11 @@ def _merge(
     rho = abs(beta)
     for i in range(len(d)):
         if i < n1:
-            lists.z[i] = q[i, last_of_left]
-            lists.support[i] = LEFT
+            vectors.z[i] = q[i, last_of_left]
+            vectors.support[i] = LEFT
         else:
-            lists.z[i] = math.copysign(1.0, beta) * q[i, first_of_right]
-            lists.support[i] = RIGHT
+            vectors.z[i] = math.copysign(1.0, beta) * q[i, first_of_right]
+            vectors.support[i] = RIGHT
         if ends_only:  # The ends at the tear are not those of the union.
             q[i, last_of_left if i < n1 else first_of_right] = 0.0
     if not ends_only:
@@ -210,17 +208,21 @@ def _merge(
         parallel_for(_clear_beside_blocks, (q, n1), tasks, _CLEARING_WORK * q.size)
 
     # Deflate, which leaves k active poles.
-    sort_order(d, lists.ascending)
-    k = deflate(d, lists.z, rho, q, lists.ascending, lists.support, lists.active)
-    active = lists.active[:k]
+    sort_order(d, vectors.ascending)
+    k = deflate(d, vectors.z, rho, q, vectors.ascending, vectors.support, vectors.active)
+    active = vectors.active[:k]
     equation = SecularEquation(
-        lists.poles[:k], lists.weights[:k], lists.origin[:k], lists.offset[:k], lists.unsettled[:k]
+        vectors.poles[:k],
+        vectors.weights[:k],
+        vectors.origin[:k],
+        vectors.offset[:k],
+        vectors.unconverged[:k],
     )
     for j in range(k):
         equation.d[j] = d[active[j]] / rho
-        equation.z[j] = lists.z[active[j]]
+        equation.z[j] = vectors.z[active[j]]
     first_both, first_right = gather_active_rows(
-        gathered, q, d, lists.support, active, lists.row_of
+        gathered, q, d, vectors.support, active, vectors.row_of
     )
 
     # Solve D/ρ + zzᵀ for those poles.
@@ -231,8 +233,8 @@ def _merge(
         d[i] = (equation.origin[i] + equation.offset[i]) * rho
 
     # Q ← UQ, with the columns of U in the order of the gathered rows.
-    _permute(equation.d, lists.row_of, lists.z)
-    _permute(equation.z, lists.row_of, lists.z)
+    _permute(equation.d, vectors.row_of, vectors.z)
+    _permute(equation.z, vectors.row_of, vectors.z)
     if ends_only:
         parallel_for(combine_ends, (equation, gathered, q), tasks, _VECTOR_WORK * k * k)
         return
@@ -246,8 +248,7 @@ def _merge(
 @step
 def _clear_beside_blocks(task: int, q: Array, n1: int) -> None:
     """Write the zeros of diag(Q₁, Q₂) in one task's rows. Q₁ is of order n1."""
-    start = task * _ROWS_CLEARED_PER_TASK
-    for i in range(start, min(start + _ROWS_CLEARED_PER_TASK, len(q))):
+    for i in fixed_share(task, _ROWS_CLEARED_PER_TASK, len(q)):
         fill(q[i, n1:] if i < n1 else q[i, :n1], 0.0)
 
 

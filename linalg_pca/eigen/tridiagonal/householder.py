@@ -21,7 +21,8 @@ from linalg_pca.products.symmetric import band, count_bands, multiply_symmetric
 from linalg_pca.products.vectors import ceil_div, copy_row, dot, fill, scale, subtract_rows
 from linalg_pca.runtime.access import load, on_stack, store
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, parallel_for
+from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, fma, mask_first, where, zeros
 
@@ -191,6 +192,7 @@ def _update_band(part: int, a: Array, pending: Array, partners: Array) -> None:
     multiply(a[top:bottom, top:], pending[:, top:bottom].T, partners[:, top:], -1.0, ADD | UPPER)
 
 
+@procedure
 def block_size(n: int) -> int:
     return _LARGEST_BLOCK // 2 if n <= _HALF_BLOCKS_UP_TO else _LARGEST_BLOCK
 
@@ -205,7 +207,7 @@ def apply_blocks(
     This is the compact WY form of Schreiber and Van Loan. The Ts go side by side in `triangles`.
     Once they are known, each row of Z can go all the way without the others.
 
-    `workspace` is at least n x block.
+    `workspace` has n rows, and as many columns as a block has reflections.
     """
     n = len(reflectors)
     blocks = ceil_div(n - 1, block)
@@ -247,7 +249,8 @@ def _reflect_rows(
     task: int, z: Array, reflectors: Array, block: int, triangles: Array, tasks: int
 ) -> None:
     """Z ← Z − ZVᵀTV for every block, in this task's share of the rows."""
-    rows = z[len(z) * task // tasks : len(z) * (task + 1) // tasks]
+    share = even_share(task, tasks, len(z))
+    rows = z[share.start : share.stop]
     workspace = scratch(_COEFFICIENT_ROWS, _PADDED_BLOCK)
     last_top = (len(reflectors) - 2) // block * block
     for top in range(last_top, -1, -block):

@@ -111,14 +111,14 @@ def _reciprocal(pivot: float) -> float:
 @inline
 def _solve(factors: _Factors, x: Array) -> None:
     """x ← (T − λI)⁻¹x"""
-    in_hand = x[0]
+    current = x[0]
     for i in range(len(x) - 1):
         is_swapped = factors.swaps[i] != 0
-        upper = x[i + 1] if is_swapped else in_hand
-        lower = in_hand if is_swapped else x[i + 1]
+        upper = x[i + 1] if is_swapped else current
+        lower = current if is_swapped else x[i + 1]
         x[i] = upper
-        in_hand = lower - factors.multipliers[i] * upper
-    x[-1] = in_hand
+        current = lower - factors.multipliers[i] * upper
+    x[-1] = current
 
     next_entry = entry_after = 0.0
     for i in range(len(x) - 1, -1, -1):

@@ -16,6 +16,7 @@ from linalg_pca.core.results import EPS, Array
 from linalg_pca.products.vectors import dot, scale
 from linalg_pca.runtime.access import entry, load_part, store_part
 from linalg_pca.runtime.jit import inline, step
+from linalg_pca.runtime.parallel import fixed_share
 from linalg_pca.runtime.simd import (
     W,
     any_lane,
@@ -48,14 +49,14 @@ class SecularEquation(NamedTuple):
 
     A root's origin is the nearer of its two poles. Computed as (d_j − origin) − offset, every
     d_j − λ then has a small relative error, however close the root lies to a pole.
-    `unsettled` is made positive at any root that does not converge.
+    `unconverged` is made positive at any root that does not converge.
     """
 
     d: Array
     z: Array
     origin: Array
     offset: Array
-    unsettled: Array
+    unconverged: Array
 
 
 @step
@@ -63,8 +64,8 @@ def find_roots(task: int, equation: SecularEquation) -> None:
     """Fill in `origin` and `offset`."""
     d, z = equation.d, equation.z
     k = len(d)
-    start = task * ROOTS_PER_TASK
-    for i in range(start, min(start + ROOTS_PER_TASK, k), W):
+    share = fixed_share(task, ROOTS_PER_TASK, k)
+    for i in range(share.start, share.stop, W):
         # Lanes beyond the last root repeat it.
         below = where(mask_first(k - i), load_part(d, i), d[k - 1])
         above = load_part(d, i + 1) if i + 1 < k else below
@@ -82,7 +83,7 @@ def find_roots(task: int, equation: SecularEquation) -> None:
         store_part(equation.origin, i, origin)
         store_part(equation.offset, i, to_other_pole * fraction)
         if any_lane(is_active):
-            equation.unsettled[i] = 1.0
+            equation.unconverged[i] = 1.0
 
 
 @step
@@ -175,8 +176,8 @@ def refit_weights(task: int, equation: SecularEquation) -> None:
     Eigenvectors made from these are orthogonal however close the roots lie (Gu and Eisenstat).
     """
     d, z, origin, offset, _ = equation
-    start = task * ROOTS_PER_TASK
-    for j in range(start, min(start + ROOTS_PER_TASK, len(d)), W):
+    share = fixed_share(task, ROOTS_PER_TASK, len(d))
+    for j in range(share.start, share.stop, W):
         pole = load_part(d, j)
         square = splat(1.0)
         for i in range(len(d)):
@@ -191,8 +192,7 @@ def form_vectors(task: int, equation: SecularEquation, u: Array) -> None:
     """Put unit eigenvector i in row i of U. By now the poles may stand in any order."""
     d, z, origin, offset, _ = equation
     k = len(d)
-    start = task * ROOTS_PER_TASK
-    for i in range(start, min(start + ROOTS_PER_TASK, k)):
+    for i in fixed_share(task, ROOTS_PER_TASK, k):
         vector = u[i, :k]
         root_origin, root_offset = origin[i], offset[i]
         squares = zeros(W)
@@ -208,8 +208,8 @@ def form_vectors(task: int, equation: SecularEquation, u: Array) -> None:
 def combine_ends(task: int, equation: SecularEquation, ends: Array, out: Array) -> None:
     """out = U·ends, for a matrix of two columns, without storing the U of `form_vectors`."""
     d, z = equation.d, equation.z
-    start = task * ROOTS_PER_TASK
-    for i in range(start, min(start + ROOTS_PER_TASK, len(d)), W):
+    share = fixed_share(task, ROOTS_PER_TASK, len(d))
+    for i in range(share.start, share.stop, W):
         origin = load_part(equation.origin, i)
         offset = load_part(equation.offset, i)
         first = last = squares = zeros(W)

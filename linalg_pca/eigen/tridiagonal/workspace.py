@@ -1,6 +1,10 @@
-"""The memory in which preconditioned and one-sided Jacobi work.
+"""The memory in which the tridiagonal route and preconditioned Jacobi work.
 
-It is all allocated beforehand, so that a whole solve can run inside one task.
+Kernels cannot allocate, so Python allocates everything beforehand, as one `Storage`. That packs
+many vectors into a few arrays, since each array is slow to pass from Python to a kernel. Only this
+file knows the packing: `name_views` turns it into a `Workspace`, with a field for each use.
+
+Every array has room for order n. A step on a smaller matrix uses the leading part.
 """
 
 from typing import NamedTuple
@@ -9,135 +13,201 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.jacobi import stacks
-from linalg_pca.eigen.tridiagonal.divide import ENDS, INDEX_LISTS, LEAF, REAL_LISTS
-from linalg_pca.eigen.tridiagonal.householder import SCRATCH_ROWS, block_size
+from linalg_pca.eigen.tridiagonal.divide import ENDS, LEAF
+from linalg_pca.eigen.tridiagonal.householder import SCRATCH_ROWS
 from linalg_pca.products.symmetric import MAX_BANDS
-from linalg_pca.products.vectors import fill
 from linalg_pca.runtime.access import padded
-from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.procedures import procedure
 
 #: Convergence is quadratic, so only a fault could use up this many rounds of one-sided Jacobi.
 MAX_ROUNDS = 100
+#: How many n x n matrices are needed by any step; by a whole solve, which adds `Workspace.matrix`;
+#: and by a task, which adds `TaskViews.entries`.
+MATRICES_OF_STEP, MATRICES_OF_SOLVE, MATRICES_OF_TASK = 4, 5, 6
 
-#: The rows of `Lists.reals`. A step may overwrite the first few, as long as it calls no other.
-#: The statistics of Jacobi's test take six.
-TEMPORARY_REALS = max(6, REAL_LISTS)
-#: Then come those of the tridiagonal form, and of the reduction that leads to it.
-DIAGONAL, OFF_DIAGONAL, TAU, EIGENVALUES = range(TEMPORARY_REALS, TEMPORARY_REALS + 4)
-#: No step touches this row, so it can take the eigenvalues of a whole solve.
-RESULT = EIGENVALUES + 1
-FIRST_PARTIAL_SUM = RESULT + 1
-FIRST_REDUCTION_ROW = FIRST_PARTIAL_SUM + MAX_BANDS
-_REAL_ROWS = FIRST_REDUCTION_ROW + SCRATCH_ROWS
-
-#: The rows of `Lists.indices`, which also start with temporary ones.
-TEMPORARY_INDICES = INDEX_LISTS
-PIVOTS, ROW_ORIGINS, CLUSTER_STARTS, CLUSTER_STOPS = range(TEMPORARY_INDICES, TEMPORARY_INDICES + 4)
-_INDEX_ROWS = CLUSTER_STOPS + 1
+_FIRST_PARTIAL_SUM = 25
+_FIRST_SCRATCH_ROW = _FIRST_PARTIAL_SUM + MAX_BANDS
+_REAL_ROWS = _FIRST_SCRATCH_ROW + SCRATCH_ROWS
+_INDEX_ROWS = 15
 
 
-class Lists(NamedTuple):
-    """All that a step needs beside squares. It is packed together, as arrays are slow to pass."""
+class CholeskyViews(NamedTuple):
+    """For `preconditioned.factor`, which loads a matrix and factors it."""
 
-    reals: Array
-    indices: Array
-    #: For each leaf of divide and conquer: its rows, then its eigenvectors, then its eigenvalues.
+    #: Gershgorin's radii: the sum of |a_ij| off the diagonal, for each row.
+    radii: Array
+    #: The diagonal of the Schur complement, and its rounding errors.
+    diagonal: Array
+    noise: Array
+    #: For the rows that are left unfactored: Σ|entries|, and √|a_ii|.
+    row_sums: Array
+    row_scales: Array
+    #: The order of the pivots in A, and in the projector onto its null space.
+    pivots: Array
+    projector_pivots: Array
+
+
+class ReductionViews(NamedTuple):
+    """The arguments of `householder.tridiagonalise`."""
+
+    d: Array
+    e: Array
+    tau: Array
+    partial_sums: Array
+    scratch: Array
+
+
+class DivideViews(NamedTuple):
+    """For divide and conquer."""
+
+    eigenvalues: Array
+    #: For each leaf: its matrix, then its eigenvectors, then its eigenvalues.
     leaves: Array
+    #: What Jacobi's sweeps report about the leaves, with a row for each task.
+    tallies: Array
+    max_sweeps: int
     #: Two matrices, one below the other, for the first and last entries of eigenvectors.
     ends: Array
-    #: A block of reflectors, transposed.
-    columns: Array
-    #: The limits of the iterations.
+    #: The rows that `divide._name_vectors` names.
+    merge_reals: Array
+    merge_indices: Array
+
+
+class RowViews(NamedTuple):
+    """For one-sided Jacobi on the rows of X, and for writing rows out as eigenvectors."""
+
+    #: The rows that `pairs.name_stats` names.
+    stats_table: Array
+    #: The index at which each row started.
+    origins: Array
+    cluster_starts: Array
+    cluster_stops: Array
+    max_rounds: int
+    squared_lengths: Array
+    #: The row of X for each eigenvector, and the column of X for each of its entries.
+    row_of: Array
+    column_of: Array
+
+
+class Workspace(NamedTuple):
+    """All the memory of one solve."""
+
+    #: A, then its Cholesky factor R, then X = QR. It has no rows in the workspace of one step.
+    matrix: Array
+    #: The upper triangle of a Gram matrix, such as XXᵀ.
+    gram: Array
+    #: Eigenvectors in rows, or any other matrix that is about to multiply X.
+    transform: Array
+    #: The intermediate results of any step. Divide and conquer needs both matrices.
+    scratch: Array
+    merge_scratch: Array
+    cholesky: CholeskyViews
+    reduction: ReductionViews
+    divide: DivideViews
+    rows: RowViews
+
+
+class TaskViews(NamedTuple):
+    """What a task needs beside a `Workspace`, to solve a matrix from start to end."""
+
+    #: The caller's matrix in float64, and later its eigenvectors.
+    entries: Array
+    eigenvalues: Array
+    #: The workspace of `check_symmetric.screen_bands`.
+    band_sizes: Array
+    band_asymmetries: Array
+
+
+class Storage(NamedTuple):
+    """Packed workspaces. The first index of each array is the slot: one for each thread."""
+
+    matrices: Array
+    reals: Array
+    indices: Array
+    leaves: Array
+    ends: Array
     max_sweeps: int
     max_rounds: int
 
 
-class Workspace(NamedTuple):
-    """Four squares that a step may overwrite, in their top left corners, and the lists.
-
-    `merge_scratch` may be the square of R or X, lent while that matrix is not in use.
-    """
-
-    #: The upper triangle of a Gram matrix, such as XXᵀ.
-    gram: Array
-    #: The matrix that is about to multiply X.
-    transform: Array
-    #: A product on its way back into X, or the intermediate results of any other step.
-    scratch: Array
-    #: The second square that divide and conquer needs, beside `scratch`.
-    merge_scratch: Array
-    lists: Lists
-
-
-class Squares(NamedTuple):
-    """All the memory of one solve. R and X lend their squares to the workspace while idle."""
-
-    r: Array
-    gram: Array
-    transform: Array
-    scratch: Array
-    x: Array
-    lists: Lists
-
-
-#: How many matrices `Squares` has.
-SQUARES = len(Squares._fields) - 1
-
-
-def allocate(solves: int, squares: int, n: int) -> tuple[Array, Lists]:
-    """Return uninitialised squares and lists for order n, with a first axis for the solves."""
+def allocate_storage(slots: int, matrices: int, n: int) -> Storage:
+    """Return uninitialised storage for order n, with this many n x n matrices in each slot."""
     leaves = max(-(-n // LEAF), 1)
     size = leaves * LEAF
-    lists = Lists(
-        reals=padded(solves, _REAL_ROWS, size),
-        indices=np.empty((solves, _INDEX_ROWS, size), np.intp),
-        leaves=np.empty((solves, leaves, 2 * LEAF + 1, LEAF)),
-        ends=np.empty((solves, 2 * size, ENDS)),
-        columns=padded(solves, size, block_size(n)),
+    return Storage(
+        matrices=padded(slots, matrices, size, size),
+        reals=padded(slots, _REAL_ROWS, size),
+        indices=np.empty((slots, _INDEX_ROWS, size), np.intp),
+        leaves=np.empty((slots, leaves, 2 * LEAF + 1, LEAF)),
+        ends=np.empty((slots, 2 * size, ENDS)),
         max_sweeps=stacks.MAX_SWEEPS,
         max_rounds=MAX_ROUNDS,
     )
-    return padded(solves, squares, size, size), lists
 
 
-def allocate_squares(n: int) -> Squares:
-    return squares_of(*allocate(1, SQUARES, n), 0)
-
-
-def allocate_workspace(n: int) -> Workspace:
-    squares, lists = allocate(1, len(Workspace._fields) - 1, n)
-    gram, transform, scratch, merge_scratch = squares[0]
-    return Workspace(gram, transform, scratch, merge_scratch, _lists_of(lists, 0))
+def allocate_workspace(n: int, matrices: int = MATRICES_OF_STEP) -> Workspace:
+    return name_views(allocate_storage(1, matrices, n), 0)
 
 
 @procedure
-def squares_of(squares: Array, lists: Lists, solve: int) -> Squares:
-    """Return one solve's part of what `allocate` gave."""
-    own = squares[solve]
-    return Squares(own[0], own[1], own[2], own[3], own[4], _lists_of(lists, solve))
-
-
-@procedure
-def _lists_of(lists: Lists, solve: int) -> Lists:
-    return Lists(
-        lists.reals[solve],
-        lists.indices[solve],
-        lists.leaves[solve],
-        lists.ends[solve],
-        lists.columns[solve],
-        lists.max_sweeps,
-        lists.max_rounds,
+def name_views(storage: Storage, slot: int) -> Workspace:
+    matrices = storage.matrices[slot]
+    reals = storage.reals[slot]
+    indices = storage.indices[slot]
+    cholesky = CholeskyViews(
+        radii=reals[0],
+        diagonal=reals[1],
+        noise=reals[2],
+        row_sums=reals[3],
+        row_scales=reals[4],
+        pivots=indices[0],
+        projector_pivots=indices[1],
+    )
+    reduction = ReductionViews(
+        d=reals[5],
+        e=reals[6],
+        tau=reals[7],
+        partial_sums=reals[_FIRST_PARTIAL_SUM:_FIRST_SCRATCH_ROW],
+        scratch=reals[_FIRST_SCRATCH_ROW:],
+    )
+    divide = DivideViews(
+        eigenvalues=reals[8],
+        leaves=storage.leaves[slot],
+        tallies=indices[2:6],
+        max_sweeps=storage.max_sweeps,
+        ends=storage.ends[slot],
+        merge_reals=reals[9:15],
+        merge_indices=indices[6:10],
+    )
+    rows = RowViews(
+        stats_table=reals[15:21],
+        origins=indices[10],
+        cluster_starts=indices[11],
+        cluster_stops=indices[12],
+        max_rounds=storage.max_rounds,
+        squared_lengths=reals[21],
+        row_of=indices[13],
+        column_of=indices[14],
+    )
+    matrix = matrices[4] if len(matrices) >= MATRICES_OF_SOLVE else matrices[0, :0]
+    return Workspace(
+        matrix=matrix,
+        gram=matrices[0],
+        transform=matrices[1],
+        scratch=matrices[2],
+        merge_scratch=matrices[3],
+        cholesky=cholesky,
+        reduction=reduction,
+        divide=divide,
+        rows=rows,
     )
 
 
 @procedure
-def lend(squares: Squares, idle: Array) -> Workspace:
-    """Return the workspace, with the square of R or X as its fourth."""
-    return Workspace(squares.gram, squares.transform, squares.scratch, idle, squares.lists)
-
-
-@kernel
-def clear(a: Array) -> None:
-    for i in range(len(a)):
-        fill(a[i], 0.0)
+def name_task_views(storage: Storage, slot: int, n: int) -> TaskViews:
+    return TaskViews(
+        entries=storage.matrices[slot, 5, :n, :n],
+        eigenvalues=storage.reals[slot, 22, :n],
+        band_sizes=storage.reals[slot, 23],
+        band_asymmetries=storage.reals[slot, 24],
+    )

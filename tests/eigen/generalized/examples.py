@@ -1,4 +1,4 @@
-"""Pairs for the tests, and their eigenvalues from arithmetic of some hundreds of digits."""
+"""Pencils for the tests, and their eigenvalues from arithmetic of some hundreds of digits."""
 
 import numpy as np
 from flint import acb_mat, ctx

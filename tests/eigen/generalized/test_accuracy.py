@@ -33,8 +33,8 @@ def rng():
 
 
 @given(strategies.definite_pairs())
-def test_every_property_holds(pair):
-    a, b = pair
+def test_every_property_holds(pencil):
+    a, b = pencil
     assert verify.generalized_eigenpairs(a, b, *lp.eigh(a, b=b))
 
 
@@ -42,7 +42,7 @@ def test_every_property_holds(pair):
     ("kind", "n"),
     [(float, 1), (float, 33), (float, 200), (float, 270), (complex, 1), (complex, 53)],
 )
-def test_pairs_that_cross_the_panels_agree_with_scipy(rng, kind, n):
+def test_pencils_that_cross_the_panels_agree_with_scipy(rng, kind, n):
     a = covariance(rng, n, kind=kind) - np.eye(n)
     b = covariance(rng, n, kind=kind)
     values, vectors = lp.eigh(a, b=b)
@@ -72,7 +72,7 @@ def test_units_cost_no_digits(rng, kind, n):
 
 @pytest.mark.parametrize(("kind", "n"), KINDS_AND_ORDERS)
 @pytest.mark.parametrize(("decades_of_a", "decades_of_b"), [(100, 0), (0, 100), (40, 40)])
-def test_a_definite_pair_has_relative_accuracy_however_each_is_graded(
+def test_a_definite_pencil_has_relative_accuracy_however_each_is_graded(
     rng, kind, n, decades_of_a, decades_of_b
 ):
     a = covariance(rng, n, kind=kind) * grading(rng, n, decades_of_a)
@@ -83,7 +83,7 @@ def test_a_definite_pair_has_relative_accuracy_however_each_is_graded(
 
 
 @pytest.mark.parametrize(("kind", "n"), KINDS_AND_ORDERS)
-def test_an_ill_conditioned_b_spares_the_least_eigenvalue_of_a_definite_pair(rng, kind, n):
+def test_an_ill_conditioned_b_spares_the_least_eigenvalue_of_a_definite_pencil(rng, kind, n):
     a = covariance(rng, n, kind=kind)
     b = with_spectrum(rng, np.geomspace(1, 1e-11, n), kind)
     values, vectors = lp.eigh(a, b=b)

@@ -44,7 +44,7 @@ def test_of_tied_entries_the_first_leads():
 @pytest.mark.parametrize(
     ("of_a", "of_b"), [((3,), (3,)), ((4,), ()), ((), (4,)), ((2, 1), (3,)), ((1,), ())]
 )
-def test_a_pair_has_the_same_bits_alone_as_in_a_broadcast_stack(rng, kind, of_a, of_b):
+def test_a_pencil_has_the_same_bits_alone_as_in_a_broadcast_stack(rng, kind, of_a, of_b):
     a = covariance(rng, 3, *of_a, kind=kind)
     b = covariance(rng, 3, *of_b)
     values, vectors = lp.eigh(a, b=b)
@@ -75,19 +75,19 @@ def test_any_strides_will_do_and_no_input_is_changed(rng, kind):
 @both_kinds
 @pytest.mark.parametrize(("uplo", "is_read"), [("L", np.tri(9) == 1), ("U", np.tri(9).T == 1)])
 def test_uplo_reads_one_triangle_of_both(rng, kind, uplo, is_read):
-    pair = covariance(rng, 9, 2, kind=kind)
-    halves = np.where(is_read, pair, np.nan)
+    pencil = covariance(rng, 9, 2, kind=kind)
+    halves = np.where(is_read, pencil, np.nan)
     if kind is complex:
         halves += 5j * np.eye(9)
-    assert same_bits(lp.eigh(halves[0], uplo, b=halves[1]), lp.eigh(pair[0], b=pair[1]))
+    assert same_bits(lp.eigh(halves[0], uplo, b=halves[1]), lp.eigh(pencil[0], b=pencil[1]))
 
 
 @both_kinds
 def test_rounded_asymmetry_is_averaged(rng, kind):
-    pair = covariance(rng, 5, 2, kind=kind)
+    pencil = covariance(rng, 5, 2, kind=kind)
     noise = 1e-7 * normal(rng, (5, 5), kind)
-    a, b = pair + noise - noise.T.conj()
-    assert lp.eigvalsh(a, b=b) == pytest.approx(lp.eigvalsh(pair[0], b=pair[1]), rel=1e-13)
+    a, b = pencil + noise - noise.T.conj()
+    assert lp.eigvalsh(a, b=b) == pytest.approx(lp.eigvalsh(pencil[0], b=pencil[1]), rel=1e-13)
 
 
 @pytest.mark.parametrize("of_a", ["f2", "f4", "f8", "g", "i1", "i4", "?", "c8", "c16"])
@@ -120,13 +120,13 @@ def test_a_subset_is_a_part_of_the_whole(rng, dtype):
 
 @both_kinds
 @pytest.mark.parametrize("n", [3, 34])
-def test_a_pair_with_nan_in_either_matrix_does_not_stop_its_stack(rng, kind, n):
+def test_a_pencil_with_nan_in_either_matrix_does_not_stop_its_stack(rng, kind, n):
     a, b = covariance(rng, n, 2, 4, kind=kind)
     whole = lp.eigh(a[2], b=b[2])
     a[0, 0, 1] = np.nan
     b[1, 2, 2] = np.inf
     a[3] = np.nan
-    b[3] = np.triu(-b[3])  # Whatever else is wrong with a masked pair.
+    b[3] = np.triu(-b[3])  # Whatever else is wrong with a masked pencil.
     values, vectors = lp.eigh(a, b=b, nan_policy="propagate")
     assert np.isnan(values[[0, 1, 3]]).all()
     assert np.isnan(vectors[[0, 1, 3]]).all()
@@ -143,10 +143,10 @@ def test_a_pair_with_nan_in_either_matrix_does_not_stop_its_stack(rng, kind, n):
     ],
 )
 def test_a_bad_entry_is_named_with_its_matrix(name, value, message):
-    pair = {key: np.tile(np.eye(3, dtype=type(value)), (2, 1, 1)) for key in "ab"}
-    pair[name][1, 0, 2] = value
+    pencil = {key: np.tile(np.eye(3, dtype=type(value)), (2, 1, 1)) for key in "ab"}
+    pencil[name][1, 0, 2] = value
     with pytest.raises(lp.InputError, match=message.replace("NAME", name)):
-        lp.eigh(**pair)
+        lp.eigh(**pencil)
 
 
 @pytest.mark.parametrize("nan_policy", ["raise", "propagate"])
@@ -211,7 +211,7 @@ def test_a_stack_that_cannot_fit_is_refused_at_once():
         lp.eigh(many[:, None], b=many)
 
 
-def test_unconverged_pairs_are_those_of_the_callers_problem(rng, monkeypatch):
+def test_unconverged_eigenpairs_are_those_of_the_callers_problem(rng, monkeypatch):
     a, b = covariance(rng, 6, 2)
     monkeypatch.setattr(stacks, "MAX_SWEEPS", 1)
     with pytest.raises(lp.ConvergenceError) as caught:
@@ -226,8 +226,8 @@ def test_explain_tells_of_the_reduction(rng, kind):
     explanation = lp.explain(a, b=b)
     assert explanation.reasons[0].startswith("With a second matrix")
     names = [step.name for step in explanation.steps]
-    assert (names[0], names[-2]) == ("Reduce the pair", "Transform the vectors back")
-    assert explanation.steps[0].figures["pairs"] == 2
+    assert (names[0], names[-2]) == ("Reduce the pencil", "Transform the vectors back")
+    assert explanation.steps[0].figures["pencils"] == 2
     assert same_bits(explanation.result, lp.eigh(a, b=b))
 
 

@@ -43,7 +43,7 @@ def test_the_lanes_give_the_signs_that_numpys_form_of_the_rule_does(count):
 
 @any_group_size
 @pytest.mark.parametrize("entry", [np.nan, np.inf, 1.0])
-def test_one_bad_entry_puts_the_stack_in_doubt(count, entry):
+def test_one_bad_entry_makes_the_stack_need_a_check(count, entry):
     stack = np.tile(np.eye(3), (count, 1, 1))
     stack[-1, 0, 2] = entry
     assert solve(stack)[0] == INPUT_NEEDS_CHECK

@@ -1,4 +1,4 @@
-"""One-sided Jacobi: its test of the pairs, each of its cures, and the whole."""
+"""One-sided Jacobi: its test of the pairs, each of its corrections, and the whole."""
 
 import numpy as np
 from hypothesis import given
@@ -9,8 +9,8 @@ from linalg_pca import gallery
 from linalg_pca.eigen.preconditioned.one_sided import (
     list_new_clusters,
     orthogonalise,
-    polish,
     precondition_rows,
+    refine,
 )
 from linalg_pca.eigen.preconditioned.pairs import (
     RowStats,
@@ -60,14 +60,14 @@ def test_each_row_is_measured_against_all_the_others(m, rng):
 def test_failing_pairs_are_counted_and_located():
     failures = failures_of(rows_with_a_small_and_a_large_angle())
     assert (failures.total, failures.large_angles, failures.first_row) == (2, 1, 3)
-    assert_array_equal(name_stats(failures.stats_table).reach, 13 * (np.arange(20) == 5))
+    assert_array_equal(name_stats(failures.stats_table).linked_until, 13 * (np.arange(20) == 5))
 
 
 def test_a_rotation_too_small_to_change_a_length_is_not_needed_for_lengths():
     assert failures_of(rows_with_a_small_and_a_large_angle(), lengths_only=True).total == 1
 
 
-def test_single_rotations_cure_the_pairs_that_are_chosen():
+def test_single_rotations_correct_the_pairs_that_are_chosen():
     x = rows_with_a_small_and_a_large_angle()
     rotate_one_by_one(x, failures_of(x), large_only=True)
     failures = failures_of(x)
@@ -76,7 +76,7 @@ def test_single_rotations_cure_the_pairs_that_are_chosen():
     assert failures_of(x).total == 0
 
 
-def test_one_orthogonal_product_cures_the_small_angles_and_leaves_the_large():
+def test_one_orthogonal_product_corrects_the_small_angles_and_leaves_the_large():
     x = rows_with_a_small_and_a_large_angle()
     gram = x @ x.T
     k = np.empty((20, 20))
@@ -87,7 +87,7 @@ def test_one_orthogonal_product_cures_the_small_angles_and_leaves_the_large():
     assert (failures.total, failures.large_angles) == (1, 1)
 
 
-def test_a_cluster_is_found_and_cured_on_its_own_scale():
+def test_a_cluster_is_found_and_corrected_on_its_own_scale():
     x = np.diag(np.geomspace(1, 1e-100, 70))
     x[20:60, 20:60] = 1e-50 * gallery.with_spectrum(np.linspace(1, 2, 40))
     starts, stops = np.empty((2, 70), np.intp)
@@ -108,8 +108,8 @@ def test_rows_that_are_tested_again_by_themselves_return_to_their_places():
     assert failures_of(x).total == 0
 
 
-def test_a_polish_cleans_a_short_row_that_passes_the_test():
+def test_a_refinement_step_cleans_a_short_row_that_passes_the_test():
     x = np.array([[1.0, 0], [1e-47, 1e-30]])
     assert failures_of(x).total == 0
-    polish(x, allocate_workspace(2))
+    refine(x, allocate_workspace(2))
     assert abs(x[1, 0]) < 1e-60

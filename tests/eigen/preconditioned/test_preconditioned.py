@@ -6,12 +6,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import linalg_pca as lp
 from linalg_pca import gallery
-from linalg_pca.eigen.large import scale
-from linalg_pca.eigen.preconditioned.extract import extract_eigenpairs
-from linalg_pca.eigen.preconditioned.factor import Factor, factorise, load_matrix
+from linalg_pca.core.results import EPS
+from linalg_pca.eigen.preconditioned.factor import factorise, load_matrix
 from linalg_pca.eigen.preconditioned.null_space import add_null_space
 from linalg_pca.eigen.preconditioned.preconditioner import approximate_eigenvectors
+from linalg_pca.eigen.preconditioned.solve import extract_eigenpairs
 from linalg_pca.eigen.tridiagonal.workspace import allocate_workspace
+from linalg_pca.eigen.validate_scale_solve import scale
 from tests import exact
 from tests.eigen.steps import assert_orthonormal, unit_rows
 
@@ -20,10 +21,11 @@ def test_loading_scales_the_lower_triangle_and_finds_gershgorins_radii():
     lower = np.array([[1e4, np.nan, np.nan], [-3, 1e-4, np.nan], [0, 0, 0]])
     a = scale(lower, 1e4)
     out = np.empty((3, 3))
-    sizes = load_matrix(a, out, allocate_workspace(3).lists)
+    views = allocate_workspace(3).cholesky
+    sizes = load_matrix(a, out, views)
     assert_array_equal(np.triu(out), a.scale * np.tril(lower).T)
-    assert_array_equal(sizes.radii / a.scale, [3, 3, 0])
-    assert sizes.norm / a.scale == 1e4 + 3
+    assert_array_equal(views.radii[:3] / a.scale, [3, 3, 0])
+    assert sizes.rounding / a.scale == 2 * 3 * EPS * (1e4 + 3)
     assert sizes.has_isolated_rows
     assert sizes.decades == pytest.approx(4)
 
@@ -31,9 +33,9 @@ def test_loading_scales_the_lower_triangle_and_finds_gershgorins_radii():
 def factor_of(matrix):
     a = scale(matrix, abs(matrix).max())
     loaded = np.empty(matrix.shape)
-    lists = allocate_workspace(len(matrix)).lists
-    sizes = load_matrix(a, loaded, lists)
-    return factorise(a, loaded, sizes.rounding, lists), a.scale
+    views = allocate_workspace(len(matrix)).cholesky
+    sizes = load_matrix(a, loaded, views)
+    return factorise(a, loaded, sizes.rounding, views), a.scale
 
 
 @pytest.mark.parametrize(
@@ -101,9 +103,8 @@ def test_a_null_space_on_which_cholesky_breaks_down_owes_nothing_to_stale_memory
 )
 def test_extraction_sorts_and_undoes_the_sign_and_the_pivoting(sign, values, vectors):
     x = np.array([[8.0, 6], [3, -4]])
-    factor = Factor(np.empty((2, 2)), 2, np.array([1, 0]), sign)
     rows = np.empty((2, 2))
     found = np.empty(2)
-    extract_eigenpairs(x, factor, allocate_workspace(2).lists, found, rows)
+    extract_eigenpairs(x, np.array([1, 0]), sign, 0, allocate_workspace(2).rows, found, rows)
     assert_array_equal(found, values)
     assert_allclose(rows, vectors)

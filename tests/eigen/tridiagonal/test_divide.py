@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from linalg_pca.eigen.tridiagonal.deflation import BOTH, LEFT, RIGHT, deflate, gather_active_rows
-from linalg_pca.eigen.tridiagonal.steps import solve_tridiagonal
+from linalg_pca.eigen.tridiagonal.solve import solve_tridiagonal
 from linalg_pca.eigen.tridiagonal.workspace import allocate_workspace
 from linalg_pca.runtime.jit import kernel
 from tests.eigen.steps import assert_orthonormal, randoms, tridiagonal

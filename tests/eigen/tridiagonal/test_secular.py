@@ -23,15 +23,15 @@ def run(step, equation, *arguments):
 
 
 @st.composite
-def solved_equations(draw, most_poles=70):
+def solved_equations(draw, max_poles=70):
     """Some poles lie as close as 1e-12, and some weights are as small as 1e-8."""
-    k = draw(st.integers(1, most_poles))
+    k = draw(st.integers(1, max_poles))
     rng = draw(randoms)
     d = np.cumsum(10 ** rng.uniform(-12, 0, k))
     z = rng.choice([-1, 1], k) * 10 ** rng.uniform(-8, 0, k)
     equation = secular.SecularEquation(d, z, np.empty(k), np.empty(k), np.zeros(k))
     run(find_roots, equation)
-    assert not equation.unsettled.any()
+    assert not equation.unconverged.any()
     return equation
 
 
@@ -42,7 +42,7 @@ def test_the_roots_are_the_eigenvalues(equation):
     assert_allclose(origin + offset, expected, rtol=0, atol=1e-14 * expected.max())
 
 
-def test_roots_settle_where_the_terms_cancel_to_rounding():
+def test_roots_converge_where_the_terms_cancel_to_rounding():
     """A matrix of low rank gives such equations. Near 0, the first pole cancels all the others."""
     rng = np.random.default_rng(0)
     for _ in range(2000):
@@ -51,7 +51,7 @@ def test_roots_settle_where_the_terms_cancel_to_rounding():
         z[0] = np.sqrt(-d[0] * (1 + np.sum(z[3:] ** 2 / d[3:])))
         equation = secular.SecularEquation(d, z, *np.zeros((3, len(d))))
         run(find_roots, equation)
-        assert not equation.unsettled.any()
+        assert not equation.unconverged.any()
 
 
 @given(solved_equations())
@@ -62,7 +62,7 @@ def test_each_root_is_measured_from_the_nearer_of_the_poles_that_it_lies_between
     assert (abs(offset) <= (next_poles - d) / 2).all()
 
 
-@given(solved_equations(most_poles=12))
+@given(solved_equations(max_poles=12))
 def test_even_a_tiny_offset_has_a_small_relative_error(equation):
     d, z, origins, offsets = ([Fraction(x) for x in array] for array in equation[:4])
 

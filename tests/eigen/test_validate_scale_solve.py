@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 import linalg_pca as lp
 from linalg_pca import gallery
 from linalg_pca.core.symmetry import asymmetry_limit
-from linalg_pca.eigen import large_stacks
+from linalg_pca.eigen import validate_scale_solve
 from linalg_pca.products.bands import bandwidth
 from tests import exact
 from tests.eigen.steps import run_as_python
@@ -27,8 +27,8 @@ def banded(n, width):
 def test_each_matrix_has_the_same_bits_in_a_stack_alone_and_step_by_step(n):
     stack = every_kind(n)
     values, vectors = lp.eigh(stack)
+    expected = lp.explain(stack).result  # While `explain` listens, Python runs each step.
     with run_as_python():
-        expected = lp.eigh(stack)
         expected_values_alone = lp.eigvalsh(stack)
     assert_array_equal(values, expected.eigenvalues)
     assert_array_equal(vectors, expected.eigenvectors)
@@ -41,8 +41,7 @@ def test_each_matrix_has_the_same_bits_in_a_stack_alone_and_step_by_step(n):
 def test_a_task_reads_a_nearly_symmetric_matrix_as_python_does(dtype, uplo):
     a = banded(40, 39).astype(dtype)
     a += 3 * np.triu(np.spacing(a), 1)
-    with run_as_python():
-        expected = lp.eigh(a, uplo)
+    expected = lp.explain(a, UPLO=uplo).result
     for found, wanted in zip(lp.eigh(a, uplo), expected, strict=True):
         assert_array_equal(found, wanted, strict=True)
 
@@ -56,16 +55,14 @@ def test_tasks_solve_the_usual_matrices_and_leave_the_others():
     stack = np.array(usual + unusual)
     values, vectors = np.empty(stack.shape[:2]), np.empty(stack.shape)
     limit = asymmetry_limit(stack.dtype)
-    is_solved = large_stacks.solve_usual_ones(stack, limit, values, vectors, threads=64)
+    is_solved = validate_scale_solve.solve_in_tasks(stack, limit, values, vectors, threads=64)
     assert is_solved == [True] * 4 + [False] * 3
 
 
-def test_large_matrices_that_do_not_fill_a_round_of_the_threads_are_solved_too(monkeypatch):
-    stack = np.array([banded(40, width) for width in range(1, 6)])
-    expected = lp.eigh(stack).eigenvectors
-    monkeypatch.setattr(large_stacks, "_SMALL_ENOUGH_FOR_ONE_THREAD", 32)
-    monkeypatch.setattr(large_stacks, "thread_limit", lambda: 3)
-    assert_array_equal(lp.eigh(stack[::-1]).eigenvectors[::-1], expected)
+def test_large_matrices_that_do_not_fill_a_round_of_the_threads_are_solved_too():
+    stack = np.array([banded(257, width) for width in range(1, 4)])
+    vectors = lp.eigh(stack).eigenvectors
+    assert_array_equal(vectors, [lp.eigh(a).eigenvectors for a in stack])
 
 
 @pytest.mark.parametrize("width", [0, 1, 2, 9, 29])

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.explanation.recorder import Recorder
 from linalg_pca.eigen.jacobi import stacks
@@ -23,25 +25,30 @@ def _outcome_of(reduction: Reduction, name: str) -> str:
     return f"none is needed: {name} is a tridiagonal T already"
 
 
-class JacobiRecorder(Recorder):
+class EighRecorder(Recorder):
     def __init__(self, may_precondition: bool) -> None:
         super().__init__()
         self._may_precondition = may_precondition
         self._is_out_of_range = False
+        # For complex input: how the current matrices became real ones, their indices counted along
+        # one axis, and the shape of their whole stack.
+        self._reduction = ""
+        self._members: Array | None = None
+        self._stack_shape: tuple[int, ...] = ()
 
     # A second matrix
 
-    def pair_reduced(self, shape: tuple[int, ...], condition: float) -> None:
+    def pencil_reduced(self, shape: tuple[int, ...], condition: float) -> None:
         self.because_of_call(
-            "With a second matrix, Av = λBv is reduced to Cy = λy. Cholesky's factor of B gives an "
-            "L with LᵀBL = I. Then C = LᵀAL, and v = Ly. What follows calls that C its A."
+            "The pencil (A, B), or Av = λBv, is reduced to Cy = λy. Cholesky's factor of B gives "
+            "an L with LᵀBL = I. Then C = LᵀAL, and v = Ly. What follows calls that C its A."
         )
         figures = {"order": shape[-1], "condition_at_most": float(condition)}
         if len(shape) > 2:
-            figures = {"pairs": math.prod(shape[:-2]), **figures}
-        self.step("Reduce the pair", "scale, factor B, and form C = LᵀAL", **figures)
+            figures = {"pencils": math.prod(shape[:-2]), **figures}
+        self.step("Reduce the pencil", "scale, factor B, and form C = LᵀAL", **figures)
 
-    def pair_transformed(self) -> None:
+    def pencil_transformed(self) -> None:
         self.place = ()
         self.step("Transform the vectors back", "V = LY")
 
@@ -49,7 +56,7 @@ class JacobiRecorder(Recorder):
 
     def swept(self, stack: Array, outcome: int, tallies: Array) -> None:
         if outcome == stacks.INPUT_NEEDS_CHECK:
-            self.step("Screen", "the quick test of symmetry is in doubt, so start again")
+            self.step("Screen", "the quick test of symmetry failed, so check in full")
             return
         self.take(_ROTATIONS_ALONE)
         self.because(self._why_rotations_alone())
@@ -74,7 +81,7 @@ class JacobiRecorder(Recorder):
             return "The call has precondition=False."
         return f"Up to order {stacks.SMALL}, rotations are quicker without a preconditioner."
 
-    def doubt_settled(self) -> None:
+    def symmetry_checked(self) -> None:
         self.step("Check symmetry in full", "the gaps are rounding, so (A + Aᵀ)/2 is solved")
 
     def out_of_range(self) -> None:
@@ -133,8 +140,8 @@ class JacobiRecorder(Recorder):
         )
         self.step("2. Start from X = R")
 
-    def polished(self, decades: float) -> None:
-        self.step("3. Polish", f"the rows' scales span {decades:.1f} powers of ten")
+    def refined(self, decades: float) -> None:
+        self.step("3. Refine the vectors", f"the rows' scales span {decades:.1f} powers of ten")
 
     def pairs_tested(self, failures: Failures) -> None:
         self.step(
@@ -188,8 +195,8 @@ class JacobiRecorder(Recorder):
     def implicit_rows_rotated(self) -> None:
         self.step("Rotate X and V", "by the rotations that diagonalise B")
 
-    def vectors_polished(self) -> None:
-        self.step("Polish V")
+    def vectors_refined(self) -> None:
+        self.step("Refine V")
 
     def values_checked(self) -> None:
         self.step("Check the values", "against the Rayleigh quotients of A")
@@ -221,11 +228,9 @@ class JacobiRecorder(Recorder):
         self.take(_TRIDIAGONAL)
         self.step("Householder reduction", _outcome_of(reduction, "A"))
 
-    def values_found(self) -> None:
-        self.step("Divide and conquer", "the eigenvalues of T")
-
-    def pairs_of_tridiagonal_found(self) -> None:
-        self.step("Divide and conquer", "the eigenpairs of T")
+    def divided_and_conquered(self, with_vectors: bool) -> None:
+        found = "eigenpairs" if with_vectors else "eigenvalues"
+        self.step("Divide and conquer", f"the {found} of T")
 
     def inverse_iteration(self, count: int, converged: bool) -> None:
         remark = "eigenvectors of T" if converged else "a residual stayed too large"
@@ -233,6 +238,65 @@ class JacobiRecorder(Recorder):
 
     def vectors_transformed(self, count: int) -> None:
         self.step("Back transformation", "the eigenvectors of A", vectors=count)
+
+    # A complex matrix, before and after the steps on the real one that it becomes
+
+    def split(self, count: int, n: int) -> None:
+        self._stack_step("Check the complex matrix", "", count, n)
+
+    def route_begun(self, members: Array, stack_shape: tuple[int, ...]) -> None:
+        self._members = members
+        self._stack_shape = stack_shape
+        self.place = ()
+
+    def real_part_taken(self, count: int, n: int) -> None:
+        self._reduction = "the real part"
+        self.because("Where the imaginary part is zero, the real part is solved.")
+        self._stack_step("Take the real part", "", count, n)
+
+    def made_tridiagonal(self, count: int, n: int) -> None:
+        self._reduction = "a real tridiagonal form"
+        self.because(
+            "Where the rows are of like sizes, complex reflections cost no promised digits. "
+            "The real solver's A is the tridiagonal matrix that they leave."
+        )
+        self._stack_step("Complex Householder reduction", "to a real tridiagonal", count, n)
+
+    def made_complex(self, vectors: int) -> None:
+        self.place = ()
+        self.step("Complex back transformation", "and fix the phases", vectors=vectors)
+
+    def doubled(self, count: int, n: int) -> None:
+        self._reduction = "a real form of twice the order"
+        self.because(
+            "Where the rows differ widely in size, reflections could lose the small eigenvalues. "
+            "The real solver's A is then [[B, −C], [C, B]], for the complex B + iC."
+        )
+        self._stack_step("Form the real matrix", "it has each eigenvalue twice", count, 2 * n)
+
+    def basis_chosen(self, vectors: int) -> None:
+        self.place = ()
+        self.step("Choose a complex basis", "by Gram-Schmidt; fix the phases", vectors=vectors)
+
+    def _stack_step(self, name: str, remark: str, count: int, n: int) -> None:
+        figures = {"matrices": count} if count > 1 else {}
+        self.step(name, remark, **figures, order=n)
+
+    def take(self, route: str) -> None:
+        super().take(f"{route} on {self._reduction}" if self._reduction else route)
+
+    def step(self, name: str, remark: str = "", **figures: float) -> None:
+        super().step(name, remark, **figures)
+        if self.place and self._members is not None:
+            # The real solver knows only a matrix's place among those that share its route.
+            place = np.unravel_index(self._members[self.place], self._stack_shape)
+            self.steps[-1] = self.steps[-1]._replace(place=tuple(map(int, place)))
+
+    def reasons(self) -> tuple[str, ...]:
+        # A reduction is noted once for all its matrices, so the counts would be wrong.
+        if self._reduction:
+            return (*self.reasons_of_call, *self.reason_counts)
+        return super().reasons()
 
     def returned(self) -> None:
         if not self.routes:

@@ -10,12 +10,23 @@ from linalg_pca.eigen.check_symmetric import LOWER_ONLY
 from linalg_pca.eigen.jacobi.group import Group, column
 from linalg_pca.runtime.access import entry
 from linalg_pca.runtime.jit import inline, kernel, step
+from linalg_pca.runtime.procedures import procedure
 
 #: An error of ε‖A‖ is under 1e-13 of a number that is at most this many times below the norm.
 HARMLESS_RATIO = 200
+#: In a definite matrix, ‖A‖/λ_min is at most κ times the ratio of the greatest diagonal entry to
+#: the least. So with a ratio up to this, an error of ε‖A‖ is at most 16·ε·κ·λ: one digit at worst,
+#: and within n·ε·κ·λ from order 16. It admits the covariances of like sensors.
+EVEN_RATIO = 16
 # Where rotations have lost nothing, an eigenvalue and its Rayleigh quotient agree to within this
 # many roundings of the quotient's terms.
 _QUOTIENT_ROUNDINGS = 32
+
+
+@procedure
+def is_even_diagonal(least: float, greatest: float) -> bool:
+    """Return whether a diagonal with this least and greatest |a_ii| counts as even."""
+    return greatest <= EVEN_RATIO * least
 
 
 @kernel
