@@ -13,8 +13,8 @@ from linalg_pca.core.results import Array
 
 # Checking a matrix and forming its symmetric part hold this many of its size at once.
 _COPIES_TO_CHECK = 4
-# Mirror entries that agree to this share were probably rounded apart. Their mean then has the
-# right eigenvalues to about the square of this. The mean of any others has nothing to do with them.
+# If a_ij and a_ji agree to this share, they probably differ by rounding, and averaging them moves
+# the eigenvalues by about its square. Averaging a wider gap would give unrelated eigenvalues.
 _MAX_GAP_TO_AVERAGE = 1e-3
 
 
@@ -79,7 +79,7 @@ def require_symmetric(a: Array, place: tuple[int, ...] = ()) -> None:
     """Raise unless a matrix, or each of a stack, is finite and symmetric but for rounding.
 
     A complex one must be Hermitian. `place` is the index of `a` in a larger stack. The tuned
-    solvers make a quicker and stricter test while they read a matrix, and call this if in doubt.
+    solvers make a quicker and stricter test while they read a matrix, and call this if it fails.
     """
     require_finite(a, place)
     if not a.size:

@@ -1,7 +1,8 @@
 """The sign convention, which makes an eigenvector unique.
 
-A vector's leader is the first entry that ties with its largest. The leader is made positive.
-A complex vector is free in its phase, and is turned until its leader is real and positive.
+A vector's leader is its first entry whose size is within 1e-6 of the largest, in relative terms.
+The leader is made positive.
+A complex vector is free in its phase, and is rotated until its leader is real and positive.
 """
 
 from typing import Any

@@ -1,4 +1,4 @@
-"""Some of the eigenpairs: those at a range of places, or those in a range of values."""
+"""Some of the eigenpairs: those at a range of indices, or those in a range of values."""
 
 from numbers import Real
 from typing import Any, NamedTuple
@@ -14,14 +14,14 @@ _SOLVER_ROUNDINGS = 4
 
 
 class ByIndex(NamedTuple):
-    """The pairs from `first` to `last`, both included, in ascending order from 0."""
+    """The eigenpairs from `first` to `last`, both included, in ascending order from 0."""
 
     first: int
     last: int
 
 
 class ByValue(NamedTuple):
-    """The pairs with low < λ ≤ high."""
+    """The eigenpairs with low < λ ≤ high."""
 
     low: float
     high: float
@@ -70,7 +70,7 @@ def has_end_within_rounding(values: Array, subset: ByValue, dtype: Any) -> bool:
 
 
 def chosen_from(whole: EighResult, subset: Subset | None) -> EighResult:
-    """Return the subset of all the pairs of a matrix or a stack. There may be no vectors."""
+    """Return the subset of all the eigenpairs of a matrix or a stack. There may be no vectors."""
     if subset is None:
         return whole
     values, vectors = whole

@@ -1,8 +1,8 @@
 """Whether a matrix is symmetric but for rounding, and the symmetric matrix that it then stands for.
 
 A computed matrix can lose far more than its last bits. An inverse loses a factor of its condition
-number, a centred kernel loses what cancels, and a float64 array may hold a float32 product. So
-mirror entries need only agree in their leading digits, on two scales:
+number, a centred kernel loses what cancels, and a float64 array may hold a float32 product. So an
+entry a_ij and its mirror a_ji need only agree in their leading digits, on two scales:
 
 1. that of the largest entry;
 2. that of their own rows, since the small rows of a graded matrix decide its small eigenvalues.
@@ -73,7 +73,7 @@ def symmetric_part(a: Array) -> Array:
 
 
 def disagree(entries: Array, mirrors: Array, limit: float) -> Array:
-    """Return where mirror entries differ beside their own size. Only those can be at fault."""
+    """Return where mirror entries differ relative to their size. Only those can be at fault."""
     return _gaps(entries, mirrors) > limit * np.maximum(np.abs(entries), np.abs(mirrors))
 
 
@@ -87,25 +87,26 @@ def worst_pair(pairs: MirrorPairs, diagonal: Array, row_sizes: Array, dtype: Any
     limit = asymmetry_limit(dtype)
     gaps = _gaps(entries, mirrors)
     largest = row_sizes.max(axis=1)[i // row_sizes.shape[1]]
-    fails_beside_largest = gaps > limit * largest
+    fails_on_largest = gaps > limit * largest
 
     scales = _row_scales(diagonal, row_sizes)
     own_scale = np.maximum(scales[i] * scales[j], np.abs(entries))
-    fails_beside_own_rows = gaps > _ROW_ALLOWANCE * limit * own_scale
+    fails_on_own_rows = gaps > _ROW_ALLOWANCE * limit * own_scale
 
-    # The second scale protects relative accuracy, which these entries have none of.
+    # The second scale protects relative accuracy. It is waived where there is none to protect: in
+    # rows of pure rounding error, and for last-bit gaps in rows whose diagonal is not positive.
     is_noise = _rows_of_noise(pairs, row_sizes, limit)
     is_positive = diagonal.ravel() > 0
     is_not_definite = ~(is_positive[i] & is_positive[j])
     is_last_bits = gaps <= product_rounding(dtype) * largest
     is_excused = is_noise[i] | is_noise[j] | (is_not_definite & is_last_bits)
 
-    is_wrong = fails_beside_largest | (fails_beside_own_rows & ~is_excused)
+    is_wrong = fails_on_largest | (fails_on_own_rows & ~is_excused)
     return int(np.where(is_wrong, gaps, 0).argmax()) if is_wrong.any() else None
 
 
 def _gaps(entries: Array, mirrors: Array) -> Array:
-    with np.errstate(over="ignore"):  # An infinite gap is judged like any wide one.
+    with np.errstate(over="ignore"):  # An infinite gap fails like any wide one.
         return np.abs(entries - mirrors)
 
 

@@ -1,12 +1,14 @@
-"""A quick screen for `core.symmetry`, which finds a matrix's largest entry in the same reading.
+"""The screen: a quick test that a matrix is finite and symmetric, made in one reading.
 
-The rule for what counts as symmetric is in `core.symmetry` alone. The screen refuses nothing. It
-clears a matrix whose entries are all finite, and within the limit of their mirrors beside |a_ij| or
-beside √|a_ii·a_jj|. Neither is more than a scale that the rule uses, so the rule would accept that
-matrix too. Any other is in doubt, and the caller asks `core.matrices.require_symmetric`.
+The rule for what counts as symmetric is in `core.symmetry`. The screen is stricter, and refuses
+nothing. A matrix passes if all its entries are finite, and each has
 
-Each function returns the largest |a_ij| in the lower triangle, and the asymmetry: the widest gap
-between an entry and its mirror. An asymmetry of NaN reports a doubt.
+    |a_ij − a_ji| ≤ limit·max(|a_ij|, √|a_ii·a_jj|).
+
+Any other needs the full check of `core.matrices.require_symmetric`, which the caller makes.
+
+Each screen returns the largest |a_ij| in the lower triangle, and the asymmetry: the largest
+|a_ij − a_ji|. An asymmetry of NaN means that the matrix needs the full check.
 """
 
 import math
@@ -96,7 +98,7 @@ def _screen_band(task: int, a: Array, limit: float, sizes: Array, asymmetries: A
 
 @inline
 def _screen_tile(a: Array, top: int, bottom: int, left: int, limit: float) -> tuple[float, float]:
-    """Screen a tile below the diagonal in vectors, with gaps judged beside |a_ij| alone."""
+    """Screen a tile below the diagonal in vectors, with each gap compared to |a_ij| alone."""
     reads_mirror = limit != LOWER_ONLY
     tile = on_stack(_TILE, _TILE)
     mirror_tile = on_stack(_TILE, _TILE)

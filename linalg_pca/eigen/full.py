@@ -1,7 +1,7 @@
 """`eigh` and `eigvalsh`: NumPy's interface, with SciPy's second matrix and subsets.
 
 This file checks the arguments. Every problem then becomes a real symmetric one, for `symmetric`:
-a pair by way of `pair`, and a complex matrix by way of `hermitian`.
+Av = λBv by way of `generalized`, and a complex matrix by way of `hermitian`.
 """
 
 from typing import Any
@@ -48,12 +48,12 @@ def eigh(
         `UPLO` applies to both matrices, their leading axes broadcast, and the results have their
         common type. The units of the variables cost no digits, but nearly dependent rows of B do.
     subset_by_index : pair of int, optional
-        Return only the pairs from the first place to the second, both included, counted from 0.
+        Return only the eigenpairs from the first index to the second, inclusive, counted from 0.
     subset_by_value : pair of float, optional
-        Return only the pairs with low < λ ≤ high. The matrices of a stack must have equally many.
+        Return only the eigenpairs with low < λ ≤ high. Each matrix of a stack must have as many.
     nan_policy : {"raise", "propagate"}
         With "propagate", a matrix that holds NaN or infinity gets results of NaN, and the rest of
-        its stack is solved. So does a pair with one in either matrix.
+        its stack is solved. With `b`, the results are NaN if either matrix is not finite.
     precondition : bool
         False runs rotations alone at every size. That is slow for large matrices.
 
@@ -67,8 +67,8 @@ def eigh(
     Raises
     ------
     InputError, ConvergenceError
-        Both are a ``numpy.linalg.LinAlgError``. The latter's ``partial`` holds all the pairs, as
-        they stood when the iteration ended.
+        Both are a ``numpy.linalg.LinAlgError``. The latter's ``partial`` holds all the eigenpairs,
+        as they stood when the iteration ended.
 
     Notes
     -----
@@ -98,8 +98,37 @@ def eigvalsh(
     nan_policy: str = "raise",
     precondition: bool = True,
 ) -> Array:
-    """Return the eigenvalues alone, to the accuracy of `eigh`.
+    """Return the eigenvalues of a symmetric or Hermitian matrix, to the accuracy of `eigh`.
 
+    Parameters
+    ----------
+    a : (..., n, n) array
+        One matrix, or a stack.
+    UPLO : {"L", "U"}, optional
+        Read this triangle alone. Without it, asymmetry beyond rounding is an error.
+    b : (..., n, n) array, optional
+        Solve Av = λBv. B must be positive definite.
+    subset_by_index : pair of int, optional
+        Return only the eigenvalues from the first index to the second, inclusive, counted from 0.
+    subset_by_value : pair of float, optional
+        Return only the eigenvalues with low < λ ≤ high.
+    nan_policy : {"raise", "propagate"}
+        With "propagate", a matrix that holds NaN or infinity gets eigenvalues of NaN.
+    precondition : bool
+        False runs rotations alone at every size. That is slow for large matrices.
+
+    Returns
+    -------
+    eigenvalues : (..., n) array
+        In ascending order. The last axis is shorter for a subset.
+
+    Raises
+    ------
+    InputError, ConvergenceError
+        As for `eigh`, which describes the arguments in full.
+
+    Examples
+    --------
     >>> eigvalsh([[1e20, 0.5], [0.5, 1e-20]])
     array([7.5e-21, 1.0e+20])
     """

@@ -1,14 +1,19 @@
-"""One real symmetric matrix above order 32: the choice between three routes.
+"""The choice of method for one scaled, real symmetric matrix above order 32.
 
-    preconditioned Jacobi   keeps the digits of a semidefinite matrix's eigenvalues, in any units
-    implicit Jacobi         does so for an indefinite matrix
-    the tridiagonal form    takes far fewer flops, but errs by ε‖A‖ in every eigenvalue
+Cholesky's factorisation is tried first, and so tells whether the matrix is definite.
 
-All the eigenvectors of a semidefinite matrix come from Jacobi's method. The tridiagonal form is
-used alone only where its error keeps the same promise:
+    positive semidefinite, or negative definite   preconditioned Jacobi   `preconditioned.solve`
+    any other, if it has a small row              implicit Jacobi         `preconditioned.implicit`
+    any other                                     the tridiagonal route   `tridiagonal.solve`
 
-- If the rows are of like sizes, the promised n·ε·κ·|λ| is no less than ε‖A‖, for any λ.
-- An eigenvalue near the norm keeps its digits whatever the rows.
+Both forms of Jacobi's method keep relative accuracy on a graded matrix. The tridiagonal route takes
+far fewer flops, but errs by ε‖A‖ in every eigenvalue. That is as good in two more cases, which it
+also takes:
+
+- The diagonal is even and no row is small, and only the eigenvalues or a subset are wanted.
+- A subset is wanted, and all its eigenvalues are at least ‖A‖/200.
+
+`jacobi.graded` defines a small row and an even diagonal, and this package's docstring the rest.
 """
 
 from typing import NamedTuple
@@ -28,7 +33,7 @@ from linalg_pca.eigen.tridiagonal.householder import Reduction
 from linalg_pca.eigen.tridiagonal.workspace import MATRICES_OF_SOLVE, Workspace, allocate_workspace
 from linalg_pca.runtime.procedures import procedure
 
-# An outcome of `solve_in_workspace`, apart from those of `jacobi.stacks`.
+# An outcome of `solve_in_workspace`, in addition to those of `jacobi.stacks`.
 _HAS_ISOLATED_ROWS = -1
 
 
@@ -137,7 +142,7 @@ def _values_alone(
 
 
 def _may_be_near_the_norm(a: ScaledMatrix, subset: Subset) -> bool:
-    """Guess from the diagonal whether the reduction is worth trying. It suits most indefinite A."""
+    """Guess from the diagonal whether the tridiagonal route will do, as for most indefinite A."""
     diagonal = np.sort(a.entries.diagonal())
     if diagonal[0] < 0:
         return True

@@ -30,7 +30,7 @@ def checked_request(
 
 
 def solve_and_choose(solve_whole: Callable[[Request], EighResult], request: Request) -> EighResult:
-    """Return the request's subset, given a solver for all the pairs."""
+    """Return the request's subset, given a solver for all the eigenpairs."""
     subset = request.subset
     if subset is None:
         return solve_whole(request)

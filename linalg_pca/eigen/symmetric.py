@@ -1,9 +1,10 @@
-"""The eigenpairs of real symmetric matrices.
+"""The eigenpairs of a real symmetric matrix or stack: the choice of solver by order.
 
-Every matrix is validated, scaled by a power of two, solved and unscaled. Above order 32,
-`_solve_large` does that, around the solvers of `large`, and `large_stacks` does it in one task for
-each usual matrix. Up to that order the solver is Jacobi's rotations alone, and `jacobi.stacks` does
-it all in one kernel, many matrices at once.
+Every matrix is validated, scaled by a power of two, solved and unscaled.
+
+    up to order 32   `jacobi.stacks` does all four in one kernel, on many matrices at once, by
+                     Jacobi's rotations. A graded indefinite matrix may go on to implicit Jacobi.
+    above order 32   `validate_scale_solve` does them, around the methods of `large_routes`.
 """
 
 import math
@@ -40,7 +41,7 @@ Place = tuple[int, ...]
 
 
 def solve_symmetric(a: Array, request: Request) -> EighResult:
-    """Return the pairs of a real matrix or stack. If unwanted, the vectors have no columns."""
+    """Return the eigenpairs of a real matrix or stack. Unwanted vectors have no columns."""
     _require_room(a, request)
     follow_thread_limit(a.size)
     is_large = a.shape[-1] > SMALL and request.precondition
@@ -77,7 +78,7 @@ def _places_in(a: Array) -> Iterator[Place]:
 
 
 def _solve_whole(a: Array, request: Request, is_large: bool, place: Place = ()) -> EighResult:
-    """Return all the pairs. `place` is that of `a` in a larger stack."""
+    """Return all the eigenpairs. `place` is that of `a` in a larger stack."""
     values, rows = _empty_results(a, a.shape[-1], request.with_vectors)
     converged = True
     if is_large:
@@ -93,7 +94,7 @@ def _solve_whole(a: Array, request: Request, is_large: bool, place: Place = ()) 
 
 
 def _solve_in_tasks(a: Array, request: Request, values: Array, rows: Array) -> Iterable[Place]:
-    """Solve each large matrix that one task can. Return the places of the others."""
+    """Solve each large matrix that needs no help from Python. Return the places of the others."""
     from linalg_pca.eigen import validate_scale_solve  # Small matrices are spared the import.
 
     *stack_shape, _, n = a.shape

@@ -43,8 +43,8 @@ from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.procedures import exchange, procedure
 from linalg_pca.runtime.workers import thread_limit
 
-# The rows' scales √|a_ii| may span this ratio, and so the diagonal its square. On the working
-# scale, that leaves the least entry near 1e-210, with room for its rounding errors below it.
+# The least row scale √|a_ii| may be this share of the greatest, so the diagonal may span 1e330.
+# Once scaled, its least entry is then near 1e-210, with room below for its rounding errors.
 _WIDEST_ROW_RATIO = 1e-165
 # With no entry above this, every normal float is within that range.
 _ALWAYS_IN_RANGE = 1e10
@@ -104,7 +104,7 @@ def _validate(a: Array, request: Request, place: tuple[int, ...]) -> tuple[Array
 
 @procedure
 def _is_within_range(a: Array, largest: float) -> bool:
-    """Return whether the diagonal spans few enough powers of ten for these routes: about 330."""
+    """Return whether the diagonal spans few enough powers of ten for `large_routes`: about 330."""
     if largest < _ALWAYS_IN_RANGE:
         return True
     least_allowed = largest * _WIDEST_ROW_RATIO * _WIDEST_ROW_RATIO
@@ -116,7 +116,7 @@ def _is_within_range(a: Array, largest: float) -> bool:
 
 @procedure
 def scale(a: Array, largest: float) -> ScaledMatrix:
-    """Return the matrix with this largest entry on the scale that the routes need."""
+    """Return A with the power of four that brings its `largest` entry near 2^400."""
     power_of_four = working_scale(largest)
     return ScaledMatrix(a, power_of_four, largest * power_of_four)
 

@@ -1,4 +1,4 @@
-"""Run the real solver, and listen to it."""
+"""`explain`: run a solver, and record the notes that it leaves."""
 
 from collections.abc import Callable
 from functools import partial
@@ -22,8 +22,10 @@ def explain(a: Any, k: int | None = None, **options: Any) -> Explanation:
 
     Parameters
     ----------
-    a : array, or with `k` anything that `top_eigenpairs` takes
+    a : array_like
+        The matrix or stack. With `k`, anything that `top_eigenpairs` takes.
     k : int, optional
+        Explain `top_eigenpairs` for this many eigenpairs, in place of `eigh`.
     **options
         These go to the solver: `UPLO` and `precondition`, or `which`, `tol`, `start` and
         `max_products`.

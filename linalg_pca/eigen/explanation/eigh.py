@@ -222,7 +222,7 @@ class EighRecorder(Recorder):
         self.step("Choose the subset", pairs=int(count))
 
     def subset_needs_whole(self) -> None:
-        self.because("The tridiagonal form could not promise the subset, so all is solved and cut.")
+        self.because("The tridiagonal form might lose digits, so the whole is solved and then cut.")
 
     def matrix_tridiagonalised(self, reduction: Reduction) -> None:
         self.take(_TRIDIAGONAL)
@@ -257,7 +257,7 @@ class EighRecorder(Recorder):
     def made_tridiagonal(self, count: int, n: int) -> None:
         self._reduction = "a real tridiagonal form"
         self.because(
-            "Where the rows are of like sizes, complex reflections cost no promised digits. "
+            "Where the rows are of like sizes, complex reflections keep relative accuracy. "
             "The real solver's A is the tridiagonal matrix that they leave."
         )
         self._stack_step("Complex Householder reduction", "to a real tridiagonal", count, n)

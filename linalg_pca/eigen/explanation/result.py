@@ -15,14 +15,23 @@ _COUNTS = ("sweeps", "rotations", "products", "restarts")
 
 
 class Step(NamedTuple):
-    """One step of a solver."""
+    """One step of a solver.
+
+    Attributes
+    ----------
+    name : str
+    seconds : float
+    figures : dict of str to float
+        Counts and measures by name, in the units of the caller's matrix.
+    remark : str
+    place : tuple of int
+        The index of the matrix, in a stack whose matrices are solved in turn. Otherwise ().
+    """
 
     name: str
     seconds: float
-    #: Counts and measures by name, in the units of the caller's matrix.
     figures: dict[str, float]
     remark: str
-    #: The index of the matrix, in a stack whose matrices are solved in turn. Otherwise ().
     place: tuple[int, ...]
 
 
@@ -40,6 +49,12 @@ class Explanation:
     steps : tuple of Step
     loaded_kernels : bool
         Whether kernels were loaded or compiled during the call, which inflates its times.
+
+    Examples
+    --------
+    >>> from linalg_pca import explain
+    >>> explain([[2, 1], [1, 2]]).route
+    'Jacobi rotations alone'
     """
 
     solver: str
@@ -58,18 +73,53 @@ class Explanation:
 
     @property
     def error(self) -> ConvergenceError | None:
+        """The solver's `ConvergenceError`, or None if it converged."""
         return self._outcome if isinstance(self._outcome, ConvergenceError) else None
 
     @property
     def seconds(self) -> float:
+        """The time of all the steps, without that of recording them."""
         return sum(step.seconds for step in self.steps)
 
     def total(self, figure: str) -> float:
-        """Return the sum of one figure, such as "rotations" or "products", over all the steps."""
+        """Return the sum of one figure over all the steps.
+
+        Parameters
+        ----------
+        figure : str
+            A key of `Step.figures`, such as "rotations" or "products".
+
+        Returns
+        -------
+        float
+            The sum, which is 0 if no step has the figure.
+
+        Examples
+        --------
+        >>> from linalg_pca import explain
+        >>> explain([[2, 1], [1, 2]]).total("rotations")
+        1
+        """
         return sum(step.figures.get(figure, 0) for step in self.steps)
 
     def table(self, every_step: bool = False) -> str:
-        """Return the printed form. Without `every_step`, a long one leaves out its middle."""
+        """Return the route, the reasons and the steps, as they are printed.
+
+        Parameters
+        ----------
+        every_step : bool
+            If False, a long table shows 20 steps from each end, and sums the others in one row.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> from linalg_pca import explain
+        >>> explain([[2, 1], [1, 2]]).table().splitlines()[0]
+        'eigh: Jacobi rotations alone'
+        """
         lines = [f"{self.solver}: {self.route}"]
         for reason in self.reasons:
             lines += textwrap.wrap(reason, _TEXT_WIDTH, initial_indent="- ", subsequent_indent="  ")

@@ -1,7 +1,7 @@
 """Cholesky's factorisation with threshold pivoting on the diagonal: PAPᵀ = RᵀR.
 
-Each pivot is at least a quarter of the largest that is left. So the rows of R fall in size roughly,
-and not strictly.
+Each pivot is at least a quarter of the largest that is left. So the rows of R tend to fall in
+size, but are not strictly sorted.
 
 Rows are found a panel at a time. Within a panel, only the pivot's row and the diagonal are brought
 up to date. The rest of the matrix then takes the whole panel in one product.
@@ -31,7 +31,7 @@ def factor_in_place(
 ) -> int:
     """Overwrite the upper triangle of A with R, fill in `pivots`, and return the rank.
 
-    It stops when no diagonal entry stands clear of its own rounding error. The Schur complement,
+    It stops when no diagonal entry exceeds its own rounding error. The Schur complement,
     which is what it could not factor, is left in the upper triangle of a[rank:, rank:].
 
     `diagonal` follows the Schur complement's, and `noise` holds its rounding errors.

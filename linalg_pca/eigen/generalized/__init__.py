@@ -1,8 +1,8 @@
-"""Av = λBv for a positive definite B, by Cholesky's reduction to a standard problem.
+"""The generalised problem Av = λBv, for a positive definite B, by Cholesky's reduction.
 
-solve           validate, reduce, solve and transform back, in that order
-reduce          finds L with LᵀBL = I, and C = LᵀAL
-refusals        looks into what the reduction doubted, and words the errors
-back_transform  turns the eigenvectors Y of C into V = LY
-embedding       a complex pair as a real one of twice the order
+The two matrices (A, B) together are called a pencil.
+
+solve      validate, reduce, solve and transform back, in that order
+reduce     finds L with LᵀBL = I, and C = LᵀAL, and turns the eigenvectors Y of C into V = LY
+refusals   checks in full the pencils that the reduction flagged, and words the errors
 """

@@ -1,13 +1,13 @@
-"""The reduction of each pencil (A, B) of a stack to one symmetric matrix with the same eigenvalues.
+"""The reduction of each pencil (A, B) to one symmetric matrix, and the way back.
 
 1. Scale both, by powers of two, so that the diagonal of B is near 1. The units are now gone.
 2. Factor B = MᵀM, where M is lower triangular once the variables are put in the pivots' order.
 3. Invert the factor: L = M⁻¹, so that LᵀBL = I.
-4. Form C = LᵀAL. If Cy = λy, then v = Ly has Av = λBv.
+4. Form C = LᵀAL. If Cy = λy, then v = Ly has Av = λBv: see `back_transform`.
 
 As L is lower triangular, step 4 adds later rows of A to earlier ones, and never the reverse. Step 2
-puts the largest ratios a_ii/b_ii first. So no large row swamps a small one, C is graded as A is,
-and Jacobi's method finds its small eigenvalues to their own precision.
+puts the largest ratios a_ii/b_ii first. So no large row is added to a small one, C is graded as A
+is, and Jacobi's method finds its small eigenvalues to relative accuracy.
 """
 
 import math
@@ -28,7 +28,7 @@ from linalg_pca.runtime.parallel import even_share, parallel_for
 from linalg_pca.runtime.simd import W, inverse_binade, largest, maximum, total, zeros
 
 # What the reduction finds in a pencil, joined with |. With any but the first, C is NaN.
-#: The screen could not clear A or B as symmetric. Their symmetric parts were reduced.
+#: The screen did not pass A or B. Their symmetric parts were reduced.
 SYMMETRY_NEEDS_CHECK = 1
 NOT_FINITE = 2
 #: Cholesky's factorisation of B broke down.
@@ -36,14 +36,14 @@ NO_FACTOR = 4
 #: The eigenvalues overflow, or all of them underflow.
 OUT_OF_RANGE = 8
 
-# Up to this order, the threads share a stack's pencils. Above it, they share each pencil's products.
+# Up to this order, each task takes whole pencils. Above it, the threads share each product.
 _LARGEST_SHARED_BY_PENCILS = 256
-# The work of a pencil is its flops and a cost for each entry, in the units of `parallel_for`.
+# The work for each entry, apart from flops, in the units of `parallel_for`: to reduce, and back.
 _ENTRY_WORK = 1000
 _BACK_ENTRY_WORK = 300
 # From this order, rows that start on cache lines repay the microsecond that it takes to place them.
 _MIN_PADDED = 32
-# The rows of a workspace beside its two squares.
+# The rows of a workspace in addition to its two n x n matrices.
 _WORKSPACE_VECTORS = 3
 # L is found this many rows at a time: enough to repay the product's packing of the earlier rows.
 _INVERSE_PANEL = 96
@@ -297,7 +297,7 @@ def _unweigh_and_bound_condition(inverse: Array, weights: Array, order: Array) -
 
 @inline
 def _restore_complex_structure(inverse: Array) -> None:
-    """Make each odd column exactly i times the one before it. Rounding had parted them.
+    """Make each odd column exactly i times the one before it. Rounding had made them differ.
 
     In the reversed order, the imaginary part of each variable comes before its real part.
     """

@@ -1,4 +1,4 @@
-"""A closer look at the pencils that the reduction doubted, and the errors for those at fault.
+"""The full checks of the pencils that the reduction flagged, and the errors for those at fault.
 
 The reduction refuses nothing. It records its findings, and a bound on each B's condition number.
 """
@@ -28,7 +28,7 @@ from linalg_pca.eigen.request import Request
 _NOISE_ROUNDINGS = 32
 # Half precision only stores a matrix, which rounds it once. Its sums are made in float32 at least.
 _COARSEST_SUM_EPS = float(np.finfo(np.float32).eps)
-# An entry that overflows on a unit diagonal shows that B is indefinite. This one shows it as well.
+# This replaces an entry that overflows when B is scaled to a unit diagonal. B stays indefinite.
 _LARGE = 1e200
 
 _IF_SINGULAR = (
@@ -73,7 +73,7 @@ def refuse_bad_pencils(
 
 
 def _require_finite_and_symmetric(matrices: Array, findings: Array, request: Request) -> None:
-    """A pencil that is allowed not to be finite is excused everything else too."""
+    """With nan_policy="propagate", a pencil that is not finite is spared every other check."""
     is_finite = findings & NOT_FINITE == 0
     if not (request.propagates or is_finite.all()):
         require_finite(entries_read(matrices, request.triangle))

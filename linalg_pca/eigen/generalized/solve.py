@@ -48,7 +48,7 @@ def solve_pencil(a: Array, data_of_b: Any, request: Request) -> EighResult:
     reduction = _reduce(a, b, shape, is_complex, request)
     c = (_complex_form(reduction.c) if is_complex else reduction.c).reshape(shape)
 
-    # A range of values applies to them as they are returned, so rounded ones are chosen last.
+    # `subset_by_value` applies to the values as returned, so any rounding to float32 comes first.
     if dtype != c.dtype and isinstance(request.subset, ByValue):
         return solve_and_choose(lambda whole: _solve_reduced(c, reduction, dtype, whole), request)
     return _solve_reduced(c, reduction, dtype, request)

@@ -1,7 +1,7 @@
 """The route that keeps relative accuracy: B + iC as the real matrix [[B, −C], [C, B]].
 
 Forming it rounds nothing. It has the same diagonal, and the same condition number on a unit
-diagonal, so the real solver's promise carries over. It has each eigenvalue twice: the complex
+diagonal, so the real solver's accuracy carries over. It has each eigenvalue twice: the complex
 eigenvector z = x + iy gives it [x, y], and iz gives it [−y, x].
 
 So its 2n eigenvectors are twice too many, and where eigenvalues are close, every other one need
@@ -50,7 +50,7 @@ class Doubled:
         note("doubled", *matrices.shape[:2])
 
     def complex_pairs(self, real_pairs: EighResult) -> EighResult:
-        """Return the wanted pairs of A, given all those of its real form."""
+        """Return the wanted eigenpairs of A, given all those of its real form."""
         values = real_pairs.eigenvalues[:, ::2]
         if not self.request.with_vectors:
             return chosen_from(EighResult(values, real_pairs.eigenvectors), self._subset)
@@ -97,7 +97,7 @@ def _project_out(task: int, q: Array, candidates: Array, squared_lengths: Array)
     """Remove the unit vector q from those of a task's candidates that may yet be chosen.
 
     The 2n squared lengths add up to twice the number of vectors still to be found. So the longest
-    is at least 1/n, and one that has fallen to half of that is out of the running.
+    is at least 1/n, and one that has fallen to half of that can never be chosen.
     """
     too_short = 1 / len(candidates)
     for j in fixed_share(task, VECTORS_PER_TASK, len(candidates)):

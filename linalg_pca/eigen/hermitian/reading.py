@@ -1,6 +1,6 @@
 """Reading a complex stack: check each matrix, split it, and choose its route.
 
-As for real matrices, a quick screen clears most of them, and `core.symmetry` judges the others.
+As for real matrices, most pass a quick screen, and `core.symmetry` checks the others.
 """
 
 import math
@@ -87,7 +87,7 @@ def _read_part(
 
 @inline
 def _read_matrix(a: Array, limit: float, out: Array) -> tuple[float, int, bool]:
-    """Split one matrix. Return its largest part, its route, and whether the screen doubts it."""
+    """Split one matrix. Return its largest part, its route, and whether it fails the screen."""
     largest_real = largest_imaginary = nan_unless_finite = 0.0
     needs_check = False
     for j in range(len(a)):

@@ -1,10 +1,10 @@
 """The eigenpairs of complex Hermitian matrices, by way of real symmetric ones.
 
     the imaginary part is zero           the real part                    as it is
-    rows of unlike sizes                 a real matrix of order 2n        `doubled`
+    graded                               a real matrix of order 2n        `doubled`
     any other                            a real tridiagonal matrix        `tridiagonal`
 
-The last is the quicker reduction, but its errors are small only beside the norm. Each matrix of a
+The last is the quicker reduction, but its errors are about ε‖A‖. Each matrix of a
 stack takes its own route, so that it gets the same bits as it would alone.
 """
 
@@ -62,7 +62,7 @@ def solve_hermitian(a: Array, request: Request) -> EighResult:
         return solve_symmetric(a, request)
     _require_room(_TRIDIAGONAL_NUMBERS * a.size, a.shape)
     if isinstance(request.subset, ByIndex):
-        # Should it fail, the whole solve gives the error its `partial`, with all the pairs.
+        # If this fails, solve the whole, since the error's `partial` must hold every eigenpair.
         with suppress(ConvergenceError):
             return _solve(a, request)
     # A range of values applies to the results: once they are unscaled, rounded, and all together.
@@ -70,7 +70,7 @@ def solve_hermitian(a: Array, request: Request) -> EighResult:
 
 
 def _solve(a: Array, request: Request) -> EighResult:
-    """Return all the pairs, or a subset by index."""
+    """Return all the eigenpairs, or a subset by index."""
     if not a.size:
         return _results_of_nan(a, request)
 
@@ -132,7 +132,7 @@ def _reduce(stack: SplitStack, route: int, members: Array, request: Request) -> 
 
 
 def _assemble(a: Array, request: Request, parts: list[tuple[Array, EighResult]]) -> EighResult:
-    """Round each route's pairs into its members' places, which are counted along one axis."""
+    """Gather each route's results, in the caller's type. `members` index the flattened stack."""
     *stack_shape, _, n = a.shape
     count = math.prod(stack_shape)
     if len(parts) == 1 and len(parts[0][0]) == count:  # One route took all, so nothing need move.

@@ -1,4 +1,4 @@
-"""Complex vectors in split storage, and what kernels do with them.
+"""Complex vectors in split storage, and how kernels work on them and share them out.
 
 A split vector is a real 2 x n matrix: a row of real parts, and a row of imaginary parts. Complex
 arithmetic then fills the vector lanes with no shuffles. A split matrix is n x 2 x n, by columns.

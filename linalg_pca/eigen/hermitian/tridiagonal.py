@@ -71,7 +71,7 @@ class Tridiagonal:
         note("made_tridiagonal", count, n)
 
     def complex_pairs(self, real_pairs: EighResult) -> EighResult:
-        """Return the pairs of A that some pairs of T stand for."""
+        """Return the eigenpairs of A, given the same eigenpairs of T."""
         with np.errstate(over="ignore"):  # An eigenvalue may be beyond the range of a float.
             values = real_pairs.eigenvalues / self._scales[:, None]
         if not self.request.with_vectors:

@@ -1,6 +1,11 @@
-"""Finding the indefinite matrices whose small eigenvalues the usual routes can lose.
+"""The tests of whether a matrix is so graded that an error of ε‖A‖ would cost it digits.
 
-Such a matrix has rows that differ widely in size. `implicit` solves it, at several times the cost.
+With m for the largest |a_ij|, and r = max(n, 200):
+
+    a small row        has |a_ii| < m/r, and its other entries below m/√r, but is not all zero
+    an even diagonal   has max|a_ii| ≤ 16·min|a_ii|
+
+An indefinite matrix with a small row may need `preconditioned.implicit`, at several times the cost.
 """
 
 import math
@@ -31,13 +36,13 @@ def is_even_diagonal(least: float, greatest: float) -> bool:
 
 @kernel
 def has_small_row(a: Array, largest: float) -> bool:
-    """Return whether some row's part in the eigenvalues is far below the `largest` entry.
+    """Return whether A has a small row, given its `largest` entry.
 
-    A is the lower triangle of a real or complex matrix. Row i contributes its diagonal entry, and
-    terms of at least |a_ij|²/largest. A row of zeros has no digits to lose.
+    A is the lower triangle of a real or complex matrix. Row i contributes a_ii to an eigenvalue,
+    and terms of at least |a_ij|²/largest. A row of zeros has no digits to lose.
     """
     n = len(a)
-    # A ratio of n is within the n·ε·κ(H) that a definite matrix is promised.
+    # Losing a factor of n is still within the relative accuracy of n·ε·κ.
     ratio = max(n, HARMLESS_RATIO)
     for i in range(n):
         size = abs(a[i, i].real)

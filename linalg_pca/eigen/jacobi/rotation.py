@@ -11,7 +11,7 @@ from linalg_pca.runtime.simd import fma, inverse_binade, maximum, where
 def needs_rotation(app: Any, aqq: Any, apq: Any, tolerance: float) -> Any:
     """|a_pq| > tolerance·√|a_pp·a_qq|.
 
-    Each entry is judged against its own diagonal, not against the norm. That is what keeps the
+    Each entry is compared with its own diagonal, not with the norm. That is what keeps the
     digits of tiny eigenvalues.
     """
     unit = inverse_binade(apq)  # So that the squares neither overflow nor underflow.

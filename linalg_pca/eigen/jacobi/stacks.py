@@ -28,7 +28,8 @@ from linalg_pca.runtime.simd import W, fma, inverse_binade, maximum, splat, tota
 SMALL = 32
 # About ten sweeps are usual, so only a fault could use up this many.
 MAX_SWEEPS = 60
-#: How a stack fared. Of two outcomes, the greater is reported.
+#: The outcomes of a solve. A stack reports the greatest. GRADED_INDEFINITE means that a matrix
+#: needs implicit Jacobi, and INPUT_NEEDS_CHECK that one failed the screen of `check_symmetric`.
 SOLVED, GRADED_INDEFINITE, UNCONVERGED, INPUT_NEEDS_CHECK = range(4)
 #: The columns of a part's tally: its outcome, the most sweeps of any group, and all its rotations.
 TALLY_COLUMNS = 3
@@ -66,8 +67,8 @@ def rotate_stack(
 ) -> int:
     """Solve each matrix into `values`, ascending, and into the rows of `vectors` if it has any.
 
-    Returns the outcome. Every result is written, unless `screen_block`, with this `limit` of
-    asymmetry, doubts a matrix. If it `propagates`, one that is not finite gets NaN and no doubt.
+    Returns the outcome. Every result is written, unless a matrix fails `screen_block` with this
+    `limit` of asymmetry. With `propagates`, a matrix that is not finite gets results of NaN.
     If there are `marks`, which start as zeros, a graded indefinite matrix gets a 1 there if the
     rotations have lost digits of its small eigenvalues.
     """
@@ -127,7 +128,7 @@ def _solve_part(
     memory = scratch(1, _SCRATCH_NUMBERS)[0] if n <= SMALL else storage
     group = lay_out(memory, n, group_size(n, share.stop - share.start))
     scales = on_stack(1, _LARGEST_GROUP)[0]
-    # The sweeps are done with these rows before they are written under their new names.
+    # Once the sweeps have ended, two of their rows are reused.
     ranks = group.pivots
     normalisers = group.cosines[0]
 
@@ -231,7 +232,7 @@ def _load_scaled(group: Group, stack: Array, limit: float, scales: Array) -> Non
             for m in range(len(stack)):
                 lower = np.float64(entry(stack, (m, j, i)))
                 upper = lower if limit == LOWER_ONLY else entry(stack, (m, i, j))
-                # Rounded as in `symmetric_part`, so that a doubtful neighbour changes no bits.
+                # Rounded as in `symmetric_part`, which is used if any matrix fails the screen.
                 target[m] = (lower + (upper - lower) / 2) * entry(scales, m)
 
 

@@ -20,8 +20,8 @@ from linalg_pca.runtime.simd import W, total, zeros
 
 # What Cholesky leaves unfactored is taken for rounding error up to this many times nε‖A‖.
 _SEMIDEFINITE_ROUNDINGS = 2
-# Each entry must also be within this many times nε of its own rows. Semidefinite matrices of many
-# kinds were measured at up to 4.
+# Each entry (i, j) must also be within this many times nε·√|a_ii·a_jj|. Semidefinite matrices of
+# many kinds were measured at up to 4.
 _OWN_ROW_ROUNDINGS = 16
 # Keeps the logarithm finite for a diagonal of zeros.
 _TINY = 1e-300
@@ -38,7 +38,7 @@ class ScaledMatrix(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """The sizes of A and its rows, which are learnt while it is copied."""
+    """What `load_matrix` finds out about the sizes of A and its rows."""
 
     #: Whether some row has nothing off the diagonal.
     has_isolated_rows: bool

@@ -1,17 +1,18 @@
-"""The eigenpairs of an indefinite matrix whose rows differ widely in size.
+"""Implicit Jacobi: the eigenpairs of a graded indefinite matrix, which has no Cholesky factor.
 
 The tridiagonal form errs by ε‖A‖, which can be more than such a matrix's small eigenvalues. So can
 Jacobi's rotations, which may mix a small row with a large one whose diagonal entry has cancelled.
-Either gives only a start here, for the implicit Jacobi method of Dopico, Koev and Molera:
+Either gives only a start here, for the method of Dopico, Koev and Molera. It is called implicit
+since it rotates a factor of the matrix, and never the matrix itself.
 
 1. Take the rows of an orthogonal V that nearly diagonalises A.
-2. Factor A = GᵀJG, where J holds signs, and form X = VGᵀ.
-3. Form B = XJXᵀ, which is VAVᵀ. Stop if every b_pq is within the rounding of rows p and q of X.
+2. Factor A = GᵀJG by Bunch and Parlett's method, where J is a diagonal of ±1. Form X = VGᵀ.
+3. Form B = XJXᵀ, which is VAVᵀ. Go to step 5 if every |b_pq| ≤ tolerance·‖x_p‖·‖x_q‖.
 4. Apply the rotations that diagonalise B to the rows of X and V, and go back to step 3.
-5. Polish the vectors, and check the values, by products with A itself.
+5. Refine the vectors, and check the values, by products with A itself.
 
-The rotations round each column of X beside its own length, and B is formed anew each time. So each
-eigenvalue keeps its digits, as it does with Cholesky's factor of a definite matrix.
+The rounding error in each column of X is small relative to that column, and B is formed anew each
+time. So each eigenvalue keeps its digits, as it does with Cholesky's factor of a definite matrix.
 """
 
 import math
@@ -74,8 +75,8 @@ def solve(stack: Array, with_vectors: bool, precondition: bool) -> tuple[Array, 
 def _solve_large(a: Array, tolerance: float) -> tuple[Array, Array, bool]:
     """Solve a stack of one.
 
-    If its rows differ only modestly, the Rayleigh quotients of the start are right already, or are
-    after one round of rotations. That spares the factorisation.
+    If it is only mildly graded, the Rayleigh quotients vᵀAv of step 1 are accurate already, or are
+    after one round of rotations. Steps 2 to 5 are then skipped.
     """
     v = _by_tridiagonal_form(a[0])[None]
     converged = True
@@ -99,7 +100,7 @@ def _solve_factored(
     """Take steps 2 to 5. Return the values, unsorted, their vectors, and whether they converged."""
     n = a.shape[1]
     g, j = factor_each(a)
-    rows = np.concatenate([stacked_product(start, g.mT), start], axis=2)  # X and V turn together.
+    rows = np.concatenate([stacked_product(start, g.mT), start], axis=2)  # X and V rotate together.
     note("factored_with_signs")
     values, converged = _diagonalise(rows, j, _null_lengths(g), tolerance, precondition)
 
@@ -108,8 +109,8 @@ def _solve_factored(
     v = rows[..., n:] / np.sqrt(squared_lengths)[..., None]
     _refine(v, a, values, tolerance)
 
-    # Elimination can fill in a block of zeros, as a saddle-point matrix has, and leave its rounding
-    # there. A Rayleigh quotient has no such error, so it is taken where it is certainly better.
+    # Elimination can leave rounding errors in a block of zeros, such as a saddle-point matrix has.
+    # A Rayleigh quotient has no such error, so it is taken where it is certainly better.
     quotients, roundings, shifts = _rayleigh_quotients(_congruence(v, a), v, a, tolerance, values)
     is_better = abs(quotients - values) > 2 * (roundings + shifts)
     note("values_checked")
@@ -214,15 +215,15 @@ def _clusters(values: Array, is_linked: Array) -> Iterator[Array]:
 
 
 def _refine(v: Array, a: Array, values: Array, tolerance: float) -> None:
-    """Make each entry of the vectors right on the scale of its own row of A.
+    """Make each entry of the vectors accurate relative to the scale of its own row of A.
 
-    The vector of a small eigenvalue can still hold ε of a large one's, which would swamp its vᵀAv.
-    A product with A measures what is left of that, and a rotation by so tiny an angle removes it.
+    The vector of a small eigenvalue can still have a component of ε along that of a large one,
+    which would dominate its vᵀAv. VAVᵀ measures the component, and a tiny rotation removes it.
     """
     sizes = np.log10(abs(values), out=np.full_like(values, np.nan), where=values != 0)
-    # The entries of a vector span the roots of what the eigenvalues span.
+    # If the eigenvalues span 10^2k, the entries of a vector span 10^k.
     decades = (np.nanmax(sizes, axis=1) - np.nanmin(sizes, axis=1)) / 2
-    counts = decades / -math.log10(tolerance)  # Each polish leaves `tolerance` of what it found.
+    counts = decades / -math.log10(tolerance)  # Each step multiplies the error by `tolerance`.
     for done in range(math.ceil(counts.max())):
         chosen = counts > done
         b = _congruence(v[chosen], a[chosen])

@@ -12,8 +12,8 @@ from linalg_pca.runtime.procedures import procedure
 
 # A null vector whose squared length is this far from 1 is no better a start than a random one.
 _UNIT_LENGTH_TOLERANCE = 0.5
-# The null vectors' lengths span this many powers of two: enough to part neighbours, with no
-# underflow.
+# The null vectors' lengths span this many powers of two: enough to make neighbours unequal, and too
+# few to underflow.
 _LENGTH_RANGE_BITS = 20
 # Park and Miller's generator of random numbers.
 _MULTIPLIER = 48271
@@ -54,7 +54,7 @@ def _form_projector(projector: Array, rows: Array, u: Array) -> float:
 def _write_null_rows(out: Array, basis: Array, found: int, pivots: Array, longest: float) -> None:
     """Undo the pivoting of the basis, and give its rows lengths that fall from `longest`.
 
-    Two rows of equal length may need a turn by any angle, however nearly orthogonal they are.
+    Two rows of equal length may need a rotation by any angle, however nearly orthogonal they are.
     Unequal ones need a small angle, and it is the shorter row whose direction changes.
     """
     _replace_inaccurate_rows(basis, found)

@@ -2,18 +2,19 @@
 
 Rotating rows p and q of X is Jacobi's rotation of the Gram matrix G = XXᵀ, and leaves XᵀX as it is.
 When the rows are orthogonal, they are the eigenvectors of XᵀX, times the roots of its eigenvalues.
-Rounding stays small beside each column of X, whatever its scale, so that small eigenvalues keep
+The rounding error in each column of X is small relative to that column, so small eigenvalues keep
 their digits (Demmel and Veselić).
 
 The rows are usually near orthogonal already. So in place of sweeps there are rounds: one product
-tests every pair, and those that fail get the cheapest of three cures.
+tests every pair, and those that fail get the cheapest of three corrections.
 
     a cluster of rows with many large angles    precondition those rows, on their own scale
     many small angles                           apply them together, as one product
     any others                                  rotate one pair at a time
 
 "Angle" always means the angle of the rotation that would make a pair orthogonal. It can be large
-for rows that are nearly orthogonal, if their lengths are nearly equal.
+for rows that are nearly orthogonal, if their lengths are nearly equal. It is small if it is within
+`pairs.small_angle_limit`. A cluster is a run of adjacent rows that large angles link together.
 """
 
 from collections.abc import Callable
@@ -41,7 +42,7 @@ from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.simd import W
 
-# The next figures choose between cures. They affect the time, and not the test that ends the work.
+# The next constants choose between corrections. They affect the time, and not the final test.
 # As in `eigh` itself, rotations are quicker than the preconditioner for fewer rows than this.
 MIN_CLUSTER = 33
 #: The lengths of rows that are preconditioned together span at most this many powers of ten. The
@@ -79,7 +80,7 @@ def orthogonalise(
     lengths_only: bool = False,
     width: int | None = None,
 ) -> None:
-    """Rotate the rows of X in place. They should come roughly in order, longest first.
+    """Rotate the rows of X in place. It is quickest if the longest rows come first.
 
     Before each round, `drop` may zero rows that it knows to be noise. With `lengths_only`,
     rotations too small to change a length are left out. Given a `width`, only that many columns
@@ -93,7 +94,7 @@ def orthogonalise(
         workspace = workspace._replace(scratch=padded(len(workspace.scratch), block_width))
 
     def measure(gram: Array, rows: Array) -> None:
-        if drop and len(rows) == m:  # Fewer rows have been moved from the places that it knows.
+        if drop and len(rows) == m:  # `drop` needs all the rows, in their first order.
             drop(x)
         form_gram(gram, rows)
 
@@ -119,7 +120,7 @@ def try_to_orthogonalise(
 def _run_rounds(
     x: Array, workspace: Workspace, lengths_only: bool, width: int, measure: Measure | None
 ) -> int:
-    """Test and cure until few rows can still fail. Move those to the front, and count them."""
+    """Test and correct until few rows can still fail. Move those to the front, and count them."""
     m = len(x)
     measured = x[:, :width]
     gram = workspace.gram[:m, :m]
@@ -142,9 +143,10 @@ def _run_rounds(
         if failures.total == 0:
             return 0
 
-        # A cluster is preconditioned only once, so that rotations always get their turn. But the
-        # preconditioner resolves only a few powers of ten, and leaves any shorter rows as mixtures
-        # of the longer ones. Those need it again, once the longer rows are taken out of them.
+        # A cluster is preconditioned only once, so that the rounds cannot go on without rotating.
+        # The exception: the preconditioner resolves only a few powers of ten, and leaves shorter
+        # rows nearly parallel to longer ones. Rotations remove those components, and then the
+        # shorter rows are preconditioned again.
         has_mixed_rows = preconditioned > 0 and failures.worst_cosine > _MIXED_COSINE
         if has_mixed_rows:
             preconditioned = 0
@@ -170,17 +172,17 @@ def _run_rounds(
                 _move_to_front(x, origins, worst_cosines, failures.tolerances.cosine)
                 return failed
         if round_number > 0 and failures.worst_cosine < max(width, _MIN_ROUNDINGS) * EPS:
-            loosening *= (
-                2  # The test may be seeing its own rounding errors, which no rotation cures.
-            )
+            # The test may be seeing its own rounding errors, which no rotation removes.
+            loosening *= 2
     return _OUT_OF_ROUNDS
 
 
 @procedure
 def refine(x: Array, workspace: Workspace) -> None:
-    """Apply every rotation by a small angle, even to pairs that pass Jacobi's test.
+    """Take one refinement step: rotate every pair that has a small angle, even if it passes.
 
-    A short row that passes can still hold ε of a long one. Each polish shrinks that by about ε.
+    A short row that passes Jacobi's test can still have a component along a long row, of ε times
+    its own length. Each step multiplies that component by about ε.
     """
     m = len(x)
     gram = workspace.gram[:m, :m]
@@ -308,6 +310,7 @@ def _greatest_square(x: Array) -> float:
 
 @kernel
 def _number_rows(origins: Array) -> None:
+    """origins[i] will be the index at which row i started, so that the order can be restored."""
     for i in range(len(origins)):
         origins[i] = i
 
@@ -325,7 +328,7 @@ def _move_to_front(x: Array, origins: Array, sizes: Array, limit: float) -> None
 @kernel
 def _restore_order(x: Array, origins: Array) -> None:
     for i in range(len(x)):
-        while origins[i] != i:  # Each swap takes one row home.
+        while origins[i] != i:  # Each swap returns one row to its own index.
             _swap_rows(x, origins, i, origins[i])
 
 

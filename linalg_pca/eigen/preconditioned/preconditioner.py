@@ -1,6 +1,6 @@
 """The preconditioner: the eigenvectors of a Gram matrix, by way of its tridiagonal form.
 
-That way runs at the speed of matrix products, but its errors are small only beside the norm. So its
+That method runs at the speed of matrix products, but its errors are about ε times the norm. So its
 result is no more than a start for Jacobi's rotations, which need it only to be orthogonal.
 """
 
@@ -34,7 +34,7 @@ def approximate_eigenvectors(gram: Array, workspace: Workspace) -> Array:
 def find_preconditioner(gram: Array, workspace: Workspace) -> None:
     """Find an orthogonal Q whose rows nearly diagonalise `gram`, largest eigenvalue first.
 
-    `gram` is an upper triangle as `multiply` leaves one, on the working scale. It is destroyed.
+    `gram` is an upper triangle for `tridiagonalise`, scaled by `working_scale`. It is destroyed.
     Q is written into `workspace.transform`.
     """
     n = len(gram)

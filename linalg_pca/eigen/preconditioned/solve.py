@@ -1,14 +1,15 @@
 """Preconditioned Jacobi, after Drmač and Veselić, for matrices too large for rotations alone.
 
 1. Factor A = RᵀR by pivoted Cholesky. A negative definite matrix is negated first.
-2. Find an orthogonal Q that nearly diagonalises RRᵀ, and form X = QR.
-3. Rotate the rows of X until Jacobi's test says that they are orthogonal.
+2. Find an orthogonal Q that nearly diagonalises RRᵀ, and form X = QR. Q is the preconditioner.
+3. Rotate the rows of X until Jacobi's test says that they are orthogonal. If A is graded, first
+   take refinement steps, which make the tiny entries of the eigenvectors accurate too.
 4. As XᵀX = A, the rows are then eigenvectors, and their squared lengths eigenvalues.
 
-XᵀX = A holds for any orthogonal Q, so errors in Q cost time in step 3, but no accuracy. Every step
-rounds column j of R or X beside that column's own length, √a_jj. So each eigenvalue of a definite
-matrix has a relative error of about ε times the condition number of A scaled to a unit diagonal,
-whatever the scales of its rows (Demmel and Veselić).
+XᵀX = A holds for any orthogonal Q, so errors in Q cost time in step 3, but no accuracy. In every
+step, the rounding error in column j of R or X is about ε times that column's own length, √a_jj. So
+each eigenvalue of a definite matrix has a relative error of about ε times the condition number of A
+scaled to a unit diagonal, whatever the scales of its rows (Demmel and Veselić).
 """
 
 import math
@@ -28,11 +29,11 @@ from linalg_pca.products.vectors import copy, dot, sort_order
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.procedures import procedure
 
-# Rows whose scales span more powers of ten than this get polished eigenvectors. Up to it, an error
-# of ε in a unit vector costs the entries of the smallest rows at most that many digits.
+# If the row scales span 10^k, an error of ε in a unit eigenvector costs its smallest entries k
+# digits. Up to this k, that is accepted.
 _MAX_UNREFINED_DECADES = 3
-# One polish shrinks a leak by a rounding error, which is 15.7 powers of ten at worst and usually
-# more. This counts on the usual gain, since each polish costs two products of order n.
+# A refinement step multiplies that error by a rounding error: 10^−15.7 at worst, and usually less.
+# This counts on the usual gain, since each step costs two products of order n.
 _DECADES_PER_REFINEMENT = 16.5
 
 
@@ -42,8 +43,8 @@ def solve(
 ) -> bool:
     """Go on from step 1. Write the eigenvalues, ascending. Return whether Jacobi's test was met.
 
-    R lies in `workspace.matrix`. The rows' scales span `decades` powers of ten. The eigenvectors go into
-    the rows of `vectors`, if it has any. If the test was not met, they are given as they stand.
+    R lies in `workspace.matrix`. The row scales span `decades` powers of ten. The eigenvectors go
+    into the rows of `vectors`, if it has any, whether or not the test was met.
     """
     n = len(factor.pivots)
     rank = factor.rank
@@ -95,7 +96,7 @@ def _precondition(r: Array, workspace: Workspace) -> None:
 
 @procedure
 def _count_refinements(decades: float) -> int:
-    """Return how many it takes until each entry of a vector is right on its own row's scale."""
+    """Return how many steps make each entry of a vector accurate relative to its row's scale."""
     if decades <= _MAX_UNREFINED_DECADES:
         return 0
     return math.ceil(decades / _DECADES_PER_REFINEMENT)

@@ -1,1 +1,1 @@
-"""Pivoted Cholesky, Householder's tridiagonal form, and divide and conquer on that form."""
+"""Householder's tridiagonal form, and its eigenpairs. Start reading at `solve`."""

@@ -1,7 +1,8 @@
 """Deflation: set aside the eigenpairs that a merge of divide and conquer would not change.
 
 A merge solves D + ρzzᵀ. Row j of Q is the eigenvector, of one of the two halves, that belongs to
-the pole d_j. The poles that remain after deflation are called active.
+d_j. The d_j are the poles of the secular equation, and the z_j their weights. The poles that remain
+after deflation are called active.
 """
 
 import math
@@ -16,8 +17,8 @@ LEFT, BOTH, RIGHT = range(3)
 # In place of a support, this marks a row of Q that has been copied out.
 _VACANT = -1
 
-# A pole near zero is judged as if it were this share of ρ, and at least the second figure. Without
-# a floor no weight would be negligible beside it, and the secular equation would underflow.
+# The tests take |d_j| to be at least max(_POLE_FLOOR_SHARE·ρ, _POLE_FLOOR). Otherwise no weight
+# would be negligible relative to a pole at zero, and the secular equation would underflow.
 _POLE_FLOOR_SHARE = 1e-40
 _POLE_FLOOR = 1e-290
 # The poles are about to be divided by ρ. Below this, the halves count as not coupled at all.
@@ -36,8 +37,8 @@ def deflate(
     """List the active poles in `active`, in ascending order, and return how many there are.
 
     A pole with no weight is an eigenvalue already. Of two poles that coincide, a rotation moves all
-    the weight to the second. LAPACK makes both tests beside the norm. Here they are made beside the
-    poles themselves, which keeps a graded matrix's digits.
+    the weight to the second. LAPACK makes both tests relative to the norm. Here they are relative
+    to the poles themselves, which keeps a graded matrix's digits.
     """
     if rho < _NEGLIGIBLE_RHO:
         return 0

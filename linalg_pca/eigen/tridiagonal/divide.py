@@ -8,7 +8,8 @@ Suppose that the halves are solved, with their eigenvalues in D and their eigenv
 of Q = diag(Q₁, Q₂). Then T = Qᵀ(D + ρzzᵀ)Q with z = Qv. A merge deflates that middle matrix, finds
 its eigenvectors, the rows of U, from the secular equation, and replaces Q by UQ.
 
-There is no recursion. T is torn into leaves at once, and they are merged level by level.
+There is no recursion. T is torn at once into leaves, which are blocks of order 8. Those are solved,
+and then merged level by level.
 
 z needs only the first and the last column of each Q. So for the eigenvalues alone, Q is cut down to
 those two columns, and the whole takes O(n²) flops.
@@ -117,7 +118,7 @@ def merge_leaves(
         else:
             copy_row(q[i, leaf * LEAF :], leaf_vectors[leaf, k])
 
-    # Each level halves the number of pieces. `out` is free until the end, so the merges borrow it.
+    # Each level halves the number of pieces. `out` is free until the end, so the merges work in it.
     pieces = 1
     while pieces < len(leaf_values):
         pieces *= 2

@@ -41,7 +41,7 @@ _NEGLIGIBLE_SQUARE = 1e-280
 # longer to set up, which only a larger matrix repays.
 _LARGEST_BLOCK = 64
 _HALF_BLOCKS_UP_TO = 400
-# A task takes at most this many eigenvectors. Up to the second figure, one task takes them all.
+# A task takes at most this many eigenvectors. Up to _ONE_TASK_UP_TO, one takes them all.
 _ROWS_PER_TASK = 192
 _ONE_TASK_UP_TO = 48
 # A block's coefficients lie in rows of an odd number of cache lines, for the reason in `padded`.

@@ -4,8 +4,8 @@ Solving (T − λI)x = b magnifies the part of b along λ's eigenvector by about
 gives that vector in a step or two. Where eigenvalues nearly coincide, the vectors would too, and so
 each is kept orthogonal to all the earlier ones. This is the method of LAPACK's dstein.
 
-It can fail in a large cluster that is neither tied nor apart. The residuals are measured, so that
-the caller can turn to divide and conquer.
+It can fail in a large cluster of eigenvalues that differ by a few roundings. The residuals are
+measured, so that the caller can turn to divide and conquer.
 """
 
 import math
@@ -18,7 +18,7 @@ from linalg_pca.products.vectors import dot, max_abs, scale, subtract_rows
 from linalg_pca.runtime.jit import inline, kernel
 from linalg_pca.runtime.parallel import allow_interrupt
 
-# One step finds the vector, and a second removes what it holds of its neighbours.
+# One step finds the vector, and a second removes its components along its neighbours.
 _MIN_STEPS = 2
 _MAX_STEPS = 5
 # A residual may be this many times ε‖T‖. The eigenvalues themselves err by a few.
@@ -75,9 +75,9 @@ def _iterate(d: Array, e: Array, values: Array, z: Array, workspace: Array) -> b
 
 @inline
 def _eliminate(d: Array, e: Array, shift: float, factors: _Factors) -> None:
-    # The row in hand has two entries: `pivot` on the diagonal, and `beside` after it.
+    # The current row has two entries: `pivot` on the diagonal, and `superdiagonal` after it.
     pivot = d[0] - shift
-    beside = e[0]
+    superdiagonal = e[0]
     for i in range(len(d) - 1):
         below = e[i]
         diagonal = d[i + 1] - shift
@@ -90,13 +90,13 @@ def _eliminate(d: Array, e: Array, shift: float, factors: _Factors) -> None:
         if is_swapped:
             factors.first_above[i] = diagonal
             factors.second_above[i] = e[i + 1]
-            pivot = beside - multiplier * diagonal
-            beside = -multiplier * e[i + 1]
+            pivot = superdiagonal - multiplier * diagonal
+            superdiagonal = -multiplier * e[i + 1]
         else:
-            factors.first_above[i] = beside
+            factors.first_above[i] = superdiagonal
             factors.second_above[i] = 0.0
-            pivot = diagonal - multiplier * beside
-            beside = e[i + 1]
+            pivot = diagonal - multiplier * superdiagonal
+            superdiagonal = e[i + 1]
     factors.reciprocal_pivots[-1] = _reciprocal(pivot)
     factors.first_above[-1] = 0.0
     factors.second_above[-1] = 0.0

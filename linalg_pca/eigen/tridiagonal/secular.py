@@ -33,8 +33,8 @@ ROOTS_PER_TASK = 32
 # A few steps are usual. Where the terms of f cancel, a step may only halve x until f is lost in
 # rounding, and bisections may follow. Each of those runs can take 53 steps.
 _MAX_STEPS = 200
-# f counts as zero within this many roundings of its terms' sizes. Its own error can be larger than
-# the first figure, so a root that has had the usual steps settles for the second.
+# f counts as zero once |f| ≤ _TIGHT_ROUNDINGS·ε·Σ|terms|. The rounding error of f can exceed that,
+# so after _USUAL_STEPS the factor becomes _LOOSE_ROUNDINGS.
 _TIGHT_ROUNDINGS = 0.5
 _LOOSE_ROUNDINGS = 4.0
 _USUAL_STEPS = 12
@@ -91,7 +91,7 @@ def _evaluate(d: Array, z: Array, i: int, origin: Any, mu: Any) -> tuple[Any, An
     """At λ = origin + μ, return f, the sum of its terms' sizes, and two parts of μ²f′.
 
     The lanes hold the roots from i on. The parts come from the poles below λ and from those above.
-    The factor μ² keeps them from overflowing beside a pole.
+    The factor μ² keeps them from overflowing near a pole.
     """
     # The poles up to i lie below every lane's λ, and those from i + W on lie above.
     f_below = slope_below = f_above = slope_above = zeros(W)
@@ -125,7 +125,7 @@ def _iterate(
 
     This is Li's "middle way". Let g = ±f, whichever rises with x. Each step matches its value and
     the two parts of its slope with the model c − s/x + t/(1 − x), and moves to the model's root.
-    The second result is a mask of the lanes that had not settled when the steps ran out.
+    The second result is a mask of the lanes that had not converged when the steps ran out.
     """
     low = zeros(W)
     x = high = splat(0.5)
