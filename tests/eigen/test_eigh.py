@@ -11,13 +11,12 @@ import linalg_pca as lp
 from linalg_pca import gallery, strategies
 from linalg_pca.core.results import EPS
 from linalg_pca.core.signs import signs
-from linalg_pca.eigen.factors import cholesky
 from linalg_pca.eigen.jacobi import stacks
 from linalg_pca.eigen.preconditioned import one_sided
 from linalg_pca.eigen.preconditioned import solve as preconditioned
 from linalg_pca.eigen.tridiagonal import workspace
 from tests import exact
-from tests.eigen.steps import run_as_python
+from tests.eigen.steps import enlarged, run_as_python
 
 seeds = st.integers(0, 2**32)
 either_path = pytest.mark.parametrize("n", [5, 45])
@@ -139,22 +138,20 @@ def test_the_whole_range_of_floats_fits_in_one_matrix():
     assert_allclose(lp.eigvalsh([[1e300, 0.5], [0.5, 1e-300]]), [7.5e-301, 1e300], rtol=1e-15)
 
 
-@given(
-    strategies.symmetric_matrices(max_size=12, max_exponent=296),
-    st.sampled_from([8, 16]),
-    st.integers(2, 10),
-    st.sampled_from([0, 1]),
-)
-def test_lapacks_ratios_stay_small_on_every_branch(a, panel, min_cluster, product_cost):
-    assert max(exact.lapack_ratios(a, *lp.eigh(a))) < 10
-    # Lowered thresholds send a tiny matrix down the branches that are meant for large ones.
-    with pytest.MonkeyPatch.context() as patch, run_as_python():
-        patch.setattr("linalg_pca.eigen.symmetric.SMALL", 0)
-        patch.setattr(cholesky, "PANEL", panel)
-        patch.setattr(one_sided, "MIN_CLUSTER", min_cluster)
-        patch.setattr(one_sided, "PRODUCT_COST_SHARE", product_cost)
-        patch.setattr(one_sided, "PRODUCT_FIXED_COST", 0)
+@given(strategies.symmetric_matrices(max_size=12, max_exponent=296))
+def test_lapacks_ratios_stay_small_below_and_above_order_32(small):
+    for a in small, enlarged(small):
         assert max(exact.lapack_ratios(a, *lp.eigh(a))) < 10
+
+
+def test_lapacks_ratios_stay_small_after_each_correction_of_one_sided_jacobi():
+    cluster = gallery.with_spectrum(np.r_[np.ones(10), np.linspace(1e-12, 2e-12, 60)])
+    names = set()
+    for a in [cluster, *(case.matrix for case in gallery.matrices([70]))]:
+        explanation = lp.explain(a)
+        names |= {step.name for step in explanation.steps}
+        assert max(exact.lapack_ratios(a, *explanation.result)) < 10
+    assert names >= {"3. Precondition a cluster", "3. Rotate together", "3. Rotate one by one"}
 
 
 @pytest.mark.parametrize("n", [33, 71, 170])

@@ -88,6 +88,7 @@ def test_each_route_of_eigh_is_named_and_keeps_its_bits(a, options, route, reaso
     explanation = lp.explain(a, **options)
     assert explanation.route == route
     assert reason in explanation.reasons[-1] or reason in explanation.reasons[0]
+    assert repr(explanation) == str(explanation) == explanation.table()
     assert str(explanation).startswith(f"eigh: {route}\n")
     assert_same_bits(explanation.result, lp.eigh(a, **options))
 

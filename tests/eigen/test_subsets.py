@@ -13,7 +13,7 @@ from linalg_pca.core.results import EPS
 from linalg_pca.core.signs import signs
 from linalg_pca.eigen.tridiagonal.inverse_iteration import eigenvectors_at
 from tests.awkward import correlated
-from tests.eigen.steps import tridiagonal
+from tests.eigen.steps import enlarged, tridiagonal
 
 
 def covariance(n, decades=0):
@@ -82,12 +82,10 @@ def test_the_judge_of_subsets_sees_a_pair_that_is_missing_or_misplaced():
 
 
 @given(strategies.symmetric_matrices(max_size=12), st.data())
-def test_any_subset_passes_the_judge_on_either_route(a, data):
-    places = data.draw(strategies.index_ranges(len(a)))
-    for small in 0, 32:
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("linalg_pca.eigen.symmetric.SMALL", small)
-            found = lp.eigh(a, subset_by_index=places)
+def test_any_subset_passes_the_judge_on_either_route(small, data):
+    for a in small, enlarged(small):
+        places = data.draw(strategies.index_ranges(len(a)))
+        found = lp.eigh(a, subset_by_index=places)
         assert verify.subset(a, *found, subset_by_index=places).passed
 
 

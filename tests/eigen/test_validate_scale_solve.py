@@ -59,10 +59,11 @@ def test_tasks_solve_the_usual_matrices_and_leave_the_others():
     assert is_solved == [True] * 4 + [False] * 3
 
 
-def test_large_matrices_that_do_not_fill_a_round_of_the_threads_are_solved_too():
+def test_large_matrices_that_do_not_fill_a_round_of_the_threads_are_solved_too(monkeypatch):
     stack = np.array([banded(257, width) for width in range(1, 4)])
-    vectors = lp.eigh(stack).eigenvectors
-    assert_array_equal(vectors, [lp.eigh(a).eigenvectors for a in stack])
+    expected = [lp.eigh(a).eigenvectors for a in stack]
+    monkeypatch.setattr(validate_scale_solve, "thread_limit", lambda: 2)  # On any machine.
+    assert_array_equal(lp.eigh(stack).eigenvectors, expected)
 
 
 @pytest.mark.parametrize("width", [0, 1, 2, 9, 29])

@@ -129,7 +129,7 @@ def _run_rounds(
     starts = workspace.rows.cluster_starts
     stops = workspace.rows.cluster_stops
     preconditioned = 0
-    loosening = 1.0
+    slack = 1.0
 
     for round_number in range(workspace.rows.max_rounds):
         if measure is None:
@@ -137,7 +137,7 @@ def _run_rounds(
         else:
             measure(gram, measured)
         failures = failing_pairs(
-            gram, table, tolerances_for(m, width, loosening, lengths_only), width
+            gram, table, tolerances_for(m, width, slack, lengths_only), width
         )
         note("pairs_tested", failures)
         if failures.total == 0:
@@ -173,7 +173,7 @@ def _run_rounds(
                 return failed
         if round_number > 0 and failures.worst_cosine < max(width, _MIN_ROUNDINGS) * EPS:
             # The test may be seeing its own rounding errors, which no rotation removes.
-            loosening *= 2
+            slack *= 2
     return _OUT_OF_ROUNDS
 
 

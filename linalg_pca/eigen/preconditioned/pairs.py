@@ -89,15 +89,15 @@ def small_angle_limit(m: int) -> float:
 
 @lru_cache
 @procedure
-def tolerances_for(m: int, n: int, loosening: float, lengths_only: bool) -> Tolerances:
-    """Return the test for m rows of n entries, loosened by the factor `loosening`."""
+def tolerances_for(m: int, n: int, slack: float, lengths_only: bool) -> Tolerances:
+    """Return the test for m rows of n entries, loosened by the factor `slack`."""
     small_angle = small_angle_limit(m)
-    cosine = loosening * max(_MIN_COSINE_ROUNDINGS, math.sqrt(n) / 2) * EPS
+    cosine = slack * max(_MIN_COSINE_ROUNDINGS, math.sqrt(n) / 2) * EPS
     if lengths_only:
         # A rotation changes a squared length by angle·g_pq. If the angle and the cosine are both
         # this small, that is lost in rounding.
         return Tolerances(small_angle, cosine, small_angle, math.inf)
-    return Tolerances(small_angle, cosine, cosine, loosening * _ORTHOGONALITY_RATIO * n * EPS)
+    return Tolerances(small_angle, cosine, cosine, slack * _ORTHOGONALITY_RATIO * n * EPS)
 
 
 @procedure
