@@ -45,7 +45,7 @@ def screen_input(a: Array, triangle: str | None) -> tuple[Array, float]:
 
 def screen_matrix(a: Array, limit: float) -> tuple[float, float]:
     """Screen the whole of a float matrix, in bands of rows that the threads share."""
-    return screen_bands(a, limit, np.empty(len(a)), np.empty(len(a)))
+    return screen_bands(a, limit, np.empty((2, len(a))))
 
 
 @inline
@@ -68,9 +68,9 @@ def screen_block(a: Array, rows: Span, columns: Span, limit: float) -> tuple[flo
 
 
 @kernel
-def screen_bands(a: Array, limit: float, sizes: Array, asymmetries: Array) -> tuple[float, float]:
-    """`screen_matrix` for kernels. The last two arguments are workspace, as long as a row."""
-    sizes = sizes[: ceil_div(len(a), _TILE)]
+def screen_bands(a: Array, limit: float, per_band: Array) -> tuple[float, float]:
+    """`screen_matrix` for kernels. `per_band` is a workspace of two rows, as long as A's."""
+    sizes, asymmetries = per_band[0, : ceil_div(len(a), _TILE)], per_band[1]
     parallel_for(_screen_band, (a, limit, sizes, asymmetries), len(sizes), _ENTRY_WORK * a.size)
     size = asymmetry = 0.0
     for band in range(len(sizes)):

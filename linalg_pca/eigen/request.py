@@ -26,7 +26,10 @@ def checked_request(
 ) -> Request:
     propagates = propagates_nan(nan_policy)
     precondition = flag(precondition, "precondition")
-    return Request(_triangle(uplo), with_vectors, precondition, propagates, subset)
+    if uplo is not None and not (isinstance(uplo, str) and uplo in ("L", "U", "l", "u")):
+        raise InputError(f"UPLO is {uplo!r:.30}. Choose 'L' or 'U'. Pass a second matrix as b=.")
+    triangle = None if uplo is None else uplo.upper()
+    return Request(triangle, with_vectors, precondition, propagates, subset)
 
 
 def solve_and_choose(solve_whole: Callable[[Request], EighResult], request: Request) -> EighResult:
@@ -49,11 +52,3 @@ def propagates_nan(nan_policy: Any) -> bool:
     if not isinstance(nan_policy, str) or nan_policy not in ("raise", "propagate"):
         raise InputError(f"nan_policy is {nan_policy!r:.30}. Choose 'raise' or 'propagate'.")
     return nan_policy == "propagate"
-
-
-def _triangle(uplo: Any) -> str | None:
-    if uplo is None:
-        return None
-    if not isinstance(uplo, str) or uplo not in ("L", "U", "l", "u"):
-        raise InputError(f"UPLO is {uplo!r:.30}. Choose 'L' or 'U'. Pass a second matrix as b=.")
-    return uplo.upper()

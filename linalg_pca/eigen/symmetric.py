@@ -47,9 +47,16 @@ def solve_symmetric(a: Array, request: Request) -> EighResult:
     is_large = a.shape[-1] > SMALL and request.precondition
     if request.subset is None:
         return _solve_whole(a, request, is_large)
-    if is_large:
-        return _solve_subsets(a, request)
-    return solve_and_choose(lambda whole: _solve_whole(a, whole, False), request)
+    if is_large and a.ndim == 2:
+        return _solve_subset(a, request, ())
+    if is_large and isinstance(request.subset, ByIndex):
+        count = request.subset.last + 1 - request.subset.first
+        values, rows = _empty_results(a, count, request.with_vectors)
+        for at in _places_in(a):
+            values[at], rows.mT[at] = _solve_subset(a[at], request, at)
+        return EighResult(values, rows.mT)
+    # For a range of values, only all the eigenvalues show whether a stack's counts agree.
+    return solve_and_choose(lambda whole: _solve_whole(a, whole, is_large), request)
 
 
 def _require_room(a: Array, request: Request) -> None:
@@ -121,20 +128,8 @@ def _solve_large(a: Array, request: Request, place: Place, values: Array, rows: 
     return found.converged
 
 
-def _solve_subsets(a: Array, request: Request) -> EighResult:
-    """Return the subset of each large matrix."""
-    subset = request.subset
-    if a.ndim == 2:
-        return _solve_subset(a, request, ())
-    if not isinstance(subset, ByIndex):  # Only all the values show whether the counts agree.
-        return solve_and_choose(lambda whole: _solve_whole(a, whole, True), request)
-    values, rows = _empty_results(a, subset.last + 1 - subset.first, request.with_vectors)
-    for at in _places_in(a):
-        values[at], rows.mT[at] = _solve_subset(a[at], request, at)
-    return EighResult(values, rows.mT)
-
-
 def _solve_subset(a: Array, request: Request, place: Place) -> EighResult:
+    """Return the subset of the large matrix at this place in a stack."""
     from linalg_pca.eigen.validate_scale_solve import solve_in_python
 
     found = solve_in_python(a, request, place, np.empty((0, len(a))))

@@ -13,7 +13,8 @@ _VECTORS_PER_TASK = 32
 # The work of writing one entry, in the units of `parallel_for`.
 _ENTRY_WORK = 40
 
-_ties_with_largest = inline(signs.ties_with_largest)
+#: The compiled form, for every kernel that fixes signs.
+ties_with_largest = inline(signs.ties_with_largest)
 
 
 @kernel
@@ -44,7 +45,7 @@ def _write_some_rows(
         row = x[row_of[k]]
         largest = max_abs(row)
         leader = 0
-        while leader + 1 < len(row) and not _ties_with_largest(row[column_of[leader]], largest):
+        while leader + 1 < len(row) and not ties_with_largest(row[column_of[leader]], largest):
             leader += 1
         length = math.sqrt(squared_lengths[row_of[k]])
         normaliser = math.copysign(1 / length, row[column_of[leader]])

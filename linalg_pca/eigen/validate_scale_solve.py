@@ -146,26 +146,19 @@ def solve_in_tasks(
     """Solve into `values`, ascending, and the rows of `vectors`. Return which ones are solved."""
     count, n = values.shape
     storage = allocate_storage(threads, MATRICES_OF_TASK, n)
-    is_in_use = np.zeros(threads, np.intp)
     is_solved = np.zeros(count, np.bool_)
     if n > _SMALL_ENOUGH_FOR_ONE_THREAD:
         # The last few would leave threads idle, and are better solved in turn, each by them all.
         stack = stack[: count - count % threads]
-    _solve_stack(stack, limit, values, vectors, storage, is_in_use, is_solved)
+    _solve_stack(stack, limit, values, vectors, storage, is_solved)
     return is_solved.tolist()
 
 
 @kernel
 def _solve_stack(
-    stack: Array,
-    limit: float,
-    values: Array,
-    vectors: Array,
-    storage: Storage,
-    is_in_use: Array,
-    is_solved: Array,
+    stack: Array, limit: float, values: Array, vectors: Array, storage: Storage, is_solved: Array
 ) -> None:
-    arguments = (stack, limit, values, vectors, storage, is_in_use, is_solved)
+    arguments = (stack, limit, values, vectors, storage, is_solved)
     parallel_for(_solve_member, arguments, len(stack), _SOLVE_WORK * stack.size * stack.shape[1])
 
 
@@ -177,7 +170,6 @@ def _solve_member(
     values: Array,
     vectors: Array,
     storage: Storage,
-    is_in_use: Array,
     is_solved: Array,
 ) -> None:
     """Claim a free slot, and solve matrix m there. Only this much is compiled for each type.
@@ -185,23 +177,23 @@ def _solve_member(
     There is a slot for each thread, and the first free one is usually the one that it had last.
     """
     n = stack.shape[1]
-    for slot in range(len(is_in_use)):
-        if exchange(is_in_use, slot, 1) == 0:
+    for slot in range(len(storage.is_in_use)):
+        if exchange(storage.is_in_use, slot, 1) == 0:
             views = name_task_views(storage, slot, n)
             rows = views.entries[: vectors.shape[1]]
             copy(views.entries, stack[m])
             is_solved[m] = _solve_in_slot(storage, slot, n, limit, rows)
             if is_solved[m]:
                 _write_rounded(values[m], vectors[m], views.eigenvalues, rows)
-            exchange(is_in_use, slot, 0)
+            exchange(storage.is_in_use, slot, 0)
             return
 
 
 @kernel
 def _solve_in_slot(storage: Storage, slot: int, n: int, limit: float, vectors: Array) -> bool:
     """The steps of `solve_in_python`, or False. `vectors` may overwrite the matrix."""
-    matrix, values, band_sizes, band_asymmetries = name_task_views(storage, slot, n)
-    largest, asymmetry = screen_bands(matrix, limit, band_sizes, band_asymmetries)
+    matrix, values, per_band = name_task_views(storage, slot, n)
+    largest, asymmetry = screen_bands(matrix, limit, per_band)
     if math.isnan(asymmetry) or not _is_within_range(matrix, largest):
         return False
     if asymmetry != 0:

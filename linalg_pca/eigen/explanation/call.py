@@ -1,7 +1,5 @@
 """`explain`: run a solver, and record the notes that it leaves."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from linalg_pca.core.errors import ConvergenceError
@@ -48,22 +46,20 @@ def explain(a: Any, k: int | None = None, **options: Any) -> Explanation:
     >>> explanation.result.eigenvalues
     array([1., 3.])
     """
+    recorder: Recorder
     if k is None:
         recorder = EighRecorder(may_precondition=options.get("precondition", True))
-        return _record("eigh", partial(eigh, a, **options), recorder)
-    return _record("top_eigenpairs", partial(top_eigenpairs, a, k, **options), LanczosRecorder())
-
-
-def _record(solver: str, solve: Callable[[], Any], recorder: Recorder) -> Explanation:
+    else:
+        recorder = LanczosRecorder()
     kernels_before = len(kernel_of)
     with listening(recorder.hear):
         try:
-            outcome = solve()
+            outcome: Any = eigh(a, **options) if k is None else top_eigenpairs(a, k, **options)
         except ConvergenceError as error:
             outcome = error
     recorder.hear("gave_up" if isinstance(outcome, ConvergenceError) else "returned", ())
     return Explanation(
-        solver=solver,
+        solver="eigh" if k is None else "top_eigenpairs",
         route=" and ".join(recorder.routes),
         reasons=recorder.reasons(),
         steps=tuple(recorder.steps),

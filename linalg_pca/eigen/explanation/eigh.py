@@ -1,6 +1,7 @@
 """The notes of `eigh`, in words. The steps have the numbers that `docs/solvers.md` gives them."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -25,11 +26,23 @@ def _outcome_of(reduction: Reduction, name: str) -> str:
     return f"none is needed: {name} is a tridiagonal T already"
 
 
+def _records(name: str, remark: str = "", figure: str = "") -> Callable[..., None]:
+    """Return the method for an event that only records a step, with its count as that `figure`."""
+
+    def record(recorder: Recorder, count: int = 0) -> None:
+        recorder.step(name, remark, **({figure: int(count)} if figure else {}))
+
+    return record
+
+
 class EighRecorder(Recorder):
     def __init__(self, may_precondition: bool) -> None:
         super().__init__()
-        self._may_precondition = may_precondition
-        self._is_out_of_range = False
+        self._why_rotations_alone = (
+            f"Up to order {stacks.SMALL}, rotations are quicker without a preconditioner."
+            if may_precondition
+            else "The call has precondition=False."
+        )
         # For complex input: how the current matrices became real ones, their indices counted along
         # one axis, and the shape of their whole stack.
         self._reduction = ""
@@ -39,9 +52,9 @@ class EighRecorder(Recorder):
     # A second matrix
 
     def pencil_reduced(self, shape: tuple[int, ...], condition: float) -> None:
-        self.because_of_call(
-            "The pencil (A, B), or Av = λBv, is reduced to Cy = λy. Cholesky's factor of B gives "
-            "an L with LᵀBL = I. Then C = LᵀAL, and v = Ly. What follows calls that C its A."
+        self.reasons_of_call.append(
+            "With a second matrix, the pencil Av = λBv is reduced to Cy = λy. Cholesky's factor of "
+            "B gives an L with LᵀBL = I. Then C = LᵀAL, and v = Ly. Below, that C is called A."
         )
         figures = {"order": shape[-1], "condition_at_most": float(condition)}
         if len(shape) > 2:
@@ -59,33 +72,24 @@ class EighRecorder(Recorder):
             self.step("Screen", "the quick test of symmetry failed, so check in full")
             return
         self.take(_ROTATIONS_ALONE)
-        self.because(self._why_rotations_alone())
-        figures = {
-            "order": stack.shape[-1],
-            "sweeps": int(tallies[:, stacks.SWEEPS].max()),
-            "rotations": int(tallies[:, stacks.ROTATIONS].sum()),
-        }
+        self.because(self._why_rotations_alone)
+        sweeps = int(tallies[:, stacks.SWEEPS].max())
+        rotations = int(tallies[:, stacks.ROTATIONS].sum())
         if len(stack) > 1:
             self.because("One kernel solves the stack. The sweeps are those of its slowest matrix.")
-            figures = {"matrices": len(stack), **figures}
         converged = outcome != stacks.UNCONVERGED
         remark = "every pair passes" if converged else "the limit of sweeps is reached"
-        self.step("Check, scale, sweep and sort", remark, **figures)
+        name = "Check, scale, sweep and sort"
+        self._stack_step(name, remark, *stack.shape[:2], sweeps=sweeps, rotations=rotations)
 
-    def _why_rotations_alone(self) -> str:
-        if self._is_out_of_range:
-            return (
-                "The diagonal spans so many powers of ten that the preconditioner would underflow."
-            )
-        if not self._may_precondition:
-            return "The call has precondition=False."
-        return f"Up to order {stacks.SMALL}, rotations are quicker without a preconditioner."
-
-    def symmetry_checked(self) -> None:
-        self.step("Check symmetry in full", "the gaps are rounding, so (A + Aᵀ)/2 is solved")
+    symmetry_checked = _records(
+        "Check symmetry in full", "the gaps are rounding, so (A + Aᵀ)/2 is solved"
+    )
 
     def out_of_range(self) -> None:
-        self._is_out_of_range = True
+        self._why_rotations_alone = (
+            "The diagonal spans so many powers of ten that the preconditioner would underflow."
+        )
 
     # Preconditioned Jacobi
 
@@ -118,20 +122,14 @@ class EighRecorder(Recorder):
                 "Cholesky ran to the end, so A is positive definite, at least within rounding."
             )
 
-    def gram_formed(self, order: int) -> None:
-        self.step("2. Form M = RRᵀ", order=order)
+    gram_formed = _records("2. Form M = RRᵀ", figure="order")
 
     def tridiagonalised(self, reduction: Reduction) -> None:
         self.step("2a. Householder reduction", _outcome_of(reduction, "M"))
 
-    def tridiagonal_solved(self) -> None:
-        self.step("2b. Divide and conquer", "the eigenvectors of T")
-
-    def back_transformed(self) -> None:
-        self.step("2c. Back transformation", "Q, which nearly diagonalises M")
-
-    def preconditioned(self) -> None:
-        self.step("2. Form X = QR")
+    tridiagonal_solved = _records("2b. Divide and conquer", "the eigenvectors of T")
+    back_transformed = _records("2c. Back transformation", "Q, which nearly diagonalises M")
+    preconditioned = _records("2. Form X = QR")
 
     def preconditioner_left_out(self, decades: float) -> None:
         self.because(
@@ -151,20 +149,15 @@ class EighRecorder(Recorder):
             worst_cosine=failures.worst_cosine,
         )
 
-    def cluster_preconditioned(self, rows: int) -> None:
-        self.step("3. Precondition a cluster", "it has many large angles", rows=int(rows))
-
-    def rotated_together(self, pairs: int) -> None:
-        self.step("3. Rotate together", "small angles, as one product", rotations=pairs)
-
-    def rotated_one_by_one(self, pairs: int) -> None:
-        self.step("3. Rotate one by one", rotations=pairs)
-
-    def null_space_added(self, nullity: int) -> None:
-        self.step("3. Add the null space", rows=int(nullity))
-
-    def extracted(self) -> None:
-        self.step("4. Extract the eigenpairs")
+    cluster_preconditioned = _records(
+        "3. Precondition a cluster", "it has many large angles", figure="rows"
+    )
+    rotated_together = _records(
+        "3. Rotate together", "small angles, as one product", figure="rotations"
+    )
+    rotated_one_by_one = _records("3. Rotate one by one", figure="rotations")
+    null_space_added = _records("3. Add the null space", figure="rows")
+    extracted = _records("4. Extract the eigenpairs")
 
     # Implicit Jacobi
 
@@ -186,20 +179,16 @@ class EighRecorder(Recorder):
         )
         self.step("Find a start V", "from the tridiagonal form; test its Rayleigh quotients")
 
-    def factored_with_signs(self) -> None:
-        self.step("Factor A = GᵀJG", "by Bunch and Parlett's pivoting; form X = VGᵀ")
+    factored_with_signs = _records(
+        "Factor A = GᵀJG", "by Bunch and Parlett's pivoting; form X = VGᵀ"
+    )
 
     def off_diagonal_tested(self, fails: Array) -> None:
         self.step("Test the pairs of B = XJXᵀ", failing=int(fails.sum()) // 2)
 
-    def implicit_rows_rotated(self) -> None:
-        self.step("Rotate X and V", "by the rotations that diagonalise B")
-
-    def vectors_refined(self) -> None:
-        self.step("Refine V")
-
-    def values_checked(self) -> None:
-        self.step("Check the values", "against the Rayleigh quotients of A")
+    implicit_rows_rotated = _records("Rotate X and V", "by the rotations that diagonalise B")
+    vectors_refined = _records("Refine V")
+    values_checked = _records("Check the values", "against the Rayleigh quotients of A")
 
     # The tridiagonal form alone
 
@@ -236,8 +225,7 @@ class EighRecorder(Recorder):
         remark = "eigenvectors of T" if converged else "a residual stayed too large"
         self.step("Inverse iteration", remark, vectors=int(count))
 
-    def vectors_transformed(self, count: int) -> None:
-        self.step("Back transformation", "the eigenvectors of A", vectors=count)
+    vectors_transformed = _records("Back transformation", "the eigenvectors of A", figure="vectors")
 
     # A complex matrix, before and after the steps on the real one that it becomes
 
@@ -278,9 +266,9 @@ class EighRecorder(Recorder):
         self.place = ()
         self.step("Choose a complex basis", "by Gram-Schmidt; fix the phases", vectors=vectors)
 
-    def _stack_step(self, name: str, remark: str, count: int, n: int) -> None:
+    def _stack_step(self, name: str, remark: str, count: int, n: int, **others: int) -> None:
         figures = {"matrices": count} if count > 1 else {}
-        self.step(name, remark, **figures, order=n)
+        self.step(name, remark, **figures, order=n, **others)
 
     def take(self, route: str) -> None:
         super().take(f"{route} on {self._reduction}" if self._reduction else route)

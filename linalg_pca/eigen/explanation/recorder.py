@@ -8,13 +8,14 @@ from linalg_pca.eigen.explanation.result import Step
 
 
 class Recorder:
-    """Has a method for each event that its solver notes."""
+    """Has a method for each event that its solver notes, under the event's name."""
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
         #: How often each route was taken, and each reason held. A stack can have several.
         self.routes: Counter[str] = Counter()
         self.reason_counts: Counter[str] = Counter()
+        #: Reasons that hold for the whole call, and so are not counted by matrix.
         self.reasons_of_call: list[str] = []
         #: The place in its stack of the matrix that is being solved.
         self.place: tuple[int, ...] = ()
@@ -39,10 +40,6 @@ class Recorder:
 
     def because(self, reason: str) -> None:
         self.reason_counts[reason] += 1
-
-    def because_of_call(self, reason: str) -> None:
-        """Give a reason that holds for the whole call, and so is not counted by matrix."""
-        self.reasons_of_call.append(reason)
 
     def reasons(self) -> tuple[str, ...]:
         """Return each reason once. Where matrices were solved in turn, say for how many it held."""

@@ -11,21 +11,22 @@ is, and Jacobi's method finds its small eigenvalues to relative accuracy.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core import signs
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_bands
 from linalg_pca.eigen.factors.cholesky import PANEL, factor_in_place
 from linalg_pca.eigen.hermitian.split import stack_tasks
+from linalg_pca.eigen.jacobi.stacks import inverse_power_of_two
+from linalg_pca.eigen.unit_rows import ties_with_largest
 from linalg_pca.products.dense import B_LOWER, B_UPPER, UPPER, multiply
 from linalg_pca.products.vectors import copy, dot, fill, mirror, scale, subtract_rows
 from linalg_pca.runtime.access import entry, load_part, padded, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import even_share, parallel_for
-from linalg_pca.runtime.simd import W, inverse_binade, largest, maximum, total, zeros
+from linalg_pca.runtime.simd import W, largest, maximum, total, zeros
 
 # What the reduction finds in a pencil, joined with |. With any but the first, C is NaN.
 #: The screen did not pass A or B. Their symmetric parts were reduced.
@@ -55,7 +56,8 @@ _DIAGONAL_BOUND = 4
 _MIN_WEIGHT = 2.0**-450
 _MIN_RELATIVE_SIZE = 2.0**-950
 
-_ties_with_largest = inline(signs.ties_with_largest)
+#: The limits of asymmetry in `check_symmetric`, for A and for B.
+_Limits = tuple[float, float]
 
 
 class Reduction(NamedTuple):
@@ -74,12 +76,11 @@ class Reduction(NamedTuple):
 
 
 def reduce_pencils(
-    a: Array, b: Array, limits: tuple[float, float], is_embedded: bool
+    a: Array, b: Array, limits: _Limits, is_embedded: bool
 ) -> tuple[Reduction, int, float]:
     """Reduce two flat float64 stacks. Return all the findings joined, and the worst condition, too.
 
-    `limits` are those of `check_symmetric`, for A and for B. If the pencil `is_embedded`, it stands
-    for a complex one, and so will C and L.
+    If a pencil `is_embedded`, it is the real form of a complex one, and so are its C and L.
     """
     count, n, _ = a.shape
     reduction = Reduction(
@@ -91,7 +92,7 @@ def reduce_pencils(
         conditions=np.empty(count),
     )
     workspaces = _allocate_workspaces(count, 2 * n + _WORKSPACE_VECTORS, n)
-    findings, condition = _reduce_parts(a, b, *limits, is_embedded, workspaces, *reduction)
+    findings, condition = _reduce_parts(a, b, limits, is_embedded, workspaces, tuple(reduction))
     return reduction, findings, condition
 
 
@@ -103,28 +104,17 @@ def _allocate_workspaces(count: int, rows: int, n: int) -> Array:
 
 @kernel
 def _reduce_parts(
-    a: Array,
-    b: Array,
-    a_limit: float,
-    b_limit: float,
-    is_embedded: bool,
-    workspaces: Array,
-    c: Array,
-    inverse_factors: Array,
-    scales: Array,
-    order: Array,
-    findings: Array,
-    conditions: Array,
+    a: Array, b: Array, limits: _Limits, is_embedded: bool, workspaces: Array, fields: Any
 ) -> tuple[int, float]:
-    """The reduction comes field by field, since Python passes a named tuple to a kernel slowly."""
-    reduction = Reduction(c, inverse_factors, scales, order, findings, conditions)
-    arguments = (a, b, a_limit, b_limit, is_embedded, workspaces, reduction)
-    parallel_for(_reduce_part, arguments, len(workspaces), c.size * (c.shape[1] + _ENTRY_WORK))
+    """The `Reduction` comes as a plain tuple of `fields`, which Python passes far more quickly."""
+    reduction = Reduction(*fields)
+    arguments = (a, b, limits, is_embedded, workspaces, reduction)
+    parallel_for(_reduce_part, arguments, len(workspaces), a.size * (a.shape[1] + _ENTRY_WORK))
     all_findings = 0
     worst_condition = 0.0
-    for pencil in range(len(c)):
-        all_findings |= findings[pencil]
-        worst_condition = max(worst_condition, conditions[pencil])
+    for pencil in range(len(a)):
+        all_findings |= reduction.findings[pencil]
+        worst_condition = max(worst_condition, reduction.conditions[pencil])
     return all_findings, worst_condition
 
 
@@ -133,8 +123,7 @@ def _reduce_part(
     part: int,
     a: Array,
     b: Array,
-    a_limit: float,
-    b_limit: float,
+    limits: _Limits,
     is_embedded: bool,
     workspaces: Array,
     reduction: Reduction,
@@ -142,8 +131,8 @@ def _reduce_part(
     n = a.shape[1]
     workspace = workspaces[part, :, :n]
     for pencil in even_share(part, len(workspaces), len(a)):
-        findings = _load_upper_triangle(workspace[:n], a[pencil], a_limit, workspace[2 * n :])
-        findings |= _load_upper_triangle(workspace[n:], b[pencil], b_limit, workspace[2 * n :])
+        findings = _load_upper_triangle(workspace[:n], a[pencil], limits[0], workspace[2 * n :])
+        findings |= _load_upper_triangle(workspace[n:], b[pencil], limits[1], workspace[2 * n :])
         reduction.conditions[pencil] = 0.0
         if not findings & NOT_FINITE:
             findings |= _reduce_pencil(workspace, is_embedded, reduction, pencil)
@@ -158,7 +147,7 @@ def _reduce_part(
 def _load_upper_triangle(out: Array, a: Array, limit: float, vectors: Array) -> int:
     """Write half of the symmetric matrix that A stands for, and return the findings."""
     n = len(a)
-    _, asymmetry = screen_bands(a, limit, vectors[0], vectors[1])
+    _, asymmetry = screen_bands(a, limit, vectors)
     copy(out, a.T)
     if asymmetry != 0 and limit != LOWER_ONLY:
         for i in range(n):
@@ -183,7 +172,7 @@ def _reduce_pencil(workspace: Array, is_embedded: bool, reduction: Reduction, pe
 
     # 1. Scale.
     for i in range(n):
-        scales[i] = _inverse_power_of_two(math.sqrt(max(entry(b, (i, i)), _MIN_NORMAL)))
+        scales[i] = inverse_power_of_two(math.sqrt(max(entry(b, (i, i)), _MIN_NORMAL)))
     mirror(a)
     is_in_range = _scale_and_weigh(a, scales, weights)
     _scale_upper_triangle(b, scales, weights)
@@ -216,11 +205,6 @@ def _reduce_pencil(workspace: Array, is_embedded: bool, reduction: Reduction, pe
 
 
 @inline
-def _inverse_power_of_two(x: float) -> float:
-    return total(inverse_binade(zeros(1) + x))  # `inverse_binade` takes lanes: here just one.
-
-
-@inline
 def _scale_and_weigh(a: Array, scales: Array, weights: Array) -> bool:
     """Scale A, and give each variable a weight near 1/√|a_ii|. Return False if all of A underflows.
 
@@ -246,7 +230,7 @@ def _scale_and_weigh(a: Array, scales: Array, weights: Array) -> bool:
         from_diagonal = math.sqrt(abs(entry(a, (i, i)))) / math.sqrt(size)
         from_row = row_sizes[i] / size  # This is the greater only if A is indefinite.
         relative_size = max(_MIN_RELATIVE_SIZE, max(from_diagonal, from_row))
-        weights[i] = _MIN_WEIGHT * _inverse_power_of_two(relative_size)
+        weights[i] = _MIN_WEIGHT * inverse_power_of_two(relative_size)
     return size > _MIN_NORMAL or largest(given_sizes) == 0
 
 
@@ -321,33 +305,20 @@ def back_transform(rows: Array, reduction: Reduction) -> None:
     """Overwrite each pencil's vectors y, which are contiguous rows, with its vectors v."""
     workspaces = _allocate_workspaces(*rows.shape)
     _, inverse_factors, scales, order, findings, _ = reduction
-    _transform_parts(rows, inverse_factors, scales, order, findings, workspaces)
+    _transform_parts(rows, (inverse_factors, scales, order, findings), workspaces)
 
 
 @kernel
-def _transform_parts(
-    rows: Array,
-    inverse_factors: Array,
-    scales: Array,
-    order: Array,
-    findings: Array,
-    workspaces: Array,
-) -> None:
-    arguments = (rows, inverse_factors, scales, order, findings, workspaces)
+def _transform_parts(rows: Array, of_pencils: tuple[Array, ...], workspaces: Array) -> None:
     work = rows.size * (rows.shape[2] + _BACK_ENTRY_WORK)
-    parallel_for(_transform_part, arguments, len(workspaces), work)
+    parallel_for(_transform_part, (rows, of_pencils, workspaces), len(workspaces), work)
 
 
 @step
 def _transform_part(
-    part: int,
-    rows: Array,
-    inverse_factors: Array,
-    scales: Array,
-    order: Array,
-    findings: Array,
-    workspaces: Array,
+    part: int, rows: Array, of_pencils: tuple[Array, ...], workspaces: Array
 ) -> None:
+    inverse_factors, scales, order, findings = of_pencils
     products = workspaces[part, :, : rows.shape[2]]
     for pencil in even_share(part, len(workspaces), len(rows)):
         if findings[pencil] & NOT_FINITE:  # It has no L, and its vectors are NaN already.
@@ -368,7 +339,7 @@ def _write_vector(vector: Array, product: Array, scales: Array, order: Array) ->
         vector[variable] = value
         largest = max(largest, abs(value))
     leader = 0
-    while leader + 1 < n and not _ties_with_largest(entry(vector, leader), largest):
+    while leader + 1 < n and not ties_with_largest(entry(vector, leader), largest):
         leader += 1
     sign = math.copysign(1.0, entry(vector, leader))
     for i in range(n):

@@ -32,7 +32,10 @@ _NUMBERS_PER_COMPLEX_ENTRY = 4
 
 def solve_pencil(a: Array, data_of_b: Any, request: Request) -> EighResult:
     """Return the eigenpairs for two square matrices or stacks. Unwanted vectors have no columns."""
-    b = _second_matrix(data_of_b)
+    try:
+        b = square_matrices(data_of_b, allow_complex=True)
+    except InputError as error:
+        raise about_matrix("b", error) from None
     shape = _common_shape(a.shape, b.shape)
     dtype = _result_type(a.dtype, b.dtype)
     if 0 in shape:
@@ -62,13 +65,6 @@ def _solve_reduced(c: Array, reduction: Reduction, dtype: Any, request: Request)
             error.partial = _in_callers_terms(error.partial, reduction, dtype)
         raise
     return _in_callers_terms(found, reduction, dtype)
-
-
-def _second_matrix(data: Any) -> Array:
-    try:
-        return square_matrices(data, allow_complex=True)
-    except InputError as error:
-        raise about_matrix("b", error) from None
 
 
 def _common_shape(of_a: tuple[int, ...], of_b: tuple[int, ...]) -> tuple[int, ...]:
@@ -159,5 +155,4 @@ def _in_callers_terms(of_c: EighResult, reduction: Reduction, dtype: Any) -> Eig
         note("pencil_transformed")
     if vectors.dtype == dtype:
         return EighResult(values, vectors)
-    with np.errstate(over="ignore"):  # As for one matrix, a value too large for float32 is inf.
-        return EighResult(values.astype(float_type(dtype)), vectors.astype(dtype))
+    return EighResult(quietly_as(values, float_type(dtype)), quietly_as(vectors, dtype))

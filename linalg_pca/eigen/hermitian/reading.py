@@ -46,7 +46,7 @@ def read_stack(a: Array, request: Request) -> SplitStack:
     largest = np.empty(count)
     routes = np.empty(count, np.intp)
     needs_check = np.empty(count, bool)
-    _read(stack, limit, matrices, largest, routes, needs_check, stack_tasks(count))
+    _read(stack, limit, matrices, largest, routes, needs_check)
 
     counts = np.bincount(routes, minlength=NOT_FINITE + 1).tolist()
     if counts[NOT_FINITE] and not request.propagates:
@@ -58,30 +58,18 @@ def read_stack(a: Array, request: Request) -> SplitStack:
 
 @kernel
 def _read(
-    stack: Array,
-    limit: float,
-    matrices: Array,
-    largest: Array,
-    routes: Array,
-    needs_check: Array,
-    tasks: int,
+    stack: Array, limit: float, matrices: Array, largest: Array, routes: Array, needs_check: Array
 ) -> None:
-    arguments = (tasks, stack, limit, matrices, largest, routes, needs_check)
-    parallel_for(_read_part, arguments, tasks, ENTRY_WORK * matrices.size)
+    arguments = (stack, limit, matrices, (largest, routes, needs_check))
+    parallel_for(_read_part, arguments, stack_tasks(len(stack)), ENTRY_WORK * matrices.size)
 
 
 @step
 def _read_part(
-    task: int,
-    tasks: int,
-    stack: Array,
-    limit: float,
-    matrices: Array,
-    largest: Array,
-    routes: Array,
-    needs_check: Array,
+    task: int, stack: Array, limit: float, matrices: Array, findings: tuple[Array, Array, Array]
 ) -> None:
-    for m in even_share(task, tasks, len(stack)):
+    largest, routes, needs_check = findings
+    for m in even_share(task, stack_tasks(len(stack)), len(stack)):
         largest[m], routes[m], needs_check[m] = _read_matrix(stack[m], limit, matrices[m])
 
 

@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core import signs
 from linalg_pca.core.results import Array
+from linalg_pca.eigen.unit_rows import ties_with_largest
 from linalg_pca.runtime.access import entry, load_part, padded, store_part
 from linalg_pca.runtime.jit import inline, step
+from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.simd import W, fma, total, zeros
 
 REAL, IMAGINARY = range(2)
@@ -30,9 +31,8 @@ VECTORS_PER_TASK = 16
 #: The work of one complex multiply-add on a vector's entry, in the units of `parallel_for`.
 ENTRY_WORK = 16
 
-_ties_with_largest = inline(signs.ties_with_largest)
 
-
+@procedure
 def stack_tasks(count: int) -> int:
     """Return how many tasks share `count` matrices, or batches of vectors."""
     return min(count, _MAX_STACK_TASKS)
@@ -135,7 +135,7 @@ def write_with_fixed_phase(out: Array, x: Array) -> None:
     largest = math.sqrt(largest_square)
     for leader in range(len(out)):
         modulus = math.sqrt(squared_modulus(get(x, leader)))
-        if _ties_with_largest(modulus, largest):
+        if ties_with_largest(modulus, largest):
             break
 
     turn = get(x, leader).conjugate() * (1 / (modulus * length))

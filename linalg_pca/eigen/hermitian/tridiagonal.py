@@ -91,21 +91,14 @@ class Tridiagonal:
 def _reduce(
     matrices: Array, tau: Array, phases: Array, scales: Array, t: Array, workspaces: Array
 ) -> None:
-    arguments = (matrices, tau, phases, scales, t, workspaces)
+    arguments = (_Unitary(matrices, tau, phases), scales, t, workspaces)
     work = ENTRY_WORK * t.size * t.shape[1]
     parallel_for(_reduce_part, arguments, len(workspaces), work)
 
 
 @step
-def _reduce_part(
-    task: int,
-    matrices: Array,
-    tau: Array,
-    phases: Array,
-    scales: Array,
-    t: Array,
-    workspaces: Array,
-) -> None:
+def _reduce_part(task: int, unitary: _Unitary, scales: Array, t: Array, workspaces: Array) -> None:
+    matrices, tau, phases = unitary
     for m in even_share(task, len(workspaces), len(matrices)):
         a = matrices[m]
         for j in range(len(a)):
@@ -209,22 +202,17 @@ def _back_transform(
     reflectors: Array, tau: Array, phases: Array, real_rows: Array, rows: Array, workspaces: Array
 ) -> None:
     """Write QDs into `rows`, for each row s of each matrix's `real_rows`."""
-    arguments = (reflectors, tau, phases, real_rows, rows, workspaces)
+    arguments = (_Unitary(reflectors, tau, phases), real_rows, rows, workspaces)
     work = ENTRY_WORK * rows.size * rows.shape[2]
     parallel_for(_back_transform_part, arguments, len(workspaces), work)
 
 
 @step
 def _back_transform_part(
-    task: int,
-    reflectors: Array,
-    tau: Array,
-    phases: Array,
-    real_rows: Array,
-    rows: Array,
-    workspaces: Array,
+    task: int, unitary: _Unitary, real_rows: Array, rows: Array, workspaces: Array
 ) -> None:
     """The vectors go in batches, which meet each reflector while it is in the cache."""
+    reflectors, tau, phases = unitary
     count, wanted, n = rows.shape
     batches_per_matrix = ceil_div(wanted, VECTORS_PER_TASK)
     vectors = workspaces[task]

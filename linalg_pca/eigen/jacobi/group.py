@@ -17,6 +17,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.products.vectors import fill
 from linalg_pca.runtime.access import as_matrix, entry, load
 from linalg_pca.runtime.jit import inline
+from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.simd import W, splat
 
 #: V takes the rotations of this many rounds at once, so that A and V need not share the cache.
@@ -48,19 +49,17 @@ def storage_needed(n: int, size: int) -> int:
     return (_EXTRA_ROWS + 2 * n) * _row_length(n, size)
 
 
+@procedure
 def _row_length(n: int, size: int) -> int:
     # Each half has a column to spare for an unpaired index, and a vector for loads that overrun.
     vectors_in_half = ((n // 2 + 1) * size + W - 1) // W + 1
     return 2 * vectors_in_half * W
 
 
-_row_length_in_kernel = inline(_row_length)
-
-
 @inline
 def lay_out(storage: Array, n: int, size: int) -> Group:
     """Return an uninitialised group at the start of a contiguous vector."""
-    rows = as_matrix(storage, _EXTRA_ROWS + 2 * n, _row_length_in_kernel(n, size))
+    rows = as_matrix(storage, _EXTRA_ROWS + 2 * n, _row_length(n, size))
     return Group(
         n=n,
         size=size,

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core import signs
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import WIDEST_EXPONENT
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_block
@@ -17,6 +16,7 @@ from linalg_pca.eigen.jacobi.graded import has_lost_digits, is_graded_indefinite
 from linalg_pca.eigen.jacobi.group import Group, clear, column, lay_out, per_matrix, storage_needed
 from linalg_pca.eigen.jacobi.sweeps import diagonalise
 from linalg_pca.eigen.notes import note
+from linalg_pca.eigen.unit_rows import ties_with_largest
 from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import entry, load, on_stack, padded, store
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -53,8 +53,6 @@ _LARGEST_INVERTIBLE = 2.0**1022
 _SCRATCH_NUMBERS = storage_needed(SMALL, W)
 _NO_STORAGE = np.empty(0)
 _NO_MARKS = np.empty(0, np.intp)
-
-_ties_with_largest = inline(signs.ties_with_largest)
 
 
 def rotate_stack(
@@ -205,10 +203,14 @@ def _validate_and_choose_scales(
                 return False
             scales[m] = math.nan
             continue
-        # Clamped, so that the scale is a float. `inverse_binade` takes lanes: here just one.
-        clamped = zeros(1) + max(min(largest, _LARGEST_INVERTIBLE), 1.0)
-        scales[m] = _WORKING_SIZE * total(inverse_binade(clamped))
+        clamped = max(min(largest, _LARGEST_INVERTIBLE), 1.0)  # So that the scale is a float.
+        scales[m] = _WORKING_SIZE * inverse_power_of_two(clamped)
     return True
+
+
+@inline
+def inverse_power_of_two(x: float) -> float:
+    return total(inverse_binade(zeros(1) + x))  # `inverse_binade` takes lanes: here just one.
 
 
 @inline
@@ -283,7 +285,7 @@ def normaliser_of(vector: Array, n: int, offset: int, size: int) -> Any:
         largest = maximum(abs(x), largest)
     for i in range(n - 1, -1, -1):  # Backwards, so that the first of the ties remains.
         x = per_matrix(vector, i * size, offset, size)
-        leader = where(_ties_with_largest(x, largest), x, leader)
+        leader = where(ties_with_largest(x, largest), x, leader)
     sign = math.copysign(splat(1.0), leader)
     return sign / math.sqrt(squared_length)
 

@@ -52,8 +52,8 @@ _MIN_SQUARE_RATIO = 10.0 ** (-2 * MAX_DECADES)
 # The cost of one rotation, for each row of X, where preconditioning k rows costs k³.
 _ROTATION_COST = 40
 # One product of m rows costs as much as this share of m² single rotations, and a fixed number more.
-PRODUCT_COST_SHARE = 1 / 50
-PRODUCT_FIXED_COST = 100
+_PRODUCT_COST_SHARE = 1 / 50
+_PRODUCT_FIXED_COST = 100
 # Testing the failed rows alone means moving them together, which pays if they are under this share.
 _RETEST_SHARE = 0.7
 
@@ -136,9 +136,7 @@ def _run_rounds(
             multiply(gram, measured, measured.T, 1.0, UPPER)
         else:
             measure(gram, measured)
-        failures = failing_pairs(
-            gram, table, tolerances_for(m, width, slack, lengths_only), width
-        )
+        failures = failing_pairs(gram, table, tolerances_for(m, width, slack, lengths_only), width)
         note("pairs_tested", failures)
         if failures.total == 0:
             return 0
@@ -245,15 +243,13 @@ def _rotate_failures(x: Array, failures: Failures, workspace: Workspace) -> None
     """Rotate every failing pair: those with small angles together, if there are enough of them."""
     rows = len(x) - failures.first_row
     small_angles = failures.total - failures.large_angles
-    if small_angles <= PRODUCT_COST_SHARE * rows * rows + PRODUCT_FIXED_COST:
-        rotate_one_by_one(x, failures, False)
-        note("rotated_one_by_one", failures.total)
-        return
-
-    _rotate_small_angles(x, failures, workspace)
-    if failures.large_angles:
-        rotate_one_by_one(x, failures, True)
-        note("rotated_one_by_one", failures.large_angles)
+    are_many = small_angles > _PRODUCT_COST_SHARE * rows * rows + _PRODUCT_FIXED_COST
+    if are_many:
+        _rotate_small_angles(x, failures, workspace)
+    remaining = failures.large_angles if are_many else failures.total
+    if remaining:
+        rotate_one_by_one(x, failures, are_many)
+        note("rotated_one_by_one", remaining)
 
 
 @procedure

@@ -175,11 +175,9 @@ def _cosines(gram: Array, inverse_length: Array, p: int, q: int) -> Any:
     return abs(load_part(gram, (p, q))) * inverse_length[p] * load_part(inverse_length, q)
 
 
+@procedure
 def is_large_angle(g_pq: Any, gap: Any, small_angle: float) -> Any:
     return abs(g_pq) > small_angle * abs(gap)
-
-
-_is_large_angle = inline(is_large_angle)
 
 
 @inline
@@ -188,7 +186,7 @@ def _failing_and_large(
 ) -> tuple[Any, Any]:
     """Return the masks of the pairs that fail, and of those whose angles are large."""
     gap = load_part(rows.squared_length, q) - rows.squared_length[p]
-    is_large = _is_large_angle(load_part(gram, (p, q)), gap, tolerances.small_angle)
+    is_large = is_large_angle(load_part(gram, (p, q)), gap, tolerances.small_angle)
     # Cosines that pass one by one can still add up to a visible loss of orthogonality.
     adds_up = maximum(load_part(rows.cosine_sum, q), rows.cosine_sum[p]) > tolerances.cosine_sum
     limit_if_small = where(adds_up, _STRICT_COSINE, tolerances.cosine_at_small_angle)
@@ -233,7 +231,7 @@ def fill_small_angles(k: Array, gram: Array, diagonal: Array, small_angle: float
         for q in range(p // W * W, m, W):
             g_pq = load_part(gram, (p, q))
             gap = load_part(diagonal, q) - diagonal[p]
-            is_left_out = _is_large_angle(g_pq, gap, small_angle) | (gap == 0.0)
+            is_left_out = is_large_angle(g_pq, gap, small_angle) | (gap == 0.0)
             store_part(k, (p, q), where(is_left_out, 0.0, -g_pq / gap))
 
     # The lower triangle is filled in strips of W columns, whose mirror rows stay in the cache.

@@ -41,7 +41,7 @@ def find_preconditioner(gram: Array, workspace: Workspace) -> None:
     reduction = tridiagonalise(gram, workspace.reduction)
     note("tridiagonalised", reduction)
     # The vectors are orthogonal even if they have not converged, so the outcome does not matter.
-    solve_tridiagonal(reduction.d, reduction.e, workspace, True)
+    solve_tridiagonal(reduction.d, reduction.e, workspace, reduction.d, True)
     note("tridiagonal_solved")
     q = workspace.transform[:n, :n]
     back_transform(q, reduction, workspace.scratch)

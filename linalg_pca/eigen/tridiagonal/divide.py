@@ -99,7 +99,7 @@ def merge_leaves(
     reals: Array,
     indices: Array,
 ) -> bool:
-    """Overwrite the diagonal d with the eigenvalues, descending, and `out` with the eigenvectors.
+    """Write the eigenvalues into d, ascending, and the eigenvectors into `out`, descending.
 
     e is the off-diagonal. Entries must be under 2^500, so that their squares are floats. `q` and
     `u` are workspace. Like `out`, they are square, with room for a whole number of leaves. For
@@ -130,13 +130,13 @@ def merge_leaves(
         parallel_for(_merge, (merges, d, e, q, out, u, reals, indices), merges, shared_work)
         pieces = merges
 
-    # Sort the pairs, largest first, from a copy of the eigenvalues.
+    # Sort the eigenpairs, from a copy of the eigenvalues.
     vectors = _name_vectors(reals, indices, 0, n)
     copy_row(vectors.poles, d)
     sort_order(vectors.poles, vectors.ascending)
     for i in range(n):
         vectors.row_of[i] = n - 1 - i
-        d[n - 1 - i] = vectors.poles[vectors.ascending[i]]
+        d[i] = vectors.poles[vectors.ascending[i]]
     copy_rows(out, vectors.row_of, q[:, :width], vectors.ascending)
     return max_abs(vectors.unconverged) == 0
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, B_LOWER, B_UPPER, UPPER, multiply
-from linalg_pca.products.symmetric import band, count_bands, multiply_symmetric
+from linalg_pca.products.symmetric import MAX_BANDS, band, count_bands, multiply_symmetric
 from linalg_pca.products.vectors import ceil_div, copy_row, dot, fill, scale, subtract_rows
 from linalg_pca.runtime.access import load, on_stack, store
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -48,8 +48,8 @@ _ONE_TASK_UP_TO = 48
 _PADDED_BLOCK = _LARGEST_BLOCK + 8
 _COEFFICIENT_ROWS = 2 * _ROWS_PER_TASK
 
-# Enough for `pending` and `partners` together, and later for the blocks' Ts.
-SCRATCH_ROWS = max(2 * _PENDING_ROWS, _LARGEST_BLOCK)
+#: Enough for the partial sums of Av, and `pending` and `partners`. Later it holds the blocks' Ts.
+SCRATCH_ROWS = MAX_BANDS + max(2 * _PENDING_ROWS, _LARGEST_BLOCK)
 
 
 class Reduction(NamedTuple):
@@ -65,16 +65,15 @@ class Reduction(NamedTuple):
 
 
 @kernel
-def tridiagonalise(
-    a: Array, d: Array, e: Array, tau: Array, scratch: Array, partial_sums: Array
-) -> None:
+def tridiagonalise(a: Array, d: Array, e: Array, tau: Array, scratch: Array) -> None:
     """Write the tridiagonal matrix to d and e, and overwrite A with the reflectors.
 
     A is an upper triangle whose diagonal blocks of W x W are whole, as `multiply` leaves one.
     """
     panels = ceil_div(max(len(a) - _PANELS_ABOVE_ORDER, 0), _PANEL)
-    _reduce_in_panels(a, panels * _PANEL, d, e, tau, scratch, partial_sums)
-    _reduce_one_by_one(a, panels * _PANEL, d, e, tau, scratch, partial_sums)
+    partial_sums, updates = scratch[:MAX_BANDS], scratch[MAX_BANDS:]
+    _reduce_in_panels(a, panels * _PANEL, d, e, tau, updates, partial_sums)
+    _reduce_one_by_one(a, panels * _PANEL, d, e, tau, updates, partial_sums)
 
 
 @kernel

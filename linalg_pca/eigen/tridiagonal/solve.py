@@ -20,7 +20,7 @@ from linalg_pca.eigen.tridiagonal import divide, householder
 from linalg_pca.eigen.tridiagonal.divide import LEAF
 from linalg_pca.eigen.tridiagonal.householder import Reduction
 from linalg_pca.eigen.tridiagonal.inverse_iteration import eigenvectors_at
-from linalg_pca.eigen.tridiagonal.workspace import ReductionViews, Workspace
+from linalg_pca.eigen.tridiagonal.workspace import Workspace
 from linalg_pca.eigen.unit_rows import write_unit_rows
 from linalg_pca.products.bands import bandwidth
 from linalg_pca.products.vectors import fill, mirror
@@ -36,7 +36,7 @@ _LEAVES_PER_TASK = 64
 
 
 @procedure
-def reduce(a: Array, views: ReductionViews) -> Reduction:
+def reduce(a: Array, views: Reduction) -> Reduction:
     """Reduce the matrix of which `a` holds the upper triangle."""
     _mirror_diagonal_blocks(a)
     reduction = tridiagonalise(a, views)
@@ -54,10 +54,7 @@ def solve_reduced(
     """
     n = len(values)
     with_vectors = len(vectors) > 0
-    descending = workspace.divide.eigenvalues[:n]
-    _copy_vector(descending, reduction.d)
-    converged = solve_tridiagonal(descending, reduction.e, workspace, with_vectors)
-    _copy_vector(values, descending[::-1])
+    converged = solve_tridiagonal(reduction.d, reduction.e, workspace, values, with_vectors)
     note("divided_and_conquered", with_vectors)
     if with_vectors:
         _write_vectors(workspace.transform[:n, :n], reduction, workspace, vectors[::-1])
@@ -81,7 +78,7 @@ def some_vectors(
             _write_vectors(z, reduction, workspace, vectors)
             return vectors
 
-    converged = solve_tridiagonal(reduction.d.copy(), reduction.e, workspace, True)
+    converged = solve_tridiagonal(reduction.d, reduction.e, workspace, np.empty(n), True)
     note("divided_and_conquered", True)
     z = workspace.transform[n - wanted.stop : n - wanted.start, :n]
     _write_vectors(z, reduction, workspace, vectors[::-1])
@@ -96,7 +93,7 @@ def _write_vectors(z: Array, reduction: Reduction, workspace: Workspace, vectors
 
 
 @procedure
-def tridiagonalise(a: Array, views: ReductionViews) -> Reduction:
+def tridiagonalise(a: Array, views: Reduction) -> Reduction:
     """Reduce an upper triangle whose diagonal blocks of W x W are whole, as `multiply` leaves them.
 
     An A that is tridiagonal already gets no reflectors.
@@ -106,32 +103,35 @@ def tridiagonalise(a: Array, views: ReductionViews) -> Reduction:
     if bandwidth(a) <= 1:
         _read_diagonals(a, d, e)
         return Reduction(d, e, a[:0], tau, views.scratch)
-    householder.tridiagonalise(a, d, e, tau, views.scratch, views.partial_sums)
+    householder.tridiagonalise(a, d, e, tau, views.scratch)
     return Reduction(d, e, a, tau, views.scratch)
 
 
 @procedure
-def solve_tridiagonal(d: Array, e: Array, workspace: Workspace, with_vectors: bool) -> bool:
-    """Overwrite d with the eigenvalues, descending, and return whether they converged.
+def solve_tridiagonal(
+    d: Array, e: Array, workspace: Workspace, values: Array, with_vectors: bool
+) -> bool:
+    """Write the eigenvalues, ascending, and return whether they converged. `values` may be d.
 
-    Jacobi's sweeps solve the leaves. The eigenvectors go into the rows of `workspace.transform`.
+    The eigenvectors go into the rows of `workspace.transform`, largest eigenvalue first.
     """
     n = len(d)
     views = workspace.divide
     count = -(-n // LEAF)
     leaves = views.leaves[:count, :LEAF]
-    vectors = views.leaves[:count, LEAF : 2 * LEAF]
-    values = views.leaves[:count, 2 * LEAF]
+    leaf_vectors = views.leaves[:count, LEAF : 2 * LEAF]
+    leaf_values = views.leaves[:count, 2 * LEAF]
     for leaf in range(count):
         clear(leaves[leaf])
     divide.tear_into_leaves(d, e, leaves)
 
     tasks = min(-(-count // _LEAVES_PER_TASK), len(views.tallies))
     tallies = views.tallies[:tasks, :TALLY_COLUMNS]
+    sweeps = views.max_sweeps
     no_storage = d[:0]
     no_marks = tallies[0, :0]
     outcome = solve_parts(
-        leaves, values, vectors, LOWER_ONLY, False, views.max_sweeps, no_storage, tallies, no_marks
+        leaves, leaf_values, leaf_vectors, LOWER_ONLY, False, sweeps, no_storage, tallies, no_marks
     )
 
     out = workspace.transform if with_vectors else views.ends[:n]
@@ -140,7 +140,7 @@ def solve_tridiagonal(d: Array, e: Array, workspace: Workspace, with_vectors: bo
     reals = views.merge_reals[:, :n]
     indices = views.merge_indices[:, :n]
     clear(reals)
-    converged = divide.merge_leaves(d, e, values, vectors, out, q, u, reals, indices)
+    converged = divide.merge_leaves(values, e, leaf_values, leaf_vectors, out, q, u, reals, indices)
     return converged and outcome == SOLVED
 
 
@@ -171,9 +171,3 @@ def _read_diagonals(a: Array, d: Array, e: Array) -> None:
     for i in range(len(a)):
         d[i] = a[i, i]
         e[i] = a[i, i + 1] if i + 1 < len(a) else 0.0
-
-
-@kernel
-def _copy_vector(out: Array, x: Array) -> None:
-    for i in range(len(x)):
-        out[i] = x[i]

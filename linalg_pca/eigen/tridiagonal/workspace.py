@@ -14,8 +14,7 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.jacobi import stacks
 from linalg_pca.eigen.tridiagonal.divide import ENDS, LEAF
-from linalg_pca.eigen.tridiagonal.householder import SCRATCH_ROWS
-from linalg_pca.products.symmetric import MAX_BANDS
+from linalg_pca.eigen.tridiagonal.householder import SCRATCH_ROWS, Reduction
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.procedures import procedure
 
@@ -25,9 +24,7 @@ MAX_ROUNDS = 100
 #: and by a task, which adds `TaskViews.entries`.
 MATRICES_OF_STEP, MATRICES_OF_SOLVE, MATRICES_OF_TASK = 4, 5, 6
 
-_FIRST_PARTIAL_SUM = 25
-_FIRST_SCRATCH_ROW = _FIRST_PARTIAL_SUM + MAX_BANDS
-_REAL_ROWS = _FIRST_SCRATCH_ROW + SCRATCH_ROWS
+_REAL_ROWS = 24 + SCRATCH_ROWS
 _INDEX_ROWS = 15
 
 
@@ -47,20 +44,9 @@ class CholeskyViews(NamedTuple):
     projector_pivots: Array
 
 
-class ReductionViews(NamedTuple):
-    """The arguments of `householder.tridiagonalise`."""
-
-    d: Array
-    e: Array
-    tau: Array
-    partial_sums: Array
-    scratch: Array
-
-
 class DivideViews(NamedTuple):
     """For divide and conquer."""
 
-    eigenvalues: Array
     #: For each leaf: its matrix, then its eigenvectors, then its eigenvalues.
     leaves: Array
     #: What Jacobi's sweeps report about the leaves, with a row for each task.
@@ -102,7 +88,8 @@ class Workspace(NamedTuple):
     scratch: Array
     merge_scratch: Array
     cholesky: CholeskyViews
-    reduction: ReductionViews
+    #: Room for a tridiagonal form. It has no reflectors yet.
+    reduction: Reduction
     divide: DivideViews
     rows: RowViews
 
@@ -114,8 +101,7 @@ class TaskViews(NamedTuple):
     entries: Array
     eigenvalues: Array
     #: The workspace of `check_symmetric.screen_bands`.
-    band_sizes: Array
-    band_asymmetries: Array
+    per_band: Array
 
 
 class Storage(NamedTuple):
@@ -126,6 +112,7 @@ class Storage(NamedTuple):
     indices: Array
     leaves: Array
     ends: Array
+    is_in_use: Array
     max_sweeps: int
     max_rounds: int
 
@@ -140,6 +127,7 @@ def allocate_storage(slots: int, matrices: int, n: int) -> Storage:
         indices=np.empty((slots, _INDEX_ROWS, size), np.intp),
         leaves=np.empty((slots, leaves, 2 * LEAF + 1, LEAF)),
         ends=np.empty((slots, 2 * size, ENDS)),
+        is_in_use=np.zeros(slots, np.intp),
         max_sweeps=stacks.MAX_SWEEPS,
         max_rounds=MAX_ROUNDS,
     )
@@ -163,29 +151,24 @@ def name_views(storage: Storage, slot: int) -> Workspace:
         pivots=indices[0],
         projector_pivots=indices[1],
     )
-    reduction = ReductionViews(
-        d=reals[5],
-        e=reals[6],
-        tau=reals[7],
-        partial_sums=reals[_FIRST_PARTIAL_SUM:_FIRST_SCRATCH_ROW],
-        scratch=reals[_FIRST_SCRATCH_ROW:],
+    reduction = Reduction(
+        d=reals[5], e=reals[6], reflectors=matrices[0, :0], tau=reals[7], scratch=reals[24:]
     )
     divide = DivideViews(
-        eigenvalues=reals[8],
         leaves=storage.leaves[slot],
         tallies=indices[2:6],
         max_sweeps=storage.max_sweeps,
         ends=storage.ends[slot],
-        merge_reals=reals[9:15],
+        merge_reals=reals[8:14],
         merge_indices=indices[6:10],
     )
     rows = RowViews(
-        stats_table=reals[15:21],
+        stats_table=reals[14:20],
         origins=indices[10],
         cluster_starts=indices[11],
         cluster_stops=indices[12],
         max_rounds=storage.max_rounds,
-        squared_lengths=reals[21],
+        squared_lengths=reals[20],
         row_of=indices[13],
         column_of=indices[14],
     )
@@ -207,7 +190,6 @@ def name_views(storage: Storage, slot: int) -> Workspace:
 def name_task_views(storage: Storage, slot: int, n: int) -> TaskViews:
     return TaskViews(
         entries=storage.matrices[slot, 5, :n, :n],
-        eigenvalues=storage.reals[slot, 22, :n],
-        band_sizes=storage.reals[slot, 23],
-        band_asymmetries=storage.reals[slot, 24],
+        eigenvalues=storage.reals[slot, 21, :n],
+        per_band=storage.reals[slot, 22:24],
     )

@@ -26,14 +26,14 @@ def test_divide_and_conquer_diagonalises_a_tridiagonal_matrix(n, kind, rng):
     }[kind]
     t = tridiagonal(d, e)
     workspace = allocate_workspace(n)
-    values_alone = d.copy()
-    assert solve_tridiagonal(values_alone, e, workspace, False)
-    assert solve_tridiagonal(d, e, workspace, True)
-    assert_allclose(values_alone, d, rtol=0, atol=1e-15)
+    values_alone, values = np.empty((2, n))
+    assert solve_tridiagonal(d, e, workspace, values_alone, False)
+    assert solve_tridiagonal(d, e, workspace, values, True)
+    assert_allclose(values_alone, values, rtol=0, atol=1e-15)
     q = workspace.transform[:n, :n]
     assert_orthonormal(q)
-    assert (np.diff(d) <= 0).all()
-    assert_allclose(q @ t @ q.T, np.diag(d), rtol=0, atol=1e-14)
+    assert (np.diff(values) >= 0).all()
+    assert_allclose(q @ t @ q.T, np.diag(values[::-1]), rtol=0, atol=1e-14)
 
 
 def active_poles(d, z, q, support):
