@@ -13,8 +13,8 @@ from linalg_pca.core.results import Array
 
 # Checking a matrix and forming its symmetric part hold this many of its size at once.
 _COPIES_TO_CHECK = 4
-# Mirror entries that agree to this share were probably rounded apart. Their mean then has the
-# right eigenvalues to about the square of this. The mean of any others has nothing to do with them.
+# If a_ij and a_ji agree to this share, they probably differ by rounding, and averaging them moves
+# the eigenvalues by about its square. Averaging a wider gap would give unrelated eigenvalues.
 _MAX_GAP_TO_AVERAGE = 1e-3
 
 
@@ -31,11 +31,40 @@ def square_matrices(data: Any, allow_complex: bool = False) -> Array:
     return a
 
 
+def quietly_as(a: Array, dtype: Any) -> Array:
+    """Return A in this type. A number beyond its range becomes infinite, with no warning."""
+    if a.dtype == dtype:
+        return a
+    with np.errstate(over="ignore"):
+        return a.astype(dtype)
+
+
+def entries_read(a: Array, triangle: str | None) -> Array:
+    """Return A with zeros for what `UPLO=triangle` leaves unread.
+
+    That is the other triangle, and the imaginary part of the diagonal.
+    """
+    if triangle is None:
+        return a
+    entries = np.triu(a) if triangle == "U" else np.tril(a)
+    if a.dtype.kind == "c":
+        diagonal = np.arange(a.shape[-1])
+        entries.imag[..., diagonal, diagonal] = 0
+    return entries
+
+
+def require_valid(a: Array, triangle: str | None, place: tuple[int, ...] = ()) -> None:
+    """Raise unless the given triangle is finite, or with none, A is finite and symmetric."""
+    if triangle is None:
+        require_symmetric(a, place)
+    else:
+        require_finite(entries_read(a, triangle), place)
+
+
 def require_finite(a: Array, place: tuple[int, ...] = ()) -> None:
     """Raise if `a` holds NaN or infinity. `place` is its index in a larger stack."""
     dtype = complex_type(a.dtype) if a.dtype.kind == "c" else float_type(a.dtype)
-    with np.errstate(over="ignore"):  # A long double can be finite, and too large to work with.
-        a = a.astype(dtype, copy=False)
+    a = quietly_as(a, dtype)  # A long double can be finite, and too large to work with.
     if not np.isfinite(a).all():
         at = np.argwhere(~np.isfinite(a))[0].tolist()
         raise not_finite_entry([*place, *at], a[tuple(at)])
@@ -50,7 +79,7 @@ def require_symmetric(a: Array, place: tuple[int, ...] = ()) -> None:
     """Raise unless a matrix, or each of a stack, is finite and symmetric but for rounding.
 
     A complex one must be Hermitian. `place` is the index of `a` in a larger stack. The tuned
-    solvers make a quicker and stricter test while they read a matrix, and call this if in doubt.
+    solvers make a quicker and stricter test while they read a matrix, and call this if it fails.
     """
     require_finite(a, place)
     if not a.size:

@@ -1,19 +1,23 @@
-"""A quick screen for `core.symmetry`, which finds a matrix's largest entry in the same reading.
+"""The screen: a quick test that a matrix is finite and symmetric, made in one reading.
 
-The rule for what counts as symmetric is in `core.symmetry` alone. The screen refuses nothing. It
-clears a matrix whose entries are all finite, and within the limit of their mirrors beside |a_ij| or
-beside √|a_ii·a_jj|. Neither is more than a scale that the rule uses, so the rule would accept that
-matrix too. Any other is in doubt, and the caller asks `core.matrices.require_symmetric`.
+The rule for what counts as symmetric is in `core.symmetry`. The screen is stricter, and refuses
+nothing. A matrix passes if all its entries are finite, and each has
 
-Each function returns the largest |a_ij| in the lower triangle, and the asymmetry: the widest gap
-between an entry and its mirror. An asymmetry of NaN reports a doubt.
+    |a_ij − a_ji| ≤ limit·max(|a_ij|, √|a_ii·a_jj|).
+
+Any other needs the full check of `core.matrices.require_symmetric`, which the caller makes.
+
+Each screen returns the largest |a_ij| in the lower triangle, and the asymmetry: the largest
+|a_ij − a_ji|. An asymmetry of NaN means that the matrix needs the full check.
 """
 
 import math
 
 import numpy as np
 
+from linalg_pca.core.arrays import float_type
 from linalg_pca.core.results import Array
+from linalg_pca.core.symmetry import asymmetry_limit
 from linalg_pca.products.vectors import ceil_div, copy
 from linalg_pca.runtime.access import entry, load_part, on_stack, prefetch
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -31,15 +35,23 @@ _ENTRY_WORK = 20
 Span = tuple[int, int]
 
 
+def screen_input(a: Array, triangle: str | None) -> tuple[Array, float]:
+    """Return a real A as floats, with the chosen triangle below, and the limit of its asymmetry."""
+    floats = a.astype(float_type(a.dtype), copy=False)
+    if triangle is None:
+        return floats, asymmetry_limit(a.dtype)
+    return (floats.mT if triangle == "U" else floats), LOWER_ONLY
+
+
 def screen_matrix(a: Array, limit: float) -> tuple[float, float]:
     """Screen the whole of a float matrix, in bands of rows that the threads share."""
-    return screen_bands(a, limit, np.empty(len(a)), np.empty(len(a)))
+    return screen_bands(a, limit, np.empty((2, len(a))))
 
 
 @inline
 def screen_block(a: Array, rows: Span, columns: Span, limit: float) -> tuple[float, float]:
     """Screen the part of the lower triangle in these rows and columns, an entry at a time."""
-    size = asymmetry = nan_if_in_doubt = 0.0
+    size = asymmetry = nan_if_needs_check = 0.0
     for j in range(columns[0], columns[1]):
         for i in range(max(j, rows[0]), rows[1]):
             x = np.float64(entry(a, (i, j)))
@@ -47,18 +59,18 @@ def screen_block(a: Array, rows: Span, columns: Span, limit: float) -> tuple[flo
             gap = abs(x - mirror)
             size = max(size, abs(x))
             asymmetry = max(asymmetry, gap)
-            nan_if_in_doubt += 0 * gap  # Finds an entry that is not finite, without a branch.
+            nan_if_needs_check += 0 * gap  # Finds an entry that is not finite, without a branch.
             if gap > limit * abs(x):
                 own_scale = math.sqrt(abs(entry(a, (i, i)))) * math.sqrt(abs(entry(a, (j, j))))
                 if gap > limit * own_scale:
-                    nan_if_in_doubt = math.nan
-    return size, asymmetry + nan_if_in_doubt
+                    nan_if_needs_check = math.nan
+    return size, asymmetry + nan_if_needs_check
 
 
 @kernel
-def screen_bands(a: Array, limit: float, sizes: Array, asymmetries: Array) -> tuple[float, float]:
-    """`screen_matrix` for kernels. The last two arguments are workspace, as long as a row."""
-    sizes = sizes[: ceil_div(len(a), _TILE)]
+def screen_bands(a: Array, limit: float, per_band: Array) -> tuple[float, float]:
+    """`screen_matrix` for kernels. `per_band` is a workspace of two rows, as long as A's."""
+    sizes, asymmetries = per_band[0, : ceil_div(len(a), _TILE)], per_band[1]
     parallel_for(_screen_band, (a, limit, sizes, asymmetries), len(sizes), _ENTRY_WORK * a.size)
     size = asymmetry = 0.0
     for band in range(len(sizes)):
@@ -86,7 +98,7 @@ def _screen_band(task: int, a: Array, limit: float, sizes: Array, asymmetries: A
 
 @inline
 def _screen_tile(a: Array, top: int, bottom: int, left: int, limit: float) -> tuple[float, float]:
-    """Screen a tile below the diagonal in vectors, with gaps judged beside |a_ij| alone."""
+    """Screen a tile below the diagonal in vectors, with each gap compared to |a_ij| alone."""
     reads_mirror = limit != LOWER_ONLY
     tile = on_stack(_TILE, _TILE)
     mirror_tile = on_stack(_TILE, _TILE)
@@ -94,7 +106,7 @@ def _screen_tile(a: Array, top: int, bottom: int, left: int, limit: float) -> tu
     if reads_mirror:
         copy(mirror_tile, a[left : left + _TILE, top:bottom].T)
 
-    size = asymmetry = nan_if_in_doubt = zeros(W)
+    size = asymmetry = nan_if_needs_check = zeros(W)
     for i in range(bottom - top):
         for j in range(0, _TILE, W):
             # The next tile, and its mirror.
@@ -107,5 +119,5 @@ def _screen_tile(a: Array, top: int, bottom: int, left: int, limit: float) -> tu
             asymmetry = maximum(gap, asymmetry)
             # Adding 0·x makes the gap NaN for an infinite x, which would otherwise pass.
             is_clear = fma(0.0, x, gap) <= limit * abs(x)
-            nan_if_in_doubt = where(is_clear, nan_if_in_doubt, math.nan)
-    return largest(size), largest(asymmetry) + total(nan_if_in_doubt)
+            nan_if_needs_check = where(is_clear, nan_if_needs_check, math.nan)
+    return largest(size), largest(asymmetry) + total(nan_if_needs_check)

@@ -1,11 +1,9 @@
-"""Run the real solver, and listen to it."""
+"""`explain`: run a solver, and record the notes that it leaves."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from linalg_pca.core.errors import ConvergenceError
-from linalg_pca.eigen.explanation.hermitian import HermitianRecorder
+from linalg_pca.eigen.explanation.eigh import EighRecorder
 from linalg_pca.eigen.explanation.lanczos import LanczosRecorder
 from linalg_pca.eigen.explanation.recorder import Recorder
 from linalg_pca.eigen.explanation.result import Explanation
@@ -22,8 +20,10 @@ def explain(a: Any, k: int | None = None, **options: Any) -> Explanation:
 
     Parameters
     ----------
-    a : array, or with `k` anything that `top_eigenpairs` takes
+    a : array_like
+        The matrix or stack. With `k`, anything that `top_eigenpairs` takes.
     k : int, optional
+        Explain `top_eigenpairs` for this many eigenpairs, in place of `eigh`.
     **options
         These go to the solver: `UPLO` and `precondition`, or `which`, `tol`, `start` and
         `max_products`.
@@ -46,22 +46,20 @@ def explain(a: Any, k: int | None = None, **options: Any) -> Explanation:
     >>> explanation.result.eigenvalues
     array([1., 3.])
     """
+    recorder: Recorder
     if k is None:
-        recorder = HermitianRecorder(may_precondition=options.get("precondition", True))
-        return _record("eigh", partial(eigh, a, **options), recorder)
-    return _record("top_eigenpairs", partial(top_eigenpairs, a, k, **options), LanczosRecorder())
-
-
-def _record(solver: str, solve: Callable[[], Any], recorder: Recorder) -> Explanation:
+        recorder = EighRecorder(may_precondition=options.get("precondition", True))
+    else:
+        recorder = LanczosRecorder()
     kernels_before = len(kernel_of)
     with listening(recorder.hear):
         try:
-            outcome = solve()
+            outcome: Any = eigh(a, **options) if k is None else top_eigenpairs(a, k, **options)
         except ConvergenceError as error:
             outcome = error
     recorder.hear("gave_up" if isinstance(outcome, ConvergenceError) else "returned", ())
     return Explanation(
-        solver=solver,
+        solver="eigh" if k is None else "top_eigenpairs",
         route=" and ".join(recorder.routes),
         reasons=recorder.reasons(),
         steps=tuple(recorder.steps),

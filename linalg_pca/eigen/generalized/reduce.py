@@ -1,33 +1,35 @@
-"""The reduction of each pair (A, B) of a stack to one symmetric matrix with the same eigenvalues.
+"""The reduction of each pencil (A, B) to one symmetric matrix, and the way back.
 
 1. Scale both, by powers of two, so that the diagonal of B is near 1. The units are now gone.
 2. Factor B = MᵀM, where M is lower triangular once the variables are put in the pivots' order.
 3. Invert the factor: L = M⁻¹, so that LᵀBL = I.
-4. Form C = LᵀAL. If Cy = λy, then v = Ly has Av = λBv.
+4. Form C = LᵀAL. If Cy = λy, then v = Ly has Av = λBv: see `back_transform`.
 
 As L is lower triangular, step 4 adds later rows of A to earlier ones, and never the reverse. Step 2
-puts the largest ratios a_ii/b_ii first. So no large row swamps a small one, C is graded as A is,
-and Jacobi's method finds its small eigenvalues to their own precision.
+puts the largest ratios a_ii/b_ii first. So no large row is added to a small one, C is graded as A
+is, and Jacobi's method finds its small eigenvalues to relative accuracy.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_bands
 from linalg_pca.eigen.factors.cholesky import PANEL, factor_in_place
-from linalg_pca.eigen.hermitian.tasks import stack_tasks
-from linalg_pca.products.dense import B_LOWER, UPPER, multiply
+from linalg_pca.eigen.hermitian.split import stack_tasks
+from linalg_pca.eigen.jacobi.stacks import inverse_power_of_two
+from linalg_pca.eigen.unit_rows import ties_with_largest
+from linalg_pca.products.dense import B_LOWER, B_UPPER, UPPER, multiply
 from linalg_pca.products.vectors import copy, dot, fill, mirror, scale, subtract_rows
 from linalg_pca.runtime.access import entry, load_part, padded, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import even_share, parallel_for
-from linalg_pca.runtime.simd import W, inverse_binade, largest, maximum, total, zeros
+from linalg_pca.runtime.simd import W, largest, maximum, total, zeros
 
-# What the reduction finds in a pair, joined with |. With any but the first, C is NaN.
-#: The screen could not clear A or B as symmetric. Their symmetric parts were reduced.
+# What the reduction finds in a pencil, joined with |. With any but the first, C is NaN.
+#: The screen did not pass A or B. Their symmetric parts were reduced.
 SYMMETRY_NEEDS_CHECK = 1
 NOT_FINITE = 2
 #: Cholesky's factorisation of B broke down.
@@ -35,13 +37,14 @@ NO_FACTOR = 4
 #: The eigenvalues overflow, or all of them underflow.
 OUT_OF_RANGE = 8
 
-# Up to this order, the threads share a stack's pairs. Above it, they share each pair's products.
-_LARGEST_SHARED_BY_PAIRS = 256
-# The work of a pair is its flops and a cost for each entry, in the units of `parallel_for`.
+# Up to this order, each task takes whole pencils. Above it, the threads share each product.
+_LARGEST_SHARED_BY_PENCILS = 256
+# The work for each entry, apart from flops, in the units of `parallel_for`: to reduce, and back.
 _ENTRY_WORK = 1000
+_BACK_ENTRY_WORK = 300
 # From this order, rows that start on cache lines repay the microsecond that it takes to place them.
 _MIN_PADDED = 32
-# The rows of a workspace beside its two squares.
+# The rows of a workspace in addition to its two n x n matrices.
 _WORKSPACE_VECTORS = 3
 # L is found this many rows at a time: enough to repay the product's packing of the earlier rows.
 _INVERSE_PANEL = 96
@@ -53,15 +56,18 @@ _DIAGONAL_BOUND = 4
 _MIN_WEIGHT = 2.0**-450
 _MIN_RELATIVE_SIZE = 2.0**-950
 
+#: The limits of asymmetry in `check_symmetric`, for A and for B.
+_Limits = tuple[float, float]
+
 
 class Reduction(NamedTuple):
-    """The reduced pairs of a flat stack. Variable i of C is variable order[i] of the pair."""
+    """The reduced pencils of a flat stack. Variable i of C is variable order[i] of the pencil."""
 
     #: Only the upper triangles are valid.
     c: Array
-    #: L, for the scaled pair.
+    #: L, for the scaled pencil.
     inverse_factors: Array
-    #: The power of two that scaled each variable, in the pair's own order.
+    #: The power of two that scaled each variable, in the pencil's own order.
     scales: Array
     order: Array
     findings: Array
@@ -69,13 +75,12 @@ class Reduction(NamedTuple):
     conditions: Array
 
 
-def reduce_pairs(
-    a: Array, b: Array, limits: tuple[float, float], is_embedded: bool
+def reduce_pencils(
+    a: Array, b: Array, limits: _Limits, is_embedded: bool
 ) -> tuple[Reduction, int, float]:
     """Reduce two flat float64 stacks. Return all the findings joined, and the worst condition, too.
 
-    `limits` are those of `check_symmetric`, for A and for B. If the pair `is_embedded`, it stands
-    for a complex one, and so will C and L.
+    If a pencil `is_embedded`, it is the real form of a complex one, and so are its C and L.
     """
     count, n, _ = a.shape
     reduction = Reduction(
@@ -86,41 +91,30 @@ def reduce_pairs(
         findings=np.empty(count, np.intp),
         conditions=np.empty(count),
     )
-    workspaces = allocate_workspaces(count, 2 * n + _WORKSPACE_VECTORS, n)
-    findings, condition = _reduce_parts(a, b, *limits, is_embedded, workspaces, *reduction)
+    workspaces = _allocate_workspaces(count, 2 * n + _WORKSPACE_VECTORS, n)
+    findings, condition = _reduce_parts(a, b, limits, is_embedded, workspaces, tuple(reduction))
     return reduction, findings, condition
 
 
-def allocate_workspaces(count: int, rows: int, n: int) -> Array:
-    """Return a matrix of at least n columns for each part of a stack of `count` pairs."""
-    parts = stack_tasks(count) if n <= _LARGEST_SHARED_BY_PAIRS else 1
+def _allocate_workspaces(count: int, rows: int, n: int) -> Array:
+    """Return a matrix of at least n columns for each part of a stack of `count` pencils."""
+    parts = stack_tasks(count) if n <= _LARGEST_SHARED_BY_PENCILS else 1
     return np.empty((parts, rows, n)) if n < _MIN_PADDED else padded(parts, rows, n)
 
 
 @kernel
 def _reduce_parts(
-    a: Array,
-    b: Array,
-    a_limit: float,
-    b_limit: float,
-    is_embedded: bool,
-    workspaces: Array,
-    c: Array,
-    inverse_factors: Array,
-    scales: Array,
-    order: Array,
-    findings: Array,
-    conditions: Array,
+    a: Array, b: Array, limits: _Limits, is_embedded: bool, workspaces: Array, fields: Any
 ) -> tuple[int, float]:
-    """The reduction comes field by field, since Python passes a named tuple to a kernel slowly."""
-    reduction = Reduction(c, inverse_factors, scales, order, findings, conditions)
-    arguments = (a, b, a_limit, b_limit, is_embedded, workspaces, reduction)
-    parallel_for(_reduce_part, arguments, len(workspaces), c.size * (c.shape[1] + _ENTRY_WORK))
+    """The `Reduction` comes as a plain tuple of `fields`, which Python passes far more quickly."""
+    reduction = Reduction(*fields)
+    arguments = (a, b, limits, is_embedded, workspaces, reduction)
+    parallel_for(_reduce_part, arguments, len(workspaces), a.size * (a.shape[1] + _ENTRY_WORK))
     all_findings = 0
     worst_condition = 0.0
-    for pair in range(len(c)):
-        all_findings |= findings[pair]
-        worst_condition = max(worst_condition, conditions[pair])
+    for pencil in range(len(a)):
+        all_findings |= reduction.findings[pencil]
+        worst_condition = max(worst_condition, reduction.conditions[pencil])
     return all_findings, worst_condition
 
 
@@ -129,32 +123,31 @@ def _reduce_part(
     part: int,
     a: Array,
     b: Array,
-    a_limit: float,
-    b_limit: float,
+    limits: _Limits,
     is_embedded: bool,
     workspaces: Array,
     reduction: Reduction,
 ) -> None:
     n = a.shape[1]
     workspace = workspaces[part, :, :n]
-    for pair in even_share(part, len(workspaces), len(a)):
-        findings = _load_upper_triangle(workspace[:n], a[pair], a_limit, workspace[2 * n :])
-        findings |= _load_upper_triangle(workspace[n:], b[pair], b_limit, workspace[2 * n :])
-        reduction.conditions[pair] = 0.0
+    for pencil in even_share(part, len(workspaces), len(a)):
+        findings = _load_upper_triangle(workspace[:n], a[pencil], limits[0], workspace[2 * n :])
+        findings |= _load_upper_triangle(workspace[n:], b[pencil], limits[1], workspace[2 * n :])
+        reduction.conditions[pencil] = 0.0
         if not findings & NOT_FINITE:
-            findings |= _reduce_pair(workspace, is_embedded, reduction, pair)
+            findings |= _reduce_pencil(workspace, is_embedded, reduction, pencil)
         if findings & ~SYMMETRY_NEEDS_CHECK:
             for i in range(n):
                 for j in range(n):
-                    reduction.c[pair, i, j] = math.nan
-        reduction.findings[pair] = findings
+                    reduction.c[pencil, i, j] = math.nan
+        reduction.findings[pencil] = findings
 
 
 @step
 def _load_upper_triangle(out: Array, a: Array, limit: float, vectors: Array) -> int:
     """Write half of the symmetric matrix that A stands for, and return the findings."""
     n = len(a)
-    _, asymmetry = screen_bands(a, limit, vectors[0], vectors[1])
+    _, asymmetry = screen_bands(a, limit, vectors)
     copy(out, a.T)
     if asymmetry != 0 and limit != LOWER_ONLY:
         for i in range(n):
@@ -166,20 +159,20 @@ def _load_upper_triangle(out: Array, a: Array, limit: float, vectors: Array) -> 
 
 
 @inline
-def _reduce_pair(workspace: Array, is_embedded: bool, reduction: Reduction, pair: int) -> int:
+def _reduce_pencil(workspace: Array, is_embedded: bool, reduction: Reduction, pencil: int) -> int:
     """Reduce the A and B that lie in the workspace, and return the findings."""
     n = workspace.shape[1]
     a = workspace[:n]
     b = workspace[n : 2 * n]
     weights = workspace[2 * n]
-    c = reduction.c[pair]
-    inverse = reduction.inverse_factors[pair]
-    scales = reduction.scales[pair]
-    order = reduction.order[pair]
+    c = reduction.c[pencil]
+    inverse = reduction.inverse_factors[pencil]
+    scales = reduction.scales[pencil]
+    order = reduction.order[pencil]
 
     # 1. Scale.
     for i in range(n):
-        scales[i] = _inverse_power_of_two(math.sqrt(max(entry(b, (i, i)), _MIN_NORMAL)))
+        scales[i] = inverse_power_of_two(math.sqrt(max(entry(b, (i, i)), _MIN_NORMAL)))
     mirror(a)
     is_in_range = _scale_and_weigh(a, scales, weights)
     _scale_upper_triangle(b, scales, weights)
@@ -196,7 +189,7 @@ def _reduce_pair(workspace: Array, is_embedded: bool, reduction: Reduction, pair
     condition = _unweigh_and_bound_condition(inverse, weights, order)
     if not math.isfinite(condition):
         return NO_FACTOR
-    reduction.conditions[pair] = condition
+    reduction.conditions[pencil] = condition
     if is_embedded:
         _restore_complex_structure(inverse)
 
@@ -209,11 +202,6 @@ def _reduce_pair(workspace: Array, is_embedded: bool, reduction: Reduction, pair
     multiply(product, c, inverse, 1.0, B_LOWER)
     multiply(c, product.T, inverse, 1.0, UPPER | B_LOWER)
     return 0 if is_in_range and _is_upper_triangle_finite(c) else OUT_OF_RANGE
-
-
-@inline
-def _inverse_power_of_two(x: float) -> float:
-    return total(inverse_binade(zeros(1) + x))  # `inverse_binade` takes lanes: here just one.
 
 
 @inline
@@ -242,7 +230,7 @@ def _scale_and_weigh(a: Array, scales: Array, weights: Array) -> bool:
         from_diagonal = math.sqrt(abs(entry(a, (i, i)))) / math.sqrt(size)
         from_row = row_sizes[i] / size  # This is the greater only if A is indefinite.
         relative_size = max(_MIN_RELATIVE_SIZE, max(from_diagonal, from_row))
-        weights[i] = _MIN_WEIGHT * _inverse_power_of_two(relative_size)
+        weights[i] = _MIN_WEIGHT * inverse_power_of_two(relative_size)
     return size > _MIN_NORMAL or largest(given_sizes) == 0
 
 
@@ -293,7 +281,7 @@ def _unweigh_and_bound_condition(inverse: Array, weights: Array, order: Array) -
 
 @inline
 def _restore_complex_structure(inverse: Array) -> None:
-    """Make each odd column exactly i times the one before it. Rounding had parted them.
+    """Make each odd column exactly i times the one before it. Rounding had made them differ.
 
     In the reversed order, the imaginary part of each variable comes before its real part.
     """
@@ -311,3 +299,48 @@ def _is_upper_triangle_finite(a: Array) -> bool:
         for j in range(i, len(a), W):
             nan_if_not_finite += 0.0 * load_part(a, (i, j))
     return not math.isnan(total(nan_if_not_finite))
+
+
+def back_transform(rows: Array, reduction: Reduction) -> None:
+    """Overwrite each pencil's vectors y, which are contiguous rows, with its vectors v."""
+    workspaces = _allocate_workspaces(*rows.shape)
+    _, inverse_factors, scales, order, findings, _ = reduction
+    _transform_parts(rows, (inverse_factors, scales, order, findings), workspaces)
+
+
+@kernel
+def _transform_parts(rows: Array, of_pencils: tuple[Array, ...], workspaces: Array) -> None:
+    work = rows.size * (rows.shape[2] + _BACK_ENTRY_WORK)
+    parallel_for(_transform_part, (rows, of_pencils, workspaces), len(workspaces), work)
+
+
+@step
+def _transform_part(
+    part: int, rows: Array, of_pencils: tuple[Array, ...], workspaces: Array
+) -> None:
+    inverse_factors, scales, order, findings = of_pencils
+    products = workspaces[part, :, : rows.shape[2]]
+    for pencil in even_share(part, len(workspaces), len(rows)):
+        if findings[pencil] & NOT_FINITE:  # It has no L, and its vectors are NaN already.
+            continue
+        multiply(products, rows[pencil], inverse_factors[pencil].T, 1.0, B_UPPER)
+        for k in range(len(products)):
+            _write_vector(rows[pencil, k], products[k], scales[pencil], order[pencil])
+
+
+@inline
+def _write_vector(vector: Array, product: Array, scales: Array, order: Array) -> None:
+    """Undo the pivoting and the scaling, and give the vector the sign of `core.signs`."""
+    n = len(vector)
+    largest = 0.0
+    for i in range(n):
+        variable = entry(order, i)
+        value = entry(product, i) * entry(scales, variable)
+        vector[variable] = value
+        largest = max(largest, abs(value))
+    leader = 0
+    while leader + 1 < n and not ties_with_largest(entry(vector, leader), largest):
+        leader += 1
+    sign = math.copysign(1.0, entry(vector, leader))
+    for i in range(n):
+        vector[i] = sign * entry(vector, i) + 0.0  # Adding zero turns −0 into 0.

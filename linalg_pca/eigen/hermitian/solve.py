@@ -1,10 +1,10 @@
 """The eigenpairs of complex Hermitian matrices, by way of real symmetric ones.
 
     the imaginary part is zero           the real part                    as it is
-    rows of unlike sizes                 a real matrix of order 2n        `doubled`
+    graded                               a real matrix of order 2n        `doubled`
     any other                            a real tridiagonal matrix        `tridiagonal`
 
-The last is the quicker reduction, but its errors are small only beside the norm. Each matrix of a
+The last is the quicker reduction, but its errors are about ε‖A‖. Each matrix of a
 stack takes its own route, so that it gets the same bits as it would alone.
 """
 
@@ -15,6 +15,7 @@ import numpy as np
 
 from linalg_pca.core.arrays import complex_type, float_type
 from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.matrices import quietly_as
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.subsets import ByIndex
@@ -24,7 +25,6 @@ from linalg_pca.eigen.hermitian.reading import (
     DOUBLED,
     TRIDIAGONAL,
     SplitStack,
-    quietly_as,
     read_stack,
 )
 from linalg_pca.eigen.hermitian.split import REAL
@@ -57,10 +57,12 @@ _Reduction = _RealPart | Tridiagonal | Doubled
 
 
 def solve_hermitian(a: Array, request: Request) -> EighResult:
-    """Return the pairs of a complex matrix or stack. If unwanted, the vectors have no columns."""
+    """Return the eigenpairs of a real or complex stack. Unwanted vectors have no columns."""
+    if a.dtype.kind != "c":
+        return solve_symmetric(a, request)
     _require_room(_TRIDIAGONAL_NUMBERS * a.size, a.shape)
     if isinstance(request.subset, ByIndex):
-        # Should it fail, the whole solve gives the error its `partial`, with all the pairs.
+        # If this fails, solve the whole, since the error's `partial` must hold every eigenpair.
         with suppress(ConvergenceError):
             return _solve(a, request)
     # A range of values applies to the results: once they are unscaled, rounded, and all together.
@@ -68,7 +70,7 @@ def solve_hermitian(a: Array, request: Request) -> EighResult:
 
 
 def _solve(a: Array, request: Request) -> EighResult:
-    """Return all the pairs, or a subset by index."""
+    """Return all the eigenpairs, or a subset by index."""
     if not a.size:
         return _results_of_nan(a, request)
 
@@ -130,7 +132,7 @@ def _reduce(stack: SplitStack, route: int, members: Array, request: Request) -> 
 
 
 def _assemble(a: Array, request: Request, parts: list[tuple[Array, EighResult]]) -> EighResult:
-    """Round each route's pairs into its members' places, which are counted along one axis."""
+    """Gather each route's results, in the caller's type. `members` index the flattened stack."""
     *stack_shape, _, n = a.shape
     count = math.prod(stack_shape)
     if len(parts) == 1 and len(parts[0][0]) == count:  # One route took all, so nothing need move.

@@ -1,4 +1,4 @@
-"""Complex vectors in split storage, and what kernels do with them.
+"""Complex vectors in split storage, and how kernels work on them and share them out.
 
 A split vector is a real 2 x n matrix: a row of real parts, and a row of imaginary parts. Complex
 arithmetic then fills the vector lanes with no shuffles. A split matrix is n x 2 x n, by columns.
@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core import signs
 from linalg_pca.core.results import Array
+from linalg_pca.eigen.unit_rows import ties_with_largest
 from linalg_pca.runtime.access import entry, load_part, padded, store_part
 from linalg_pca.runtime.jit import inline, step
+from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.simd import W, fma, total, zeros
 
 REAL, IMAGINARY = range(2)
@@ -23,8 +24,18 @@ REAL, IMAGINARY = range(2)
 Lanes = tuple[Any, Any]
 # Rows that share a cache line delay one another's loads. But shorter ones would be mostly padding.
 _PADDED_FROM = 5
+# Enough to keep 64 threads busy to the end.
+_MAX_STACK_TASKS = 256
+#: This many vectors stay in the level-2 cache together, up to order 2,000 or so.
+VECTORS_PER_TASK = 16
+#: The work of one complex multiply-add on a vector's entry, in the units of `parallel_for`.
+ENTRY_WORK = 16
 
-_ties_with_largest = inline(signs.ties_with_largest)
+
+@procedure
+def stack_tasks(count: int) -> int:
+    """Return how many tasks share `count` matrices, or batches of vectors."""
+    return min(count, _MAX_STACK_TASKS)
 
 
 def split_vectors(*shape: int, n: int) -> Array:
@@ -124,7 +135,7 @@ def write_with_fixed_phase(out: Array, x: Array) -> None:
     largest = math.sqrt(largest_square)
     for leader in range(len(out)):
         modulus = math.sqrt(squared_modulus(get(x, leader)))
-        if _ties_with_largest(modulus, largest):
+        if ties_with_largest(modulus, largest):
             break
 
     turn = get(x, leader).conjugate() * (1 / (modulus * length))

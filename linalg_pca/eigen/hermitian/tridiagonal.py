@@ -18,6 +18,8 @@ import numpy as np
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.scaling import scale_to
 from linalg_pca.eigen.hermitian.split import (
+    ENTRY_WORK,
+    VECTORS_PER_TASK,
     get,
     inner,
     less_product,
@@ -26,16 +28,16 @@ from linalg_pca.eigen.hermitian.split import (
     rescale,
     split_workspace,
     squared_modulus,
+    stack_tasks,
     store_split,
     subtract_multiple,
     write_with_fixed_phase,
 )
-from linalg_pca.eigen.hermitian.tasks import ENTRY_WORK, VECTORS_PER_TASK, stack_tasks
 from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.request import Request
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import even_share, parallel_for
+from linalg_pca.runtime.parallel import even_share, fixed_share, parallel_for
 from linalg_pca.runtime.simd import W
 
 # A square below this may have lost digits to underflow. In a matrix whose largest entry is near 1,
@@ -69,7 +71,7 @@ class Tridiagonal:
         note("made_tridiagonal", count, n)
 
     def complex_pairs(self, real_pairs: EighResult) -> EighResult:
-        """Return the pairs of A that some pairs of T stand for."""
+        """Return the eigenpairs of A, given the same eigenpairs of T."""
         with np.errstate(over="ignore"):  # An eigenvalue may be beyond the range of a float.
             values = real_pairs.eigenvalues / self._scales[:, None]
         if not self.request.with_vectors:
@@ -89,21 +91,14 @@ class Tridiagonal:
 def _reduce(
     matrices: Array, tau: Array, phases: Array, scales: Array, t: Array, workspaces: Array
 ) -> None:
-    arguments = (matrices, tau, phases, scales, t, workspaces)
+    arguments = (_Unitary(matrices, tau, phases), scales, t, workspaces)
     work = ENTRY_WORK * t.size * t.shape[1]
     parallel_for(_reduce_part, arguments, len(workspaces), work)
 
 
 @step
-def _reduce_part(
-    task: int,
-    matrices: Array,
-    tau: Array,
-    phases: Array,
-    scales: Array,
-    t: Array,
-    workspaces: Array,
-) -> None:
+def _reduce_part(task: int, unitary: _Unitary, scales: Array, t: Array, workspaces: Array) -> None:
+    matrices, tau, phases = unitary
     for m in even_share(task, len(workspaces), len(matrices)):
         a = matrices[m]
         for j in range(len(a)):
@@ -195,8 +190,8 @@ def _update_column(column: Array, j: int, v: Array, w: Array, start: int) -> Non
 @step
 def _update_and_multiply(task: int, a: Array, k: int, waiting_w: Array, product: Array) -> None:
     """Apply reflection k − 1 to a task's columns, and find their entries of Av for reflection k."""
-    first = k + 1 + task * VECTORS_PER_TASK
-    for j in range(first, min(first + VECTORS_PER_TASK, len(a))):
+    share = fixed_share(task, VECTORS_PER_TASK, len(a) - k - 1)
+    for j in range(k + 1 + share.start, k + 1 + share.stop):
         if k > 0:
             _update_column(a[j], j, a[k - 1], waiting_w, k + 1)
         put(product, j, inner(a[j], a[k], k + 1))  # Row j is the conjugate of column j.
@@ -207,22 +202,17 @@ def _back_transform(
     reflectors: Array, tau: Array, phases: Array, real_rows: Array, rows: Array, workspaces: Array
 ) -> None:
     """Write QDs into `rows`, for each row s of each matrix's `real_rows`."""
-    arguments = (reflectors, tau, phases, real_rows, rows, workspaces)
+    arguments = (_Unitary(reflectors, tau, phases), real_rows, rows, workspaces)
     work = ENTRY_WORK * rows.size * rows.shape[2]
     parallel_for(_back_transform_part, arguments, len(workspaces), work)
 
 
 @step
 def _back_transform_part(
-    task: int,
-    reflectors: Array,
-    tau: Array,
-    phases: Array,
-    real_rows: Array,
-    rows: Array,
-    workspaces: Array,
+    task: int, unitary: _Unitary, real_rows: Array, rows: Array, workspaces: Array
 ) -> None:
     """The vectors go in batches, which meet each reflector while it is in the cache."""
+    reflectors, tau, phases = unitary
     count, wanted, n = rows.shape
     batches_per_matrix = ceil_div(wanted, VECTORS_PER_TASK)
     vectors = workspaces[task]

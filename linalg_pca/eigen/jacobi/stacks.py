@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core import signs
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import WIDEST_EXPONENT
 from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_block
+from linalg_pca.eigen.jacobi.graded import has_lost_digits, is_graded_indefinite
 from linalg_pca.eigen.jacobi.group import Group, clear, column, lay_out, per_matrix, storage_needed
-from linalg_pca.eigen.jacobi.lost_digits import has_lost_digits, is_graded_indefinite
 from linalg_pca.eigen.jacobi.sweeps import diagonalise
 from linalg_pca.eigen.notes import note
+from linalg_pca.eigen.unit_rows import ties_with_largest
 from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import entry, load, on_stack, padded, store
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import fixed_share, parallel_for
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, fma, inverse_binade, maximum, splat, total, where, zeros
 
@@ -28,10 +28,12 @@ from linalg_pca.runtime.simd import W, fma, inverse_binade, maximum, splat, tota
 SMALL = 32
 # About ten sweeps are usual, so only a fault could use up this many.
 MAX_SWEEPS = 60
-#: How a stack fared. Of two outcomes, the greater is reported.
+#: The outcomes of a solve. A stack reports the greatest. GRADED_INDEFINITE means that a matrix
+#: needs implicit Jacobi, and INPUT_NEEDS_CHECK that one failed the screen of `check_symmetric`.
 SOLVED, GRADED_INDEFINITE, UNCONVERGED, INPUT_NEEDS_CHECK = range(4)
 #: The columns of a part's tally: its outcome, the most sweeps of any group, and all its rotations.
-OUTCOME, SWEEPS, ROTATIONS = range(3)
+TALLY_COLUMNS = 3
+OUTCOME, SWEEPS, ROTATIONS = range(TALLY_COLUMNS)
 
 # A round of a tiny matrix has too few pairs to hide the delays of its roots and divisions. So a
 # group holds 8, 4 or 2 vectors of matrices below these orders, and one vector above them.
@@ -52,8 +54,6 @@ _SCRATCH_NUMBERS = storage_needed(SMALL, W)
 _NO_STORAGE = np.empty(0)
 _NO_MARKS = np.empty(0, np.intp)
 
-_ties_with_largest = inline(signs.ties_with_largest)
-
 
 def rotate_stack(
     stack: Array,
@@ -65,8 +65,8 @@ def rotate_stack(
 ) -> int:
     """Solve each matrix into `values`, ascending, and into the rows of `vectors` if it has any.
 
-    Returns the outcome. Every result is written, unless `screen_block`, with this `limit` of
-    asymmetry, doubts a matrix. If it `propagates`, one that is not finite gets NaN and no doubt.
+    Returns the outcome. Every result is written, unless a matrix fails `screen_block` with this
+    `limit` of asymmetry. With `propagates`, a matrix that is not finite gets results of NaN.
     If there are `marks`, which start as zeros, a graded indefinite matrix gets a 1 there if the
     rotations have lost digits of its small eigenvalues.
     """
@@ -77,7 +77,7 @@ def rotate_stack(
     else:
         storage = padded(storage_needed(n, 1))
         parts = 1
-    tallies = np.zeros((parts, 3), np.intp)
+    tallies = np.zeros((parts, TALLY_COLUMNS), np.intp)
     outcome = solve_parts(
         stack, values, vectors, limit, propagates, MAX_SWEEPS, storage, tallies, marks
     )
@@ -121,20 +121,19 @@ def _solve_part(
     count, n = values.shape
     with_vectors = vectors.shape[1] > 0
     per_part = ceil_div(count, len(tallies) * W) * W
-    start = part * per_part
-    stop = min(start + per_part, count)
+    share = fixed_share(part, per_part, count)
 
     memory = scratch(1, _SCRATCH_NUMBERS)[0] if n <= SMALL else storage
-    group = lay_out(memory, n, group_size(n, stop - start))
+    group = lay_out(memory, n, group_size(n, share.stop - share.start))
     scales = on_stack(1, _LARGEST_GROUP)[0]
-    # The sweeps are done with these rows before they are written under their new names.
+    # Once the sweeps have ended, two of their rows are reused.
     ranks = group.pivots
     normalisers = group.cosines[0]
 
     tally = tallies[part]
     tally[OUTCOME] = SOLVED
-    for first in range(start, stop, group.size):
-        last = min(first + group.size, stop)
+    for first in range(share.start, share.stop, group.size):
+        last = min(first + group.size, share.stop)
 
         # Validate, and scale.
         if not _validate_and_choose_scales(stack[first:last], limit, propagates, scales):
@@ -204,10 +203,14 @@ def _validate_and_choose_scales(
                 return False
             scales[m] = math.nan
             continue
-        # Clamped, so that the scale is a float. `inverse_binade` takes lanes: here just one.
-        clamped = zeros(1) + max(min(largest, _LARGEST_INVERTIBLE), 1.0)
-        scales[m] = _WORKING_SIZE * total(inverse_binade(clamped))
+        clamped = max(min(largest, _LARGEST_INVERTIBLE), 1.0)  # So that the scale is a float.
+        scales[m] = _WORKING_SIZE * inverse_power_of_two(clamped)
     return True
+
+
+@inline
+def inverse_power_of_two(x: float) -> float:
+    return total(inverse_binade(zeros(1) + x))  # `inverse_binade` takes lanes: here just one.
 
 
 @inline
@@ -231,7 +234,7 @@ def _load_scaled(group: Group, stack: Array, limit: float, scales: Array) -> Non
             for m in range(len(stack)):
                 lower = np.float64(entry(stack, (m, j, i)))
                 upper = lower if limit == LOWER_ONLY else entry(stack, (m, i, j))
-                # Rounded as in `symmetric_part`, so that a doubtful neighbour changes no bits.
+                # Rounded as in `symmetric_part`, which is used if any matrix fails the screen.
                 target[m] = (lower + (upper - lower) / 2) * entry(scales, m)
 
 
@@ -282,7 +285,7 @@ def normaliser_of(vector: Array, n: int, offset: int, size: int) -> Any:
         largest = maximum(abs(x), largest)
     for i in range(n - 1, -1, -1):  # Backwards, so that the first of the ties remains.
         x = per_matrix(vector, i * size, offset, size)
-        leader = where(_ties_with_largest(x, largest), x, leader)
+        leader = where(ties_with_largest(x, largest), x, leader)
     sign = math.copysign(splat(1.0), leader)
     return sign / math.sqrt(squared_length)
 

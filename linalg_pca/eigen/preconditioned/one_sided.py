@@ -2,18 +2,19 @@
 
 Rotating rows p and q of X is Jacobi's rotation of the Gram matrix G = XXᵀ, and leaves XᵀX as it is.
 When the rows are orthogonal, they are the eigenvectors of XᵀX, times the roots of its eigenvalues.
-Rounding stays small beside each column of X, whatever its scale, so that small eigenvalues keep
+The rounding error in each column of X is small relative to that column, so small eigenvalues keep
 their digits (Demmel and Veselić).
 
 The rows are usually near orthogonal already. So in place of sweeps there are rounds: one product
-tests every pair, and those that fail get the cheapest of three cures.
+tests every pair, and those that fail get the cheapest of three corrections.
 
     a cluster of rows with many large angles    precondition those rows, on their own scale
     many small angles                           apply them together, as one product
     any others                                  rotate one pair at a time
 
 "Angle" always means the angle of the rotation that would make a pair orthogonal. It can be large
-for rows that are nearly orthogonal, if their lengths are nearly equal.
+for rows that are nearly orthogonal, if their lengths are nearly equal. It is small if it is within
+`pairs.small_angle_limit`. A cluster is a run of adjacent rows that large angles link together.
 """
 
 from collections.abc import Callable
@@ -23,7 +24,6 @@ from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.notes import note, without_notes
 from linalg_pca.eigen.preconditioned.pairs import (
     Failures,
-    RowStats,
     failing_pairs,
     fill_small_angles,
     name_stats,
@@ -32,15 +32,8 @@ from linalg_pca.eigen.preconditioned.pairs import (
     tolerances_for,
 )
 from linalg_pca.eigen.preconditioned.preconditioner import find_preconditioner, working_scale
-from linalg_pca.eigen.preconditioned.row_order import move_to_front, number_rows, restore_order
-from linalg_pca.eigen.tridiagonal.workspace import (
-    CLUSTER_STARTS,
-    CLUSTER_STOPS,
-    ROW_ORIGINS,
-    Workspace,
-    allocate_workspace,
-)
 from linalg_pca.eigen.tridiagonal.workspace import MAX_ROUNDS as MAX_ROUNDS
+from linalg_pca.eigen.tridiagonal.workspace import Workspace, allocate_workspace
 from linalg_pca.products.dense import UPPER, multiply
 from linalg_pca.products.gram import form_gram
 from linalg_pca.products.vectors import copy, dot
@@ -49,7 +42,7 @@ from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.simd import W
 
-# The next figures choose between cures. They affect the time, and not the test that ends the work.
+# The next constants choose between corrections. They affect the time, and not the final test.
 # As in `eigh` itself, rotations are quicker than the preconditioner for fewer rows than this.
 MIN_CLUSTER = 33
 #: The lengths of rows that are preconditioned together span at most this many powers of ten. The
@@ -59,8 +52,8 @@ _MIN_SQUARE_RATIO = 10.0 ** (-2 * MAX_DECADES)
 # The cost of one rotation, for each row of X, where preconditioning k rows costs k³.
 _ROTATION_COST = 40
 # One product of m rows costs as much as this share of m² single rotations, and a fixed number more.
-PRODUCT_COST_SHARE = 1 / 50
-PRODUCT_FIXED_COST = 100
+_PRODUCT_COST_SHARE = 1 / 50
+_PRODUCT_FIXED_COST = 100
 # Testing the failed rows alone means moving them together, which pays if they are under this share.
 _RETEST_SHARE = 0.7
 
@@ -73,7 +66,6 @@ _MIN_ROUNDINGS = 32
 # A wide X is multiplied in blocks of at least this many columns. Narrower products are slow.
 _MIN_BLOCK_WIDTH = 1024
 
-_STATS = len(RowStats._fields)
 # In place of a number of rows that are still to be tested.
 _OUT_OF_ROUNDS = -1
 
@@ -88,7 +80,7 @@ def orthogonalise(
     lengths_only: bool = False,
     width: int | None = None,
 ) -> None:
-    """Rotate the rows of X in place. They should come roughly in order, longest first.
+    """Rotate the rows of X in place. It is quickest if the longest rows come first.
 
     Before each round, `drop` may zero rows that it knows to be noise. With `lengths_only`,
     rotations too small to change a length are left out. Given a `width`, only that many columns
@@ -102,7 +94,7 @@ def orthogonalise(
         workspace = workspace._replace(scratch=padded(len(workspace.scratch), block_width))
 
     def measure(gram: Array, rows: Array) -> None:
-        if drop and len(rows) == m:  # Fewer rows have been moved from the places that it knows.
+        if drop and len(rows) == m:  # `drop` needs all the rows, in their first order.
             drop(x)
         form_gram(gram, rows)
 
@@ -115,31 +107,31 @@ def try_to_orthogonalise(
     x: Array, workspace: Workspace, lengths_only: bool, width: int, measure: Measure | None
 ) -> bool:
     """Return whether every pair passes in the end. Either way XᵀX is unchanged."""
-    origins = workspace.lists.indices[ROW_ORIGINS, : len(x)]
-    number_rows(origins)
-    suspects = len(x)
-    while suspects > 0:
-        suspects = _run_rounds(x[:suspects], workspace, lengths_only, width, measure)
-    restore_order(x, origins)
-    return suspects != _OUT_OF_ROUNDS
+    origins = workspace.rows.origins[: len(x)]
+    _number_rows(origins)
+    rows_to_test = len(x)
+    while rows_to_test > 0:
+        rows_to_test = _run_rounds(x[:rows_to_test], workspace, lengths_only, width, measure)
+    _restore_order(x, origins)
+    return rows_to_test != _OUT_OF_ROUNDS
 
 
 @procedure
 def _run_rounds(
     x: Array, workspace: Workspace, lengths_only: bool, width: int, measure: Measure | None
 ) -> int:
-    """Test and cure until few rows can still fail. Move those to the front, and count them."""
+    """Test and correct until few rows can still fail. Move those to the front, and count them."""
     m = len(x)
     measured = x[:, :width]
     gram = workspace.gram[:m, :m]
-    table = workspace.lists.reals[:_STATS, :m]
-    origins = workspace.lists.indices[ROW_ORIGINS]
-    starts = workspace.lists.indices[CLUSTER_STARTS]
-    stops = workspace.lists.indices[CLUSTER_STOPS]
+    table = workspace.rows.stats_table[:, :m]
+    origins = workspace.rows.origins
+    starts = workspace.rows.cluster_starts
+    stops = workspace.rows.cluster_stops
     preconditioned = 0
     slack = 1.0
 
-    for round_number in range(workspace.lists.max_rounds):
+    for round_number in range(workspace.rows.max_rounds):
         if measure is None:
             multiply(gram, measured, measured.T, 1.0, UPPER)
         else:
@@ -149,9 +141,10 @@ def _run_rounds(
         if failures.total == 0:
             return 0
 
-        # A cluster is preconditioned only once, so that rotations always get their turn. But the
-        # preconditioner resolves only a few powers of ten, and leaves any shorter rows as mixtures
-        # of the longer ones. Those need it again, once the longer rows are taken out of them.
+        # A cluster is preconditioned only once, so that the rounds cannot go on without rotating.
+        # The exception: the preconditioner resolves only a few powers of ten, and leaves shorter
+        # rows nearly parallel to longer ones. Rotations remove those components, and then the
+        # shorter rows are preconditioned again.
         has_mixed_rows = preconditioned > 0 and failures.worst_cosine > _MIXED_COSINE
         if has_mixed_rows:
             preconditioned = 0
@@ -174,23 +167,25 @@ def _run_rounds(
             worst_cosines = name_stats(table).worst_cosine
             failed = _count_above(worst_cosines, failures.tolerances.cosine)
             if failed < _RETEST_SHARE * m:
-                move_to_front(x, origins, worst_cosines, failures.tolerances.cosine)
+                _move_to_front(x, origins, worst_cosines, failures.tolerances.cosine)
                 return failed
         if round_number > 0 and failures.worst_cosine < max(width, _MIN_ROUNDINGS) * EPS:
-            slack *= 2  # The test may be seeing its own rounding errors, which no rotation cures.
+            # The test may be seeing its own rounding errors, which no rotation removes.
+            slack *= 2
     return _OUT_OF_ROUNDS
 
 
 @procedure
-def polish(x: Array, workspace: Workspace) -> None:
-    """Apply every rotation by a small angle, even to pairs that pass Jacobi's test.
+def refine(x: Array, workspace: Workspace) -> None:
+    """Take one refinement step: rotate every pair that has a small angle, even if it passes.
 
-    A short row that passes can still hold ε of a long one. Each polish shrinks that by about ε.
+    A short row that passes Jacobi's test can still have a component along a long row, of ε times
+    its own length. Each step multiplies that component by about ε.
     """
     m = len(x)
     gram = workspace.gram[:m, :m]
     multiply(gram, x, x.T, 1.0, UPPER)
-    diagonal = workspace.lists.reals[0, :m]
+    diagonal = workspace.rows.squared_lengths[:m]
     for p in range(m):
         diagonal[p] = gram[p, p]
     _rotate_together(x, gram, diagonal, small_angle_limit(m), workspace)
@@ -206,15 +201,15 @@ def list_new_clusters(
     than `MAX_DECADES`. The lists hold `listed` runs already, and those are not repeated.
     """
     rows = name_stats(table)
-    m = len(rows.reach)
+    m = len(rows.linked_until)
     start = 0
-    reach = 0.0
+    linked_until = 0.0
     rotations = 0.0
     for stop in range(1, m + 1):
-        reach = max(reach, rows.reach[stop - 1])
+        linked_until = max(linked_until, rows.linked_until[stop - 1])
         rotations += rows.large_angles[stop - 1]
         min_square = _MIN_SQUARE_RATIO * rows.squared_length[start]
-        if reach > stop and not 0 < rows.squared_length[stop] < min_square:
+        if linked_until > stop and not 0 < rows.squared_length[stop] < min_square:
             continue
         size = stop - start
         is_wanted = size >= least_size and rotations * _ROTATION_COST * m > size * size * size
@@ -226,7 +221,7 @@ def list_new_clusters(
             stops[listed] = stop
             listed += 1
         start = stop
-        reach = 0.0
+        linked_until = 0.0
         rotations = 0.0
     return listed
 
@@ -248,15 +243,13 @@ def _rotate_failures(x: Array, failures: Failures, workspace: Workspace) -> None
     """Rotate every failing pair: those with small angles together, if there are enough of them."""
     rows = len(x) - failures.first_row
     small_angles = failures.total - failures.large_angles
-    if small_angles <= PRODUCT_COST_SHARE * rows * rows + PRODUCT_FIXED_COST:
-        rotate_one_by_one(x, failures, False)
-        note("rotated_one_by_one", failures.total)
-        return
-
-    _rotate_small_angles(x, failures, workspace)
-    if failures.large_angles:
-        rotate_one_by_one(x, failures, True)
-        note("rotated_one_by_one", failures.large_angles)
+    are_many = small_angles > _PRODUCT_COST_SHARE * rows * rows + _PRODUCT_FIXED_COST
+    if are_many:
+        _rotate_small_angles(x, failures, workspace)
+    remaining = failures.large_angles if are_many else failures.total
+    if remaining:
+        rotate_one_by_one(x, failures, are_many)
+        note("rotated_one_by_one", remaining)
 
 
 @procedure
@@ -309,3 +302,36 @@ def _greatest_square(x: Array) -> float:
     for i in range(len(x)):
         greatest = max(greatest, dot(x[i], x[i]))
     return greatest
+
+
+@kernel
+def _number_rows(origins: Array) -> None:
+    """origins[i] will be the index at which row i started, so that the order can be restored."""
+    for i in range(len(origins)):
+        origins[i] = i
+
+
+@kernel
+def _move_to_front(x: Array, origins: Array, sizes: Array, limit: float) -> None:
+    """Gather the rows whose size is above the limit, in their order."""
+    moved = 0
+    for i in range(len(x)):
+        if sizes[i] > limit:
+            _swap_rows(x, origins, moved, i)
+            moved += 1
+
+
+@kernel
+def _restore_order(x: Array, origins: Array) -> None:
+    for i in range(len(x)):
+        while origins[i] != i:  # Each swap returns one row to its own index.
+            _swap_rows(x, origins, i, origins[i])
+
+
+@kernel
+def _swap_rows(x: Array, origins: Array, p: int, q: int) -> None:
+    origins[p], origins[q] = origins[q], origins[p]
+    for j in range(0, x.shape[1], W):
+        held = load_part(x, (p, j))
+        store_part(x, (p, j), load_part(x, (q, j)))
+        store_part(x, (q, j), held)

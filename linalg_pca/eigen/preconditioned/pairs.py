@@ -51,7 +51,7 @@ class RowStats(NamedTuple):
     worst_cosine: Array
     #: How many later rows fail with row p at a large angle, and one past the last of them.
     large_angles: Array
-    reach: Array
+    linked_until: Array
 
 
 @procedure
@@ -126,11 +126,11 @@ def _test_pairs(gram: Array, table: Array, tolerances: Tolerances) -> tuple[int,
     large_angles = 0
     for p in range(m):
         rows.large_angles[p] = 0
-        rows.reach[p] = 0
+        rows.linked_until[p] = 0
         if rows.worst_cosine[p] <= EPS:  # That passes every tolerance.
             continue
         for q in range(p // W * W, m, W):
-            fails, is_large = _judge(gram, rows, p, q, tolerances)
+            fails, is_large = _failing_and_large(gram, rows, p, q, tolerances)
             if not any_lane(fails):
                 continue
             first_row = min(first_row, p)
@@ -139,7 +139,7 @@ def _test_pairs(gram: Array, table: Array, tolerances: Tolerances) -> tuple[int,
                 for lane in range(W):
                     if any_lane(mask_lane(lane) & fails & is_large):
                         rows.large_angles[p] += 1
-                        rows.reach[p] = q + lane + 1
+                        rows.linked_until[p] = q + lane + 1
         large_angles += int(rows.large_angles[p])
     return first_row, int(total(failing)), large_angles, max_abs(rows.worst_cosine)
 
@@ -175,18 +175,18 @@ def _cosines(gram: Array, inverse_length: Array, p: int, q: int) -> Any:
     return abs(load_part(gram, (p, q))) * inverse_length[p] * load_part(inverse_length, q)
 
 
+@procedure
 def is_large_angle(g_pq: Any, gap: Any, small_angle: float) -> Any:
     return abs(g_pq) > small_angle * abs(gap)
 
 
-_is_large_angle = inline(is_large_angle)
-
-
 @inline
-def _judge(gram: Array, rows: RowStats, p: int, q: int, tolerances: Tolerances) -> tuple[Any, Any]:
+def _failing_and_large(
+    gram: Array, rows: RowStats, p: int, q: int, tolerances: Tolerances
+) -> tuple[Any, Any]:
     """Return the masks of the pairs that fail, and of those whose angles are large."""
     gap = load_part(rows.squared_length, q) - rows.squared_length[p]
-    is_large = _is_large_angle(load_part(gram, (p, q)), gap, tolerances.small_angle)
+    is_large = is_large_angle(load_part(gram, (p, q)), gap, tolerances.small_angle)
     # Cosines that pass one by one can still add up to a visible loss of orthogonality.
     adds_up = maximum(load_part(rows.cosine_sum, q), rows.cosine_sum[p]) > tolerances.cosine_sum
     limit_if_small = where(adds_up, _STRICT_COSINE, tolerances.cosine_at_small_angle)
@@ -201,7 +201,7 @@ def _rotate_failing_pairs(
     rows = name_stats(table)
     for p in range(len(x)):
         for q in range(p // W * W, len(x), W):
-            chosen, is_large = _judge(gram, rows, p, q, tolerances)
+            chosen, is_large = _failing_and_large(gram, rows, p, q, tolerances)
             if large_only:
                 chosen = chosen & is_large
             if any_lane(chosen):
@@ -231,7 +231,7 @@ def fill_small_angles(k: Array, gram: Array, diagonal: Array, small_angle: float
         for q in range(p // W * W, m, W):
             g_pq = load_part(gram, (p, q))
             gap = load_part(diagonal, q) - diagonal[p]
-            is_left_out = _is_large_angle(g_pq, gap, small_angle) | (gap == 0.0)
+            is_left_out = is_large_angle(g_pq, gap, small_angle) | (gap == 0.0)
             store_part(k, (p, q), where(is_left_out, 0.0, -g_pq / gap))
 
     # The lower triangle is filled in strips of W columns, whose mirror rows stay in the cache.

@@ -1,13 +1,13 @@
 """The preconditioner: the eigenvectors of a Gram matrix, by way of its tridiagonal form.
 
-That way runs at the speed of matrix products, but its errors are small only beside the norm. So its
+That method runs at the speed of matrix products, but its errors are about ε times the norm. So its
 result is no more than a start for Jacobi's rotations, which need it only to be orthogonal.
 """
 
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import square_scale_to
 from linalg_pca.eigen.notes import note
-from linalg_pca.eigen.tridiagonal.steps import back_transform, solve_tridiagonal, tridiagonalise
+from linalg_pca.eigen.tridiagonal.solve import back_transform, solve_tridiagonal, tridiagonalise
 from linalg_pca.eigen.tridiagonal.workspace import Workspace
 from linalg_pca.runtime.procedures import procedure
 
@@ -34,15 +34,15 @@ def approximate_eigenvectors(gram: Array, workspace: Workspace) -> Array:
 def find_preconditioner(gram: Array, workspace: Workspace) -> None:
     """Find an orthogonal Q whose rows nearly diagonalise `gram`, largest eigenvalue first.
 
-    `gram` is an upper triangle as `multiply` leaves one, on the working scale. It is destroyed.
+    `gram` is an upper triangle for `tridiagonalise`, scaled by `working_scale`. It is destroyed.
     Q is written into `workspace.transform`.
     """
     n = len(gram)
-    reduction = tridiagonalise(gram, workspace.lists)
+    reduction = tridiagonalise(gram, workspace.reduction)
     note("tridiagonalised", reduction)
     # The vectors are orthogonal even if they have not converged, so the outcome does not matter.
-    solve_tridiagonal(reduction.d, reduction.e, workspace, True)
+    solve_tridiagonal(reduction.d, reduction.e, workspace, reduction.d, True)
     note("tridiagonal_solved")
     q = workspace.transform[:n, :n]
-    back_transform(q, reduction, workspace.lists)
+    back_transform(q, reduction, workspace.scratch)
     note("back_transformed")

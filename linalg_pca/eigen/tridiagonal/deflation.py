@@ -1,7 +1,8 @@
 """Deflation: set aside the eigenpairs that a merge of divide and conquer would not change.
 
 A merge solves D + ρzzᵀ. Row j of Q is the eigenvector, of one of the two halves, that belongs to
-the pole d_j. The poles that remain after deflation are called active.
+d_j. The d_j are the poles of the secular equation, and the z_j their weights. The poles that remain
+after deflation are called active.
 """
 
 import math
@@ -9,15 +10,15 @@ import math
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.products.vectors import ceil_div, copy_row, rotate
 from linalg_pca.runtime.jit import inline, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import fixed_share, parallel_for
 
 #: A row's support: the half of the columns in which it is not zero. Only a rotation makes it BOTH.
 LEFT, BOTH, RIGHT = range(3)
 # In place of a support, this marks a row of Q that has been copied out.
 _VACANT = -1
 
-# A pole near zero is judged as if it were this share of ρ, and at least the second figure. Without
-# a floor no weight would be negligible beside it, and the secular equation would underflow.
+# The tests take |d_j| to be at least max(_POLE_FLOOR_SHARE·ρ, _POLE_FLOOR). Otherwise no weight
+# would be negligible relative to a pole at zero, and the secular equation would underflow.
 _POLE_FLOOR_SHARE = 1e-40
 _POLE_FLOOR = 1e-290
 # The poles are about to be divided by ρ. Below this, the halves count as not coupled at all.
@@ -36,8 +37,8 @@ def deflate(
     """List the active poles in `active`, in ascending order, and return how many there are.
 
     A pole with no weight is an eigenvalue already. Of two poles that coincide, a rotation moves all
-    the weight to the second. LAPACK makes both tests beside the norm. Here they are made beside the
-    poles themselves, which keeps a graded matrix's digits.
+    the weight to the second. LAPACK makes both tests relative to the norm. Here they are relative
+    to the poles themselves, which keeps a graded matrix's digits.
     """
     if rho < _NEGLIGIBLE_RHO:
         return 0
@@ -123,6 +124,5 @@ def copy_rows(out: Array, targets: Array, q: Array, sources: Array) -> None:
 
 @step
 def _copy_some_rows(task: int, out: Array, targets: Array, q: Array, sources: Array) -> None:
-    start = task * _ROWS_PER_TASK
-    for j in range(start, min(start + _ROWS_PER_TASK, len(sources))):
+    for j in fixed_share(task, _ROWS_PER_TASK, len(sources)):
         copy_row(out[targets[j]], q[sources[j]])

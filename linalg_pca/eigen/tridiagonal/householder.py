@@ -17,11 +17,12 @@ from typing import NamedTuple
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, B_LOWER, B_UPPER, UPPER, multiply
-from linalg_pca.products.symmetric import band, count_bands, multiply_symmetric
+from linalg_pca.products.symmetric import MAX_BANDS, band, count_bands, multiply_symmetric
 from linalg_pca.products.vectors import ceil_div, copy_row, dot, fill, scale, subtract_rows
 from linalg_pca.runtime.access import load, on_stack, store
 from linalg_pca.runtime.jit import inline, kernel, step
-from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.parallel import even_share, parallel_for
+from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, fma, mask_first, where, zeros
 
@@ -40,15 +41,15 @@ _NEGLIGIBLE_SQUARE = 1e-280
 # longer to set up, which only a larger matrix repays.
 _LARGEST_BLOCK = 64
 _HALF_BLOCKS_UP_TO = 400
-# A task takes at most this many eigenvectors. Up to the second figure, one task takes them all.
+# A task takes at most this many eigenvectors. Up to _ONE_TASK_UP_TO, one takes them all.
 _ROWS_PER_TASK = 192
 _ONE_TASK_UP_TO = 48
 # A block's coefficients lie in rows of an odd number of cache lines, for the reason in `padded`.
 _PADDED_BLOCK = _LARGEST_BLOCK + 8
 _COEFFICIENT_ROWS = 2 * _ROWS_PER_TASK
 
-# Enough for `pending` and `partners` together, and later for the blocks' Ts.
-SCRATCH_ROWS = max(2 * _PENDING_ROWS, _LARGEST_BLOCK)
+#: Enough for the partial sums of Av, and `pending` and `partners`. Later it holds the blocks' Ts.
+SCRATCH_ROWS = MAX_BANDS + max(2 * _PENDING_ROWS, _LARGEST_BLOCK)
 
 
 class Reduction(NamedTuple):
@@ -64,16 +65,15 @@ class Reduction(NamedTuple):
 
 
 @kernel
-def tridiagonalise(
-    a: Array, d: Array, e: Array, tau: Array, scratch: Array, partial_sums: Array
-) -> None:
+def tridiagonalise(a: Array, d: Array, e: Array, tau: Array, scratch: Array) -> None:
     """Write the tridiagonal matrix to d and e, and overwrite A with the reflectors.
 
     A is an upper triangle whose diagonal blocks of W x W are whole, as `multiply` leaves one.
     """
     panels = ceil_div(max(len(a) - _PANELS_ABOVE_ORDER, 0), _PANEL)
-    _reduce_in_panels(a, panels * _PANEL, d, e, tau, scratch, partial_sums)
-    _reduce_one_by_one(a, panels * _PANEL, d, e, tau, scratch, partial_sums)
+    partial_sums, updates = scratch[:MAX_BANDS], scratch[MAX_BANDS:]
+    _reduce_in_panels(a, panels * _PANEL, d, e, tau, updates, partial_sums)
+    _reduce_one_by_one(a, panels * _PANEL, d, e, tau, updates, partial_sums)
 
 
 @kernel
@@ -191,6 +191,7 @@ def _update_band(part: int, a: Array, pending: Array, partners: Array) -> None:
     multiply(a[top:bottom, top:], pending[:, top:bottom].T, partners[:, top:], -1.0, ADD | UPPER)
 
 
+@procedure
 def block_size(n: int) -> int:
     return _LARGEST_BLOCK // 2 if n <= _HALF_BLOCKS_UP_TO else _LARGEST_BLOCK
 
@@ -205,7 +206,7 @@ def apply_blocks(
     This is the compact WY form of Schreiber and Van Loan. The Ts go side by side in `triangles`.
     Once they are known, each row of Z can go all the way without the others.
 
-    `workspace` is at least n x block.
+    `workspace` has n rows, and as many columns as a block has reflections.
     """
     n = len(reflectors)
     blocks = ceil_div(n - 1, block)
@@ -247,7 +248,8 @@ def _reflect_rows(
     task: int, z: Array, reflectors: Array, block: int, triangles: Array, tasks: int
 ) -> None:
     """Z ← Z − ZVᵀTV for every block, in this task's share of the rows."""
-    rows = z[len(z) * task // tasks : len(z) * (task + 1) // tasks]
+    share = even_share(task, tasks, len(z))
+    rows = z[share.start : share.stop]
     workspace = scratch(_COEFFICIENT_ROWS, _PADDED_BLOCK)
     last_top = (len(reflectors) - 2) // block * block
     for top in range(last_top, -1, -block):

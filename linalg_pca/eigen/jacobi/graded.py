@@ -1,6 +1,11 @@
-"""Finding the indefinite matrices whose small eigenvalues the usual routes can lose.
+"""The tests of whether a matrix is so graded that an error of ε‖A‖ would cost it digits.
 
-Such a matrix has rows that differ widely in size. `implicit` solves it, at several times the cost.
+With m for the largest |a_ij|, and r = max(n, 200):
+
+    a small row        has |a_ii| < m/r, and its other entries below m/√r, but is not all zero
+    an even diagonal   has max|a_ii| ≤ 16·min|a_ii|
+
+An indefinite matrix with a small row may need `preconditioned.implicit`, at several times the cost.
 """
 
 import math
@@ -10,23 +15,34 @@ from linalg_pca.eigen.check_symmetric import LOWER_ONLY
 from linalg_pca.eigen.jacobi.group import Group, column
 from linalg_pca.runtime.access import entry
 from linalg_pca.runtime.jit import inline, kernel, step
+from linalg_pca.runtime.procedures import procedure
 
 #: An error of ε‖A‖ is under 1e-13 of a number that is at most this many times below the norm.
 HARMLESS_RATIO = 200
+#: In a definite matrix, ‖A‖/λ_min is at most κ times the ratio of the greatest diagonal entry to
+#: the least. So with a ratio up to this, an error of ε‖A‖ is at most 16·ε·κ·λ: one digit at worst,
+#: and within n·ε·κ·λ from order 16. It admits the covariances of like sensors.
+EVEN_RATIO = 16
 # Where rotations have lost nothing, an eigenvalue and its Rayleigh quotient agree to within this
 # many roundings of the quotient's terms.
 _QUOTIENT_ROUNDINGS = 32
 
 
+@procedure
+def is_even_diagonal(least: float, greatest: float) -> bool:
+    """Return whether a diagonal with this least and greatest |a_ii| counts as even."""
+    return greatest <= EVEN_RATIO * least
+
+
 @kernel
 def has_small_row(a: Array, largest: float) -> bool:
-    """Return whether some row's part in the eigenvalues is far below the `largest` entry.
+    """Return whether A has a small row, given its `largest` entry.
 
-    A is the lower triangle of a real or complex matrix. Row i contributes its diagonal entry, and
-    terms of at least |a_ij|²/largest. A row of zeros has no digits to lose.
+    A is the lower triangle of a real or complex matrix. Row i contributes a_ii to an eigenvalue,
+    and terms of at least |a_ij|²/largest. A row of zeros has no digits to lose.
     """
     n = len(a)
-    # A ratio of n is within the n·ε·κ(H) that a definite matrix is promised.
+    # Losing a factor of n is still within the relative accuracy of n·ε·κ.
     ratio = max(n, HARMLESS_RATIO)
     for i in range(n):
         size = abs(a[i, i].real)
