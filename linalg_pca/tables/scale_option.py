@@ -1,6 +1,6 @@
 """The option `scale`: None, "pareto", or a divisor for each column, by position or by name."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.tables.adapters.row_order import labels_of
-from linalg_pca.tables.passes.measure import PARETO
+from linalg_pca.tables.passes.measure import PARETO, require_divisors
 from linalg_pca.tables.table import Names, column_names
 
 _CHOICES = f"Choose {PARETO!r} or a divisor for each column. For unit variance, standardize."
@@ -77,3 +77,23 @@ def scale_for_columns(scale: Divisors | str | None, d: int, names: Names) -> Arr
     if len(scale.values) != d:
         raise InputError(f"The scale has {len(scale.values)} divisors. Pass {d}, one to a column.")
     return scale.values
+
+
+def column_divisors(
+    deviations: Array, standardize: bool, scale: Array | str | None, name_of: Callable[[int], str]
+) -> Array:
+    """Return what the options divide each centred column by, given its standard deviation.
+
+    A constant column may have a divisor of 0 or NaN, as from the formula √(p(1 − p)). It gets 1.
+    `name_of(j)` names column j in the error for a column that varies and has such a divisor.
+    """
+    if standardize:
+        divisors = deviations
+    elif scale is None:
+        divisors = np.ones(len(deviations))
+    elif isinstance(scale, str):
+        divisors = np.sqrt(deviations)
+    else:
+        divisors = scale
+    require_divisors(divisors, deviations > 0, name_of)
+    return np.where(divisors > 0, divisors, 1.0)
