@@ -29,9 +29,9 @@ def impute(
         NaN, null and masked cells are missing. The others are returned unchanged. A column with
         no value at all stays NaN, and a warning names it.
     n_components : int, fraction, "cv" or None
-        The most components to predict from. "cv" is the count that ``pca(table, "cv",
-        missing="impute")`` chooses. For all of them, a fraction or None, it is the fewest that
-        predict some hidden cells within 2% of the best, which may be more.
+        An int is the most components to predict from. "cv" is the count that ``pca(table, "cv",
+        missing="impute")`` chooses. None, a fraction, or an int that would keep every component
+        gives the fewest components whose error on held-out cells is within 2% of the least.
     standardize : bool
         Predict from standardised columns. That is done anyway if one column dominates the rest,
         unless the table's own units predict some known cells better.
@@ -39,12 +39,20 @@ def impute(
         Predict from columns that are divided by the roots of their standard deviations, or by these
         positive numbers. A column that dominates the rest even so is dealt with as above.
     weights : (n,) array, optional
-        As for `pca`. A row of weight zero is filled, but has no effect on the others.
+        How many observations each row stands for, as in `pca`. A row of weight zero is filled, but
+        has no effect on the others.
+
+    Returns
+    -------
+    (n, d) array or data frame
+        The completed table. A data frame comes back as one of the same kind.
 
     Raises
     ------
+    InputError
+        If the table is sparse, or holds infinity.
     ConvergenceError
-        If the predictions do not settle.
+        If the model of `n_components` components does not converge.
 
     Examples
     --------

@@ -311,9 +311,8 @@ def test_slabs_change_no_prediction(monkeypatch):
 
 
 def test_a_masked_table_needs_under_twice_the_memory_of_the_result(monkeypatch):
-    monkeypatch.setattr(
-        "linalg_pca.fitting.gaps.cells.SLAB_SIZE", 1
-    )  # As small beside a large table.
+    # A slab is then as small beside this table as it usually is beside a large one.
+    monkeypatch.setattr("linalg_pca.fitting.gaps.cells.SLAB_SIZE", 1)
     cells = (10 * factors(3000, 400, k=2)[0]).astype("int8")
     cells[:, 0] = 1
     masked = np.ma.array(cells, mask=np.isnan(with_gaps(cells, 0.02)))
@@ -325,15 +324,14 @@ def test_a_masked_table_needs_under_twice_the_memory_of_the_result(monkeypatch):
     assert peak < 2 * found.nbytes
 
 
-def test_components_of_noise_end_where_further_rounds_change_no_prediction(monkeypatch):
+def test_components_of_noise_end_where_further_iterations_change_no_prediction(monkeypatch):
     rng = np.random.default_rng(0)
     table = with_gaps(rng.binomial(2, rng.uniform(0.05, 0.95, 300), (100, 300)), 0.02)
-    monkeypatch.setattr(
-        "linalg_pca.fitting.gaps.filling.TOLERANCE", 0
-    )  # Only the drift can end it.
+    # Only the test on the predictions can end this iteration.
+    monkeypatch.setattr("linalg_pca.fitting.gaps.filling.TOLERANCE", 0)
     found = lp.impute(table, 5)
     monkeypatch.undo()
-    monkeypatch.setattr("linalg_pca.fitting.gaps.stopping.NEGLIGIBLE_DRIFT", 0)
+    monkeypatch.setattr("linalg_pca.fitting.gaps.variational_bayes.PREDICTION_TOLERANCE", 0)
     assert error(found, lp.impute(table, 5), table) < 0.002 * np.nanstd(table, axis=0).mean()
 
 
@@ -363,7 +361,7 @@ def test_no_progress_is_shown_in_a_file_or_for_a_short_job_or_over_another_displ
     assert "Imputing" not in shown_by_impute(Terminal(), 0, monkeypatch, is_taken=True)
 
 
-def test_predictions_that_do_not_settle_are_an_error(monkeypatch):
-    monkeypatch.setattr("linalg_pca.fitting.gaps.filling.MAX_ROUNDS", 2)
-    with pytest.raises(lp.ConvergenceError, match="did not settle"):
+def test_predictions_that_do_not_converge_are_an_error(monkeypatch):
+    monkeypatch.setattr("linalg_pca.fitting.gaps.filling.MAX_ITERATIONS", 2)
+    with pytest.raises(lp.ConvergenceError, match="did not converge"):
         lp.impute(with_gaps(correlated()), 2)

@@ -1,17 +1,22 @@
-"""Missing cells, predicted by probabilistic PCA of the known ones.
+"""Predicting the gaps (NaN cells) of a table from its known cells, by probabilistic PCA.
 
-filling.py      imputing: it chooses the units, and predicts
-choice.py       the number of components, for that and for any fit, by cross-validation
-complete.py     its errors for a table without gaps, which needs no model of them
-sample.py       enough of a table for that choice, in the units of its fit
-held_out.py     folds of hidden cells
-units.py        the columns' means and deviations, and the units that a model works in
-search.py       a rough model with k components
-residuals.py    the principal components of what a model leaves
-rounds.py       variational Bayes, which settles a model
-stopping.py     when it has settled
-model.py        the model, and its predictions
-regression.py   the small regressions that a round consists of
-cells.py        the known cells, read a slab at a time
-progress.py     a line on the terminal during a long job
+`impute` and ``pca(missing="impute")`` both call `filling.imputed`, which takes four steps:
+
+1. Choose k, the number of components, unless the caller gave it.
+2. Centre and scale the columns, so that their variances average 1.
+3. Fit the model x = μ + Wz + noise to the known cells, where z holds a row's k scores.
+4. Write μ + W·E[z | the row's known cells] into each row's gaps.
+
+The model is then discarded. A new row with gaps is scored from the finished fit, by the same
+conditional mean: see fit/incomplete.py.
+
+filling.py             the four steps
+cells.py               the known cells, with their columns' means and scales (step 2)
+model.py               the model, and its predictions (step 4)
+initial_model.py       a starting point for the iteration (step 3)
+variational_bayes.py   the iteration that fits the model (step 3)
+choice.py              k by cross-validation (step 1, and ``n_components="cv"`` of any fit)
+held_out.py            the errors that cross-validation compares
+sample.py              the part of a large table that is cross-validated
+progress.py            a line on the terminal during a long job
 """

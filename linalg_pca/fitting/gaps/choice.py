@@ -9,36 +9,35 @@ import numpy as np
 from linalg_pca.core.checks import weights_or_ones
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.fit.cross_validation import CrossValidation
-from linalg_pca.fitting.gaps.cells import KnownCells
-from linalg_pca.fitting.gaps.complete import curves_of_complete
-from linalg_pca.fitting.gaps.held_out import Curve, folds_of
-from linalg_pca.fitting.gaps.model import MIN_NOISE, column_means
+from linalg_pca.fitting.gaps.cells import KnownCells, Scale, is_dominated
+from linalg_pca.fitting.gaps.held_out import Curve, curves_without_gaps, folds_of
+from linalg_pca.fitting.gaps.initial_model import initial_model
+from linalg_pca.fitting.gaps.model import MIN_NOISE, model_of_means
 from linalg_pca.fitting.gaps.progress import showing_progress
 from linalg_pca.fitting.gaps.sample import Units, sample_in_units
-from linalg_pca.fitting.gaps.search import search
-from linalg_pca.fitting.gaps.units import Scale, is_dominated
 from linalg_pca.tables.table import Table
 
 # The curve is made longer until it has stopped falling for this many counts.
 PATIENCE = 5
-# A round's time grows as the cube of the count, so there is a limit.
+# An iteration's time grows as the cube of the count, so there is a limit.
 MAX_COMPONENTS = 64
 # Each model has this many more components than the last, or this share more if that is greater.
 USUAL_STEP = 10
 GROWTH = 0.5
-# But one with as many as a column has cells fits them exactly, and its leading components are poor.
-# So a step goes at most this share of the way there.
-CAUTION = 1 / 3
+# A model with as many components as a column has known cells fits those cells exactly, and its
+# leading components are poor. So a step covers at most this share of the distance to that size.
+MAX_STEP_SHARE = 1 / 3
 # Folds are tried until this many cells have been hidden.
 ENOUGH_HIDDEN = 20_000
 # Further components must cut the error by this many standard errors of that cut.
 STANDARD_ERRORS = 1
-# A row's gain or loss counts up to this many times an average row's error. Or one wild row, such as
-# standardising makes of a rare value, would swell the standard error and hide every factor.
-LARGEST_ROW_GAIN = 10
-# The columns share one noise variance. If theirs differ, a component can gain by standing for one
-# column's own noise, which then disturbs the scores less. That gain is about the column's leverage,
-# k/(d − k), times its error. A factor must gain this many times as much.
+# A row's gain (its fall in squared error) is clipped to this many times an average row's error.
+# Otherwise one outlier, such as a rare value once standardised, would inflate the standard error
+# and hide every real component.
+MAX_ROW_GAIN = 10
+# The model gives all columns one noise variance. If their true ones differ, a component can lower
+# the error merely by absorbing one column's noise. That gain is about k/(d − k), the column's
+# leverage, times the column's error. A real component must gain this many times as much.
 UNEVEN_NOISE = 3
 
 
@@ -56,9 +55,9 @@ def cross_validate(
 ) -> CrossValidation:
     """Return the error of each number of components on held-out cells, and the best number.
 
-    The options are those of the fit. Gaps are passed over, and so are columns that it makes zero.
+    The options are those of the fit. Gaps are skipped, and so are columns that the fit zeroes.
     With `to_impute`, a table that has gaps is standardised if one column dominates it.
-    Errors that are not `in_fitted_units` are in proportion to those, and cannot overflow.
+    Without `in_fitted_units`, all the errors are scaled by one factor, so that none can overflow.
 
     Raises
     ------
@@ -77,15 +76,15 @@ def cross_validate(
             standardised = units._replace(standardize=True, scale=None)
             sample = sample_in_units(table, weights, standardised) or sample
         cells = sample.cells
-        # With means in any gaps, this quick way misses weak factors beside strong ones. So a model
-        # of the gaps has the last word, unless it would need too many components.
-        curve, k = _chosen(curves_of_complete(cells, enough_hidden), cells)
+        # The quick curve puts column means in any gaps, and so can miss weak components beside
+        # strong ones. A model of the gaps then decides, unless it would need too many components.
+        curve, k = _chosen(curves_without_gaps(cells, enough_hidden), cells)
         needs_model = has_gaps and k <= MAX_COMPONENTS
         if needs_model:
             curve, k = _chosen(_curves_with_gaps(cells, enough_hidden), cells)
 
     errors = curve.row_errors.sum(axis=1) / curve.n_hidden
-    errors[0] += sample.cut_squares
+    errors[0] += sample.removed_squares
     if in_fitted_units:
         with np.errstate(over="ignore", under="ignore"):  # As the variances of such a table do.
             errors = errors * sample.unit * sample.unit
@@ -100,13 +99,13 @@ def cross_validate(
 
 
 def _chosen(curves: Iterator[Curve], cells: KnownCells) -> tuple[Curve, int]:
-    """Return the first curve that has stopped falling, and the least count that none beats."""
+    """Return the first curve that has stopped falling, and the least count that is as good as any."""
     d = len(cells.columns)
     for curve in curves:
         last = len(curve.row_errors) - 1
-        if last >= PATIENCE and not _is_beaten(last - PATIENCE, curve, d):
+        if last >= PATIENCE and not _can_be_improved(last - PATIENCE, curve, d):
             break
-    return curve, next((k for k in range(last) if not _is_beaten(k, curve, d)), last)
+    return curve, next((k for k in range(last) if not _can_be_improved(k, curve, d)), last)
 
 
 def _curves_with_gaps(cells: KnownCells, enough_hidden: int) -> Iterator[Curve]:
@@ -118,44 +117,44 @@ def _curves_with_gaps(cells: KnownCells, enough_hidden: int) -> Iterator[Curve]:
     folds = folds_of(cells, enough_hidden)
     n_hidden = sum(fold.hidden.column_counts.sum() for fold in folds)
     n = len(cells.rows)
-    models = [column_means(fold.training) for fold in folds]
+    models = [model_of_means(fold.training) for fold in folds]
     best = np.empty((0, n))
-    for reach in _reaches(folds[0].training):
-        errors = np.zeros((reach + 1, n))
+    for size in _model_sizes(folds[0].training):
+        errors = np.zeros((size + 1, n))
         for i, fold in enumerate(folds):
-            models[i] = search(fold.training, reach, start=models[i])
-            supported = models[i].n_components
-            for k in range(supported):
+            models[i] = initial_model(fold.training, size, start=models[i])
+            n_kept = models[i].n_components
+            for k in range(n_kept):
                 errors[k] += fold.row_errors(models[i].leading(k))
-            errors[supported:] += fold.row_errors(models[i])
+            errors[n_kept:] += fold.row_errors(models[i])
         was_better = np.flatnonzero(best.sum(axis=1) < errors[: len(best)].sum(axis=1))
         errors[was_better] = best[was_better]
         best = errors
         yield Curve(best, cells.counts, n_hidden)
 
 
-def _reaches(cells: KnownCells) -> Iterator[int]:
-    """Yield the sizes of the models to fit in turn, while something is left for the noise."""
-    last = min(max(cells.highest_rank - 1, 0), MAX_COMPONENTS + PATIENCE)
+def _model_sizes(cells: KnownCells) -> Iterator[int]:
+    """Yield each model's number of components, up to one less than the rank."""
+    last = min(max(cells.max_rank - 1, 0), MAX_COMPONENTS + PATIENCE)
     cells_per_column = cells.known_share * len(cells.rows)
-    reach = 0
+    size = 0
     while True:
-        step = min(max(USUAL_STEP, GROWTH * reach), CAUTION * (cells_per_column - reach))
-        reach = min(reach + max(math.ceil(step), 1), last)
-        yield reach
-        if reach == last:
+        step = min(max(USUAL_STEP, GROWTH * size), MAX_STEP_SHARE * (cells_per_column - size))
+        size = min(size + max(math.ceil(step), 1), last)
+        yield size
+        if size == last:
             return
 
 
-def _is_beaten(k: int, curve: Curve, d: int) -> bool:
-    """Return whether a larger count gains more than chance, uneven noise or rounding explain.
+def _can_be_improved(k: int, curve: Curve, d: int) -> bool:
+    """Return whether a larger count gains more than chance, uneven noise or rounding can.
 
-    All counts predict the same cells. So their differences, row by row, are far surer than their
-    errors are, and show a factor that is a thousandth of the noise.
+    All counts predict the same cells, so the test is a paired one, on each row's difference in
+    error. It can detect a component whose variance is a thousandth of the noise.
     """
     row_errors = curve.row_errors
     shares = curve.counts / curve.counts.sum()
-    limits = LARGEST_ROW_GAIN * shares * row_errors[k].sum()
+    limits = MAX_ROW_GAIN * shares * row_errors[k].sum()
     row_gains = np.clip(row_errors[k] - row_errors[k + 1 :], -limits, limits)
     gains = row_gains.sum(axis=1)
     departures = row_gains - np.outer(gains, shares)

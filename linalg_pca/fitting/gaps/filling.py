@@ -1,4 +1,4 @@
-"""A table with its gaps filled: the units, the number of components, and the predictions."""
+"""Filling a table's gaps: choose k, scale the columns, fit the model, and write its predictions."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,28 +15,28 @@ from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fitting.count import checked_goal
-from linalg_pca.fitting.gaps.cells import KnownCells
-from linalg_pca.fitting.gaps.choice import cross_validate
-from linalg_pca.fitting.gaps.held_out import ENOUGH_HIDDEN, standardised_error
-from linalg_pca.fitting.gaps.model import Model
-from linalg_pca.fitting.gaps.progress import showing_progress
-from linalg_pca.fitting.gaps.rounds import settle
-from linalg_pca.fitting.gaps.search import search
-from linalg_pca.fitting.gaps.units import (
+from linalg_pca.fitting.gaps.cells import (
+    KnownCells,
     Ranges,
     Scale,
     as_stored,
     divisors_of,
     is_dominated,
     means_and_deviations,
-    proportions,
+    relative_deviations,
     require_finite,
 )
+from linalg_pca.fitting.gaps.choice import cross_validate
+from linalg_pca.fitting.gaps.held_out import ENOUGH_HIDDEN, standardised_error
+from linalg_pca.fitting.gaps.initial_model import initial_model
+from linalg_pca.fitting.gaps.model import Model
+from linalg_pca.fitting.gaps.progress import showing_progress
+from linalg_pca.fitting.gaps.variational_bayes import iterate
 from linalg_pca.tables.table import Imputation, Table
 
 TOLERANCE = 1e-7  # Of the last change in the means and loadings, in deviations of their columns.
-# This limit turns a fit that crawls into an error, or into one with fewer components.
-MAX_ROUNDS = 2000
+# At this limit, a k that the caller gave is an error, and a k that was chosen here is halved.
+MAX_ITERATIONS = 2000
 # Further components slow the fit. So where no count is asked for, they must cut the error on hidden
 # cells by this share of itself, and by this share of the error of the column means.
 MIN_GAIN = 0.02
@@ -91,7 +91,7 @@ def imputed(
 def _request(
     table: Table, d: int, n_components: Any, standardize: bool, scale: Scale, weights: Array
 ) -> _Request:
-    """Settle the number of components, for a table with d columns that are not empty."""
+    """Choose the number of components, for a table with d columns that are not empty."""
     validate = partial(
         cross_validate, table, standardize=standardize, scale=scale, weights=weights, to_impute=True
     )
@@ -101,11 +101,11 @@ def _request(
         return _Request(n_components.n_components, True, standardize, scale)
 
     checked_goal(n_components, min(table.values.shape))  # It names any fault in the request.
-    highest_rank = min(int(np.count_nonzero(weights)) - 1, d)
-    if isinstance(n_components, Integral) and int(n_components) < highest_rank:
+    max_rank = min(int(np.count_nonzero(weights)) - 1, d)
+    if isinstance(n_components, Integral) and int(n_components) < max_rank:
         return _Request(int(n_components), False, standardize, scale)
 
-    # Only the predictions matter here, so a component need not be clearly a factor to be used.
+    # Only the predictions matter here, so a component need not be significant to be used.
     try:
         errors = validate(enough_hidden=ENOUGH_HIDDEN, in_fitted_units=False).errors
     except ConvergenceError as error:
@@ -128,7 +128,7 @@ def _fill(table: Table, columns: Array, request: _Request, weights: Array) -> Im
             "weight to impute from. Leave it out."
         )
 
-    # In the model, a constant column would pass for one without noise.
+    # In the model, a constant column would pull the shared noise variance towards zero.
     varies = ranges.varies(np.broadcast_to(table.epsilon, table.n_columns)[columns])
     for j, constant in zip(columns[~varies], ranges.highest[~varies], strict=True):
         values[np.isnan(values[:, j]), j] = constant
@@ -138,12 +138,14 @@ def _fill(table: Table, columns: Array, request: _Request, weights: Array) -> Im
 
     known_by_row = np.concatenate([slab.known.sum(axis=1) for slab in stored.slabs()])
     has_gaps = np.isnan(values).any(axis=0)[stored.columns]
-    max_abs = ranges.max_abs[varies]
+    means, deviations = means_and_deviations(table, weights)
     rank = 0
-    for rows, group in list(_linked_groups(stored.known_mask())):  # A list lets the mask go.
+    for rows, group in list(_linked_groups(stored.known_mask())):  # The list frees the mask.
         if has_gaps[group].any():
             linked = as_stored(values, stored.rows[rows], stored.columns[group], weights)
-            cells, model = _fitted(linked, max_abs[group], request)
+            cells, model = _fitted(
+                linked, means[linked.columns], deviations[linked.columns], request
+            )
             _write_predictions(cells, model)
             rank += model.n_components
     return Imputation(rank, _noise_factor(stored, known_by_row, rank))
@@ -172,7 +174,11 @@ def _noise_factor(cells: KnownCells, known_by_row: Array, rank: int) -> float:
 
 
 def _linked_groups(known: Array) -> Iterator[tuple[Array, Array]]:
-    """Yield each group of columns that rows link, after those rows. No group informs another."""
+    """Yield the rows and the columns of each group that can be modelled on its own.
+
+    Two columns are linked if some row is known in both. A group is a connected set of columns, and
+    tells nothing about the gaps of another group.
+    """
     ungrouped = np.asarray(known.any(axis=0))
     while ungrouped.any():
         # A breadth-first search from the first column that is left.
@@ -187,20 +193,21 @@ def _linked_groups(known: Array) -> Iterator[tuple[Array, Array]]:
         ungrouped &= ~group
 
 
-def _fitted(stored: KnownCells, max_abs: Array, request: _Request) -> tuple[KnownCells, Model]:
-    """Choose the units. Return the cells in them, and their model."""
-    centre, deviations = means_and_deviations(stored, max_abs)
+def _fitted(
+    stored: KnownCells, means: Array, deviations: Array, request: _Request
+) -> tuple[KnownCells, Model]:
+    """Centre and scale the cells, and return them with their fitted model."""
     divisors = divisors_of(stored.columns, deviations, request.standardize, request.scale)
-    widths = proportions(deviations, divisors)
-    as_requested = replace(stored, centre=centre, unit=deviations / widths)
-    k = min(request.k, max(stored.highest_rank - 1, 0))  # Something must be left for the noise.
+    relative = relative_deviations(deviations, divisors)
+    as_requested = replace(stored, centre=means, unit=deviations / relative)
+    k = min(request.k, max(stored.max_rank - 1, 0))  # A model of full rank would have no noise.
     cells = as_requested
-    if is_dominated(widths):
+    if is_dominated(relative):
         standardised = replace(as_requested, unit=deviations)
         if standardised_error(standardised, k) <= standardised_error(as_requested, k):
             cells = standardised
-    # If the caller gave no count, fewer will do where k is slow to settle.
-    return cells, _first_settled(cells, _halvings(k) if request.is_k_chosen else [k])
+    # If the caller gave no count, fewer components will do where k does not converge.
+    return cells, _first_converged(cells, _halvings(k) if request.is_k_chosen else [k])
 
 
 def _halvings(k: int) -> list[int]:
@@ -211,12 +218,12 @@ def _halvings(k: int) -> list[int]:
     return counts
 
 
-def _first_settled(cells: KnownCells, ranks_to_try: list[int]) -> Model:
+def _first_converged(cells: KnownCells, ranks_to_try: list[int]) -> Model:
     for k in ranks_to_try:
-        model, settled = settle(cells, search(cells, k), TOLERANCE, MAX_ROUNDS)
-        if settled:
+        model, converged = iterate(cells, initial_model(cells, k), TOLERANCE, MAX_ITERATIONS)
+        if converged:
             return model
     raise ConvergenceError(
-        f"Imputation with {k} components did not settle in {MAX_ROUNDS} rounds. "
+        f"Imputation with {k} components did not converge in {MAX_ITERATIONS} iterations. "
         "Use fewer components, or leave out the emptiest columns."
     )

@@ -5,24 +5,52 @@ share a normal prior that is learned, and the noise has one variance σ².
 
 A constant first score lets the mean be fitted as one more loading. So column j has the coefficients
 (μ_j, w_j), row i has s_i = (1, z_i), and index 0 of either is the constant.
+
+Given the coefficients, a row's scores are a Bayesian linear regression on its known cells. Given
+the scores, so are a column's coefficients. `posteriors` solves many such regressions at once. Their
+symmetric matrices are *packed*, with the rows of the upper triangle end to end, which halves the
+largest products of an iteration.
 """
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from linalg_pca.accuracy.spectrum import spectrum_of
 from linalg_pca.core.results import Array
+from linalg_pca.eigen.factors.small_systems import invert, invert_each
 from linalg_pca.fitting.gaps.cells import KnownCells, Slab
-from linalg_pca.fitting.gaps.regression import Gaussians, invert_each, posteriors, unpacked
 from linalg_pca.products.dense import product
+from linalg_pca.runtime.jit import kernel
 
 # A row with fewer known cells than components is solved with errors of ε/σ². This floor on σ², for
-# columns of variance near 1, balances those errors against the shrinking that it causes.
+# columns of variance near 1, balances those errors against the bias towards zero that noise causes.
 MIN_NOISE = 1e-8
 # A prior of this precision holds the means at zero, in a model that is to have none.
-PINNED_PRECISION = 1e100
+ZERO_MEAN_PRECISION = 1e100
+
+
+class Gaussians(NamedTuple):
+    """The distributions of m vectors of length k: (m, k) means and (m, k, k) covariances."""
+
+    means: Array
+    covariances: Array
+
+    def second_moments(self) -> Array:
+        """Return E[vvᵀ] for each vector v, packed."""
+        m, k = self.means.shape
+        moments = np.empty((m, packed_size(k)))
+        _pack_moments(moments, self.means, self.covariances)
+        return moments
+
+    def transformed(self, matrix: Array) -> "Gaussians":
+        """Return the distribution of matrix·v for each vector v."""
+        transpose = np.ascontiguousarray(matrix.T)  # NumPy is slow on a stack of strided products.
+        means = np.einsum("ij,mj->mi", matrix, self.means)
+        return Gaussians(means, matrix @ self.covariances @ transpose)
 
 
 @dataclass(frozen=True)
@@ -43,7 +71,7 @@ class Model:
 
     @property
     def numbers_per_row(self) -> int:
-        """The size of what is known of one row's scores."""
+        """How many numbers the posterior of one row's scores takes."""
         return (self.n_components + 1) ** 2
 
     @cached_property
@@ -77,7 +105,7 @@ class Model:
         invert_each(precision[None, 1:, 1:])
         precision[0, :] = precision[:, 0] = 0
         if not has_means:
-            precision[0, 0] = PINNED_PRECISION
+            precision[0, 0] = ZERO_MEAN_PRECISION
         return precision
 
     def leading(self, k: int) -> "Model":
@@ -91,7 +119,7 @@ class Model:
         return Model(self.columns.transformed(selection), noise)
 
 
-def column_means(cells: KnownCells) -> Model:
+def model_of_means(cells: KnownCells) -> Model:
     """Return the model with no components."""
     means = cells.column_sums / cells.column_counts
     if not cells.has_means:
@@ -109,3 +137,66 @@ def change_of_basis(origin: Array, basis: Array) -> Array:
     matrix[0, 1:] = origin  # μ′ = μ + origin·w
     matrix[1:, 1:] = basis  # w′ = basis·w
     return matrix
+
+
+def packed_size(order: int) -> int:
+    return order * (order + 1) // 2
+
+
+def unpacked(packed: Array) -> Array:
+    """Return the symmetric matrix of each packed triangle."""
+    return packed.take(_packed_positions(packed.shape[-1]), axis=-1)
+
+
+@cache
+def _packed_positions(size: int) -> Array:
+    """Return where each entry of a symmetric matrix lies in its packed triangle of this size."""
+    order = math.isqrt(2 * size)
+    i, j = np.triu_indices(order)
+    positions = np.empty((order, order), np.intp)
+    positions[i, j] = positions[j, i] = np.arange(size)
+    return positions
+
+
+@kernel
+def _pack_moments(moments: Array, means: Array, covariances: Array) -> None:
+    order = means.shape[1]
+    for m in range(len(means)):
+        position = 0
+        for i in range(order):
+            for j in range(i, order):
+                moments[m, position] = covariances[m, i, j] + means[m, i] * means[m, j]
+                position += 1
+
+
+def posteriors(grams: Array, targets: Array, noise: float, prior_precision: Array) -> Gaussians:
+    """Return the posterior of v in each regression y = Av + noise, from AᵀA, packed, and Aᵀy.
+
+    The prior of v has mean zero, and `noise` is a variance.
+    """
+    m, k = targets.shape
+    found = Gaussians(np.empty((m, k)), np.empty((m, k, k)))
+    _write_posteriors(found.means, found.covariances, grams, targets, noise, prior_precision)
+    return found
+
+
+@kernel
+def _write_posteriors(
+    means: Array, covariances: Array, grams: Array, targets: Array, noise: float, prior: Array
+) -> None:
+    """covariance = σ²(AᵀA + σ²·prior)⁻¹, and mean = covariance·Aᵀy/σ²."""
+    order = len(prior)
+    for m in range(len(means)):
+        a = covariances[m]
+        position = 0
+        for i in range(order):
+            for j in range(i, order):
+                a[i, j] = a[j, i] = grams[m, position] + noise * prior[i, j]
+                position += 1
+        invert(a)
+        for i in range(order):
+            mean = 0.0
+            for j in range(order):
+                mean += a[i, j] * targets[m, j]
+                a[i, j] *= noise
+            means[m, i] = mean

@@ -12,7 +12,7 @@ QUIET_SECONDS = 1.0
 
 
 class _Line:
-    """A spinner, and no bar, since the number of rounds is not known ahead."""
+    """A spinner, and no bar, since the number of iterations is not known ahead."""
 
     def __init__(self, job: str) -> None:
         self.job = job
@@ -73,6 +73,6 @@ def count_pass(n_components: int) -> None:
 
 
 def _has_free_terminal() -> bool:
-    """A display of Rich's, the command's or a user's, stands in for standard error while open."""
+    """Return whether standard error is a terminal that no other display of Rich's is using."""
     is_taken = hasattr(sys.stderr, "rich_proxied_file")
     return not is_taken and hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
