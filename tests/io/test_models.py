@@ -60,7 +60,49 @@ def test_a_file_in_format_1_still_projects():
     ],
 )
 def test_an_altered_file_is_refused_with_its_fault(header, arrays, cause, tmp_path):
-    with np.load(SAVED) as archive:
+    assert_refused(SAVED, header, arrays, cause, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("header", "arrays", "cause"),
+    [
+        ({"version": 0}, {}, "format 0"),
+        ({"version": "2"}, {}, "format '2'"),
+        ({}, {"axes": None}, "no matrix of axes"),
+        ({}, {"axes": np.ones(4)}, "no matrix of axes"),
+        ({}, {"axes": np.ones((4, 0))}, "no matrix of axes"),
+        ({}, {"axes": np.full((4, 2), 1e200)}, "not orthonormal"),
+        ({}, {"epsilon": None}, "lacks epsilon"),
+        ({}, {"epsilon": np.ones(4)}, "epsilon holds an impossible value"),
+        ({}, {"whitening": np.zeros(2)}, "whitening holds an impossible value"),
+        ({}, {"variances": np.full(2, np.nan)}, "variances holds an impossible value"),
+        ({}, {"weight_profile": np.ones((3, 2))}, "weight_profile has shape"),
+        ({}, {"dropped_variances": np.ones(())}, "dropped_variances has shape"),
+        ({"n_rows": 150.0}, {}, "no valid n_rows"),
+        ({"feature_names": [0, 1, 2, 3]}, {}, "does not name each"),
+        ({"sample_size": 0}, {}, "sample_size is impossible"),
+        ({"n_rows": 0}, {}, "n_rows, weight and ddof"),
+        ({"ddof": 1000}, {}, "n_rows, weight and ddof"),
+        ({"n_dropped_rows": -1}, {}, "n_dropped_rows or n_filled_cells"),
+        ({"n_filled_cells": 601}, {}, "n_dropped_rows or n_filled_cells"),
+        ({"empty_columns": [4]}, {}, "not positions of its columns"),
+        ({"empty_columns": ["0"]}, {}, "not positions of its columns"),
+        ({"empty_columns": [1, 0]}, {}, "out of order"),
+        ({"missing": "guess"}, {}, "no valid missing"),
+        ({"scale": "pareto"}, {}, "scale and its divisors"),
+        ({}, {"divisors": np.ones(4)}, "scale and its divisors"),
+        ({"missing": "mean", "centered": False}, {}, "column_means do not agree"),
+        ({}, {"column_means": np.ones(4)}, "column_means do not agree"),
+        ({"chosen_count": 2}, {}, "cross_validation and its chosen_count"),
+        ({}, {"cross_validation": np.ones((2, 3))}, "cross_validation and its chosen_count"),
+    ],
+)
+def test_an_altered_file_in_format_2_is_refused_with_its_fault(header, arrays, cause, tmp_path):
+    assert_refused(DATA / "iris-format-2.npz", header, arrays, cause, tmp_path)
+
+
+def assert_refused(saved, header, arrays, cause, tmp_path):
+    with np.load(saved) as archive:
         members = dict(archive) | arrays
     members["header"] = np.bytes_(json.dumps(json.loads(members["header"].item()) | header))
     np.savez(tmp_path / "bad.npz", **{k: v for k, v in members.items() if v is not None})

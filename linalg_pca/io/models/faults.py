@@ -19,7 +19,7 @@ _POSITIVE = ("whitening", "concentration", "weight_profile", "divisors")
 
 # No entry of a unit vector exceeds 1. A bound well above that keeps WᵀW from overflowing.
 _LOADING_LIMIT = 2
-# This is to catch damage, so it is far above the rounding of float32 axes, or of a rough solver.
+# This is to catch damage, so it is far above the rounding of float32 axes, or a solver's error.
 _ORTHONORMAL_TOLERANCE = 1e-3
 
 

@@ -1,13 +1,16 @@
-"""What a saved model holds, and how that maps to a fit."""
+"""What a saved model holds, how that maps to a fit, and what is inferred for format 1."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from linalg_pca.core.results import Array
+from linalg_pca.core.rounding import storage_epsilon
 from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.scree import AllRatios
+from linalg_pca.fitting.concentration import concentration_of
 from linalg_pca.tables.table import Imputation
 from linalg_pca.tables.weights import WeightClasses
 
@@ -145,3 +148,42 @@ def fit_of(header: Header, arrays: Arrays) -> PCAResult:
         _all_ratios=AllRatios(arrays["all_ratios"]) if "all_ratios" in arrays else None,
         **fields,
     )
+
+
+def with_format_1_placeholders(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
+    """Stand in for what format 1 lacks, so that the same checks serve both formats."""
+    axes = arrays.get("axes", np.empty(0))  # The file is not checked yet, and may have none.
+    placeholders = {"epsilon": np.zeros(axes.shape[:1]), "concentration": np.ones(())}
+    return header | {"sample_size": header.get("n_rows")}, arrays | placeholders
+
+
+def completed_from_format_1(fit: PCAResult) -> PCAResult:
+    """Replace format 1's placeholders by what can be inferred. None of it changes a score."""
+    return replace(
+        fit,
+        sample_size=_likely_sample_size(fit),
+        _epsilon=storage_epsilon(fit.axes.dtype),
+        _concentration=_safe_concentration(fit),
+    )
+
+
+def _likely_sample_size(fit: PCAResult) -> float:
+    """Guess whether the weights counted rows, or were shares. Format 1 kept only their sum.
+
+    It takes k + 1 observations to determine k components. Weights that add up to fewer than that
+    are taken for shares, and then each row is one observation.
+    """
+    were_shares = fit.weight < fit.n_components + 1
+    return float(fit.n_rows if were_shares else fit.weight)
+
+
+def _safe_concentration(fit: PCAResult) -> float:
+    """Return Σλ²/(Σλ)² over the dropped variances λ, or an upper bound if they are unknown."""
+    dropped = fit.dropped_variances
+    if dropped is not None and fit.squares_are_safe and dropped.any():
+        return concentration_of(dropped.astype(np.float64))
+    # No dropped variance exceeds the last kept one. That bound gives the widest Q limit.
+    last = float(fit.standard_deviations[-1])
+    if 0 < last < fit.residual_deviation:
+        return (last / fit.residual_deviation) ** 2
+    return 1.0
