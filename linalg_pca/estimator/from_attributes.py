@@ -1,11 +1,12 @@
-"""What the attributes describe, whatever has been done to them since the fit.
+"""The linear map, the Gaussian and the result that an estimator's current attributes describe.
 
-For components C, variances Λ and the noise variance σ², scikit-learn defines
+A user may change the attributes after a fit, or set them with no fit at all, and then `fit` is None
+here. For components C, variances Λ and the noise variance σ², scikit-learn defines
 
     scores = C(x − mean),    covariance = Cᵀ·max(Λ − σ², 0)·C + σ²I,
 
-for any C, orthonormal or not. Each is put here into the form of a fit, so that the package's own
-projection and likelihood serve. A number that still has its fitted value keeps its fitted digits.
+for any C, orthonormal or not. A number that still has its fitted value is taken from the fit, which
+holds it in more precision.
 """
 
 from dataclasses import replace
@@ -13,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.results import EPS, Array
+from linalg_pca.core.results import Array
 from linalg_pca.estimator.attributes import (
     Attributes,
     read_components,
@@ -23,76 +24,48 @@ from linalg_pca.estimator.attributes import (
     read_variances,
 )
 from linalg_pca.estimator.gaussian import n_columns_in_use, noise_variance
+from linalg_pca.fit.linear_map import LinearMap
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fitting.pca import pca_of_factor
 
 
-def blank_fit(d: int, missing: str) -> PCAResult:
-    """Return what stands for the fit if attributes are set by hand: d columns, and no component."""
-    return PCAResult(
-        variances=np.empty(0),
-        standard_deviations=np.empty(0),
-        axes=np.empty((d, 0)),
-        ratios=np.empty(0),
-        residual_variance=0.0,
-        dropped_variances=None,
-        origin=np.zeros(d),
-        remainder=np.zeros(d),
-        column_deviations=np.zeros(d),
-        standardized=False,
-        centered=True,
-        missing=missing,
-        empty_columns=(),
-        n_rows=0,
-        weight=0.0,
-        sample_size=0.0,
-        ddof=0,
-        feature_names=None,
-        frame_library=None,
-        route="",
-        solver="",
-        refined=False,
-        _epsilon=EPS,
-        _concentration=1.0,
-        _uneven_weights=None,
-        _imputation=None,
-        _scale_rule=None,
-        _divisors=None,
-        _column_means=None,
-    )
-
-
-def linear_map(fit: PCAResult, attributes: Attributes, whiten: bool) -> PCAResult:
-    """Return a fit that serves only to project. Its axes are a view of `components_`."""
+def linear_map(fit: PCAResult | None, attributes: Attributes, whiten: bool) -> LinearMap:
+    """Return the map from rows to scores. Its axes are a view of `components_`."""
     components = _components_for(fit, attributes)
-    k = len(components)
+    k, d = components.shape
     deviations = np.ones(k)
-    divisors = None
+    whitening = None
     if whiten and k:
-        deviations, divisors = _whitening(fit, read_variances(attributes, k))
-    return replace(
-        _with_scale(_with_mean(fit, attributes), attributes),
+        deviations, whitening = _whitening(fit, read_variances(attributes, k))
+    origin, remainder = _mean(fit, attributes, d)
+    return LinearMap(
         axes=components.T,
-        _axes_may_change=True,
-        variances=np.ones(k),  # Only their number is used.
         standard_deviations=deviations,
-        _whitening=divisors,
+        origin=origin,
+        remainder=remainder,
+        empty_columns=fit.empty_columns if fit else (),
+        feature_names=fit.feature_names if fit else None,
+        _divisors=_divisors(fit, attributes, d),
+        _column_means=fit._column_means if fit else None,
+        _whitening=whitening,
     )
 
 
-def _whitening(fit: PCAResult, variances: Array) -> tuple[Array, Array]:
+def _whitening(fit: PCAResult | None, variances: Array) -> tuple[Array, Array]:
     """Return the deviations, and the divisors: the same, but infinite where there is no signal."""
     deviations = np.sqrt(variances)
     divisors = np.where(deviations > 0, deviations, np.inf)
+    if fit is None:
+        return deviations, divisors
     in_both = slice(min(len(variances), fit.n_components))
     as_fitted = np.flatnonzero(variances[in_both] == fit.variances[in_both])
     if len(as_fitted):
         deviations[as_fitted] = fit.standard_deviations[as_fitted]
-        divisors[as_fitted] = np.asarray(fit._with_whitening(True)._whitening)[as_fitted]
+        divisors[as_fitted] = fit._whitening_divisors[as_fitted]
     return deviations, divisors
 
 
-def rebuilt_gaussian(fit: PCAResult, attributes: Attributes) -> PCAResult:
+def rebuilt_gaussian(fit: PCAResult | None, attributes: Attributes, missing: str) -> PCAResult:
     """Return a fit, with orthonormal axes, whose Gaussian has the attributes' covariance."""
     components = _components_for(fit, attributes)
     k, d = components.shape
@@ -106,20 +79,25 @@ def rebuilt_gaussian(fit: PCAResult, attributes: Attributes) -> PCAResult:
 
     # The covariance is FᵀF + σ²I, whose axes are those of F.
     factor = np.sqrt(np.maximum(variances - noise, 0))[:, None] * components
-    of_factor = pca_of_factor(factor, fit.empty_columns)
+    of_factor = pca_of_factor(factor, fit.empty_columns if fit else ())
 
     rebuilt_variances = of_factor.variances + noise
-    residual = noise * (n_columns_in_use(fit) - of_factor.n_components)
-    column_deviations = np.where(fit._is_empty, 0, np.sqrt(of_factor.column_deviations**2 + noise))
+    residual = noise * (n_columns_in_use(of_factor) - of_factor.n_components)
+    column_deviations = np.sqrt(of_factor.column_deviations**2 + noise)
+    column_deviations[of_factor._is_empty] = 0
     scale = read_scale(attributes, d)
+    origin, remainder = _mean(fit, attributes, d)
     return replace(
-        _with_mean(fit, attributes),
+        fit or of_factor,
+        origin=origin,
+        remainder=remainder,
+        missing=missing,
         axes=of_factor.axes,
         variances=rebuilt_variances,
         standard_deviations=np.sqrt(rebuilt_variances),
         ratios=rebuilt_variances / (rebuilt_variances.sum() + residual or 1),
         residual_variance=residual,
-        n_rows=d + 2,  # Enough that no direction lacks noise for want of rows.
+        n_rows=d + 2,  # With more rows than columns, every dropped direction gets noise.
         column_deviations=column_deviations * scale,
         standardized=False,
         _divisors=scale,
@@ -127,11 +105,11 @@ def rebuilt_gaussian(fit: PCAResult, attributes: Attributes) -> PCAResult:
     )
 
 
-def obstacle_to_result(fit: PCAResult, attributes: Attributes) -> str | None:
+def obstacle_to_result(fit: PCAResult | None, attributes: Attributes) -> str | None:
     """Return why no `PCAResult` has these attributes, or None if one has."""
     components = _components_for(fit, attributes)
     k = len(components)
-    if not fit.n_components:
+    if fit is None:
         return "its attributes were set by hand"
     if not k:
         return "it has no components"
@@ -142,7 +120,7 @@ def obstacle_to_result(fit: PCAResult, attributes: Attributes) -> str | None:
         return "explained_variance_ was changed"
     if read_noise(attributes) != noise_variance(fit):
         return "noise_variance_ was changed"
-    if not _has_fitted_scale(fit, attributes):
+    if not np.array_equal(read_scale(attributes, len(fit.axes)), fit.scale):
         return "scale_ was changed"
     return None
 
@@ -155,7 +133,8 @@ def changed_result(fit: PCAResult, attributes: Attributes) -> PCAResult:
         fit = fit.leading(k)
     if not np.array_equal(axes, fit.axes):
         fit = replace(fit, axes=axes.astype(fit.axes.dtype))
-    return _with_mean(fit, attributes)
+    origin, remainder = _mean(fit, attributes, len(axes))
+    return fit if origin is fit.origin else replace(fit, origin=origin, remainder=remainder)
 
 
 def fitted_signs(fit: PCAResult, components: Array) -> Array | None:
@@ -169,9 +148,9 @@ def fitted_signs(fit: PCAResult, components: Array) -> Array | None:
     return np.where(is_same, 1, -1).astype(np.int8)
 
 
-def _components_for(fit: PCAResult, attributes: Attributes) -> Array:
+def _components_for(fit: PCAResult | None, attributes: Attributes) -> Array:
     components = read_components(attributes)
-    if components.shape[1] != len(fit.axes):
+    if fit and components.shape[1] != len(fit.axes):
         raise InputError(
             f"components_ has {components.shape[1]} columns, and {len(fit.axes)} were fitted. "
             "For other columns, set components_ and mean_ on a new PCA()."
@@ -179,20 +158,28 @@ def _components_for(fit: PCAResult, attributes: Attributes) -> Array:
     return components
 
 
-def _with_mean(fit: PCAResult, attributes: Attributes) -> PCAResult:
+def _mean(fit: PCAResult | None, attributes: Attributes, d: int) -> tuple[Array, Array]:
+    """Return `mean_` as an origin and a remainder: the fit's own arrays, if it is unchanged."""
+    if fit is None:
+        return read_mean(attributes, np.zeros(d, bool)), np.zeros(d)
+    if _is_copy(attributes.get("mean_"), fit.mean):
+        return fit.origin, fit.remainder
     mean = read_mean(attributes, fit._is_empty)
     as_fitted = (mean == fit.mean) | fit._is_empty
     if as_fitted.all():
-        return fit
-    origin = np.where(as_fitted, fit.origin, mean)
-    return replace(fit, origin=origin, remainder=np.where(as_fitted, fit.remainder, 0))
+        return fit.origin, fit.remainder
+    return np.where(as_fitted, fit.origin, mean), np.where(as_fitted, fit.remainder, 0)
 
 
-def _with_scale(fit: PCAResult, attributes: Attributes) -> PCAResult:
-    if _has_fitted_scale(fit, attributes):
-        return fit
-    return replace(fit, standardized=False, _divisors=read_scale(attributes, len(fit.axes)))
+def _divisors(fit: PCAResult | None, attributes: Attributes, d: int) -> Array | None:
+    """Return `scale_`, or None if it is the scale of an unscaled fit."""
+    if fit and _is_copy(attributes.get("scale_"), fit.scale):
+        return fit.scale if fit._is_scaled else None
+    return read_scale(attributes, d)
 
 
-def _has_fitted_scale(fit: PCAResult, attributes: Attributes) -> bool:
-    return np.array_equal(read_scale(attributes, len(fit.axes)), fit.scale)
+def _is_copy(attribute: object, fitted: Array) -> bool:
+    """Return whether an attribute is unchanged. That is quicker than checking its values."""
+    if type(attribute) is not np.ndarray or attribute.dtype != fitted.dtype:
+        return False
+    return attribute.shape == fitted.shape and attribute.tobytes() == fitted.tobytes()

@@ -1,6 +1,7 @@
-"""Probabilistic PCA: a Gaussian with the kept variances, and their mean in every other direction.
+"""The covariance, precision and likelihood of probabilistic PCA.
 
-The model is Tipping and Bishop's (1999). For axes W, variances Λ and the noise variance σ²,
+The model is Tipping and Bishop's (1999): a Gaussian with the kept variances along the axes, and the
+mean of the dropped ones in every other direction. For axes W, variances Λ and noise variance σ²,
 
     covariance = W(Λ − σ²I)Wᵀ + σ²I,    precision = WΛ⁻¹Wᵀ + (I − WWᵀ)/σ².
 
@@ -9,17 +10,21 @@ span of the directions that do vary. A column that was set aside as empty is no 
 """
 
 import math
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
 from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
-from linalg_pca.fit.as_fitted import score_unit
+from linalg_pca.fit.as_fitted import require_fitted_width, score_unit
 from linalg_pca.fit.components import Components
+from linalg_pca.fit.incomplete import Completed, GapModel, estimated_blocks, gap_places
 from linalg_pca.fit.residuals import split_complete
 from linalg_pca.fitting.pca import pca_of_factor
 from linalg_pca.products.dense import product, squared_lengths
-from linalg_pca.tables.table import Table
+from linalg_pca.tables.passes.dispatch import as_centred
+from linalg_pca.tables.table import Fill, Table
 
 #: I − WWᵀ cancels in a column that lies almost within the span of the axes. Projecting the result
 #: again shrinks its error by ε each time, so this many serve columns in very different units.
@@ -85,11 +90,10 @@ def _axes_with_room(fit: Components) -> Array:
     return fit.axes.astype(np.float64)
 
 
-def log_likelihoods(fit: Components, table: Table) -> Array:
+def _of_complete_rows(fit: Components, table: Table) -> Array:
     """Return each row's log density: −(Mahalanobis² + dimension·log 2π)/2 − log √det(covariance).
 
-    A degenerate Gaussian gives its density within its span, and −inf to rows outside. The rows must
-    be complete: see marginal.py for others.
+    A degenerate Gaussian gives its density within its span, and −inf to rows outside.
     """
     unit = score_unit(fit)
     rows = split_complete(fit, table)
@@ -129,3 +133,75 @@ def _log_stretch(fit: Components) -> float:
     stretched = fit.axes[:, is_signal].T * fit.scale
     singular_values = pca_of_factor(stretched, fit.empty_columns).standard_deviations
     return float(np.log(singular_values[: len(stretched)]).sum())
+
+
+def log_likelihoods(fit: Components, table: Table) -> Array:
+    """Return the log of the marginal density of each row's known cells.
+
+    A fit that refuses gaps does so here. Otherwise, whatever the gaps are filled with,
+
+        p(known) = p(known, gaps) / p(gaps | known).
+
+    At the gaps' conditional mean, the divisor is the peak of a Gaussian. That needs only a
+    determinant, which estimating the gaps gives. A degenerate model has no such peak. It is
+    restricted to the known columns instead, once for each pattern of gaps, which is slower.
+    """
+    if fit.missing == "raise" or not table.has_gaps():
+        return _of_complete_rows(fit, table)
+    require_fitted_width(fit, table)
+    if fit._has_residual:
+        noise = noise_deviation(fit)
+    elif np.count_nonzero(fit._is_signal) == n_columns_in_use(fit):
+        noise = fit._score_divisors.min() / 2  # With every axis, any σ² below λ gives one model.
+    else:
+        return _pattern_by_pattern(fit, table)
+
+    blocks = estimated_blocks(fit, GapModel.with_noise(fit, noise), table)
+    parts = [
+        _of_complete_rows(fit, block.table) - _log_peaks(fit, block, noise) for block in blocks
+    ]
+    return np.concatenate(parts)
+
+
+def _log_peaks(fit: Components, block: Completed, noise_deviation: float) -> Array:
+    """Return log p(gaps | known) for each row, at the gaps' expected values."""
+    log_widths = np.log(fit.scale) + math.log(noise_deviation) + math.log(2 * math.pi) / 2
+    of_gaps = log_widths[block.gap_columns]
+    log_volumes = np.bincount(block.gap_rows, of_gaps, minlength=block.table.n_rows)
+    return block.log_determinants / 2 - log_volumes
+
+
+def _pattern_by_pattern(fit: Components, table: Table) -> Array:
+    zeros = np.zeros(table.n_columns)
+    # A bad cell is named now, while its row still has its number.
+    as_centred(replace(table, fill=Fill(zeros, zeros))).require_finite()
+    rows, columns = gap_places(table)
+    starts = rows.searchsorted(np.arange(1, table.n_rows))
+    rows_with = defaultdict(list)
+    for row, gaps in enumerate(np.split(columns, starts)):
+        rows_with[tuple(gaps.tolist())].append(row)
+
+    likelihoods = np.zeros(table.n_rows)  # That of a row with no known cell stays zero.
+    for pattern, alike in rows_with.items():
+        unknown = tuple(sorted({*pattern, *fit.empty_columns}))
+        if len(unknown) < table.n_columns:
+            marginal = _without_columns(fit, unknown)
+            likelihoods[alike] = _of_complete_rows(marginal, table.rows(alike))
+    return likelihoods
+
+
+def _without_columns(fit: Components, unknown: tuple[int, ...]) -> Components:
+    """Return the model of the other columns, for a fit that has no residual."""
+    if unknown == fit.empty_columns:
+        return fit
+    factor = (fit.axes.astype(np.float64) * fit.standard_deviations).T[fit._is_signal]
+    of_factor = pca_of_factor(factor, unknown)
+    return replace(
+        fit,
+        axes=of_factor.axes.astype(fit.axes.dtype),
+        variances=of_factor.variances,
+        standard_deviations=of_factor.standard_deviations,
+        ratios=of_factor.ratios,
+        residual_variance=0.0,
+        empty_columns=unknown,
+    )

@@ -32,7 +32,7 @@ class AllComponents:
     description: Description
 
     def moments(self) -> Moments:
-        """Rebuild the moments. The axes, at their singular values, have the table's scatter."""
+        """Rebuild the moments. The rows of ΣWᵀ, for singular values Σ, have the table's scatter."""
         fit = self.fit
         exact = (fit.axes * fit.standard_deviations).T[: self.n_exact]
         others = np.ldexp(np.sqrt(self.other_variances)[:, None] * self.other_axes, self.exponent)
@@ -68,21 +68,21 @@ class History:
         )
         return cls(moments, components=whole, lacks_mean=moments is None and not fit.centered)
 
-    def to_go_on(self, settings: Settings, missing: str) -> Moments:
+    def moments_to_add_to(self, settings: Settings, missing: str) -> Moments:
         """Return the moments, if rows can be added to them under these options."""
         if self.moments is not None:
             moments = self.moments
         elif self.components is not None:
             moments = self.components.moments()
         else:
-            raise _cannot_go_on(self.obstacle)
+            raise _cannot_continue(self.obstacle)
         if settings.cross_validates and moments._sample is None:
-            raise _cannot_go_on("n_components='cv' needs a sample of the earlier rows")
+            raise _cannot_continue("n_components='cv' needs a sample of the earlier rows")
         earlier_rule = moments._description.missing
         if missing != earlier_rule and "raise" not in (missing, earlier_rule):
-            raise _cannot_go_on(f"the earlier rows were read with missing={earlier_rule!r}")
+            raise _cannot_continue(f"the earlier rows were read with missing={earlier_rule!r}")
         if self.lacks_mean and (settings.center or "mean" in (missing, earlier_rule)):
-            raise _cannot_go_on("an uncentred fit does not hold the mean")
+            raise _cannot_continue("an uncentred fit does not hold the mean")
         return moments
 
     def for_pickle(self, has_whole_fit: bool) -> "History":
@@ -109,7 +109,7 @@ def _obstacle(analysis: Analysis, n_numbers: int) -> str | None:
     return None
 
 
-def _cannot_go_on(obstacle: str) -> InputError:
+def _cannot_continue(obstacle: str) -> InputError:
     return InputError(
         f"partial_fit cannot go on, since {obstacle}. "
         "Start with a new PCA, and use partial_fit for every chunk."

@@ -11,17 +11,20 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from linalg_pca.core.arrays import real_array
 from linalg_pca.core.checks import flag, row_weights
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.estimator import gaussian, marginal, pickling
+from linalg_pca.estimator import gaussian
 from linalg_pca.estimator.attributes import NAMES, Attributes, attributes_of, read_components
-from linalg_pca.estimator.changed import blank_fit
-from linalg_pca.estimator.columns import checked_source, set_columns
 from linalg_pca.estimator.history import History
-from linalg_pca.estimator.model import Model
-from linalg_pca.estimator.repeats import with_rows_for_every_component
+from linalg_pca.estimator.inputs import (
+    checked_source,
+    require_some_weight,
+    set_columns,
+    with_rows_for_every_component,
+    with_scale_in_order,
+)
+from linalg_pca.estimator.model import Model, packed_for_pickle, unpacked_from_pickle
 from linalg_pca.fit.incomplete import DEFAULT_RULES
 from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.fitting.analysis import Analysis
@@ -30,19 +33,17 @@ from linalg_pca.fitting.settings import Settings
 from linalg_pca.moments.mergeable import Moments
 from linalg_pca.moments.streams import merged_blocks
 from linalg_pca.tables.adapters import as_table, open_source
-from linalg_pca.tables.adapters.arrays import require_storable
 from linalg_pca.tables.adapters.chunks import Chunks
 from linalg_pca.tables.adapters.lazy import DaskSource, is_dask
 from linalg_pca.tables.description import with_unweighted_rows_cleared
-from linalg_pca.tables.scale_option import Divisors
-from linalg_pca.tables.table import Table, column_names
+from linalg_pca.tables.table import Table
 
 # scikit-learn's values of `svd_solver`, which are accepted and ignored.
 _SVD_SOLVERS = ("auto", "full", "covariance_eigh", "arpack", "randomized")
 
 
 class _SolvedWhenRead:
-    """A fitted attribute that is not yet in the estimator's `vars`. Once it is, that hides this."""
+    """A fitted attribute that `partial_fit` left unsolved. A value in `vars` takes precedence."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -152,7 +153,24 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     @classmethod
     def from_result(cls, fit: PCAResult) -> Self:
-        """Return a fitted estimator for a result of `pca` or `load`, with that fit's options."""
+        """Return a fitted estimator for a result of `pca` or `load`, with that fit's options.
+
+        Parameters
+        ----------
+        fit : PCAResult
+
+        Returns
+        -------
+        PCA
+            It has no moments of the rows, so `partial_fit` cannot add to it.
+
+        Examples
+        --------
+        >>> import linalg_pca as lp
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> PCA.from_result(lp.pca(table, 1)).explained_variance_ratio_
+        array([0.9])
+        """
         fit = require_fit(fit)
         estimator = cls(
             fit.n_components,
@@ -170,10 +188,30 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     # Fitting.
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit anything that `pca` takes, and forget any earlier rows. Weights count rows."""
-        settings = _with_scale_in_order(self._settings(), X)
+        """Fit the table, and forget any earlier rows.
+
+        Parameters
+        ----------
+        X : (n, d) array, sparse matrix, data frame, iterable of chunks or Dask collection
+            Anything that `pca` takes, including `Moments`.
+        y : ignored
+        sample_weight : (n,) array, optional
+            How many observations each row stands for.
+
+        Returns
+        -------
+        PCA
+            This estimator.
+
+        Examples
+        --------
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> PCA().fit(table).explained_variance_ratio_
+        array([0.9, 0.1])
+        """
+        settings = with_scale_in_order(self._settings(), X)
         if sample_weight is not None:
-            _require_some_weight(sample_weight)
+            require_some_weight(sample_weight)
         self._forget_solution()
         self.__dict__.pop("_history", None)
         rows = X
@@ -203,8 +241,33 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     @available_if(_can_stream)
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Add a chunk of any size. The attributes are solved for anew when they are next needed."""
-        settings = _with_scale_in_order(self._settings(), X)
+        """Add a chunk of any size. The attributes are solved for anew when they are next needed.
+
+        Parameters
+        ----------
+        X : (n, d) array, sparse matrix, data frame, iterable of chunks or Dask collection
+            Further rows, with the same columns as the earlier ones.
+        y : ignored
+        sample_weight : (n,) array, optional
+            How many observations each row stands for.
+
+        Returns
+        -------
+        PCA
+            This estimator.
+
+        Raises
+        ------
+        InputError
+            If an earlier `fit` kept too little of its rows to add to. The message says why.
+
+        Examples
+        --------
+        >>> model = PCA().partial_fit([[2, 1], [-2, -1]]).partial_fit([[1, 2], [-1, -2]])
+        >>> model.explained_variance_ratio_
+        array([0.9, 0.1])
+        """
+        settings = with_scale_in_order(self._settings(), X)
         if not self.__sklearn_is_fitted__():
             rows = checked_source(self, X, reset=True, weights=sample_weight)
             moments = self._moments_of(rows, sample_weight, settings)
@@ -214,7 +277,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             history = self.__dict__.get("_history") or History(
                 obstacle="components_ was set by hand"
             )
-            earlier = history.to_go_on(settings, self.missing)
+            earlier = history.moments_to_add_to(settings, self.missing)
             has_no_rows = not is_dask(X) and getattr(X, "shape", None) == (0, earlier.n_columns)
             if has_no_rows:
                 return self
@@ -226,7 +289,26 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        """Fit the table, and return its scores."""
+        """Fit the table, and return its scores.
+
+        Parameters
+        ----------
+        X : (n, d) array, sparse matrix, data frame, iterable of chunks or Dask collection
+        y : ignored
+        sample_weight : (n,) array, optional
+            How many observations each row stands for.
+
+        Returns
+        -------
+        (n, k) array
+            As `transform` returns it.
+
+        Examples
+        --------
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> PCA(1).fit_transform(table).round(2).ravel()
+        array([ 2.12, -2.12,  2.12, -2.12])
+        """
         if isinstance(X, Iterator):
             X = as_table(X)  # It can be read only once.
         if sample_weight is None:  # A subclass may have a `fit` that takes no weights.
@@ -259,10 +341,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._set_solution(fit, k)
 
     def _set_solution(self, fit: PCAResult, k: int) -> None:
-        fresh = attributes_of(fit, k)
-        for name, value in fresh.items():
+        for name, value in attributes_of(fit, k).items():
             self.__dict__.setdefault(name, value)  # It may have been assigned since `partial_fit`.
-        self._model = Model(fit, fresh)
+        self._model = Model(fit)
 
     def _solve_if_pending(self) -> None:
         history = self.__dict__.get("_history")
@@ -276,29 +357,99 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     # Using the fit.
 
     def transform(self, X: Any) -> Any:
-        """Return the scores. Those of a Dask collection are lazy."""
+        """Return the scores. Those of a Dask collection are lazy.
+
+        Parameters
+        ----------
+        X : (n, d) array, sparse matrix, data frame, iterable of chunks or Dask collection
+            Rows with the fitted columns, in the fitted order.
+
+        Returns
+        -------
+        (n, k) array or Dask collection
+            ``(X - mean_) / scale_ @ components_.T``, scaled to unit variance if `whiten` is set.
+
+        Examples
+        --------
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> PCA(1).fit(table).transform([[1, 1]]).round(4)
+        array([[1.4142]])
+        """
         model = self._current_model()
         rows = checked_source(self, X, reset=False)
         whiten = flag(self.whiten, "whiten")
         return model.transform(self.__dict__, whiten, rows, self.get_feature_names_out)
 
     def inverse_transform(self, X: Any) -> Any:
-        """Return the rows that these scores stand for."""
+        """Return the rows that these scores stand for.
+
+        Parameters
+        ----------
+        X : (n, k) or (k,) array, data frame, iterable of chunks or Dask collection
+            Scores, as `transform` returns them.
+
+        Returns
+        -------
+        (n, d) or (d,) array, or Dask collection
+            In the table's own units.
+
+        Examples
+        --------
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> model = PCA(1).fit(table)
+        >>> model.inverse_transform(model.transform([[2, 1]]))
+        array([[1.5, 1.5]])
+        """
         model = self._current_model()
         if _is_one_row(X):
             return self.inverse_transform(np.reshape(X, (1, -1)))[0]
         return model.inverse_transform(self.__dict__, flag(self.whiten, "whiten"), open_source(X))
 
     def score_samples(self, X: Any) -> Array:
-        """Return the log-likelihood of each row's known cells, under probabilistic PCA."""
-        of_block = partial(marginal.log_likelihoods, self._gaussian())
+        """Return the log-likelihood of each row's known cells, under probabilistic PCA.
+
+        Parameters
+        ----------
+        X : (n, d) array, sparse matrix, data frame, iterable of chunks or Dask collection
+
+        Returns
+        -------
+        (n,) array
+            It is −inf for a row that varies in a direction where the model has no variance.
+
+        Examples
+        --------
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> PCA(1).fit(table).score_samples([[0, 0], [1, -1]]).round(3)
+        array([-2.531, -4.031])
+        """
+        of_block = partial(gaussian.log_likelihoods, self._gaussian())
         return np.concatenate(checked_source(self, X, reset=False).gather(of_block))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return the mean log-likelihood of the rows."""
+        """Return the mean log-likelihood of the rows.
+
+        Parameters
+        ----------
+        X : (n, d) array, sparse matrix, data frame, iterable of chunks or Dask collection
+        y : ignored
+        sample_weight : (n,) array, optional
+            How many observations each row stands for.
+
+        Returns
+        -------
+        float
+            The weighted mean of `score_samples`.
+
+        Examples
+        --------
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> round(PCA(1).fit(table).score(table), 3)
+        -3.281
+        """
         if sample_weight is None:
             return float(self.score_samples(X).mean())
-        _require_some_weight(sample_weight)
+        require_some_weight(sample_weight)
         of_block = partial(_weighted_likelihood, self._gaussian())
         rows = checked_source(self, X, reset=False, weights=sample_weight)
         if isinstance(rows, DaskSource) and rows.heights is None:  # Only a pass can count the rows.
@@ -307,15 +458,40 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return float(total / weight)
 
     def get_covariance(self) -> Array:
-        """Return the covariance of the probabilistic model, in the table's units."""
+        """Return the covariance of the probabilistic model, in the table's units.
+
+        Returns
+        -------
+        (d, d) array
+
+        Examples
+        --------
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> PCA(1).fit(table).get_covariance().round(3)
+        array([[3.333, 2.667],
+               [2.667, 3.333]])
+        """
         return gaussian.covariance(self._gaussian())
 
     def get_precision(self) -> Array:
-        """Return the inverse of that covariance, or its pseudo-inverse if it is singular."""
+        """Return the inverse of `get_covariance`, or its pseudo-inverse if it is singular.
+
+        Returns
+        -------
+        (d, d) array
+
+        Examples
+        --------
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> PCA(1).fit(table).get_precision().round(3)
+        array([[ 0.833, -0.667],
+               [-0.667,  0.833]])
+        """
         return gaussian.precision(self._gaussian())
 
     @property
     def result_(self) -> PCAResult:
+        """The fit as a `PCAResult`, with any change to its signs, its mean or its count."""
         # As in scikit-learn, `whiten` takes effect without a new fit.
         return self._current_model().result(self.__dict__, flag(self.whiten, "whiten"))
 
@@ -336,8 +512,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         settings = self._settings()
         if (settings.standardize or settings.scale is not None) and "scale_" not in self.__dict__:
             raise NotFittedError("This PCA scales its columns. Set scale_ too, or call fit.")
-        d = read_components(self.__dict__).shape[1]
-        return Model(blank_fit(d, self.missing))
+        read_components(self.__dict__)  # It names any fault in them.
+        return Model(None, self.missing)
 
     # What scikit-learn, `pickle` and `copy` ask of an estimator.
 
@@ -356,10 +532,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
     def __getstate__(self) -> Attributes:
-        return pickling.packed(super().__getstate__())
+        return packed_for_pickle(super().__getstate__())
 
     def __setstate__(self, state: Attributes) -> None:
-        super().__setstate__(pickling.unpacked(state))
+        super().__setstate__(unpacked_from_pickle(state))
 
     def __copy__(self) -> Self:
         """Keep what a pickle leaves out."""
@@ -381,18 +557,10 @@ def _solved(rows: Any, settings: Settings, weights: Any, missing: str) -> tuple[
     return analysis, analysis.fit.n_components
 
 
-def _with_scale_in_order(settings: Settings, X: Any) -> Settings:
-    """Match divisors to a pandas frame's labels now, since any that are not strings are dropped."""
-    if not (isinstance(settings.scale, Divisors) and hasattr(type(X), "isetitem")):
-        return settings
-    divisors = settings.scale_of(X.shape[1], column_names(X.columns))
-    return settings._replace(scale=Divisors(divisors, None))
-
-
 def _weighted_likelihood(fit: PCAResult, block: Table, weights: Any) -> Array:
     """Return the weighted sum of the rows' log-likelihoods, and the sum of the weights."""
     weights = row_weights(weights, block.n_rows, block.first_row)
-    likelihoods = marginal.log_likelihoods(fit, with_unweighted_rows_cleared(block, weights))
+    likelihoods = gaussian.log_likelihoods(fit, with_unweighted_rows_cleared(block, weights))
     has_weight = weights > 0  # Another row may have −∞, and 0·∞ is NaN.
     return np.array([(weights[has_weight] * likelihoods[has_weight]).sum(), weights.sum()])
 
@@ -402,20 +570,13 @@ def _is_count(n_components: Any) -> bool:
 
 
 def _require_enough_rows(moments: Moments, n_components: Any) -> None:
-    """No rows would help a count above the number of columns. The fit itself refuses that."""
-    is_reachable = _is_count(n_components) and n_components <= moments.n_columns
-    needed = max(n_components, 2) if is_reachable else 2
+    """Ask for more rows, unless the count exceeds the columns, which the fit itself refuses."""
+    is_possible = _is_count(n_components) and n_components <= moments.n_columns
+    needed = max(n_components, 2) if is_possible else 2
     if moments.n_rows < needed:
         raise NotFittedError(
             f"There are too few rows so far: n_samples = {moments.n_rows}. Add more."
         )
-
-
-def _require_some_weight(weights: Any) -> None:
-    weights = real_array(weights, "list of weights")
-    require_storable(weights, "list of weights")
-    if not weights.any():
-        raise InputError("No weight is above zero. Give some rows a positive sample_weight.")
 
 
 def _scale_option(fit: PCAResult) -> Any:

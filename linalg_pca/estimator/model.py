@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
-from linalg_pca.estimator import changed
+from linalg_pca.estimator import from_attributes
 from linalg_pca.estimator.attributes import OF_THE_MODEL, Attributes, read_components
 from linalg_pca.fit import projection
-from linalg_pca.fit.incomplete import completed
+from linalg_pca.fit.incomplete import Completed, completed, with_means
+from linalg_pca.fit.linear_map import LinearMap
+from linalg_pca.fit.projector import Projector
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.tables.adapters.lazy import DaskSource
 from linalg_pca.tables.table import Source, Table
@@ -27,28 +29,37 @@ class NoResultError(InputError, AttributeError):
     """The attributes describe no `PCAResult`. To `hasattr`, the estimator then has no `result_`."""
 
 
-class _CachedMap(NamedTuple):
-    """A linear map, the array that its axes are a view of, and the rest that it was made from."""
+@dataclass(eq=False)
+class _PreparedMap:
+    """A linear map, the array that its axes are a view of, and the bytes of its other inputs."""
 
-    linear_map: PCAResult
+    linear_map: LinearMap
     components: Any
     fingerprint: Any
+    fit: PCAResult | None
+
+    @cached_property
+    def projector(self) -> Projector:
+        return Projector.of(self.linear_map, self.fit)
 
 
 class Model:
-    """The fit as it was made. Each method also takes the attributes as they are now."""
+    """The fit as it was made. Each method also takes the attributes as they are now.
 
-    def __init__(self, fit: PCAResult, fresh: Attributes | None = None) -> None:
-        """`fresh` are attributes just made from the fit. While they last, they need no checks."""
+    `fit` is None if the attributes were set by hand. `missing` is the fit's rule for gaps.
+    """
+
+    def __init__(self, fit: PCAResult | None, missing: str = "raise") -> None:
         self.fit = fit
-        self._fresh_fingerprint = fresh and _fingerprint(fresh, with_variances=True)
-        self._cached: _CachedMap | None = None
+        self.missing = fit.missing if fit else missing
+        self._cached: _PreparedMap | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.fit,)  # The copy of a view would not follow `components_`.
+        # The cached map is left out, since a copy of its view would not follow `components_`.
+        return Model, (self.fit, self.missing)
 
-    def linear_map(self, attributes: Attributes, whiten: bool) -> PCAResult:
-        """Return the map from rows to scores.
+    def _prepared(self, attributes: Attributes, whiten: bool) -> _PreparedMap:
+        """Return the map from rows to scores, which is made again only if an attribute changed.
 
         To look for a change in `components_` would take longer than to project a row. So the map
         reads that array itself, and only the vectors are compared.
@@ -57,19 +68,12 @@ class Model:
         fingerprint = _fingerprint(attributes, with_variances=whiten)
         cached = self._cached
         if cached and cached.components is components and cached.fingerprint == fingerprint:
-            return cached.linear_map
-        linear_map = self._new_map(attributes, whiten)
+            return cached
+        linear_map = from_attributes.linear_map(self.fit, attributes, whiten)
+        prepared = _PreparedMap(linear_map, components, fingerprint, self.fit)
         if fingerprint and read_components(attributes) is components:
-            self._cached = _CachedMap(linear_map, components, fingerprint)
-        return linear_map
-
-    def _new_map(self, attributes: Attributes, whiten: bool) -> PCAResult:
-        axes = read_components(attributes).T
-        fingerprint = _fingerprint(attributes, with_variances=True)
-        is_fresh = fingerprint is not None and fingerprint == self._fresh_fingerprint
-        if is_fresh and axes.shape == self.fit.axes.shape:
-            return replace(self.fit._with_whitening(whiten), axes=axes, _axes_may_change=True)
-        return changed.linear_map(self.fit, attributes, whiten)
+            self._cached = prepared
+        return prepared
 
     def transform(
         self, attributes: Attributes, whiten: bool, source: Source, names_out: Callable[[], Any]
@@ -77,57 +81,58 @@ class Model:
         """`names_out` gives the names of the scores, which only a lazy result needs."""
         if isinstance(source, Table):
             return self._scores(attributes, whiten, source)
-        self.linear_map(attributes, whiten)  # It refuses bad attributes now, and not lazily.
-        scores = partial(Model(self.fit)._scores, _frozen(attributes), whiten)
+        self._prepared(attributes, whiten)  # It refuses bad attributes now, and not lazily.
+        scores = partial(Model(self.fit, self.missing)._scores, _frozen(attributes), whiten)
         return _mapped(source, scores, list(names_out()))
 
     def _scores(self, attributes: Attributes, whiten: bool, table: Table) -> Array:
-        linear_map = self.linear_map(attributes, whiten)
-        if self.fit.missing not in _ESTIMATING or not table.has_gaps():
-            return projection.scores_of(linear_map, table, _rule_for_known(self.fit))
-        if changed.obstacle_to_result(self.fit, attributes):
-            estimating_fit = changed.rebuilt_gaussian(self.fit, attributes)
-        else:  # A saved model must give the same scores.
-            estimating_fit = changed.changed_result(self.fit, attributes)
-        blocks = completed(estimating_fit, table, "estimate")
-        scores = [projection.scores_of(linear_map, block.table, "raise") for block in blocks]
-        return np.concatenate(scores, dtype=projection.result_type(linear_map, table))
+        prepared = self._prepared(attributes, whiten)
+        linear_map = prepared.linear_map
+        if self.missing in _ESTIMATING and table.has_gaps():
+            blocks = completed(self._nearest_fit(attributes), table, "estimate")
+            return projection.scores_of(linear_map, table, blocks)
+        scores = prepared.projector.with_current_axes(linear_map).scores_of_table(table)
+        if scores is not None:
+            return scores
+        needs_means = self.missing == "mean" and table.has_gaps()
+        block = with_means(linear_map, table) if needs_means else Completed(table)
+        return projection.scores_of(linear_map, table, [block])
+
+    def _nearest_fit(self, attributes: Attributes) -> PCAResult:
+        """Return the result if there is one, so that a saved model gives the same scores."""
+        if self.fit is None or from_attributes.obstacle_to_result(self.fit, attributes):
+            return from_attributes.rebuilt_gaussian(self.fit, attributes, self.missing)
+        return from_attributes.changed_result(self.fit, attributes)
 
     def inverse_transform(self, attributes: Attributes, whiten: bool, scores: Source) -> Any:
         if isinstance(scores, Table):
-            return projection.rows_of(self.linear_map(attributes, whiten), scores)
-        linear_map = changed.linear_map(self.fit, _frozen(attributes), whiten)
+            return projection.rows_of(self._prepared(attributes, whiten).linear_map, scores)
+        linear_map = from_attributes.linear_map(self.fit, _frozen(attributes), whiten)
         return _mapped(scores, partial(projection.rows_of, linear_map), linear_map.variable_names)
 
     def gaussian(self, attributes: Attributes) -> PCAResult:
         """Return the fit whose probabilistic model the attributes describe."""
-        # A result that is cut has more noise, but scikit-learn goes by `noise_variance_`.
-        is_cut = len(read_components(attributes)) < self.fit.n_components
-        if is_cut or changed.obstacle_to_result(self.fit, attributes):
-            return changed.rebuilt_gaussian(self.fit, attributes)
-        return changed.changed_result(self.fit, attributes)
+        # A result with fewer components has more noise, but scikit-learn keeps `noise_variance_`.
+        if self.fit and len(read_components(attributes)) < self.fit.n_components:
+            return from_attributes.rebuilt_gaussian(self.fit, attributes, self.missing)
+        return self._nearest_fit(attributes)
 
     def result(self, attributes: Attributes, whiten: bool) -> PCAResult:
         """Return the fit that projects as `transform` does, or say why there is none."""
         try:
-            obstacle = changed.obstacle_to_result(self.fit, attributes)
-            linear_map = self.linear_map(attributes, whiten)
+            obstacle = from_attributes.obstacle_to_result(self.fit, attributes)
+            linear_map = self._prepared(attributes, whiten).linear_map
         except InputError as error:
             raise NoResultError(str(error)) from error
-        if obstacle:
+        if obstacle or self.fit is None:
             raise NoResultError(
                 f"This PCA has no result_, and cannot be saved as a model, since {obstacle}. "
                 "Pickle it to keep it as it is, or call fit."
             )
-        result = changed.changed_result(self.fit, attributes)
+        result = from_attributes.changed_result(self.fit, attributes)
         if not (whiten or result.whitened):
             return result
         return replace(result, _whitening=linear_map._whitening)
-
-
-def _rule_for_known(fit: PCAResult) -> str:
-    """Return the rule for gaps when none is to be estimated. "raise" spares a search for them."""
-    return "mean" if fit.missing == "mean" else "raise"
 
 
 def _fingerprint(attributes: Attributes, with_variances: bool) -> tuple[Any, ...] | None:
@@ -150,3 +155,39 @@ def _mapped(source: Source, function: Callable[[Table], Array], names: list[str]
     if isinstance(source, DaskSource):
         return source.map_rows(function, names)
     return np.vstack(source.gather(function))
+
+
+def packed_for_pickle(state: Attributes) -> Attributes:
+    """Return the state with one copy of the components, where the estimator holds two.
+
+    If `components_` is the fit's axes up to sign, only the signs are kept. Otherwise the fit's axes
+    are left out.
+    """
+    if "_model" not in state:
+        return state
+    state = dict(state)
+    fit = state["_model"].fit
+    components = state.get("components_")
+    signs = (
+        from_attributes.fitted_signs(fit, components) if type(components) is np.ndarray else None
+    )
+    if signs is not None:
+        del state["components_"]
+        state["_signs"] = signs
+
+    n_used = 0 if signs is None else len(signs)
+    has_whole_fit = n_used == fit.n_components
+    if not has_whole_fit:
+        whitened = fit._with_whitening(True)  # The divisors cannot be found without the axes.
+        state["_model"] = Model(replace(whitened, axes=fit.axes[:, :n_used]))
+    state["_history"] = state["_history"].for_pickle(has_whole_fit)
+    return state
+
+
+def unpacked_from_pickle(state: Attributes) -> Attributes:
+    if "_signs" not in state:
+        return state
+    state = dict(state)
+    signs = state.pop("_signs")
+    state["components_"] = np.multiply(state["_model"].fit.axes.T, signs[:, None], order="C")
+    return state

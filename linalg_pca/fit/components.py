@@ -6,7 +6,7 @@ Members that begin with an underscore are hidden from users, and not from the pa
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from linalg_pca.core.checks import whole_number
 from linalg_pca.core.results import Array
 from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fit.dominant_rows import DominantRows
+from linalg_pca.fit.linear_map import LinearMap
 from linalg_pca.fit.scree import AllRatios
 from linalg_pca.tables.table import Imputation
 from linalg_pca.tables.weights import WeightClasses
@@ -26,44 +27,35 @@ _RATIO_ROUNDINGS = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Components:
+class Components(LinearMap):
     """The numbers of a fit, and what follows from them. `PCAResult` describes each field."""
 
     variances: Array
-    standard_deviations: Array
-    axes: Array
     ratios: Array
     residual_variance: float
     dropped_variances: Array | None
-    origin: Array
-    remainder: Array
     column_deviations: Array
     standardized: bool
     centered: bool
     missing: str
-    empty_columns: tuple[int, ...]
     n_rows: int
     weight: float
     sample_size: float
     ddof: float
-    feature_names: tuple[str, ...] | None
     frame_library: str | None
     route: str
     solver: str
     refined: bool
     #: The relative spacing of the types that the columns were stored in.
     _epsilon: Array | float
-    #: The dropped variances' sum of squares over their squared sum: see concentration.py.
+    #: Σλ²/(Σλ)² over the dropped variances λ. The limit on a row's residual needs it.
     _concentration: float
     #: Set if the rows were single observations of unequal weight.
     _uneven_weights: WeightClasses | None
     #: Set if `pca` filled any gaps.
     _imputation: Imputation | None
-    #: "pareto" or "given" if `scale=` was used, and then what the columns are divided by.
+    #: "pareto" or "given" if `scale=` was used.
     _scale_rule: str | None
-    _divisors: Array | None
-    #: What an uncentred fit with missing="mean" puts into gaps.
-    _column_means: Array | None
     cross_validation: CrossValidation | None = None
     n_dropped_rows: int = 0
     n_filled_cells: int = 0
@@ -72,10 +64,6 @@ class Components:
     _dominant_rows: DominantRows | None = None
     #: Set if there are no `dropped_variances`, but the route formed a matrix that can give them.
     _all_ratios: AllRatios | None = None
-    #: Set if the axes are a view of an estimator's `components_`, which its user may write to.
-    _axes_may_change: bool = False
-    #: What whitening divides each score by: σ, or infinity for a component that is only rounding.
-    _whitening: Array | None = None
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -87,49 +75,20 @@ class Components:
         self.__post_init__()  # Unpickled arrays are writable.
 
     @property
-    def n_components(self) -> int:
-        return len(self.variances)
-
-    @property
-    def component_names(self) -> list[str]:
-        return list(_numbered("PC", 1, self.n_components))
-
-    @property
-    def variable_names(self) -> list[str]:
-        """The columns' names, or x0, x1, ... if they had none."""
-        return list(self.feature_names or _numbered("x", 0, len(self.axes)))
-
-    @property
-    def whitened(self) -> bool:
-        """Whether `project` gives the scores unit variance, and `reconstruct` expects it."""
-        return self._whitening is not None
-
-    @property
     def rank(self) -> int:
         """How many kept components have any variance: the table's rank, if k reaches it."""
         return int(np.count_nonzero(self.standard_deviations))
 
     @property
     def cumulative_ratios(self) -> Array:
+        """(k,): the share of the whole variance that the first 1, 2, ..., k components hold."""
         sums = self.ratios.cumsum(dtype=np.float64)
         return np.minimum(sums, 1).astype(self.ratios.dtype)
 
     @property
     def total_variance(self) -> float:
+        """The summed variance of all the components, kept or dropped."""
         return float(self.variances.sum(dtype=np.float64)) + self.residual_variance
-
-    @property
-    def mean(self) -> Array:
-        """What is subtracted from each column: zero without centring, and NaN if it was empty."""
-        return self._exact_mean().astype(self.axes.dtype)
-
-    def _exact_mean(self) -> Array:
-        mean = self.origin + self.remainder
-        return np.where(self._is_empty, np.nan, mean) if self.empty_columns else mean
-
-    @cached_property
-    def _is_empty(self) -> Array:
-        return np.isin(np.arange(len(self.axes)), self.empty_columns)
 
     @property
     def _is_scaled(self) -> bool:
@@ -138,10 +97,8 @@ class Components:
     @property
     def scale(self) -> Array:
         """What each centred column is divided by: 1 unless it is scaled."""
-        if self._divisors is not None:
-            return self._divisors
-        if not self.standardized:
-            return np.ones(len(self.axes))
+        if self._divisors is not None or not self.standardized:
+            return super().scale
         return np.where(self.column_deviations > 0, self.column_deviations, 1)
 
     @property
@@ -186,7 +143,25 @@ class Components:
         return np.where(self.standard_deviations > 0, self.axes**2, 0)
 
     def leading(self, n_components: int) -> Self:
-        """Return the same fit with only its first components, without solving again."""
+        """Return the same fit with only its first components, without solving again.
+
+        Parameters
+        ----------
+        n_components : int
+            How many to keep, from 1 to k.
+
+        Returns
+        -------
+        PCAResult
+            The variance of the other components is added to its `residual_variance`.
+
+        Examples
+        --------
+        >>> import linalg_pca as lp
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> lp.pca(table).leading(1).ratios
+        array([0.9])
+        """
         k = whole_number(n_components, "n_components", 1, self.n_components)
         cut = self.variances[k:]
         dropped = self.dropped_variances
@@ -216,7 +191,8 @@ class Components:
         sum_of_squares = np.square(newly_dropped).sum() + self._concentration * old_residual**2
         return float(sum_of_squares / parts.sum() ** 2)
 
-    # What is signal, and what is only the rounding of the stored values: see core/rounding.py.
+    # A deviation is signal if it exceeds its rounding level: the most that rounding the stored
+    # values could cause. Otherwise it is "only rounding". See core/rounding.py.
 
     @cached_property
     def _column_rounding(self) -> Array:
@@ -239,7 +215,7 @@ class Components:
 
     @property
     def _has_residual(self) -> bool:
-        """Whether the dropped components do, together."""
+        """Whether the dropped components together vary by more than that rounding."""
         return self.residual_deviation > self._residual_rounding
 
     @property
@@ -248,8 +224,13 @@ class Components:
         return np.where(self._is_signal, self.standard_deviations.astype(np.float64), np.inf)
 
     @property
+    def _whitening_divisors(self) -> Array:
+        """The fit's whitening, or what it would be. A pickled `PCA` keeps it without the axes."""
+        return self._score_divisors if self._whitening is None else self._whitening
+
+    @property
     def _column_divisors(self) -> Array:
-        """The same for the deviations of the scaled columns."""
+        """Each scaled column's deviation, or infinity where that is only rounding."""
         deviations = self.scaled_deviations
         return np.where(deviations > self._column_rounding, deviations, np.inf)
 
@@ -257,8 +238,3 @@ class Components:
         if whiten == self.whitened:
             return self
         return replace(self, _whitening=self._score_divisors if whiten else None)
-
-
-@lru_cache(maxsize=16)  # Making the names would outlast the projection of one row.
-def _numbered(prefix: str, first: int, count: int) -> tuple[str, ...]:
-    return tuple(f"{prefix}{i}" for i in range(first, first + count))

@@ -20,12 +20,12 @@ MAX_ROWS = 5
 MIN_ROW_SHARE = 0.05
 #: In a short table, any few rows hold much of the variance. So one row in this many may be named.
 ROWS_PER_DOMINANT_ROW = 10
-#: This many leading rows are scored first, to spare nearly every fit another pass over its table.
+#: This many leading rows are scored first, so that few fits need another pass over the table.
 SAMPLE_ROWS = 24
-#: One such sample in fifty looks unusual by chance. So one this many times larger is tried next.
+#: By chance, one such sample in fifty is inconclusive. Then one this many times larger is tried.
 SAMPLE_GROWTH = 32
-#: Beside dominant rows, the others average under 1 − MIN_SHARE of an equal share. A sample that
-#: averages over twice that is taken to show that there are none.
+#: If some rows dominate, the others' squared scores average under 1 − MIN_SHARE times the overall
+#: mean. A sample whose average is over twice that is taken to show that no rows dominate.
 MIN_ORDINARY_SHARE = 2 * (1 - MIN_SHARE)
 
 
@@ -58,7 +58,7 @@ class LargestRows:
         self._n_rows += len(squares)
 
     def dominant(self, name_of: Callable[[Any], str]) -> DominantRows | None:
-        """Return those that dominate all the rows so far. `name_of` is given a row's label."""
+        """Return the rows that dominate PC1 so far. `name_of` is given a row's label."""
         few = self._largest[: self._n_rows // ROWS_PER_DOMINANT_ROW]
         rows = [(square, label) for square, label in few if square > MIN_ROW_SHARE * self._total]
         share = sum(square / self._total for square, _ in rows)

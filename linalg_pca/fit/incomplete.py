@@ -1,6 +1,24 @@
-"""Rows with gaps, made ready to score. The rest of the package then sees complete rows."""
+"""Filling the gaps of new rows from a finished fit, so that the rows can be scored.
 
-from collections.abc import Iterator
+The rule "mean" reads a gap as its column's mean. The rule "estimate" gives a gap its conditional
+mean, given the row's known cells, under probabilistic PCA. That model has the fit's axes W and
+variances λ, and one noise variance σ² in every other direction. Its precision matrix is
+(I − WHWᵀ)/σ², where H = diag(1 − σ²/λ).
+
+Let B be the rows of W√H for the gaps, and y the scores of the centred and scaled row with zeros in
+its gaps. Then the conditional mean of the gaps is
+
+    (I − BBᵀ)⁻¹·B√H·y  =  B·(I − BᵀB)⁻¹·√H·y.
+
+The first system has an equation for each gap and the second for each component, so the smaller is
+solved. Both lose digits to cancellation if an axis lies almost wholly in the gaps' columns. Such a
+row is solved again, by regression on its known cells.
+
+Given the known cells, the gaps have the covariance σ²(I − BBᵀ)⁻¹. A likelihood needs
+det(I − BBᵀ), which is the product of the pivots of either system.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,9 +26,10 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
+from linalg_pca.eigen.factors.small_systems import solve_each
 from linalg_pca.fit.as_fitted import centred_as_fitted, checked_scores, require_fitted_width
 from linalg_pca.fit.components import Components
-from linalg_pca.fit.conditional import GapModel
+from linalg_pca.fit.linear_map import LinearMap
 from linalg_pca.tables.table import Fill, Table
 
 #: What is done about gaps by default, for each way that a fit can have treated its own.
@@ -19,11 +38,27 @@ DEFAULT_RULES = {"raise": "raise", "drop": "raise", "mean": "mean", "impute": "e
 _SLAB_CELLS = 2**22
 _NO_GAPS = np.empty(0, int)
 
+# With σ² = 0, a row with fewer known cells than components has no unique estimate. So σ² is at
+# least this share of the smallest λ. That picks the likeliest estimate, and barely changes others.
+_MIN_NOISE = 1e-10
+# Beside far larger variances, so small a σ² is lost to rounding. So the diagonal of a system is
+# also raised by this share of itself, which is a few hundred ε.
+_DIAGONAL_MARGIN = 1e-13
+# σ²/λ is kept above this, so that its reciprocal can be summed.
+_MIN_NOISE_SHARE = 1e-280
+# A pivot of I − BBᵀ below this has lost over four of its sixteen digits to cancellation.
+_MIN_PIVOT = 1e-4
+# A system with an equation for each of m known cells is accurate for columns in any units, but
+# costs m³. It is used if m is at most this, or at most the number of components.
+_MAX_REGRESSORS = 200
+# Rows are solved in batches that hold about this many numbers.
+_BATCH_NUMBERS = 2**20
+
 
 class Completed(NamedTuple):
     """Rows that can be scored, and the places of the cells that were estimated for that.
 
-    The `log_determinants` are those of `Estimates`.
+    `log_determinants` holds log det(I − BBᵀ) for each row.
     """
 
     table: Table
@@ -49,24 +84,26 @@ def completed(fit: Components, table: Table, missing: str | None) -> Iterator[Co
     if rule == "raise" or not table.has_gaps():
         yield Completed(table)
         return
-    require_fitted_width(fit, table)
     if rule == "mean":
-        yield Completed(_with_means(fit, table))
+        yield with_means(fit, table)
     else:
         yield from estimated_blocks(fit, GapModel.of(fit), table)
 
 
-def estimated_blocks(fit: Components, model: GapModel, table: Table) -> Iterator[Completed]:
+def estimated_blocks(fit: Components, model: "GapModel", table: Table) -> Iterator[Completed]:
     """Yield copies of the rows in order, with what the model expects in their gaps."""
+    require_fitted_width(fit, table)
     height = table.n_rows if table.is_sparse else 1 + _SLAB_CELLS // table.n_columns
     for top in range(0, table.n_rows, height):
         yield _estimated(fit, model, table.rows(slice(top, top + height)))
 
 
-def _with_means(fit: Components, table: Table) -> Table:
-    if fit._column_means is None:
-        return _filled_with(table, fit.origin, fit.remainder)
-    return _filled_with(table, fit._column_means, np.zeros(table.n_columns))
+def with_means(linear_map: LinearMap, table: Table) -> Completed:
+    """Return the rows, not copied, with each gap to be read as its column's mean."""
+    require_fitted_width(linear_map, table)  # type: ignore[arg-type]
+    if linear_map._column_means is None:
+        return Completed(_filled_with(table, linear_map.origin, linear_map.remainder))
+    return Completed(_filled_with(table, linear_map._column_means, np.zeros(table.n_columns)))
 
 
 def _filled_with(table: Table, value: Array, remainder: Array) -> Table:
@@ -74,7 +111,7 @@ def _filled_with(table: Table, value: Array, remainder: Array) -> Table:
     return replace(table, fill=Fill(stored_value, remainder))
 
 
-def _estimated(fit: Components, model: GapModel, table: Table) -> Completed:
+def _estimated(fit: Components, model: "GapModel", table: Table) -> Completed:
     """Return a copy of the rows, with the value that the model expects in each gap."""
     with_zeros = _filled_with(table, fit.origin, fit.remainder)
 
@@ -95,7 +132,7 @@ def _estimated(fit: Components, model: GapModel, table: Table) -> Completed:
     if table.is_sparse:
         copy = replace(table, values=table.values.astype(np.float64))
         copy.values.data[np.isnan(copy.values.data)] = fit.origin[columns] + from_origin
-    else:  # The copy is held less the origin, so that a large offset does not round the estimates.
+    else:  # The copy holds x − origin, so that a large offset does not round the estimates.
         copy = replace(table, values=table.less(fit.origin), base=fit.origin)
         copy.values[rows, columns] = from_origin
     return Completed(copy, rows[takes_part], columns[takes_part], log_determinants)
@@ -109,3 +146,133 @@ def gap_places(table: Table) -> tuple[Array, Array]:
         return rows, columns
     entries = np.flatnonzero(np.isnan(x.data))
     return x.indptr.searchsorted(entries, side="right") - 1, x.indices[entries]
+
+
+class Estimates(NamedTuple):
+    """The scaled value of each gap, and log det(I − BBᵀ) for each row: zero if it has no gaps."""
+
+    values: Array
+    log_determinants: Array
+
+
+class GapModel(NamedTuple):
+    """The axes W, and σ²/λ for each: the share of a component's variance that is noise."""
+
+    axes: Array
+    noise_shares: Array
+
+    @classmethod
+    def of(cls, fit: Components) -> "GapModel":
+        """Return the fit's model, with σ² estimated from the variance that the fit leaves."""
+        n_varying = int(np.count_nonzero(fit.column_deviations))
+        rank = int(np.count_nonzero(fit._is_signal))
+        if not fit._has_residual and max(fit.n_rows - 1, 2) <= rank < n_varying:
+            # The residual is zero only because there were few rows. So σ² is estimated from the
+            # smaller half of the components.
+            return cls.of(fit.leading(rank // 2))
+
+        last = fit._score_divisors.min()
+        if rank >= n_varying:  # With every axis, the covariance is the same for any σ² below λ.
+            noise_deviation = last / 2
+        else:
+            # Imputed cells have no noise, so they made the fit's residual too small.
+            correction = fit._imputation.noise_factor if fit._imputation else 1.0
+            noise_deviation = fit.residual_deviation * np.sqrt(correction / (n_varying - rank))
+            noise_deviation = np.clip(noise_deviation, np.sqrt(_MIN_NOISE) * last, last)
+        return cls.with_noise(fit, noise_deviation)
+
+    @classmethod
+    def with_noise(cls, fit: Components, noise_deviation: float) -> "GapModel":
+        deviations = fit.standard_deviations[fit._is_signal].astype(np.float64)
+        axes = fit.axes[:, fit._is_signal].astype(np.float64)
+        return cls(axes, np.clip((noise_deviation / deviations) ** 2, _MIN_NOISE_SHARE, 1))
+
+    def expected(
+        self, scores: Array, rows: Array, columns: Array, cells_of: Callable[[Array], Array]
+    ) -> Estimates:
+        """Estimate the gaps of the rows that have these scores.
+
+        The gaps' `rows` ascend, and index `scores`. `cells_of` gives some rows' scaled cells.
+        """
+        d, k = self.axes.shape
+        values = np.zeros(len(rows))
+        log_determinants = np.zeros(len(scores))
+        root = np.sqrt(1 - self.noise_shares)
+        loadings = self.axes * root
+        for gaps in _batches_by_gap_count(rows, k):
+            own_rows = rows[gaps[:, 0]]
+            with np.errstate(all="ignore"):  # A row with a bad pivot is solved again below.
+                found, pivots = _from_gaps(loadings[columns[gaps]], root * scores[own_rows])
+                log_determinants[own_rows] = np.log(pivots).sum(axis=1)
+            have_cancelled = ~(pivots >= _MIN_PIVOT).all(axis=1)
+            width = max(k, min(d, _MAX_REGRESSORS))
+            for part in _batches(np.flatnonzero(have_cancelled), d * width):
+                again = self._from_known(cells_of(own_rows[part]), columns[gaps[part]])
+                found[part] = again.values
+                log_determinants[own_rows[part]] = again.log_determinants
+            values[gaps] = found
+        return Estimates(values, log_determinants)
+
+    def _from_known(self, cells: Array, gap_columns: Array) -> Estimates:
+        """Estimate the gaps by regression on the known cells.
+
+        Write the covariance as σ²(LLᵀ + I), and let A hold the rows of L for the known cells z.
+        The gaps are then their own rows of L, times Aᵀ(AAᵀ + I)⁻¹z = (AᵀA + I)⁻¹Aᵀz. Both
+        matrices have the same determinant, and det(I − BBᵀ) is that times the product of the σ²/λ.
+        """
+        is_known = np.full(cells.shape, True)
+        np.put_along_axis(is_known, gap_columns, False, axis=1)
+        known_columns = np.nonzero(is_known)[1].reshape(len(cells), -1)
+        z = np.take_along_axis(cells, known_columns, axis=1)
+        factor = self.axes * np.sqrt(1 / self.noise_shares - 1)
+        a = factor[known_columns]
+
+        _, n_known, k = a.shape
+        if n_known <= max(k, _MAX_REGRESSORS):
+            grams = a @ a.mT
+            latent = _times(a.mT, _ridge_solutions(grams, z))
+        else:
+            grams = a.mT @ a
+            latent = _ridge_solutions(grams, _times(a.mT, z))
+        pivots = grams.diagonal(axis1=1, axis2=2)
+        log_determinants = np.log(pivots).sum(axis=1) + np.log(self.noise_shares).sum()
+        return Estimates(_times(factor[gap_columns], latent), log_determinants)
+
+
+def _from_gaps(b: Array, shrunk_scores: Array) -> tuple[Array, Array]:
+    """Return the gaps' values for a stack of matrices B, and the pivots of each one's system."""
+    _, n_gaps, k = b.shape
+    if n_gaps < k:
+        matrices = np.eye(n_gaps) - b @ b.mT
+        values = _times(b, shrunk_scores)
+        solve_each(matrices, values)
+    else:
+        matrices = np.eye(k) - b.mT @ b
+        solve_each(matrices, shrunk_scores)
+        values = _times(b, shrunk_scores)
+    return values, matrices.diagonal(axis1=1, axis2=2)
+
+
+def _ridge_solutions(grams: Array, targets: Array) -> Array:
+    """Return (G + I)⁻¹·t for each. Both are overwritten, and G is left with the pivots."""
+    diagonals = np.einsum("mii->mi", grams)
+    diagonals += _DIAGONAL_MARGIN * diagonals + 1
+    solve_each(grams, targets)
+    return targets
+
+
+def _times(matrices: Array, vectors: Array) -> Array:
+    return np.einsum("mij,mj->mi", matrices, vectors, order="C")
+
+
+def _batches_by_gap_count(rows: Array, k: int) -> Iterator[Array]:
+    """Yield batches of rows with equally many gaps. Each row lists its gaps' indices."""
+    _, firsts, counts = np.unique(rows, return_index=True, return_counts=True)
+    for count in np.unique(counts):
+        for batch in _batches(firsts[counts == count], count * k):
+            yield batch[:, None] + np.arange(count)
+
+
+def _batches(items: Array, numbers_each: int) -> Iterator[Array]:
+    size = 1 + _BATCH_NUMBERS // numbers_each
+    return (items[first : first + size] for first in range(0, len(items), size))

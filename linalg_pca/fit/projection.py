@@ -1,5 +1,6 @@
-"""Rows to scores and back, by a fitted result."""
+"""Rows to scores and back, for any kind of table, with or without gaps."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -10,14 +11,15 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.as_fitted import centred_as_fitted, checked_scores, divided_axes
 from linalg_pca.fit.components import Components
-from linalg_pca.fit.incomplete import completed, gap_rule
-from linalg_pca.fit.projector import projector_of
+from linalg_pca.fit.incomplete import Completed, completed, gap_rule
+from linalg_pca.fit.linear_map import LinearMap
+from linalg_pca.fit.projector import axes_and_unit, projector_of
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.table import Table
 
-# An array of up to this many cells goes straight to the projector, to spare a service's few rows
-# the microseconds of opening it. A larger one that has gaps would repeat a costly attempt.
+# An array of up to this many cells goes straight to the projector, which saves the microseconds of
+# `open_source`. A larger one does not, since if it had gaps the failed product would be done twice.
 _FEW_CELLS = 2**17
 
 
@@ -26,56 +28,45 @@ def project(fit: Components, data: Any, missing: str | None = None) -> Any:
         scores = projector_of(fit).scores(data)
         if scores is not None:
             return scores
-    of_block = partial(scores_of, fit, missing=gap_rule(fit, missing))
+    of_block = partial(_scores_of_block, fit, gap_rule(fit, missing))
     return open_source(data, fit.feature_names).map_rows(of_block, fit.component_names)
 
 
-def scores_of(fit: Components, table: Table, missing: str | None = None) -> Array:
-    """Return the scores as `project` gives them."""
-    if table.base is None and not table.is_sparse:
-        scores = projector_of(fit).scores(table.values)
-        if scores is not None:
-            return scores
-    if fit._whitening is None:
-        return plain_scores(fit, table, missing)
-    return divided_scores(fit, table, fit._whitening, missing=missing)
+def _scores_of_block(fit: Components, missing: str, table: Table) -> Array:
+    scores = projector_of(fit).scores_of_table(table)
+    return scores_of(fit, table, completed(fit, table, missing)) if scores is None else scores
+
+
+def scores_of(linear_map: LinearMap, table: Table, blocks: Iterable[Completed]) -> Array:
+    """Return any table's scores, whitened if the map is. `blocks` are its rows with gaps filled."""
+    axes, unit = axes_and_unit(linear_map)
+    return _scores_on(axes, unit, linear_map, table, blocks)
 
 
 def plain_scores(fit: Components, table: Table, missing: str | None = None) -> Array:
     """Return the scores in the scaled units of the columns, even if the fit is whitened."""
-    return _scores_on(fit.axes.astype(np.float64, copy=False), fit, table, 1.0, missing)
-
-
-def divided_scores(
-    fit: Components,
-    table: Table,
-    divisors: Array,
-    rotation: Array | None = None,
-    missing: str | None = None,
-) -> Array:
-    """Return the scores over their divisors, times any `rotation`, all in one product."""
-    axes, unit = divided_axes(fit, divisors)
-    if rotation is not None:
-        axes = axes @ rotation
-    return _scores_on(axes, fit, table, unit, missing)
-
-
-def _scores_on(
-    axes: Array, fit: Components, table: Table, unit: float, missing: str | None
-) -> Array:
-    dtype = result_type(fit, table)
-    parts = [
-        checked_scores(centred_as_fitted(fit, block.table, unit), axes, dtype)
-        for block in completed(fit, table, missing)
-    ]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return _scores_on(fit.axes, 1.0, fit, table, completed(fit, table, missing))
 
 
 def rotated_scores(
     fit: Components, table: Table, rotation: Array, missing: str | None = None
 ) -> Array:
     """Return the whitened scores times a rotation, whether or not the fit is whitened."""
-    return divided_scores(fit, table, fit._score_divisors, rotation, missing)
+    axes, unit = divided_axes(fit, fit._score_divisors)
+    return _scores_on(axes @ rotation, unit, fit, table, completed(fit, table, missing))
+
+
+def _scores_on(
+    axes: Array, unit: float, linear_map: LinearMap, table: Table, blocks: Iterable[Completed]
+) -> Array:
+    """Return Z·axes, where Z is the blocks' rows, centred, scaled and divided by `unit`."""
+    axes = axes.astype(np.float64, copy=False)
+    dtype = _result_type(linear_map, table)
+    parts = []
+    for block in blocks:
+        centred = centred_as_fitted(linear_map, block.table, unit)  # type: ignore[arg-type]
+        parts.append(checked_scores(centred, axes, dtype))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def reconstruct(fit: Components, scores: Any) -> Any:
@@ -83,27 +74,31 @@ def reconstruct(fit: Components, scores: Any) -> Any:
     return source.map_rows(partial(rows_of, fit), fit.variable_names)
 
 
-def rows_of(fit: Components, scores: Table) -> Array:
+def rows_of(linear_map: LinearMap, scores: Table) -> Array:
     """Return the rows as `reconstruct` gives them."""
-    axes = fit.axes
-    if fit._whitening is not None:
-        axes = axes * fit.standard_deviations.astype(np.float64)
-    return mixed_rows(fit, scores, axes, fit.component_names)
+    axes = linear_map.axes
+    if linear_map._whitening is not None:
+        axes = axes * linear_map.standard_deviations.astype(np.float64)
+    return mixed_rows(linear_map, scores, axes, linear_map.component_names)
 
 
-def mixed_rows(fit: Components, scores: Table, mixing: Array, names: list[str]) -> Array:
+def mixed_rows(linear_map: LinearMap, scores: Table, mixing: Array, names: list[str]) -> Array:
     """Return mean + scale·(mixing·y) for each row y. Scores with these `names` are matched."""
     if scores.names and names[0] in scores.names:
         scores = scores.matched(tuple(names))
     if scores.n_columns != len(names):
         raise InputError(f"The scores have {scores.n_columns} columns. Pass all {len(names)}.")
     if not names:  # An estimator may keep no component.
-        return np.tile(fit._exact_mean(), (scores.n_rows, 1)).astype(result_type(fit, scores))
-    # It is the product that gives scores, taken of y as it stands, with the mean as an offset.
+        return np.tile(linear_map._exact_mean(), (scores.n_rows, 1)).astype(
+            _result_type(linear_map, scores)
+        )
+    # The kernel that projects serves here too: y is left uncentred, and the mean is its offset.
     y = as_centred(scores)
-    unscaled = mixing.T * fit.scale if fit._is_scaled else mixing.T.astype(np.float64)
-    return checked_scores(y, unscaled, result_type(fit, scores), offset=fit._exact_mean())
+    unscaled = mixing.T * linear_map.scale if linear_map._is_scaled else mixing.T.astype(np.float64)
+    return checked_scores(
+        y, unscaled, _result_type(linear_map, scores), offset=linear_map._exact_mean()
+    )
 
 
-def result_type(fit: Components, table: Table) -> Any:
-    return np.promote_types(fit.axes.dtype, float_type(table.values.dtype))
+def _result_type(linear_map: LinearMap, table: Table) -> Any:
+    return np.promote_types(linear_map.axes.dtype, float_type(table.values.dtype))

@@ -16,12 +16,13 @@ from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.table import Table
 
-#: One projection leaves ε·σ₁ of a row in the span. A residual under this many times that feels it.
-FAINT_RESIDUAL = 1e5
+#: Subtracting a row's projection leaves an error of ε·σ₁ along the axes. If the residuals are under
+#: this many times that error, the projection is subtracted a second time.
+SMALL_RESIDUAL = 1e5
 
 
 class Split(NamedTuple):
-    """Rows against a fit, in `score_unit`. What is only rounding has been set to zero.
+    """Each row's scores and distances, in `score_unit`. What is only rounding has been set to zero.
 
     Attributes
     ----------
@@ -30,7 +31,8 @@ class Split(NamedTuple):
     residuals : (n,) array
         The squared distance from the span of all k axes.
     strays : (n,) array
-        The squared move along the axes that are only rounding, where the model allows none.
+        The sum of squared scores on the components that are only rounding. The model has no
+        variance there, so any such score puts the row outside it.
     """
 
     scores: Array
@@ -41,8 +43,8 @@ class Split(NamedTuple):
 def _is_constant(fit: Components) -> Array:
     """Return which columns were constant, at a value other than zero.
 
-    Their rounding is in proportion to that value, and may dwarf the other columns. So an infinite
-    unit leaves them out, and their changes are added last.
+    Their rounding is in proportion to that value, and may dwarf the other columns. So they are
+    zeroed by an infinite unit, and any change in them is added to the residual afterwards.
     """
     return (fit.column_deviations == 0) & (fit._column_rounding > 0)
 
@@ -56,17 +58,17 @@ def split_complete(fit: Components, table: Table) -> Split:
     scores = checked_scores(centred, fit.axes.astype(np.float64), np.float64)
     residuals = _squared_residuals(fit, table, units)
 
-    # How far each row may seem to lie off the model, beyond the rounding of the fitted rows.
+    # The distance from the model that errors in the axes, or a coarser input type, can explain.
     coarser = _coarser_rounding(fit, table)
-    slack = _error_from_axes(fit, scores, residuals)
-    slack += ROW_MARGIN * np.hypot.reduce(coarser[~is_constant], initial=0) / unit
+    tolerance = _error_from_axes(fit, scores, residuals)
+    tolerance += ROW_MARGIN * np.hypot.reduce(coarser[~is_constant], initial=0) / unit
 
-    # Where the fit found only rounding, a row counts only if it goes further than that.
+    # In directions where the fit found only rounding, a distance within those errors becomes zero.
     if not fit._has_residual:
-        residual_limit = slack + ROW_MARGIN * fit._residual_rounding / unit
+        residual_limit = tolerance + ROW_MARGIN * fit._residual_rounding / unit
         residuals[np.sqrt(residuals) <= residual_limit] = 0
     is_noise = ~fit._is_signal
-    score_limits = slack[:, None] + ROW_MARGIN * fit._component_rounding[is_noise] / unit
+    score_limits = tolerance[:, None] + ROW_MARGIN * fit._component_rounding[is_noise] / unit
     strays = _squares_beyond(scores[:, is_noise], score_limits).sum(axis=1)
     scores[:, is_noise] = 0
 
@@ -92,24 +94,24 @@ def cells_and_residuals(fit: Components, table: Table, scores: Array) -> tuple[A
 
 
 def _error_from_axes(fit: Components, scores: Array, residuals: Array) -> Array:
-    """Return how far a tilt of the axes could put each row off their span.
+    """Return how far an error in the axes' directions could put each row off their span.
 
-    An axis errs by ε over its relative gap to the next, which is not known. So half of its digits
-    are trusted. Less slack would flag rows that lie in the span, and more would hide real moves.
+    An axis errs by an angle of ε over its relative gap to the next, which is not known. The angle
+    is taken as √ε. Less would flag rows that lie in the span, and more would hide real outliers.
     """
-    tilt = math.sqrt(np.finfo(fit.axes.dtype).eps)
+    angle = math.sqrt(np.finfo(fit.axes.dtype).eps)
     lengths = np.sqrt(squared_lengths(scores) + residuals)
-    # A row at the mean has no length, but the mean errs too, beside σ₁. That is about 1 unit.
+    # A row at the mean has length 0, but the mean's own error scales with σ₁, which is about 1.
     typical_length = 1.0 if fit.rank else 0.0
-    return tilt * (lengths + typical_length)
+    return angle * (lengths + typical_length)
 
 
 def _coarser_rounding(fit: Components, table: Table) -> Array:
     """Return the rounding of the columns that are stored in a narrower type than was fitted."""
     mean = fit.origin + fit.remainder
-    levels = column_rounding(mean, fit.column_deviations, table.epsilon) / fit.scale
+    rounding_levels = column_rounding(mean, fit.column_deviations, table.epsilon) / fit.scale
     is_coarser = table.epsilon > np.maximum(fit._epsilon, EPS)
-    return np.where(is_coarser, levels, 0)
+    return np.where(is_coarser, rounding_levels, 0)
 
 
 def _changes_of_constants(fit: Components, table: Table) -> Array:
@@ -122,9 +124,9 @@ def _changes_of_constants(fit: Components, table: Table) -> Array:
         return _squares_beyond(changes / fit.scale[columns] / unit, limits / unit)
 
 
-def _squares_beyond(moves: Array, limits: Array) -> Array:
-    """Return the squares of the moves that exceed their limits, and zero for others or for NaN."""
-    return np.square(np.where(np.abs(moves) > limits, moves, 0))
+def _squares_beyond(distances: Array, limits: Array) -> Array:
+    """Return the squares of the distances that exceed their limits, and otherwise zero."""
+    return np.square(np.where(np.abs(distances) > limits, distances, 0))
 
 
 def reconstruction_error(fit: Components, data: Any) -> float:
@@ -146,8 +148,8 @@ def _squared_residuals(fit: Components, table: Table, unit: Array | float) -> Ar
 
         # Expanding the square keeps the rows sparse. Only those where it cancels are made dense.
         squares, have_cancelled = expanded_residuals(centred, axes)
-        doubtful = centred_as_fitted(fit, table.rows(have_cancelled), unit)
-        squares[have_cancelled] = _cell_by_cell(fit, doubtful, axes)
+        cancelled = centred_as_fitted(fit, table.rows(have_cancelled), unit)
+        squares[have_cancelled] = _cell_by_cell(fit, cancelled, axes)
     else:
         squares = _cell_by_cell(fit, centred, axes)
     if not np.isfinite(squares).all():
@@ -156,8 +158,8 @@ def _squared_residuals(fit: Components, table: Table, unit: Array | float) -> Ar
 
 
 def _needs_second_projection(fit: Components) -> bool:
-    leak = float(np.finfo(fit.axes.dtype).eps) * float(fit.standard_deviations[0])
-    return 0 < fit.residual_deviation < FAINT_RESIDUAL * leak
+    error_along_axes = float(np.finfo(fit.axes.dtype).eps) * float(fit.standard_deviations[0])
+    return 0 < fit.residual_deviation < SMALL_RESIDUAL * error_along_axes
 
 
 def _cell_by_cell(fit: Components, centred: Centred, axes: Array) -> Array:

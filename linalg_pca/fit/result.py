@@ -32,8 +32,10 @@ class PCAResult(Components):
     origin, remainder : (d,) float64 arrays
         Their sum is the mean, or zero if uncentred. One float would lose digits to a large offset.
     column_deviations : (d,) float64 array
-        The standard deviation of each column, in its own units. Without centring, it is about zero.
+        The standard deviation of each column, in its own units. Without centring, it is measured
+        from zero.
     standardized, centered : bool
+        Whether the columns were divided by their deviations, and had their means subtracted.
     missing : str
         What the fit was to do about gaps. It sets the default for other rows.
     empty_columns : tuple of int
@@ -45,12 +47,14 @@ class PCAResult(Components):
     n_dropped_rows, n_filled_cells : int
         How many rows were left out for their gaps, and how many gaps were imputed or given means.
     weight : float
-        Their summed weight, which is `n_rows` without weights. The divisor is ``weight - ddof``.
+        The rows' summed weight, which is `n_rows` without weights.
     sample_size : float
         How many observations the rows stand for: `weight` if all weights are whole numbers, and
         otherwise Kish's effective size, (Σw)²/Σw².
     ddof : float
+        The divisor of the variances is ``weight - ddof``.
     feature_names : tuple of str, or None
+        The columns' names, if the table had any.
     frame_library : str or None
         "pandas", "polars" or "pyarrow", if a data frame was fitted.
     route : str
@@ -60,6 +64,13 @@ class PCAResult(Components):
     refined : bool
         Whether small variances needed a second pass. The Gram route always takes its variances from
         the table itself, and there it means that they needed twice the precision.
+
+    Examples
+    --------
+    >>> import linalg_pca as lp
+    >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+    >>> lp.pca(table, 1)
+    <PCAResult: 4 × 2 table, k = 1, 90.0% of the variance>
     """
 
     def to_frame(self, what: str = "variances", *, library: str | None = None) -> Any:
@@ -68,9 +79,21 @@ class PCAResult(Components):
         Parameters
         ----------
         what : {"variances", "axes", "correlations", "contributions", "cos2"}
-            The first has a row for each component, and the others one for each variable.
+            "variances" has a row for each component, and the others a row for each variable.
         library : {"pandas", "polars", "pyarrow"}, optional
             Another kind of frame. For a fitted array the default is pandas, if installed.
+
+        Returns
+        -------
+        data frame
+            The rows' labels are its index in pandas, and its first column otherwise.
+
+        Examples
+        --------
+        >>> import linalg_pca as lp
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> lp.pca(table).to_frame()["ratio"].round(2).to_dict()
+        {'PC1': 0.9, 'PC2': 0.1}
         """
         library = library or self.frame_library
         if what == "variances":
@@ -87,7 +110,20 @@ class PCAResult(Components):
         return labelled_frame(library, "variable", self.variable_names, columns)
 
     def summary(self) -> str:
-        """Return the method, the variance table and the loadings as plain text."""
+        """Return the method, the variance table and the loadings as plain text.
+
+        Returns
+        -------
+        str
+            What ``print(fit)`` shows. It ends with any remarks, such as on constant columns.
+
+        Examples
+        --------
+        >>> import linalg_pca as lp
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> lp.pca(table).summary().splitlines()[0]
+        'PCA of 4 rows and 2 columns, centred but not scaled.'
+        """
         return summary(self)
 
     def __str__(self) -> str:
@@ -110,21 +146,77 @@ class PCAResult(Components):
 
         Parameters
         ----------
+        table : (n, d) array, sparse matrix, data frame, iterable of chunks or Dask collection
+            Rows with the fitted columns.
         missing : {"raise", "estimate", "mean"}, optional
             What to do about gaps. "estimate" gives the scores that the fit expects from the known
             cells, and is the default if the fit has ``missing="impute"``. "mean" reads each gap as
             its column's mean, and is the default if the fit did that. Otherwise it is "raise".
+
+        Returns
+        -------
+        (n, k) array, data frame, iterator of chunks or Dask collection
+
+        Raises
+        ------
+        InputError
+            If the columns are not the fitted ones, or a cell is infinite, or a gap is refused.
+
+        Examples
+        --------
+        >>> import linalg_pca as lp
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> fit = lp.pca(table, 1)
+        >>> fit.project([[1, 1]]).round(4)
+        array([[1.4142]])
+        >>> fit.project([[1, float("nan")]], missing="estimate").round(4)
+        array([[1.2728]])
         """
         return project(self, table, missing)
 
     def reconstruct(self, scores: Any) -> Any:
-        """Return the rows x̂ = mean + scale·Wy that these scores stand for."""
+        """Return the rows x̂ = mean + scale·Wy that these scores stand for.
+
+        Parameters
+        ----------
+        scores : (n, k) array, data frame, iterable of chunks or Dask collection
+            As `project` returns them, so whitened if the fit is.
+
+        Returns
+        -------
+        (n, d) array, data frame, iterator of chunks or Dask collection
+            In the table's own units.
+
+        Examples
+        --------
+        >>> import linalg_pca as lp
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> fit = lp.pca(table, 1)
+        >>> fit.reconstruct(fit.project([[2, 1]]))
+        array([[1.5, 1.5]])
+        """
         return reconstruct(self, scores)
 
     def reconstruction_error(self, table: Any = None) -> float:
         """Return Σ‖(x − x̂)/scale‖² over the rows of `table`, or over the fitted rows.
 
         Gaps are filled as `project` fills them by default.
+
+        Parameters
+        ----------
+        table : anything that `project` takes, optional
+            By default the fitted rows, whose error follows from `residual_variance`.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import linalg_pca as lp
+        >>> table = [[2, 1], [-2, -1], [1, 2], [-1, -2]]
+        >>> round(lp.pca(table, 1).reconstruction_error([[2, 1]]), 4)
+        0.5
         """
         if table is None:
             return (self.weight - self.ddof) * self.residual_variance

@@ -18,7 +18,7 @@ MAX_ORDER = 1024
 
 
 class AllRatios:
-    """The ratios, largest first. They are right to the rounding of the matrix, and not refined."""
+    """The ratios, largest first. They are accurate to about ε times the largest."""
 
     def __init__(self, matrix_or_ratios: Array) -> None:
         self._held = matrix_or_ratios
@@ -33,7 +33,7 @@ class AllRatios:
     def solved(self) -> Array:
         held = self._held  # Read once, since another thread may replace it.
         if held.ndim == 2:
-            from linalg_pca.eigen.full import eigvalsh  # A loaded model is spared the import.
+            from linalg_pca.eigen.full import eigvalsh  # A loaded model need not import it.
 
             ratios = eigvalsh(held / held.trace(), "L")[::-1]
             held = self._held = np.where(ratios > len(ratios) * EPS * ratios[0], ratios, 0.0)

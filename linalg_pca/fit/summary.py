@@ -132,7 +132,7 @@ def _percent(share: float) -> str:
 
 
 def _rows_hint(fit: Components) -> list[str]:
-    """Speak up if a few rows decide PC1. Standardising would not help then."""
+    """Return a hint if a few rows decide PC1. Standardising would not help then."""
     if fit._dominant_rows is None:
         return []
     names, share = fit._dominant_rows
@@ -163,7 +163,7 @@ def _choice(fit: Components) -> list[str]:
 
 
 def _units_hint(fit: Components) -> list[str]:
-    """Speak up if one column outweighs all the others together, and a typical one by far."""
+    """Return a hint if one column outweighs all the others together, and a typical one by far."""
     relative_variances = (fit.scaled_deviations / fit.scaled_deviations.max()) ** 2
     largest = int(relative_variances.argmax())
     varies = fit.column_deviations > 0
@@ -193,14 +193,14 @@ def variance_grid(fit: Components) -> Grid:
     return Grid(caption, ["", "Standard deviation", "Variance", "Ratio", "Cumulative"], rows)
 
 
-def leading_variables(values: Array, most: int) -> Array:
-    """Return `most` rows of `values`, each column in turn choosing its largest. All, if few."""
-    if len(values) <= most:
+def leading_variables(values: Array, count: int) -> Array:
+    """Return `count` rows of `values`, each column in turn choosing its largest. All, if few."""
+    if len(values) <= count:
         return np.arange(len(values))
-    choices = np.argsort(-np.abs(values), axis=0, kind="stable")[:most]
+    choices = np.argsort(-np.abs(values), axis=0, kind="stable")[:count]
     column_of: dict[int, int] = {}  # The column that chose each row.
     for (_, column), row in np.ndenumerate(choices):
-        if len(column_of) < most:
+        if len(column_of) < count:
             column_of.setdefault(int(row), column)
     return np.array(sorted(column_of, key=column_of.__getitem__))
 

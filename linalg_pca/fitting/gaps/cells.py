@@ -18,7 +18,6 @@ from linalg_pca.runtime.access import entry, load_part, store_part
 from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import even_share, follow_thread_limit, parallel_for
 from linalg_pca.runtime.simd import W, where
-from linalg_pca.tables.description import with_unweighted_rows_cleared
 from linalg_pca.tables.known_means import with_means_in_gaps
 from linalg_pca.tables.passes.dispatch import as_centred
 from linalg_pca.tables.passes.measure import UNSCALED, measure_columns
@@ -271,8 +270,7 @@ def means_and_deviations(table: Table, weights: Array) -> tuple[Array, Array]:
     Both are zero for a column with no known cell.
     """
     shares = weights / weights.sum()  # With these, a weighted sum cannot overflow.
-    stored = with_unweighted_rows_cleared(replace(table, base=None), shares)
-    filled, known_shares = with_means_in_gaps(stored, shares)
+    filled, known_shares = with_means_in_gaps(replace(table, base=None), shares)
     centred = as_centred(filled, shares)
     measure_columns(centred, UNSCALED)
     deviations = centred.deviations

@@ -99,7 +99,7 @@ def cross_validate(
 
 
 def _chosen(curves: Iterator[Curve], cells: KnownCells) -> tuple[Curve, int]:
-    """Return the first curve that has stopped falling, and the least count that is as good as any."""
+    """Return the first curve that has stopped falling, and the least count that does as well."""
     d = len(cells.columns)
     for curve in curves:
         last = len(curve.row_errors) - 1

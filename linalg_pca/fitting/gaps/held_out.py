@@ -31,7 +31,7 @@ ENOUGH_HIDDEN = 500
 SAMPLE_ROWS = 2000
 SAMPLE_COLUMN_CELLS = 500
 
-#: The errors of one row's cells are correlated, so folds are tried until this many rows are held out.
+#: The errors within a row are correlated, so folds are tried until this many rows are held out.
 MIN_HELD_OUT_ROWS = 500
 #: The first curve has this many counts, and each later one has this share more.
 FIRST_LENGTH = 16

@@ -96,9 +96,9 @@ def _scaled(centred: KnownCells, offsets: Array, deviations: Array, divisors: Ar
     sizes = np.hypot(kept_offsets, deviations)
     relative = relative_deviations(sizes, divisors)
     cells = replace(centred, centre=centred.centre - kept_offsets, unit=sizes / relative)
-    widest = relative.argmax()
+    largest = relative.argmax()
     removed_squares = np.mean((offsets / cells.unit) ** 2 - (kept_offsets / cells.unit) ** 2)
-    return Sample(cells, cells.unit[widest] / divisors[widest], float(removed_squares))
+    return Sample(cells, cells.unit[largest] / divisors[largest], float(removed_squares))
 
 
 def _ddof_factor(total: float, ddof: float) -> float:

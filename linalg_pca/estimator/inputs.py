@@ -1,4 +1,8 @@
-"""A caller's rows, opened with scikit-learn's own checks of their names and number of columns."""
+"""A caller's rows and weights, read by scikit-learn's conventions.
+
+The columns' names and number get scikit-learn's own checks, and a weight of 2 gives exactly the fit
+of a repeated row.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -7,11 +11,17 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
+from linalg_pca.core.arrays import real_array
+from linalg_pca.core.checks import row_weights
 from linalg_pca.core.errors import InputError, TooLargeError
+from linalg_pca.core.memory import require_room
+from linalg_pca.fitting.settings import Settings
 from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.adapters.arrays import require_storable
 from linalg_pca.tables.adapters.frames import is_frame
 from linalg_pca.tables.adapters.lazy import is_dask
-from linalg_pca.tables.table import Names, Source, Table
+from linalg_pca.tables.scale_option import Divisors
+from linalg_pca.tables.table import Names, Source, Table, column_names
 
 
 def checked_source(estimator: BaseEstimator, X: Any, reset: bool, weights: Any = None) -> Source:
@@ -42,7 +52,7 @@ def _checked_table(estimator: BaseEstimator, table: Table, names: Names, reset: 
     lacks_fitted_names = not table.names and names is not None
     d = table.n_columns
     if lacks_fitted_names or d != getattr(estimator, "n_features_in_", d):
-        # It warns of the first, and raises for the second.
+        # scikit-learn warns of missing names, and raises for a wrong number of columns.
         validate_data(estimator, table.values, reset=False, skip_check_array=True)
     return table
 
@@ -65,3 +75,37 @@ def _opened(X: Any, names: Names, weights: Any) -> Source:
 
 def _is_frame_in_memory(X: Any) -> bool:
     return is_frame(X) and not is_dask(X) and hasattr(X, "shape")
+
+
+def with_rows_for_every_component(table: Table, weights: Any, k: int | None) -> tuple[Table, Any]:
+    """Return the table and its weights, with rows repeated if k components need more of them.
+
+    A fit has no more components than rows. Repeating a row adds one, though it has no variance.
+    """
+    weights = row_weights(weights, table.n_rows)
+    counted = np.flatnonzero(weights)
+    wanted = min(table.n_columns if k is None else k, table.n_columns, float(weights.sum()))
+    if wanted <= len(counted) or (weights != np.floor(weights)).any():
+        return table, weights
+    require_room(int(wanted) * table.n_columns, f"{wanted:,.0f} axes", "Ask for fewer components.")
+
+    # The first rows are copied as often as their weights allow, until there are enough.
+    copies_so_far = np.minimum((weights[counted] - 1).cumsum(), wanted - len(counted))
+    copies = np.diff(copies_so_far, prepend=0).astype(int)
+    rows = np.concatenate([counted, counted.repeat(copies)])
+    return table.rows(rows), np.concatenate([weights[counted] - copies, np.ones(copies.sum())])
+
+
+def require_some_weight(weights: Any) -> None:
+    weights = real_array(weights, "list of weights")
+    require_storable(weights, "list of weights")
+    if not weights.any():
+        raise InputError("No weight is above zero. Give some rows a positive sample_weight.")
+
+
+def with_scale_in_order(settings: Settings, X: Any) -> Settings:
+    """Match divisors to a pandas frame's labels now, since any that are not strings are dropped."""
+    if not (isinstance(settings.scale, Divisors) and hasattr(type(X), "isetitem")):
+        return settings
+    divisors = settings.scale_of(X.shape[1], column_names(X.columns))
+    return settings._replace(scale=Divisors(divisors, None))
