@@ -113,10 +113,10 @@ def test_partial_fit_goes_on_from_a_whole_fit_and_refuses_a_truncated_one():
         lp.PCA(2, solver="power").fit(IRIS).partial_fit(IRIS)
 
 
-def test_a_fit_that_was_too_large_to_keep_says_so_to_partial_fit(monkeypatch):
-    monkeypatch.setattr("linalg_pca.estimator.history.MAX_KEPT", 10)
+def test_a_fit_that_was_too_large_to_keep_says_so_to_partial_fit():
+    table = np.random.default_rng(0).normal(size=(8, 150_000)).astype(np.float32)
     with pytest.raises(lp.InputError, match=r"too large.*partial_fit for every chunk"):
-        lp.PCA(1).fit(IRIS).partial_fit(IRIS)
+        lp.PCA().fit(table).partial_fit(table)
 
 
 def test_partial_fit_solves_only_when_asked():

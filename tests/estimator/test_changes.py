@@ -123,7 +123,7 @@ def test_a_lazy_transform_is_not_changed_later():
     assert_allclose(lazy.compute(), expected)
 
 
-def test_what_is_left_alone_keeps_every_digit():
+def test_unchanged_attributes_keep_their_full_precision():
     x = IRIS + 1e12
     model = lp.PCA(3, whiten=True).fit(x)
     exact = lp.pca(x, 3, whiten=True).project(x)

@@ -144,3 +144,7 @@ def test_an_estimator_that_is_not_fitted_is_not_saved(tmp_path):
 
 def test_an_estimator_that_imputes_has_no_partial_fit():
     assert not hasattr(lp.PCA(missing="impute"), "partial_fit")
+
+
+def test_the_repr_shows_the_options_that_were_changed():
+    assert repr(lp.PCA(2, standardize=True)) == "PCA(n_components=2, standardize=True)"

@@ -59,3 +59,11 @@ def test_partial_fit_goes_on_in_a_copy(method, d, k, duplicate):
 def test_a_pickle_without_the_dropped_axes_says_so():
     with pytest.raises(lp.InputError, match=r"a pickle holds only.*partial_fit for every chunk"):
         unpickled(lp.PCA(2).fit(TABLE[:, :40])).partial_fit(TABLE[:, :40])
+
+
+@pytest.mark.parametrize("k", [20, 15])
+def test_a_pickle_keeps_every_bit_of_float32_scores(k):
+    x = TABLE.astype(np.float32)
+    model = lp.PCA(20).fit(x)
+    model.components_ = model.components_[:k]
+    assert_array_equal(unpickled(model).transform(x), model.transform(x))

@@ -6,18 +6,11 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.decomposition import PCA
 
 import linalg_pca as lp
-from linalg_pca.fitting.gaps.choice import cross_validate
-from linalg_pca.tables.adapters import as_table
 from tests.stats.test_missing import factors, with_gaps
 
 
-@pytest.fixture(autouse=True)
-def few_folds(monkeypatch):
-    monkeypatch.setattr("linalg_pca.fitting.gaps.choice.ENOUGH_HIDDEN", 200)
-
-
-def validated(table, standardize=False, **options):
-    return cross_validate(as_table(table), standardize=standardize, **options)
+def validated(table, **options):
+    return lp.pca(table, "cv", missing="mean", **options).cross_validation
 
 
 def assert_same_curve(found, expected, factor=1):
@@ -62,14 +55,13 @@ def test_uneven_noise_is_no_factor():
     assert validated(TABLE, standardize=True).n_components == 3
 
 
-def test_one_wild_row_hides_no_factor():
+def test_one_outlying_row_hides_no_factor():
     table = factors(300, 30, noise=1)[0]
     table[1] = 50 * np.random.default_rng(0).normal(size=30)
     assert validated(table).n_components >= 3
 
 
-def test_the_errors_are_those_of_scikit_learns_model_on_new_rows(monkeypatch):
-    monkeypatch.setattr("linalg_pca.fitting.gaps.choice.ENOUGH_HIDDEN", 3000)
+def test_the_errors_are_those_of_scikit_learns_model_on_new_rows():
     table = factors(2000, 6, k=2, noise=0.5)[0]
     expected = []
     for k in range(3):
@@ -117,18 +109,17 @@ def test_gaps_and_empty_or_constant_columns_and_rows_of_no_weight_are_passed_ove
     assert_array_equal(found.errors, validated(table).errors)
 
 
-@pytest.mark.parametrize(
-    "table", [np.ones((5, 3)), np.ones((0, 3)), [[1, 2]], [[1], [2], [4]], [[1, 2], [3, 5]]]
-)
+@pytest.mark.parametrize("table", [np.ones((5, 3)), [[1], [2], [4]], [[1, 2], [3, 5]]])
 def test_a_table_with_nothing_to_predict_from_has_no_components(table):
     found = validated(table)
     assert found.n_components == 0
     assert np.isfinite(found.errors).all()
 
 
-def test_a_sample_of_a_sparse_table_is_that_of_the_dense_one(monkeypatch):
-    monkeypatch.setattr("linalg_pca.fitting.gaps.sample.MAX_CELLS", 2500)
-    table = factors(300, 100, k=2)[0]
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", [(10_500, 100), (50, 10_500)])  # A side over 10,000 is sampled.
+def test_a_sample_of_a_sparse_table_is_that_of_the_dense_one(shape):
+    table = factors(*shape, k=2)[0]
     table[::3] = 0
     found = validated(sparse.csr_array(table), standardize=True)
     assert found.n_components == 2
@@ -179,7 +170,19 @@ def test_imputing_and_fitting_choose_one_count(table):
     assert_allclose(lp.pca(completed, fit.n_components).variances, fit.variances)
 
 
+def test_a_column_with_one_known_cell_has_no_components():
+    found = validated([[1, np.nan], [np.nan, 2]])
+    assert found.n_components == 0
+    assert np.isfinite(found.errors).all()
+
+
+@pytest.mark.parametrize("n_rows", [0, 1])
+def test_a_table_of_under_two_rows_is_refused(n_rows):
+    with pytest.raises(lp.InputError, match="row"):
+        validated(np.ones((n_rows, 3)))
+
+
 @pytest.mark.parametrize("make", [np.array, sparse.csr_array])
 def test_infinity_is_named(make):
-    with pytest.raises(lp.InputError, match=r"infinity at \[1, 1\]"):
+    with pytest.raises(lp.InputError, match=r"inf at row 1, column 1"):
         validated(make([[1, 2], [3, np.inf], [0, 1]]))

@@ -10,7 +10,6 @@ from scipy import sparse
 
 import linalg_pca as lp
 from linalg_pca.cli import main
-from linalg_pca.moments import sample
 from tests.fit.test_incomplete_rows import factors
 from tests.fit.test_mean_filling import with_gaps
 
@@ -37,12 +36,11 @@ def test_every_kind_of_table_gets_the_same_curve(kind, whole):
     assert_allclose(fit.cross_validation.errors, whole.cross_validation.errors)
 
 
-def test_a_long_stream_is_sampled_evenly(monkeypatch):
-    monkeypatch.setattr(sample, "_MAX_ROWS", 100)
-    table = np.column_stack([np.arange(3000.0), np.ones(3000)])
+def test_a_long_stream_is_sampled_evenly():
+    table = np.column_stack([np.arange(3e5), np.ones(300_000)])
     rows, _ = lp.Moments.of(np.split(table, 30), sample=True)._sample.rows()
-    counts, _ = np.histogram(rows.values[:, 0], 3, (0, 3000))
-    assert rows.n_rows == 100
+    counts, _ = np.histogram(rows.values[:, 0], 3, (0, 3e5))
+    assert rows.n_rows == 20_000
     assert counts.max() < 2 * counts.min()
 
 

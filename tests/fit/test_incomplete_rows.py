@@ -10,7 +10,6 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 import linalg_pca as lp
-from linalg_pca.fit import incomplete
 from tests.awkward import awkward_tables, correlated
 from tests.fit.test_mean_filling import eighths, with_gaps
 
@@ -103,7 +102,7 @@ def test_an_offset_costs_no_digits():
     assert_allclose(far, near, atol=1e-12)
 
 
-def test_every_kind_of_table_gets_the_same_scores(monkeypatch):
+def test_every_kind_of_table_gets_the_same_scores():
     x = correlated(60, 6).clip(0)
     fit = lp.pca(x, 2)
     rows = with_gaps(x)
@@ -112,11 +111,20 @@ def test_every_kind_of_table_gets_the_same_scores(monkeypatch):
     assert_allclose(expected[is_complete], fit.project(x)[is_complete], atol=1e-14)
     assert fit.project(rows.astype("f4"), missing="estimate").dtype == np.float64
 
-    monkeypatch.setattr(incomplete, "_SLAB_CELLS", 50)
     for table in rows, sparse.csr_array(rows), pd.DataFrame(rows), da.from_array(rows, (7, 6)):
         assert_allclose(fit.project(table, missing="estimate"), expected, atol=1e-13)
     chunks = fit.project(np.split(rows, 3), missing="estimate")
     assert_allclose(np.vstack(list(chunks)), expected, atol=1e-13)
+
+
+def test_a_table_that_is_completed_in_several_blocks_gets_the_scores_of_its_rows():
+    x = correlated(60, 6)
+    fit = lp.pca(x, 2)
+    rows = with_gaps(x, 0.02)
+    repeats = 12_000  # That makes over 2²² cells.
+    found = fit.project(np.tile(rows, (repeats, 1)), missing="estimate")
+    expected = fit.project(rows, missing="estimate")
+    assert_allclose(found, np.tile(expected, (repeats, 1)), atol=1e-13)
 
 
 @awkward_tables

@@ -124,3 +124,15 @@ def test_the_result_type_imports_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "numpy" in loaded.split()
     assert not {"numba", "scipy", "narwhals", "pandas", "matplotlib", "rich"} & set(loaded.split())
+
+
+def test_a_fit_has_a_line_for_its_repr_and_its_summary_for_its_text():
+    fit = lp.pca([[2, 1], [-2, -1], [1, 2], [-1, -2]], 1)
+    assert repr(fit) == "<PCAResult: 4 × 2 table, k = 1, 90.0% of the variance>"
+    assert str(fit) == fit.summary()
+    assert fit._repr_html_().startswith("<p>PCA of 4 rows and 2 columns")
+
+
+def test_the_repr_of_an_error_curve_names_its_parts():
+    text = repr(lp.pca(np.ones((5, 3)), "cv").cross_validation)
+    assert text == "CrossValidation(counts=array([0]), errors=array([0.]), n_components=0)"

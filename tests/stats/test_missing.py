@@ -302,12 +302,18 @@ def test_a_masked_array_is_left_as_it_was(dtype, share):
     assert_array_equal(masked.data, cells)
 
 
-def test_slabs_change_no_prediction(monkeypatch):
+def test_a_table_of_several_slabs_is_filled_as_its_distinct_rows_are_with_weights():
     table = with_gaps(np.c_[np.ones(200), factors(200, 12)[0]], 0.3)
-    weights = np.arange(200) % 3
-    expected = lp.impute(table, 3, weights=weights)
-    monkeypatch.setattr("linalg_pca.fitting.gaps.cells.SLAB_SIZE", 1)
-    assert_allclose(lp.impute(table, 3, weights=weights), expected, atol=1e-4)
+    weights = 350 * (1 + np.arange(200) % 3) // 2
+    repeated = table.repeat(weights, axis=0)  # With k = 3, a slab has 2¹⁶ rows.
+    expected = lp.impute(table, 3, weights=weights).repeat(weights, axis=0)
+    assert_allclose(lp.impute(repeated, 3), expected, atol=1e-4)
+
+
+def test_a_row_of_weight_zero_has_no_effect_however_large():
+    table = with_gaps(factors(50, 6)[0])
+    found = lp.impute(np.r_[table, np.full((1, 6), 1e300)], 2, weights=np.arange(51) < 50)
+    assert_allclose(found[:50], lp.impute(table, 2), atol=1e-9)
 
 
 def test_a_masked_table_needs_under_twice_the_memory_of_the_result(monkeypatch):
