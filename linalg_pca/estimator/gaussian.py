@@ -148,7 +148,6 @@ def log_likelihoods(fit: Components, table: Table) -> Array:
     """
     if fit.missing == "raise" or not table.has_gaps():
         return _of_complete_rows(fit, table)
-    require_fitted_width(fit, table)
     if fit._has_residual:
         noise = noise_deviation(fit)
     elif np.count_nonzero(fit._is_signal) == n_columns_in_use(fit):
@@ -172,6 +171,7 @@ def _log_peaks(fit: Components, block: Completed, noise_deviation: float) -> Arr
 
 
 def _pattern_by_pattern(fit: Components, table: Table) -> Array:
+    require_fitted_width(fit, table)
     zeros = np.zeros(table.n_columns)
     # A bad cell is named now, while its row still has its number.
     as_centred(replace(table, fill=Fill(zeros, zeros))).require_finite()

@@ -69,11 +69,6 @@ def _scores_on(
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def reconstruct(fit: Components, scores: Any) -> Any:
-    source = open_source(scores)
-    return source.map_rows(partial(rows_of, fit), fit.variable_names)
-
-
 def rows_of(linear_map: LinearMap, scores: Table) -> Array:
     """Return the rows as `reconstruct` gives them."""
     axes = linear_map.axes

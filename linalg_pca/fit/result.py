@@ -1,13 +1,15 @@
 """The immutable result of a principal component analysis."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.fit.components import Components
-from linalg_pca.fit.projection import project, reconstruct
+from linalg_pca.fit.projection import project, rows_of
 from linalg_pca.fit.residuals import reconstruction_error
 from linalg_pca.fit.summary import gaps_in_brief, summary, summary_html
+from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.frames import labelled_frame
 
 _BY_VARIABLE = ("axes", "correlations", "contributions", "cos2")
@@ -195,7 +197,7 @@ class PCAResult(Components):
         >>> fit.reconstruct(fit.project([[2, 1]]))
         array([[1.5, 1.5]])
         """
-        return reconstruct(self, scores)
+        return open_source(scores).map_rows(partial(rows_of, self), self.variable_names)
 
     def reconstruction_error(self, table: Any = None) -> float:
         """Return Σ‖(x − x̂)/scale‖² over the rows of `table`, or over the fitted rows.

@@ -8,7 +8,7 @@ rows do not fill the vectors.
 
 from linalg_pca.core.results import Array
 from linalg_pca.runtime.access import load, load_part, store, store_part
-from linalg_pca.runtime.jit import kernel, step
+from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.simd import W, fma
 
 
@@ -37,13 +37,6 @@ def solve_each(matrices: Array, vectors: Array) -> None:
 
 
 @kernel
-def invert_each(stack: Array) -> None:
-    """Invert positive definite matrices in place."""
-    for m in range(len(stack)):
-        invert(stack[m])
-
-
-@step
 def invert(a: Array) -> None:
     """Replace A by A⁻¹, by Gauss–Jordan elimination."""
     order = len(a)

@@ -206,23 +206,16 @@ def _fitted(
         standardised = replace(as_requested, unit=deviations)
         if standardised_error(standardised, k) <= standardised_error(as_requested, k):
             cells = standardised
-    # If the caller gave no count, fewer components will do where k does not converge.
-    return cells, _first_converged(cells, _halvings(k) if request.is_k_chosen else [k])
+    return cells, _converged_model(cells, k, may_reduce=request.is_k_chosen)
 
 
-def _halvings(k: int) -> list[int]:
-    """Return k, k/2, k/4, ..., 0, each rounded down."""
-    counts = [k]
-    while counts[-1] > 0:
-        counts.append(counts[-1] // 2)
-    return counts
-
-
-def _first_converged(cells: KnownCells, ranks_to_try: list[int]) -> Model:
-    for k in ranks_to_try:
-        model, converged = iterate(cells, initial_model(cells, k), TOLERANCE, MAX_ITERATIONS)
-        if converged:
-            return model
+def _converged_model(cells: KnownCells, k: int, may_reduce: bool) -> Model:
+    """Fit k components. With `may_reduce`, k is halved until the iteration converges."""
+    model, converged = iterate(cells, initial_model(cells, k), TOLERANCE, MAX_ITERATIONS)
+    if converged:
+        return model
+    if may_reduce and k > 0:
+        return _converged_model(cells, k // 2, may_reduce)
     raise ConvergenceError(
         f"Imputation with {k} components did not converge in {MAX_ITERATIONS} iterations. "
         "Use fewer components, or leave out the emptiest columns."

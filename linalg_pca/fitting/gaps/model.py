@@ -21,7 +21,7 @@ import numpy as np
 
 from linalg_pca.accuracy.spectrum import spectrum_of
 from linalg_pca.core.results import Array
-from linalg_pca.eigen.factors.small_systems import invert, invert_each
+from linalg_pca.eigen.factors.small_systems import invert
 from linalg_pca.fitting.gaps.cells import KnownCells, Slab
 from linalg_pca.products.dense import product
 from linalg_pca.runtime.jit import kernel
@@ -102,7 +102,7 @@ class Model:
     def prior_precision(self, has_means: bool) -> Array:
         """Return the prior that best fits the loadings. It leaves any column means free."""
         precision = unpacked(self._moments.mean(axis=0))
-        invert_each(precision[None, 1:, 1:])
+        invert(precision[1:, 1:])
         precision[0, :] = precision[:, 0] = 0
         if not has_means:
             precision[0, 0] = ZERO_MEAN_PRECISION

@@ -74,15 +74,11 @@ def iterate(
         velocity = _without_rotation(means - previous, improved)
         is_with_momentum = (step * velocity).sum() > 0
         streak = streak + 1 if is_with_momentum else 0
-        ahead = means + _momentum_coefficient(streak) * velocity
+        momentum = streak / (streak + 3)  # Nesterov's schedule, which rises from 0 towards 1.
+        ahead = means + momentum * velocity
         model = Model(Gaussians(ahead, improved.columns.covariances), improved.noise)
         previous = means
     return model, False
-
-
-def _momentum_coefficient(streak: int) -> float:
-    """Nesterov's schedule, which rises from 0 towards 1."""
-    return streak / (streak + 3)
 
 
 def _without_rotation(change: Array, model: Model) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.fit.incomplete import DEFAULT_RULES
-from linalg_pca.io.models.schema import HEADER_TYPES, OPTIONAL, SHAPES, Arrays, Header
+from linalg_pca.io.models.schema import HEADER_TYPES, REQUIRED, SHAPES, Arrays, Header
 
 _SIGNED = ("axes", "origin", "remainder", "column_means")
 # A variance overflows long before its standard deviation does. Whitening divides rounding by ∞.
@@ -35,8 +35,8 @@ def _array_fault(arrays: Arrays) -> str | None:
     axes = arrays.get("axes", np.empty(0))
     if axes.ndim != 2 or not axes.size:
         return "it has no matrix of axes"
-    for name in SHAPES:
-        if name not in arrays and name not in OPTIONAL:
+    for name in REQUIRED:
+        if name not in arrays:
             return f"it lacks {name}"
     for name, array in arrays.items():
         if array.dtype not in (np.float32, np.float64):

@@ -22,7 +22,7 @@ FORMAT = "linalg-pca"
 VERSION = 2
 
 #: Each array's shape, a letter to an axis: d columns, k components, 2, or * for any length.
-SHAPES = {
+REQUIRED = {
     "axes": "dk",
     "variances": "k",
     "standard_deviations": "k",
@@ -31,10 +31,12 @@ SHAPES = {
     "remainder": "d",
     "column_deviations": "d",
     "residual_variance": "",
-    "dropped_variances": "*",
-    "whitening": "k",
     "epsilon": "d",
     "concentration": "",
+}
+OPTIONAL = {
+    "dropped_variances": "*",
+    "whitening": "k",
     "weight_profile": "2*",
     "imputation": "2",
     "divisors": "d",
@@ -42,16 +44,11 @@ SHAPES = {
     "cross_validation": "2*",
     "all_ratios": "*",
 }
-OPTIONAL = (
-    "dropped_variances",
-    "whitening",
-    "weight_profile",
-    "imputation",
-    "divisors",
-    "column_means",
-    "cross_validation",
-    "all_ratios",
-)
+SHAPES = REQUIRED | OPTIONAL
+#: Each array is the fit's field of the same name, with an underscore before it if that is private.
+_PRIVATE = ("whitening", "epsilon", "concentration", "imputation", "divisors", "column_means")
+_FIELDS = {name: f"_{name}" if name in _PRIVATE else name for name in SHAPES}
+_FIELDS |= {"weight_profile": "_uneven_weights", "all_ratios": "_all_ratios"}
 
 #: The fit's fields that go into the JSON header, and the types that each may have there.
 HEADER_TYPES: dict[str, tuple[type, ...]] = {
@@ -92,20 +89,12 @@ def header_of(fit: PCAResult) -> Header:
 
 
 def arrays_of(fit: PCAResult) -> dict[str, Any]:
-    """Return the arrays to save. Those not listed here are the fit's fields of the same name."""
-    curve = fit.cross_validation
-    private = {
-        "whitening": fit._whitening,
-        "epsilon": np.broadcast_to(fit._epsilon, len(fit.axes)),
-        "concentration": fit._concentration,
-        "weight_profile": fit._uneven_weights,
-        "imputation": fit._imputation,
-        "divisors": fit._divisors,
-        "column_means": fit._column_means,
-        "cross_validation": None if curve is None else np.array([curve.counts, curve.errors]),
-        "all_ratios": fit._all_ratios and fit._all_ratios.solved(),
-    }
-    members = {name: private[name] if name in private else getattr(fit, name) for name in SHAPES}
+    members = {name: getattr(fit, field) for name, field in _FIELDS.items()}
+    members["epsilon"] = np.broadcast_to(fit._epsilon, len(fit.axes))
+    if curve := fit.cross_validation:
+        members["cross_validation"] = np.array([curve.counts, curve.errors])
+    if fit._all_ratios:
+        members["all_ratios"] = fit._all_ratios.solved()
     return {name: array for name, array in members.items() if array is not None}
 
 
@@ -115,39 +104,21 @@ def fit_of(header: Header, arrays: Arrays) -> PCAResult:
     if fields["feature_names"] is not None:
         fields["feature_names"] = tuple(fields["feature_names"])
     fields["empty_columns"] = tuple(fields["empty_columns"])
-    curve = None
+    fields |= {field: arrays.get(name) for name, field in _FIELDS.items()}
+    fields["residual_variance"] = float(arrays["residual_variance"])
+    fields["_concentration"] = float(arrays["concentration"])
     if "cross_validation" in arrays:
         counts, errors = arrays["cross_validation"]
         curve = CrossValidation(counts.astype(int), errors, header["chosen_count"])
-    weight_classes = None
+        fields["cross_validation"] = curve
     if "weight_profile" in arrays:
-        weight_classes = WeightClasses(*arrays["weight_profile"])
-    imputation = None
+        fields["_uneven_weights"] = WeightClasses(*arrays["weight_profile"])
     if "imputation" in arrays:
         rank, noise_factor = arrays["imputation"]
-        imputation = Imputation(int(rank), float(noise_factor))
-    return PCAResult(
-        axes=arrays["axes"],
-        variances=arrays["variances"],
-        standard_deviations=arrays["standard_deviations"],
-        ratios=arrays["ratios"],
-        origin=arrays["origin"],
-        remainder=arrays["remainder"],
-        column_deviations=arrays["column_deviations"],
-        residual_variance=float(arrays["residual_variance"]),
-        dropped_variances=arrays.get("dropped_variances"),
-        _whitening=arrays.get("whitening"),
-        _epsilon=arrays["epsilon"],
-        _concentration=float(arrays["concentration"]),
-        _uneven_weights=weight_classes,
-        _imputation=imputation,
-        _scale_rule=header["scale"],
-        _divisors=arrays.get("divisors"),
-        _column_means=arrays.get("column_means"),
-        cross_validation=curve,
-        _all_ratios=AllRatios(arrays["all_ratios"]) if "all_ratios" in arrays else None,
-        **fields,
-    )
+        fields["_imputation"] = Imputation(int(rank), float(noise_factor))
+    if "all_ratios" in arrays:
+        fields["_all_ratios"] = AllRatios(arrays["all_ratios"])
+    return PCAResult(**fields, _scale_rule=header["scale"])
 
 
 def with_format_1_placeholders(header: Header, arrays: Arrays) -> tuple[Header, Arrays]:
