@@ -37,9 +37,9 @@ def test_every_kind_of_table_gets_the_same_curve(kind, whole):
 
 
 def test_a_long_stream_is_sampled_evenly():
-    table = np.column_stack([np.arange(150_000.0), np.ones(150_000)])
+    table = np.column_stack([np.arange(3e5), np.ones(300_000)])
     rows, _ = lp.Moments.of(np.split(table, 30), sample=True)._sample.rows()
-    counts, _ = np.histogram(rows.values[:, 0], 3, (0, 150_000))
+    counts, _ = np.histogram(rows.values[:, 0], 3, (0, 3e5))
     assert rows.n_rows == 20_000
     assert counts.max() < 2 * counts.min()
 
