@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from linalg_pca.stats.diagnostics import diagnose as diagnose
     from linalg_pca.stats.ica import ica as ica
     from linalg_pca.stats.impute import impute as impute
-    from linalg_pca.stats.parallel import parallel_analysis as parallel_analysis
+    from linalg_pca.stats.parallel_analysis import parallel_analysis as parallel_analysis
     from linalg_pca.stats.supplementary import supplementary as supplementary
     from linalg_pca.stats.varimax import varimax as varimax
 
@@ -50,7 +50,7 @@ _HOMES = {
     "ica": "stats.ica",
     "impute": "stats.impute",
     "load": "io.models",
-    "parallel_analysis": "stats.parallel",
+    "parallel_analysis": "stats.parallel_analysis",
     "pca": "fitting.pca",
     "pca_stack": "fitting.stack.call",
     "read_table": "io.table",

@@ -9,8 +9,8 @@ import numpy as np
 
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.matrices import symmetric_matrix
-from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import EPS, Array
 
 Random = np.random.Generator

@@ -15,10 +15,7 @@ from linalg_pca import textbook, verify
 
 # These show NumPy as the labelled reference in a comparison.
 COMPARISONS = {
-    "verify/pairs.py",
-    "verify/components.py",
-    "verify/relative.py",
-    "verify/triplets.py",
+    "verify/reference.py",
     "plots/convergence.py",
     "comparison/solvers.py",
 }

@@ -23,5 +23,5 @@ refine.py            the decision on a second pass
 second_pass.py       that pass, for eigenvectors of ZᵀZ
 gram_axes.py         its counterpart, for eigenvectors of ZZᵀ
 dropped_variance.py  the sum of the variances that a fit does not keep
-extreme_cells.py     the refusal of tables whose small components no pass can recover
+lost_variance.py     the refusal of tables whose small components no pass can recover
 """

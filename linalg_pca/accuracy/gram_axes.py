@@ -20,7 +20,7 @@ from linalg_pca.accuracy.resolution import (
 )
 from linalg_pca.accuracy.second_pass import gets_exact_scores
 from linalg_pca.accuracy.spectrum import Spectrum, largest_first
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.preconditioned.completion import complete_basis
 from linalg_pca.eigen.preconditioned.one_sided import orthogonalise

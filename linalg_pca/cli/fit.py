@@ -279,7 +279,7 @@ def _write_report(
     supplementary: "SupplementaryColumns | None",
 ) -> None:
     from linalg_pca.from_files.summary import as_page
-    from linalg_pca.stats.plane import checked_pair
+    from linalg_pca.stats.score_plane import checked_pair
 
     checked_pair(pair, result.fit.n_components, "--plane")
     path.write_text(as_page(result, color, pair, supplementary), encoding="utf-8")

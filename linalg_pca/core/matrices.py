@@ -8,7 +8,7 @@ import numpy as np
 from linalg_pca.core import symmetry
 from linalg_pca.core.arrays import complex_type, float_type, number_array, real_array
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 
 # Checking a matrix and forming its symmetric part hold this many of its size at once.

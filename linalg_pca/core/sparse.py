@@ -11,7 +11,7 @@ import numpy as np
 
 from linalg_pca.core.arrays import float_type, real_array
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 
 

@@ -15,8 +15,8 @@ import numpy as np
 
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.machine import SURELY_FITS, require_room
 from linalg_pca.core.matrices import finite_ones, require_valid
-from linalg_pca.core.memory import SURELY_FITS, require_room
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.subsets import ByIndex
 from linalg_pca.core.symmetry import symmetric_part

@@ -8,7 +8,7 @@ import numpy as np
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import ConvergenceError, InputError
-from linalg_pca.core.memory import fits, require_room
+from linalg_pca.core.machine import fits, require_room
 from linalg_pca.core.results import Array, EighResult, TopEigenpairs
 from linalg_pca.core.signs import signs
 from linalg_pca.core.symmetry import symmetric_part

@@ -17,8 +17,8 @@ import math
 import numpy as np
 
 from linalg_pca.core.arrays import float_type
+from linalg_pca.core.machine import fits
 from linalg_pca.core.matrices import entries_read, require_valid
-from linalg_pca.core.memory import fits
 from linalg_pca.core.results import Array
 from linalg_pca.core.symmetry import symmetric_part
 from linalg_pca.eigen import large_routes

@@ -15,7 +15,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.fit.as_fitted import require_fitted_width, score_unit
 from linalg_pca.fit.components import Components
@@ -23,7 +23,7 @@ from linalg_pca.fit.incomplete import Completed, GapModel, estimated_blocks, gap
 from linalg_pca.fit.residuals import split_complete
 from linalg_pca.fitting.pca import pca_of_factor
 from linalg_pca.products.dense import product, squared_lengths
-from linalg_pca.tables.passes.dispatch import as_centred
+from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.table import Fill, Table
 
 #: I − WWᵀ cancels in a column that lies almost within the span of the axes. Projecting the result
@@ -115,7 +115,7 @@ def _of_complete_rows(fit: Components, table: Table) -> Array:
         squared_distances[rows.residuals > 0] = np.inf
 
     # Along the components that are only rounding.
-    squared_distances[rows.strays > 0] = np.inf
+    squared_distances[rows.null_squares > 0] = np.inf
     return -(squared_distances + dimension * math.log(2 * math.pi)) / 2 - log_volume
 
 

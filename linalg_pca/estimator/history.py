@@ -8,8 +8,8 @@ import numpy as np
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.fitting.analysis import Analysis
-from linalg_pca.fitting.settings import Settings
+from linalg_pca.fitting.cut import Analysis
+from linalg_pca.fitting.job import Settings
 from linalg_pca.moments.factor import ScatterFactor
 from linalg_pca.moments.mergeable import Moments
 from linalg_pca.tables.description import Description

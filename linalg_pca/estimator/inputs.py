@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_array, validate_data
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.checks import row_weights
 from linalg_pca.core.errors import InputError, TooLargeError
-from linalg_pca.core.memory import require_room
-from linalg_pca.fitting.settings import Settings
+from linalg_pca.core.machine import require_room
+from linalg_pca.fitting.job import Settings
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.arrays import require_storable
 from linalg_pca.tables.adapters.frames import is_frame

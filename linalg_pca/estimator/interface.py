@@ -27,9 +27,9 @@ from linalg_pca.estimator.inputs import (
 from linalg_pca.estimator.model import Model, packed_for_pickle, unpacked_from_pickle
 from linalg_pca.fit.incomplete import DEFAULT_RULES
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.fitting.analysis import Analysis
+from linalg_pca.fitting.cut import Analysis
+from linalg_pca.fitting.job import Settings
 from linalg_pca.fitting.pca import fit_rows
-from linalg_pca.fitting.settings import Settings
 from linalg_pca.moments.mergeable import Moments
 from linalg_pca.moments.streams import merged_blocks
 from linalg_pca.tables.adapters import as_table, open_source

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import SURELY_FITS, require_room
+from linalg_pca.core.machine import SURELY_FITS, require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import power_of_two_near
-from linalg_pca.fit.components import Components
+from linalg_pca.fit.linear_map import LinearMap
 from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.table import Fill, Table
@@ -23,25 +23,25 @@ REMEDY_FOR_GAPS = (
 )
 
 
-def score_unit(fit: Components) -> float:
+def score_unit(fit: LinearMap) -> float:
     """Return a power of two near σ₁. Scores in this unit can be squared at any scale."""
     return float(power_of_two_near(fit.standard_deviations[0]))
 
 
-def divided_axes(fit: Components, divisors: Array) -> tuple[Array, float]:
+def divided_axes(fit: LinearMap, divisors: Array) -> tuple[Array, float]:
     """Return the axes over their scores' divisors, and the unit that the rows must then be in."""
     unit = score_unit(fit) if divisors.min() < TINY_DEVIATION else 1.0
     return fit.axes / (divisors / unit), unit
 
 
-def require_fitted_width(fit: Components, table: Table) -> None:
+def require_fitted_width(fit: LinearMap, table: Table) -> None:
     if table.n_columns != len(fit.axes):
         raise InputError(
             f"The table has {table.n_columns} columns. Pass the {len(fit.axes)} fitted."
         )
 
 
-def centred_as_fitted(fit: Components, table: Table, unit: Array | float = 1.0) -> Centred:
+def centred_as_fitted(fit: LinearMap, table: Table, unit: Array | float = 1.0) -> Centred:
     """Return the table centred and scaled as the fitted one was, and divided by `unit`."""
     require_fitted_width(fit, table)
     divisors = unit * fit.scale if fit._is_scaled else unit

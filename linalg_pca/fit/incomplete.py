@@ -100,7 +100,7 @@ def estimated_blocks(fit: Components, model: "GapModel", table: Table) -> Iterat
 
 def with_means(linear_map: LinearMap, table: Table) -> Completed:
     """Return the rows, not copied, with each gap to be read as its column's mean."""
-    require_fitted_width(linear_map, table)  # type: ignore[arg-type]
+    require_fitted_width(linear_map, table)
     if linear_map._column_means is None:
         return Completed(_filled_with(table, linear_map.origin, linear_map.remainder))
     return Completed(_filled_with(table, linear_map._column_means, np.zeros(table.n_columns)))

@@ -15,7 +15,7 @@ from linalg_pca.fit.incomplete import Completed, completed, gap_rule
 from linalg_pca.fit.linear_map import LinearMap
 from linalg_pca.fit.projector import axes_and_unit, projector_of
 from linalg_pca.tables.adapters import open_source
-from linalg_pca.tables.passes.dispatch import as_centred
+from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.table import Table
 
 # An array of up to this many cells goes straight to the projector, which saves the microseconds of
@@ -64,7 +64,7 @@ def _scores_on(
     dtype = _result_type(linear_map, table)
     parts = []
     for block in blocks:
-        centred = centred_as_fitted(linear_map, block.table, unit)  # type: ignore[arg-type]
+        centred = centred_as_fitted(linear_map, block.table, unit)
         parts.append(checked_scores(centred, axes, dtype))
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 

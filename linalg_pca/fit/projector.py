@@ -52,7 +52,7 @@ class Projector:
         """Prepare the map. `fit` is the one that it came from, if any."""
         axes, unit = axes_and_unit(linear_map)
         no_rows = Table(np.empty((0, len(axes))), EPS)
-        centred = centred_as_fitted(linear_map, no_rows, unit)  # type: ignore[arg-type]
+        centred = centred_as_fitted(linear_map, no_rows, unit)
         is_float32 = linear_map.axes.dtype == _FLOAT32
         return cls(centred.transform.packed, axes, is_float32, _suits_float32(linear_map, fit))
 
@@ -108,7 +108,7 @@ def axes_and_unit(linear_map: LinearMap) -> tuple[Array, float]:
     """Return the axes divided by any whitening, and the unit that the rows must then be in."""
     if linear_map._whitening is None:
         return linear_map.axes, 1.0
-    return divided_axes(linear_map, linear_map._whitening)  # type: ignore[arg-type]
+    return divided_axes(linear_map, linear_map._whitening)
 
 
 def _suits_float32(linear_map: LinearMap, fit: Components | None) -> bool:

@@ -30,14 +30,14 @@ class Split(NamedTuple):
         Zero on the components that are only rounding.
     residuals : (n,) array
         The squared distance from the span of all k axes.
-    strays : (n,) array
+    null_squares : (n,) array
         The sum of squared scores on the components that are only rounding. The model has no
         variance there, so any such score puts the row outside it.
     """
 
     scores: Array
     residuals: Array
-    strays: Array
+    null_squares: Array
 
 
 def _is_constant(fit: Components) -> Array:
@@ -69,12 +69,12 @@ def split_complete(fit: Components, table: Table) -> Split:
         residuals[np.sqrt(residuals) <= residual_limit] = 0
     is_noise = ~fit._is_signal
     score_limits = tolerance[:, None] + ROW_MARGIN * fit._component_rounding[is_noise] / unit
-    strays = _squares_beyond(scores[:, is_noise], score_limits).sum(axis=1)
+    null_squares = _squares_beyond(scores[:, is_noise], score_limits).sum(axis=1)
     scores[:, is_noise] = 0
 
     if is_constant.any():
         residuals += _changes_of_constants(fit, table).sum(axis=1)
-    return Split(scores, residuals, strays)
+    return Split(scores, residuals, null_squares)
 
 
 def cells_and_residuals(fit: Components, table: Table, scores: Array) -> tuple[Array, Array]:
@@ -144,7 +144,7 @@ def _squared_residuals(fit: Components, table: Table, unit: Array | float) -> Ar
     centred = centred_as_fitted(fit, table, unit)
     axes = fit.axes.T.astype(np.float64, order="C")
     if table.is_sparse:
-        from linalg_pca.tables.passes.sparse_residuals import expanded_residuals
+        from linalg_pca.tables.passes.sparse import expanded_residuals
 
         # Expanding the square keeps the rows sparse. Only those where it cancels are made dense.
         squares, have_cancelled = expanded_residuals(centred, axes)

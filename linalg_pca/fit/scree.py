@@ -11,7 +11,7 @@ import numpy as np
 from linalg_pca.core.results import EPS, Array
 
 if TYPE_CHECKING:
-    from linalg_pca.tables.passes.centred import Centred
+    from linalg_pca.tables.passes.measure import Measured
 
 #: A matrix of this order takes 8 MB to keep, and under a tenth of a second to solve.
 MAX_ORDER = 1024
@@ -24,9 +24,9 @@ class AllRatios:
         self._held = matrix_or_ratios
 
     @classmethod
-    def of(cls, centred: "Centred") -> "AllRatios | None":
-        matrix = centred.formed_matrix
-        if matrix is None or len(matrix) > MAX_ORDER or not centred.total_variance:
+    def of(cls, measured: "Measured") -> "AllRatios | None":
+        matrix = measured.formed_matrix
+        if matrix is None or len(matrix) > MAX_ORDER or not measured.total_variance:
             return None
         return cls(matrix)
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.accuracy.extreme_cells import require_no_extreme_cells
+from linalg_pca.accuracy.lost_variance import require_no_extreme_cells
 from linalg_pca.accuracy.refine import refine
 from linalg_pca.core.checks import flag, row_weights
 from linalg_pca.core.errors import ConvergenceError, InputError
 from linalg_pca.core.results import Array
 from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fit.result import PCAResult
-from linalg_pca.fitting.analysis import Analysis, cut
+from linalg_pca.fitting.cut import Analysis, cut
+from linalg_pca.fitting.job import Settings, read_rows
 from linalg_pca.fitting.routes.plan import plan_routes
 from linalg_pca.fitting.routes.solve import form_matrix, is_acceptable, solve
-from linalg_pca.fitting.settings import Settings, read_rows
 from linalg_pca.moments.mergeable import Moments
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.description import count_gaps, rows_to_fit, with_unweighted_rows_cleared
@@ -186,7 +186,9 @@ def _fit_chosen(
 def _cross_validation(
     rows: Table | Moments, settings: Settings, weights: Any, missing: str
 ) -> CrossValidation:
-    from linalg_pca.fitting.gaps.choice import cross_validate  # Most calls are spared the import.
+    from linalg_pca.fitting.gaps.cross_validation import (
+        cross_validate,  # Most calls are spared the import.
+    )
 
     if isinstance(rows, Moments):
         rows._description.divisor(settings.ddof)  # It refuses too few rows.

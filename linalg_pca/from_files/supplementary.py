@@ -57,9 +57,9 @@ class SupplementaryColumns:
 
 def measure_supplementary(result: FileFit, columns: SupplementaryColumns) -> "Supplementary":
     """Relate the columns to the scores, in one more pass over the files."""
-    from linalg_pca.stats.supplementary.measuring import Measures
+    from linalg_pca.stats.supplementary.measuring import SupplementarySums
 
-    measures = Measures(result.fit)
+    measures = SupplementarySums(result.fit)
     for batch in result.fitted_batches("Reading supplementary variables"):
         table, weights = joined([batch])
         if weights is None:

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.io
 
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.matrices import symmetric_matrix
-from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.io.formats.text.blocks import read_blocks
 

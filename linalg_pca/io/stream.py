@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.io.cells import Notation, any_value, is_gap
 from linalg_pca.io.columns.names import resolve

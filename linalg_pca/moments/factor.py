@@ -18,13 +18,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linalg_pca.accuracy.extreme_cells import extreme_cells_error, require_no_extreme_cells
+from linalg_pca.accuracy.lost_variance import extreme_cells_error, require_no_extreme_cells
 from linalg_pca.accuracy.refine import Estimate, refine
 from linalg_pca.accuracy.spectrum import Spectrum, eigenpairs_and_loading_variances, spectrum_of
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.products.two_sum import two_sum
+from linalg_pca.products.sums import two_sum
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.dense import Dense
 from linalg_pca.tables.passes.measure import UNSCALED, Scaling, measure_columns, measure_covariance

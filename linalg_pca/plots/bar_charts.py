@@ -22,7 +22,7 @@ from linalg_pca.plots.canvas import (
 )
 from linalg_pca.plots.text import column_texts
 from linalg_pca.stats.diagnostics import Diagnostics
-from linalg_pca.stats.parallel import known_ratios
+from linalg_pca.stats.parallel_analysis import known_ratios
 
 # More components would be too thin to tell apart.
 MAX_COMPONENTS = 40

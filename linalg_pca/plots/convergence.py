@@ -12,9 +12,8 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import symmetric_matrix
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.plots.canvas import axes
-from linalg_pca.textbook.pivots import ORDERS
 from linalg_pca.textbook.power import DEFLATIONS
-from linalg_pca.textbook.rotations import off_norm
+from linalg_pca.textbook.rotations import ORDERS, off_norm
 
 # A logarithmic axis cannot show zero, so smaller errors are drawn at this height.
 FLOOR = EPS / 10

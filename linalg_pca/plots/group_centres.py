@@ -10,7 +10,7 @@ from linalg_pca.core.results import Array
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.plots.canvas import NAVY, apply_layout, caption, label_plane, part_of, plain_unit
 from linalg_pca.plots.text import dot_boxes, drawable_names, place_labels
-from linalg_pca.stats.plane import in_plane, require_same_axes
+from linalg_pca.stats.score_plane import in_plane, require_same_axes
 from linalg_pca.stats.supplementary.result import Groups, Supplementary
 
 # More would hide the rows. Those of the largest groups are drawn.

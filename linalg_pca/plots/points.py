@@ -15,8 +15,8 @@ from linalg_pca.core.sampling import sample_with_extremes
 from linalg_pca.core.text import counted
 from linalg_pca.plots.canvas import BLUE, GREY, INK
 from linalg_pca.plots.text import dot_boxes, drawable_names, place_labels
-from linalg_pca.stats.plane import COVERAGE, Ellipses
 from linalg_pca.stats.row_labels import group_name, group_order
+from linalg_pca.stats.score_plane import COVERAGE, Ellipses
 
 # More points would only cover each other. The extremes along each axis are drawn as well.
 MAX_POINTS = 10_000

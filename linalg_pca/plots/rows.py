@@ -17,8 +17,8 @@ from linalg_pca.plots.group_centres import draw_centres
 from linalg_pca.plots.points import Points, draw_ellipses, draw_points, name_points, thinned
 from linalg_pca.plots.variables import draw_arrows
 from linalg_pca.stats.diagnostics import cut_to_leave_residual, diagnose, worst_outliers
-from linalg_pca.stats.plane import Ellipses, checked_pair, in_plane
 from linalg_pca.stats.row_labels import per_row, row_names, title_of
+from linalg_pca.stats.score_plane import Ellipses, checked_pair, in_plane
 from linalg_pca.stats.supplementary.result import Supplementary
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.table import joined_index

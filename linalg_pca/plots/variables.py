@@ -24,7 +24,7 @@ from linalg_pca.plots.canvas import (
 )
 from linalg_pca.plots.text import column_texts, dot_boxes, place_labels
 from linalg_pca.stats.curve_columns import columns_sample_a_curve, peaks
-from linalg_pca.stats.plane import in_plane, require_same_axes
+from linalg_pca.stats.score_plane import in_plane, require_same_axes
 from linalg_pca.stats.supplementary.result import Supplementary
 
 # As many as stay legible in a plot of the usual size: arrows, and the heat map's rows, columns

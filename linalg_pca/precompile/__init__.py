@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import usable_cores
+from linalg_pca.core.machine import usable_cores
 from linalg_pca.precompile.calls import CALLS
 from linalg_pca.runtime.cache import NO_FOLDER, kernel_in, record_build, save_failures
 from linalg_pca.runtime.folders import PACKAGE, writable_folder

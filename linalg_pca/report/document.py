@@ -18,7 +18,7 @@ from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.report import tables
 from linalg_pca.report.chunks import Rows, blocks
 from linalg_pca.report.row_pass import CONFIDENCE, RowStats, row_stats
-from linalg_pca.stats.plane import checked_pair, require_same_axes
+from linalg_pca.stats.score_plane import checked_pair, require_same_axes
 from linalg_pca.stats.varimax import Varimax
 
 

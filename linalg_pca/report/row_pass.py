@@ -17,8 +17,8 @@ from linalg_pca.fit.result import PCAResult
 from linalg_pca.report.chunks import Block
 from linalg_pca.stats.diagnostics import cut_to_leave_residual, times_the_limit
 from linalg_pca.stats.limits import control_limits
-from linalg_pca.stats.plane import Ellipses, in_plane
-from linalg_pca.stats.supplementary.measuring import Measures
+from linalg_pca.stats.score_plane import Ellipses, in_plane
+from linalg_pca.stats.supplementary.measuring import SupplementarySums
 from linalg_pca.stats.supplementary.result import Supplementary
 from linalg_pca.stats.t2_and_q import row_measures
 
@@ -106,7 +106,7 @@ def row_stats(fit: PCAResult, blocks: Iterable[Block], components: tuple[int, in
     scatter = np.zeros((fit.n_components, fit.n_components))
     ellipses = Ellipses(fit, components)
     stats = RowStats(model, components, SampledRows.empty(), limits, scatter, ellipses)
-    measures = Measures(fit)
+    measures = SupplementarySums(fit)
     has_supplementary = False
     for block in blocks:
         scores = plain_scores(fit, block.values).astype(np.float64)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numba
 
-from linalg_pca.core.memory import large_stacks, python_api, usable_cores
+from linalg_pca.core.machine import large_stacks, python_api, usable_cores
 from linalg_pca.runtime.atomics import words
 from linalg_pca.runtime.queue import LOCK, MAX_WORKERS, N_WORKERS, worker_entry
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.fit.as_fitted import score_unit
 from linalg_pca.fit.components import Components
@@ -65,7 +65,7 @@ def row_measures(fit: Components, table: Table, missing: str | None = None) -> R
 def scores_and_q(fit: Components, block: Completed) -> tuple[Array, Array]:
     """Return both in `score_unit`. The Q of a row with gaps is scaled to that of a complete row."""
     rows = split_complete(fit, block.table)
-    q = rows.residuals + rows.strays
+    q = rows.residuals + rows.null_squares
     if len(block.gap_rows) and fit._has_residual:
         q *= q_factors(fit, block)
     return rows.scores, q

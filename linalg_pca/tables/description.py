@@ -10,7 +10,7 @@ import numpy as np
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.checks import row_weights
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.tables.known_means import with_means_in_gaps
 from linalg_pca.tables.table import MAX_NAMED, Imputation, Names, Table, names_at

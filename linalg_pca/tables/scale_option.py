@@ -7,7 +7,7 @@ import numpy as np
 
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.tables.adapters.row_order import labels_of
 from linalg_pca.tables.table import Names, column_names

@@ -7,7 +7,7 @@ import numpy as np
 
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import EPS, Array, EighResult
 from linalg_pca.core.rounding import columns_that_vary
 from linalg_pca.core.solver_names import ITERATIVE

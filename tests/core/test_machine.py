@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 import linalg_pca as lp
-from linalg_pca.core import memory as machine
+from linalg_pca.core import machine
 
 GB = 10**9
 CONTAINERS = {

@@ -129,7 +129,7 @@ def test_a_sample_of_a_sparse_table_is_that_of_the_dense_one(shape):
 
 
 def test_a_curve_that_only_a_model_of_the_gaps_sees_still_falling_is_an_error(monkeypatch):
-    monkeypatch.setattr("linalg_pca.fitting.gaps.choice.MAX_COMPONENTS", 2)
+    monkeypatch.setattr("linalg_pca.fitting.gaps.cross_validation.MAX_COMPONENTS", 2)
     with pytest.raises(lp.ConvergenceError, match="a count, a fraction or 'mle'"):
         validated(with_gaps(factors(200, 20, strengths=[1000, 1, 1])[0]))
 

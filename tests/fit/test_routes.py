@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 import linalg_pca as lp
 from linalg_pca.core.solver_names import DESCRIPTIONS, Solver
 from linalg_pca.eigen.lanczos.operators import dense_operator
+from linalg_pca.fitting.job import Shape
 from linalg_pca.fitting.routes import plan
 from linalg_pca.fitting.routes.lanczos import leading_of_matrix, leading_pairs
-from linalg_pca.fitting.settings import Shape
 from linalg_pca.tables.passes.dense import Dense
 
 TALL = Shape(100_000, 600)
@@ -22,7 +22,7 @@ FLAT = np.random.default_rng(0).standard_normal((400, 320))
 
 @pytest.fixture(autouse=True)
 def sixteen_gigabytes(monkeypatch):
-    monkeypatch.setattr("linalg_pca.core.memory.usable_bytes", lambda: 16 * 10**9)
+    monkeypatch.setattr("linalg_pca.core.machine.usable_bytes", lambda: 16 * 10**9)
 
 
 def described(routes):

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linalg_pca as lp
-from linalg_pca.stats.plane import Ellipses
+from linalg_pca.stats.score_plane import Ellipses
 from tests.awkward import awkward_tables, correlated
 
 TABLE = correlated()

@@ -8,8 +8,8 @@ import numpy as np
 
 from linalg_pca.core.arrays import complex_type, float_type
 from linalg_pca.core.errors import ConvergenceError, InputError
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.matrices import quietly_as, square_matrices
-from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.signs import fix_phases
 from linalg_pca.core.subsets import ByValue

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import EPS, Array, EighResult
 from linalg_pca.eigen.full import eigh
 from linalg_pca.eigen.lanczos.gram_schmidt import orthonormalise, project_out

@@ -11,13 +11,13 @@ from linalg_pca.core import symmetry
 from linalg_pca.core.arrays import float_type, real_array, stated_type
 from linalg_pca.core.checks import whole_number
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.matrices import (
     asymmetric_entry,
     not_finite_entry,
     require_symmetric,
     square_matrices,
 )
-from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import compressed_rows, is_sparse
 from linalg_pca.eigen.check_symmetric import screen_matrix

@@ -20,7 +20,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.scaling import WIDEST_EXPONENT, scale_to
 from linalg_pca.core.signs import signs

@@ -7,8 +7,8 @@ import numpy as np
 from linalg_pca.core.arrays import float_type, real_array, stated_type
 from linalg_pca.core.checks import flag, whole_number
 from linalg_pca.core.errors import InputError
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.matrices import finite_ones, require_symmetric
-from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import is_sparse
 from linalg_pca.eigen.request import propagates_nan

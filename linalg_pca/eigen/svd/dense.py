@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.matrices import require_finite
-from linalg_pca.core.memory import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
 from linalg_pca.eigen.svd.lanes import solve_on_lanes, suits_lanes

@@ -17,7 +17,7 @@ import math
 import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.scaling import scale_to
 from linalg_pca.eigen.full import eigh

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.lanczos.operators import Operator, dense_operator
 from linalg_pca.eigen.lanczos.small_values import (

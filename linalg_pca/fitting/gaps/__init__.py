@@ -15,7 +15,7 @@ cells.py               the known cells, with their columns' means and scales (st
 model.py               the model, and its predictions (step 4)
 initial_model.py       a starting point for the iteration (step 3)
 variational_bayes.py   the iteration that fits the model (step 3)
-choice.py              k by cross-validation (step 1, and ``n_components="cv"`` of any fit)
+cross_validation.py    k by cross-validation (step 1, and ``n_components="cv"`` of any fit)
 held_out.py            the errors that cross-validation compares
 sample.py              the part of a large table that is cross-validated
 progress.py            a line on the terminal during a long job

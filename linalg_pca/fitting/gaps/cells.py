@@ -19,7 +19,7 @@ from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import even_share, follow_thread_limit, parallel_for
 from linalg_pca.runtime.simd import W, where
 from linalg_pca.tables.known_means import with_means_in_gaps
-from linalg_pca.tables.passes.dispatch import as_centred
+from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.passes.measure import UNSCALED, measure_columns
 from linalg_pca.tables.scale_option import column_divisors
 from linalg_pca.tables.table import Table
@@ -272,8 +272,8 @@ def means_and_deviations(table: Table, weights: Array) -> tuple[Array, Array]:
     shares = weights / weights.sum()  # With these, a weighted sum cannot overflow.
     filled, known_shares = with_means_in_gaps(replace(table, base=None), shares)
     centred = as_centred(filled, shares)
-    measure_columns(centred, UNSCALED)
-    deviations = centred.deviations
+    measured = measure_columns(centred, UNSCALED)
+    deviations = measured.deviations
     if known_shares is not None:  # A gap that holds the mean adds nothing to the sum of squares.
         deviations = deviations / np.sqrt(np.where(known_shares > 0, known_shares, 1))
     return np.add(*centred.mean()), deviations

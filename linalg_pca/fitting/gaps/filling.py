@@ -11,7 +11,7 @@ import numpy as np
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.checks import weights_or_ones
 from linalg_pca.core.errors import ConvergenceError, InputError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fitting.count import checked_goal
@@ -26,7 +26,7 @@ from linalg_pca.fitting.gaps.cells import (
     relative_deviations,
     require_finite,
 )
-from linalg_pca.fitting.gaps.choice import cross_validate
+from linalg_pca.fitting.gaps.cross_validation import cross_validate
 from linalg_pca.fitting.gaps.held_out import ENOUGH_HIDDEN, standardised_error
 from linalg_pca.fitting.gaps.initial_model import initial_model
 from linalg_pca.fitting.gaps.model import Model

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from linalg_pca.accuracy.spectrum import Spectrum
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.lanczos.iteration import lanczos_steps
 from linalg_pca.eigen.lanczos.operators import Operator

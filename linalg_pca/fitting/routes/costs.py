@@ -4,7 +4,7 @@ The unit is one multiply-add in a large dense matrix product. The figures are ap
 of speeds. A wrong one can cost time, but never accuracy.
 """
 
-from linalg_pca.fitting.settings import Shape
+from linalg_pca.fitting.job import Shape
 
 # Forming the matrix.
 DENSE_MATRIX = 0.5  # times N·d·order: one triangle of a product

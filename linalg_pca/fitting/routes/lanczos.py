@@ -23,8 +23,8 @@ from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.lanczos.operators import Operator, dense_operator
 from linalg_pca.eigen.top import largest_pairs
 from linalg_pca.fitting.count import Goal, count_for, is_fraction
+from linalg_pca.fitting.job import Job
 from linalg_pca.fitting.routes.costs import table_product
-from linalg_pca.fitting.settings import Job
 from linalg_pca.tables.passes.measure import Measured
 
 #: A solver's vector is accurate enough for a second pass if λ is at least this share of λ₁.

@@ -20,9 +20,9 @@ from linalg_pca.accuracy.spectrum import Spectrum, eigenpairs_and_loading_varian
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
+from linalg_pca.fitting.job import Job
 from linalg_pca.fitting.routes import costs
 from linalg_pca.fitting.routes.lanczos import TRUSTED_SHARE, leading_of_matrix, with_error_scales
-from linalg_pca.fitting.settings import Job
 from linalg_pca.products.dense import ADD, multiply, product, squared_lengths
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.measure import Measured, measure_covariance

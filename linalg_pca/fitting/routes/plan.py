@@ -19,11 +19,11 @@ would not fit in memory. Any other solver is given the matrix, and nothing else 
 
 from typing import NamedTuple
 
-from linalg_pca.core.memory import fits
+from linalg_pca.core.machine import fits
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.fitting.count import Goal, is_fraction
+from linalg_pca.fitting.job import Shape
 from linalg_pca.fitting.routes import costs
-from linalg_pca.fitting.settings import Shape
 from linalg_pca.tables.passes.scatter import gains_from_float32
 
 #: The names that `fit.route` reports.

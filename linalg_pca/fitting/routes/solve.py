@@ -6,10 +6,11 @@ from linalg_pca.accuracy.dropped_variance import can_find_dropped_variance
 from linalg_pca.accuracy.refine import Estimate
 from linalg_pca.accuracy.resolution import ERROR_BOUND
 from linalg_pca.accuracy.spectrum import Spectrum, eigenpairs_and_loading_variances, spectrum_of
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.solver_names import ITERATIVE, Solver
 from linalg_pca.eigen.preconditioned.reorthogonalise import decades_spanned
 from linalg_pca.fitting.count import count_for
+from linalg_pca.fitting.job import Job
 from linalg_pca.fitting.routes import lanczos, low_precision
 from linalg_pca.fitting.routes.other_solvers import solve_with
 from linalg_pca.fitting.routes.plan import (
@@ -20,7 +21,6 @@ from linalg_pca.fitting.routes.plan import (
     Route,
     must_iterate,
 )
-from linalg_pca.fitting.settings import Job
 from linalg_pca.tables.passes.measure import Measured, measure_columns, measure_covariance
 
 # The Gram route resolves redundant columns whose deviations span up to this many powers of ten.

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.runtime.jit import inline
 from linalg_pca.tables.adapters.arrays import readable

@@ -10,7 +10,7 @@ import numpy as np
 
 from linalg_pca.core.checks import row_weights
 from linalg_pca.core.errors import ConvergenceError, InputError, TooLargeError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
 from linalg_pca.eigen.preconditioned.completion import complete_basis

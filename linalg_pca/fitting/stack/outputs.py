@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.fitting.stack.pack import (
     BASE,
@@ -23,12 +23,10 @@ from linalg_pca.fitting.stack.pack import (
     get_lane,
     put,
 )
-from linalg_pca.products.two_sum import two_sum
+from linalg_pca.products.sums import inlined_two_sum
 from linalg_pca.runtime.access import entry, on_stack
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.simd import W, splat, where, zeros
-
-_two_sum = inline(two_sum)
 
 
 class Outputs(NamedTuple):
@@ -114,7 +112,7 @@ def _write_variances(out: Outputs, first: int, pack: Pack, options: Options) -> 
 def _write_transform(out: Outputs, first: int, pack: Pack, options: Options) -> None:
     stats = pack.stats
     for j in range(pack.d):
-        origin, lost = _two_sum(get(stats, BASE, j), get(stats, ORIGIN, j))
+        origin, lost = inlined_two_sum(get(stats, BASE, j), get(stats, ORIGIN, j))
         remainder = get(stats, REMAINDER, j) / get(stats, PRESCALE, j)
         _write_lanes(out.origin, first, j, origin, pack)
         _write_lanes(out.remainder, first, j, remainder + lost, pack)

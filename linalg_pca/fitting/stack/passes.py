@@ -48,7 +48,7 @@ from linalg_pca.fitting.stack.tiles import (
     load_tile,
     open_pack,
 )
-from linalg_pca.products.two_sum import two_sum
+from linalg_pca.products.sums import inlined_two_sum
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.simd import (
     W,
@@ -67,8 +67,6 @@ _LARGEST_SIZE = 2.0**WIDEST_EXPONENT
 # After prescaling, no cell is much above 1. If a column's sum of squares is under this, its small
 # components could underflow. The table is then left to `pca`, which uses the whole exponent range.
 _SMALLEST_SQUARES = 1e-200
-
-_two_sum = inline(two_sum)
 
 
 @step
@@ -259,12 +257,12 @@ def _exact_scores(pack: Pack, cells: Array, i: int, loadings: Array, r: int) -> 
     total = get_block(loadings, pack.d, r)
     errors = zeros(BLOCK_LANES)
     for j in range(pack.d):
-        shifted, shift_error = _two_sum(get(cells, i, j), -get(pack.stats, ORIGIN, j))
+        shifted, shift_error = inlined_two_sum(get(cells, i, j), -get(pack.stats, ORIGIN, j))
         prescale = get(pack.stats, PRESCALE, j)  # It rounds nothing: it is a power of two.
         z = shifted * prescale
         block = get_block(loadings, j, r)
         term = z * block
         term_error = exact_fma(z, block, -term)
-        total, sum_error = _two_sum(total, term)
+        total, sum_error = inlined_two_sum(total, term)
         errors += sum_error + fma(shift_error * prescale, block, term_error)
     return total + errors

@@ -13,7 +13,7 @@ import numpy as np
 
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.fitting.stack.inputs import (
     Strided,

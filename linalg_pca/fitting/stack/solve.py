@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.accuracy import resolution
-from linalg_pca.accuracy.extreme_cells import SUSPECT_RATIO
+from linalg_pca.accuracy.lost_variance import SUSPECT_RATIO
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.jacobi.group import Group, clear, column, lay_out
 from linalg_pca.eigen.jacobi.stacks import (
@@ -204,7 +204,7 @@ def _zeros_need_pca(pack: Pack, zero_loading_variance: Any, n_cancelled: Any) ->
     """Return which tables have a zero component that could be wrong, and so must go to `pca`.
 
     The zero's rounding errors could exceed the variance of a far smaller column. Or extreme cells
-    in two columns could hide a real component, which `pca` refuses: see accuracy/extreme_cells.py.
+    in two columns could hide a real component, which `pca` refuses: see accuracy/lost_variance.py.
     """
     stats = pack.stats
     min_share = where(n_cancelled >= 2.0, _MIN_COLUMN_SHARE_IF_SEVERAL, _MIN_COLUMN_SHARE)

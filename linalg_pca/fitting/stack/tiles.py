@@ -24,7 +24,7 @@ from linalg_pca.fitting.stack.pack import (
     put,
     row_length,
 )
-from linalg_pca.products.two_sum import two_sum
+from linalg_pca.products.sums import inlined_two_sum
 from linalg_pca.products.vectors import fill
 from linalg_pca.runtime.access import as_matrix, entry, load, on_stack, prefetch, store
 from linalg_pca.runtime.jit import inline, step
@@ -39,8 +39,6 @@ _TILE_ENTRIES = 512
 _MIN_HEIGHT = 32
 # Up to this many tiles are simply added in turn. More are added with Kahan's compensation.
 _MAX_PLAIN_TILES = 16
-
-_two_sum = inline(two_sum)
 
 
 class Source(NamedTuple):
@@ -129,7 +127,7 @@ def _examine_weights(weights: Array, ddof: float) -> tuple[int, float, bool]:
     are_counts = True
     for i in range(len(weights)):
         weight = float(entry(weights, (i, 0)))
-        total, error = _two_sum(total, weight)
+        total, error = inlined_two_sum(total, weight)
         total_error += error
         none_negative &= weight >= 0
         are_counts &= weight == np.floor(weight)
@@ -205,7 +203,7 @@ def add_to_scatter(pack: Pack, rows: Array, errors: Array) -> None:
                 sums = fma(get(rows, i, p), get_block(rows, i, q), sums)
             before = get_block(pack.scatter, p, q)
             if len(errors):
-                after, error = _two_sum(before, sums + get_block(errors, p, q))
+                after, error = inlined_two_sum(before, sums + get_block(errors, p, q))
                 put(errors, p, q, error)
             else:
                 after = before + sums

@@ -14,7 +14,7 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.fit.components import Components
-from linalg_pca.tables.passes.measure import PARETO
+from linalg_pca.tables.scale_option import PARETO
 from linalg_pca.tables.weights import WeightClasses
 
 #: A deviation this far above the residual is as good as infinite, for any limit.

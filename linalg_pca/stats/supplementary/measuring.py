@@ -60,7 +60,7 @@ def supplementary(
     require_length(columns, n_rows)
     weights = weights_or_ones(weights, n_rows)
 
-    measures = Measures(fit)
+    measures = SupplementarySums(fit)
     top = 0
     for block in source.blocks():
         rows = slice(top, top + block.n_rows)
@@ -81,7 +81,7 @@ def require_length(columns: Mapping[str, Array], n_rows: int) -> None:
             )
 
 
-class Measures:
+class SupplementarySums:
     """The sums that relate each supplementary variable to the scores, added block by block."""
 
     def __init__(self, fit: PCAResult) -> None:

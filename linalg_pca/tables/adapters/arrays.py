@@ -6,7 +6,7 @@ import numpy as np
 
 from linalg_pca.core.arrays import float_type, real_array
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import SURELY_FITS, require_room
+from linalg_pca.core.machine import SURELY_FITS, require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import storage_epsilon
 from linalg_pca.core.sparse import compressed_rows

@@ -6,8 +6,7 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, multiply
-from linalg_pca.products.parts import sum_of_parts
-from linalg_pca.products.sums import MAX_RUN, pairwise_sum
+from linalg_pca.products.sums import MAX_RUN, pairwise_sum, sum_of_parts
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.access import as_matrix, entry, load, load_part, on_stack, store_part
 from linalg_pca.runtime.jit import kernel, step

@@ -11,10 +11,10 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import is_sparse
-from linalg_pca.products.two_sum import two_sum
+from linalg_pca.products.sums import inlined_two_sum
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.access import entry, load_part, store_part
-from linalg_pca.runtime.jit import inline, kernel, step
+from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import fixed_share, parallel_for
 from linalg_pca.runtime.simd import W, exact_fma, fma, zeros
 from linalg_pca.tables.passes.centred import ALL, Centred
@@ -27,8 +27,6 @@ _TASK_ROWS = 32
 _BLOCK_COLUMNS = 1024
 # Exact scores treat a sparse table as dense. They are used up to this many cells for each entry.
 _MAX_CELLS_PER_ENTRY = 1000
-
-_two_sum = inline(two_sum)
 
 
 def can_afford_exact_scores(centred: Centred) -> bool:
@@ -106,10 +104,10 @@ def _exact_rows(
             errors = zeros(W)
             for j in range(x.shape[1]):
                 cell = entry(x, (i, j)) * entry(prescale, (i, j))  # Exact: a power of two.
-                z, z_error = _two_sum(cell, -entry(origin, (i, j)))
+                z, z_error = inlined_two_sum(cell, -entry(origin, (i, j)))
                 loadings = load_part(axes, (j, first_axis))
                 term = z * loadings
                 term_error = exact_fma(z, loadings, -term)
-                total, sum_error = _two_sum(total, term)
+                total, sum_error = inlined_two_sum(total, term)
                 errors += sum_error + fma(z_error, loadings, term_error)
             store_part(y, (i, first_axis), total + errors)

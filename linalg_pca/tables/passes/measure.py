@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import column_rounding, columns_that_vary
 from linalg_pca.core.scaling import exponent_of, scale_to
@@ -25,9 +25,7 @@ from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import fixed_share, parallel_for
 from linalg_pca.tables.passes.centred import Centred, Sums
 from linalg_pca.tables.passes.transform import MAX_ABS, REMAINDER, SCALE, SQUARES, SUM
-from linalg_pca.tables.scale_option import PARETO as PARETO  # Moved.
 from linalg_pca.tables.scale_option import column_divisors
-from linalg_pca.tables.scale_option import require_divisors as require_divisors  # Moved.
 
 # What `centre_stats` can say of a pass.
 GOOD, OUT_OF_RANGE, OFF_CENTRE = range(3)
@@ -86,9 +84,7 @@ class Measured(NamedTuple):
 
 def measure_columns(centred: Centred, scaling: Scaling) -> Measured:
     """Set the table's transform, and return the variances and deviations of its columns."""
-    measured = _set_scale(centred, _set_mean(centred, scatter_type=None), scaling)
-    vars(centred)["deviations"] = measured.deviations  # Moved.
-    return measured
+    return _set_scale(centred, _set_mean(centred, scatter_type=None), scaling)
 
 
 def measure_covariance(centred: Centred, scaling: Scaling, dtype: Any = np.float64) -> Measured:

@@ -14,9 +14,8 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import ADD, UPPER, multiply
-from linalg_pca.products.parts import sum_of_parts
-from linalg_pca.products.strips import STRIP_WIDTH, add_strip_products, empty_strips, parts_for
-from linalg_pca.products.sums import MAX_RUN, pairwise_sum
+from linalg_pca.products.gram import STRIP_WIDTH, add_strip_products, empty_strips, parts_for
+from linalg_pca.products.sums import MAX_RUN, pairwise_sum, sum_of_parts
 from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import as_matrix, padded
 from linalg_pca.runtime.jit import kernel, step

@@ -14,7 +14,6 @@ from scipy.sparse import csr_array, diags_array
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.dense import product, squared_lengths
-from linalg_pca.products.parts import sum_of_parts
 from linalg_pca.products.sparse import (
     Rows,
     aligned_rows,
@@ -23,7 +22,7 @@ from linalg_pca.products.sparse import (
     parts_of,
     sparse_product,
 )
-from linalg_pca.products.sums import MAX_RUN, pairwise_sum
+from linalg_pca.products.sums import MAX_RUN, pairwise_sum, sum_of_parts
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.simd import W
 from linalg_pca.tables.passes.centred import ALL, Centred, Sums

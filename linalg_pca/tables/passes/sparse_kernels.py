@@ -6,7 +6,7 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.products.sparse import Rows, gather, scatter_add
-from linalg_pca.products.two_sum import two_sum
+from linalg_pca.products.sums import inlined_two_sum
 from linalg_pca.products.vectors import WIDE, ceil_div, fill
 from linalg_pca.runtime.access import entry, load, on_stack, store
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -36,8 +36,6 @@ _SUM_WORK = 16
 # A task adds those up for this many columns, in some microseconds.
 _COLUMNS_PER_TASK = 256
 
-_two_sum = inline(two_sum)
-
 
 @kernel
 def add_stats(part_stats: Array, rows: Rows, sqrt_weights: Array) -> None:
@@ -56,9 +54,9 @@ def _add_part_stats(part: int, part_stats: Array, rows: Rows, sqrt_weights: Arra
         for at in range(starts[i], starts[i + 1]):
             j = np.uintp(entry(indices, at))  # Unsigned, to spare the test for a negative index.
             value = sqrt_weight * entry(values, at)
-            stats[j, SUM], error = _two_sum(stats[j, SUM], sqrt_weight * value)
+            stats[j, SUM], error = inlined_two_sum(stats[j, SUM], sqrt_weight * value)
             stats[j, SUM_ERROR] += error
-            stats[j, SQUARES], error = _two_sum(stats[j, SQUARES], value * value)
+            stats[j, SQUARES], error = inlined_two_sum(stats[j, SQUARES], value * value)
             stats[j, SQUARES_ERROR] += error
             stats[j, MAX_ABS] = max(stats[j, MAX_ABS], abs(value))
 
@@ -189,7 +187,9 @@ def _end_run(totals: Array, sums: Array, long_columns: Array, is_last: bool) -> 
     for place in range(len(long_columns)):
         j = long_columns[place]
         for first_lane in range(0, sums.shape[1], W):
-            total, error = _two_sum(load(totals, (place, first_lane)), load(sums, (j, first_lane)))
+            total, error = inlined_two_sum(
+                load(totals, (place, first_lane)), load(sums, (j, first_lane))
+            )
             store(totals, (place, first_lane), total)
             store(sums, (j, first_lane), total if is_last else error)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from linalg_pca.core.checks import probability, whole_number
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.memory import require_room
+from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.full import eigvalsh
 from linalg_pca.fit.result import PCAResult, require_fit

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linalg_pca.accuracy.dropped_variance import CANCELLED_SHARE, dropped_variance
-from linalg_pca.accuracy.extreme_cells import require_nothing_lost
+from linalg_pca.accuracy.lost_variance import require_nothing_lost
 from linalg_pca.accuracy.spectrum import Spectrum
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
@@ -16,8 +16,8 @@ from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.scree import AllRatios
 from linalg_pca.fitting.concentration import concentration_beyond, concentration_of
 from linalg_pca.fitting.count import count_for, most_likely_count
+from linalg_pca.fitting.job import Job
 from linalg_pca.fitting.routes.plan import Route
-from linalg_pca.fitting.settings import Job
 from linalg_pca.tables.description import Description, incomplete_rows
 from linalg_pca.tables.passes.measure import Measured
 from linalg_pca.tables.table import Table
@@ -143,5 +143,5 @@ def _result(job: Job, route: Route, measured: Measured, spectrum: Spectrum, k: i
         n_dropped_rows=description.n_dropped_rows,
         n_filled_cells=description.n_filled_cells,
         _dominant_rows=dominant,
-        _all_ratios=None if found_all else AllRatios.of(measured),  # type: ignore[arg-type]
+        _all_ratios=None if found_all else AllRatios.of(measured),
     )

@@ -16,7 +16,7 @@ import numpy as np
 from linalg_pca.accuracy.resolution import zero_deviation_share
 from linalg_pca.accuracy.spectrum import Spectrum, spectrum_of
 from linalg_pca.core.errors import ConvergenceError, InputError
-from linalg_pca.core.memory import fits
+from linalg_pca.core.machine import fits
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.preconditioned.one_sided import orthogonalise
 from linalg_pca.eigen.preconditioned.reorthogonalise import decades_spanned
