@@ -20,6 +20,9 @@ from linalg_pca.eigen.notes import note
 _ROUNDING_FLOOR = 8
 # A measured residual may be this many times that floor, besides the errors that accumulate.
 _MEASURING_MARGIN = 8
+# Equal terms all round the same way, so an operator that adds n of them in turn can err by nε/8.
+# A product with AᵀA has two such sums.
+_ERROR_PER_EQUAL_TERM = EPS / 4
 # The default limit on products is 20n + 10,000. That is far above the n that span the whole space.
 _PRODUCTS_PER_ROW = 20
 _SPARE_PRODUCTS = 10_000
@@ -124,7 +127,7 @@ class BestPairs:
         """Raise if a residual is more than either `tol` or rounding explains."""
         # Errors add up like a random walk, over the steps and over the n terms of a product.
         growth = _MEASURING_MARGIN + math.sqrt(self.products + self.a.n)
-        rounding = growth * _ROUNDING_FLOOR * self.a.eps
+        rounding = growth * _ROUNDING_FLOOR * self.a.eps + _ERROR_PER_EQUAL_TERM * self.a.n
         if self.residuals.max() > max(self.rule.tol, rounding) * self.norm:
             enough = _MEASURING_MARGIN * self.residuals.max() / self.norm
             remedy = f"Raise it to {enough:.0e}." if enough < 0.5 else "Correct them."
