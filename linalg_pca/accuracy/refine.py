@@ -2,8 +2,8 @@
 
 The terms are defined in __init__.py. Error scales assume that rounding errors have mixed signs.
 That fails where *values recur*, as in a table of indicators, since equal terms round the same way.
-Such a table is judged by `_worst_error_scales`. Those are tried first on every table, because
-looking for recurring values takes as long as fitting a small one.
+Such a table is judged by the larger scales of `_worst_error_scales`. If every variance is resolved
+even by those, `values_recur` is not called, since it takes as long as fitting a small table.
 """
 
 import math
@@ -27,7 +27,8 @@ class Estimate(NamedTuple):
     found: Spectrum
     #: One for each variance, or None if the pairs are to be taken as they are.
     error_scales: Array | None = None
-    #: How many will be kept, if Jacobi's method found all the pairs of the covariance.
+    #: How many will be kept. It allows shortcuts that assume that `found` holds all the pairs, and
+    #: that the error scales are loading variances. Otherwise it must be None.
     n_kept: int | None = None
     #: Whether they are eigenpairs of ZZᵀ, from which the axes are yet to be made.
     is_of_gram: bool = False
@@ -36,7 +37,10 @@ class Estimate(NamedTuple):
 
 
 def refine(measured: Measured, estimate: Estimate) -> Spectrum:
-    """Return the components, with each variance resolved or exactly zero."""
+    """Return the components, after a second pass if their error scales call for one.
+
+    Eigenvectors of ZZᵀ are always turned into axes. Other pairs with no scales are left alone.
+    """
     found = estimate.found
     if estimate.is_of_gram:
         found = components_from_gram(measured, found.axes)

@@ -34,7 +34,8 @@ TINY_SHARE = 1e-9
 # The rank rule takes a variance as zero if the rounding of the stored cells could explain it.
 # It allows this many roundings of the cells, and √d more for the sum of a score.
 _CELL_ROUNDINGS = 16
-#: A resolved variance keeps the promise if it errs by under this many times ε·e. It is 45.
+#: A *rounding* is an error of ε times the size in question, here e. A variance that is only just
+#: resolved keeps the promise if it errs by up to this many, which is 45.
 ALLOWED_ROUNDINGS = PROMISED_ERROR / (RESOLVED_RATIO * EPS)
 
 

@@ -1,4 +1,4 @@
-"""The one rule that tells variance from the rounding of the stored values.
+"""Rounding errors: that of one sum, and the rule that tells variance from rounding of the values.
 
 A variance is always reported as it is stored. But dividing by one that is only rounding would blow
 noise up into signal. So standardising, whitening, ICA, T² and the likelihood all ask here first.
@@ -71,3 +71,11 @@ def residual_rounding(axes: Array, rounding: Array, deviations: Array) -> float:
 def _rounding_present(rounding: Array, deviations: Array) -> Array:
     """Return each column's rounding level, capped at _SAMPLING_MARGIN times its deviation."""
     return np.minimum(rounding / _SAMPLING_MARGIN, deviations) * _SAMPLING_MARGIN
+
+
+def two_sum(x: Any, y: Any) -> tuple[Any, Any]:
+    """Return x + y rounded, and its exact rounding error (Knuth's TwoSum)."""
+    total = x + y
+    y_part = total - x
+    x_part = total - y_part
+    return total, (x - x_part) + (y - y_part)

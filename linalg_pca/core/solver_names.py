@@ -31,5 +31,6 @@ DESCRIPTIONS: dict[str, str] = {
     CUSTOM: "your own solver",
 }
 
-#: These stop at a tolerance, and not at rounding, so `verify.pca` allows them more.
+#: These stop at a tolerance, and not at rounding, so `verify.pca` allows them larger errors.
+#: On the covariance, those other than Lanczos also get no second pass.
 ITERATIVE = (Solver.LANCZOS, Solver.TEXTBOOK_POWER)

@@ -7,9 +7,9 @@
 
 `solve_in_python` takes any matrix through those steps. `solve_in_tasks` runs the same steps
 compiled, with the same bits, and with a whole matrix in each task. So the threads can share a
-stack, and one small matrix is spared Python's overhead. A task can neither raise nor allocate, so
-it leaves to Python a matrix that may not be finite and symmetric, is out of range, has a row with
-nothing off the diagonal, needs implicit Jacobi, or does not converge.
+stack, and one matrix of order up to 256 is spared Python's overhead. A task can neither raise nor
+allocate. So Python starts again on a matrix that may not be finite and symmetric, is out of range,
+has a row with nothing off the diagonal, needs implicit Jacobi, or does not converge.
 """
 
 import math

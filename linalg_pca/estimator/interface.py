@@ -35,7 +35,7 @@ from linalg_pca.moments.streams import merged_blocks
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.adapters.chunks import Chunks
 from linalg_pca.tables.adapters.lazy import DaskSource, is_dask
-from linalg_pca.tables.description import with_unweighted_rows_cleared
+from linalg_pca.tables.description import with_weightless_rows_cleared
 from linalg_pca.tables.table import Table
 
 # scikit-learn's values of `svd_solver`, which are accepted and ignored.
@@ -560,7 +560,7 @@ def _solved(rows: Any, settings: Settings, weights: Any, missing: str) -> tuple[
 def _weighted_likelihood(fit: PCAResult, block: Table, weights: Any) -> Array:
     """Return the weighted sum of the rows' log-likelihoods, and the sum of the weights."""
     weights = row_weights(weights, block.n_rows, block.first_row)
-    likelihoods = gaussian.log_likelihoods(fit, with_unweighted_rows_cleared(block, weights))
+    likelihoods = gaussian.log_likelihoods(fit, with_weightless_rows_cleared(block, weights))
     has_weight = weights > 0  # Another row may have −∞, and 0·∞ is NaN.
     return np.array([(weights[has_weight] * likelihoods[has_weight]).sum(), weights.sum()])
 

@@ -18,7 +18,7 @@ from linalg_pca.fitting.routes.plan import plan_routes
 from linalg_pca.fitting.routes.solve import form_matrix, is_acceptable, solve
 from linalg_pca.moments.mergeable import Moments
 from linalg_pca.tables.adapters import as_table, open_source
-from linalg_pca.tables.description import count_gaps, rows_to_fit, with_unweighted_rows_cleared
+from linalg_pca.tables.description import count_gaps, rows_to_fit, with_weightless_rows_cleared
 from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.table import Source, Table
 
@@ -150,7 +150,7 @@ def _fit_imputed(rows: Source | Moments, settings: Settings, weights: Any) -> An
     table = as_table(rows)
     if weights is not None:
         weights = row_weights(weights, table.n_rows)
-        table = with_unweighted_rows_cleared(table, weights, keep_gaps=True)
+        table = with_weightless_rows_cleared(table, weights, keep_gaps=True)
     curve = None
     if settings.cross_validates:
         curve = _cross_validation(table, settings, weights, "impute")
@@ -159,6 +159,7 @@ def _fit_imputed(rows: Source | Moments, settings: Settings, weights: Any) -> An
         scale = settings.scale_of(table.n_columns, table.names)
         count = settings.n_components if curve is None else curve
         table = imputed(table, count, settings.standardize, weights, scale=scale)
+    # Gaps remain only in empty columns, which "mean" sets aside, and in rows of weight zero.
     analysis = _fit_chosen(table, settings, weights, "mean", curve)
     fit = replace(analysis.fit, missing="impute", n_filled_cells=n_filled, _column_means=None)
     return analysis._replace(fit=fit)

@@ -24,7 +24,7 @@ from linalg_pca.accuracy.spectrum import Spectrum, eigenpairs_and_loading_varian
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.products.sums import two_sum
+from linalg_pca.core.rounding import two_sum
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.dense import Dense
 from linalg_pca.tables.passes.measure import UNSCALED, Scaling, measure_columns, measure_covariance

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.results import Array
+from linalg_pca.core.rounding import two_sum
 from linalg_pca.moments.factor import ScatterFactor
-from linalg_pca.products.sums import two_sum
 from linalg_pca.tables.known_means import with_means_in_gaps
 from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.table import Table

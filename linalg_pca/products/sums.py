@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.results import Array
+from linalg_pca.core.rounding import two_sum
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.access import load_part, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -27,15 +28,6 @@ MAX_RUN = 256
 _TASK_NUMBERS = 2**15
 # A number comes from memory or from another core, which costs this many multiply-adds.
 _WORK_PER_NUMBER = 16
-
-
-def two_sum(x: Any, y: Any) -> tuple[Any, Any]:
-    """Return x + y rounded, and its exact rounding error (Knuth's TwoSum)."""
-    total = x + y
-    y_part = total - x
-    x_part = total - y_part
-    return total, (x - x_part) + (y - y_part)
-
 
 #: `two_sum` for kernels, on numbers or on vectors.
 inlined_two_sum = inline(two_sum)

@@ -15,7 +15,7 @@ from linalg_pca.stats.supplementary.measuring import require_length
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.chunks import Chunks
 from linalg_pca.tables.adapters.row_order import labels_by_name, labels_of, require_same_order
-from linalg_pca.tables.description import incomplete_rows, unreadable_unweighted_rows
+from linalg_pca.tables.description import incomplete_rows, unreadable_weightless_rows
 from linalg_pca.tables.table import Source, Table
 
 # A block has at most this many numbers and rows, which bounds the memory of a pass.
@@ -121,7 +121,7 @@ def _split(fit: PCAResult, chunk: Rows, source: Source) -> Iterator[Block]:
 
 def _as_fitted(fit: PCAResult, block: Block) -> Block:
     """Leave out the rows that the fit dropped, and those of weight zero that cannot be scored."""
-    kept = ~unreadable_unweighted_rows(block.values, block.weights)
+    kept = ~unreadable_weightless_rows(block.values, block.weights)
     if fit.missing == "drop":
         kept &= ~incomplete_rows(block.values)
     if kept.all():

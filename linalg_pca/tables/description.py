@@ -147,7 +147,7 @@ def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, D
     if missing == "drop":
         table, weights, gaps = _without_incomplete_rows(table, weights)
     if weights is not None:
-        table = with_unweighted_rows_cleared(table, weights, keep_gaps=missing == "mean")
+        table = with_weightless_rows_cleared(table, weights, keep_gaps=missing == "mean")
     known_weights = None
     filled_cells: Array | int = 0
     if missing == "mean":
@@ -207,7 +207,7 @@ def count_gaps(table: Table, weights: Array | None = None) -> Array:
     return counts
 
 
-def unreadable_unweighted_rows(table: Table, weights: Array, keep_gaps: bool = False) -> Array:
+def unreadable_weightless_rows(table: Table, weights: Array, keep_gaps: bool = False) -> Array:
     """Return a mask of the rows of weight zero that hold infinity or, unless `keep_gaps`, NaN."""
     is_unreadable = np.full(table.n_rows, False)
     for rows, x in _copied_slabs(table, np.flatnonzero(weights == 0)):
@@ -220,14 +220,14 @@ def unreadable_unweighted_rows(table: Table, weights: Array, keep_gaps: bool = F
     return is_unreadable
 
 
-def with_unweighted_rows_cleared(table: Table, weights: Array, keep_gaps: bool = False) -> Table:
+def with_weightless_rows_cleared(table: Table, weights: Array, keep_gaps: bool = False) -> Table:
     """Return the table with zeros in its non-finite rows of weight zero, since 0·NaN is NaN.
 
     The cells are copied only if there is such a row. The others keep their numbers, for messages.
     """
     if weights.all():
         return table
-    is_cleared = unreadable_unweighted_rows(table, weights, keep_gaps)
+    is_cleared = unreadable_weightless_rows(table, weights, keep_gaps)
     if not is_cleared.any():
         return table
     require_room(table.values.size, "A copy of the table", "Leave out the rows of weight zero.")

@@ -6,8 +6,9 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
+from linalg_pca.core.rounding import two_sum
 from linalg_pca.products.dense import product
-from linalg_pca.products.sums import pairwise_sum, two_sum
+from linalg_pca.products.sums import pairwise_sum
 from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.table import Fill, Table
 

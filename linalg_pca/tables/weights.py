@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.sums import two_sum
+from linalg_pca.core.rounding import two_sum
 
 #: A weight's class is its bits shifted right by this much, which leaves the exponent and two bits
 #: of the fraction. So there are four classes to a doubling, in rising order.

@@ -82,12 +82,12 @@ def _solve_large(a: Array, tolerance: float) -> tuple[Array, Array, bool]:
     converged = True
     for is_last_try in False, True:
         b = _congruence(v, a)
-        values, roundings, shifts = _rayleigh_quotients(b, v, a, tolerance)
+        values, rounding_errors, changes_left = _rayleigh_quotients(b, v, a, tolerance)
         note("start_tested", is_last_try)
-        if (shifts <= roundings).all():
+        if (changes_left <= rounding_errors).all():
             v /= np.sqrt(np.square(v).sum(axis=2, keepdims=True))
             break
-        _rotate_in_clusters(v[0], b[0], _failing_pairs(b, np.sqrt(roundings), 1)[0])
+        _rotate_in_clusters(v[0], b[0], _failing_pairs(b, np.sqrt(rounding_errors), 1)[0])
     else:
         values, v, converged = _solve_factored(a, v, tolerance, True)
     _zero_if_semidefinite(values[0], v[0], a[0], tolerance)
@@ -111,8 +111,10 @@ def _solve_factored(
 
     # Elimination can leave rounding errors in a block of zeros, such as a saddle-point matrix has.
     # A Rayleigh quotient has no such error, so it is taken where it is certainly better.
-    quotients, roundings, shifts = _rayleigh_quotients(_congruence(v, a), v, a, tolerance, values)
-    is_better = abs(quotients - values) > 2 * (roundings + shifts)
+    quotients, rounding_errors, changes_left = _rayleigh_quotients(
+        _congruence(v, a), v, a, tolerance, values
+    )
+    is_better = abs(quotients - values) > 2 * (rounding_errors + changes_left)
     note("values_checked")
     return np.where(is_better, quotients, values), v, converged
 
@@ -122,14 +124,14 @@ def _rayleigh_quotients(
 ) -> tuple[Array, Array, Array]:
     """Return each vᵀAv, its rounding error, and how far Jacobi's rotations could still shift it."""
     quotients = b.diagonal(axis1=1, axis2=2) / np.square(v).sum(axis=2)
-    roundings = tolerance * (stacked_product(abs(v), abs(a)) * abs(v)).sum(axis=2)
+    rounding_errors = tolerance * (stacked_product(abs(v), abs(a)) * abs(v)).sum(axis=2)
     gaps = abs(_gaps(quotients))
     if estimates is not None:  # An inexact vector inflates its quotient, and so its gaps.
         gaps = np.minimum(gaps, abs(_gaps(estimates)))
     # The rotation of a pair shifts a quotient by b_pq²/gap, and by no more than b_pq.
     couplings = abs(b) * ~np.eye(b.shape[1], dtype=bool)
     tangents = np.divide(couplings, gaps, out=np.ones_like(b), where=couplings < gaps)
-    return quotients, roundings, (couplings * tangents).sum(axis=2)
+    return quotients, rounding_errors, (couplings * tangents).sum(axis=2)
 
 
 def _null_lengths(g: Array) -> Array:
@@ -234,10 +236,12 @@ def _refine(v: Array, a: Array, values: Array, tolerance: float) -> None:
 def _zero_if_semidefinite(values: Array, v: Array, a: Array, tolerance: float) -> None:
     """If only rounding makes A indefinite, give it the exact zeros of a semidefinite matrix."""
     roots = np.sqrt(a.diagonal().clip(0))
-    roundings = tolerance * np.square(v * roots).sum(axis=1)
+    rounding_errors = tolerance * np.square(v * roots).sum(axis=1)
+    if not (values >= -rounding_errors).all():
+        return
     # No entry of a semidefinite matrix exceeds √(a_ii·a_jj).
-    if (values >= -roundings).all() and (abs(a) <= (1 + tolerance) * np.outer(roots, roots)).all():
-        values[values <= roundings] = 0
+    if (abs(a) <= (1 + tolerance) * np.outer(roots, roots)).all():
+        values[values <= rounding_errors] = 0
 
 
 @without_notes

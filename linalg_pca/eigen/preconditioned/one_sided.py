@@ -46,7 +46,8 @@ from linalg_pca.runtime.simd import W
 # As in `eigh` itself, rotations are quicker than the preconditioner for fewer rows than this.
 MIN_CLUSTER = 33
 #: The lengths of rows that are preconditioned together span at most this many powers of ten. The
-#: preconditioner may mix them all, and each further round then separates only about five.
+#: preconditioner may mix all those rows, and each further round then separates them over only
+#: about five powers of ten.
 MAX_DECADES = 24
 _MIN_SQUARE_RATIO = 10.0 ** (-2 * MAX_DECADES)
 # The cost of one rotation, for each row of X, where preconditioning k rows costs k³.

@@ -2,8 +2,9 @@
 
 1. Factor A = RᵀR by pivoted Cholesky. A negative definite matrix is negated first.
 2. Find an orthogonal Q that nearly diagonalises RRᵀ, and form X = QR. Q is the preconditioner.
-3. Rotate the rows of X until Jacobi's test says that they are orthogonal. If A is graded, first
-   take refinement steps, which make the tiny entries of the eigenvectors accurate too.
+   If the row scales span over 24 powers of ten, X starts as R.
+3. Rotate the rows of X until Jacobi's test says that they are orthogonal. If vectors are wanted and
+   the scales span over 3 powers of ten, first call `refine`, to make their tiny entries accurate.
 4. As XᵀX = A, the rows are then eigenvectors, and their squared lengths eigenvalues.
 
 XᵀX = A holds for any orthogonal Q, so errors in Q cost time in step 3, but no accuracy. In every

@@ -2,7 +2,8 @@
 
 `impute` and ``pca(missing="impute")`` both call `filling.imputed`, which takes four steps:
 
-1. Choose k, the number of components, unless the caller gave it.
+1. Choose k, the most components to use. It is the caller's count, if that is under min(N − 1, d).
+   For any other request, such as a fraction or None, k is chosen by cross-validation.
 2. Centre and scale the columns, so that their variances average 1.
 3. Fit the model x = μ + Wz + noise to the known cells, where z holds a row's k scores.
 4. Write μ + W·E[z | the row's known cells] into each row's gaps.

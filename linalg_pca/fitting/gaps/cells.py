@@ -39,7 +39,8 @@ _WORK_PER_CELL = 50
 Scale = str | Array | None
 
 # A column whose deviation is this many times the median may get a component to itself. Its gaps
-# would then be predicted worse than by its mean, so such a table is standardised for imputing.
+# would then be predicted worse than by its mean. So such a table is standardised to choose k, and
+# for imputing too if that predicts hidden cells at least as well.
 DOMINANCE = 3
 
 

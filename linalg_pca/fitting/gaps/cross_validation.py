@@ -10,7 +10,7 @@ from linalg_pca.core.checks import weights_or_ones
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.fit.cross_validation import CrossValidation
 from linalg_pca.fitting.gaps.cells import KnownCells, Scale, is_dominated
-from linalg_pca.fitting.gaps.held_out import Curve, curves_without_gaps, folds_of
+from linalg_pca.fitting.gaps.held_out import Curve, curves_by_rows, folds_of
 from linalg_pca.fitting.gaps.initial_model import initial_model
 from linalg_pca.fitting.gaps.model import MIN_NOISE, model_of_means
 from linalg_pca.fitting.gaps.progress import showing_progress
@@ -78,7 +78,7 @@ def cross_validate(
         cells = sample.cells
         # The quick curve puts column means in any gaps, and so can miss weak components beside
         # strong ones. A model of the gaps then decides, unless it would need too many components.
-        curve, k = _chosen(curves_without_gaps(cells, enough_hidden), cells)
+        curve, k = _chosen(curves_by_rows(cells, enough_hidden), cells)
         needs_model = has_gaps and k <= MAX_COMPONENTS
         if needs_model:
             curve, k = _chosen(_curves_with_gaps(cells, enough_hidden), cells)

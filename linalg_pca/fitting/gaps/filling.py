@@ -35,10 +35,10 @@ from linalg_pca.fitting.gaps.variational_bayes import iterate
 from linalg_pca.tables.table import Imputation, Table
 
 TOLERANCE = 1e-7  # Of the last change in the means and loadings, in deviations of their columns.
-# At this limit, a k that the caller gave is an error, and a k that was chosen here is halved.
+# A fit that reaches this limit raises if the caller gave k. Otherwise it is tried with half of k.
 MAX_ITERATIONS = 2000
-# Further components slow the fit. So where no count is asked for, they must cut the error on hidden
-# cells by this share of itself, and by this share of the error of the column means.
+# Further components slow the fit. So where no count is asked for, k is the least whose error on
+# hidden cells is within (1 + MIN_GAIN)·(the least error) + NEGLIGIBLE_ERROR·(the error at k = 0).
 MIN_GAIN = 0.02
 NEGLIGIBLE_ERROR = 1e-6
 

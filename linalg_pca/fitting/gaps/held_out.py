@@ -3,7 +3,7 @@
 A fold is one division of the data into a part to fit and a part to predict. There are two kinds:
 
 - `folds_of` hides scattered cells, and an iteration must then fit the model. It suits any table.
-- `curves_without_gaps` holds out whole rows, and needs only one `eigh` for each fold.
+- `curves_by_rows` holds out whole rows, and needs only one `eigh` for each fold.
 """
 
 import math
@@ -121,7 +121,7 @@ def _sample(cells: KnownCells) -> KnownCells:
     return sample.only_columns(varies) if varies.any() else cells
 
 
-def curves_without_gaps(cells: KnownCells, enough_hidden: int) -> Iterator[Curve]:
+def curves_by_rows(cells: KnownCells, enough_hidden: int) -> Iterator[Curve]:
     """Yield ever longer curves, up to one component less than the rank. A gap is read as zero.
 
     Each cell of a held-out row is predicted from the rest of that row. For a Gaussian row x with

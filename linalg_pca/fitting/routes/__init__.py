@@ -6,8 +6,9 @@ covariance   the d x d matrix ZᵀZ, which comes from the same pass that finds t
 gram         the N x N matrix ZZᵀ, when there are more columns than rows
 products     v ↦ Zᵀ(Zv), with no matrix formed
 
-Jacobi's method finds all the eigenpairs of a matrix, which is a *whole solve*. Lanczos iteration,
-which users ask for as solver="power", finds the leading pairs of any of the three.
+A *whole solve* finds all the eigenpairs of a matrix, by `eigh`, which this folder calls Jacobi's
+method. Lanczos iteration, which users ask for as solver="power", finds the leading pairs of any of
+the three.
 
 plan.py            lists the routes that suit a job, cheapest first, by the estimates in costs.py
 solve.py           forms a route's matrix, calls its solver, and checks the refined result
@@ -15,7 +16,11 @@ lanczos.py         Lanczos iteration, and the limits of what it resolves
 low_precision.py   a covariance that is multiplied in float32, and then tested or corrected
 other_solvers.py   the textbook solvers, and the caller's own
 
-`fit_rows`, in fitting/pca.py, tries the planned routes in turn. A new route needs a cost, a place
-in `plan_routes`, and a case in `solve` and, if its matrix is new, in `form_matrix`. The case
-returns an `Estimate`, or raises `ConvergenceError` to have the next route tried.
+`fit_rows`, in fitting/pca.py, tries the planned routes in turn. To add one:
+
+1. Estimate its cost in costs.py, and use that in `plan_routes`, whose order is written by hand.
+2. Add a case to `solve`. It returns an `Estimate`, or raises `ConvergenceError` to have the next
+   route tried.
+3. If its problem is new, add a case to `form_matrix`, and a line to `_ROUTES` in fit/summary.py.
+4. Check that `is_acceptable` suits it. By default, that judges the axes as if from Lanczos.
 """

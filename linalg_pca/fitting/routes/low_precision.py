@@ -73,7 +73,10 @@ def leading_components(measured: Measured, k: int, solver: str) -> Estimate:
 
 
 def _may_correct(centred: Centred, solver: str) -> bool:
-    """After a whole solve, starting again in float64 costs a float32 table about as much."""
+    """Return whether to correct an inaccurate covariance, rather than form it again in float64.
+
+    For a float32 table and a whole solve, the two cost about the same, so it is not corrected.
+    """
     return centred.x.dtype != np.float32 or solver == Solver.LANCZOS
 
 

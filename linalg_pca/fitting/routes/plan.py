@@ -12,9 +12,9 @@ So a plan has up to four routes, of which each is taken only if those before it 
 Before the second, a large dense table may try its covariance in float32: see low_precision.py.
 After the fourth, a wide table may fall back on its covariance: see `_whole_solves`.
 
-With solver="auto", a small table or a request for all the components gets just the last. With
-solver="power" the plan ends with the third, as it does if few pairs are wanted and a whole solve
-would not fit in memory. Any other solver is given the matrix, and nothing else is tried.
+solver="jacobi" gets only route 4 and its fallback. So does "auto", for a small table or for all the
+components. With "power" the plan ends with route 3, as it does if few pairs are wanted and a whole
+solve would not fit in memory. A textbook solver, or the caller's own, gets one try at the matrix.
 """
 
 from typing import NamedTuple
@@ -109,7 +109,10 @@ def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
 
 
 def _whole_solves(shape: Shape) -> list[Route]:
-    """Only the covariance resolves redundant columns on any scales, so it follows a Gram matrix."""
+    """Return Jacobi on the smaller matrix and, if that is ZZᵀ and d is small, on ZᵀZ after it.
+
+    ZᵀZ resolves collinear columns over a wider range of scales than ZZᵀ does.
+    """
     routes = [] if shape.is_tall else [Route(GRAM, Solver.JACOBI)]
     if shape.is_tall or shape.d <= MAX_COLUMNS_TO_FALL_BACK:
         routes.append(Route(COVARIANCE, Solver.JACOBI))

@@ -101,7 +101,7 @@ def _solve_gram(route: Route, job: Job, measured: Measured) -> Spectrum:
 def is_acceptable(route: Route, job: Job, measured: Measured, found: Spectrum) -> bool:
     """Return whether a refined result should stand, although a surer route is planned after it."""
     if route.name == GRAM and route.solver == Solver.JACOBI:
-        # A wide table is refined only if it has redundant columns.
+        # Here `refined` means that collinear columns had the axes formed in twice the precision.
         return not found.refined or decades_spanned(measured.variances) <= _MAX_GRAM_DECADES
     if must_iterate(job.shape, job.settings.solver_name):
         return True  # No whole solve follows, so no route would find the dropped variance better.

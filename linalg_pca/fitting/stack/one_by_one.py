@@ -75,7 +75,7 @@ def _write_nan_for_obvious_faults(
         numbers = unwritten[start : start + step]
         places = np.unravel_index(numbers, tables.shape[:-2])
         is_bad_row = ~np.isfinite(tables[places]).all(axis=-1)
-        is_too_light = False
+        is_too_light: Array | bool = False
         if weights is not None:
             is_bad_row &= weights[places] != 0
             with np.errstate(all="ignore"):

@@ -16,7 +16,7 @@ from linalg_pca.stats.row_labels import MAX_GROUPS, GroupSums, group_order
 from linalg_pca.stats.supplementary.columns import variable_columns
 from linalg_pca.stats.supplementary.result import Groups, Supplementary
 from linalg_pca.tables.adapters import open_source
-from linalg_pca.tables.description import with_unweighted_rows_cleared
+from linalg_pca.tables.description import with_weightless_rows_cleared
 
 
 def supplementary(
@@ -67,7 +67,7 @@ def supplementary(
         top = rows.stop
         if top <= n_rows:
             part = {name: values[rows] for name, values in columns.items()}
-            scores = plain_scores(fit, with_unweighted_rows_cleared(block, weights[rows]))
+            scores = plain_scores(fit, with_weightless_rows_cleared(block, weights[rows]))
             measures.add(scores, part, weights[rows])
     require_length(columns, top)
     return measures.result()

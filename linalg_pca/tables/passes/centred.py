@@ -13,9 +13,10 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
+from linalg_pca.core.rounding import two_sum
 from linalg_pca.products.dense import ADD, SUM_LENGTH, multiply
 from linalg_pca.products.gram import add_strip_products, empty_strips, parts_for, transpose_into
-from linalg_pca.products.sums import MAX_RUN, pairwise_sum, sum_of_parts, two_sum
+from linalg_pca.products.sums import MAX_RUN, pairwise_sum, sum_of_parts
 from linalg_pca.products.vectors import mirror
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.parallel import follow_thread_limit

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from linalg_pca.accuracy.second_pass import score_covariance
 from linalg_pca.core.results import EPS
-from linalg_pca.products.sums import two_sum
+from linalg_pca.core.rounding import two_sum
 from linalg_pca.runtime.access import padded
 from linalg_pca.tables.adapters import as_table
 from linalg_pca.tables.passes import as_centred, scatter
