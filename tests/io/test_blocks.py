@@ -64,6 +64,16 @@ def test_any_row_reads_the_same_in_a_late_block_as_in_the_first(path, style):
             assert found == expected, row
 
 
+def test_a_repeated_header_is_named_even_as_the_last_row_of_a_block(path):
+    path.write_text(padded("\n".join(LINES)))
+    *_, last_block = blocks.read_blocks(path, "utf-8")
+    row = last_block.first_line  # The header pushes one more row into the block before.
+    path.write_text(padded("\n".join([*LINES[: row - 1], LINES[0], *LINES[row - 1 :]])))
+    *_, last_block = blocks.read_blocks(path, "utf-8")
+    assert last_block.first_line == row + 1
+    assert f"Row {row} ('a') is the header of a second table" in outcome(path)
+
+
 def test_regular_blocks_are_parsed_by_polars_and_are_exact(path):
     values = np.random.default_rng(1).normal(size=(600, 2))
     values[200:500] *= 10.0 ** np.arange(-150, 150)[:, None]

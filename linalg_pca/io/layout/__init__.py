@@ -25,7 +25,12 @@ from linalg_pca.io.layout.rows import (
     usual_width,
     with_triangle_padded,
 )
-from linalg_pca.io.layout.second_table import TableHeader, headers_of_tables, second_table_error
+from linalg_pca.io.layout.second_table import (
+    TRIED_ROWS,
+    TableHeader,
+    headers_of_tables,
+    second_table_error,
+)
 from linalg_pca.io.layout.totals import (
     LEADING_ROWS,
     late_total_labels,
@@ -93,7 +98,10 @@ class Layout:
     def later_rows(self, rows: Sequence[Row], last: bool) -> list[Row]:
         """Return the rows of data in a block after the first."""
         choice = self._options.totals
-        body = self._body(rows, headers_of_tables(rows, self._options, is_top=False), last)
+        # A header may be the block's last row, so the first rows stand in for those below it.
+        below = [] if last else self.top[:TRIED_ROWS]
+        headers = headers_of_tables([*rows, *below], self._options, is_top=False)
+        body = self._body(rows, headers, last)
         if last:
             body = without_totals(body, choice, self._notes, last, self.top[:LEADING_ROWS])
         return without_late_totals(body, self.total_labels, choice, self._notes)
