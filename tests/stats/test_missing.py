@@ -371,3 +371,14 @@ def test_predictions_that_do_not_converge_are_an_error(monkeypatch):
     monkeypatch.setattr("linalg_pca.fitting.gaps.filling.MAX_ITERATIONS", 2)
     with pytest.raises(lp.ConvergenceError, match="did not converge"):
         lp.impute(with_gaps(correlated()), 2)
+
+
+def test_groups_that_share_no_row_each_use_up_their_own_rank():
+    rng = np.random.default_rng(0)
+    table = np.full((600, 20), np.nan)
+    for rows, columns in ((slice(300), slice(10)), (slice(300, None), slice(10, None))):
+        signal = rng.normal(size=(300, 3)) @ rng.normal(size=(3, 10))
+        table[rows, columns] = signal + 0.1 * rng.normal(size=(300, 10))
+    rank, noise_factor = lp.pca(table, 3, missing="impute")._imputation
+    assert rank == 6
+    assert noise_factor == pytest.approx((20 - 6) / (10 - 3))

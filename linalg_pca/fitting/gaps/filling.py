@@ -136,7 +136,8 @@ def _fill(table: Table, columns: Array, request: _Request, weights: Array) -> Im
     if not varies.any():
         return Imputation(rank=0, noise_factor=1.0)
 
-    known_by_row = np.concatenate([slab.known.sum(axis=1) for slab in stored.slabs()])
+    # A row's residual has a degree of freedom for each known cell beyond the rank of its group.
+    freedom_by_row = np.concatenate([slab.known.sum(axis=1) for slab in stored.slabs()])
     has_gaps = np.isnan(values).any(axis=0)[stored.columns]
     means, deviations = means_and_deviations(table, weights)
     rank = 0
@@ -148,7 +149,8 @@ def _fill(table: Table, columns: Array, request: _Request, weights: Array) -> Im
             )
             _write_predictions(cells, model)
             rank += model.n_components
-    return Imputation(rank, _noise_factor(stored, known_by_row, rank))
+            freedom_by_row[rows] -= model.n_components
+    return Imputation(rank, _noise_factor(stored, freedom_by_row, rank))
 
 
 def _write_predictions(cells: KnownCells, model: Model) -> None:
@@ -162,14 +164,10 @@ def _write_predictions(cells: KnownCells, model: Model) -> None:
         cells.table[slab.rows][i, cells.columns[j]] = predictions
 
 
-def _noise_factor(cells: KnownCells, known_by_row: Array, rank: int) -> float:
-    """Return how many times larger the residual variance would be if no cell had been imputed.
-
-    A row's residual has a degree of freedom for each known cell beyond the rank.
-    """
+def _noise_factor(cells: KnownCells, freedom_by_row: Array, rank: int) -> float:
+    """Return how many times larger the residual variance would be if no cell had been imputed."""
     freedom_if_complete = len(cells.columns) - rank
-    freedom_by_row = np.maximum(known_by_row - rank, 0)
-    freedom = np.average(freedom_by_row, weights=cells.counts)
+    freedom = np.average(np.maximum(freedom_by_row, 0), weights=cells.counts)
     return float(freedom_if_complete / freedom) if freedom else 1.0
 
 
