@@ -130,7 +130,7 @@ def _large_rows_hide_rank(cells: Array, weights: Array, centred: Centred) -> boo
     row_sizes = np.abs(cells).max(axis=1)
     # Differences from one row have the rank of the centred rows. Unlike the mean, the smallest row
     # rounds none of the others away.
-    differences = cells if centred.is_precentred else cells - cells[row_sizes.argmin()]
+    differences = cells if centred.skips_centring else cells - cells[row_sizes.argmin()]
 
     as_fitted = differences * np.sqrt(weights[:, None])
     as_fitted /= np.sqrt(squared_lengths(as_fitted.T))

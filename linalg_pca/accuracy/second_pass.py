@@ -161,7 +161,7 @@ def score_covariance(centred: Centred, axes: Array, exactly: bool) -> Array:
             stats, scatter = upper_scatter(weighted_scores, transform.packed, NO_WEIGHTS)
         covariance += scatter
         sums += stats[SUM]
-    if exactly and not centred.is_precentred:
+    if exactly and not centred.skips_centring:
         # At this precision even the mean's rounding shows, so the scores are centred again.
         transform.remainder[:] = sums / centred.total_weight
     centre_and_scale(covariance, transform.packed, centred.total_weight)

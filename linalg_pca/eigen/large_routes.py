@@ -1,6 +1,7 @@
 """The choice of method for one scaled, real symmetric matrix above order 32.
 
-Cholesky's factorisation is tried first, and so tells whether the matrix is definite.
+Rows with nothing off the diagonal are split off first. Then, except in the two cases listed last,
+Cholesky's factorisation is tried, and shows whether the matrix is definite.
 
     positive semidefinite, or negative definite   preconditioned Jacobi   `preconditioned.solve`
     any other, if it has a small row              implicit Jacobi         `preconditioned.implicit`

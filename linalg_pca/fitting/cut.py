@@ -47,7 +47,7 @@ def cut(job: Job, route: Route, measured: Measured, spectrum: Spectrum) -> Analy
 
 
 def _reports_a_small_variance(measured: Measured, spectrum: Spectrum, k: int) -> bool:
-    """Return whether one of the first k variances, or the sum of the rest, could be lost."""
+    """Return whether so little variance lies beyond the first k that rounding could hide some."""
     # Leave out at least the last component that can have variance, so that the rest is not empty.
     leading = spectrum.variances[: min(k, measured.centred.highest_rank - 1)]
     rest = measured.total_variance - leading.sum()

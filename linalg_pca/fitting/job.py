@@ -32,7 +32,7 @@ class Settings(NamedTuple):
     scale: Any = None
 
     def checked(self) -> "Settings":
-        """Refuse a bad option before a long stream is read."""
+        """Check `solver`, `standardize`, `scale` and `center` before a long stream is read."""
         _checked_solver_name(self.solver)
         standardize = flag(self.standardize, "standardize")
         scale = checked_scale(self.scale, standardize)

@@ -46,7 +46,8 @@ def pca(
     Parameters
     ----------
     table : array, data frame, sparse matrix, iterable of chunks, Dask collection or Moments
-        It is never modified. An array, which may be memory-mapped, is not copied either.
+        It is never modified. An array, which may be memory-mapped, is copied only to drop or
+        impute gaps, or to clear rows of weight 0 that are not finite.
     n_components : int, float, "mle", "cv" or None
         A count; the fraction of the variance to reach; Minka's estimate; the count that best
         predicts held-out cells, whose errors are then in `cross_validation`; or all.

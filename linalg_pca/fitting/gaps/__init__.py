@@ -4,12 +4,14 @@
 
 1. Choose k, the most components to use. It is the caller's count, if that is under min(N − 1, d).
    For any other request, such as a fraction or None, k is chosen by cross-validation.
-2. Centre and scale the columns, so that their variances average 1.
+2. Fill the constant columns, and split the rest into groups that share no known row. Centre and
+   scale each group, so that its variances average 1.
 3. Fit the model x = μ + Wz + noise to the known cells, where z holds a row's k scores.
 4. Write μ + W·E[z | the row's known cells] into each row's gaps.
 
-The model is then discarded. A new row with gaps is scored from the finished fit, by the same
-conditional mean: see fit/incomplete.py.
+The model is then discarded. A new row's gaps get their conditional mean under a second model, made
+from the finished fit's axes and variances: see fit/incomplete.py. So a training row may be filled
+differently when it is scored.
 
 filling.py             the four steps
 cells.py               the known cells, with their columns' means and scales (step 2)

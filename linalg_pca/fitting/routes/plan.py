@@ -2,7 +2,7 @@
 
 Lanczos iteration is cheap for few components, but it may fail: it can be slow on a flat spectrum,
 and cannot resolve variances far below the largest. Jacobi's method costs more, and resolves all.
-So a plan has up to four routes, of which each is taken only if those before it fail:
+So a plan has four main routes, of which each is taken only if those before it fail:
 
 1. Lanczos on products with the table, if that should cost less than forming a matrix.
 2. Lanczos on the covariance or Gram matrix, if few of its pairs are wanted.

@@ -97,14 +97,15 @@ class Centred(ABC):
         self.is_prescaled = False
 
     @property
-    def is_precentred(self) -> bool:
+    def skips_centring(self) -> bool:
+        """Whether no mean is subtracted: the fit is uncentred, or the rows are a factor of S."""
         return self.known_mean is not None
 
     @property
     def highest_rank(self) -> int:
         """The most components that can have variance. Rows of weight zero add none."""
         rank = self.n if self.weights is None else int(np.count_nonzero(self.weights))
-        if not self.is_precentred:
+        if not self.skips_centring:
             rank -= 1  # Centred rows sum to zero.
         return min(rank, self.d)
 

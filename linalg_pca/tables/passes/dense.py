@@ -35,7 +35,8 @@ _TRIMMED_CELLS = 8
 class Dense(Centred):
     """The passes over an array. `Centred` says what each method does."""
 
-    max_sum_roundings = 2 * MAX_RUN // 8  # A run of rows, and then a run of their sums.
+    # A run of terms errs by up to MAX_RUN·ε/8. There are two: of rows, and then of their sums.
+    max_sum_roundings = 2 * MAX_RUN // 8
 
     def block(self, rows: slice, columns: slice, workspace: Array) -> Array:
         x = self.x[rows, columns]
@@ -100,7 +101,7 @@ class Dense(Centred):
 
     def guess_origin(self) -> None:
         transform = self.transform
-        if self.is_precentred:
+        if self.skips_centring:
             if self.table.base is not None:  # The cells are stored less the base.
                 transform.origin[:] = -self.table.base * transform.prescale
         elif self.table.fill is not None:  # It is the mean.

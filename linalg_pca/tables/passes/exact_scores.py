@@ -50,7 +50,7 @@ def exact_scores(centred: Centred, axes: Array, rows: slice) -> Array:
 def exact_combination(centred: Centred, u: Array) -> Array:
     """Return U·Z. It is computed as ZᵀUᵀ, by the kernel of the scores."""
     sqrt_weights = np.ones(centred.n) if centred.weights is None else centred.sqrt_weights
-    if not centred.is_precentred:
+    if not centred.skips_centring:
         # Centring U too changes nothing in exact arithmetic, and cancels the mean's rounding.
         u_means = np.einsum("ki,i->k", u, sqrt_weights) / centred.total_weight
         u = u - np.outer(u_means, sqrt_weights)

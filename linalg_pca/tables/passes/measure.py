@@ -114,7 +114,9 @@ def _set_mean(centred: Centred, scatter_type: Any) -> Sums:
         transform.remainder.fill(0.0)
         sums = centred.gather_sums(scatter_type)
         stats = sums.stats
-        verdict = centre_stats(stats, transform.packed, centred.total_weight, centred.is_precentred)
+        verdict = centre_stats(
+            stats, transform.packed, centred.total_weight, centred.skips_centring
+        )
         if verdict == OUT_OF_RANGE and not centred.is_prescaled:
             _prescale(centred)
         elif verdict == OFF_CENTRE and passes_left:
@@ -125,11 +127,11 @@ def _set_mean(centred: Centred, scatter_type: Any) -> Sums:
 
 
 @kernel
-def centre_stats(stats: Array, transform: Array, total_weight: float, is_precentred: bool) -> int:
+def centre_stats(stats: Array, transform: Array, total_weight: float, skips_centring: bool) -> int:
     """Set the remainder r, take (Σw)·r² from the squares, and return a verdict on the pass."""
     verdict = GOOD
     for j in range(transform.shape[1]):
-        remainder = 0.0 if is_precentred else stats[SUM, j] / total_weight
+        remainder = 0.0 if skips_centring else stats[SUM, j] / total_weight
         about_origin = stats[SQUARES, j]
         about_mean = max(about_origin - total_weight * remainder**2, 0.0)
         transform[REMAINDER, j] = remainder
