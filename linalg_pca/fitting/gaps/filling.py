@@ -136,12 +136,15 @@ def _fill(table: Table, columns: Array, request: _Request, weights: Array) -> Im
     if not varies.any():
         return Imputation(rank=0, noise_factor=1.0)
 
+    known = stored.known_mask()
+    groups = list(_linked_groups(known))
     # A row's residual has a degree of freedom for each known cell beyond the rank of its group.
-    freedom_by_row = np.concatenate([slab.known.sum(axis=1) for slab in stored.slabs()])
+    freedom_by_row = known.sum(axis=1)
+    del known  # It has a byte for every cell, and the fits need the memory.
     has_gaps = np.isnan(values).any(axis=0)[stored.columns]
     means, deviations = means_and_deviations(table, weights)
     rank = 0
-    for rows, group in list(_linked_groups(stored.known_mask())):  # The list frees the mask.
+    for rows, group in groups:
         if has_gaps[group].any():
             linked = as_stored(values, stored.rows[rows], stored.columns[group], weights)
             cells, model = _fitted(
