@@ -67,8 +67,7 @@ def _residual_variances(measured: Measured, axes: Array) -> Array:
     variances = np.zeros(centred.d)
     score_variances = np.zeros(len(axes))
     covariances = np.zeros(axes.shape)
-    for rows, residuals in zip(centred.slabs(centred.d), centred.residuals(axes), strict=True):
-        scores = centred.scores(axes.T, rows)
+    for scores, residuals in centred.scores_and_residuals(axes):
         variances += squared_lengths(residuals.T)
         score_variances += squared_lengths(scores.T)
         covariances += product(scores.T, residuals)

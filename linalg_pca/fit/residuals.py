@@ -166,7 +166,7 @@ def _cell_by_cell(fit: Components, centred: Centred, axes: Array) -> Array:
     """Form each row's residual, and return its squared length."""
     needs_second_projection = _needs_second_projection(fit)
     squares = [np.empty(0)]  # There may be no rows.
-    for slab in centred.residuals(axes):
+    for _, slab in centred.scores_and_residuals(axes):
         if needs_second_projection:
             slab -= product(product(slab, axes.T), axes)
         squares.append(squared_lengths(slab))

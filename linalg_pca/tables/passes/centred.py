@@ -207,12 +207,13 @@ class Centred(ABC):
         mirror(gram)
         return gram
 
-    def residuals(self, axes: Array) -> Iterator[Array]:
-        """Yield Z less its projection on these axes, which are rows, a slab at a time."""
+    def scores_and_residuals(self, axes: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield each slab's scores on these axes, which are rows, and Z less that projection."""
         for rows in self.slabs(self.d):
             z = self.block(rows, ALL, padded(rows.stop - rows.start, self.d))
-            multiply(z, self.scores(axes.T, rows), axes, -1.0, ADD)
-            yield z
+            scores = self.scores(axes.T, rows)
+            multiply(z, scores, axes, -1.0, ADD)
+            yield scores, z
 
     # The passes that each way of storing a table supplies.
 

@@ -99,7 +99,8 @@ def test_the_covariance_of_scores_is_the_projected_covariance(table_and_z, exact
 def test_residuals_are_z_less_its_projection(table_and_z):
     table, z = table_and_z
     axes = np.linalg.qr(random(table.d, 2)).Q.T
-    assert_close(np.vstack(list(table.residuals(axes))), z - z @ axes.T @ axes)
+    _, residuals = zip(*table.scores_and_residuals(axes), strict=True)
+    assert_close(np.vstack(residuals), z - z @ axes.T @ axes)
 
 
 @pytest.mark.parametrize("shape", [*SHAPES, (1_050_000, 2)])  # The last has two slabs.
