@@ -12,10 +12,11 @@ Each screen returns the largest |a_ij| in the lower triangle, and the asymmetry:
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.arrays import float_type
+from linalg_pca.core.matrices import quietly_as
 from linalg_pca.core.results import Array
 from linalg_pca.core.symmetry import asymmetry_limit
 from linalg_pca.products.vectors import ceil_div, copy
@@ -35,12 +36,12 @@ _ENTRY_WORK = 20
 Span = tuple[int, int]
 
 
-def screen_input(a: Array, triangle: str | None) -> tuple[Array, float]:
-    """Return a real A as floats, with the chosen triangle below, and the limit of its asymmetry."""
-    floats = a.astype(float_type(a.dtype), copy=False)
+def screen_input(a: Array, triangle: str | None, dtype: Any) -> tuple[Array, float]:
+    """Return A in this type, with the chosen triangle below, and the limit of its asymmetry."""
+    floats = quietly_as(a, dtype)  # What overflows then fails the screen.
     if triangle is None:
         return floats, asymmetry_limit(a.dtype)
-    return (floats.mT if triangle == "U" else floats), LOWER_ONLY
+    return (floats.mT.conj() if triangle == "U" else floats), LOWER_ONLY
 
 
 def screen_matrix(a: Array, limit: float) -> tuple[float, float]:

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.matrices import square_matrices
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.subsets import checked_subset
-from linalg_pca.eigen.request import checked_request
+from linalg_pca.eigen.request import Request, propagates_nan
 from linalg_pca.eigen.symmetric import solve_symmetric
 
 
@@ -154,7 +155,12 @@ def _solve(
         )
     a = square_matrices(data, allow_complex=True)
     subset = checked_subset(by_index, by_value, a.shape[-1])
-    request = checked_request(uplo, with_vectors, precondition, nan_policy, subset)
+    propagates = propagates_nan(nan_policy)
+    precondition = flag(precondition, "precondition")
+    if uplo is not None and not (isinstance(uplo, str) and uplo in ("L", "U", "l", "u")):
+        raise InputError(f"UPLO is {uplo!r:.30}. Choose 'L' or 'U'. Pass a second matrix as b=.")
+    triangle = None if uplo is None else uplo.upper()
+    request = Request(triangle, with_vectors, precondition, propagates, subset)
     # The imports are late, to spare the users of one real matrix.
     if b is not None:
         import linalg_pca.eigen.generalized.solve as generalized

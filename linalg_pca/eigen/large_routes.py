@@ -17,16 +17,13 @@ also takes:
 `jacobi.graded` defines a small row and an even diagonal, and this package's docstring the rest.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from linalg_pca.core.results import Array
+from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.subsets import ByIndex, ByValue, Subset, has_end_within_rounding
 from linalg_pca.eigen.jacobi.graded import HARMLESS_RATIO
 from linalg_pca.eigen.jacobi.stacks import GRADED_INDEFINITE, SOLVED, UNCONVERGED
 from linalg_pca.eigen.notes import note
-from linalg_pca.eigen.preconditioned import implicit
 from linalg_pca.eigen.preconditioned import solve as preconditioned
 from linalg_pca.eigen.preconditioned.factor import ScaledMatrix, factorise, load_matrix
 from linalg_pca.eigen.tridiagonal import solve as tridiagonal
@@ -34,45 +31,22 @@ from linalg_pca.eigen.tridiagonal.householder import Reduction
 from linalg_pca.eigen.tridiagonal.workspace import MATRICES_OF_SOLVE, Workspace, allocate_workspace
 from linalg_pca.runtime.procedures import procedure
 
-# An outcome of `solve_in_workspace`, in addition to those of `jacobi.stacks`.
-_HAS_ISOLATED_ROWS = -1
-
-
-class Solution(NamedTuple):
-    """Eigenvalues, ascending, and eigenvectors in rows, as they stood when the solver ended."""
-
-    values: Array
-    vectors: Array
-    converged: bool
-
-
-def solve(a: ScaledMatrix, vectors: Array) -> Solution:
-    """Return all the eigenpairs. The eigenvectors go into the rows of `vectors`, if it has any."""
-    n = len(a.entries)
-    workspace = allocate_workspace(n, MATRICES_OF_SOLVE)
-    values = np.empty(n)
-    outcome = solve_in_workspace(a, workspace, values, vectors)
-    if outcome == _HAS_ISOLATED_ROWS:
-        is_coupled = workspace.cholesky.radii[:n] > 0
-        del workspace  # The next solver allocates its own.
-        return _solve_without_isolated_rows(a, is_coupled, vectors)
-    if outcome == GRADED_INDEFINITE:
-        del workspace
-        matrix = np.multiply(np.tril(a.entries), a.scale, dtype=np.float64)
-        (values,), (vectors[:],), converged = implicit.solve(matrix[None], len(vectors) > 0, True)
-        return Solution(values, vectors, converged)
-    return Solution(values, vectors, outcome == SOLVED)
+#: An outcome of `solve_in_workspace`, in addition to those of `jacobi.stacks`.
+HAS_ISOLATED_ROWS = -1
 
 
 @procedure
 def solve_in_workspace(a: ScaledMatrix, workspace: Workspace, values: Array, vectors: Array) -> int:
-    """Choose the route, take it if it needs no more memory, and return the outcome."""
+    """Choose the route, take it if it needs no more memory, and return the outcome.
+
+    `validate_scale_solve` takes the other two: setting rows aside, and implicit Jacobi.
+    """
     n = len(values)
     loaded = workspace.matrix[:n, :n]
     sizes = load_matrix(a, loaded, workspace.cholesky)
     if sizes.has_isolated_rows:
-        return _HAS_ISOLATED_ROWS
-    if len(vectors) == 0 and sizes.has_even_diagonal and not sizes.has_small_row:
+        return HAS_ISOLATED_ROWS
+    if len(vectors) == 0 and sizes.is_even:
         note("diagonal_is_even")
         reduction = tridiagonal.reduce(loaded, workspace.reduction)
         converged = _values_alone(a, reduction, sizes.rounding, workspace, values)
@@ -91,7 +65,7 @@ def solve_in_workspace(a: ScaledMatrix, workspace: Workspace, values: Array, vec
     return SOLVED if converged else UNCONVERGED
 
 
-def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> Solution | None:
+def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> EighResult | None:
     """Return a subset of the eigenpairs, by the tridiagonal route.
 
     Returns None if that might be less accurate than the whole solution, which the caller must find.
@@ -100,8 +74,7 @@ def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> Solutio
     workspace = allocate_workspace(n, MATRICES_OF_SOLVE)
     loaded = workspace.matrix[:n, :n]
     sizes = load_matrix(a, loaded, workspace.cholesky)
-    is_even = sizes.has_even_diagonal and not sizes.has_small_row
-    if not (is_even or _may_be_near_the_norm(a, subset)):
+    if not (sizes.is_even or _may_be_near_the_norm(a, subset)):
         return None
 
     reduction = tridiagonal.reduce(loaded, workspace.reduction)
@@ -113,14 +86,14 @@ def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> Solutio
     is_indefinite = values[0] < -sizes.rounding and values[-1] > sizes.rounding
     norm = max(-values[0], values[-1])
     is_near_the_norm = (abs(values[wanted]) >= norm / HARMLESS_RATIO).all()
-    if not (is_even or (is_indefinite and not sizes.has_small_row) or is_near_the_norm):
+    if not (sizes.is_even or (is_indefinite and not sizes.has_small_row) or is_near_the_norm):
         return None
 
-    note("subset_chosen", wanted.stop - wanted.start, is_even, is_near_the_norm)
+    note("subset_chosen", wanted.stop - wanted.start, sizes.is_even, is_near_the_norm)
     if not with_vectors:
-        return Solution(values[wanted], np.empty((0, n)), True)
+        return EighResult(values[wanted], np.empty((n, 0)))
     vectors = tridiagonal.some_vectors(reduction, values, wanted, workspace)
-    return None if vectors is None else Solution(values[wanted], vectors, True)
+    return None if vectors is None else EighResult(values[wanted], vectors.T)
 
 
 @procedure
@@ -160,29 +133,3 @@ def _places(values: Array, subset: Subset, a: ScaledMatrix) -> slice | None:
     if has_end_within_rounding(values, ends, a.entries.dtype):
         return None
     return slice(*values.searchsorted(ends))
-
-
-def _solve_without_isolated_rows(a: ScaledMatrix, is_coupled: Array, vectors: Array) -> Solution:
-    """A row with nothing off the diagonal is an exact eigenpair, so solve the others alone."""
-    coupled = np.flatnonzero(is_coupled)
-    isolated = np.flatnonzero(~is_coupled)
-    m = len(coupled)
-    note("rows_isolated", len(isolated), m)
-
-    values = np.empty(len(is_coupled))
-    values[m:] = a.entries.diagonal()[isolated]
-    values[m:] *= a.scale
-    corner = vectors[:m, :m]
-    converged = True
-    if m:
-        submatrix = ScaledMatrix(a.entries[np.ix_(coupled, coupled)], a.scale, a.largest)
-        values[:m], _, converged = solve(submatrix, corner)
-
-    order = values.argsort(kind="stable")
-    if len(vectors):
-        place = order.argsort()
-        coupled_vectors = corner.copy()
-        vectors[:] = 0
-        vectors[np.ix_(place[:m], coupled)] = coupled_vectors
-        vectors[place[m:], isolated] = 1
-    return Solution(values[order], vectors, converged)

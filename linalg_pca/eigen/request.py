@@ -5,10 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.checks import flag
+from linalg_pca.core.arrays import complex_type, float_type
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.results import EighResult
-from linalg_pca.core.subsets import ByValue, Subset, chosen_from, has_end_within_rounding
+from linalg_pca.core.results import Array, EighResult
+from linalg_pca.core.subsets import ByIndex, ByValue, Subset, chosen_from, has_end_within_rounding
+
+#: The index of a matrix or a table in its stack.
+Place = tuple[int, ...]
 
 
 class Request(NamedTuple):
@@ -21,15 +24,18 @@ class Request(NamedTuple):
     subset: Subset | None
 
 
-def checked_request(
-    uplo: Any, with_vectors: bool, precondition: Any, nan_policy: Any, subset: Subset | None
-) -> Request:
-    propagates = propagates_nan(nan_policy)
-    precondition = flag(precondition, "precondition")
-    if uplo is not None and not (isinstance(uplo, str) and uplo in ("L", "U", "l", "u")):
-        raise InputError(f"UPLO is {uplo!r:.30}. Choose 'L' or 'U'. Pass a second matrix as b=.")
-    triangle = None if uplo is None else uplo.upper()
-    return Request(triangle, with_vectors, precondition, propagates, subset)
+def empty_results(a: Array, request: Request) -> tuple[Array, Array]:
+    """Return room for all the eigenvalues or a subset by index, and for the vectors in rows.
+
+    Given no rows, the solvers find the eigenvalues alone.
+    """
+    stack_shape = a.shape[:-2]
+    n = a.shape[-1]
+    subset = request.subset
+    count = subset.last + 1 - subset.first if isinstance(subset, ByIndex) else n
+    values = np.empty((*stack_shape, count), float_type(a.dtype))
+    row_type = complex_type(a.dtype) if a.dtype.kind == "c" else values.dtype
+    return values, np.empty((*stack_shape, count if request.with_vectors else 0, n), row_type)
 
 
 def solve_and_choose(solve_whole: Callable[[Request], EighResult], request: Request) -> EighResult:

@@ -8,7 +8,7 @@ Every matrix is validated, scaled by a power of two, solved and unscaled.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
@@ -16,7 +16,7 @@ import numpy as np
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.machine import SURELY_FITS, require_room
-from linalg_pca.core.matrices import finite_ones, require_valid
+from linalg_pca.core.matrices import finite_ones, quietly_as, require_valid
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.subsets import ByIndex
 from linalg_pca.core.symmetry import symmetric_part
@@ -29,15 +29,12 @@ from linalg_pca.eigen.jacobi.stacks import (
     rotate_stack,
 )
 from linalg_pca.eigen.notes import is_heard, note
-from linalg_pca.eigen.request import Request, solve_and_choose
+from linalg_pca.eigen.request import Place, Request, empty_results, solve_and_choose
 from linalg_pca.runtime.parallel import follow_thread_limit
 
 # Preconditioned Jacobi works in five n x n matrices. A sixth may hold the symmetric part of the
 # input, and a seventh a temporary copy.
 _WORKING_MATRICES = 7
-
-#: The index of a matrix in its stack.
-Place = tuple[int, ...]
 
 
 def solve_symmetric(a: Array, request: Request) -> EighResult:
@@ -50,8 +47,7 @@ def solve_symmetric(a: Array, request: Request) -> EighResult:
     if is_large and a.ndim == 2:
         return _solve_subset(a, request, ())
     if is_large and isinstance(request.subset, ByIndex):
-        count = request.subset.last + 1 - request.subset.first
-        values, rows = _empty_results(a, count, request.with_vectors)
+        values, rows = empty_results(a, request)
         for at in _places_in(a):
             values[at], rows.mT[at] = _solve_subset(a[at], request, at)
         return EighResult(values, rows.mT)
@@ -71,26 +67,16 @@ def _require_room(a: Array, request: Request) -> None:
         require_room(numbers, f"A stack of shape {a.shape}", "Solve fewer matrices at a time.")
 
 
-def _empty_results(a: Array, count: int, with_vectors: bool) -> tuple[Array, Array]:
-    """The solvers write eigenvectors as rows. Given no rows, they find the eigenvalues alone."""
-    dtype = float_type(a.dtype)
-    stack_shape = a.shape[:-2]
-    values = np.empty((*stack_shape, count), dtype)
-    rows = np.empty((*stack_shape, count if with_vectors else 0, a.shape[-1]), dtype)
-    return values, rows
-
-
 def _places_in(a: Array) -> Iterator[Place]:
     return product(*map(range, a.shape[:-2]))  # `np.ndindex` takes several microseconds to start.
 
 
 def _solve_whole(a: Array, request: Request, is_large: bool, place: Place = ()) -> EighResult:
     """Return all the eigenpairs. `place` is that of `a` in a larger stack."""
-    values, rows = _empty_results(a, a.shape[-1], request.with_vectors)
+    values, rows = empty_results(a, request)
     converged = True
     if is_large:
-        for at in _solve_in_tasks(a, request, values, rows):
-            converged &= _solve_large(a[at], request, place + at, values[at], rows[at])
+        converged = _solve_large(a, request, place, values, rows)
     elif a.size:
         converged = _solve_by_rotations(a, request, values, rows)
 
@@ -100,52 +86,52 @@ def _solve_whole(a: Array, request: Request, is_large: bool, place: Place = ()) 
     return result
 
 
-def _solve_in_tasks(a: Array, request: Request, values: Array, rows: Array) -> Iterable[Place]:
-    """Solve each large matrix that needs no help from Python. Return the places of the others."""
-    from linalg_pca.eigen import validate_scale_solve  # Small matrices are spared the import.
-
-    *stack_shape, _, n = a.shape
-    count = math.prod(stack_shape)
-    threads = validate_scale_solve.threads_for(count, n)
-    if not threads or is_heard():
-        return _places_in(a)
-    floats, limit = screen_input(a, request.triangle)
-    stack = floats.reshape(count, n, n)
-    values = values.reshape(count, n)
-    rows = rows.reshape(count, rows.shape[-2], n)
-    is_solved = validate_scale_solve.solve_in_tasks(stack, limit, values, rows, threads)
-    return (at for at, done in zip(_places_in(a), is_solved, strict=True) if not done)
-
-
 def _solve_large(a: Array, request: Request, place: Place, values: Array, rows: Array) -> bool:
-    """Solve the matrix at this place in a stack. Return whether it converged."""
-    from linalg_pca.eigen.validate_scale_solve import solve_in_python
+    """Solve a stack in tasks, and in Python what they leave. Return whether all converged."""
+    from linalg_pca.eigen import validate_scale_solve as large  # Late, to spare small matrices.
 
-    found = solve_in_python(a, request, place, rows)
-    if found is None:
-        return _solve_by_rotations(a, request, values, rows)
-    values[:] = found.values
-    return found.converged
+    count = math.prod(a.shape[:-2])
+    threads = large.threads_for(count, a.shape[-1])
+    is_solved = [False] * count
+    if threads and not is_heard():
+        floats, limit = screen_input(a, request.triangle, values.dtype)
+        stack, flat_values, flat_rows = _flattened(floats, values, rows)
+        is_solved = large.solve_in_tasks(stack, limit, flat_values, flat_rows, threads)
+
+    converged = True
+    for at, is_done in zip(_places_in(a), is_solved, strict=True):
+        if is_done:
+            continue
+        outcome = large.solve_in_python(a[at], request, place + at, values[at], rows[at])
+        if outcome == large.OUT_OF_RANGE:
+            converged &= _solve_by_rotations(a[at], request, values[at], rows[at])
+        else:
+            converged &= outcome == SOLVED
+    return converged
+
+
+def _flattened(a: Array, values: Array, rows: Array) -> tuple[Array, Array, Array]:
+    """Give a stack and its results the one leading axis that kernels take."""
+    n = a.shape[-1]
+    stack = a.reshape(-1, n, n)
+    return stack, values.reshape(-1, n), rows.reshape(len(stack), rows.shape[-2], n)
 
 
 def _solve_subset(a: Array, request: Request, place: Place) -> EighResult:
     """Return the subset of the large matrix at this place in a stack."""
-    from linalg_pca.eigen.validate_scale_solve import solve_in_python
+    from linalg_pca.eigen.validate_scale_solve import solve_subset
 
-    found = solve_in_python(a, request, place, np.empty((0, len(a))))
+    found = solve_subset(a, request, place)
     if found is not None:
-        return EighResult(found.values, found.vectors.astype(found.values.dtype, copy=False).mT)
+        return found
     note("subset_needs_whole")
     return solve_and_choose(lambda whole: _solve_whole(a, whole, True, place), request)
 
 
 def _solve_by_rotations(a: Array, request: Request, values: Array, rows: Array) -> bool:
     """Solve a whole stack. Return whether every matrix converged."""
-    n = a.shape[-1]
-    floats, limit = screen_input(a, request.triangle)
-    stack = floats.reshape(-1, n, n)
-    values = values.reshape(-1, n)
-    rows = rows.reshape(len(stack), rows.shape[-2], n)
+    floats, limit = screen_input(a, request.triangle, values.dtype)
+    stack, values, rows = _flattened(floats, values, rows)
     marks = np.zeros(len(stack), np.intp)
     outcome = rotate_stack(stack, values, rows, limit, request.propagates, marks)
     if outcome == INPUT_NEEDS_CHECK:
@@ -164,6 +150,5 @@ def _solve_by_rotations(a: Array, request: Request, values: Array, rows: Array) 
     if request.triangle is None:
         matrices = symmetric_part(matrices)
     found, rows[graded], converged = implicit.solve(matrices, request.with_vectors, False)
-    with np.errstate(over="ignore"):  # A value that is too large for float32 is infinite.
-        values[graded] = found
+    values[graded] = quietly_as(found, values.dtype)
     return converged

@@ -5,7 +5,7 @@
 3. Solve: `large_routes` chooses the method.
 4. Unscale the eigenvalues.
 
-`solve_in_python` takes any matrix through those steps. `solve_in_tasks` runs the same steps
+Steps 2 to 4 are `_scale_solve_unscale`. `solve_in_python` runs it as Python, and `solve_in_tasks`
 compiled, with the same bits, and with a whole matrix in each task. So the threads can share a
 stack, and one matrix of order up to 256 is spared Python's overhead. A task can neither raise nor
 allocate. So Python starts again on a matrix that may not be finite and symmetric, is out of range,
@@ -18,21 +18,24 @@ import numpy as np
 
 from linalg_pca.core.arrays import float_type
 from linalg_pca.core.machine import fits
-from linalg_pca.core.matrices import entries_read, require_valid
-from linalg_pca.core.results import Array
+from linalg_pca.core.matrices import entries_read, quietly_as, require_valid
+from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.symmetry import symmetric_part
 from linalg_pca.eigen import large_routes
 from linalg_pca.eigen.check_symmetric import screen_bands, screen_input, screen_matrix
-from linalg_pca.eigen.jacobi.stacks import SOLVED
-from linalg_pca.eigen.large_routes import Solution
+from linalg_pca.eigen.jacobi.stacks import GRADED_INDEFINITE, SOLVED, UNCONVERGED
 from linalg_pca.eigen.notes import note
+from linalg_pca.eigen.preconditioned import implicit
 from linalg_pca.eigen.preconditioned.factor import ScaledMatrix
 from linalg_pca.eigen.preconditioned.preconditioner import working_scale
-from linalg_pca.eigen.request import Request
+from linalg_pca.eigen.request import Place, Request
 from linalg_pca.eigen.tridiagonal.workspace import (
+    MATRICES_OF_SOLVE,
     MATRICES_OF_TASK,
     Storage,
+    Workspace,
     allocate_storage,
+    allocate_workspace,
     name_task_views,
     name_views,
 )
@@ -52,44 +55,41 @@ _ALWAYS_IN_RANGE = 1e10
 _SMALL_ENOUGH_FOR_ONE_THREAD = 256
 # The work of solving a matrix, in multiples of n³ and the units of `parallel_for`.
 _SOLVE_WORK = 20
+#: An outcome, in addition to those of `large_routes`: the matrix needs rotations alone.
+OUT_OF_RANGE = -2
 
 
-def solve_in_python(
-    a: Array, request: Request, place: tuple[int, ...], vectors: Array
-) -> Solution | None:
-    """Solve the matrix whose index in its stack is `place`. A whole solve writes into `vectors`.
-
-    Returns None if `large_routes` cannot give the result: for a subset, the caller must then solve
-    the whole matrix, and for a whole matrix, it must use rotations alone.
-    """
+def solve_in_python(a: Array, request: Request, place: Place, values: Array, vectors: Array) -> int:
+    """Solve the matrix at this place in a stack into `values` and `vectors`. Return the outcome."""
     matrix, largest = _validate(a, request, place)
-    scaled = scale(matrix, largest)
-    if request.subset is not None:
-        if largest == 0 or math.isnan(largest):
-            return None
-        found = large_routes.solve_subset(scaled, request.subset, request.with_vectors)
-    elif math.isnan(largest):
-        vectors[:] = np.nan
-        return Solution(np.full(len(a), np.nan), vectors, True)
-    elif _is_within_range(matrix, largest):
-        found = large_routes.solve(scaled, vectors)
-    else:
-        # RRᵀ would lose the smallest rows to underflow. Rotations scale each 2 x 2 block by itself.
-        note("out_of_range")
+    if math.isnan(largest):
+        values[:] = vectors[:] = np.nan
+        return SOLVED
+    found, outcome = _solve_valid(matrix, largest, vectors)
+    values[:] = quietly_as(found, values.dtype)
+    return outcome
+
+
+def solve_subset(a: Array, request: Request, place: Place) -> EighResult | None:
+    """Return the subset, or None if the caller must take it from the whole solution."""
+    matrix, largest = _validate(a, request, place)
+    if request.subset is None or largest == 0 or math.isnan(largest):
         return None
+    scaled = scale(matrix, largest)
+    found = large_routes.solve_subset(scaled, request.subset, request.with_vectors)
     if found is None:
         return None
-    values = np.empty(len(found.values), float_type(a.dtype))
-    _unscale(found.values, scaled.scale, values)
-    return Solution(values, found.vectors, found.converged)
+    values = np.empty(len(found.eigenvalues), float_type(a.dtype))
+    _unscale(found.eigenvalues, scaled.scale, values)
+    return EighResult(values, found.eigenvectors.astype(values.dtype, copy=False))
 
 
-def _validate(a: Array, request: Request, place: tuple[int, ...]) -> tuple[Array, float]:
+def _validate(a: Array, request: Request, place: Place) -> tuple[Array, float]:
     """Return a matrix whose lower triangle is the one to solve, and its largest |entry|.
 
     The entry is NaN for a matrix that is not finite, if the request allows one.
     """
-    matrix, limit = screen_input(a, request.triangle)
+    matrix, limit = screen_input(a, request.triangle, float_type(a.dtype))
     largest, asymmetry = screen_matrix(matrix, limit)
     if math.isnan(asymmetry):
         triangle = "L" if request.triangle else None
@@ -100,6 +100,65 @@ def _validate(a: Array, request: Request, place: tuple[int, ...]) -> tuple[Array
         matrix = symmetric_part(matrix)
     note("validated", place, len(matrix), asymmetry)
     return matrix, largest
+
+
+def _solve_valid(a: Array, largest: float, vectors: Array) -> tuple[Array, int]:
+    """Return the eigenvalues and the outcome, by any route, including those that allocate."""
+    n = len(a)
+    workspace = allocate_workspace(n, MATRICES_OF_SOLVE)
+    values = np.empty(n)
+    outcome = _scale_solve_unscale(a, largest, workspace, values, vectors)
+    if outcome == large_routes.HAS_ISOLATED_ROWS:
+        is_coupled = workspace.cholesky.radii[:n] > 0
+        del workspace  # The next solver allocates its own.
+        return _solve_without_isolated_rows(a, largest, is_coupled, vectors)
+    if outcome == GRADED_INDEFINITE:
+        del workspace
+        factor = working_scale(largest)
+        scaled = np.multiply(np.tril(a), factor, dtype=np.float64)
+        (found,), (vectors[:],), converged = implicit.solve(scaled[None], len(vectors) > 0, True)
+        _unscale(found, factor, values)
+        return values, SOLVED if converged else UNCONVERGED
+    return values, outcome
+
+
+def _solve_without_isolated_rows(
+    a: Array, largest: float, is_coupled: Array, vectors: Array
+) -> tuple[Array, int]:
+    """A row with nothing off the diagonal is an exact eigenpair, so solve the others alone."""
+    coupled = np.flatnonzero(is_coupled)
+    isolated = np.flatnonzero(~is_coupled)
+    m = len(coupled)
+    note("rows_isolated", len(isolated), m)
+    values = np.empty(len(a))
+    values[m:] = a.diagonal()[isolated]
+    corner = vectors[:m, :m]
+    outcome = SOLVED
+    if m:
+        values[:m], outcome = _solve_valid(a[np.ix_(coupled, coupled)], largest, corner)
+
+    order = values.argsort(kind="stable")
+    if len(vectors):
+        place = order.argsort()
+        coupled_vectors = corner.copy()
+        vectors[:] = 0
+        vectors[np.ix_(place[:m], coupled)] = coupled_vectors
+        vectors[place[m:], isolated] = 1
+    return values[order], outcome
+
+
+@procedure
+def _scale_solve_unscale(
+    a: Array, largest: float, workspace: Workspace, values: Array, vectors: Array
+) -> int:
+    if not _is_within_range(a, largest):
+        # RRᵀ would lose the smallest rows to underflow. Rotations scale each 2 x 2 block by itself.
+        note("out_of_range")
+        return OUT_OF_RANGE
+    scaled = scale(a, largest)
+    outcome = large_routes.solve_in_workspace(scaled, workspace, values, vectors)
+    _unscale(values, scaled.scale, values)
+    return outcome
 
 
 @procedure
@@ -191,17 +250,15 @@ def _solve_member(
 
 @kernel
 def _solve_in_slot(storage: Storage, slot: int, n: int, limit: float, vectors: Array) -> bool:
-    """The steps of `solve_in_python`, or False. `vectors` may overwrite the matrix."""
+    """Return whether the matrix in this slot is solved. `vectors` may overwrite it."""
     matrix, values, per_band = name_task_views(storage, slot, n)
     largest, asymmetry = screen_bands(matrix, limit, per_band)
-    if math.isnan(asymmetry) or not _is_within_range(matrix, largest):
+    if math.isnan(asymmetry):
         return False
     if asymmetry != 0:
         _average_with_mirror(matrix)
-    scaled = scale(matrix, largest)
-    outcome = large_routes.solve_in_workspace(scaled, name_views(storage, slot), values, vectors)
-    _unscale(values, scaled.scale, values)
-    return outcome == SOLVED
+    workspace = name_views(storage, slot)
+    return _scale_solve_unscale(matrix, largest, workspace, values, vectors) == SOLVED
 
 
 @inline

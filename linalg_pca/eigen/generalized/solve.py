@@ -13,8 +13,7 @@ from linalg_pca.core.matrices import quietly_as, square_matrices
 from linalg_pca.core.results import Array, EighResult
 from linalg_pca.core.signs import fix_phases
 from linalg_pca.core.subsets import ByValue
-from linalg_pca.core.symmetry import asymmetry_limit
-from linalg_pca.eigen.check_symmetric import LOWER_ONLY
+from linalg_pca.eigen.check_symmetric import screen_input
 from linalg_pca.eigen.generalized.reduce import Reduction, back_transform, reduce_pencils
 from linalg_pca.eigen.generalized.refusals import about_matrix, condition_limit, refuse_bad_pencils
 from linalg_pca.eigen.hermitian.solve import solve_hermitian
@@ -90,32 +89,28 @@ def _reduce(
     a: Array, b: Array, shape: tuple[int, ...], is_complex: bool, request: Request
 ) -> Reduction:
     """Return the reduction of every pencil, or raise if one is at fault."""
-    if request.triangle is None:
-        limits = (asymmetry_limit(a.dtype), asymmetry_limit(b.dtype))
-    else:
-        limits = (LOWER_ONLY, LOWER_ONLY)
-    flat_a = _flat_stack(a, shape, is_complex, request.triangle)
-    flat_b = _flat_stack(b, shape, is_complex, request.triangle)
-    reduction, findings, condition = reduce_pencils(flat_a, flat_b, limits, is_complex)
+    flat_a, limit_a = _flat_stack(a, shape, is_complex, request.triangle)
+    flat_b, limit_b = _flat_stack(b, shape, is_complex, request.triangle)
+    reduction, findings, condition = reduce_pencils(flat_a, flat_b, (limit_a, limit_b), is_complex)
     if findings or condition >= condition_limit(b.dtype):
         refuse_bad_pencils(a, b, shape[:-2], reduction, request)
     note("pencil_reduced", shape, condition)
     return reduction
 
 
-def _flat_stack(a: Array, shape: tuple[int, ...], is_complex: bool, triangle: str | None) -> Array:
-    """Return one float64 matrix for each pencil, with the chosen triangle below."""
-    if len(shape) == 2 and a.dtype == np.float64 and not (is_complex or triangle):
-        return a[None]  # The usual case is spared a microsecond, which one small pencil would feel.
-    a = quietly_as(a, np.complex128 if is_complex else np.float64)  # What overflows is refused.
-    if triangle == "U":
-        a = a.mT.conj()
+def _flat_stack(
+    a: Array, shape: tuple[int, ...], is_complex: bool, triangle: str | None
+) -> tuple[Array, float]:
+    """Return what `screen_input` does, as one float64 matrix for each pencil."""
+    a, limit = screen_input(a, triangle, np.complex128 if is_complex else np.float64)
     if is_complex:
         a = _embedded(a, has_real_diagonal=triangle is not None)
+    if len(shape) == 2:
+        return a[None], limit  # This spares a microsecond, which one small pencil would feel.
     order = a.shape[-1]
     if a.shape[:-2] != shape[:-2]:
         a = np.broadcast_to(a, (*shape[:-2], order, order))
-    return a.reshape(-1, order, order)
+    return a.reshape(-1, order, order), limit
 
 
 def _embedded(a: Array, has_real_diagonal: bool) -> Array:

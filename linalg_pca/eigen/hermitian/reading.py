@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.matrices import entries_read, quietly_as, require_finite, require_symmetric
+from linalg_pca.core.matrices import entries_read, require_finite, require_symmetric
 from linalg_pca.core.results import Array
-from linalg_pca.core.symmetry import asymmetry_limit
-from linalg_pca.eigen.check_symmetric import LOWER_ONLY
+from linalg_pca.eigen.check_symmetric import LOWER_ONLY, screen_input
 from linalg_pca.eigen.hermitian.split import ENTRY_WORK, IMAGINARY, REAL, split_vectors, stack_tasks
 from linalg_pca.eigen.jacobi.graded import has_small_row, is_even_diagonal
 from linalg_pca.eigen.request import Request
@@ -36,10 +35,8 @@ class SplitStack(NamedTuple):
 def read_stack(a: Array, request: Request) -> SplitStack:
     """Return (A + Aᴴ)/2, or the matrix that one triangle stands for. Raise if there is none."""
     n = a.shape[-1]
-    stack = quietly_as(a, np.complex128).reshape(-1, n, n)  # What overflows is refused below.
-    if request.triangle == "U":
-        stack = stack.mT.conj()
-    limit = LOWER_ONLY if request.triangle else asymmetry_limit(a.dtype)
+    entries, limit = screen_input(a, request.triangle, np.complex128)
+    stack = entries.reshape(-1, n, n)
 
     count = len(stack)
     matrices = split_vectors(count, n, n=n)

@@ -30,7 +30,7 @@ from linalg_pca.eigen.hermitian.reading import (
 from linalg_pca.eigen.hermitian.split import REAL
 from linalg_pca.eigen.hermitian.tridiagonal import Tridiagonal
 from linalg_pca.eigen.notes import note
-from linalg_pca.eigen.request import Request, solve_and_choose
+from linalg_pca.eigen.request import Request, empty_results, solve_and_choose
 from linalg_pca.eigen.symmetric import solve_symmetric
 from linalg_pca.runtime.parallel import follow_thread_limit
 
@@ -72,7 +72,7 @@ def solve_hermitian(a: Array, request: Request) -> EighResult:
 def _solve(a: Array, request: Request) -> EighResult:
     """Return all the eigenpairs, or a subset by index."""
     if not a.size:
-        return _results_of_nan(a, request)
+        return _assemble(a, request, [])
 
     follow_thread_limit(a.size)
     stack = read_stack(a, request)
@@ -108,17 +108,6 @@ def _require_room(numbers: int, shape: tuple[int, ...]) -> None:
     require_room(numbers, f"Solving a complex array of shape {shape}", remedy)
 
 
-def _results_of_nan(a: Array, request: Request) -> EighResult:
-    """Return the results' arrays. Those of a matrix that is not finite stay as they are."""
-    *stack_shape, _, n = a.shape
-    subset = request.subset
-    wanted = subset.last - subset.first + 1 if isinstance(subset, ByIndex) else n
-    values = np.full((*stack_shape, wanted), np.nan, float_type(a.dtype))
-    shape = (*stack_shape, wanted if request.with_vectors else 0, n)
-    rows = np.full(shape, complex(np.nan, np.nan), complex_type(a.dtype))
-    return EighResult(values, rows.mT)
-
-
 def _reduce(stack: SplitStack, route: int, members: Array, request: Request) -> _Reduction:
     is_whole_stack = len(members) == len(stack.routes)
     matrices = stack.matrices if is_whole_stack else stack.matrices[members]
@@ -142,11 +131,11 @@ def _assemble(a: Array, request: Request, parts: list[tuple[Array, EighResult]])
         rows = rows.reshape(*stack_shape, rows.shape[1], n)
         return EighResult(values.reshape(*stack_shape, -1), rows.mT)
 
-    result = _results_of_nan(a, request)
-    values = result.eigenvalues
-    rows = result.eigenvectors.mT
+    values, rows = empty_results(a, request)
+    values.fill(np.nan)  # A matrix that is not finite is in no part, and keeps these.
+    rows.fill(complex(np.nan, np.nan))
     for members, found in parts:
         values.reshape(count, -1)[members] = quietly_as(found.eigenvalues, values.dtype.type)
         if rows.size:
             rows.reshape(count, *rows.shape[-2:])[members] = found.eigenvectors.mT
-    return result
+    return EighResult(values, rows.mT)

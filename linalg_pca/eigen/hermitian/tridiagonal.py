@@ -11,7 +11,6 @@ such vectors are as orthogonal as those of T, however close their eigenvalues ar
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -45,14 +44,9 @@ from linalg_pca.runtime.simd import W
 _NEGLIGIBLE_SQUARE = 1e-280
 
 
-class _Unitary(NamedTuple):
-    """The matrix QD, for each matrix of a stack."""
-
-    #: Column k of a split matrix is the v of reflection k.
-    reflectors: Array
-    tau: Array
-    #: The diagonal of D.
-    phases: Array
+#: The matrix QD, for each matrix of a stack: the reflectors, their τ, and the diagonal of D.
+#: Column k of a split matrix of reflectors is the v of reflection k.
+_Unitary = tuple[Array, Array, Array]
 
 
 class Tridiagonal:
@@ -64,10 +58,10 @@ class Tridiagonal:
         #: The lower triangle of each T.
         self.real_matrices = np.zeros((count, n, n))
         self._scales = scale_to(largest)
-        self._unitary = _Unitary(matrices, np.empty((count, n)), np.empty((count, n), complex))
+        self._unitary = (matrices, np.empty((count, n)), np.empty((count, n), complex))
 
         workspaces = split_workspace(stack_tasks(count), 2, n=n)
-        _reduce(*self._unitary, self._scales, self.real_matrices, workspaces)
+        _reduce(self._unitary, self._scales, self.real_matrices, workspaces)
         note("made_tridiagonal", count, n)
 
     def complex_pairs(self, real_pairs: EighResult) -> EighResult:
@@ -82,18 +76,15 @@ class Tridiagonal:
         batches = count * -(-wanted // VECTORS_PER_TASK)
         workspaces = split_workspace(stack_tasks(batches), VECTORS_PER_TASK, n=n)
         real_rows = real_pairs.eigenvectors.mT
-        _back_transform(*self._unitary, real_rows, rows, workspaces)
+        _back_transform(self._unitary, real_rows, rows, workspaces)
         note("made_complex", wanted)
         return EighResult(values, rows.mT)
 
 
 @kernel
-def _reduce(
-    matrices: Array, tau: Array, phases: Array, scales: Array, t: Array, workspaces: Array
-) -> None:
-    arguments = (_Unitary(matrices, tau, phases), scales, t, workspaces)
+def _reduce(unitary: _Unitary, scales: Array, t: Array, workspaces: Array) -> None:
     work = ENTRY_WORK * t.size * t.shape[1]
-    parallel_for(_reduce_part, arguments, len(workspaces), work)
+    parallel_for(_reduce_part, (unitary, scales, t, workspaces), len(workspaces), work)
 
 
 @step
@@ -198,11 +189,9 @@ def _update_and_multiply(task: int, a: Array, k: int, waiting_w: Array, product:
 
 
 @kernel
-def _back_transform(
-    reflectors: Array, tau: Array, phases: Array, real_rows: Array, rows: Array, workspaces: Array
-) -> None:
+def _back_transform(unitary: _Unitary, real_rows: Array, rows: Array, workspaces: Array) -> None:
     """Write QDs into `rows`, for each row s of each matrix's `real_rows`."""
-    arguments = (_Unitary(reflectors, tau, phases), real_rows, rows, workspaces)
+    arguments = (unitary, real_rows, rows, workspaces)
     work = ENTRY_WORK * rows.size * rows.shape[2]
     parallel_for(_back_transform_part, arguments, len(workspaces), work)
 

@@ -47,8 +47,8 @@ _MAX_PARTS = 256
 _SOLVE_WORK = 40
 # A matrix is scaled to about this size. Nothing overflows, and small entries have the most room.
 _WORKING_SIZE = 2.0**WIDEST_EXPONENT
-# The largest power of two whose reciprocal is a normal float.
-_LARGEST_INVERTIBLE = 2.0**1022
+#: The largest power of two whose reciprocal is a normal float.
+LARGEST_INVERTIBLE = 2.0**1022
 
 _SCRATCH_NUMBERS = storage_needed(SMALL, W)
 _NO_STORAGE = np.empty(0)
@@ -203,7 +203,7 @@ def _validate_and_choose_scales(
                 return False
             scales[m] = math.nan
             continue
-        clamped = max(min(largest, _LARGEST_INVERTIBLE), 1.0)  # So that the scale is a float.
+        clamped = max(min(largest, LARGEST_INVERTIBLE), 1.0)  # So that the scale is a float.
         scales[m] = _WORKING_SIZE * inverse_power_of_two(clamped)
     return True
 

@@ -42,9 +42,9 @@ class Sizes(NamedTuple):
 
     #: Whether some row has nothing off the diagonal.
     has_isolated_rows: bool
-    #: The two tests of `jacobi.graded`.
+    #: The tests of `jacobi.graded`. A is even if its diagonal is, and no row is small.
     has_small_row: bool
-    has_even_diagonal: bool
+    is_even: bool
     #: How many powers of ten the rows' scales √|a_ii| span, apart from zeros.
     decades: float
     #: The most that rounding errors in a solver may move an eigenvalue.
@@ -69,10 +69,11 @@ def load_matrix(a: ScaledMatrix, out: Array, views: CholeskyViews) -> Sizes:
     least_radius, greatest_radius = _copy_scaled(out, a.entries, a.scale, views.radii[:n])
     least, greatest = _diagonal_range(out)
     norm = greatest_radius + a.largest  # An upper bound on ‖A‖∞.
+    is_any_row_small = has_small_row(out.T, a.largest)
     return Sizes(
         has_isolated_rows=least_radius == 0,
-        has_small_row=has_small_row(out.T, a.largest),
-        has_even_diagonal=is_even_diagonal(least, greatest),
+        has_small_row=is_any_row_small,
+        is_even=is_even_diagonal(least, greatest) and not is_any_row_small,
         decades=(math.log10(greatest) - math.log10(least)) / 2,
         rounding=_SEMIDEFINITE_ROUNDINGS * n * EPS * norm,
     )

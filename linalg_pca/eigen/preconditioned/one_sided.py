@@ -32,7 +32,6 @@ from linalg_pca.eigen.preconditioned.pairs import (
     tolerances_for,
 )
 from linalg_pca.eigen.preconditioned.preconditioner import find_preconditioner, working_scale
-from linalg_pca.eigen.tridiagonal.workspace import MAX_ROUNDS as MAX_ROUNDS
 from linalg_pca.eigen.tridiagonal.workspace import Workspace, allocate_workspace
 from linalg_pca.products.dense import UPPER, multiply
 from linalg_pca.products.gram import form_gram

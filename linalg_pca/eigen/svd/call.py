@@ -8,7 +8,7 @@ from linalg_pca.core.arrays import float_type, real_array, stated_type
 from linalg_pca.core.checks import flag, whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.machine import require_room
-from linalg_pca.core.matrices import finite_ones, require_symmetric
+from linalg_pca.core.matrices import finite_ones, quietly_as, require_symmetric
 from linalg_pca.core.results import Array
 from linalg_pca.core.sparse import is_sparse
 from linalg_pca.eigen.request import propagates_nan
@@ -108,8 +108,7 @@ def svd(  # type: ignore[misc]
         found = with_square_factors(found)
 
     if float_type(stored_type) is np.float32:
-        with np.errstate(over="ignore"):  # Finite entries can have a norm that no float32 holds.
-            found = SVDResult(*(part.astype(np.float32) for part in found))
+        found = SVDResult(*(quietly_as(part, np.float32) for part in found))
     if not with_vectors:
         return found.S
     if isinstance(a, np.matrix):
@@ -124,8 +123,7 @@ def _matrices(data: Any) -> Array:
     remedy = "Pass a part of a stack at a time, or one matrix as a LinearOperator, with k."
     require_room(a.size, f"The SVD of an array of shape {a.shape}", remedy)
     if a.itemsize > np.dtype(np.float64).itemsize:
-        with np.errstate(over="ignore"):  # A long double that is too large is reported as infinite.
-            return a.astype(np.float64)
+        return quietly_as(a, np.float64)  # A long double that is too large is reported as infinite.
     return a
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import WIDEST_EXPONENT
 from linalg_pca.eigen.jacobi.rotation import cosine_and_sine, tangent
-from linalg_pca.eigen.jacobi.stacks import normaliser_of
+from linalg_pca.eigen.jacobi.stacks import LARGEST_INVERTIBLE, normaliser_of
 from linalg_pca.eigen.preconditioned.pairs import tolerances_for
 from linalg_pca.eigen.svd.triplets import NEGLIGIBLE_SQUARE, WORKING_EXPONENT, SVDResult, transposed
 from linalg_pca.products.vectors import ceil_div, fill
@@ -41,8 +41,6 @@ _SOLVE_WORK = 40
 _WORKING_SIZE = 2.0 ** (WORKING_EXPONENT - 1)
 # A smaller matrix is scaled as one of this size, so that its scale is a float.
 _MIN_SIZE = 2.0 ** (WORKING_EXPONENT - WIDEST_EXPONENT)
-# The largest power of two whose reciprocal is a normal float.
-_MAX_SIZE = 2.0**1022
 
 
 class _Pack(NamedTuple):
@@ -154,7 +152,7 @@ def _scale(pack: _Pack) -> Any:
             x = load(pack.rows, (p, at))
             size = maximum(abs(x), size)
             nan_if_not_finite = fma(0.0, x, nan_if_not_finite)
-    size = where(size > _MAX_SIZE, _MAX_SIZE, size)
+    size = where(size > LARGEST_INVERTIBLE, LARGEST_INVERTIBLE, size)
     scale = _WORKING_SIZE * inverse_binade(size) + nan_if_not_finite
     for p in range(len(pack.rows)):
         _multiply(pack.rows[p, : pack.width * W], scale)

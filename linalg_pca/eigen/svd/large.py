@@ -23,7 +23,7 @@ from linalg_pca.core.scaling import scale_to
 from linalg_pca.eigen.full import eigh
 from linalg_pca.eigen.jacobi.stacks import SMALL
 from linalg_pca.eigen.preconditioned.completion import complete_basis
-from linalg_pca.eigen.preconditioned.one_sided import MAX_ROUNDS, orthogonalise
+from linalg_pca.eigen.preconditioned.one_sided import orthogonalise
 from linalg_pca.eigen.preconditioned.preconditioner import approximate_eigenvectors, working_scale
 from linalg_pca.eigen.preconditioned.reorthogonalise import reorthogonalise
 from linalg_pca.eigen.svd.triplets import (
@@ -33,7 +33,7 @@ from linalg_pca.eigen.svd.triplets import (
     transposed,
     unscaled,
 )
-from linalg_pca.eigen.tridiagonal.workspace import allocate_workspace
+from linalg_pca.eigen.tridiagonal.workspace import MAX_ROUNDS, allocate_workspace
 from linalg_pca.products.dense import multiply, product, squared_lengths
 from linalg_pca.products.gram import form_gram
 from linalg_pca.runtime.access import padded

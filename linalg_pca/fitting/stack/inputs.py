@@ -11,14 +11,12 @@ from linalg_pca.core.arrays import real_array
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
+from linalg_pca.eigen.request import Place
 from linalg_pca.runtime.jit import inline
 from linalg_pca.tables.adapters.arrays import readable
 from linalg_pca.tables.adapters.integers import SPARE_BITS
 from linalg_pca.tables.adapters.labelled import is_labelled_array
 from linalg_pca.tables.adapters.row_order import labels_of, require_same_order
-
-#: A table's index along each leading axis.
-Place = tuple[int, ...]
 
 _LOW_BITS = 2**SPARE_BITS - 1
 

@@ -14,9 +14,10 @@ from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
 from linalg_pca.eigen.preconditioned.completion import complete_basis
+from linalg_pca.eigen.request import Place
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fitting.pca import pca
-from linalg_pca.fitting.stack.inputs import Place, name_of, place_of, require_finite
+from linalg_pca.fitting.stack.inputs import name_of, place_of, require_finite
 from linalg_pca.fitting.stack.outputs import Outputs
 from linalg_pca.fitting.stack.pack import Options
 
