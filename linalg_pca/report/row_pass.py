@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +34,8 @@ class SampledRows(NamedTuple):
     """Some rows. Those with the largest random `keys` are a uniform sample of all."""
 
     keys: Array
-    scores: Array
-    distances: Array
+    scores: Array  # In the plane that is drawn.
+    distances: Array  # √T² and √Q.
     labels: Array
     color: Array
 
@@ -54,63 +53,68 @@ class SampledRows(NamedTuple):
         return SampledRows(*(column[kept] for column in self))
 
 
-@dataclass
 class RowStats:
-    """What the page needs of the rows.
+    """What the page needs of the rows, which are drawn in the plane of two `components`."""
 
-    Attributes
-    ----------
-    model : PCAResult
-        The components that T² and Q refer to.
-    components : pair of int
-        The plane in which the rows are drawn.
-    sample : SampledRows
-        A uniform sample and the extremes: their scores in that plane, and their √T² and √Q.
-    limits : pair of float
-        Of √T² and √Q.
-    scatter : (k, k) array
-        Σ w·yyᵀ over all rows, in proportion to the scores' covariance S_y.
-    ellipses : Ellipses
-        Those of the colours' groups.
-    supplementary : Supplementary or None
-    largest_on_pc1 : LargestRows
-    """
+    def __init__(self, fit: PCAResult, components: tuple[int, int]) -> None:
+        self.fit = fit
+        self.components = components
+        self.model = cut_to_leave_residual(fit)  # The components that T² and Q refer to.
+        t2_limit, distance_limit = control_limits(self.model, CONFIDENCE, new_rows=False)
+        self.limits = math.sqrt(t2_limit), distance_limit  # Of √T² and √Q.
+        self.sample = SampledRows.empty()  # A uniform sample, and the extremes.
+        # Σ w·yyᵀ over all rows, in proportion to the scores' covariance S_y.
+        self.scatter = np.zeros((fit.n_components, fit.n_components))
+        self.ellipses = Ellipses(fit, components)  # Those of the colours' groups.
+        self.supplementary: Supplementary | None = None
+        self.n_rows = 0
+        self.n_outliers = 0
+        self.weight = 0.0
+        self.named = False
+        self.colored = False
+        self.color_title: str | None = None
+        self._largest_on_pc1 = LargestRows()
+        self._rng = np.random.default_rng(0)
 
-    model: PCAResult
-    components: tuple[int, int]
-    sample: SampledRows
-    limits: tuple[float, float]
-    scatter: Array
-    ellipses: Ellipses
-    supplementary: Supplementary | None = None
-    n_rows: int = 0
-    n_outliers: int = 0
-    weight: float = 0.0
-    named: bool = False
-    colored: bool = False
-    color_title: str | None = None
-    largest_on_pc1: LargestRows = field(default_factory=LargestRows)
+    def add(self, block: Block, scores: Array) -> None:
+        measures = row_measures(self.model, block.values)
+        distances = np.column_stack([np.sqrt(measures.t2_terms.sum(axis=1)), measures.distances])
+        row_numbers = self.n_rows + np.arange(1, len(scores) + 1)
+        rows = SampledRows(
+            keys=self._rng.random(len(scores)),
+            scores=in_plane(self.fit, scores, self.components),
+            distances=distances,
+            labels=row_numbers if block.labels is None else block.labels,
+            color=row_numbers if block.color is None else block.color,
+        )
+        self.sample = self.sample.joined(rows.thinned()).thinned()
+
+        y = scores / score_unit(self.fit)  # So that the products cannot overflow.
+        self.scatter += (y.T * block.weights) @ y
+        self._largest_on_pc1.add(block.weights * y[:, 0] ** 2, rows.labels)
+        self.n_rows += len(scores)
+        self.n_outliers += int((times_the_limit(distances, self.limits) > 1).sum())
+        self.weight += float(block.weights.sum())
+        self.named |= block.labels is not None
+        if block.color is not None:
+            self.colored = True
+            self.color_title = block.color_title
+            # As objects, like the sample's colours, so that both give a group the same name.
+            self.ellipses.add(block.color.astype(object), rows.scores, block.weights)
 
     def dominant_rows(self) -> DominantRows | None:
         """Return the rows that dominate PC1, under the names that the page gives them."""
-        return self.largest_on_pc1.dominant(
-            named_row if self.named else "fitted row {} (from 1)".format
-        )
+        name_of = named_row if self.named else "fitted row {} (from 1)".format
+        return self._largest_on_pc1.dominant(name_of)
 
 
 def row_stats(fit: PCAResult, blocks: Iterable[Block], components: tuple[int, int]) -> RowStats:
-    rng = np.random.default_rng(0)
-    model = cut_to_leave_residual(fit)
-    t2_limit, distance_limit = control_limits(model, CONFIDENCE, new_rows=False)
-    limits = math.sqrt(t2_limit), distance_limit
-    scatter = np.zeros((fit.n_components, fit.n_components))
-    ellipses = Ellipses(fit, components)
-    stats = RowStats(model, components, SampledRows.empty(), limits, scatter, ellipses)
+    stats = RowStats(fit, components)
     measures = SupplementarySums(fit)
     has_supplementary = False
     for block in blocks:
         scores = plain_scores(fit, block.values).astype(np.float64)
-        _add(stats, fit, block, scores, rng)
+        stats.add(block, scores)
         if block.supplementary:
             measures.add(scores, block.supplementary, block.weights)
             has_supplementary = True
@@ -122,33 +126,3 @@ def row_stats(fit: PCAResult, blocks: Iterable[Block], components: tuple[int, in
     if has_supplementary:
         stats.supplementary = measures.result()
     return stats
-
-
-def _add(
-    stats: RowStats, fit: PCAResult, block: Block, scores: Array, rng: np.random.Generator
-) -> None:
-    measures = row_measures(stats.model, block.values)
-    distances = np.column_stack([np.sqrt(measures.t2_terms.sum(axis=1)), measures.distances])
-
-    row_numbers = stats.n_rows + np.arange(1, len(scores) + 1)
-    rows = SampledRows(
-        keys=rng.random(len(scores)),
-        scores=in_plane(fit, scores, stats.components),
-        distances=distances,
-        labels=row_numbers if block.labels is None else block.labels,
-        color=row_numbers if block.color is None else block.color,
-    )
-    stats.sample = stats.sample.joined(rows.thinned()).thinned()
-
-    y = scores / score_unit(fit)  # So that the products cannot overflow.
-    stats.scatter += (y.T * block.weights) @ y
-    stats.largest_on_pc1.add(block.weights * y[:, 0] ** 2, rows.labels)
-    stats.n_rows += len(scores)
-    stats.n_outliers += int((times_the_limit(distances, stats.limits) > 1).sum())
-    stats.weight += float(block.weights.sum())
-    stats.named |= block.labels is not None
-    if block.color is not None:
-        stats.colored = True
-        stats.color_title = block.color_title
-        # As objects, like the sample's colours, so that both give a group the same name.
-        stats.ellipses.add(block.color.astype(object), rows.scores, block.weights)
