@@ -59,7 +59,7 @@ def caption(ax: Axes, *parts: str) -> None:
 
 def part_of(shown: int, total: int, what: str) -> str:
     """Return words for a caption, or none if all are shown."""
-    return f"{shown} of {total:,} {what}" if shown < total else ""
+    return f"{shown:,} of {total:,} {what}" if shown < total else ""
 
 
 def legend_above(ax: Axes, n_columns: int) -> None:

@@ -13,9 +13,9 @@ from matplotlib.transforms import Bbox
 from linalg_pca.core.results import Array
 from linalg_pca.core.sampling import sample_with_extremes
 from linalg_pca.core.text import counted
-from linalg_pca.plots.canvas import BLUE, GREY, INK
+from linalg_pca.plots.canvas import BLUE, GREY, INK, part_of
 from linalg_pca.plots.text import dot_boxes, drawable_names, place_labels
-from linalg_pca.stats.row_labels import group_name, group_order
+from linalg_pca.stats.row_labels import group_name, group_order, per_row, row_names, title_of
 from linalg_pca.stats.score_plane import COVERAGE, Ellipses
 
 # More points would only cover each other. The extremes along each axis are drawn as well.
@@ -53,12 +53,14 @@ class Points(NamedTuple):
 
     @property
     def note(self) -> str:
-        shown = len(self.xy)
-        return f"{shown:,} of {self.total:,} rows, extremes included" if shown < self.total else ""
+        return part_of(len(self.xy), self.total, "rows, extremes included")
 
 
-def thinned(xy: Array, labels: Array | None, color: Array | None) -> Points:
+def thinned(xy: Array, index: Any, color: Any, title: str | None, labels: Any) -> Points:
     """Keep a uniform sample of the rows, and those farthest along either axis."""
+    title = title_of(color) if title is None else title
+    color = per_row(color, len(xy), "color")
+    labels = per_row(row_names(index) if labels is None else labels, len(xy), "labels")
     keys = np.random.default_rng(0).random(len(xy))
     kept = sample_with_extremes(keys, xy, MAX_POINTS, MAX_EXTREMES)
     return Points(
@@ -66,6 +68,7 @@ def thinned(xy: Array, labels: Array | None, color: Array | None) -> Points:
         labels=None if labels is None else labels[kept],
         color=None if color is None else color[kept],
         total=len(xy),
+        title=title,
     )
 
 

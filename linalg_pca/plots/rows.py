@@ -1,7 +1,7 @@
 """Plots of the rows: scores, the biplot and the outlier map."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ from linalg_pca.plots.group_centres import draw_centres
 from linalg_pca.plots.points import Points, draw_ellipses, draw_points, name_points, thinned
 from linalg_pca.plots.variables import draw_arrows
 from linalg_pca.stats.diagnostics import cut_to_leave_residual, diagnose, worst_outliers
-from linalg_pca.stats.row_labels import per_row, row_names, title_of
+from linalg_pca.stats.row_labels import per_row
 from linalg_pca.stats.score_plane import Ellipses, checked_pair, in_plane
 from linalg_pca.stats.supplementary.result import Supplementary
 from linalg_pca.tables.adapters import open_source
@@ -30,15 +30,6 @@ MAX_NAMES = 10
 ARROW_LENGTH = 0.85
 # The plot extends this far beyond the arrows, across and up, to leave room for their names.
 ROOM_FOR_NAMES = (1.5, 1.15)
-
-
-class _Colouring(NamedTuple):
-    """The arguments that say how the rows are coloured."""
-
-    color: Any
-    title: str | None
-    ellipses: bool = False
-    weights: Any = None
 
 
 def scores(
@@ -91,8 +82,7 @@ def scores(
     'PC1 (90.0%)'
     """
     fit = require_fit(fit)
-    colouring = _Colouring(color, legend_title, ellipses, weights)
-    points = _projected(fit, table, colouring, labels, components)
+    points = _projected(fit, table, color, legend_title, labels, components, ellipses, weights)
     return draw_scores(styled_axes(ax), fit, points, components, supplementary)
 
 
@@ -131,8 +121,7 @@ def biplot(
     'PC2 (10.0%)'
     """
     fit = require_fit(fit)
-    colouring = _Colouring(color, legend_title, ellipses, weights)
-    points = _projected(fit, table, colouring, labels, components)
+    points = _projected(fit, table, color, legend_title, labels, components, ellipses, weights)
     return draw_scores(styled_axes(ax), fit, points, components, supplementary, arrows=True)
 
 
@@ -175,7 +164,7 @@ def outlier_map(
     found = diagnose(fit, source, confidence=confidence, new_rows=new_rows)
     xy = np.column_stack([np.sqrt(found.t2), found.distances])
     index = None if isinstance(found.index, range) else found.index
-    points = _points(xy, index, _Colouring(color, legend_title), labels)
+    points = thinned(xy, index, color, legend_title, labels)
     limits = math.sqrt(found.t2_limit), found.distance_limit
     return draw_outliers(styled_axes(ax), fit, points, limits, confidence)
 
@@ -234,31 +223,31 @@ def draw_outliers(
 
 
 def _projected(
-    fit: PCAResult, table: Any, colouring: _Colouring, labels: Any, components: tuple[int, int]
+    fit: PCAResult,
+    table: Any,
+    color: Any,
+    title: str | None,
+    labels: Any,
+    components: tuple[int, int],
+    with_ellipses: bool,
+    weights: Any,
 ) -> Points:
     checked_pair(components, fit.n_components)  # Before a stream is used up.
-    if flag(colouring.ellipses, "ellipses") and colouring.color is None:
+    if flag(with_ellipses, "ellipses") and color is None:
         raise InputError("ellipses are drawn round groups. Give each row its group, as color.")
-    given = {"color": colouring.color, "labels": labels, "weights": colouring.weights}
+    given = {"color": color, "labels": labels, "weights": weights}
     blocks = open_source(table, fit.feature_names, given).gather(
         lambda block: (in_plane(fit, plain_scores(fit, block), components), block.index)
     )
     parts, indexes = zip(*blocks, strict=True)
     xy = np.vstack(parts)
-    points = _points(xy, joined_index(list(indexes)), colouring, labels)
-    groups = per_row(colouring.color, len(xy), "color")
-    if groups is None or not colouring.ellipses:
+    points = thinned(xy, joined_index(list(indexes)), color, title, labels)
+    groups = per_row(color, len(xy), "color")
+    if groups is None or not with_ellipses:
         return points
     ellipses = Ellipses(fit, components)
-    ellipses.add(groups, xy, weights_or_ones(colouring.weights, len(xy)))
+    ellipses.add(groups, xy, weights_or_ones(weights, len(xy)))
     return points._replace(ellipses=ellipses)
-
-
-def _points(xy: Array, index: Any, colouring: _Colouring, labels: Any) -> Points:
-    labels = row_names(index) if labels is None else labels
-    color = per_row(colouring.color, len(xy), "color")
-    title = title_of(colouring.color) if colouring.title is None else colouring.title
-    return thinned(xy, per_row(labels, len(xy), "labels"), color)._replace(title=title)
 
 
 def _max_abs(xy: Array) -> Array:
