@@ -1,6 +1,5 @@
 """A comparison's rows: each solver's verdict, errors and times, and its rank if it passed."""
 
-import math
 from collections.abc import Mapping
 from statistics import median
 from typing import Any
@@ -10,6 +9,7 @@ from threadpoolctl import threadpool_info
 
 from linalg_pca.comparison.problems import Problem
 from linalg_pca.comparison.timing import Timing
+from linalg_pca.io.cells import json_value
 from linalg_pca.runtime.workers import thread_limit
 from linalg_pca.verify.report import Report
 
@@ -60,16 +60,11 @@ def _errors(report: Report) -> Row:
     """The error is the worst of all the checks, since the wrong pairs have a small residual too."""
     figures = {check.name: check.figure for check in report.checks}
     return {
-        "error": _finite(np.max(list(figures.values()))) if figures else None,
-        "residual": _finite(figures.get("residual")),
-        "orthogonality": _finite(figures.get("orthonormality")),
-        "digits": _finite(report.digits),
+        "error": json_value(np.max(list(figures.values()))) if figures else None,
+        "residual": json_value(figures.get("residual")),
+        "orthogonality": json_value(figures.get("orthonormality")),
+        "digits": json_value(report.digits),
     }
-
-
-def _finite(figure: float | None) -> float | None:
-    """JSON has no NaN or infinity."""
-    return float(figure) if figure is not None and math.isfinite(figure) else None
 
 
 def _threads() -> Row:

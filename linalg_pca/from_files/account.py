@@ -90,22 +90,21 @@ class Account:
         if self.filled_cells:
             cells = counted(self.filled_cells, "missing cell")
             lines.append(f"{_FILLINGS[missing]} {cells} in {counted(self.filled_rows, 'row')}.")
-        return self.lines_on_columns(f"{rows} and", lines)
-
-    def lines_on_columns(self, source: str, remarks: Sequence[str] = ()) -> list[str]:
-        """Return lines on the columns. `source` stands before their count: "60 rows and"."""
-        used = self.stream.roles.used
-        columns = f"Used {source} {counted(len(used), 'column')}: {_names(used)}."
-        return [*self.stream.preface, columns, *remarks, *self._set_aside(), *self.stream.notes]
+        return lines_on_columns(self.stream, f"{rows} and", lines)
 
     def _where(self) -> str:
         return most_gaps(self.names, self.gaps)
 
-    def _set_aside(self) -> list[str]:
-        by_reason: dict[str, list[str]] = {}
-        for name, reason in self.stream.roles.set_aside.items():
-            by_reason.setdefault(reason, []).append(name)
-        return [f"Set aside {_names(names)}: {reason}." for reason, names in by_reason.items()]
+
+def lines_on_columns(stream: TableStream, source: str, remarks: Sequence[str]) -> list[str]:
+    """Return lines on the columns. `source` stands before their count: "60 rows and"."""
+    used = stream.roles.used
+    columns = f"Used {source} {counted(len(used), 'column')}: {_names(used)}."
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in stream.roles.set_aside.items():
+        by_reason.setdefault(reason, []).append(name)
+    set_aside = [f"Set aside {_names(names)}: {reason}." for reason, names in by_reason.items()]
+    return [*stream.preface, columns, *remarks, *set_aside, *stream.notes]
 
 
 def _names(names: list[str]) -> str:

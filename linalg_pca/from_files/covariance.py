@@ -1,7 +1,6 @@
 """A file that holds a covariance or correlation matrix, and not the observations."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +8,7 @@ import linalg_pca as lp
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.text import counted
+from linalg_pca.from_files.account import lines_on_columns
 from linalg_pca.io.columns.names import composed
 from linalg_pca.io.stream import TableStream, all_in_memory, joined, joined_labels
 
@@ -46,16 +46,8 @@ def require_observations(stream: TableStream, n_rows: int) -> None:
         )
 
 
-class GivenMatrix(NamedTuple):
-    """Moments whose covariance is a file's matrix, its kind in a word, and remarks on it."""
-
-    moments: "lp.Moments"
-    kind: str
-    remarks: list[str]
-
-
-def read_covariance(stream: TableStream, n_rows: int, ddof: int) -> GivenMatrix:
-    """Read the table as the covariance or correlation matrix of `n_rows` observations."""
+def read_covariance(stream: TableStream, n_rows: int, ddof: int) -> "tuple[lp.Moments, list[str]]":
+    """Read the covariance or correlation matrix of `n_rows` observations, with an account of it."""
     names = stream.roles.used
     matrix = _square_matrix(stream)
     if matrix is None:
@@ -68,7 +60,7 @@ def read_covariance(stream: TableStream, n_rows: int, ddof: int) -> GivenMatrix:
     remarks: list[str] = []
     covariance = _semidefinite(matrix / 2 + matrix.T / 2, n_rows, remarks)
     moments = lp.Moments.from_covariance(covariance, n_rows, ddof=ddof, names=names)
-    return GivenMatrix(moments, _kind(matrix), remarks)
+    return moments, lines_on_columns(stream, f"the {_kind(matrix)} matrix of", remarks)
 
 
 def _semidefinite(matrix: Array, n_rows: int, remarks: list[str]) -> Array:

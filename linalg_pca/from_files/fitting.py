@@ -77,7 +77,8 @@ class FileFit:
         return self.fitted_rows_of(self.batches(task))
 
     def fitted_rows_of(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        return (batch for batch in _usable(batches, self.method) if len(batch.numbers))
+        usable = (batch.only_usable_rows(self.method.fills_gaps) for batch in batches)
+        return (batch for batch in usable if len(batch.numbers))
 
 
 def read_divisors(path: PathLike) -> dict[str, float]:
@@ -100,12 +101,10 @@ def fit_files(stream: TableStream, method: Method, progress: Progress = silently
     if isinstance(method.components, int):  # Before the wait for a large file, not after.
         n_columns = len(stream.roles.used)
         whole_number(method.components, "--components", 1, n_columns, ", the number of columns")
-    remarks: list[str] = []
     account = Account(stream, method.fills_gaps)
     if method.covariance:
-        given = read_covariance(stream, method.covariance, method.ddof)
-        fit = _pca(given.moments, None, method)
-        notes = account.lines_on_columns(f"the {given.kind} matrix of", given.remarks)
+        moments, notes = read_covariance(stream, method.covariance, method.ddof)
+        fit = _pca(moments, None, method)
     else:
         fit = _fit_usable_rows(progress(stream.batches(), "Fitting"), account, method)
         notes = account.lines("Left out", method.missing)
@@ -113,12 +112,12 @@ def fit_files(stream: TableStream, method: Method, progress: Progress = silently
             fit = replace(fit, n_dropped_rows=account.incomplete)  # For a saved model.
     thresholds = None
     if method.parallel_analysis:
-        fit, thresholds = _stronger_than_noise(fit, remarks)
+        fit, thresholds = _stronger_than_noise(fit, notes)
     return FileFit(
         fit=fit,
         rotated=lp.varimax(fit) if method.varimax else None,
         thresholds=thresholds,
-        notes=notes + remarks,
+        notes=notes,
         rows_left_out=account.incomplete,
         stream=stream,
         method=method,
@@ -126,13 +125,9 @@ def fit_files(stream: TableStream, method: Method, progress: Progress = silently
     )
 
 
-def _usable(batches: Iterable[Batch], method: Method) -> Iterator[Batch]:
-    return (batch.only_usable_rows(method.fills_gaps) for batch in batches)
-
-
 def _fit_usable_rows(batches: Iterable[Batch], account: Account, method: Method) -> PCAResult:
     names = tuple(account.stream.roles.used)
-    usable = _usable(account.counting(batches), method)
+    usable = (batch.only_usable_rows(method.fills_gaps) for batch in account.counting(batches))
     moments, held = _moments_and_remainder(usable, names, method)
     if method.covariance is None:
         require_observations(account.stream, account.rows)
@@ -201,12 +196,12 @@ def _moments_of(
     return lp.Moments.of(table, weights, names, missing=missing, sample=sample, first_row=first_row)
 
 
-def _stronger_than_noise(fit: PCAResult, remarks: list[str]) -> tuple[PCAResult, Array]:
+def _stronger_than_noise(fit: PCAResult, notes: list[str]) -> tuple[PCAResult, Array]:
     """Return the components that beat noise, and the thresholds that they beat."""
     analysis = lp.parallel_analysis(fit)
     k = analysis.n_components
     remark = f"Parallel analysis finds {counted(k, 'component')} stronger than noise."
     if k == 0:
         remark += " The first is shown all the same."
-    remarks.append(remark)
+    notes.append(remark)
     return fit.leading(max(k, 1)), analysis.thresholds

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from linalg_pca.core.errors import InputError
-from linalg_pca.core.results import Array
 from linalg_pca.fit.incomplete import gap_rule
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.from_files.account import Account
@@ -76,7 +75,9 @@ def write_scores(
             scores = np.full((len(usable), len(names)), np.nan, order="F")
             if usable.any():
                 rows = batch.numbers if usable.all() else batch.numbers[usable]
-                scores[usable] = _scores(rows, fit, rotated, missing)
+                scores[usable, : fit.n_components] = fit.project(rows, missing=missing)
+                if rotated:
+                    scores[usable, fit.n_components :] = rotated.project(rows)
             write(batch.labels, scores)
 
 
@@ -84,11 +85,6 @@ def write_loadings(path: Path, fit: PCAResult, rotated: "Varimax | None" = None)
     loadings = np.hstack([fit.axes, rotated.loadings]) if rotated else fit.axes
     with table_writer(path, ["variable"], _component_names(fit, rotated)) as write:
         write({"variable": fit.variable_names}, loadings)
-
-
-def _scores(rows: Array, fit: PCAResult, rotated: "Varimax | None", missing: str) -> Array:
-    scores = fit.project(rows, missing=missing)
-    return np.hstack([scores, rotated.project(rows)]) if rotated else scores
 
 
 def _component_names(fit: PCAResult, rotated: "Varimax | None") -> list[str]:

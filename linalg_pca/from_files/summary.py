@@ -16,7 +16,7 @@ from linalg_pca.fit.result import PCAResult
 from linalg_pca.fit.summary import remarks
 from linalg_pca.from_files.fitting import MAX_HELD_CELLS, FileFit
 from linalg_pca.from_files.supplementary import SupplementaryColumns
-from linalg_pca.io.cells import MAX_CATEGORIES, any_value, is_gap
+from linalg_pca.io.cells import MAX_CATEGORIES, any_value, is_gap, json_value
 from linalg_pca.io.stream import Batch
 from linalg_pca.tables.table import Table
 
@@ -108,17 +108,7 @@ def _is_quantity(cells: list[str]) -> bool:
 
 
 def _fields(result: object, keys: tuple[str, ...]) -> dict[str, Any]:
-    return {key: _plain(getattr(result, key)) for key in keys}
-
-
-def _plain(value: Any) -> Any:
-    """Return lists and numbers. JSON has no infinity, so a variance that overflows is null."""
-    if isinstance(value, tuple):
-        return value
-    array = np.asarray(value)
-    if array.dtype.kind == "f":
-        array = np.where(np.isfinite(array), array, np.array(None))
-    return array.tolist()
+    return {key: json_value(getattr(result, key)) for key in keys}
 
 
 def _with_dominant_rows_named(result: FileFit) -> PCAResult:

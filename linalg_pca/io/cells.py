@@ -1,9 +1,10 @@
-"""What a cell of text means: a number, a gap or a word."""
+"""What a cell means: a number, a gap or a word. `json_value` writes numbers and gaps for JSON."""
 
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -128,6 +129,16 @@ def plain_values(cells: Sequence[str], mark: str = ".") -> Array | None:
 def is_ambiguous(cell: str) -> bool:
     """Return whether the cell is like 1,234: a thousand in one country and one in another."""
     return _AMBIGUOUS.fullmatch(cell) is not None
+
+
+def json_value(values: Any) -> Any:
+    """Return Python's lists and numbers. JSON has no NaN or infinity, so those become None."""
+    if isinstance(values, tuple):
+        return values
+    array = np.asarray(values)
+    if array.dtype.kind == "f":
+        array = np.where(np.isfinite(array), array, np.array(None))
+    return array.tolist()
 
 
 @dataclass(frozen=True)

@@ -42,38 +42,25 @@ class Piece(NamedTuple):
 
 @dataclass(kw_only=True)
 class OpenFile:
-    """An open file: its column names, their first cells as text, and a way to read it all.
+    """An open file: its column names, their first cells as text, and a way to read it all."""
 
-    Attributes
-    ----------
-    names : sequence of str, or None
-        None if the file has no header.
-    sample : sequence of columns
-        The first cells of each column, which decide its role.
-    pieces : callable
-        Takes a `Request`, and reads the file from its start.
-    extra_headers : mapping
-        The cells of the other full rows above the data, such as groups, by their row numbers.
-    declared_numeric : set of positions
-        The columns that the file itself declares to be measurements.
-    declared_labels : mapping
-        The positions of the columns that it declares to be labels, and why each is one.
-    marks : str
-        The decimal marks that are usual in such a file, the likeliest first.
-    certain_mark : str or None
-        The decimal mark, if the format fixes it.
-    notes : list of str
-        What was guessed or skipped. Reading may add to them.
-    """
-
+    #: None if the file has no header.
     names: Sequence[str] | None
+    #: The first cells of each column, which decide its role.
     sample: Sequence[Sequence[str]]
+    #: Reads the file from its start.
     pieces: Callable[[Request], Generator[Piece, None, None]]
+    #: The cells of the other full rows above the data, such as groups, by their row numbers.
     extra_headers: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    #: The positions of the columns that the file itself declares to be measurements.
     declared_numeric: frozenset[int] = frozenset()
+    #: The positions of the columns that it declares to be labels, and why each is one.
     declared_labels: Mapping[int, str] = field(default_factory=dict)
+    #: The decimal marks that are usual in such a file, the likeliest first.
     marks: str = "."
+    #: The decimal mark, if the format fixes it.
     certain_mark: str | None = None
+    #: What was guessed or skipped. Reading may add to them.
     notes: list[str] = field(default_factory=list)
 
 

@@ -44,17 +44,9 @@ class Options:
         self.transpose = flag(self.transpose, "transpose")
         if self.totals not in (None, "skip", "keep"):
             raise InputError(f"totals is {self.totals!r}. Choose 'skip' or 'keep'.")
-        _row_numbers(self.rows)  # Refuse a wrong one before any file is opened.
-
-    @property
-    def row_numbers(self) -> range:
-        """The rows to read, counted from 1 as in messages."""
-        return _row_numbers(self.rows)
-
-    @property
-    def gaps(self) -> frozenset[str]:
-        """Every spelling of a missing cell, in lower case."""
-        return GAPS | {word.strip().lower() for word in self.na}
+        self.row_numbers = _row_numbers(self.rows)  # Counted from 1, as in messages.
+        # Every spelling of a missing cell, in lower case.
+        self.gaps = GAPS | {word.strip().lower() for word in self.na}
 
 
 def _row_numbers(rows: object) -> range:

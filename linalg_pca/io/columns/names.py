@@ -48,7 +48,7 @@ def resolve(requests: Sequence[str], names: Sequence[str], noun: str = "column")
         parts = [request] if request in position else map(str.strip, request.split(","))
         for part in parts:
             ends = [part] if part in position else part.split(":", 1)
-            places = [position[_existing(name, position, noun)] for name in ends]
+            places = [position[existing(name, position, noun)] for name in ends]
             found += names[min(places) : max(places) + 1]
     return found
 
@@ -70,16 +70,10 @@ def partition(requests: Sequence[str], names: Collection[str]) -> tuple[list[str
     return these, others
 
 
-def find_columns(wanted: Iterable[str], names: Sequence[str], noun: str = "column") -> list[str]:
-    """Return the column of each name. Lists and ranges are not expanded."""
-    known = dict.fromkeys(names)
-    return [_existing(composed(name), known, noun) for name in wanted]
-
-
-def model_columns(fitted: Sequence[str], names: Sequence[str], noun: str = "column") -> list[str]:
+def model_columns(fitted: Sequence[str], names: Sequence[str], noun: str) -> list[str]:
     """Return a model's columns. A data frame keeps spaces around a name, which text files lose."""
-    known = set(names)
-    return find_columns((name if name in known else name.strip() for name in fitted), names, noun)
+    known = dict.fromkeys(names)
+    return [existing(name if name in known else name.strip(), known, noun) for name in fitted]
 
 
 def most_gaps(names: Sequence[str], gaps: Array) -> str:
@@ -90,7 +84,9 @@ def most_gaps(names: Sequence[str], gaps: Array) -> str:
     return counts + and_more(len(worst) - len(shown))
 
 
-def _existing(name: str, names: Collection[str], noun: str) -> str:
+def existing(name: str, names: Collection[str], noun: str) -> str:
+    """Return the column of this name. Lists and ranges are not expanded."""
+    name = composed(name)
     if name in names:
         return name
     close = get_close_matches(name, list(names), n=1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.text import listed
 from linalg_pca.io.cells import are_measurements, is_gap, is_number, plain_values
-from linalg_pca.io.columns.names import column_names, find_columns, model_columns, resolve
+from linalg_pca.io.columns.names import column_names, existing, model_columns, resolve
 from linalg_pca.io.opened import OpenFile
 from linalg_pca.io.options import Options
 
@@ -117,9 +117,7 @@ class Choices:
         self._names = names
         self._for_a_model = bool(fitted)
         self._chosen = model_columns(fitted, names, noun) if fitted else expand(options.columns)
-        self._weights = None
-        if options.weights is not None:
-            [self._weights] = find_columns([options.weights], names, noun)
+        self._weights = None if options.weights is None else existing(options.weights, names, noun)
         self.set_aside = dict.fromkeys(expand(options.exclude), EXCLUDED)
         self.set_aside |= dict.fromkeys(expand(options.labels), LABEL)
         if self._weights:

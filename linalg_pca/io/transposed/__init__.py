@@ -47,9 +47,9 @@ class TransposedStream(TableStream):
 
         preferred = resolve(for_columns.labels, parts.names)
         n_rows = len(self._file.rows)
-        self._naming = name_rows(self._file.annotations, n_rows, preferred, fitted or ())
-        self.preface = self._naming.notes
-        self._position = {name: i for i, name in enumerate(self._naming.names)}
+        self._names, notes = name_rows(self._file.annotations, n_rows, preferred, fitted or ())
+        self.preface = notes
+        self._position = {name: i for i, name in enumerate(self._names)}
         self._sample_label = distinct([*self._position, SAMPLE])[-1]
         with naming_in_errors(parts.first.name):
             self.roles = self._row_roles(for_rows, fitted)
@@ -123,7 +123,7 @@ class TransposedStream(TableStream):
         return file.words[i] or list(map(file.notations[i].spelled, file.numbers[i]))
 
     def _row_roles(self, options: Options, fitted: Sequence[str] | None) -> Roles:
-        names = self._naming.names
+        names = self._names
         if fitted and self._rows(options.columns):
             raise InputError("The model names its own variables. Give --columns only samples.")
         choices = Choices(names, options, fitted, self._rows, "row")
@@ -149,7 +149,7 @@ class TransposedStream(TableStream):
         Rows have no names while they are read, so --label X also keeps all of chromosome X.
         """
         file = self._file
-        for i, name in enumerate(self._naming.names):
+        for i, name in enumerate(self._names):
             words = file.words[i]
             if not words or name in set_aside:
                 continue
@@ -176,7 +176,7 @@ class TransposedStream(TableStream):
     def _require_no_rounded_integers(self) -> None:
         """Check the rows that are in the first file's sample, since only their digits are known."""
         first_rows = zip(*(self.parts.sample[name] for name in self._columns.used), strict=True)
-        names = self._naming.names[len(self.parts.opened_first.extra_headers) :]
+        names = self._names[len(self.parts.opened_first.extra_headers) :]
         sample = dict(zip(names, first_rows, strict=False))
         judged = [name for name in self.roles.used if name in sample]
         rounded = RoundedIntegers(sample, judged)

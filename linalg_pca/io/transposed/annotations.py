@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -101,21 +100,13 @@ def _is_an_axis(opened: OpenFile) -> bool:
     return len(values) >= MIN_COUNTER_ROWS and bool(is_monotonic(values))
 
 
-class RowNames(NamedTuple):
-    """The names, the column that gave them, and what a reader should know about them."""
-
-    names: list[str]
-    column: str | None
-    notes: list[str]
-
-
 def name_rows(
     annotations: Annotations, n_rows: int, preferred: Collection[str], fitted: Collection[str]
-) -> RowNames:
-    """Name the rows by the column that holds a model's `fitted` names, or else the likeliest."""
+) -> tuple[list[str], list[str]]:
+    """Return the rows' names, and notes on them. A column of a model's `fitted` names is best."""
     if not annotations:
         note = f"Transposed the table. No column names its rows, so they are V1 to V{n_rows}."
-        return RowNames([f"V{i + 1}" for i in range(n_rows)], None, [note])
+        return [f"V{i + 1}" for i in range(n_rows)], [note]
 
     column = _naming_column(annotations, preferred, set(fitted))
     notes = [f"Transposed the table. Its rows are the variables, named by {column!r:.60}."]
@@ -127,7 +118,7 @@ def name_rows(
         names, added = _made_distinct(names, set(repeated), annotations)
         count = counted(len(repeated), "repeated name")
         notes.append(f"Kept every row of {count}, told apart by {added}: {listed(repeated, 3)}.")
-    return RowNames(names, column, notes)
+    return names, notes
 
 
 def _naming_column(annotations: Annotations, preferred: Collection[str], fitted: set[str]) -> str:
