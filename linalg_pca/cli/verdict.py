@@ -9,8 +9,10 @@ from rich.table import Table
 
 from linalg_pca.core.results import Array
 from linalg_pca.core.text import printable
+from linalg_pca.io.cells import json_value
+from linalg_pca.verify.inputs import Attempt
 from linalg_pca.verify.report import Check
-from linalg_pca.verify.trial import EXTREME, ORDINARY, Attempt, Failure, Trial, as_code, grade_of
+from linalg_pca.verify.trial import EXTREME, ORDINARY, Failure, Trial, as_code, grade_of
 
 _RESULTS = {True: "passed", False: "FAILED", None: "not tried"}
 # A failure lists this many values, and shows vectors with up to this many entries in all.
@@ -151,13 +153,8 @@ def _failure_record(failure: Failure) -> dict[str, Any]:
     return {
         "input": failure.matrix.tolist(),
         "k": failure.k,
-        "returned": list(map(_with_nulls, _returned_arrays(failure))),
-        "expected": list(map(_with_nulls, failure.expected or ())),
+        "returned": list(map(json_value, _returned_arrays(failure))),
+        "expected": list(map(json_value, failure.expected or ())),
         "reason": failure.report.reason,
         "cause": failure.cause,
     }
-
-
-def _with_nulls(array: Array) -> Any:
-    """JSON has no NaN or infinity."""
-    return np.where(np.isfinite(array), array.astype(object), np.array(None)).tolist()

@@ -12,11 +12,10 @@ import numpy as np
 
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array, EighResult
-from linalg_pca.verify.answers import NoAnswer
-from linalg_pca.verify.inputs import TrialTask
+from linalg_pca.verify.inputs import Attempt, TrialTask
 from linalg_pca.verify.measures import largest, top_exponent
 from linalg_pca.verify.pairs import eigenpairs
-from linalg_pca.verify.tasks import PCA
+from linalg_pca.verify.tasks import PCA, TOP
 
 # If the largest entry is between 2⁻³ and 2³, the input's scale cannot be the cause.
 _ORDINARY_EXPONENT = 3
@@ -26,46 +25,43 @@ _EXTREME_EXPONENT = 40
 _SAME_SHARE = 1e-5
 
 
-def likely_cause(task: TrialTask, given: Array, k: int | None, returned: Any) -> str:
+def likely_cause(task: TrialTask, failure: Attempt) -> str:
     """Return a sentence on why this answer failed, or "" if no cause can be confirmed."""
     with np.errstate(all="ignore"):
         return (
-            _confirmed_mistake(task, given, k, returned)
-            or _dependence_on_scale(task, given, k)
-            or _missed_pair(task, given, k, returned)
+            _confirmed_mistake(task, failure)
+            or _dependence_on_scale(task, failure.matrix, failure.k)
+            or _missed_pair(task, failure)
         )
 
 
-def _confirmed_mistake(task: TrialTask, given: Array, k: int | None, returned: Any) -> str:
-    suspected = list(_mistakes(task, given, k, returned))
+def _confirmed_mistake(task: TrialTask, failure: Attempt) -> str:
+    suspected = list(_mistakes(task, failure))
     if not suspected:
         return ""
     easiest, *harder = task.generic_inputs()
     # A solver that fails on the easiest input says nothing more by failing on the others.
-    generic = harder if _solves(task, *easiest) else [easiest]
-    confirmed: set[str] = set()
-    for other, other_k in generic:
-        answer = _answer(task, other, other_k)
-        if not _is_right(task, other, other_k, answer):
-            confirmed.update(_mistakes(task, other, other_k, answer))
+    generic = [easiest] if task.attempt(*easiest).failed else harder
+    confirmed = {mistake for other in generic for mistake in _mistakes(task, task.attempt(*other))}
     return next((mistake for mistake in suspected if mistake in confirmed), "")
 
 
-def _mistakes(task: TrialTask, given: Array, k: int | None, returned: Any) -> Iterator[str]:
-    """Yield each common mistake that would explain this answer."""
-    if returned is None:
+def _mistakes(task: TrialTask, attempt: Attempt) -> Iterator[str]:
+    """Yield each common mistake that would explain this answer, if it is wrong."""
+    given, k, returned = attempt.matrix, attempt.k, attempt.returned
+    if returned is None or not attempt.failed:
         return
     values, vectors = (returned, None) if task.values_only else returned
     with suppress(ValueError):  # The answer's shapes may not fit together.
         for mistake, corrected in _corrected_answers(task, given, values, vectors):
-            if _is_right(task, given, k, corrected):
+            if task.judge(given, k, corrected).acceptable:
                 yield mistake
     with suppress(InputError):
         pairs = task.pairs(given, k, returned)
         if task.name == PCA:
             if _is_uncentred(task, given, k, pairs):
                 yield "The table was not centred. Subtract each column's mean first."
-        elif _are_true_pairs(task, given, k, returned):
+        elif _are_true_pairs(task, attempt):
             spectrum = task.expected(given, None).eigenvalues
             yield from _wrong_choices(spectrum, np.sort(pairs.eigenvalues))
 
@@ -112,20 +108,17 @@ def _is_uncentred(task: TrialTask, table: Array, k: int | None, pairs: EighResul
     for divisor in n_rows - 1, n_rows:
         variances = pairs.eigenvalues * (2 * divisor / (2 * n_rows - 1))
         corrected = variances if task.values_only else (variances, pairs.eigenvectors)
-        if _is_right(task, mirrored, k, corrected):
+        if task.judge(mirrored, k, corrected).acceptable:
             return True
     return False
 
 
-def _are_true_pairs(task: TrialTask, given: Array, k: int | None, returned: Any) -> bool:
+def _are_true_pairs(task: TrialTask, attempt: Attempt) -> bool:
     """Return whether a solver of the top pairs found k eigenpairs, whichever they are."""
-    if task.name == PCA or k is None or task.values_only or returned is None:
+    if task.name != TOP or task.values_only or attempt.report.fault:
         return False
-    try:
-        pairs = task.pairs(given, k, returned)
-    except InputError:
-        return False
-    return eigenpairs(given, *pairs, tol=task.tol, top=False).acceptable
+    pairs = task.pairs(attempt.matrix, attempt.k, attempt.returned)
+    return eigenpairs(attempt.matrix, *pairs, tol=task.tol, top=False).acceptable
 
 
 def _wrong_choices(spectrum: Array, found: Array) -> Iterator[str]:
@@ -155,9 +148,9 @@ def _dependence_on_scale(task: TrialTask, given: Array, k: int | None) -> str:
     generic, generic_k = task.generic_inputs()[0]
     extreme_exponent = np.sign(exponent) * max(abs(exponent), _EXTREME_EXPONENT)
     depends_on_scale = (
-        _solves(task, _at_scale(given, 0), k)
-        and _solves(task, _at_scale(generic, 0), generic_k)
-        and not _solves(task, _at_scale(generic, extreme_exponent), generic_k)
+        not task.attempt(_at_scale(given, 0), k).failed
+        and not task.attempt(_at_scale(generic, 0), generic_k).failed
+        and task.attempt(_at_scale(generic, extreme_exponent), generic_k).failed
     )
     if not depends_on_scale:
         return ""
@@ -173,30 +166,13 @@ def _at_scale(given: Array, exponent: int) -> Array:
     return np.ldexp(given, exponent - top_exponent(given))
 
 
-def _missed_pair(task: TrialTask, given: Array, k: int | None, returned: Any) -> str:
-    if not _are_true_pairs(task, given, k, returned):
+def _missed_pair(task: TrialTask, failure: Attempt) -> str:
+    if not _are_true_pairs(task, failure):
         return ""
-    generic, generic_k = task.generic_inputs()[0]
-    answer = _answer(task, generic, generic_k)
-    is_right = _is_right(task, generic, generic_k, answer)
-    if not is_right and _are_true_pairs(task, generic, generic_k, answer):
+    generic = task.attempt(*task.generic_inputs()[0])
+    if generic.failed and _are_true_pairs(task, generic):
         return "These are true pairs, but not the largest. Check how they are chosen."
     return (
         "These are true pairs, but a larger one was missed. If the solver iterates from a fixed "
         "vector, start at random."
     )
-
-
-def _answer(task: TrialTask, given: Array, k: int | None) -> Any:
-    try:
-        return task.ask(given, k)
-    except NoAnswer:
-        return None
-
-
-def _is_right(task: TrialTask, given: Array, k: int | None, returned: Any) -> bool:
-    return returned is not None and task.judge(given, k, returned).acceptable
-
-
-def _solves(task: TrialTask, given: Array, k: int | None) -> bool:
-    return _is_right(task, given, k, _answer(task, given, k))

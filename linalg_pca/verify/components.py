@@ -118,17 +118,13 @@ def pca(table: Any, fit: Any, *, weights: Any = None, tol: float | None = None) 
 class _Fit(NamedTuple):
     """What any fit claims. The defaults are assumed of one that gives only variances and axes."""
 
-    #: The variances and the axes, not yet validated.
+    #: The variances and the axes, not yet validated. A `result` gives standard deviations instead,
+    #: which can be in range where σ² is not.
     answer: Any
-    #: Whether `answer` has standard deviations instead, which can be in range where σ² is not.
-    has_deviations: bool = False
     feature_names: Any = None
     missing: str = "raise"
-    has_imputed_cells: bool = False
     ddof: float = 1
     centered: bool = True
-    #: What each column was divided by: "deviation", "pareto" (its root), an array, or None.
-    scale: Array | str | None = None
     tol: float = 0
     #: A `PCAResult`. Its means, deviations and totals are further claims to check.
     result: Any = None
@@ -146,25 +142,13 @@ def _read_fit(fit: Any) -> _Fit:
         return _Fit(answer)
     return _Fit(
         (fit.standard_deviations, fit.axes),
-        has_deviations=True,
         feature_names=fit.feature_names,
         missing=fit.missing,
-        has_imputed_cells=fit._imputation is not None,
         ddof=fit.ddof,
         centered=fit.centered,
-        scale=_scale_option(fit),
         tol=ITERATIVE_TOL if fit.solver in ITERATIVE else 0,
         result=fit,
     )
-
-
-def _scale_option(result: Any) -> Array | str | None:
-    """Only divisors that the caller gave are taken from the result. Others are recomputed."""
-    if not result._is_scaled:
-        return None
-    if result.standardized:
-        return "deviation"
-    return "pareto" if result._scale_rule == "pareto" else result.scale
 
 
 def _rows(table: Table, weights: Any) -> tuple[Array, Array]:
@@ -181,7 +165,7 @@ def _rows(table: Table, weights: Any) -> tuple[Array, Array]:
 
 def _without_gaps(table: Table, weights: Any, fit: _Fit) -> tuple[Table, Any]:
     """Return the rows and weights that the fit's rule for gaps leaves."""
-    if fit.has_imputed_cells:
+    if fit.result._imputation is not None:
         raise InputError(
             "The fit does not hold the cells that it imputed, so it cannot be checked against a "
             "table with gaps. Fit and verify the table that impute returns."
@@ -232,7 +216,7 @@ def _require_the_fitted_table(x: Array, weights: Array, fit: _Fit) -> None:
 def _deviations_and_axes(fit: _Fit, n_columns: int) -> tuple[Array, Array]:
     """A negative variance gives a negative deviation, so that it fails the checks."""
     values, axes = well_formed(n_columns, *unpacked(fit.answer))
-    if fit.has_deviations:
+    if fit.result is not None:
         return values, axes
     return np.sign(values) * np.sqrt(np.abs(values), dtype=np.float64), axes
 
@@ -269,20 +253,21 @@ def _centre(x: Array, weights: Array, table: Table, fit: _Fit) -> _Columns:
     deviations = max_abs * np.sqrt(weights @ (x / max_abs) ** 2 / (weights.sum() - fit.ddof))
     mean = _base(table) + origin + remainder
     roundings = table.epsilon * np.hypot(mean, deviations)
-    if fit.scale is not None:
+    if fit.result is not None and fit.result._is_scaled:
         varies = columns_that_vary(mean, deviations, table.epsilon)
         deviations *= varies
-        divisors = _divisors(fit.scale, deviations)
+        divisors = _divisors(fit.result, deviations)
         x *= varies
         x /= divisors
         roundings = varies * roundings / divisors
     return _Columns(origin, remainder, max_abs, deviations, roundings)
 
 
-def _divisors(scale: Array | str, deviations: Array) -> Array:
-    if not isinstance(scale, str):
-        return scale
-    return np.sqrt(_or_one(deviations)) if scale == "pareto" else _or_one(deviations)
+def _divisors(result: Any, deviations: Array) -> Array:
+    """Only divisors that the caller gave are taken from the result. Others are recomputed."""
+    if result.standardized:
+        return _or_one(deviations)
+    return np.sqrt(_or_one(deviations)) if result._scale_rule == "pareto" else result.scale
 
 
 def _column_checks(columns: _Columns, table: Table, result: Any, limit: float) -> list[Check]:

@@ -10,9 +10,10 @@ import numpy as np
 
 from linalg_pca import gallery
 from linalg_pca.core.results import Array
-from linalg_pca.verify.answers import Solver, call
+from linalg_pca.verify.answers import Halted, NoAnswer, Solver, call
 from linalg_pca.verify.measures import correct_digits, largest, top_exponent
 from linalg_pca.verify.reference import definite_eigenvalues, reference_pairs
+from linalg_pca.verify.report import Report
 from linalg_pca.verify.tasks import FULL, Task
 
 Families = dict[str, list[Array]]
@@ -34,6 +35,23 @@ _DRAWN_EXPONENT = {np.float64: 100, np.float32: 12}
 _FLOAT32_EXPONENT = 100
 # float32 has too few digits for the offset of a timestamp, so drawn tables get this one.
 _DRAWN_OFFSET = {np.float64: 10**9, np.float32: 100}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One call: its matrix or table, its k if it had one, what came back, and the verdict."""
+
+    matrix: Array
+    k: int | None
+    returned: Any
+    report: Report
+    #: Whether the solver crashed or ran out of time.
+    halted: bool = False
+
+    @property
+    def failed(self) -> bool:
+        """Whether the answer neither passed nor was a near miss."""
+        return not self.report.acceptable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +91,13 @@ class TrialTask(Task, ABC):
         """Return the solver's answer, or raise `NoAnswer`."""
         returned = call(partial(self.answer, self.solve), given, k)
         return deepcopy(returned)  # The solver may write its next answer into the same arrays.
+
+    def attempt(self, given: Array, k: int | None) -> Attempt:
+        try:
+            returned = self.ask(given, k)
+        except NoAnswer as error:
+            return Attempt(given, k, None, Report(fault=str(error)), isinstance(error, Halted))
+        return Attempt(given, k, returned, self.judge(given, k, returned))
 
     def in_type(self, given: Array, max_exponent: int = _FLOAT32_EXPONENT) -> Array:
         """Return an input in the task's type, scaled by a power of two if it would not fit."""
@@ -192,7 +217,7 @@ class PCATask(TrialTask):
 
     def _digits_on(self, table: Array) -> float:
         k = self.ks(table)[-1]
-        return self.check(table, self.pairs(table, k, self.ask(table, k))).digits or 0.0
+        return self.judge(table, k, self.ask(table, k)).digits or 0.0
 
     def generic_inputs(self) -> list[tuple[Array, int | None]]:
         off_centre = _correlated_table(_GENERIC_ORDER) + np.arange(_GENERIC_ORDER)

@@ -62,17 +62,16 @@ class Task:
 
     def judge(self, given: Array, k: int | None, returned: Any) -> Report:
         try:
-            report = self.check(given, self.pairs(given, k, returned))
+            pairs = self.pairs(given, k, returned)
+            if self.name == PCA:
+                report = components.pca(given, pairs, tol=self.tol)
+            else:
+                report = eigenpairs(given, *pairs, tol=self.tol)
         except InputError as error:
             return Report(fault=str(error))
         if self.values_only and report.checks:
             return replace(report, checks=(report["eigenvalues"],))
         return report
-
-    def check(self, given: Array, pairs: EighResult) -> Report:
-        if self.name == PCA:
-            return components.pca(given, pairs, tol=self.tol)
-        return eigenpairs(given, *pairs, tol=self.tol)
 
     def pairs(self, given: Array, k: int | None, returned: Any) -> EighResult:
         """Return the answer as pairs. With `values_only`, the vectors are placeholders."""

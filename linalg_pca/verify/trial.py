@@ -11,9 +11,8 @@ import numpy as np
 from linalg_pca import gallery
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array, EighResult
-from linalg_pca.verify.answers import Halted, NoAnswer
 from linalg_pca.verify.causes import likely_cause
-from linalg_pca.verify.inputs import Families, TrialTask
+from linalg_pca.verify.inputs import Attempt, Families, TrialTask
 from linalg_pca.verify.measures import largest
 from linalg_pca.verify.report import Report
 
@@ -30,23 +29,6 @@ _MAX_SIMPLE_ENTRY = 3
 _ONLY_BY_NAME = {"few values"}
 # A table that is longer than this is shown as its distinct rows and their counts.
 _MAX_LISTED_ROWS = 1000
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """One call: its matrix or table, its k if it had one, what came back, and the verdict."""
-
-    matrix: Array
-    k: int | None
-    returned: Any
-    report: Report
-    #: Whether the solver crashed or ran out of time.
-    halted: bool = False
-
-    @property
-    def failed(self) -> bool:
-        """Whether the answer neither passed nor was a near miss."""
-        return not self.report.acceptable
 
 
 @dataclass(frozen=True)
@@ -175,7 +157,10 @@ def run(task: TrialTask, examples: int, chosen: Iterable[str] | None) -> Trial:
             return Trial(attempts, grades, smallest_failure, digits=0)
     if not attempts:
         raise InputError("These options leave no input to try. Choose more families or sizes.")
-    digits = _digits(task)
+    try:
+        digits = task.digits()
+    except InputError:
+        digits = 0
     grades[RELATIVE] = digits >= RELATIVE_DIGITS[task.dtype]
     return Trial(attempts, grades, smallest_failure, digits)
 
@@ -217,18 +202,10 @@ def _until_failure(task: TrialTask, inputs: Iterable[Array]) -> list[Attempt]:
     attempts = []
     for given in inputs:
         for k in task.ks(given):
-            attempts.append(_attempt(task, given, k))
+            attempts.append(task.attempt(given, k))
             if attempts[-1].failed:
                 return attempts
     return attempts
-
-
-def _attempt(task: TrialTask, given: Array, k: int | None) -> Attempt:
-    try:
-        returned = task.ask(given, k)
-    except NoAnswer as error:
-        return Attempt(given, k, None, Report(fault=str(error)), isinstance(error, Halted))
-    return Attempt(given, k, returned, task.judge(given, k, returned))
 
 
 def _shrunk(task: TrialTask, strategy: Any, examples: int) -> list[Attempt]:
@@ -267,7 +244,7 @@ def _simplest(task: TrialTask, failures: list[Attempt]) -> Attempt:
     for failure in failures:
         for given in _rounded(failure.matrix):
             if np.isfinite(given).all() and task.accepts(given):
-                retried = _attempt(task, given, failure.k)
+                retried = task.attempt(given, failure.k)
                 if retried.halted:
                     return retried
                 if retried.failed:
@@ -283,13 +260,5 @@ def _rounded(given: Array) -> list[Array]:
 
 
 def _explained(task: TrialTask, attempt: Attempt) -> Failure:
-    given, k = attempt.matrix, attempt.k
-    cause = likely_cause(task, given, k, attempt.returned)
-    return Failure(**vars(attempt), expected=task.expected(given, k), cause=cause)
-
-
-def _digits(task: TrialTask) -> float:
-    try:
-        return task.digits()
-    except InputError:
-        return 0
+    expected = task.expected(attempt.matrix, attempt.k)
+    return Failure(**vars(attempt), expected=expected, cause=likely_cause(task, attempt))
