@@ -23,7 +23,7 @@ from linalg_pca.estimator.attributes import (
     read_scale,
     read_variances,
 )
-from linalg_pca.estimator.gaussian import n_columns_in_use, noise_variance
+from linalg_pca.estimator.gaussian import noise_variance
 from linalg_pca.fit.linear_map import LinearMap
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.fitting.pca import pca_of_factor
@@ -82,7 +82,7 @@ def rebuilt_gaussian(fit: PCAResult | None, attributes: Attributes, missing: str
     of_factor = pca_of_factor(factor, fit.empty_columns if fit else ())
 
     rebuilt_variances = of_factor.variances + noise
-    residual = noise * (n_columns_in_use(of_factor) - of_factor.n_components)
+    residual = noise * (of_factor._n_columns_in_use - of_factor.n_components)
     column_deviations = np.sqrt(of_factor.column_deviations**2 + noise)
     column_deviations[of_factor._is_empty] = 0
     scale = read_scale(attributes, d)

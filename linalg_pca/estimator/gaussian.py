@@ -19,12 +19,13 @@ from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.fit.as_fitted import require_fitted_width, score_unit
 from linalg_pca.fit.components import Components
-from linalg_pca.fit.incomplete import Completed, GapModel, estimated_blocks, gap_places
+from linalg_pca.fit.incomplete import Completed, GapModel, estimated_blocks
 from linalg_pca.fit.residuals import split_complete
 from linalg_pca.fitting.pca import pca_of_factor
 from linalg_pca.products.dense import product, squared_lengths
-from linalg_pca.tables.passes import as_centred
-from linalg_pca.tables.table import Fill, Table
+from linalg_pca.tables.description import gap_places
+from linalg_pca.tables.known_means import require_finite_known_cells
+from linalg_pca.tables.table import Table
 
 #: I − WWᵀ cancels in a column that lies almost within the span of the axes. Projecting the result
 #: again shrinks its error by ε each time, so this many serve columns in very different units.
@@ -45,15 +46,11 @@ def noise_deviation(fit: Components) -> float:
 
 def mean_variance(fit: Components) -> float:
     """Return what the noise variance would be if no component were kept."""
-    return fit.total_variance / min(fit.n_rows, n_columns_in_use(fit))
-
-
-def n_columns_in_use(fit: Components) -> int:
-    return len(fit.axes) - len(fit.empty_columns)
+    return fit.total_variance / min(fit.n_rows, fit._n_columns_in_use)
 
 
 def _n_dropped(fit: Components) -> int:
-    return max(min(fit.n_rows, n_columns_in_use(fit)) - fit.n_components, 1)
+    return max(min(fit.n_rows, fit._n_columns_in_use) - fit.n_components, 1)
 
 
 def covariance(fit: Components) -> Array:
@@ -107,7 +104,7 @@ def _of_complete_rows(fit: Components, table: Table) -> Array:
     # Off all the components.
     if fit._has_residual:
         noise = noise_deviation(fit)
-        n_outside = n_columns_in_use(fit) - fit.n_components
+        n_outside = fit._n_columns_in_use - fit.n_components
         squared_distances += rows.residuals / (noise / unit) ** 2
         dimension += n_outside
         log_volume += n_outside * math.log(noise)
@@ -123,14 +120,13 @@ def _log_stretch(fit: Components) -> float:
     """Return the log of how much undoing the scaling stretches the Gaussian's volume."""
     if not fit._is_scaled:
         return 0.0
-    is_signal = fit._is_signal
-    fills_the_space = fit._has_residual or is_signal.sum() == n_columns_in_use(fit)
+    fills_the_space = fit._has_residual or fit._signal_rank == fit._n_columns_in_use
     if fills_the_space:
         return float(np.log(fit.scale[~fit._is_empty]).sum())
 
     # The volume that the stretched axes span is the product of their singular values.
     # `pca` finds the small ones accurately, however far apart the columns' units are.
-    stretched = fit.axes[:, is_signal].T * fit.scale
+    stretched = fit.axes[:, fit._is_signal].T * fit.scale
     singular_values = pca_of_factor(stretched, fit.empty_columns).standard_deviations
     return float(np.log(singular_values[: len(stretched)]).sum())
 
@@ -150,7 +146,7 @@ def log_likelihoods(fit: Components, table: Table) -> Array:
         return _of_complete_rows(fit, table)
     if fit._has_residual:
         noise = noise_deviation(fit)
-    elif np.count_nonzero(fit._is_signal) == n_columns_in_use(fit):
+    elif fit._signal_rank == fit._n_columns_in_use:
         noise = fit._score_divisors.min() / 2  # With every axis, any σ² below λ gives one model.
     else:
         return _pattern_by_pattern(fit, table)
@@ -172,9 +168,7 @@ def _log_peaks(fit: Components, block: Completed, noise_deviation: float) -> Arr
 
 def _pattern_by_pattern(fit: Components, table: Table) -> Array:
     require_fitted_width(fit, table)
-    zeros = np.zeros(table.n_columns)
-    # A bad cell is named now, while its row still has its number.
-    as_centred(replace(table, fill=Fill(zeros, zeros))).require_finite()
+    require_finite_known_cells(table)  # Now, while a bad cell's row still has its number.
     rows, columns = gap_places(table)
     starts = rows.searchsorted(np.arange(1, table.n_rows))
     rows_with = defaultdict(list)

@@ -107,5 +107,4 @@ def with_scale_in_order(settings: Settings, X: Any) -> Settings:
     """Match divisors to a pandas frame's labels now, since any that are not strings are dropped."""
     if not (isinstance(settings.scale, Divisors) and hasattr(type(X), "isetitem")):
         return settings
-    divisors = settings.scale_of(X.shape[1], column_names(X.columns))
-    return settings._replace(scale=Divisors(divisors, None))
+    return settings.for_columns(X.shape[1], column_names(X.columns))

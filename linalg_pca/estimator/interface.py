@@ -274,9 +274,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             set_columns(self, moments.n_columns, moments.names)
             history = History()
         else:
-            history = self.__dict__.get("_history") or History(
-                obstacle="components_ was set by hand"
-            )
+            history = self.__dict__.get("_history", History(obstacle="components_ was set by hand"))
             earlier = history.moments_to_add_to(settings, self.missing)
             has_no_rows = not is_dask(X) and getattr(X, "shape", None) == (0, earlier.n_columns)
             if has_no_rows:

@@ -214,6 +214,10 @@ class Components(LinearMap):
         return self.standard_deviations > self._component_rounding
 
     @property
+    def _signal_rank(self) -> int:
+        return int(np.count_nonzero(self._is_signal))
+
+    @property
     def _has_residual(self) -> bool:
         """Whether the dropped components together vary by more than that rounding."""
         return self.residual_deviation > self._residual_rounding

@@ -30,6 +30,7 @@ from linalg_pca.eigen.factors.small_systems import solve_each
 from linalg_pca.fit.as_fitted import centred_as_fitted, checked_scores, require_fitted_width
 from linalg_pca.fit.components import Components
 from linalg_pca.fit.linear_map import LinearMap
+from linalg_pca.tables.description import gap_places
 from linalg_pca.tables.table import Fill, Table
 
 #: What is done about gaps by default, for each way that a fit can have treated its own.
@@ -83,8 +84,7 @@ def completed(fit: Components, table: Table, missing: str | None) -> Iterator[Co
     rule = gap_rule(fit, missing)
     if rule == "raise" or not table.has_gaps():
         yield Completed(table)
-        return
-    if rule == "mean":
+    elif rule == "mean":
         yield with_means(fit, table)
     else:
         yield from estimated_blocks(fit, GapModel.of(fit), table)
@@ -138,16 +138,6 @@ def _estimated(fit: Components, model: "GapModel", table: Table) -> Completed:
     return Completed(copy, rows[takes_part], columns[takes_part], log_determinants)
 
 
-def gap_places(table: Table) -> tuple[Array, Array]:
-    """Return the row and column of each gap, row by row."""
-    x = table.values
-    if not table.is_sparse:
-        rows, columns = np.nonzero(np.isnan(x))
-        return rows, columns
-    entries = np.flatnonzero(np.isnan(x.data))
-    return x.indptr.searchsorted(entries, side="right") - 1, x.indices[entries]
-
-
 class Estimates(NamedTuple):
     """The scaled value of each gap, and log det(I − BBᵀ) for each row: zero if it has no gaps."""
 
@@ -165,7 +155,7 @@ class GapModel(NamedTuple):
     def of(cls, fit: Components) -> "GapModel":
         """Return the fit's model, with σ² estimated from the variance that the fit leaves."""
         n_varying = int(np.count_nonzero(fit.column_deviations))
-        rank = int(np.count_nonzero(fit._is_signal))
+        rank = fit._signal_rank
         if not fit._has_residual and max(fit.n_rows - 1, 2) <= rank < n_varying:
             # The residual is zero only because there were few rows. So σ² is estimated from the
             # smaller half of the components.

@@ -63,6 +63,10 @@ class LinearMap:
         return np.isin(np.arange(len(self.axes)), self.empty_columns)
 
     @property
+    def _n_columns_in_use(self) -> int:
+        return len(self.axes) - len(self.empty_columns)
+
+    @property
     def _is_scaled(self) -> bool:
         return self._divisors is not None
 

@@ -43,9 +43,9 @@ def scores_of(linear_map: LinearMap, table: Table, blocks: Iterable[Completed]) 
     return _scores_on(axes, unit, linear_map, table, blocks)
 
 
-def plain_scores(fit: Components, table: Table, missing: str | None = None) -> Array:
+def plain_scores(fit: Components, table: Table) -> Array:
     """Return the scores in the scaled units of the columns, even if the fit is whitened."""
-    return _scores_on(fit.axes, 1.0, fit, table, completed(fit, table, missing))
+    return _scores_on(fit.axes, 1.0, fit, table, completed(fit, table, None))
 
 
 def rotated_scores(
@@ -83,16 +83,13 @@ def mixed_rows(linear_map: LinearMap, scores: Table, mixing: Array, names: list[
         scores = scores.matched(tuple(names))
     if scores.n_columns != len(names):
         raise InputError(f"The scores have {scores.n_columns} columns. Pass all {len(names)}.")
+    mean = linear_map._exact_mean()
+    dtype = _result_type(linear_map, scores)
     if not names:  # An estimator may keep no component.
-        return np.tile(linear_map._exact_mean(), (scores.n_rows, 1)).astype(
-            _result_type(linear_map, scores)
-        )
+        return np.tile(mean, (scores.n_rows, 1)).astype(dtype)
     # The kernel that projects serves here too: y is left uncentred, and the mean is its offset.
-    y = as_centred(scores)
     unscaled = mixing.T * linear_map.scale if linear_map._is_scaled else mixing.T.astype(np.float64)
-    return checked_scores(
-        y, unscaled, _result_type(linear_map, scores), offset=linear_map._exact_mean()
-    )
+    return checked_scores(as_centred(scores), unscaled, dtype, offset=mean)
 
 
 def _result_type(linear_map: LinearMap, table: Table) -> Any:

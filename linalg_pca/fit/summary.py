@@ -124,7 +124,7 @@ def gaps_in_brief(fit: Components) -> str:
 
 
 def _filled_share(fit: Components) -> float:
-    return fit.n_filled_cells / (fit.n_rows * (len(fit.axes) - len(fit.empty_columns)))
+    return fit.n_filled_cells / (fit.n_rows * fit._n_columns_in_use)
 
 
 def _percent(share: float) -> str:
@@ -210,16 +210,25 @@ def variable_grid(
 ) -> Grid:
     """Return the leading part of a variables-by-components array."""
     shown = values[:, : min(MAX_AXES, fit.rank)]
+    variables = leading_variables(shown, MAX_VARIABLES)
+    return grid_of_variables(fit, caption, shown, variables, name_width)
+
+
+def grid_of_variables(
+    fit: Components, caption: str, values: Array, variables: Array, name_width: int
+) -> Grid:
+    """Return these variables' rows of `values`. The caption says what is left out."""
     names = fit.variable_names
+    k = values.shape[1]
     rows = [
-        [shortened(names[j], name_width), *(f"{value:z.4f}" for value in shown[j])]
-        for j in leading_variables(shown, MAX_VARIABLES)
+        [shortened(names[j], name_width), *(f"{value:z.4f}" for value in values[j])]
+        for j in variables
     ]
     cuts = []
-    if fit.rank > MAX_AXES:
-        cuts.append(f"the first {MAX_AXES} components")
-    if len(names) > MAX_VARIABLES:
-        cuts.append(f"the {MAX_VARIABLES} strongest of {len(names):,} variables")
+    if k < fit.rank:
+        cuts.append(f"the first {k} components")
+    if len(variables) < len(names):
+        cuts.append(f"the {len(variables)} strongest of {len(names):,} variables")
     if cuts:
         caption += f" ({'; '.join(cuts)})"
-    return Grid(caption, ["", *fit.component_names[: shown.shape[1]]], rows)
+    return Grid(caption, ["", *fit.component_names[:k]], rows)

@@ -41,8 +41,8 @@ def cut(job: Job, route: Route, measured: Measured, spectrum: Spectrum) -> Analy
     fit = _result(job, route, measured, spectrum, min(k, len(variances)))
     if isinstance(job.settings.n_components, str):  # It is "mle", so all have been kept until now.
         signal_variances = np.where(fit._is_signal, variances, 0)
-        d = job.centred.d - len(fit.empty_columns)
-        fit = fit.leading(most_likely_count(signal_variances, d, fit.sample_size))
+        k = most_likely_count(signal_variances, fit._n_columns_in_use, fit.sample_size)
+        fit = fit.leading(k)
     return Analysis(fit, spectrum, measured.exponent, job.description)
 
 

@@ -10,7 +10,6 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import CUSTOM, Solver
 from linalg_pca.fitting.count import Goal, checked_goal
 from linalg_pca.moments.mergeable import Moments
-from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.description import Description, rows_to_fit
 from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.passes.centred import Centred
@@ -26,8 +25,8 @@ class Settings(NamedTuple):
 
     n_components: Any
     standardize: bool
-    ddof: float
-    solver: Any
+    ddof: float = 1
+    solver: Any = "auto"
     center: bool = True
     scale: Any = None
 
@@ -53,9 +52,9 @@ class Settings(NamedTuple):
             return self.scale
         return "given"
 
-    def scale_of(self, d: int, names: Names) -> Any:
-        """Return None, "pareto", or the divisors in the order of these columns."""
-        return scale_for_columns(self.scale, d, names)
+    def for_columns(self, d: int, names: Names) -> "Settings":
+        """Return the settings with any divisors as an array, in the order of these columns."""
+        return self._replace(scale=scale_for_columns(self.scale, d, names))
 
 
 def _checked_solver_name(solver: Any) -> str:
@@ -113,9 +112,8 @@ class Job(NamedTuple):
     column_means: Array | None
 
 
-def read_rows(data: Any, settings: Settings, weights: Any, missing: str) -> Job:
+def read_rows(rows: Source | Moments, settings: Settings, weights: Any, missing: str) -> Job:
     """Apply `weights` and `missing`. A table is left where it is, and a stream is read once."""
-    rows = data if isinstance(data, Moments) else open_source(data)
     centring: Callable[..., Centred]
     if isinstance(rows, Table):
         table, weights, description = rows_to_fit(rows, weights, missing)
@@ -129,7 +127,7 @@ def read_rows(data: Any, settings: Settings, weights: Any, missing: str) -> Job:
         means = mean_of(centring(center=True))
     centred = centring(center=settings.center)
 
-    scale = settings.scale_of(centred.d, description.names)
+    scale = scale_for_columns(settings.scale, centred.d, description.names)
     divisor = description.divisor(settings.ddof)
     scaling = Scaling(divisor, settings.standardize, scale, description.epsilon)
     n_columns = centred.d - len(description.empty_columns)

@@ -157,9 +157,8 @@ def _fit_imputed(rows: Source | Moments, settings: Settings, weights: Any) -> An
         curve = _cross_validation(table, settings, weights, "impute")
     n_filled = _n_cells_to_impute(table, weights)
     if n_filled:
-        scale = settings.scale_of(table.n_columns, table.names)
         count = settings.n_components if curve is None else curve
-        table = imputed(table, count, settings.standardize, weights, scale=scale)
+        table = imputed(table, settings._replace(n_components=count), weights)
     # Gaps remain only in empty columns, which "mean" sets aside, and in rows of weight zero.
     analysis = _fit_chosen(table, settings, weights, "mean", curve)
     fit = replace(analysis.fit, missing="impute", n_filled_cells=n_filled, _column_means=None)
@@ -188,9 +187,7 @@ def _fit_chosen(
 def _cross_validation(
     rows: Table | Moments, settings: Settings, weights: Any, missing: str
 ) -> CrossValidation:
-    from linalg_pca.fitting.gaps.cross_validation import (
-        cross_validate,  # Most calls are spared the import.
-    )
+    from linalg_pca.fitting.gaps import cross_validation  # Most calls are spared the import.
 
     if isinstance(rows, Moments):
         rows._description.divisor(settings.ddof)  # It refuses too few rows.
@@ -201,15 +198,7 @@ def _cross_validation(
         table, weights = rows._sample.rows()
     else:
         table, weights = _checked_rows(rows, weights, missing, settings.ddof)
-    return cross_validate(
-        table,
-        standardize=settings.standardize,
-        center=settings.center,
-        scale=settings.scale_of(table.n_columns, table.names),
-        weights=weights,
-        ddof=settings.ddof,
-        to_impute=missing == "impute",
-    )
+    return cross_validation.cross_validate(table, settings, weights, to_impute=missing == "impute")
 
 
 def _checked_rows(table: Table, weights: Any, missing: str, ddof: float) -> tuple[Table, Any]:

@@ -60,7 +60,12 @@ class ScatterFactor:
 
     @classmethod
     def of(cls, centred: Centred) -> "ScatterFactor":
-        factor = _factor_of_rows(centred) if centred.total_weight else np.empty((0, centred.d))
+        if not centred.total_weight:
+            factor = np.empty((0, centred.d))
+        elif centred.n <= max_unreduced_rows(centred.d):
+            factor = _centred_rows(centred)
+        else:
+            factor = _reduced_rows(centred)
         origin, remainder = centred.mean()
         return cls(centred.total_weight, origin, remainder, (factor,))
 
@@ -131,13 +136,6 @@ def _stacked(heavy: ScatterFactor, light: ScatterFactor) -> ScatterFactor:
     between_means = math.sqrt(heavy.weight / weight * light.weight) * delta[None]
     blocks = (*heavy.blocks, *light.blocks, between_means)
     return ScatterFactor(weight, origin, remainder, blocks, heavy.n_reductions)
-
-
-def _factor_of_rows(centred: Centred) -> Array:
-    """Measure the table, and return few rows F that have its scatter."""
-    if centred.n <= max_unreduced_rows(centred.d):
-        return _centred_rows(centred)
-    return _reduced_rows(centred)
 
 
 def _centred_rows(centred: Centred) -> Array:

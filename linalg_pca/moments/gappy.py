@@ -130,5 +130,5 @@ def _beside_its_gaps(table: Table) -> tuple[Array, Table]:
 
     more = (0, len(gap_columns))
     base = None if table.base is None else np.pad(table.base, more)
-    epsilon = np.pad(np.broadcast_to(table.epsilon, table.n_columns), more)
+    epsilon = np.pad(table.column_epsilons, more)
     return gap_columns, replace(table, values=values, base=base, epsilon=epsilon, fill=None)

@@ -92,12 +92,9 @@ class Moments:
         >>> Moments.of([[0, 1], [3, 4]], weights=[2, 1])
         Moments(n_rows=2, weight=3.0)
         """
+        sample = flag(sample, "sample")
         of_block = partial(
-            _of_block,
-            names=names,
-            missing=missing,
-            sample=flag(sample, "sample"),
-            first_row=first_row,
+            _of_block, names=names, missing=missing, sample=sample, first_row=first_row
         )
         source = open_source(table, per_row={"weights": weights})
         return merged_blocks(source, of_block, weights)

@@ -71,10 +71,8 @@ def peaks(heights: Array) -> Array:
 def _has_regular_steps(positions: Positions) -> bool:
     steps = np.abs(np.diff(positions.values))
     only_numbers_columns = positions.values.min() in (0, 1) and (steps == 1).all()
-    if only_numbers_columns or positions.before not in (
-        "",
-        "X",
-    ):  # R puts an X before a numeric name.
+    has_words = positions.before not in ("", "X")  # R puts an X before a numeric name.
+    if only_numbers_columns or has_words:
         return False
     changes = np.abs(np.diff(np.log(steps)))
     return bool(np.mean(changes < np.log(REGULAR_FACTOR)) >= REGULAR_SHARE)

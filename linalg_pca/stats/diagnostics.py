@@ -188,7 +188,7 @@ def diagnose(
 
 def cut_to_leave_residual(fit: PCAResult) -> PCAResult:
     """Return the fit, cut to its leading components if it keeps all, so that Q is not zero."""
-    rank = int(np.count_nonzero(fit._is_signal))
+    rank = fit._signal_rank
     if fit._has_residual or rank < 2:
         return fit
     enough = 1 + int(np.count_nonzero(fit.cumulative_ratios < MAIN_SHARE))

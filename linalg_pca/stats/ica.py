@@ -154,16 +154,14 @@ def ica(
 
     table = as_table(table)
     whitening = _whitening(table, n_components)
-    is_signal = whitening._is_signal
-    k = np.count_nonzero(is_signal)
-    selection = np.eye(whitening.n_components)[:, is_signal]
+    k = whitening._signal_rank
+    selection = np.eye(whitening.n_components)[:, whitening._is_signal]
     blocks = fastica.in_blocks(rotated_scores(whitening, table, selection))
 
     start = np.random.default_rng(seed).standard_normal((k, k))
     run = fastica.METHODS[method](blocks, start, tol, max_iterations)
 
-    rotation = np.zeros((whitening.n_components, k))
-    rotation[is_signal] = fastica.decorrelated(run.w).T  # Once more, to remove rounding errors.
+    rotation = selection @ fastica.decorrelated(run.w).T  # Once more, to remove rounding errors.
     result = ICAResult(whitening, _in_order(rotation, whitening), run.iterations)
     has_converged = run.change <= tol
     if not has_converged:
@@ -179,25 +177,16 @@ def ica(
 def _whitening(table: Table, n_components: int | None) -> PCAResult:
     """Return the shortest fit with that many components that are more than rounding."""
     fit = pca(table, n_components)
-    if not fit._is_signal.any():
+    if not fit._signal_rank:
         raise InputError("The table has no variance, so it has no sources. Check its columns.")
-    if n_components is None:
-        return _up_to_signal(fit, int(np.count_nonzero(fit._is_signal)))
-    if fit._is_signal.all():
-        return fit
-
-    # Components that are only rounding can lie above others, in a column of large values.
-    whole = pca(table)
-    rank = np.count_nonzero(whole._is_signal)
-    if rank < fit.n_components:
+    count = fit._signal_rank if n_components is None else fit.n_components
+    if fit._signal_rank < count:
+        # Components that are only rounding can lie above others, in a column of large values.
+        fit = pca(table)
+    if fit._signal_rank < count:
         raise InputError(
-            f"n_components is {n_components}, but the table's rank is {rank}. Lower it."
+            f"n_components is {n_components}, but the table's rank is {fit._signal_rank}. Lower it."
         )
-    return _up_to_signal(whole, fit.n_components)
-
-
-def _up_to_signal(fit: PCAResult, count: int) -> PCAResult:
-    """Cut the fit just after that many components that are more than rounding."""
     last = np.flatnonzero(fit._is_signal)[count - 1]
     return fit.leading(last + 1)
 

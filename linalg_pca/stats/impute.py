@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.checks import flag
 from linalg_pca.core.text import counted, listed
 from linalg_pca.fitting.gaps.filling import imputed
+from linalg_pca.fitting.job import Settings
 from linalg_pca.tables.adapters import as_table
-from linalg_pca.tables.scale_option import checked_scale, scale_for_columns
 from linalg_pca.tables.table import Table
 
 
@@ -61,10 +60,8 @@ def impute(
     >>> lp.impute([[1, 2], [2, 4], [3, np.nan], [4, 8], [7, 14]], 1)[2].round(4)
     array([3., 6.])
     """
-    rows = as_table(table, per_row={"weights": weights})
-    standardize = flag(standardize, "standardize")
-    scale = scale_for_columns(checked_scale(scale, standardize), rows.n_columns, rows.names)
-    filled = imputed(rows, n_components, standardize, weights, scale=scale)
+    settings = Settings(n_components, standardize, scale=scale).checked()
+    filled = imputed(as_table(table, per_row={"weights": weights}), settings, weights)
     _warn_of_empty_columns(filled)
     values = filled.values
     if filled.base is not None:

@@ -106,7 +106,7 @@ def known_ratios(fit: PCAResult) -> Array:
     """Return the ratios of the kept components, and of the dropped ones if the fit has those."""
     ratios = fit.ratios.astype(np.float64)
     if fit._all_ratios is not None:
-        n_ratios = min(fit.n_rows, len(fit.axes) - len(fit.empty_columns))
+        n_ratios = min(fit.n_rows, fit._n_columns_in_use)
         return np.concatenate([ratios, fit._all_ratios.solved()[len(ratios) : n_ratios]])
     if fit.dropped_variances is None or not fit.squares_are_safe:
         return ratios

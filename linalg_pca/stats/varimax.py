@@ -16,11 +16,10 @@ from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.grids import Grid, grid_html, grid_text
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
-from linalg_pca.core.text import shortened
 from linalg_pca.fit.incomplete import gap_rule
 from linalg_pca.fit.projection import rotated_scores
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.fit.summary import MAX_AXES, NAME_WIDTH
+from linalg_pca.fit.summary import MAX_AXES, NAME_WIDTH, grid_of_variables
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.adapters.frames import labelled_frame
 
@@ -155,20 +154,10 @@ class Varimax:
         name_width: int = NAME_WIDTH,
     ) -> Grid:
         variables, k = self._shown(max_variables, max_axes)
-        names = self.fit.variable_names
-        correlations = self.correlations
-        rows = [
-            [shortened(names[j], name_width), *(f"{value:z.4f}" for value in correlations[j, :k])]
-            for j in variables
-        ]
-        rows.append(["(ratio)", *(f"{ratio:.4f}" for ratio in self.ratios[:k])])
-        cuts = []
-        if k < self.fit.rank:
-            cuts.append(f"the first {k} components")
-        if len(variables) < len(names):
-            cuts.append(f"the {len(variables)} strongest of {len(names):,} variables")
-        caption = "Correlations after varimax, sorted" + (f" ({'; '.join(cuts)})" if cuts else "")
-        return Grid(caption, ["", *self.component_names[:k]], rows)
+        caption = "Correlations after varimax, sorted"
+        grid = grid_of_variables(self.fit, caption, self.correlations[:, :k], variables, name_width)
+        ratios = ["(ratio)", *(f"{ratio:.4f}" for ratio in self.ratios[:k])]
+        return Grid(grid.caption, ["", *self.component_names[:k]], [*grid.rows, ratios])
 
 
 def varimax(fit: PCAResult, *, normalize: bool = True) -> Varimax:

@@ -13,7 +13,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.tables.known_means import with_means_in_gaps
-from linalg_pca.tables.table import MAX_NAMED, Imputation, Names, Table, names_at
+from linalg_pca.tables.table import Imputation, Names, Table, names_at
 from linalg_pca.tables.weights import Tally
 
 #: Smaller weights would take the weighted squares out of range.
@@ -23,6 +23,8 @@ MIN_WEIGHT = 1e-30
 SHARES_MARGIN = 2
 #: Rows that are searched for gaps are copied this many cells at a time, or 8 MB.
 SLAB_CELLS = 2**20
+#: An error names at most this many columns.
+MAX_NAMED = 5
 
 
 @dataclass(eq=False, slots=True)
@@ -155,12 +157,10 @@ def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, D
     if known_weights is not None:
         is_counted = weights is None  # Then each known cell has added 1 to the known weights.
         filled_cells = table.n_rows - known_weights if is_counted else count_gaps(table, weights)
-    tally = Tally.of(table.n_rows, weights)
-    dtype = float_type(table.values.dtype)
     description = Description(
-        tally,
+        Tally.of(table.n_rows, weights),
         table.epsilon,
-        dtype,
+        float_type(table.values.dtype),
         table.names,
         library,
         gaps,
@@ -185,14 +185,19 @@ def _without_incomplete_rows(table: Table, weights: Any) -> tuple[Table, Any, Ar
 
 
 def incomplete_rows(table: Table) -> Array:
+    if not table.is_sparse:
+        return np.isnan(table.values.min(axis=1))  # One NaN makes the minimum NaN, with no mask.
+    rows, _ = gap_places(table)
+    return np.bincount(rows, minlength=table.n_rows) > 0
+
+
+def gap_places(table: Table) -> tuple[Array, ...]:
+    """Return the row and column of each gap, row by row."""
     x = table.values
     if not table.is_sparse:
-        return np.isnan(x.min(axis=1))  # One NaN makes the minimum NaN, and no mask is stored.
-    missing_entries = np.flatnonzero(np.isnan(x.data))
-    their_rows = x.indptr.searchsorted(missing_entries, side="right") - 1
-    is_incomplete = np.full(table.n_rows, False)
-    is_incomplete[their_rows] = True
-    return is_incomplete
+        return np.nonzero(np.isnan(x))
+    entries = np.flatnonzero(np.isnan(x.data))
+    return x.indptr.searchsorted(entries, side="right") - 1, x.indices[entries]
 
 
 def count_gaps(table: Table, weights: Array | None = None) -> Array:

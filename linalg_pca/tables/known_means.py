@@ -30,15 +30,15 @@ def with_means_in_gaps(table: Table, weights: Array | None) -> tuple[Table, Arra
     with np.errstate(over="ignore", invalid="ignore"):
         origin, sums, known_weights = sum_known(table, row_weights)
     if not np.isfinite(sums).all():
-        _refuse_overflow(table)
+        require_finite_known_cells(table)
+        raise InputError("The sum of a column's known cells overflows. Scale the table down.")
     remainder = sums / np.where(known_weights > 0, known_weights, 1)
     return replace(table, fill=Fill(*two_sum(origin, remainder))), known_weights
 
 
-def _refuse_overflow(table: Table) -> None:
+def require_finite_known_cells(table: Table) -> None:
     zeros = np.zeros(table.n_columns)
     as_centred(replace(table, fill=Fill(zeros, zeros))).require_finite()
-    raise InputError("The sum of a column's known cells overflows. Scale the table down.")
 
 
 def _slab_height(table: Table) -> int:

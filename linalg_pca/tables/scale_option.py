@@ -97,16 +97,11 @@ def column_divisors(
         divisors = np.sqrt(deviations)
     else:
         divisors = scale
-    require_divisors(divisors, deviations > 0, name_of)
-    return np.where(divisors > 0, divisors, 1.0)
-
-
-def require_divisors(divisors: Array, varies: Array, name_of: Callable[[int], str]) -> None:
-    """Refuse zero or NaN for a column that varies."""
-    is_bad = varies & ~(divisors > 0)
+    is_bad = (deviations > 0) & ~(divisors > 0)
     if is_bad.any():
         j = int(is_bad.argmax())
         raise InputError(
             f"The scale of column {name_of(j)} is {divisors[j]}, but that column varies. "
             "Give it a positive divisor, or leave it out."
         )
+    return np.where(divisors > 0, divisors, 1.0)

@@ -12,12 +12,10 @@ import numpy as np
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
+from linalg_pca.core.text import listed
 
 Names = tuple[str, ...] | None
 Result = TypeVar("Result")
-
-#: An error names at most this many columns.
-MAX_NAMED = 5
 
 
 class Source:
@@ -130,6 +128,10 @@ class Table(Source):
     def index(self) -> Any:
         return self.frame.index if self.frame else None
 
+    @property
+    def column_epsilons(self) -> Array:
+        return np.broadcast_to(self.epsilon, self.n_columns)
+
     def has_gaps(self) -> bool:
         cells = self.values.data if self.is_sparse else self.values
         # One NaN makes the minimum NaN, and no mask is stored.
@@ -139,10 +141,7 @@ class Table(Source):
         yield self
 
     def map_rows(self, function: Callable[["Table"], Array], names: Sequence[str]) -> Any:
-        return self.like(function(self), names)
-
-    def like(self, values: Array, names: Sequence[str]) -> Any:
-        """Return a row of results for each row, as a data frame if the table was one."""
+        values = function(self)
         return self.frame.like(values, names) if self.frame else values
 
     def rows(self, chosen: Any) -> "Table":
@@ -155,7 +154,7 @@ class Table(Source):
         return replace(
             self,
             values=self.values[:, positions],
-            epsilon=np.broadcast_to(self.epsilon, self.n_columns)[positions],
+            epsilon=self.column_epsilons[positions],
             names=names_at(self.names, positions),
             base=None if self.base is None else self.base[positions],
             fill=self.fill and Fill(self.fill.value[positions], self.fill.remainder[positions]),
@@ -203,10 +202,9 @@ def column_positions(names: Sequence[str], expected: Sequence[str]) -> list[int]
     position = {name: j for j, name in enumerate(names)}
     absent = [name for name in expected if name not in position]
     if absent:
-        listed = ", ".join(map(repr, absent[:MAX_NAMED]))
-        if len(absent) > MAX_NAMED:
-            listed += ", ..."
-        raise InputError(f"The table lacks the fitted columns {listed}. Add or rename them.")
+        raise InputError(
+            f"The table lacks the fitted columns {listed(absent)}. Add or rename them."
+        )
     return [position[name] for name in expected]
 
 

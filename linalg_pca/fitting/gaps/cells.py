@@ -7,7 +7,7 @@ slab at a time: a slab is a block of consecutive rows.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,9 +34,6 @@ SLAB_SIZE = 2**20
 MIN_SLAB_HEIGHT = 64
 # Reading a cell takes about as long as this many multiply-adds of a matrix product.
 _WORK_PER_CELL = 50
-
-#: None, "pareto", or a divisor for each column.
-Scale = str | Array | None
 
 # A column whose deviation is this many times the median may get a component to itself. Its gaps
 # would then be predicted worse than by its mean. So such a table is standardised to choose k, and
@@ -205,7 +202,7 @@ def require_finite(table: Table) -> None:
         raise InputError(f"The table holds infinity at {place}. Make it NaN to have it imputed.")
 
 
-def divisors_of(columns: Array, deviations: Array, standardize: bool, scale: Scale) -> Array:
+def divisors_of(columns: Array, deviations: Array, standardize: bool, scale: Any) -> Array:
     """Return `column_divisors` for these columns alone. `scale` is for all the table's columns."""
     own_scale = scale[columns] if isinstance(scale, np.ndarray) else scale
     return column_divisors(deviations, standardize, own_scale, lambda j: str(columns[j]))

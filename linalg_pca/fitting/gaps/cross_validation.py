@@ -9,12 +9,13 @@ import numpy as np
 from linalg_pca.core.checks import weights_or_ones
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.fit.cross_validation import CrossValidation
-from linalg_pca.fitting.gaps.cells import KnownCells, Scale, is_dominated
+from linalg_pca.fitting.gaps.cells import KnownCells, is_dominated
 from linalg_pca.fitting.gaps.held_out import Curve, curves_by_rows, folds_of
 from linalg_pca.fitting.gaps.initial_model import initial_model
 from linalg_pca.fitting.gaps.model import MIN_NOISE, model_of_means
 from linalg_pca.fitting.gaps.progress import showing_progress
-from linalg_pca.fitting.gaps.sample import Units, sample_in_units
+from linalg_pca.fitting.gaps.sample import sample_in_units
+from linalg_pca.fitting.job import Settings
 from linalg_pca.tables.table import Table
 
 # The curve is made longer until it has stopped falling for this many counts.
@@ -43,19 +44,16 @@ UNEVEN_NOISE = 3
 
 def cross_validate(
     table: Table,
+    settings: Settings,
+    weights: Any,
     *,
-    standardize: bool,
-    center: bool = True,
-    scale: Scale = None,
-    weights: Any = None,
-    ddof: float = 1,
-    to_impute: bool = False,
+    to_impute: bool,
     enough_hidden: int = ENOUGH_HIDDEN,
     in_fitted_units: bool = True,
 ) -> CrossValidation:
     """Return the error of each number of components on held-out cells, and the best number.
 
-    The options are those of the fit. Gaps are skipped, and so are columns that the fit zeroes.
+    The settings are those of the fit. Gaps are skipped, and so are columns that the fit zeroes.
     With `to_impute`, a table that has gaps is standardised if one column dominates it.
     Without `in_fitted_units`, all the errors are scaled by one factor, so that none can overflow.
 
@@ -66,14 +64,15 @@ def cross_validate(
         the curve so far.
     """
     weights = weights_or_ones(weights, table.n_rows)
-    units = Units(center, standardize, scale, ddof)
+    settings = settings.for_columns(table.n_columns, table.names)
     with showing_progress("Cross-validating"):
-        sample = sample_in_units(table, weights, units)
+        sample = sample_in_units(table, weights, settings)
         if sample is None:
             return CrossValidation(np.arange(1), np.zeros(1), 0)
         has_gaps = sample.cells.known_share < 1
-        if to_impute and has_gaps and center and is_dominated(sample.cells.column_deviations):
-            standardised = units._replace(standardize=True, scale=None)
+        may_standardise = to_impute and has_gaps and settings.center
+        if may_standardise and is_dominated(sample.cells.column_deviations):
+            standardised = settings._replace(standardize=True, scale=None)
             sample = sample_in_units(table, weights, standardised) or sample
         cells = sample.cells
         # The quick curve puts column means in any gaps, and so can miss weak components beside

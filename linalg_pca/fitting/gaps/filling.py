@@ -18,7 +18,6 @@ from linalg_pca.fitting.count import checked_goal
 from linalg_pca.fitting.gaps.cells import (
     KnownCells,
     Ranges,
-    Scale,
     as_stored,
     divisors_of,
     is_dominated,
@@ -32,6 +31,7 @@ from linalg_pca.fitting.gaps.initial_model import initial_model
 from linalg_pca.fitting.gaps.model import Model
 from linalg_pca.fitting.gaps.progress import showing_progress
 from linalg_pca.fitting.gaps.variational_bayes import iterate
+from linalg_pca.fitting.job import Settings
 from linalg_pca.tables.table import Imputation, Table
 
 TOLERANCE = 1e-7  # Of the last change in the means and loadings, in deviations of their columns.
@@ -44,27 +44,19 @@ NEGLIGIBLE_ERROR = 1e-6
 
 
 class _Request(NamedTuple):
-    """The options of `imputed` that shape a model. `k` is the most components that it may have."""
+    """The most components that a model may have, and whether cross-validation chose that many."""
 
     k: int
     is_k_chosen: bool
-    standardize: bool
-    scale: Scale
 
 
-def imputed(
-    table: Table,
-    n_components: Any,
-    standardize: bool,
-    weights: Any,
-    *,
-    scale: Scale = None,
-) -> Table:
+def imputed(table: Table, settings: Settings, weights: Any) -> Table:
     """Return the table with its gaps filled, and with a record of how that was done.
 
     A column that is wholly empty stays so. The cells are copied, unless they are a copy already.
-    `n_components` is as for `impute`, or the `CrossValidation` that has chosen it.
+    `settings.n_components` is as for `impute`, or the `CrossValidation` that has chosen it.
     """
+    settings = settings.for_columns(table.n_columns, table.names)
     if table.is_sparse:
         raise InputError(
             "A sparse table cannot be imputed. Pass table.toarray(), or fit with missing='mean'."
@@ -82,28 +74,26 @@ def imputed(
     columns = np.flatnonzero(gap_counts < table.n_rows)
     if gap_counts[columns].any():
         weights = weights_or_ones(weights, table.n_rows)
-        request = _request(completed, len(columns), n_components, standardize, scale, weights)
+        request = _request(completed, len(columns), settings, weights)
         with showing_progress("Imputing"):
-            completed.imputation = _fill(completed, columns, request, weights)
+            completed.imputation = _fill(completed, columns, request, settings, weights)
     return completed
 
 
-def _request(
-    table: Table, d: int, n_components: Any, standardize: bool, scale: Scale, weights: Array
-) -> _Request:
+def _request(table: Table, d: int, settings: Settings, weights: Array) -> _Request:
     """Choose the number of components, for a table with d columns that are not empty."""
-    validate = partial(
-        cross_validate, table, standardize=standardize, scale=scale, weights=weights, to_impute=True
-    )
-    if isinstance(n_components, str) and n_components == "cv":
+    settings = settings._replace(center=True, ddof=1)  # The model has means, whatever the fit has.
+    validate = partial(cross_validate, table, settings, weights, to_impute=True)
+    n_components = settings.n_components
+    if settings.cross_validates:
         n_components = validate()
     if isinstance(n_components, CrossValidation):
-        return _Request(n_components.n_components, True, standardize, scale)
+        return _Request(n_components.n_components, is_k_chosen=True)
 
     checked_goal(n_components, min(table.values.shape))  # It names any fault in the request.
     max_rank = min(int(np.count_nonzero(weights)) - 1, d)
     if isinstance(n_components, Integral) and int(n_components) < max_rank:
-        return _Request(int(n_components), False, standardize, scale)
+        return _Request(int(n_components), is_k_chosen=False)
 
     # Only the predictions matter here, so a component need not be significant to be used.
     try:
@@ -113,10 +103,12 @@ def _request(
             raise
         errors = error.partial.errors  # More components might predict better, but these will do.
     good_enough = (1 + MIN_GAIN) * errors.min() + NEGLIGIBLE_ERROR * errors[0]
-    return _Request(int(np.argmax(errors <= good_enough)), True, standardize, scale)
+    return _Request(int(np.argmax(errors <= good_enough)), is_k_chosen=True)
 
 
-def _fill(table: Table, columns: Array, request: _Request, weights: Array) -> Imputation:
+def _fill(
+    table: Table, columns: Array, request: _Request, settings: Settings, weights: Array
+) -> Imputation:
     """Fill the gaps of these columns in place."""
     values = table.values
     stored = as_stored(values, np.flatnonzero(weights), columns, weights)
@@ -129,7 +121,7 @@ def _fill(table: Table, columns: Array, request: _Request, weights: Array) -> Im
         )
 
     # In the model, a constant column would pull the shared noise variance towards zero.
-    varies = ranges.varies(np.broadcast_to(table.epsilon, table.n_columns)[columns])
+    varies = ranges.varies(table.column_epsilons[columns])
     for j, constant in zip(columns[~varies], ranges.highest[~varies], strict=True):
         values[np.isnan(values[:, j]), j] = constant
     stored = stored.only_columns(varies)
@@ -147,9 +139,7 @@ def _fill(table: Table, columns: Array, request: _Request, weights: Array) -> Im
     for rows, group in groups:
         if has_gaps[group].any():
             linked = as_stored(values, stored.rows[rows], stored.columns[group], weights)
-            cells, model = _fitted(
-                linked, means[linked.columns], deviations[linked.columns], request
-            )
+            cells, model = _fitted(linked, means, deviations, request, settings)
             _write_predictions(cells, model)
             rank += model.n_components
             freedom_by_row[rows] -= model.n_components
@@ -195,12 +185,13 @@ def _linked_groups(known: Array) -> Iterator[tuple[Array, Array]]:
 
 
 def _fitted(
-    stored: KnownCells, means: Array, deviations: Array, request: _Request
+    stored: KnownCells, means: Array, deviations: Array, request: _Request, settings: Settings
 ) -> tuple[KnownCells, Model]:
-    """Centre and scale the cells, and return them with their fitted model."""
-    divisors = divisors_of(stored.columns, deviations, request.standardize, request.scale)
+    """Return the cells, centred and scaled, and their model. The arrays are for all columns."""
+    deviations = deviations[stored.columns]
+    divisors = divisors_of(stored.columns, deviations, settings.standardize, settings.scale)
     relative = relative_deviations(deviations, divisors)
-    as_requested = replace(stored, centre=means, unit=deviations / relative)
+    as_requested = replace(stored, centre=means[stored.columns], unit=deviations / relative)
     k = min(request.k, max(stored.max_rank - 1, 0))  # A model of full rank would have no noise.
     cells = as_requested
     if is_dominated(relative):

@@ -10,7 +10,6 @@ from linalg_pca.core.results import EPS, Array
 from linalg_pca.fitting.gaps.cells import (
     KnownCells,
     Ranges,
-    Scale,
     as_stored,
     divisors_of,
     means_and_deviations,
@@ -18,6 +17,7 @@ from linalg_pca.fitting.gaps.cells import (
     require_finite,
     sample_of,
 )
+from linalg_pca.fitting.job import Settings
 from linalg_pca.tables.table import Table
 
 # A larger table is sampled. Weak components show only in many cells, so the limits are generous.
@@ -26,19 +26,6 @@ MAX_SIDE = 10_000
 # In an uncentred table, the means are reduced to at most this many deviations. They still get a
 # component, but the variances of the other components stay above the model's `MIN_NOISE`.
 MAX_OFFSET = 30
-
-
-class Units(NamedTuple):
-    """The options of a fit that set its origin and its units."""
-
-    center: bool
-    standardize: bool
-    scale: Scale
-    ddof: float
-
-    @property
-    def divides_by_deviations(self) -> bool:
-        return self.standardize or isinstance(self.scale, str)
 
 
 class Sample(NamedTuple):
@@ -52,7 +39,7 @@ class Sample(NamedTuple):
     removed_squares: float
 
 
-def sample_in_units(table: Table, weights: Array, units: Units) -> Sample | None:
+def sample_in_units(table: Table, weights: Array, settings: Settings) -> Sample | None:
     """Return the sample, without columns that the fit makes zero. None if that leaves nothing."""
     if 0 in table.values.shape:
         return None
@@ -64,10 +51,10 @@ def sample_in_units(table: Table, weights: Array, units: Units) -> Sample | None
     stored = _dense_cells(table, rows, columns, weights)
 
     ranges = Ranges.of(stored)
-    is_used = ranges.varies(np.broadcast_to(table.epsilon, table.n_columns)[columns])
+    is_used = ranges.varies(table.column_epsilons[columns])
     base = np.zeros(width) if table.base is None else table.base[columns]
-    is_scaled = units.standardize or units.scale is not None
-    if not units.center and not is_scaled:  # A nonzero constant column then counts.
+    is_scaled = settings.standardize or settings.scale is not None
+    if not settings.center and not is_scaled:  # A nonzero constant column then counts.
         can_hide_a_cell = stored.known_mask().sum(axis=0) > 1
         is_used |= (ranges.lowest != -base) & can_hide_a_cell
     if not is_used.any():
@@ -79,14 +66,15 @@ def sample_in_units(table: Table, weights: Array, units: Units) -> Sample | None
     means = means[is_used]
     deviations = deviations[is_used]
     fitted_deviations = deviations
-    if units.divides_by_deviations and height < len(counted):
+    divides_by_deviations = settings.standardize or isinstance(settings.scale, str)
+    if divides_by_deviations and height < len(counted):
         # A sample of the rows would misjudge a column that is mostly zero.
         fitted_deviations = means_and_deviations(table, weights)[1][columns]
-    fitted_deviations = fitted_deviations * _ddof_factor(weights.sum(), units.ddof)
-    divisors = divisors_of(columns, fitted_deviations, units.standardize, units.scale)
+    fitted_deviations = fitted_deviations * _ddof_factor(weights.sum(), settings.ddof)
+    divisors = divisors_of(columns, fitted_deviations, settings.standardize, settings.scale)
 
-    centred = replace(stored, centre=means, has_means=units.center)
-    offsets = np.zeros(len(columns)) if units.center else means + base[is_used]
+    centred = replace(stored, centre=means, has_means=settings.center)
+    offsets = np.zeros(len(columns)) if settings.center else means + base[is_used]
     return _scaled(centred, offsets, deviations, divisors)
 
 
