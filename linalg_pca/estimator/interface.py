@@ -27,6 +27,7 @@ from linalg_pca.estimator.inputs import (
 from linalg_pca.estimator.model import Model, packed_for_pickle, unpacked_from_pickle
 from linalg_pca.fit.incomplete import DEFAULT_RULES
 from linalg_pca.fit.result import PCAResult, require_fit
+from linalg_pca.fitting.count import is_count
 from linalg_pca.fitting.cut import Analysis
 from linalg_pca.fitting.job import Settings
 from linalg_pca.fitting.pca import fit_rows
@@ -220,7 +221,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if not isinstance(rows, Table | Moments) and self.missing != "impute":
             rows = self._moments_of(rows, sample_weight, settings)  # For `partial_fit` to add to.
             sample_weight = None
-        is_a_count = self.n_components is None or _is_count(self.n_components)
+        is_a_count = self.n_components is None or is_count(self.n_components)
         given_rows = rows
         if isinstance(rows, Table) and sample_weight is not None and is_a_count:
             rows, sample_weight = with_rows_for_every_component(
@@ -299,7 +300,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         Returns
         -------
         (n, k) array
-            As `transform` returns it.
+            As `transform` returns it. A row of weight 0 that `transform` would refuse gets NaN.
 
         Examples
         --------
@@ -311,7 +312,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             X = as_table(X)  # It can be read only once.
         if sample_weight is None:  # A subclass may have a `fit` that takes no weights.
             return self.fit(X).transform(X)
-        return self.fit(X, sample_weight=sample_weight).transform(X)
+        self.fit(X, sample_weight=sample_weight)
+        model = self._model
+        if np.asarray(sample_weight).all() or not model.would_refuse_rows(open_source(X)):
+            return self.transform(X)
+        # The fit has accepted those rows, so their weights are zero.
+        rows = checked_source(self, X, reset=False)
+        names = list(self.get_feature_names_out())
+        return model.transform_leaving_nan(self.__dict__, self.whiten, rows, names)
 
     def _settings(self) -> Settings:
         if self.svd_solver not in _SVD_SOLVERS:
@@ -323,7 +331,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         flag(self.whiten, "whiten")
         return Settings(
             self.n_components, self.standardize, self.ddof, self.solver, self.center, self.scale
-        ).checked()
+        ).checked(min_count=0)
 
     def _moments_of(self, rows: Any, weights: Any, settings: Settings, first: int = 0) -> Moments:
         sample = settings.cross_validates
@@ -549,7 +557,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
 def _solved(rows: Any, settings: Settings, weights: Any, missing: str) -> tuple[Analysis, int]:
     """Return the analysis, and how many components to show. A fit itself has at least one."""
-    if _is_count(settings.n_components) and settings.n_components == 0:
+    if is_count(settings.n_components) and settings.n_components == 0:
         return fit_rows(rows, settings._replace(n_components=1), weights, missing), 0
     analysis = fit_rows(rows, settings, weights, missing)
     return analysis, analysis.fit.n_components
@@ -563,13 +571,9 @@ def _weighted_likelihood(fit: PCAResult, block: Table, weights: Any) -> Array:
     return np.array([(weights[has_weight] * likelihoods[has_weight]).sum(), weights.sum()])
 
 
-def _is_count(n_components: Any) -> bool:
-    return isinstance(n_components, int | np.integer) and not isinstance(n_components, bool)
-
-
 def _require_enough_rows(moments: Moments, n_components: Any) -> None:
     """Ask for more rows, unless the count exceeds the columns, which the fit itself refuses."""
-    is_possible = _is_count(n_components) and n_components <= moments.n_columns
+    is_possible = is_count(n_components) and n_components <= moments.n_columns
     needed = max(n_components, 2) if is_possible else 2
     if moments.n_rows < needed:
         raise NotFittedError(

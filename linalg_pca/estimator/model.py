@@ -18,6 +18,7 @@ from linalg_pca.fit.linear_map import LinearMap
 from linalg_pca.fit.projector import Projector
 from linalg_pca.fit.result import PCAResult
 from linalg_pca.tables.adapters.lazy import DaskSource
+from linalg_pca.tables.description import unreadable_weightless_rows, with_rows_cleared
 from linalg_pca.tables.table import Source, Table
 
 # After these rules for its own gaps, a fit estimates those of other rows. scikit-learn needs a row
@@ -97,6 +98,25 @@ class Model:
         needs_means = self.missing == "mean" and table.has_gaps()
         block = with_means(linear_map, table) if needs_means else Completed(table)
         return projection.scores_of(linear_map, table, [block])
+
+    def _unreadable_rows(self, table: Table) -> Array:
+        """Return a mask of the rows that hold infinity, or a gap that `transform` refuses."""
+        return unreadable_weightless_rows(table, np.zeros(table.n_rows), self.missing != "raise")
+
+    def would_refuse_rows(self, source: Source) -> bool:
+        return any(mask.any() for mask in source.gather(self._unreadable_rows))
+
+    def transform_leaving_nan(
+        self, attributes: Attributes, whiten: bool, source: Source, names: list[str]
+    ) -> Any:
+        """Do as `transform` does, but give NaN to the rows that it would refuse."""
+        return _mapped(source, partial(self._scores_or_nan, _frozen(attributes), whiten), names)
+
+    def _scores_or_nan(self, attributes: Attributes, whiten: bool, table: Table) -> Array:
+        is_unreadable = self._unreadable_rows(table)
+        scores = self._scores(attributes, whiten, with_rows_cleared(table, is_unreadable))
+        scores[is_unreadable] = np.nan
+        return scores
 
     def _nearest_fit(self, attributes: Attributes) -> PCAResult:
         """Return the result if there is one, so that a saved model gives the same scores."""

@@ -32,18 +32,28 @@ def is_fraction(goal: Goal) -> bool:
     return isinstance(goal, float)
 
 
-def checked_goal(n_components: Any, n_all: int) -> Goal:
-    """Return the goal that `n_components` sets, where there are `n_all` components in all."""
-    is_mle = isinstance(n_components, str) and n_components == "mle"
-    if n_components is None or is_mle:  # Minka's estimate needs every variance first.
-        return n_all
-    if isinstance(n_components, float | np.floating):
-        if 0 < n_components < 1:
-            return float(n_components)
+def is_count(n_components: Any) -> bool:
+    return isinstance(n_components, int | np.integer) and not isinstance(n_components, bool)
+
+
+def require_valid_request(n_components: Any, min_count: int = 1) -> None:
+    """Refuse an `n_components` that would suit no table."""
+    is_name = isinstance(n_components, str) and n_components in ("mle", "cv")
+    is_share = isinstance(n_components, float | np.floating) and 0 < n_components < 1
+    is_enough = is_count(n_components) and n_components >= min_count
+    if not (n_components is None or is_name or is_share or is_enough):
         raise InputError(
-            f"n_components is {n_components}. A fraction of the variance lies between 0 and 1, "
-            "a count is an int, and None keeps all."
+            f"n_components is {n_components!r:.60}. A fraction of the variance lies between 0 and "
+            f"1, a count is an int from {min_count} up, and None keeps all. Or pass 'mle' or 'cv'."
         )
+
+
+def checked_goal(n_components: Any, n_all: int) -> Goal:
+    """Return the goal that a valid request sets, where there are `n_all` components in all."""
+    if n_components is None or isinstance(n_components, str):  # "mle" needs every variance first.
+        return n_all
+    if not is_count(n_components):
+        return float(n_components)
     alternatives = (
         " (the fewer of the rows and the non-empty columns), a fraction, 'mle', 'cv' or None"
     )

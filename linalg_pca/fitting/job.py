@@ -8,9 +8,9 @@ from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import CUSTOM, Solver
-from linalg_pca.fitting.count import Goal, checked_goal
+from linalg_pca.fitting.count import Goal, checked_goal, require_valid_request
 from linalg_pca.moments.mergeable import Moments
-from linalg_pca.tables.description import Description, rows_to_fit
+from linalg_pca.tables.description import Description, require_valid_ddof, rows_to_fit
 from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.measure import Scaling, mean_of
@@ -30,8 +30,10 @@ class Settings(NamedTuple):
     center: bool = True
     scale: Any = None
 
-    def checked(self) -> "Settings":
-        """Check `solver`, `standardize`, `scale` and `center` before a long stream is read."""
+    def checked(self, min_count: int = 1) -> "Settings":
+        """Check all that does not depend on the table, before a long stream is read."""
+        require_valid_request(self.n_components, min_count)
+        require_valid_ddof(self.ddof)
         _checked_solver_name(self.solver)
         standardize = flag(self.standardize, "standardize")
         scale = checked_scale(self.scale, standardize)

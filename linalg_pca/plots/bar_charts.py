@@ -130,7 +130,10 @@ def contributions(
     is_q = measure == "q"
     roots = diagnostics.distances if is_q else np.sqrt(diagnostics.t2)
     limit = diagnostics.distance_limit if is_q else np.sqrt(diagnostics.t2_limit)
-    row = int(roots.argmax()) if row is None else whole_number(row, "row", 0, len(roots) - 1)
+    worst = int(np.fmax(roots, 0).argmax())  # A row of weight 0 may have NaN.
+    row = worst if row is None else whole_number(row, "row", 0, len(roots) - 1)
+    if np.isnan(roots[row]):
+        raise InputError(f"Row {row} has weight 0, and could not be measured. Choose another.")
 
     parts = diagnostics._by_variable
     shares = parts.q_shares[row] if is_q else parts.t2[row] / (diagnostics.t2[row] or 1)

@@ -1,18 +1,20 @@
 """How well the components describe each row, and which rows are unusual."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from linalg_pca.core.arrays import real_array
 from linalg_pca.core.checks import flag, probability, weights_or_ones
 from linalg_pca.core.results import Array
 from linalg_pca.fit.incomplete import gap_rule
 from linalg_pca.fit.result import PCAResult, require_fit
 from linalg_pca.stats.limits import control_limits
-from linalg_pca.stats.t2_and_q import ByVariable, KeptRows, row_measures
+from linalg_pca.stats.t2_and_q import ByVariable, KeptRows
 from linalg_pca.tables.adapters import open_source
+from linalg_pca.tables.adapters.arrays import require_storable
 from linalg_pca.tables.adapters.frames import labelled_frame
 from linalg_pca.tables.table import joined_index
 
@@ -143,7 +145,8 @@ def diagnose(
         Whether the rows took no part in the fit. A fit is closer to its own rows than to others,
         so the limits differ.
     weights : (n,) array, optional
-        The weights that the rows were fitted with. Only the contributions depend on them.
+        The weights that the rows were fitted with. Only the contributions depend on them. A row of
+        weight 0 that would be refused, for infinity or a gap, has NaN measures and is no outlier.
     missing : {"raise", "estimate", "mean"}, optional
         As for `PCAResult.project`. Under "estimate", a row's Q is that of its known cells, scaled
         up so that the same limit serves it.
@@ -164,16 +167,19 @@ def diagnose(
     fit = require_fit(fit)
     limits = control_limits(fit, confidence, flag(new_rows, "new_rows"))
 
-    missing = gap_rule(fit, missing)
-    rows = KeptRows(fit, missing)
+    rows = KeptRows(fit, gap_rule(fit, missing))
+    if weights is not None:
+        given = real_array(weights, "list of weights")
+        require_storable(given, "list of weights")
+        rows.has_weight = given.ravel() != 0
     source = open_source(table, fit.feature_names, {"weights": weights})
-    blocks = rows.gather(source, partial(row_measures, fit, missing=missing))
+    blocks = rows.measure(source)
     terms = np.concatenate([block.t2_terms for block in blocks])
     index = joined_index([block.index for block in blocks])
     # A variance is Σ w·y²/(N − ddof), so a row's share of it is this times y²/λ.
     shares = weights_or_ones(weights, len(terms)) / (fit.weight - fit.ddof)
     return Diagnostics(
-        contributions=terms * shares[:, None],
+        contributions=np.where(shares[:, None] > 0, terms, 0) * shares[:, None],
         cos2=np.concatenate([block.cos2 for block in blocks]),
         t2=terms.sum(axis=1),
         distances=np.concatenate([block.distances for block in blocks]),

@@ -15,8 +15,10 @@ from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
 from linalg_pca.fit.projection import mixed_rows, rotated_scores
 from linalg_pca.fit.result import PCAResult
+from linalg_pca.fitting.count import require_valid_request
 from linalg_pca.fitting.pca import pca
 from linalg_pca.stats import fastica
+from linalg_pca.stats.seeds import seeded_generator
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.table import Table
 
@@ -151,6 +153,8 @@ def ica(
     if not MIN_TOLERANCE <= tol < 1:
         raise InputError(f"tol is {tol!r}. Choose a number from 1e-10 to below 1.")
     max_iterations = whole_number(max_iterations, "max_iterations", 1, MAX_ITERATIONS)
+    rng = seeded_generator(seed)
+    require_valid_request(n_components)
 
     table = as_table(table)
     whitening = _whitening(table, n_components)
@@ -158,7 +162,7 @@ def ica(
     selection = np.eye(whitening.n_components)[:, whitening._is_signal]
     blocks = fastica.in_blocks(rotated_scores(whitening, table, selection))
 
-    start = np.random.default_rng(seed).standard_normal((k, k))
+    start = rng.standard_normal((k, k))
     run = fastica.METHODS[method](blocks, start, tol, max_iterations)
 
     rotation = selection @ fastica.decorrelated(run.w).T  # Once more, to remove rounding errors.

@@ -10,6 +10,7 @@ from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.full import eigvalsh
 from linalg_pca.fit.result import PCAResult, require_fit
+from linalg_pca.stats.seeds import seeded_generator
 from linalg_pca.tables.weights import WeightClasses
 
 #: Of rows with unequal weights, the heaviest are drawn one by one: this many, and more for each
@@ -77,11 +78,11 @@ def parallel_analysis(
     fit = require_fit(fit)
     confidence = probability(confidence, "confidence")
     draws = whole_number(draws, "draws", 1, MAX_DRAWS)
+    rng = seeded_generator(seed)
 
     ratios = known_ratios(fit)
     thresholds = np.zeros(len(ratios))
     if fit.rank:
-        rng = np.random.default_rng(seed)
         simulated = [_noise_ratios(fit, rng) for _ in range(draws)]
         quantiles = np.quantile(simulated, confidence, axis=0)
         thresholds[: len(quantiles)] = quantiles[: len(ratios)]  # Either may be the longer.

@@ -4,7 +4,7 @@ The parts are the contributions of Westerhuis, Gurden and Smilde (2000). They su
 T² or Q, and so show which variable made the row an outlier.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -22,7 +22,8 @@ from linalg_pca.products.dense import product
 from linalg_pca.stats.limits import q_factors
 from linalg_pca.tables.adapters.chunks import Chunks
 from linalg_pca.tables.adapters.lazy import DaskSource
-from linalg_pca.tables.table import Result, Source, Table
+from linalg_pca.tables.description import unreadable_weightless_rows, with_rows_cleared
+from linalg_pca.tables.table import Source, Table
 
 #: Rows that store up to this many numbers are copied, so that the caller may reuse its buffer.
 MAX_COPIED = 2**20
@@ -89,9 +90,14 @@ class KeptRows:
     missing: str
     copies: list[Table] = field(default_factory=list)
     source: Source | None = None
+    #: Whether each row's weight is not zero, if the caller gave weights.
+    has_weight: Array | None = None
 
-    def gather(self, source: Source, function: Callable[[Table], Result]) -> list[Result]:
-        """Return the function's result for each block, and keep the blocks or their source."""
+    def measure(self, source: Source) -> list[RowMeasures]:
+        """Return the measures of each block, and keep the blocks or their source."""
+        if isinstance(source, DaskSource) and source.heights is None:
+            self.has_weight = None  # Its blocks do not know which rows they are.
+        function = partial(_measures_of_table, self.fit, self.missing, self.has_weight)
         if isinstance(source, DaskSource):
             self.source = source
             return source.gather(function)
@@ -110,13 +116,13 @@ class KeptRows:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle of diagnostics must not carry the rows."""
-        return vars(self) | {"copies": [], "source": None}
+        return vars(self) | {"copies": [], "source": None, "has_weight": None}
 
     def by_variable(self, t2: Array, distances: Array) -> ByVariable:
         """Read the rows again for the contributions, and check that T² and √Q are unchanged."""
         numbers = _TABLE_COPIES * len(t2) * len(self.fit.axes)
         require_room(numbers, "The contributions of every variable to every row", _REMEDY)
-        of_block = partial(_contributions_of_table, self.fit, self.missing)
+        of_block = partial(_contributions_of_table, self.fit, self.missing, self.has_weight)
         if self.source is not None:
             blocks = self.source.gather(of_block)
         elif self.copies:
@@ -128,14 +134,38 @@ class KeptRows:
         found = ByVariable(*map(np.concatenate, zip(*parts, strict=True)))
         if not (_agree(found.t2_totals, t2) and _agree(found.distances, distances)):
             raise InputError("The table has changed since it was diagnosed. Diagnose it again.")
+        found.t2[np.isnan(t2)] = np.nan
         return found
 
 
 def _agree(again: Array, before: Array) -> bool:
-    return again.shape == before.shape and np.allclose(again, before, rtol=_UNCHANGED, atol=0)
+    if again.shape != before.shape:
+        return False
+    return bool((np.isclose(again, before, rtol=_UNCHANGED, atol=0) | np.isnan(before)).all())
 
 
-def _contributions_of_table(fit: Components, missing: str, table: Table) -> list[ByVariable]:
+def _ignored_rows(table: Table, missing: str, has_weight: Array | None) -> Array:
+    """Return a mask of the rows that cannot be measured, and are not refused: their weight is 0."""
+    end = table.first_row + table.n_rows
+    if has_weight is None or len(has_weight) < end:  # `diagnose` refuses too few weights.
+        return np.full(table.n_rows, False)
+    return unreadable_weightless_rows(table, has_weight[table.first_row : end], missing != "raise")
+
+
+def _measures_of_table(
+    fit: Components, missing: str, has_weight: Array | None, table: Table
+) -> RowMeasures:
+    is_ignored = _ignored_rows(table, missing, has_weight)
+    measures = row_measures(fit, with_rows_cleared(table, is_ignored), missing)
+    for values in measures.t2_terms, measures.cos2, measures.distances:
+        values[is_ignored] = np.nan
+    return measures
+
+
+def _contributions_of_table(
+    fit: Components, missing: str, has_weight: Array | None, table: Table
+) -> list[ByVariable]:
+    table = with_rows_cleared(table, _ignored_rows(table, missing, has_weight))
     return [_contributions_of_block(fit, block) for block in completed(fit, table, missing)]
 
 

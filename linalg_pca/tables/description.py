@@ -103,8 +103,7 @@ class Description:
         """Return N − ddof, or say why these rows have no covariance."""
         n_rows = self.tally.n_rows
         weight = self.tally.total
-        if not (isinstance(ddof, int | float | np.number) and 0 <= ddof <= sys.float_info.max):
-            raise InputError(f"ddof is {ddof!r:.60}. Choose 1 for the divisor N − 1, or 0 for N.")
+        require_valid_ddof(ddof)
         if n_rows < 2 or n_rows <= ddof:
             remedy = f"Pass at least 2, and more than ddof = {ddof:g}."
             if np.any(self.gaps):
@@ -128,6 +127,11 @@ class Description:
         emptiest = np.argsort(-gaps, kind="stable")[:MAX_NAMED]
         listed = ", ".join(f"{names[j]!r} ({gaps[j]:,})" for j in emptiest if gaps[j])
         return f"The others have gaps, most in column {listed}. Leave those out, or fill the gaps."
+
+
+def require_valid_ddof(ddof: Any) -> None:
+    if not (isinstance(ddof, int | float | np.number) and 0 <= ddof <= sys.float_info.max):
+        raise InputError(f"ddof is {ddof!r:.60}. Choose 1 for the divisor N − 1, or 0 for N.")
 
 
 def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, Description]:
@@ -226,13 +230,14 @@ def unreadable_weightless_rows(table: Table, weights: Array, keep_gaps: bool = F
 
 
 def with_weightless_rows_cleared(table: Table, weights: Array, keep_gaps: bool = False) -> Table:
-    """Return the table with zeros in its non-finite rows of weight zero, since 0·NaN is NaN.
-
-    The cells are copied only if there is such a row. The others keep their numbers, for messages.
-    """
+    """Return the table with zeros in its non-finite rows of weight zero, since 0·NaN is NaN."""
     if weights.all():
         return table
-    is_cleared = unreadable_weightless_rows(table, weights, keep_gaps)
+    return with_rows_cleared(table, unreadable_weightless_rows(table, weights, keep_gaps))
+
+
+def with_rows_cleared(table: Table, is_cleared: Array) -> Table:
+    """Put zeros in these rows of a copy. Leaving them out would renumber the rest in messages."""
     if not is_cleared.any():
         return table
     require_room(table.values.size, "A copy of the table", "Leave out the rows of weight zero.")

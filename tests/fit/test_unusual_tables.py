@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.datasets import load_iris
@@ -53,11 +54,81 @@ def test_sums_over_the_rows_pass_over_it():
     assert "of 1,000 rows" in lp.report.page(FIT, padded(np.nan), weights=WEIGHTS)
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_gets_nan_where_every_row_gets_a_result(kind, value):
+    is_padding = np.arange(1200) % 6 == 0
+    scores = np.asarray(lp.PCA(2).fit_transform(kind(padded(value)), sample_weight=WEIGHTS))
+    assert_allclose(scores, np.where(is_padding[:, None], np.nan, FIT.project(X)), atol=1e-10)
+
+    found, whole = (lp.diagnose(FIT, kind(x), weights=WEIGHTS) for x in (padded(value), X))
+    for name in "t2", "q", "cos2", "t2_contributions", "q_contributions":
+        expected = np.where(is_padding, np.nan, getattr(whole, name).T).T
+        assert_allclose(getattr(found, name), expected, atol=1e-10)
+    assert_allclose(found.contributions, whole.contributions, atol=1e-15)
+    np.testing.assert_array_equal(found.outliers, whole.outliers & ~is_padding)
+
+
+def test_the_plot_of_contributions_passes_over_it():
+    found = lp.diagnose(FIT, padded(np.nan), weights=WEIGHTS)
+    ax = lp.plots.contributions(found, ax=Figure().subplots())
+    assert np.isfinite([bar.get_width() for bar in ax.patches]).all()
+    with pytest.raises(lp.InputError, match="Row 6 has weight 0"):
+        lp.plots.contributions(found, 6)
+
+
+def test_its_gaps_are_still_filled_by_a_fit_that_fills_gaps():
+    table = padded(np.nan)
+    model = lp.PCA(2, missing="mean")
+    assert np.isfinite(model.fit_transform(table, sample_weight=WEIGHTS)).all()
+    assert np.isfinite(lp.diagnose(model, table, weights=WEIGHTS).t2).all()
+
+
 def test_a_gap_in_a_row_that_counts_is_still_named():
     table = padded(np.nan)
     table[10, 4] = np.nan
     with pytest.raises(lp.InputError, match="row 10, column 4"):
         lp.pca(table, weights=WEIGHTS)
+    with pytest.raises(lp.InputError, match="row 10, column 4"):
+        lp.diagnose(FIT, np.split(table, [3]), weights=WEIGHTS)
+
+
+def unread_chunks():
+    yield pytest.fail("The stream was read.")
+
+
+@pytest.mark.parametrize("count", [-1, 1.5, "all", True, [2]])
+def test_an_invalid_count_is_refused_before_a_stream_is_read(count):
+    model = lp.PCA(count)
+    for call in model.fit, model.partial_fit:
+        with pytest.raises(lp.InputError, match="n_components is"):
+            call(unread_chunks())
+    for call in lp.pca, lp.impute, lp.ica:
+        with pytest.raises(lp.InputError, match="n_components is"):
+            call(unread_chunks(), count)
+
+
+@pytest.mark.parametrize("ddof", [-1, "1", None, np.nan])
+def test_an_invalid_ddof_is_refused_before_a_stream_is_read(ddof):
+    model = lp.PCA(ddof=ddof)
+    for call in model.fit, model.partial_fit, lambda chunks: lp.pca(chunks, ddof=ddof):
+        with pytest.raises(lp.InputError, match="ddof is"):
+            call(unread_chunks())
+
+
+@pytest.mark.parametrize("seed", [-1, 0.5, "1"])
+def test_an_invalid_seed_is_named(seed):
+    with pytest.raises(lp.InputError, match="seed is"):
+        lp.ica(unread_chunks(), seed=seed)
+    with pytest.raises(lp.InputError, match="seed is"):
+        lp.parallel_analysis(FIT, seed=seed)
+
+
+def test_imputing_refuses_a_column_whose_range_overflows():
+    table = [[1, np.nan], [2, 1e308], [4, -1e308], [5, 0]]
+    for call in lp.impute, lambda x: lp.pca(x, 1, missing="impute"):
+        with pytest.raises(lp.InputError, match="Scale the table down"):
+            call(table)
 
 
 MAPS = X[:, :4].reshape(-1, 2, 2)

@@ -90,7 +90,7 @@ def _request(table: Table, d: int, settings: Settings, weights: Array) -> _Reque
     if isinstance(n_components, CrossValidation):
         return _Request(n_components.n_components, is_k_chosen=True)
 
-    checked_goal(n_components, min(table.values.shape))  # It names any fault in the request.
+    checked_goal(n_components, min(table.values.shape))  # It refuses too large a count.
     max_rank = min(int(np.count_nonzero(weights)) - 1, d)
     if isinstance(n_components, Integral) and int(n_components) < max_rank:
         return _Request(int(n_components), is_k_chosen=False)
