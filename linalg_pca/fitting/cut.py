@@ -1,14 +1,13 @@
 """The last step of a fit: cut to k components, fix their signs, and restore the units."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from linalg_pca.accuracy.dropped_variance import CANCELLED_SHARE, dropped_variance
 from linalg_pca.accuracy.lost_variance import require_nothing_lost
 from linalg_pca.accuracy.spectrum import Spectrum
-from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.fit.dominant_rows import dominant_rows, named_row
@@ -78,10 +77,6 @@ def _dropped_sums(
     return residual, concentration_beyond(measured, kept_variances, spectrum.axes[:k], residual)
 
 
-def _rescaled(values: Array, exponent: int, dtype: Any) -> Array:
-    return np.ldexp(values, exponent).astype(dtype, copy=False)
-
-
 def _result(job: Job, route: Route, measured: Measured, spectrum: Spectrum, k: int) -> PCAResult:
     """Return the first k components, in the table's units and type."""
     settings = job.settings
@@ -103,8 +98,8 @@ def _result(job: Job, route: Route, measured: Measured, spectrum: Spectrum, k: i
     if measured.exponent or dtype is np.float32:
         with np.errstate(over="ignore", under="ignore"):
             residual = float(np.ldexp(residual, 2 * measured.exponent))
-            variances = _rescaled(variances, 2 * measured.exponent, dtype)
-            deviations = _rescaled(deviations, measured.exponent, dtype)
+            variances = np.ldexp(variances, 2 * measured.exponent).astype(dtype, copy=False)
+            deviations = np.ldexp(deviations, measured.exponent).astype(dtype, copy=False)
             ratios = ratios.astype(dtype, copy=False)
             axes = axes.astype(dtype, copy=False)
 
