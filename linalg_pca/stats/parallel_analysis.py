@@ -10,6 +10,7 @@ from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.full import eigvalsh
 from linalg_pca.fit.result import PCAResult, require_fit
+from linalg_pca.stats.seeds import seeded_generator
 from linalg_pca.tables.weights import WeightClasses
 
 #: Of rows with unequal weights, the heaviest are drawn one by one: this many, and more for each
@@ -77,11 +78,11 @@ def parallel_analysis(
     fit = require_fit(fit)
     confidence = probability(confidence, "confidence")
     draws = whole_number(draws, "draws", 1, MAX_DRAWS)
+    rng = seeded_generator(seed)
 
     ratios = known_ratios(fit)
     thresholds = np.zeros(len(ratios))
     if fit.rank:
-        rng = np.random.default_rng(seed)
         simulated = [_noise_ratios(fit, rng) for _ in range(draws)]
         quantiles = np.quantile(simulated, confidence, axis=0)
         thresholds[: len(quantiles)] = quantiles[: len(ratios)]  # Either may be the longer.
@@ -106,7 +107,7 @@ def known_ratios(fit: PCAResult) -> Array:
     """Return the ratios of the kept components, and of the dropped ones if the fit has those."""
     ratios = fit.ratios.astype(np.float64)
     if fit._all_ratios is not None:
-        n_ratios = min(fit.n_rows, len(fit.axes) - len(fit.empty_columns))
+        n_ratios = min(fit.n_rows, fit._n_columns_in_use)
         return np.concatenate([ratios, fit._all_ratios.solved()[len(ratios) : n_ratios]])
     if fit.dropped_variances is None or not fit.squares_are_safe:
         return ratios

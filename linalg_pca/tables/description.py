@@ -13,7 +13,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.tables.known_means import with_means_in_gaps
-from linalg_pca.tables.table import MAX_NAMED, Imputation, Names, Table, names_at
+from linalg_pca.tables.table import Imputation, Names, Table, names_at
 from linalg_pca.tables.weights import Tally
 
 #: Smaller weights would take the weighted squares out of range.
@@ -23,6 +23,8 @@ MIN_WEIGHT = 1e-30
 SHARES_MARGIN = 2
 #: Rows that are searched for gaps are copied this many cells at a time, or 8 MB.
 SLAB_CELLS = 2**20
+#: An error names at most this many columns.
+MAX_NAMED = 5
 
 
 @dataclass(eq=False, slots=True)
@@ -101,8 +103,7 @@ class Description:
         """Return N − ddof, or say why these rows have no covariance."""
         n_rows = self.tally.n_rows
         weight = self.tally.total
-        if not (isinstance(ddof, int | float | np.number) and 0 <= ddof <= sys.float_info.max):
-            raise InputError(f"ddof is {ddof!r:.60}. Choose 1 for the divisor N − 1, or 0 for N.")
+        require_valid_ddof(ddof)
         if n_rows < 2 or n_rows <= ddof:
             remedy = f"Pass at least 2, and more than ddof = {ddof:g}."
             if np.any(self.gaps):
@@ -126,6 +127,11 @@ class Description:
         emptiest = np.argsort(-gaps, kind="stable")[:MAX_NAMED]
         listed = ", ".join(f"{names[j]!r} ({gaps[j]:,})" for j in emptiest if gaps[j])
         return f"The others have gaps, most in column {listed}. Leave those out, or fill the gaps."
+
+
+def require_valid_ddof(ddof: Any) -> None:
+    if not (isinstance(ddof, int | float | np.number) and 0 <= ddof <= sys.float_info.max):
+        raise InputError(f"ddof is {ddof!r:.60}. Choose 1 for the divisor N − 1, or 0 for N.")
 
 
 def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, Description]:
@@ -155,12 +161,10 @@ def rows_to_fit(table: Table, weights: Any, missing: str) -> tuple[Table, Any, D
     if known_weights is not None:
         is_counted = weights is None  # Then each known cell has added 1 to the known weights.
         filled_cells = table.n_rows - known_weights if is_counted else count_gaps(table, weights)
-    tally = Tally.of(table.n_rows, weights)
-    dtype = float_type(table.values.dtype)
     description = Description(
-        tally,
+        Tally.of(table.n_rows, weights),
         table.epsilon,
-        dtype,
+        float_type(table.values.dtype),
         table.names,
         library,
         gaps,
@@ -185,14 +189,19 @@ def _without_incomplete_rows(table: Table, weights: Any) -> tuple[Table, Any, Ar
 
 
 def incomplete_rows(table: Table) -> Array:
+    if not table.is_sparse:
+        return np.isnan(table.values.min(axis=1))  # One NaN makes the minimum NaN, with no mask.
+    rows, _ = gap_places(table)
+    return np.bincount(rows, minlength=table.n_rows) > 0
+
+
+def gap_places(table: Table) -> tuple[Array, ...]:
+    """Return the row and column of each gap, row by row."""
     x = table.values
     if not table.is_sparse:
-        return np.isnan(x.min(axis=1))  # One NaN makes the minimum NaN, and no mask is stored.
-    missing_entries = np.flatnonzero(np.isnan(x.data))
-    their_rows = x.indptr.searchsorted(missing_entries, side="right") - 1
-    is_incomplete = np.full(table.n_rows, False)
-    is_incomplete[their_rows] = True
-    return is_incomplete
+        return np.nonzero(np.isnan(x))
+    entries = np.flatnonzero(np.isnan(x.data))
+    return x.indptr.searchsorted(entries, side="right") - 1, x.indices[entries]
 
 
 def count_gaps(table: Table, weights: Array | None = None) -> Array:
@@ -221,13 +230,14 @@ def unreadable_weightless_rows(table: Table, weights: Array, keep_gaps: bool = F
 
 
 def with_weightless_rows_cleared(table: Table, weights: Array, keep_gaps: bool = False) -> Table:
-    """Return the table with zeros in its non-finite rows of weight zero, since 0·NaN is NaN.
-
-    The cells are copied only if there is such a row. The others keep their numbers, for messages.
-    """
+    """Return the table with zeros in its non-finite rows of weight zero, since 0·NaN is NaN."""
     if weights.all():
         return table
-    is_cleared = unreadable_weightless_rows(table, weights, keep_gaps)
+    return with_rows_cleared(table, unreadable_weightless_rows(table, weights, keep_gaps))
+
+
+def with_rows_cleared(table: Table, is_cleared: Array) -> Table:
+    """Put zeros in these rows of a copy. Leaving them out would renumber the rest in messages."""
     if not is_cleared.any():
         return table
     require_room(table.values.size, "A copy of the table", "Leave out the rows of weight zero.")
