@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linalg_pca.core.checks import whole_number
+from linalg_pca.core.checks import seeded_generator, whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.machine import require_room
 from linalg_pca.core.matrices import symmetric_matrix
@@ -83,7 +83,7 @@ def orthogonal(n: int, seed: int | Random = 0) -> Array:
     >>> np.allclose(q.T @ q, np.eye(3))
     True
     """
-    return reflections(np.triu(np.random.default_rng(seed).standard_normal((n, n))))
+    return reflections(np.triu(seeded_generator(seed).standard_normal((n, n))))
 
 
 def compose(values: Array, q: Array) -> Array:
@@ -254,7 +254,7 @@ def matrix(name: str, n: int, seed: int = 0) -> MatrixCase:
         raise InputError(f"There is no family {name!r}. Choose from {list(FAMILIES)}.")
     n = whole_number(n, "n", 1, 10**6)
     require_room(5 * n * n, f"A matrix of order {n:,}", "Choose a smaller n.")
-    rng = np.random.default_rng(seed)
+    rng = seeded_generator(seed)
     made = FAMILIES[name](n, rng)
     if isinstance(made, tuple):
         return MatrixCase(name, made[0], np.sort(made[1]))
@@ -300,7 +300,7 @@ def tables(seed: int = 0) -> Iterator[TableCase]:
     >>> name, table.shape
     ('timestamps', (20, 2))
     """
-    rng = np.random.default_rng(seed)
+    rng = seeded_generator(seed)
     noise = rng.standard_normal
     b = np.tile([[2.0, 1], [-2, -1], [1, 2], [-1, -2]], (5, 1))
     known = np.array([90, 10]) / 19

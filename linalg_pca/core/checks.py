@@ -58,3 +58,10 @@ def row_weights(weights: Any, n: int, first_row: int = 0) -> Array:
 
 def weights_or_ones(weights: Any, n: int) -> Array:
     return np.ones(n) if weights is None else row_weights(weights, n)
+
+
+def seeded_generator(seed: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"seed is {seed!r:.60}. Choose a whole number, 0 or more.") from None

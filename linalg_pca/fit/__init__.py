@@ -1,1 +1,1 @@
-"""A finished fit, and what is done with it: scores, residuals, likelihoods and the summary."""
+"""A finished fit, and what is done with it: scores, residuals and the summary."""

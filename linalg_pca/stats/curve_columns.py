@@ -70,9 +70,9 @@ def peaks(heights: Array) -> Array:
 
 def _has_regular_steps(positions: Positions) -> bool:
     steps = np.abs(np.diff(positions.values))
-    only_numbers_columns = positions.values.min() in (0, 1) and (steps == 1).all()
+    counts_the_columns = positions.values.min() in (0, 1) and (steps == 1).all()
     has_words = positions.before not in ("", "X")  # R puts an X before a numeric name.
-    if only_numbers_columns or has_words:
+    if counts_the_columns or has_words:
         return False
     changes = np.abs(np.diff(np.log(steps)))
     return bool(np.mean(changes < np.log(REGULAR_FACTOR)) >= REGULAR_SHARE)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from linalg_pca.core.checks import whole_number
+from linalg_pca.core.checks import seeded_generator, whole_number
 from linalg_pca.core.errors import ConvergenceError, InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.signs import signs
@@ -18,7 +18,6 @@ from linalg_pca.fit.result import PCAResult
 from linalg_pca.fitting.count import require_valid_request
 from linalg_pca.fitting.pca import pca
 from linalg_pca.stats import fastica
-from linalg_pca.stats.seeds import seeded_generator
 from linalg_pca.tables.adapters import as_table, open_source
 from linalg_pca.tables.table import Table
 

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linalg_pca.core.checks import probability, whole_number
+from linalg_pca.core.checks import probability, seeded_generator, whole_number
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.full import eigvalsh
 from linalg_pca.fit.result import PCAResult, require_fit
-from linalg_pca.stats.seeds import seeded_generator
 from linalg_pca.tables.weights import WeightClasses
 
 #: Of rows with unequal weights, the heaviest are drawn one by one: this many, and more for each

@@ -81,23 +81,24 @@ class Dense(Centred):
 
     def values_recur(self) -> bool:
         """Look in a sample for repeats down a column, and for columns that repeat one another."""
-        sample = self._sorted_sample
+        rows = self._sampled_rows
+        sample = self.cells(rows, ALL).astype(np.float64)
         with np.errstate(over="ignore", invalid="ignore"):
-            ranges = sample[-1] - sample[0]
+            ranges = np.ptp(sample, axis=0)
         # Columns that differ by a sign, or a power of two, round alike too.
         fractions, _ = np.frexp(ranges[ranges > 0])
-        return _has_repeats(sample) or _has_repeats(np.sort(fractions))
+        # Gaps hold the mean, so they add nothing to a centred product, however many they are.
+        cells = sample if self.skips_centring else self.x[rows]
+        return _has_repeats(cells) or _has_repeats(fractions)
 
     @cached_property
-    def _sorted_sample(self) -> Array:
-        """Each column's cells in some rows that have weight, in rising order."""
+    def _sampled_rows(self) -> Array:
+        """Some rows that have weight."""
         weighted_rows = None if self.weights is None else np.flatnonzero(self.weights)
         n = self.n if weighted_rows is None else len(weighted_rows)
         # Evenly spaced rows could fall in step with a periodic table.
         chosen = np.random.default_rng(0).choice(n, min(n, _RECURRENCE_SAMPLE_ROWS), replace=False)
-        if weighted_rows is not None:
-            chosen = weighted_rows[chosen]
-        return np.sort(self.x[chosen].astype(np.float64), axis=0)
+        return chosen if weighted_rows is None else weighted_rows[chosen]
 
     def guess_origin(self) -> None:
         transform = self.transform
@@ -141,7 +142,8 @@ class Dense(Centred):
 
     def _has_heavy_tails(self, squares: Array) -> bool:
         """Return whether a column's variance lies in rows too rare for the sample to judge."""
-        trimmed = self._sorted_sample[_TRIMMED_CELLS:-_TRIMMED_CELLS]
+        sample = self.cells(self._sampled_rows, ALL).astype(np.float64)
+        trimmed = np.sort(sample, axis=0)[_TRIMMED_CELLS:-_TRIMMED_CELLS]
         if not len(trimmed):
             return True
         with np.errstate(over="ignore", invalid="ignore"):
@@ -169,8 +171,9 @@ class Dense(Centred):
         return np.maximum(highest, -lowest)
 
 
-def _has_repeats(ordered: Array) -> bool:
-    """Return whether many values repeat in some column of this sorted array."""
+def _has_repeats(values: Array) -> bool:
+    """Return whether many values repeat in some column."""
+    ordered = np.sort(values, axis=0)
     repeats = np.count_nonzero(ordered[1:] == ordered[:-1], axis=0)
     return bool(np.any(repeats >= max(_MIN_REPEATED_SHARE * len(ordered), 1)))
 

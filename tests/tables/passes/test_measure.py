@@ -9,6 +9,7 @@ from scipy import sparse
 
 from linalg_pca.core.results import EPS
 from linalg_pca.tables.adapters import as_table
+from linalg_pca.tables.known_means import with_means_in_gaps
 from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.passes.measure import UNSCALED, Scaling, measure_columns, measure_covariance
 
@@ -68,3 +69,12 @@ def test_a_sparse_table_is_filled_in_only_where_a_column_has_a_large_mean():
     table = as_centred(as_table(sparse.csr_array(X.clip(0) + np.array([0, 1e9, 0]))))
     measure_columns(table, UNSCALED)
     assert_array_equal(table.transform.origin != 0, [False, True, False])
+
+
+def test_gaps_do_not_hide_columns_that_repeat_one_another():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(500, 40))
+    x[::9] = np.nan
+    for table, recurs in (x, False), (np.tile(x[:, :4], 10), True):
+        filled, _ = with_means_in_gaps(as_table(table), None)
+        assert as_centred(filled).values_recur() == recurs
