@@ -13,7 +13,7 @@ error scale
 resolved
     λ is resolved if e ≤ 1000·λ. Its relative error is then about 1000·ε = 2e-13, or less.
 
-`pca` makes a *second pass* over the table if a variance that it reports is not resolved. With
+`pca` makes a *second pass* over the table if a variance that it needs is not resolved. With
 Jacobi's method, columns in very different units cause none, since e shrinks with λ. Collinear
 columns cause one, since they cancel in λ and not in e.
 

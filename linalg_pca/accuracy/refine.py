@@ -1,4 +1,4 @@
-"""The decision on a second pass: it is made if a variance that will be reported is not resolved.
+"""The decision on a second pass: it is made if a variance that the result needs is not resolved.
 
 The terms are defined in __init__.py. Error scales assume that rounding errors have mixed signs.
 That fails where *values recur*, as in a table of indicators, since equal terms round the same way.
@@ -27,8 +27,8 @@ class Estimate(NamedTuple):
     found: Spectrum
     #: One for each variance, or None if the pairs are to be taken as they are.
     error_scales: Array | None = None
-    #: How many will be kept. It allows shortcuts that assume that `found` holds all the pairs, and
-    #: that the error scales are loading variances. Otherwise it must be None.
+    #: How many will be kept, so that `refine` can skip a pass that only the others need. Set it
+    #: only if `found` holds all the pairs, and the error scales are loading variances.
     n_kept: int | None = None
     #: Whether they are eigenpairs of ZZᵀ, from which the axes are yet to be made.
     is_of_gram: bool = False

@@ -3,7 +3,8 @@
 These terms are used throughout:
 
 ε                   the spacing of float64 at 1, which is 2.2e-16
-graded              A = DHD for a diagonal D whose entries differ widely, as with mixed units
+graded              A = DHD, where H has entries of like size, and the diagonal D has entries that
+                    differ widely, as with mixed units
 scale of row i      √|a_ii|. `decades` is how many powers of ten those scales span.
 κ                   the condition number of A once it is scaled to a unit diagonal
 relative accuracy   an error of about n·ε·κ·|λ| in each eigenvalue λ, however small. A method with

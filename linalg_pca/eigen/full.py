@@ -73,10 +73,10 @@ def eigh(
 
     Notes
     -----
-    Above order 32, the method starts from a Cholesky factor. If the matrix is positive semidefinite
-    but for the rounding of each entry's own rows, the eigenvalues that are lost in that rounding
-    are returned as exactly 0, even if they are slightly negative. The zeros of any other singular
-    matrix may come back as rounding errors of either sign, and so may any up to order 32.
+    Above order 32, a matrix may be positive semidefinite to within about n·ε·√|a_ii·a_jj| in each
+    entry. The eigenvalues that are lost in that rounding are then returned as exactly 0, even if
+    they are slightly negative. The zeros of any other singular matrix may come back as rounding
+    errors of either sign, and so may any up to order 32.
 
     Examples
     --------

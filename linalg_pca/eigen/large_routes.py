@@ -1,18 +1,19 @@
 """The choice of method for one scaled, real symmetric matrix above order 32.
 
-Rows with nothing off the diagonal are split off first. Then, except in the two cases listed last,
-Cholesky's factorisation is tried, and shows whether the matrix is definite.
+For a whole solve, rows with nothing off the diagonal are split off first. Then, except in the cases
+listed last, Cholesky's factorisation is tried, and shows whether the matrix is definite.
 
     positive semidefinite, or negative definite   preconditioned Jacobi   `preconditioned.solve`
     any other, if it has a small row              implicit Jacobi         `preconditioned.implicit`
     any other                                     the tridiagonal route   `tridiagonal.solve`
 
 Both forms of Jacobi's method keep relative accuracy on a graded matrix. The tridiagonal route takes
-far fewer flops, but errs by ε‖A‖ in every eigenvalue. That is as good in two more cases, which it
-also takes:
+far fewer flops, but errs by ε‖A‖ in every eigenvalue. That is as good in these cases, which it also
+takes:
 
 - The diagonal is even and no row is small, and only the eigenvalues or a subset are wanted.
-- A subset is wanted, and all its eigenvalues are at least ‖A‖/200.
+- A subset is wanted, and all its eigenvalues are at least ‖A‖/200 in magnitude.
+- A subset is wanted, and the matrix is indefinite with no small row.
 
 `jacobi.graded` defines a small row and an even diagonal, and this package's docstring the rest.
 """
@@ -37,9 +38,9 @@ HAS_ISOLATED_ROWS = -1
 
 @procedure
 def solve_in_workspace(a: ScaledMatrix, workspace: Workspace, values: Array, vectors: Array) -> int:
-    """Choose the route, take it if it needs no more memory, and return the outcome.
+    """Choose the route, take it if the workspace is enough, and return the outcome.
 
-    `validate_scale_solve` takes the other two: setting rows aside, and implicit Jacobi.
+    Isolated rows and implicit Jacobi need new arrays, so the caller acts on those two outcomes.
     """
     n = len(values)
     loaded = workspace.matrix[:n, :n]

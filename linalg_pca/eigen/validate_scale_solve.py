@@ -5,9 +5,9 @@
 3. Solve: `large_routes` chooses the method.
 4. Unscale the eigenvalues.
 
-Steps 2 to 4 are `_scale_solve_unscale`. `solve_in_python` runs it as Python, and `solve_in_tasks`
-compiled, with the same bits, and with a whole matrix in each task. So the threads can share a
-stack, and one matrix of order up to 256 is spared Python's overhead. A task can neither raise nor
+Steps 2 to 4 are `_scale_solve_unscale`. `solve_in_python` runs it as Python. `solve_in_tasks` runs
+it compiled, with one matrix to a task, and gives the same bits. So the threads can share a stack,
+and one matrix of order up to 256 is spared Python's overhead. A task can neither raise nor
 allocate. So Python starts again on a matrix that may not be finite and symmetric, is out of range,
 has a row with nothing off the diagonal, needs implicit Jacobi, or does not converge.
 """

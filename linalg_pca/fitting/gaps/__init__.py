@@ -4,8 +4,8 @@
 
 1. Choose k, the most components to use. It is the caller's count, if that is under min(N − 1, d).
    For any other request, such as a fraction or None, k is chosen by cross-validation.
-2. Fill the constant columns, and split the rest into groups that share no known row. Centre and
-   scale each group, so that its variances average 1.
+2. Fill the constant columns, and split the rest into groups, so that no row has known cells in two
+   of them. Centre and scale each group, so that its variances average 1.
 3. Fit the model x = μ + Wz + noise to the known cells, where z holds a row's k scores.
 4. Write μ + W·E[z | the row's known cells] into each row's gaps.
 

@@ -18,9 +18,12 @@ other_solvers.py   the textbook solvers, and the caller's own
 
 `fit_rows`, in fitting/pca.py, tries the planned routes in turn. To add one:
 
-1. Estimate its cost in costs.py, and use that in `plan_routes`, whose order is written by hand.
-2. Add a case to `solve`. It returns an `Estimate`, or raises `ConvergenceError` to have the next
+1. Tell it apart in `Route`: by a new problem in plan.py, a new solver in core/solver_names.py, or a
+   new field.
+2. Estimate its cost in costs.py, and use that in `plan_routes`, whose order is written by hand.
+3. Add a case to `solve`. It returns an `Estimate`, or raises `ConvergenceError` to have the next
    route tried.
-3. If its problem is new, add a case to `form_matrix`, and a line to `_ROUTES` in fit/summary.py.
-4. Check that `is_acceptable` suits it. By default, that judges the axes as if from Lanczos.
+4. If its problem is new, add a case to `form_matrix`, and a line to `_ROUTES` in fit/summary.py.
+5. Check that `is_acceptable` suits it. That is asked only if another route follows. By default it
+   checks only that the dropped variance can be found from axes that err by ε.
 """

@@ -120,7 +120,7 @@ def _fit(table: Array, weights: Array | None, options: Options) -> PCAResult:
     k = options.k
     if weights is not None:
         weights = row_weights(weights, len(table))
-        k = min(k, int(np.count_nonzero(weights)))
+        k = min(k, max(int(np.count_nonzero(weights)), 1))  # If none counts, `pca` says so.
     return pca(table, k, options.standardize, options.ddof, weights=weights, center=options.center)
 
 
