@@ -1,4 +1,4 @@
-"""Compile the kernels into the wheel. With LINALG_PCA_ALL_LEVELS=1, for both AVX2 and AVX-512."""
+"""Compile the kernels into the wheel. With LINALG_PCA_ALL_LEVELS=1, for every level of x86-64."""
 
 import os
 import sys

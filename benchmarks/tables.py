@@ -21,6 +21,8 @@ IN_FLOAT32 = {"tolerance": 5e-7, "peer_tolerance": 1e-2}
 # scikit-learn hands this to `svds`, which squares it.
 ARPACK_TOL = np.sqrt(TOLERANCE / 2)
 ARPACK = "scikit-learn arpack"
+# The Intel extension and faiss solve a whole covariance, which takes minutes for a wider table.
+MAX_COLUMNS_FOR_COVARIANCE = 4000
 
 
 def ours(x, k=None, **options):
@@ -37,7 +39,8 @@ def fit(x, k=None, solvers=("auto",), error=None):
     calls |= {f"scikit-learn {solver}": partial(scikit_learn, x, k, solver) for solver in solvers}
     race = Race(calls, error or error_function(centred(x), k), stoppable=(ARPACK,))
     if isinstance(x, np.ndarray):
-        race.calls |= peers.intelex_pca(x, k) | peers.faiss_pca(x, k)
+        if x.shape[1] <= MAX_COLUMNS_FOR_COVARIANCE:
+            race.calls |= peers.intelex_pca(x, k) | peers.faiss_pca(x, k)
         if x.size > 10**6:
             race.flops = x.size * min(x.shape)
             race.bytes_read = x.nbytes
@@ -52,6 +55,10 @@ def as_float32(x):
     return x.astype(np.float32)
 
 
+def as_whole_floats(x):
+    return as_float32(as_bytes(x))
+
+
 def fit_of_bytes(shape, k):
     """Left to itself, scikit-learn would convert to float64, which is slower."""
     x = as_bytes(table(*shape))
@@ -59,6 +66,7 @@ def fit_of_bytes(shape, k):
         OURS: partial(ours, x, k),
         "scikit-learn in float32": lambda: scikit_learn(as_float32(x), k),
     }
+    calls |= peers.intelex_pca(x, k) | peers.faiss_pca(x, k)
     return Race(calls, error_function(centred(x), k))
 
 
@@ -142,15 +150,27 @@ def separation(n, k):
 
 def top_cases():
     case = partial(Case, "PCA.fit, top components")
+
+    def in_float32(shape, k, target, solvers=("auto",)):
+        name = "{:,} x {:,}, k = {}, float32".format(*shape, k)
+        return case(name, partial(fit_of, shape, k, solvers, as_float32), target, **IN_FLOAT32)
+
     shape = 100_003, 701
     name = "100,003 x 701, k = 50"
-    yield case(f"{name}, float32", partial(fit_of, shape, 50, form=as_float32), 1.2, **IN_FLOAT32)
-    yield case(f"{name}, uint8", partial(fit_of_bytes, shape, 50), 1.2, peer_tolerance=1e-2)
-    yield case(name, partial(fit_of, shape, 50))
-    prepare = partial(fit_of, (400_009, 101), 20, form=as_float32)
-    yield case("400,009 x 101, k = 20, float32", prepare, 2.5, **IN_FLOAT32)
+    yield in_float32(shape, 50, 1.6)
+    yield case(f"{name}, uint8", partial(fit_of_bytes, shape, 50), 2.2, peer_tolerance=1e-2)
+    prepare = partial(fit_of, shape, 50, form=as_whole_floats)
+    yield case(f"{name}, whole numbers in float32", prepare, 2.2, **IN_FLOAT32)
+    yield case(name, partial(fit_of, shape, 50), 1.8)
+    yield case("100,003 x 701, k = 10", partial(fit_of, shape, 10), 2.5)
+    yield in_float32((300_007, 768), 10, 2)
+    yield in_float32((200_003, 1536), 256, 1.2, ("covariance_eigh",))
+    yield in_float32((400_009, 101), 20, 2.5)
+    yield in_float32((20_011, 5003), 10, 3, ("arpack",))
+    yield in_float32((10_007, 20_011), 20, 3, ("arpack",))
     prepare = partial(fit_of, (30_011, 3001), 60, ("covariance_eigh", "arpack"))
-    yield case("30,011 x 3,001, k = 60", prepare, 3)
+    yield case("30,011 x 3,001, k = 60", prepare, 4)
+    yield case("2,003 x 50,021, k = 10", partial(fit_of, (2003, 50_021), 10, ("arpack",)), 2)
     prepare = partial(fit_of, (200, 20_000), 10, ("arpack", "auto", "full"))
     yield case("200 x 20,000, k = 10", prepare, 2)
     for shape, target in ((20_000, 2000, 0.1), 3), ((40_000, 12_000, 0.005), 1.5):
@@ -188,6 +208,8 @@ def all_component_cases():
         yield case(f"1,000,000 x 32, {name}", partial(fit_of, shape, form=form))
     yield case("200,000 x 32, collinear", partial(collinear, 200_000, 32), tolerance=1e-11)
     yield case("200,000 x 128", partial(fit_of, (200_000, 128)), 2)
+    prepare = partial(fit_of, (60_013, 784), form=as_float32)
+    yield case("60,013 x 784, float32", prepare, 1.1, **IN_FLOAT32)
     yield case("5,003 x 331", partial(fit_of, (5003, 331)))
     if CORPUS.is_dir():
         yield case("digits, 40 components", lambda: fit(real_table("digits.csv"), 40))

@@ -18,7 +18,7 @@ MAX_ORDER = 1024
 
 
 class AllRatios:
-    """The ratios, largest first. They are accurate to about ε times the largest."""
+    """The ratios, largest first. They err by about ε, or 1e-6 after a route of low precision."""
 
     def __init__(self, matrix_or_ratios: Array) -> None:
         self._held = matrix_or_ratios

@@ -6,6 +6,7 @@ route finds it at the time of the fit: from those variances, the covariance S, o
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -21,10 +22,13 @@ MIN_DROPPED_SHARE = 1e-11
 #: which adds ε⁴ of the largest variance. A smaller residual gets the concentration 1, for which
 #: the limit is the widest.
 MIN_PROBED_SHARE = EPS**4
+#: Probes are multiplied in float32 if the residual is at least this share of the largest variance.
+#: Their errors are then about 1e-5 of it, and the estimate needs only three digits.
+MIN_FLOAT32_SHARE = 1e-2
 #: The numbers that are scaled at a time, which stay in the cache.
 SLAB = 2**16
 #: One pass over the table multiplies this many vectors at little more than the cost of one.
-PROBES = 8
+PROBES = 16
 #: Not 0, or the probes would be the very rows of a table that was simulated with that seed.
 SEED = 0x9E3779B9
 #: The estimate stops when its standard error moves the 95% limit by about this share.
@@ -51,7 +55,10 @@ def concentration_beyond(
     if measured.formed_matrix is not None:
         concentration = _by_subtraction(measured.formed_matrix, variances, residual)
     if concentration is None:
-        concentration = _by_probing(measured.centred, axes, residual)
+        is_large = residual > MIN_FLOAT32_SHARE * variances[0]
+        in_float32 = is_large and measured.centred.suits_float32(measured.variances)
+        precision = np.float32 if in_float32 else np.float64
+        concentration = _by_probing(measured.centred, axes, residual, precision)
     n_dropped = min(measured.centred.n, measured.centred.d) - len(variances)
     return min(max(concentration, 1 / n_dropped), 1.0)  # An estimate can fall outside this range.
 
@@ -68,24 +75,23 @@ def _by_subtraction(matrix: Array, variances: Array, residual: float) -> float |
     return dropped_squares * (unit / residual) ** 2
 
 
-def _by_probing(centred: Centred, axes: Array, residual: float) -> float:
+def _by_probing(centred: Centred, axes: Array, residual: float, precision: Any) -> float:
     """Estimate ‖R‖²_F, for the residual covariance R in units of its trace, from seeded products.
 
     For a Gaussian vector z, ‖Rz‖² has that mean (Hutchinson). Its variance comes from R's largest
     eigenvalues, so while it is too great, the directions of the images Rz are measured exactly and
     taken out of later probes (Meyer, Musco, Musco and Woodruff's Hutch++).
     """
-
-    def times_residual(vectors: Array) -> Array:
-        images = centred.times_covariance(_project_out(axes, vectors))
-        return _project_out(axes, images) / residual
-
     rng = np.random.default_rng(SEED)
     deflated = np.empty((0, centred.d))  # Orthonormal directions, whose part of ‖R‖²_F is exact.
+    directions = deflated  # The newest of them, which are multiplied along with the next probes.
     exact_part = 0.0
     for _ in range(MAX_ROUNDS):
         probes = _project_out(deflated, rng.standard_normal((PROBES, centred.d)))
-        images = times_residual(probes)
+        vectors = _project_out(axes, np.vstack([probes, directions]))
+        all_images = _project_out(axes, centred.times_covariance(vectors, precision)) / residual
+        images = all_images[:PROBES]
+        exact_part += float(squared_lengths(all_images[PROBES:]).sum())
         gram = product(images, images.T)
         estimate = exact_part + float(gram.trace()) / PROBES
         # Sampling alone adds about 1/n, which the limit takes out again.
@@ -93,7 +99,6 @@ def _by_probing(centred: Centred, axes: Array, residual: float) -> float:
         if _limit_error(gram, of_population) <= LIMIT_ERROR:
             break
         directions = _orthonormal(_project_out(deflated, images))
-        exact_part += float(squared_lengths(times_residual(directions)).sum())
         deflated = np.vstack([deflated, directions])
     return estimate
 

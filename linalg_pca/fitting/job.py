@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from linalg_pca.core.checks import flag
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
@@ -14,6 +16,7 @@ from linalg_pca.tables.description import Description, require_valid_ddof, rows_
 from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.measure import Scaling, mean_of
+from linalg_pca.tables.passes.scatter import gains_from_low_precision
 from linalg_pca.tables.scale_option import checked_scale, scale_for_columns
 from linalg_pca.tables.table import Names, Source, Table
 
@@ -71,22 +74,27 @@ def _checked_solver_name(solver: Any) -> str:
 
 
 class Shape(NamedTuple):
-    """What the cost of a route depends on. `sparse_entries` is None for a dense table.
-
-    `float_bytes` is the size of a cell, for a dense table of floats that is not a stream's factor.
-    """
+    """What the cost of a route depends on."""
 
     n: int
     d: int
+    #: None for a dense table.
     sparse_entries: int | None = None
-    float_bytes: int | None = None
+    #: Whether the cells are the caller's, in an array that is large enough to repay low precision.
+    allows_low_precision: bool = False
+    #: Whether the results are float32, and so are promised fewer digits.
+    is_float32: bool = False
+    #: Whether the cells look like small whole numbers, whose covariance is quick and exact.
+    is_whole: bool = False
 
     @classmethod
     def of(cls, centred: Centred) -> "Shape":
+        n, d = centred.n, centred.d
         if centred.table.is_sparse:
-            return cls(centred.n, centred.d, centred.x.nnz)
-        has_floats = centred.x.dtype.kind == "f" and not centred.is_factor
-        return cls(centred.n, centred.d, None, centred.x.itemsize if has_floats else None)
+            return cls(n, d, centred.x.nnz)
+        if centred.is_factor or not gains_from_low_precision(max(n, d), min(n, d)):
+            return cls(n, d)
+        return cls(n, d, None, True, centred.x.dtype == np.float32, n >= d and centred.looks_whole)
 
     @property
     def order(self) -> int:

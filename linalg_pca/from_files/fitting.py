@@ -31,6 +31,10 @@ if TYPE_CHECKING:
 
 # A table up to this many cells is fitted as one array, and a longer one through its moments.
 MAX_HELD_CELLS = 1 << 20
+# Each reduction to moments takes an eigensolve, which costs as much as multiplying about this many
+# rows for each column. So a wide table's rows are held until there are as many, or 64 MB of them.
+_ROWS_PER_COLUMN = 16
+_MAX_WAITING_CELLS = 1 << 23
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,7 +183,8 @@ def _moments_and_remainder(
             continue
         require_room_for_all(cells, done=1.0, remedy="Choose fewer columns with --columns.")
         is_long = moments is not None or cells > MAX_HELD_CELLS
-        if is_long and held_rows > len(names):
+        repays_a_solve = held_rows > _ROWS_PER_COLUMN * len(names) or cells > _MAX_WAITING_CELLS
+        if is_long and held_rows > len(names) and repays_a_solve:
             added = _moments_of(held, names, method, first_row=moments.n_rows if moments else 0)
             moments = added if moments is None else moments + added
             held = []

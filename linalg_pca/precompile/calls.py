@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,10 @@ import numpy as np
 import linalg_pca as lp
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.factors.bunch_parlett import factor_each
+from linalg_pca.fitting.routes.costs import LOWEST_PRECISION
 from linalg_pca.runtime.queue import worker_entry
+from linalg_pca.tables.adapters import as_table
+from linalg_pca.tables.passes import as_centred
 from linalg_pca.tables.passes.scatter import upper_scatter
 from linalg_pca.tables.passes.transform import NO_WEIGHTS, identity_transform
 
@@ -65,10 +69,13 @@ def _dense_tables(dtype: str) -> None:
     lp.pca(x, weights=np.r_[1e-12, np.ones(39)])
 
 
-def _float32_products(dtype: str) -> None:
+def _low_precision(dtype: str) -> None:
     """Only large tables reach these passes, so they are called as `pca` would call them."""
-    for d in 4, 300:
-        upper_scatter(_table(1024, d, dtype), identity_transform(d).packed, NO_WEIGHTS, np.float32)
+    for d, precision in product((4, 300), (np.float32, LOWEST_PRECISION)):
+        upper_scatter(_table(1024, d, dtype), identity_transform(d).packed, NO_WEIGHTS, precision)
+    centred = as_centred(as_table(_table(4, 4, dtype)))
+    centred.times_covariance(np.eye(4))
+    centred.times_covariance(np.eye(4), np.float32)
     if dtype == "float32":
         x = _table(200, 100, dtype)
         lp.pca(x, 25).project(x)
@@ -101,7 +108,7 @@ def _stacks(dtype: str) -> None:
 
 def _all_input(dtype: str) -> None:
     _dense_tables(dtype)
-    _float32_products(dtype)
+    _low_precision(dtype)
     _stacks(dtype)
 
 
@@ -128,7 +135,7 @@ COMMON_CALLS: dict[str, Callable[[], object]] = {
         for index_type in ("int32", "int64")
     },
     **{
-        f"float32 products of {dtype}": partial(_float32_products, dtype)
+        f"{dtype} in low precision": partial(_low_precision, dtype)
         for dtype in ("float64", "float32", "uint8")
     },
     "large float32 eigh": partial(_eigh, 40, "float32"),

@@ -25,9 +25,16 @@ from linalg_pca.products.vectors import ceil_div, copy
 from linalg_pca.runtime.access import entry, load, load_part, on_stack, prefetch, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import follow_thread_limit, parallel_for
+from linalg_pca.runtime.precision import (
+    as_float64,
+    as_type_of,
+    lanes_for,
+    multiply_add,
+    zeros_for,
+    zeros_like,
+)
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, fma
-from linalg_pca.runtime.singles import as_float64, as_type_of, lanes_for, zeros_for, zeros_like
 
 # The flags of `multiply`, to be joined with |.
 #: Add the product to C.
@@ -83,6 +90,9 @@ MIN_WORK_SIDE = 16
 _SQUARES_RUN = 4096
 # NumPy loops quickly over matrices up to this order, and its BLAS gives each only one thread.
 _MAX_ORDER_FOR_NUMPY = 64
+
+#: What a unit stands for in each row of A and each column of B, if they hold rounded numbers.
+Steps = tuple[Array, Array]
 
 
 def product(a: Array, b: Array) -> Array:
@@ -163,6 +173,7 @@ def _multiply_block(
     lanes = lanes_for(b)
     panel_width = _PANEL_REGISTERS * lanes
     first, last = _nonzero_rows(0, len(b), left, right, flags)
+    no_steps = (c[0, :0], c[0, :0])
 
     # Sum over the rows of B, a block at a time. An empty sum runs once, to set C to zero.
     for k in range(first, max(last, first + 1), _BLOCK_DEPTH):
@@ -189,7 +200,25 @@ def _multiply_block(
                     panel = b[low:high, start:]
                 strip = rows[:, low - k :]
                 tile = c[i : min(i + TILE_ROWS, bottom), start:stop]
-                _multiply_tile(tile, strip, panel, alpha, add)
+                _multiply_tile(tile, strip, panel, alpha, add, no_steps)
+
+
+@kernel
+def add_product_of_pairs(c: Array, a: Array, b: Array, steps: Steps, is_upper: bool) -> None:
+    """C += A·B on one thread, for factors that hold pairs of int16 and lie in the cache.
+
+    No sum may overflow int32. The rows of B and its steps are padded to whole vectors.
+    """
+    row_steps, column_steps = steps
+    lanes = lanes_for(b)
+    panel_width = _PANEL_REGISTERS * lanes
+    for left in range(0, c.shape[1], panel_width):
+        right = min(left + panel_width, c.shape[1])
+        for i in range(0, min(len(c), right) if is_upper else len(c), TILE_ROWS):
+            start = max(left, i // lanes * lanes) if is_upper else left
+            tile = c[i : i + TILE_ROWS, start:right]
+            tile_steps = (row_steps[i:], column_steps[start:])
+            _multiply_tile(tile, a[i:], b[:, start:], 1.0, True, tile_steps)
 
 
 @inline
@@ -242,21 +271,23 @@ def _nonzero_rows(first: int, last: int, left: int, right: int, flags: int) -> t
 
 
 @inline
-def _multiply_tile(c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
+def _multiply_tile(c: Array, a: Array, b: Array, alpha: float, add: bool, steps: Steps) -> None:
     """Multiply into at most TILE_ROWS x PANEL of C, with no more vectors than that takes."""
     registers = ceil_div(c.shape[1], lanes_for(b))
     if registers == 1:
-        _micro_kernel(zeros_for(b, 1), c, a, b, alpha, add)
+        _micro_kernel(zeros_for(b, 1), c, a, b, alpha, add, steps)
     elif registers == 2 or _PANEL_REGISTERS == 2:
-        _micro_kernel(zeros_for(b, 2), c, a, b, alpha, add)
+        _micro_kernel(zeros_for(b, 2), c, a, b, alpha, add, steps)
     elif registers == 3:
-        _micro_kernel(zeros_for(b, 3), c, a, b, alpha, add)
+        _micro_kernel(zeros_for(b, 3), c, a, b, alpha, add, steps)
     else:
-        _micro_kernel(zeros_for(b, 4), c, a, b, alpha, add)
+        _micro_kernel(zeros_for(b, 4), c, a, b, alpha, add, steps)
 
 
 @inline
-def _micro_kernel(zero: Any, c: Array, a: Array, b: Array, alpha: float, add: bool) -> None:
+def _micro_kernel(
+    zero: Any, c: Array, a: Array, b: Array, alpha: float, add: bool, steps: Steps
+) -> None:
     """Sum a tile in six vectors as wide as `zero`, and store it."""
     for i in range(len(c)):  # The tile is needed only after the sums, which hide its fetch.
         prefetch(c, (i, 0))
@@ -266,16 +297,19 @@ def _micro_kernel(zero: Any, c: Array, a: Array, b: Array, alpha: float, add: bo
         c0, c1, c2, c3, c4, c5 = _sum_outer_products(zero, a, b, len(c), True)
     else:
         c0, c1, c2, c3, c4, c5 = _sum_outer_products(zero, a, b, len(c), False)
+    row_steps, column_steps = steps
     for i in range(len(c)):
-        _store_sums(c[i], c0, alpha, add)
+        sums = as_float64(c0)
+        if len(row_steps):
+            sums *= load(column_steps, 0, sums)
+        _store_sums(c[i], sums, entry(row_steps, i) if len(row_steps) else alpha, add)
         c0, c1, c2, c3, c4 = c1, c2, c3, c4, c5  # Registers cannot be indexed, so they move up.
 
 
 @inline
 def _store_sums(row: Array, sums: Any, alpha: float, add: bool) -> None:
-    wide_sums = as_float64(sums)
-    before = load_part(row, 0, wide_sums) if add else zeros_like(wide_sums)
-    store_part(row, 0, fma(alpha, wide_sums, before))
+    before = load_part(row, 0, sums) if add else zeros_like(sums)
+    store_part(row, 0, fma(alpha, sums, before))
 
 
 @inline
@@ -289,11 +323,11 @@ def _multiply_row(c: Array, a: Array, b: Array, alpha: float, add: bool) -> None
             sums = zero
             if left + width <= b.shape[1]:  # Whole loads are quicker than masked ones.
                 for k in range(first, last):
-                    sums = fma(entry(a, (0, k)), load(b, (k, left), zero), sums)
+                    sums = multiply_add(entry(a, (0, k)), load(b, (k, left), zero), sums)
             else:
                 for k in range(first, last):
-                    sums = fma(entry(a, (0, k)), load_part(b, (k, left), zero), sums)
-            _store_sums(c[0, left:], sums, alpha, add or first > 0)
+                    sums = multiply_add(entry(a, (0, k)), load_part(b, (k, left), zero), sums)
+            _store_sums(c[0, left:], as_float64(sums), alpha, add or first > 0)
 
 
 @inline
@@ -306,10 +340,10 @@ def _sum_outer_products(zero: Any, a: Array, b: Array, height: int, has_whole_ve
         row = load(b, (k, 0), zero) if has_whole_vectors else load_part(b, (k, 0), zero)
         prefetch(a, (last, k + _TERMS_AHEAD))
         prefetch(b, (k + _TERMS_AHEAD, 0))
-        c0 = fma(entry(a, (0, k)), row, c0)
-        c1 = fma(entry(a, (i1, k)), row, c1)
-        c2 = fma(entry(a, (i2, k)), row, c2)
-        c3 = fma(entry(a, (i3, k)), row, c3)
-        c4 = fma(entry(a, (i4, k)), row, c4)
-        c5 = fma(entry(a, (i5, k)), row, c5)
+        c0 = multiply_add(entry(a, (0, k)), row, c0)
+        c1 = multiply_add(entry(a, (i1, k)), row, c1)
+        c2 = multiply_add(entry(a, (i2, k)), row, c2)
+        c3 = multiply_add(entry(a, (i3, k)), row, c3)
+        c4 = multiply_add(entry(a, (i4, k)), row, c4)
+        c5 = multiply_add(entry(a, (i5, k)), row, c5)
     return c0, c1, c2, c3, c4, c5

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.dense import ADD, MIN_WORK_SIDE, UPPER, multiply
-from linalg_pca.products.vectors import ceil_div, copy
+from linalg_pca.products.dense import ADD, MIN_WORK_SIDE, UPPER, add_product_of_pairs, multiply
+from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import even_share, parallel_for
@@ -34,10 +34,8 @@ _FEW_STRIPS = 12
 _CACHED_COLUMN_BYTES = 1024
 # Six for each of 16 threads. If the strips give fewer, their rows are cut into parts as well.
 _ENOUGH_TASKS = 96
-# Transposing a number costs about this many multiply-adds.
-_TRANSPOSE_WORK = 16
-# A task transposes this many rows of a strip.
-_TRANSPOSED_ROWS = 64
+#: Pairs of int16 are summed in int32 over a run of this many, which all have the same steps.
+RUN_PAIRS = 64
 
 
 def form_gram(gram: Array, x: Array) -> None:
@@ -77,62 +75,70 @@ def parts_for(d: int) -> int:
 
 
 @kernel
-def add_strip_products(sums: Array, strips: Array, transposed: Array) -> None:
-    """Cut the rows of Z into equal parts, and add each one's ZᵀZ to the upper triangle of a sum.
-
-    `transposed` is Zᵀ with contiguous rows, which is a tenth quicker as the left factor, or empty.
-    """
-    cuts = 2 if len(strips) <= _FEW_STRIPS else 1
-    tasks = len(sums) * cuts * _pairs_of(len(strips))
-    parallel_for(
-        _add_block, (cuts, sums, strips, transposed), tasks, strips.size * sums.shape[1] // 2
-    )
-
-
-@inline
-def _pairs_of(n_strips: int) -> int:
-    return n_strips * (n_strips + 1) // 2
+def add_strip_products(sums: Array, strips: Array) -> None:
+    """Cut the rows of Z into equal parts, and add each one's ZᵀZ to the upper triangle of a sum."""
+    work = strips.size * sums.shape[1] // 2
+    parallel_for(_add_block, (sums, strips), _count_tasks(sums), work)
 
 
 @step
-def _add_block(task: int, cuts: int, sums: Array, strips: Array, transposed: Array) -> None:
-    parts, d, _ = sums.shape
-    blocks = cuts * _pairs_of(len(strips))
-    part = task // blocks
-    block = task % blocks
-    strip = 0  # The blocks are numbered down each strip of the triangle in turn.
-    while block >= cuts * _pairs_of(strip + 1):
-        strip += 1
-    height = STRIP_WIDTH // cuts
-    top = (block - cuts * _pairs_of(strip)) * height
-    if top >= d:
+def _add_block(task: int, sums: Array, strips: Array) -> None:
+    part, top, left, c = _block_of_task(task, sums)
+    rows = even_share(part, len(sums), strips.shape[1])
+    if not len(c):
         return
-    left = max(strip * STRIP_WIDTH, top)
-    c = sums[part, top : top + height, left : (strip + 1) * STRIP_WIDTH]
-
-    rows = even_share(part, parts, strips.shape[1])
-    start, stop = rows.start, rows.stop
-    b = strips[strip, start:stop, left % STRIP_WIDTH :]
+    a = strips[top // STRIP_WIDTH, rows.start : rows.stop, top % STRIP_WIDTH :]
+    b = strips[left // STRIP_WIDTH, rows.start : rows.stop, left % STRIP_WIDTH :]
     flags = ADD | UPPER if left == top else ADD
-    if len(transposed):
-        multiply(c, transposed[top : top + height, start:stop], b, 1.0, flags)
-        return
-    a = strips[top // STRIP_WIDTH, start:stop, top % STRIP_WIDTH :]
     depth = _CACHED_COLUMN_BYTES // b.itemsize
     for k in range(0, len(b), depth):
         multiply(c, a[k : k + depth, : len(c)].T, b[k : k + depth], 1.0, flags)
 
 
 @kernel
-def transpose_into(strips: Array, x: Array) -> None:
-    """Set Z to Xᵀ."""
-    tasks = len(strips) * ceil_div(x.shape[1], _TRANSPOSED_ROWS)
-    parallel_for(_transpose_block, (strips, x), tasks, _TRANSPOSE_WORK * x.size)
+def add_rounded_strip_products(sums: Array, strips: Array, steps: Array) -> None:
+    """Do the same for strips of pairs of int16, with a row of `steps` for each run of pairs."""
+    work = RUN_PAIRS * steps.size * sums.shape[1] // 4
+    parallel_for(_add_rounded_block, (sums, strips, steps), _count_tasks(sums), work)
 
 
 @step
-def _transpose_block(task: int, strips: Array, x: Array) -> None:
-    strip = task % len(strips)
-    left = strip * STRIP_WIDTH
-    top = task // len(strips) * _TRANSPOSED_ROWS
-    copy(strips[strip, top:], x.T[top : top + _TRANSPOSED_ROWS, left : left + STRIP_WIDTH])
+def _add_rounded_block(task: int, sums: Array, strips: Array, steps: Array) -> None:
+    part, top, left, c = _block_of_task(task, sums)
+    if not len(c):
+        return
+    for run in even_share(part, len(sums), len(steps)):
+        pairs = strips[:, run * RUN_PAIRS : (run + 1) * RUN_PAIRS]
+        a = pairs[top // STRIP_WIDTH, :, top % STRIP_WIDTH :]
+        b = pairs[left // STRIP_WIDTH, :, left % STRIP_WIDTH :]
+        add_product_of_pairs(c, a.T, b, (steps[run, top:], steps[run, left:]), left == top)
+
+
+@inline
+def _count_tasks(sums: Array) -> int:
+    n_strips = ceil_div(sums.shape[1], STRIP_WIDTH)
+    return len(sums) * _cuts_of(n_strips) * _triangle(n_strips)
+
+
+@inline
+def _cuts_of(n_strips: int) -> int:
+    return 2 if n_strips <= _FEW_STRIPS else 1
+
+
+@inline
+def _triangle(n_strips: int) -> int:
+    return n_strips * (n_strips + 1) // 2
+
+
+@inline
+def _block_of_task(task: int, sums: Array) -> tuple[int, int, int, Array]:
+    """Return a task's part, the top and left of its block, and that block, which may be empty."""
+    cuts = _cuts_of(ceil_div(sums.shape[1], STRIP_WIDTH))
+    part, block = divmod(task, _count_tasks(sums) // len(sums))
+    strip = 0  # The blocks are numbered down each strip of the triangle in turn.
+    while block >= cuts * _triangle(strip + 1):
+        strip += 1
+    height = STRIP_WIDTH // cuts
+    top = (block - cuts * _triangle(strip)) * height
+    left = max(strip * STRIP_WIDTH, top)
+    return part, top, left, sums[part, top : top + height, left : (strip + 1) * STRIP_WIDTH]

@@ -24,6 +24,7 @@ from linalg_pca.runtime.emit import (
     join,
     shuffle,
     split,
+    to_float64,
 )
 from linalg_pca.runtime.target import W
 
@@ -116,7 +117,9 @@ class _Place:
                 name = self._masked("load", lanes)
                 zero = stored_type(None)
                 stored = call(self.builder, name, stored_type, pointer, _UNALIGNED, mask, zero)
-            registers.append(stored if lanes.is_single else self._as_float64(stored))
+            if lanes.dtype != self.dtype:
+                stored = to_float64(self.builder, stored, self.dtype)
+            registers.append(stored)
         return join(self.builder, registers)
 
     def _store(self, lanes: Lanes, value: Any, count: Any) -> None:
@@ -149,15 +152,6 @@ class _Place:
     def _masked(self, operation: str, lanes: Lanes) -> str:
         element = self.element_type.intrinsic_name
         return f"llvm.masked.{operation}.v{lanes.register_width}{element}.p0"
-
-    def _as_float64(self, register: Any) -> Any:
-        float64s = ir.VectorType(ir.DoubleType(), register.type.count)
-        if register.type == float64s:
-            return register
-        if not isinstance(self.dtype, types.Integer):
-            return self.builder.fpext(register, float64s)
-        convert = self.builder.sitofp if self.dtype.signed else self.builder.uitofp
-        return convert(register, float64s)
 
 
 def _place_type(array: Any) -> Any:

@@ -17,20 +17,16 @@ from linalg_pca.runtime.target import W
 class Lanes(types.Type):
     """`width` float64 numbers, or as many truth values. More than W take several registers.
 
-    With `is_single` the numbers are float32, and a register holds twice as many.
+    With a `dtype` of 32 bits, a register holds twice as many: see precision.py.
     """
 
-    def __init__(self, width: int, is_mask: bool = False, is_single: bool = False) -> None:
+    def __init__(self, width: int, is_mask: bool = False, dtype: Any = types.float64) -> None:
         self.width = width
         self.is_mask = is_mask
-        self.is_single = is_single
-        self.register_width = min(width, 2 * W if is_single else W)
+        self.dtype = dtype
+        self.register_width = min(width, W * 64 // dtype.bitwidth)
         self.n_registers = -(-width // self.register_width)
-        super().__init__(f"{'Mask' if is_mask else 'Singles' if is_single else 'Lanes'}{width}")
-
-    @property
-    def number_type(self) -> Any:
-        return ir.FloatType() if self.is_single else ir.DoubleType()
+        super().__init__(f"{'Mask' if is_mask else 'Lanes'}{width}_{dtype}")
 
 
 @register_model(Lanes)
@@ -38,7 +34,7 @@ class _LanesModel(models.PrimitiveModel):
     """Tells Numba that `Lanes` is one LLVM vector, or an array of them."""
 
     def __init__(self, manager: Any, kind: Lanes) -> None:
-        lane = ir.IntType(1) if kind.is_mask else kind.number_type
+        lane = ir.IntType(1) if kind.is_mask else manager.lookup(kind.dtype).get_value_type()
         llvm_type = ir.VectorType(lane, kind.register_width)
         if kind.n_registers > 1:
             llvm_type = ir.ArrayType(llvm_type, kind.n_registers)
@@ -73,6 +69,15 @@ def repeat(builder: Any, number: Any, width: int) -> Any:
     empty = ir.VectorType(number.type, width)(ir.Undefined)
     in_first_lane = builder.insert_element(empty, number, cgutils.int32_t(0))
     return shuffle(builder, in_first_lane, empty, [0] * width)
+
+
+def to_float64(builder: Any, register: Any, dtype: Any) -> Any:
+    """Emit a register of any other real type as float64."""
+    float64s = ir.VectorType(ir.DoubleType(), register.type.count)
+    if not isinstance(dtype, types.Integer):
+        return builder.fpext(register, float64s)
+    convert = builder.sitofp if dtype.signed else builder.uitofp
+    return convert(register, float64s)
 
 
 def compare_lane_numbers(builder: Any, relation: str, number: Any, width: int) -> Any:

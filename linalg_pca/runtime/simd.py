@@ -46,7 +46,7 @@ def _define(function: Any, arity: int, instruction: Instruction, gives_mask: boo
     def result_type(*kinds: Any) -> Lanes | None:
         vectors = [kind for kind in kinds if isinstance(kind, Lanes)]
         if vectors and all(isinstance(kind, Lanes | types.Float) for kind in kinds):
-            return Lanes(max(kind.width for kind in vectors), gives_mask, vectors[0].is_single)
+            return Lanes(max(kind.width for kind in vectors), gives_mask, vectors[0].dtype)
         return None
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -124,6 +124,8 @@ _define(math.copysign, 2, _llvm_function("copysign"))
 fma = _new_operation(3, _llvm_function("fmuladd"))
 #: x·y + z, rounded once on every processor. Without the instruction, it is a slow library call.
 exact_fma = _new_operation(3, _llvm_function("fma"))
+#: The nearest whole number.
+nearest_whole = _new_operation(1, _llvm_function("rint"))
 #: where(mask, yes, no)
 where = _new_operation(3, ir.IRBuilder.select)
 maximum = _new_operation(2, _maximum)

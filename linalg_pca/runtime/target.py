@@ -17,8 +17,9 @@ class Target(NamedTuple):
 _V2 = "+cx16,+popcnt,+sahf,+sse3,+sse4.1,+sse4.2,+ssse3"
 _V3 = f"{_V2},+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe"
 _V4 = f"{_V3},+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl"
-#: The standard levels of x86-64 that a wheel is built for, and all the features that each needs.
-LEVELS = {"x86-64-v3": _V3, "x86-64-v4": _V4}
+#: The levels of x86-64 that a wheel is built for, and all the features that each needs. The last is
+#: named after the first processor with VNNI, which adds products of int16 in one instruction.
+LEVELS = {"x86-64-v3": _V3, "x86-64-v4": _V4, "cascadelake": f"{_V4},+avx512vnni"}
 
 
 def platform_of(triple: str) -> str:
@@ -46,7 +47,9 @@ def _has(features: str) -> bool:
 
 #: The float64 lanes of a register. LLVM makes the 4 from two registers where it must, as on ARM.
 W = 8 if _has("+avx512f") else 4
-# Python lays arrays out for W lanes, so only the level with that many will do.
-_LEVEL = "x86-64-v4" if W == 8 else "x86-64-v3"
+#: Whether int16 is multiplied at twice the speed of float32. ARM has no instruction like pmaddwd.
+HAS_FAST_INT16 = IS_X86
+# Python lays arrays out for W lanes, so only a level with that many will do.
+_LEVEL = "x86-64-v3" if W == 4 else "cascadelake" if _has("+avx512vnni") else "x86-64-v4"
 #: The standard level whose kernels this machine can run in place of its own, if there is one.
 PORTABLE_TARGETS = [Target(_LEVEL, LEVELS[_LEVEL])] if _has(LEVELS[_LEVEL]) else []

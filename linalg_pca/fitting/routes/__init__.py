@@ -13,7 +13,7 @@ the three.
 plan.py            lists the routes that suit a job, cheapest first, by the estimates in costs.py
 solve.py           forms a route's matrix, calls its solver, and checks the refined result
 lanczos.py         Lanczos iteration, and the limits of what it resolves
-low_precision.py   a covariance that is multiplied in float32, and then tested or corrected
+low_precision.py   routes that multiply in int16 or float32, and then check and correct the result
 other_solvers.py   the textbook solvers, and the caller's own
 
 `fit_rows`, in fitting/pca.py, tries the planned routes in turn. To add one:

@@ -4,10 +4,18 @@ The unit is one multiply-add in a large dense matrix product. The figures are ap
 of speeds. A wrong one can cost time, but never accuracy.
 """
 
+import math
+from typing import Any
+
+import numpy as np
+
 from linalg_pca.fitting.job import Shape
+from linalg_pca.runtime.target import HAS_FAST_INT16, W
 
 # Forming the matrix.
-DENSE_MATRIX = 0.5  # times N·d·order: one triangle of a product
+# One triangle of a product, times N·d·order, and the reading of the cells, times N·d.
+DENSE_MATRIX = {np.float64: 0.55, np.float32: 0.31, np.int16: 0.15}
+DENSE_READING = {np.float64: 12, np.float32: 12, np.int16: 22}
 SPARSE_COVARIANCE = 2  # times entries·d
 SPARSE_TO_DENSE = 200  # times N·d: a sparse table's Gram matrix is made from dense blocks
 
@@ -17,16 +25,18 @@ WHOLE_SOLVE = 8  # times order³
 HARD_WHOLE_SOLVE = 10  # times order³, where Lanczos has failed on the matrix
 SECOND_PASS = 4  # times N·d·order: such a matrix is likely to need one
 
-# Multiplying one vector by Z and then Zᵀ, in a block of eight.
-DENSE_PRODUCT = 7  # times N·d
+# Multiplying one vector by Z and then Zᵀ, in a block.
+DENSE_PRODUCT = 3.5  # times N·d
 SPARSE_PRODUCT = 15  # times entries
 SPARSE_PRODUCT_ROW = 30  # times N
 ORTHOGONALISATION = 50  # times (k + SPARE_VECTORS)·d, to keep the Lanczos basis orthogonal
 SPARE_VECTORS = 30
 
-# Correcting a float32 covariance on its leading vectors.
-CORRECTED_SPARES = 6  # vectors beyond those wanted, which open a gap below the last
-TWO_READINGS = 40  # times N·d
+# Correcting a matrix of low precision on its leading vectors.
+CORRECTED_SPARES = 6  # at least: vectors beyond those wanted, which open a gap below the last
+CORRECTION_READING = 30  # times N·d
+#: The quickest type for a matrix that will be corrected, or that holds small whole numbers.
+LOWEST_PRECISION = np.int16 if HAS_FAST_INT16 else np.float32
 
 # How many vectors Lanczos multiplies to find k pairs: a fixed number, and more for each pair.
 MIN_PRODUCTS = 70  # on a spectrum that falls quickly
@@ -55,13 +65,14 @@ def lanczos_step(shape: Shape, k: int) -> float:
     return table_product(shape) + ORTHOGONALISATION * (k + SPARE_VECTORS) * shape.d
 
 
-def forming_matrix(shape: Shape) -> float:
-    n, d, entries, _ = shape
+def forming_matrix(shape: Shape, precision: Any = np.float64) -> float:
+    n, d, entries = shape.n, shape.d, shape.sparse_entries
     if entries is None:
-        return DENSE_MATRIX * n * d * shape.order
+        precision = LOWEST_PRECISION if shape.is_whole else precision
+        return n * d * (DENSE_MATRIX[precision] * shape.order + DENSE_READING[precision])
     if shape.is_tall:
         return SPARSE_COVARIANCE * entries * d
-    return n * d * (DENSE_MATRIX * n + SPARSE_TO_DENSE)
+    return n * d * (DENSE_MATRIX[np.float64] * n + SPARSE_TO_DENSE)
 
 
 def solving_matrix(shape: Shape, k: int) -> float:
@@ -70,14 +81,30 @@ def solving_matrix(shape: Shape, k: int) -> float:
     return min(by_lanczos, WHOLE_SOLVE * shape.order**3)
 
 
-def correcting_pass(shape: Shape, k: int) -> float:
-    """Return the cost of multiplying k vectors and their spares by Z and then Zᵀ, all at once."""
-    return shape.n * shape.d * (2 * (k + CORRECTED_SPARES) + TWO_READINGS)
+def corrected_vectors(k: int) -> int:
+    """Return k and its spares, made up to fill the registers that they are multiplied in."""
+    return math.ceil((k + CORRECTED_SPARES) / W) * W
 
 
-def corrected_matrix(shape: Shape, k: int) -> float:
-    """Return the cost of k pairs of a float32 covariance that is corrected once."""
-    return forming_matrix(shape) / 2 + correcting_pass(shape, k) + 2 * solving_matrix(shape, k)
+def correction(shape: Shape, k: int) -> float:
+    """Return the cost of measuring a matrix's error on k vectors, and of solving it again."""
+    products = 2 * corrected_vectors(k)
+    if not shape.is_tall:
+        # It takes two passes. And it is often repeated, since rounding errors cancel only over the
+        # few columns that hold most of the variance.
+        per_cell = 2 * (products + 2 * CORRECTION_READING)
+    elif shape.is_float32:
+        per_cell = products // 2 + CORRECTION_READING
+    else:
+        per_cell = products + CORRECTION_READING
+    return shape.n * shape.d * per_cell + solving_matrix(shape, k)
+
+
+def by_matrix(shape: Shape, k: int, precision: Any) -> float:
+    """Return the cost of k pairs of a matrix that is formed in this precision."""
+    cost = forming_matrix(shape, precision) + solving_matrix(shape, k)
+    usually_stands = precision is np.float64 or (precision is np.float32 and shape.is_float32)
+    return cost if usually_stands else cost + correction(shape, k)
 
 
 def solving_hard_matrix(shape: Shape) -> float:

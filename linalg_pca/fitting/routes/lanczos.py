@@ -12,6 +12,7 @@ Below those limits `ConvergenceError` is raised, and the next route is tried.
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -45,8 +46,10 @@ _FIRST_RUN = 16
 _OVERSHOOT = 1.5
 # An eigenvalue under this share of the total is taken as that much where it divides.
 _MIN_SHARE = 1e-300
-# One pass over the table multiplies this many vectors at little more than the cost of one.
-_BLOCK = 8
+# A pass over the table multiplies this many vectors. A wider block needs fewer passes, and up to
+# these widths a pass takes little longer than reading the table.
+_SPARSE_BLOCK = 8
+_DENSE_BLOCK = 16
 # Products with Z err by ε times the largest deviation, so they add about ε² of the total to each
 # variance. That is 5e-14 of a variance at this share of the total. Smaller ones are not promised.
 _MIN_SHARE_BY_PRODUCTS = 1e-18
@@ -55,10 +58,29 @@ _MIN_SHARE_BY_PRODUCTS = 1e-18
 _SMALL_COLUMN_SHARE = 1e-9
 
 
+def operator_of_matrix(matrix: Array) -> Operator:
+    return dense_operator(matrix).scaled(float(matrix.trace()))
+
+
+def operator_of_table(job: Job, measured: Measured, precision: Any = np.float64) -> Operator:
+    """Return v ↦ Zᵀ(Zv), multiplied in this precision."""
+    centred = measured.centred
+    apply = partial(centred.times_covariance, precision=precision)
+    block = _SPARSE_BLOCK if centred.table.is_sparse else _DENSE_BLOCK
+    operator = Operator(centred.d, apply, table_product(job.shape), block)
+    return operator.scaled(measured.total_variance)
+
+
+def one_run(operator: Operator, k: int, tol: float, max_products: int | None = None) -> Spectrum:
+    """Return k pairs for a caller that will judge their accuracy itself."""
+    values, vectors = largest_pairs(operator, k, tol, max_products=max_products)
+    return Spectrum(values, vectors.T)
+
+
 def leading_of_matrix(matrix: Array, goal: Goal, max_pairs: int) -> Spectrum:
     """Return the leading eigenpairs of a covariance or Gram matrix, if `max_pairs` will do."""
     total = float(matrix.trace())
-    operator = dense_operator(matrix).scaled(total)
+    operator = operator_of_matrix(matrix)
     found = leading_pairs(operator, goal, total, max_pairs, in_stages=False)
     if total == 0 or not _last_vector_is_accurate(operator, found):
         raise _too_small_error(found)
@@ -88,8 +110,7 @@ def leading_of_table(job: Job, measured: Measured, max_products: int | None) -> 
     """Return the leading eigenpairs of v ↦ Zᵀ(Zv), with no matrix formed."""
     centred = measured.centred
     total = measured.total_variance
-    work = table_product(job.shape)
-    operator = Operator(centred.d, centred.times_covariance, work, block=_BLOCK).scaled(total)
+    operator = operator_of_table(job, measured)
     max_pairs = min(centred.n, centred.d)
     found = leading_pairs(
         operator, job.goal, total, max_pairs, in_stages=True, max_products=max_products

@@ -1,98 +1,240 @@
-"""Leading components from a covariance that is multiplied in float32, at twice the speed.
+"""Leading components from cheaper arithmetic, which is then checked against the table itself.
 
-Such a covariance is C + E. Its diagonal is also summed in float64, which shows the size of E on
-this very table, unless its values recur: see `Dense.values_recur`.
+A covariance or Gram matrix that is multiplied in int16 or float32 is C + E. For its leading vectors
+V, a product with the table measures the error EV, and the matrix is made exact on their span. If
+the next solve moves a vector off that span by Δ, only EΔ is left in its residual, and only about
+‖E‖·‖Δ‖² in its variance.
 
-- A float32 table is promised its variances to 5e-7. If the diagonal shows that they meet that, they
-  stand as they are.
-- Otherwise a product with the table measures EV for the leading vectors V, and the covariance is
-  made exact on their span. If the next solve moves the vectors off that span by Δ, the error that
-  is left in a residual is just EΔ.
+A float32 table is promised its variances to 5e-7, not 1e-11, which allows three shortcuts:
 
-If that will not do, `ConvergenceError` sends the plan on to a covariance in float64.
+- The product that measures the error of int16 can be in float32.
+- A float32 covariance usually needs no correction. Its diagonal, summed in float64 too, shows that.
+- Lanczos iteration on products can multiply in float32. One product in float64 checks the result.
+
+`_keeps_promises` judges the errors in every case. If they are too large, `ConvergenceError` sends
+the plan on to a route in float64.
 """
+
+import math
 
 import numpy as np
 
 from linalg_pca.accuracy.refine import Estimate
 from linalg_pca.accuracy.resolution import PROMISED_ERROR, loading_variances_of
-from linalg_pca.accuracy.spectrum import Spectrum, eigenpairs_and_loading_variances
+from linalg_pca.accuracy.spectrum import Spectrum, eigenpairs_and_loading_variances, spectrum_of
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import Array
 from linalg_pca.core.solver_names import Solver
+from linalg_pca.eigen.factors.cholesky import PANEL, factor_in_place
+from linalg_pca.fitting.count import is_fraction
 from linalg_pca.fitting.job import Job
-from linalg_pca.fitting.routes import costs
-from linalg_pca.fitting.routes.lanczos import TRUSTED_SHARE, leading_of_matrix, with_error_scales
-from linalg_pca.products.dense import ADD, multiply, product, squared_lengths
-from linalg_pca.tables.passes.centred import Centred
-from linalg_pca.tables.passes.measure import Measured, measure_covariance
+from linalg_pca.fitting.routes import costs, lanczos
+from linalg_pca.fitting.routes.plan import GRAM, Route
+from linalg_pca.products.dense import ADD, UPPER, multiply, product, squared_lengths
+from linalg_pca.tables.passes.centred import ALL
+from linalg_pca.tables.passes.measure import Measured
 
 #: The relative error that is promised for each variance of a float32 table.
 FLOAT32_ERROR = 5e-7
-# Half of it is left for the result's own rounding, and for the estimate of the error.
-_ALLOWED_ERROR = FLOAT32_ERROR / 2
+# Half of a promise is left for the result's own rounding, and for the estimate of the error.
+_ALLOWED_SHARE = 1 / 2
 # The summed variance that is dropped is promised six digits.
 _ALLOWED_DROPPED_ERROR = 1e-6
-# The diagonal may be right by luck, so the rounding is taken to be at least this. It is what
-# errors of random sign leave in a table of ten million rows.
-_MIN_ROUNDING = 4e-9
-# Entries off the diagonal are taken to err by up to this many times what the diagonal does.
-_ESTIMATE_MARGIN = 2
-# ‖E‖ is taken to be under this many times the longest of the EV. For a random E it is twice.
-_NORM_MARGIN = 4
+
+# The first solve stops at this residual. The error E leaves larger ones in any case.
+_FIRST_TOLERANCE = 1e-7
+# For a random E, ‖E‖ is twice the longest of the EV. This leaves a margin beyond that.
+_NORM_MARGIN = 3
 # A gap of this many times ‖E‖ below the last wanted variance shows that V has missed none.
-_GAP_MARGIN = 100
+_GAP_MARGIN = 10
 # Each correction multiplies the error by about ‖E‖ over the gap. A second is seldom needed.
 _MAX_CORRECTIONS = 2
-# This many rows are enough for a guess that only saves time.
-_SAMPLE_ROWS = 32
+# A product in float32 moves a variance by up to this share of it and its loading variance.
+_FLOAT32_PRODUCT_ERROR = float(np.finfo(np.float32).eps) / 2
+# It is used only if this many times that error would do, which leaves room for what E leaves.
+_PRODUCT_MARGIN = 1.25
 
-_TOO_INACCURATE = "The float32 covariance is too inaccurate for these components."
+# The diagonal may be right by luck, so the rounding is taken to be at least this. It is what
+# errors of random sign leave in a table of ten million rows.
+_MIN_DIAGONAL_ROUNDING = 4e-9
+# Entries off the diagonal are taken to err by up to this many times what the diagonal does.
+_DIAGONAL_MARGIN = 2
+# A fit of more than this share of the components, or of a fraction, must have all of them right.
+_MAX_LEADING_SHARE = 1 / 3
+# Small variances from a float32 covariance stand only if no column is nearly a combination of the
+# others. A sample of two rows for each column must leave each this share of its own variance.
+_MIN_UNEXPLAINED_SHARE = 0.05
+_SAMPLE_ROWS_PER_COLUMN = 2
+
+_TOO_INACCURATE = "Arithmetic of low precision is too inaccurate for these components."
 
 
-def form_covariance(job: Job, solver: str) -> Measured:
-    """Return the measured table with a float32 covariance, unless that is sure to fail."""
-    centred = job.centred
-    if not _may_correct(centred, solver) and centred.values_recur() and not _looks_whole(centred):
+def require_a_chance(route: Route, job: Job) -> None:
+    """Raise if a sample shows that a float32 covariance would fail, and not be corrected."""
+    if route.precision is not np.float32 or route.solver == Solver.LANCZOS:
+        return
+    if job.centred.values_recur() or (_needs_all(job) and _looks_collinear(job)):
         raise ConvergenceError(_TOO_INACCURATE)
-    return measure_covariance(centred, job.scaling, np.float32)
 
 
-def leading_components(measured: Measured, k: int, solver: str) -> Estimate:
-    """Return k components or more, each as accurate as the table's type is promised."""
-    if not np.isfinite(measured.formed_matrix).all():
+def _needs_all(job: Job) -> bool:
+    return is_fraction(job.goal) or job.goal > _MAX_LEADING_SHARE * job.shape.d
+
+
+def _looks_collinear(job: Job) -> bool:
+    """Cholesky's pivots are the variances that earlier columns leave unexplained in each."""
+    n, d = job.centred.x.shape
+    stride = max(n // (_SAMPLE_ROWS_PER_COLUMN * d), 1)
+    sample = job.centred.cells(slice(0, n, stride), ALL).astype(np.float32)
+    with np.errstate(all="ignore"):  # A constant column, or one out of range, gives NaN, and fails.
+        sample -= sample.mean(axis=0)
+        sample /= np.sqrt(squared_lengths(sample.T))
+    factor = np.zeros((d, d))
+    multiply(factor, sample.T, sample, 1.0, UPPER)
+    if not np.isfinite(factor).all():
+        return True
+    rank = factor_in_place(factor, np.empty(d, np.intp), np.empty(d), np.empty(d), PANEL, False)
+    return rank < d or factor.diagonal().min() ** 2 < _MIN_UNEXPLAINED_SHARE
+
+
+def leading_of_matrix(route: Route, job: Job, measured: Measured) -> Estimate:
+    """Return the wanted eigenpairs or more, each as accurate as the table's type is promised."""
+    matrix = measured.formed_matrix
+    if not np.isfinite(matrix).all():
         raise ConvergenceError("The table's products are out of the range of float32.")
-    found = _solve(measured.formed_matrix, k + costs.CORRECTED_SPARES, solver)
-    is_float32 = measured.centred.x.dtype == np.float32
-    if is_float32 and (accepted := _within_float32_promise(measured, found, k)):
+    if route.solver == Solver.LANCZOS:
+        count = min(costs.corrected_vectors(int(job.goal)), len(matrix))
+        found = _leading(matrix, count, _FIRST_TOLERANCE)
+    else:
+        found, _ = eigenpairs_and_loading_variances(matrix)
+    if job.shape.is_float32 and (accepted := _accepted_by_diagonal(job, measured, found)):
         return Estimate(accepted)
-    if not _may_correct(measured.centred, solver):
+    if route.solver != Solver.LANCZOS:
         raise ConvergenceError(_TOO_INACCURATE)
-    allowed_error = _ALLOWED_ERROR if is_float32 else PROMISED_ERROR / 2
-    return with_error_scales(_corrected(measured, found, k, solver, allowed_error))
+
+    wanted = _corrected(route, job, measured, found)
+    if route.name == GRAM or job.shape.is_float32:
+        return Estimate(wanted, is_of_gram=route.name == GRAM)
+    return lanczos.with_error_scales(wanted)
 
 
-def _may_correct(centred: Centred, solver: str) -> bool:
-    """Return whether to correct an inaccurate covariance, rather than form it again in float64.
+def _corrected(route: Route, job: Job, measured: Measured, span: Spectrum) -> Spectrum:
+    """Correct the matrix in place until its leading pairs are those of the exact one."""
+    matrix = measured.formed_matrix
+    k = int(job.goal)
+    norm = 0.0
+    for _ in range(_MAX_CORRECTIONS):
+        if span.variances[k - 1] <= lanczos.TRUSTED_SHARE * span.variances[0]:
+            break  # The correction itself would err by ε times the largest variance.
+        sizes = np.abs(span.variances) + loading_variances_of(span.axes, matrix.diagonal())
+        images, product_errors = _exact_images(route, job, measured, span, sizes)
+        errors = images - product(span.axes, matrix)
+        norm = max(norm, _norm_off_span(matrix, span, sizes, errors))
+        _make_exact_on(span.axes, errors, matrix)
 
-    For a float32 table and a whole solve, the two cost about the same, so it is not corrected.
+        found = _leading(matrix, len(span.axes), _ALLOWED_SHARE * _promise(job))
+        wanted = Spectrum(found.variances[:k], found.axes[:k])
+        gaps = wanted.variances - found.variances[-1]
+        if gaps[-1] <= _GAP_MARGIN * norm:
+            break
+        moves = np.sqrt(squared_lengths(wanted.axes - _along(span.axes, wanted.axes)))
+        residuals = norm * moves
+        errors = residuals * moves + _from_residuals(residuals, gaps) + product_errors
+        if _keeps_promises(job, measured, wanted.variances, errors, residuals):
+            return wanted
+        span = found
+    raise ConvergenceError(_TOO_INACCURATE)
+
+
+def leading_of_table(route: Route, job: Job, measured: Measured) -> Estimate:
+    """Return the wanted eigenpairs of v ↦ Zᵀ(Zv) for a float32 table."""
+    centred = measured.centred
+    if centred.suits_float32(measured.variances):
+        operator = lanczos.operator_of_table(job, measured, np.float32)
+        tolerance = _ALLOWED_SHARE * FLOAT32_ERROR
+        span = lanczos.one_run(operator, int(job.goal), tolerance, route.max_products).axes
+
+        images = centred.times_covariance(span)
+        ritz = spectrum_of(product(images, span.T))
+        found = Spectrum(ritz.variances, product(ritz.axes, span))
+        residuals = np.sqrt(squared_lengths(product(ritz.axes, images - _along(span, images))))
+        # No other eigenvalue exceeds the last one found, or the sum of all that are dropped.
+        dropped = measured.total_variance - found.variances.sum()
+        gaps = found.variances - min(dropped, found.variances[-1])
+        errors = _from_residuals(residuals, gaps)
+        if _keeps_promises(job, measured, found.variances, errors, residuals):
+            return Estimate(found)
+    return lanczos.leading_of_table(job, measured, route.max_products)
+
+
+def _promise(job: Job) -> float:
+    return FLOAT32_ERROR if job.shape.is_float32 else PROMISED_ERROR
+
+
+def _keeps_promises(
+    job: Job, measured: Measured, variances: Array, errors: Array, residuals: Array | float = 0.0
+) -> bool:
+    """Return whether these errors in the variances, and residuals of the axes, are small enough."""
+    promise = _promise(job)
+    dropped = measured.total_variance - variances.sum()
+    keeps_each = (errors < _ALLOWED_SHARE * promise * variances).all()
+    keeps_axes = np.max(residuals) <= promise * variances[0]
+    return bool(keeps_each and keeps_axes and errors.sum() <= _ALLOWED_DROPPED_ERROR * dropped)
+
+
+def _leading(matrix: Array, count: int, tolerance: float) -> Spectrum:
+    return lanczos.one_run(lanczos.operator_of_matrix(matrix), count, tolerance)
+
+
+def _along(span: Array, vectors: Array) -> Array:
+    """Return the projections of some rows onto the span of these orthonormal rows."""
+    return product(product(vectors, span.T), span)
+
+
+def _from_residuals(residuals: Array, gaps: Array) -> Array:
+    """Bound the errors of Ritz values, given their gaps to the eigenvalues outside the span."""
+    return residuals * (residuals / np.maximum(np.maximum(gaps, residuals), np.finfo(float).tiny))
+
+
+def _exact_images(
+    route: Route, job: Job, measured: Measured, span: Spectrum, sizes: Array
+) -> tuple[Array, Array | float]:
+    """Return VC by a product with the table, and what its rounding may add to each variance."""
+    centred = measured.centred
+    if route.name == GRAM:
+        return centred.times_gram(span.axes), 0.0
+    k = int(job.goal)
+    errors = _FLOAT32_PRODUCT_ERROR * sizes[:k]
+    are_small = _keeps_promises(job, measured, span.variances[:k], _PRODUCT_MARGIN * errors)
+    if route.precision is np.int16 and are_small and centred.suits_float32(measured.variances):
+        return centred.times_covariance(span.axes, np.float32), errors
+    return centred.times_covariance(span.axes), 0.0
+
+
+def _norm_off_span(matrix: Array, span: Spectrum, sizes: Array, errors: Array) -> float:
+    """Estimate ‖E‖ on the vectors that are orthogonal to the span, given the `errors` EV.
+
+    The table as it was rounded is Z + R, so Ev is about RᵀZv + ZᵀRv. The first term is in
+    proportion to √λ, and the second to the root of the loading variance. A vector's *size* is the
+    sum of those two variances.
     """
-    return centred.x.dtype != np.float32 or solver == Solver.LANCZOS
+    lengths = np.sqrt(squared_lengths(errors - _along(span.axes, errors)))
+    per_size = (lengths / np.sqrt(np.where(sizes > 0, sizes, np.inf))).max()
+    largest_loading_variance = (matrix.diagonal() * (1 - squared_lengths(span.axes.T))).max()
+    largest_size = abs(span.variances[-1]) + abs(largest_loading_variance)
+    return float(_NORM_MARGIN * per_size * math.sqrt(largest_size))
 
 
-def _looks_whole(centred: Centred) -> bool:
-    """Return whether a sample holds only whole numbers, whose products may be exact."""
-    sample = centred.x[:: 1 + centred.n // _SAMPLE_ROWS]
-    return bool((sample == np.rint(sample)).all())
+def _make_exact_on(span: Array, errors: Array, matrix: Array) -> None:
+    """Add the least symmetric matrix whose product with the rows V of `span` is `errors`, R.
+
+    It is VᵀR + RᵀV − VᵀRVᵀV, which is VᵀS + SᵀV for S = R − RVᵀV/2.
+    """
+    s = errors - _along(span, errors) / 2
+    multiply(matrix, np.vstack([span, s]).T, np.vstack([s, span]), 1.0, ADD)
 
 
-def _solve(covariance: Array, count: int, solver: str) -> Spectrum:
-    if solver == Solver.LANCZOS:
-        return leading_of_matrix(covariance, count, count)
-    return eigenpairs_and_loading_variances(covariance)[0]
-
-
-def _within_float32_promise(measured: Measured, found: Spectrum, k: int) -> Spectrum | None:
+def _accepted_by_diagonal(job: Job, measured: Measured, found: Spectrum) -> Spectrum | None:
     """Return all that were found if all will do as they are, or else the first k, or else None.
 
     Let column j have the relative error r_j. Errors of random sign move a variance λ by
@@ -100,56 +242,14 @@ def _within_float32_promise(measured: Measured, found: Spectrum, k: int) -> Spec
     """
     if measured.float32_errors is None or not np.isfinite(measured.float32_errors).all():
         return None
-    roundings = np.maximum(measured.float32_errors, _MIN_ROUNDING)
+    roundings = np.maximum(measured.float32_errors, _MIN_DIAGONAL_ROUNDING)
     if_random = loading_variances_of(found.axes, roundings * measured.variances)
     if_aligned = loading_variances_of(found.axes, roundings) * found.variances
-    errors = _ESTIMATE_MARGIN * np.maximum(if_random, if_aligned)
-    if len(errors) == measured.centred.d and (errors <= _ALLOWED_ERROR * found.variances).all():
+    errors = _DIAGONAL_MARGIN * np.maximum(if_random, if_aligned)
+    has_all = len(errors) == measured.centred.d
+    if has_all and (errors <= _ALLOWED_SHARE * FLOAT32_ERROR * found.variances).all():
         return found
-    if _keeps_promises(measured, found.variances[:k], errors[:k], _ALLOWED_ERROR):
+    k = int(job.goal)
+    if not _needs_all(job) and _keeps_promises(job, measured, found.variances[:k], errors[:k]):
         return Spectrum(found.variances[:k], found.axes[:k])
     return None
-
-
-def _keeps_promises(
-    measured: Measured, variances: Array, errors: Array, allowed_error: float
-) -> bool:
-    """Return whether these errors keep the promises on the variances and on what is dropped."""
-    dropped = measured.total_variance - variances.sum()
-    keeps_each = (errors < allowed_error * variances).all()
-    return bool(keeps_each and errors.sum() <= _ALLOWED_DROPPED_ERROR * dropped)
-
-
-def _corrected(
-    measured: Measured, found: Spectrum, k: int, solver: str, allowed_error: float
-) -> Spectrum:
-    """Correct the covariance in place until its k leading pairs are those of the exact one."""
-    covariance = measured.formed_matrix
-    count = k + costs.CORRECTED_SPARES
-    error_norm = 0.0
-    for _ in range(_MAX_CORRECTIONS):
-        span = found.axes[:count]
-        errors = measured.centred.times_covariance(span) - product(span, covariance)
-        error_norm = max(error_norm, _NORM_MARGIN * np.sqrt(squared_lengths(errors).max()))
-        _make_exact_on(span, errors, covariance)
-
-        found = _solve(covariance, count, solver)
-        wanted = Spectrum(found.variances[:k], found.axes[:k])
-        if wanted.variances[-1] - found.variances[count - 1] < _GAP_MARGIN * error_norm:
-            break
-        if wanted.variances[-1] < TRUSTED_SHARE * wanted.variances[0]:
-            break  # The correction itself errs by ε times the largest variance.
-        moves = wanted.axes - product(product(wanted.axes, span.T), span)
-        residuals = error_norm * np.sqrt(squared_lengths(moves))
-        if _keeps_promises(measured, wanted.variances, residuals, allowed_error):
-            return wanted
-    raise ConvergenceError(_TOO_INACCURATE)
-
-
-def _make_exact_on(span: Array, errors: Array, covariance: Array) -> None:
-    """Add the least symmetric matrix whose product with the rows V of `span` is `errors`, R.
-
-    It is VᵀR + RᵀV − VᵀRVᵀV, which is VᵀS + SᵀV for S = R − RVᵀV/2.
-    """
-    s = errors - product(product(errors, span.T), span) / 2
-    multiply(covariance, np.vstack([span, s]).T, np.vstack([s, span]), 1.0, ADD)

@@ -1,4 +1,4 @@
-"""The plan: which routes to try on a job, and in what order. It looks at the shape, not the cells.
+"""The plan: which routes to try on a job, and in what order. It looks only at the job's `Shape`.
 
 Lanczos iteration is cheap for few components, but it may fail: it can be slow on a flat spectrum,
 and cannot resolve variances far below the largest. Jacobi's method costs more, and resolves all.
@@ -9,7 +9,7 @@ So a plan has four main routes, of which each is taken only if those before it f
 3. Lanczos on products after all, since they resolve smaller variances than the matrix does.
 4. A whole solve of the matrix.
 
-Before the second, a large dense table may try its covariance in float32: see low_precision.py.
+Before the second, a large dense table may try its matrix in int16 or float32: see low_precision.py.
 After the fourth, a wide table may fall back on its covariance: see `_whole_solves`.
 
 solver="jacobi" gets only route 4 and its fallback. So does "auto", for a small table or for all the
@@ -17,14 +17,15 @@ components. With "power" the plan ends with route 3, as it does if few pairs are
 solve would not fit in memory. A textbook solver, or the caller's own, gets one try at the matrix.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from linalg_pca.core.machine import fits
 from linalg_pca.core.solver_names import Solver
 from linalg_pca.fitting.count import Goal, is_fraction
 from linalg_pca.fitting.job import Shape
 from linalg_pca.fitting.routes import costs
-from linalg_pca.tables.passes.scatter import gains_from_float32
 
 #: The names that `fit.route` reports.
 COVARIANCE = "covariance"
@@ -38,13 +39,12 @@ LANCZOS_ORDER = 300
 COUNT_FOR_FRACTION = 100
 #: Where products should win, they are given up only after this many times their expected cost.
 BUDGET_FACTOR = 20
-#: Where they win only on a falling spectrum, they may spend this share of the matrix's cost.
-TRIAL_SHARE = 1 / 2
+#: Where they win only on a falling spectrum, they may spend as much as the matrix would cost. That
+#: is risked if it buys this many times the fewest products that could do.
+TRIAL_MARGIN = 1.5
 
-#: float32 is tried for up to this share of the components. Later ones are too small to resolve.
-FLOAT32_SHARE = 1 / 3
 #: A correction may fail, so it is tried only where it should gain this factor.
-FLOAT32_GAIN = 1.2
+MIN_CORRECTION_GAIN = 1.15
 
 #: A matrix is worth forming if this many of its size fit in memory. A whole solve needs more.
 MATRIX_COPIES = 2
@@ -59,17 +59,14 @@ class Route(NamedTuple):
     """What is solved, and by which solver. A Lanczos route fails if it reaches its limit.
 
     `max_products` limits one run of Lanczos on products, and `max_pairs` Lanczos on a matrix.
-    A route that `is_low_precision` forms its matrix in float32.
+    `precision` is the type that the table is multiplied in.
     """
 
     name: str
     solver: str
     max_products: int | None = None
     max_pairs: int = 0
-    is_low_precision: bool = False
-
-
-_PRODUCTS_WITHOUT_LIMIT = Route(PRODUCTS, Solver.LANCZOS)
+    precision: Any = np.float64
 
 
 def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
@@ -84,22 +81,27 @@ def plan_routes(shape: Shape, goal: Goal, solver: str) -> list[Route]:
     # 1. Lanczos on products. If no matrix fits in memory, nothing can follow it.
     first_budget = budget_before_matrix(shape, goal)
     if first_budget:
+        precision = np.float32 if shape.is_float32 and not is_fraction(goal) else np.float64
         if not _matrix_fits(shape):
-            return [_PRODUCTS_WITHOUT_LIMIT]
-        routes.append(Route(PRODUCTS, Solver.LANCZOS, max_products=first_budget))
+            return [Route(PRODUCTS, Solver.LANCZOS, precision=precision)]
+        routes.append(Route(PRODUCTS, Solver.LANCZOS, first_budget, precision=precision))
 
-    if _is_worth_trying_float32(shape, goal):
-        routes.append(_float32_route(shape, int(goal), solver))
+    max_pairs = _max_pairs_by_lanczos(shape, solver)
+    precision = _precision_of_matrix(shape, goal, solver)
+    if precision is not np.float64:
+        by_lanczos = not is_fraction(goal) and goal <= max_pairs
+        routes.append(
+            Route(matrix, Solver.LANCZOS if by_lanczos else Solver.JACOBI, precision=precision)
+        )
 
     # 2. Lanczos on the matrix. A fraction may be reached by a single pair.
-    max_pairs = _max_pairs_by_lanczos(shape, solver)
     min_pairs = 1 if is_fraction(goal) else goal
     if min_pairs <= max_pairs:
         routes.append(Route(matrix, Solver.LANCZOS, max_pairs=max_pairs))
 
         # 3. Lanczos on products, for what the second route could not resolve.
         if must_iterate(shape, solver):
-            return [*routes, _PRODUCTS_WITHOUT_LIMIT]
+            return [*routes, Route(PRODUCTS, Solver.LANCZOS)]
         second_budget = _budget_before_whole_solve(shape, goal)
         if second_budget:
             routes.append(Route(PRODUCTS, Solver.LANCZOS, max_products=second_budget))
@@ -119,21 +121,22 @@ def _whole_solves(shape: Shape) -> list[Route]:
     return routes
 
 
-def _is_worth_trying_float32(shape: Shape, goal: Goal) -> bool:
-    """Float32 products suit the leading components of a tall table of floats."""
-    if is_fraction(goal) or shape.float_bytes is None or not shape.is_tall:
-        return False
-    if not (gains_from_float32(shape.n, shape.d) and fits(WHOLE_SOLVE_COPIES * shape.d**2)):
-        return False
-    if shape.float_bytes == 4:  # Such a table usually needs no correction.
-        return goal <= FLOAT32_SHARE * shape.d
-    exact = costs.forming_matrix(shape) + costs.solving_matrix(shape, int(goal))
-    return exact >= FLOAT32_GAIN * costs.corrected_matrix(shape, int(goal))
-
-
-def _float32_route(shape: Shape, k: int, solver: str) -> Route:
-    by_lanczos = k <= _max_pairs_by_lanczos(shape, solver)
-    return Route(COVARIANCE, Solver.LANCZOS if by_lanczos else Solver.JACOBI, is_low_precision=True)
+def _precision_of_matrix(shape: Shape, goal: Goal, solver: str) -> Any:
+    """Return the type in which to form the matrix first."""
+    has_room = fits(WHOLE_SOLVE_COPIES * shape.order**2)
+    if shape.is_whole or not (shape.allows_low_precision and has_room):
+        return np.float64
+    # A float32 table's covariance in float32 usually needs no correction.
+    uncorrected = np.float32 if shape.is_float32 and shape.is_tall else np.float64
+    if is_fraction(goal) or goal > _max_pairs_by_lanczos(shape, solver):
+        # A correction would mean a second whole solve, and leave the dropped variances unknown.
+        return np.float64 if solver == Solver.LANCZOS else uncorrected
+    k = int(goal)
+    lowest = costs.LOWEST_PRECISION
+    if not (shape.is_tall or lowest is np.int16):  # A Gram matrix is not formed in float32.
+        return uncorrected
+    gain = costs.by_matrix(shape, k, uncorrected) / costs.by_matrix(shape, k, lowest)
+    return lowest if gain >= MIN_CORRECTION_GAIN else uncorrected
 
 
 def _matrix_fits(shape: Shape) -> bool:
@@ -150,13 +153,13 @@ def budget_before_matrix(shape: Shape, goal: Goal) -> int:
     k = COUNT_FOR_FRACTION if is_fraction(goal) else int(goal)
     if k >= shape.order / 2:  # The Lanczos basis would be as large as the matrix.
         return 0
-    by_matrix = costs.forming_matrix(shape) + costs.solving_matrix(shape, k)
+    by_matrix = costs.by_matrix(shape, k, _precision_of_matrix(shape, goal, Solver.AUTO))
     break_even = by_matrix / costs.lanczos_step(shape, k)
     usual = costs.usual_products(k)
     if break_even > usual or not _matrix_fits(shape):
         return int(BUDGET_FACTOR * max(break_even, usual))
-    if TRIAL_SHARE * break_even > costs.min_products(k):
-        return int(TRIAL_SHARE * break_even)
+    if break_even > TRIAL_MARGIN * costs.min_products(k):
+        return int(break_even)
     return 0
 
 

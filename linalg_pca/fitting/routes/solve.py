@@ -32,8 +32,7 @@ def form_matrix(route: Route, job: Job, earlier: Measured | None) -> Measured:
     centred = job.centred
     if route.name == PRODUCTS:
         return earlier or measure_columns(centred, job.scaling)
-    if route.is_low_precision:
-        return low_precision.form_covariance(job, route.solver)
+    low_precision.require_a_chance(route, job)
 
     copies = 1 if route.solver == Solver.LANCZOS else WHOLE_SOLVE_COPIES
     remedy = "Use solver='auto', and ask for few components."
@@ -41,22 +40,24 @@ def form_matrix(route: Route, job: Job, earlier: Measured | None) -> Measured:
     if earlier and _has_float64_matrix(earlier, centred.n if route.name == GRAM else centred.d):
         return earlier
     if route.name == COVARIANCE:
-        return measure_covariance(centred, job.scaling)
+        return measure_covariance(centred, job.scaling, route.precision)
     measured = earlier or measure_columns(centred, job.scaling)
-    return measured._replace(formed_matrix=centred.gram())
+    return measured._replace(formed_matrix=centred.gram(route.precision), precision=route.precision)
 
 
 def _has_float64_matrix(measured: Measured, order: int) -> bool:
     matrix = measured.formed_matrix
-    return matrix is not None and len(matrix) == order and measured.float32_errors is None
+    return matrix is not None and len(matrix) == order and measured.precision is np.float64
 
 
 def solve(route: Route, job: Job, measured: Measured) -> Estimate:
     """Return at least the eigenpairs that the job asks for, with their error scales."""
+    if route.precision is not np.float64:
+        if route.name == PRODUCTS:
+            return low_precision.leading_of_table(route, job, measured)
+        return low_precision.leading_of_matrix(route, job, measured)
     if route.name == PRODUCTS:
         return lanczos.leading_of_table(job, measured, route.max_products)
-    if route.is_low_precision:
-        return low_precision.leading_components(measured, int(job.goal), route.solver)
     if route.name == GRAM:
         return Estimate(_solve_gram(route, job, measured), is_of_gram=True)
     return _solve_covariance(route, job, measured)

@@ -3,7 +3,8 @@
 transform.py    how a cell x becomes a cell of Z, the centred and scaled table
 centred.py      `Centred`: Z, and the products with it that PCA needs
 measure.py      the first pass, which finds the transform and the covariance
-dense.py        `Centred` for an array, on the kernels of tiles.py, scatter.py and dense_products.py
+dense.py        `Centred` for an array. Its kernels read cells by tiles.py, and multiply them in
+                scatter.py, rounded_scatter.py, dense_products.py and covariance_product.py.
 sparse.py       `Centred` for a sparse matrix, on the kernels of sparse_kernels.py
 exact_scores.py products with Z in twice the precision
 """

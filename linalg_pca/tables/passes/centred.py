@@ -14,12 +14,11 @@ import numpy as np
 from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import two_sum
-from linalg_pca.products.dense import ADD, SUM_LENGTH, multiply
-from linalg_pca.products.gram import add_strip_products, empty_strips, parts_for, transpose_into
-from linalg_pca.products.sums import MAX_RUN, pairwise_sum, sum_of_parts
+from linalg_pca.products.dense import ADD, multiply
 from linalg_pca.products.vectors import mirror
 from linalg_pca.runtime.access import padded
 from linalg_pca.runtime.parallel import follow_thread_limit
+from linalg_pca.tables.passes.scatter import scatter_of_blocks
 from linalg_pca.tables.passes.transform import NO_WEIGHTS, identity_transform
 from linalg_pca.tables.table import Table
 
@@ -41,11 +40,10 @@ _VERY_WIDE = 2**14
 _VERY_WIDE_SLAB_HEIGHT = 96
 
 # The Gram matrix is summed over blocks of a multiple of this many columns. With few rows the
-# multiple grows, to keep a block near the size, 2 MB, that it has with `_GRAM_BLOCK_ROWS`.
-_GRAM_BLOCK_COLUMNS = 256
+# multiple grows, to keep a block near the size that it has with `_GRAM_BLOCK_ROWS`. In int16 a
+# block is multiplied four times as fast, so it needs more columns to repay updating the matrix.
+_GRAM_BLOCK_COLUMNS = {np.float64: 256, np.int16: 1024}
 _GRAM_BLOCK_ROWS = 1000
-# A part of a block needs about this many columns to repay a sum of its own.
-_GRAM_PART_COLUMNS = 256
 
 REMEDY_WHEN_FITTING = "Fill it in, or fit with missing='drop', missing='mean' or missing='impute'."
 
@@ -182,28 +180,20 @@ class Centred(ABC):
         self.write_scores(y, np.ascontiguousarray(axes), None, rows.start)
         return y
 
-    def times_covariance(self, vectors: Array) -> Array:
-        """Return vectors·ZᵀZ, in two passes and without forming ZᵀZ."""
-        scores = self.scores(vectors.T, slice(0, self.n))
-        return self.combine_rows(scores.T)
+    def times_gram(self, vectors: Array) -> Array:
+        """Return vectors·ZZᵀ, in two passes and without forming ZZᵀ."""
+        return self.scores(self.combine_rows(vectors).T, slice(0, self.n)).T
 
-    def gram(self) -> Array:
-        """Return ZZᵀ. The caller checks that it fits in memory."""
-        width = min(_GRAM_BLOCK_COLUMNS * max(1, _GRAM_BLOCK_ROWS // self.n), self.d)
-        parts = min(parts_for(self.n), math.ceil(width / _GRAM_PART_COLUMNS))
+    def gram(self, precision: Any = np.float64) -> Array:
+        """Return ZZᵀ, multiplied in float64 or int16. The caller checks that it fits in memory."""
+        width = min(_GRAM_BLOCK_COLUMNS[precision] * max(1, _GRAM_BLOCK_ROWS // self.n), self.d)
         workspace = padded(self.n, width)
-        strips = empty_strips(width, self.n)
 
-        def of_columns(run: slice) -> Array:
-            sums = np.zeros((parts, self.n, self.n))
+        def transposed_blocks(run: slice) -> Iterator[Array]:
             for left in range(run.start, run.stop, width):
-                z = self.block(ALL, slice(left, min(left + width, run.stop)), workspace)
-                columns = strips[:, : z.shape[1]]
-                transpose_into(columns, z)
-                add_strip_products(sums, columns, z)
-            return sum_of_parts(sums)
+                yield self.block(ALL, slice(left, min(left + width, run.stop)), workspace).T
 
-        gram = pairwise_sum(of_columns, self.d, parts * MAX_RUN * SUM_LENGTH)
+        gram = scatter_of_blocks(transposed_blocks, self.d, width, self.n, precision)
         mirror(gram)
         return gram
 
@@ -230,12 +220,25 @@ class Centred(ABC):
         """Return coefficients·Z."""
 
     @abstractmethod
+    def times_covariance(self, vectors: Array, precision: Any = np.float64) -> Array:
+        """Return vectors·ZᵀZ, without forming ZᵀZ. It may be multiplied in this `precision`."""
+
+    @abstractmethod
     def first_not_finite(self) -> tuple[int, int, float] | None:
         """Return the row, column and value of the first NaN or infinity."""
 
     @abstractmethod
     def values_recur(self) -> bool:
         """Return whether many cells repeat. Equal terms round alike, so their errors add up."""
+
+    def suits_float32(self, variances: Array) -> bool:
+        """Return whether float32 products are in range, with errors that cancel over the rows."""
+        return False
+
+    @property
+    def looks_whole(self) -> bool:
+        """Whether a sample holds only small whole numbers, whose scatter is quick and exact."""
+        return False
 
     # And the steps that it supplies to `measure_columns`.
 

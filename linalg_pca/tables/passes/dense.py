@@ -11,19 +11,26 @@ from linalg_pca.products.dense import SUM_LENGTH
 from linalg_pca.products.sums import MAX_RUN, pairwise_sum
 from linalg_pca.runtime.access import entry, padded
 from linalg_pca.runtime.jit import kernel
+from linalg_pca.runtime.target import HAS_FAST_INT16, W
 from linalg_pca.tables.passes.centred import ALL, Centred, Sums
+from linalg_pca.tables.passes.covariance_product import covariance_product
 from linalg_pca.tables.passes.dense_products import column_stats, combine_rows, write_scores
-from linalg_pca.tables.passes.scatter import gains_from_float32, upper_scatter
+from linalg_pca.tables.passes.rounded_scatter import MAX_EXACT_CELL, RoundedScatter
+from linalg_pca.tables.passes.scatter import gains_from_low_precision, upper_scatter
 from linalg_pca.tables.passes.tiles import TILE_WIDTH, read_block
 from linalg_pca.tables.passes.transform import MAX_ABS, ORIGIN, PRESCALE, SQUARES
 
 NO_OFFSET = np.empty(0)
 # To score more rows than this, it pays to copy the axes so that they start on cache lines.
 _ROWS_WORTH_ALIGNING = 100
+# A kernel adds up the tiles of a row in turn, so a longer row is taken in pieces.
+_MAX_COLUMNS_IN_TURN = MAX_RUN * TILE_WIDTH
 # The mean of this many rows is nearly always well within a deviation of the whole mean.
 _MIN_SAMPLE = 32
 # float32 holds every whole number up to 2²⁴, and so a sum of products of cells up to this size.
-_LARGEST_EXACT_CELL = math.isqrt(2**24 // SUM_LENGTH)
+_MAX_EXACT_FLOAT32_CELL = math.isqrt(2**24 // SUM_LENGTH)
+# A product in float32 stays within range if the total variance is within this factor of 1.
+_MAX_FLOAT32_VARIANCE = 1e20
 # Values recur if one in eight of a sample repeats another. With fewer repeats a column has hundreds
 # of values, whose roundings mostly cancel.
 _RECURRENCE_SAMPLE_ROWS = 64
@@ -53,8 +60,7 @@ class Dense(Centred):
         return write_scores(y, x, self.transform.packed, self.sqrt_weights[top:], axes, offset)
 
     def scores(self, axes: Array, rows: slice) -> Array:
-        max_columns = MAX_RUN * TILE_WIDTH  # `write_scores` adds up a row's tiles in turn.
-        if self.d <= max_columns:
+        if self.d <= _MAX_COLUMNS_IN_TURN:
             return super().scores(axes, rows)
 
         def of_columns(columns: slice) -> Array:
@@ -65,10 +71,19 @@ class Dense(Centred):
             write_scores(y, x, transform, self.sqrt_weights[rows], loadings, NO_OFFSET)
             return y
 
-        return pairwise_sum(of_columns, self.d, max_columns)
+        return pairwise_sum(of_columns, self.d, _MAX_COLUMNS_IN_TURN)
 
     def combine_rows(self, coefficients: Array) -> Array:
         return combine_rows(coefficients, self.x, self.transform.packed, self.sqrt_weights)
+
+    def times_covariance(self, vectors: Array, precision: Any = np.float64) -> Array:
+        if self.d > _MAX_COLUMNS_IN_TURN:
+            return self.combine_rows(self.scores(vectors.T, slice(0, self.n)).T)
+        # Zero vectors make up whole registers, since a part of one is slow to move.
+        lanes = W * 8 // np.dtype(precision).itemsize
+        columns = aligned(vectors.T, precision)[:, : math.ceil(len(vectors) / lanes) * lanes]
+        images = covariance_product(self.x, self.transform.packed, self.sqrt_weights, columns)
+        return np.ascontiguousarray(images.T[: len(vectors)])
 
     def first_not_finite(self) -> tuple[int, int, float] | None:
         for rows in self.slabs(self.d):
@@ -80,7 +95,11 @@ class Dense(Centred):
         return None
 
     def values_recur(self) -> bool:
-        """Look in a sample for repeats down a column, and for columns that repeat one another."""
+        return self._sample_has_repeats
+
+    @cached_property
+    def _sample_has_repeats(self) -> bool:
+        """Look for repeats down a column, and for columns that repeat one another."""
         rows = self._sampled_rows
         sample = self.cells(rows, ALL).astype(np.float64)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -117,48 +136,62 @@ class Dense(Centred):
             return Sums(column_stats(*arguments))
         if scatter_type is np.float32:
             return self._float32_sums()
-        if self.x.dtype.kind != "f" and self._has_small_whole_numbers():
-            # About a whole origin the products are whole too, so float32 is exact, and faster.
-            np.rint(self.transform.origin, out=self.transform.origin)
-            stats, scatter = upper_scatter(*arguments, np.float32)
-            if stats[MAX_ABS].max() <= _LARGEST_EXACT_CELL:
-                return Sums(stats, scatter)
-        return Sums(*upper_scatter(*arguments))
+        if self.looks_whole and (exact := self._exact_sums()):
+            return exact
+        return Sums(*upper_scatter(*arguments, scatter_type))
+
+    @cached_property
+    def looks_whole(self) -> bool:
+        is_plain = self.weights is None and self.table.fill is None
+        if not (is_plain and gains_from_low_precision(self.n, self.d)):
+            return False
+        sample = self.x[self._sampled_rows].astype(np.float64)
+        if not (np.isfinite(sample).all() and (sample == np.rint(sample)).all()):
+            return False
+        origin = 0 if self.skips_centring else sample[0]
+        limit = MAX_EXACT_CELL if HAS_FAST_INT16 else _MAX_EXACT_FLOAT32_CELL
+        return bool(((sample >= origin - limit) & (sample <= origin + limit)).all())
+
+    def _exact_sums(self) -> Sums | None:
+        """Multiply in low precision, which is exact if all the cells are as the sample's are."""
+        if self.is_prescaled:
+            return None
+        np.rint(self.transform.origin, out=self.transform.origin)  # So the cells stay whole.
+        arguments = (self.x, self.transform.packed, self.sqrt_weights)
+        if HAS_FAST_INT16:
+            rounded = RoundedScatter(self.n, self.d, are_whole=True)
+            return Sums(*rounded.sums()) if rounded.add(*arguments) else None
+        slabs = (self.x[rows] for rows in self.slabs(self.d))
+        if self.x.dtype.kind == "f" and any((slab != np.rint(slab)).any() for slab in slabs):
+            return None
+        stats, scatter = upper_scatter(*arguments, np.float32)
+        return Sums(stats, scatter) if stats[MAX_ABS].max() <= _MAX_EXACT_FLOAT32_CELL else None
 
     def _float32_sums(self) -> Sums:
         """The statistics are summed in float64, so they show the errors of the diagonal."""
-        is_whole = self._has_small_whole_numbers()
-        if is_whole:
-            np.rint(self.transform.origin, out=self.transform.origin)
         stats, scatter = upper_scatter(self.x, self.transform.packed, self.sqrt_weights, np.float32)
         with np.errstate(invalid="ignore"):  # After an overflow the errors are NaN, and fail.
             differences = abs(scatter.diagonal() - stats[SQUARES])
             errors = differences / np.where(differences > 0, stats[SQUARES], 1)
-        is_exact = is_whole and not errors.any()
-        if not is_exact and (self.values_recur() or self._has_heavy_tails(stats[SQUARES])):
+        if self.values_recur() or self._has_heavy_tails(stats[SQUARES]):
             errors.fill(math.inf)  # Equal products can be exact on the diagonal, and not off it.
         np.fill_diagonal(scatter, stats[SQUARES])
         return Sums(stats, scatter, errors)
 
+    def suits_float32(self, variances: Array) -> bool:
+        is_in_range = 1 / _MAX_FLOAT32_VARIANCE < variances.sum() < _MAX_FLOAT32_VARIANCE
+        return is_in_range and not (self.values_recur() or self._has_heavy_tails(variances))
+
     def _has_heavy_tails(self, squares: Array) -> bool:
-        """Return whether a column's variance lies in rows too rare for the sample to judge."""
+        """Return whether a column's Σz² lies in rows too rare for the sample to judge."""
         sample = self.cells(self._sampled_rows, ALL).astype(np.float64)
         trimmed = np.sort(sample, axis=0)[_TRIMMED_CELLS:-_TRIMMED_CELLS]
         if not len(trimmed):
             return True
         with np.errstate(over="ignore", invalid="ignore"):
             # For a normal column this range is about 2.2 deviations.
-            ranges = (trimmed[-1] - trimmed[0]) * self.transform.prescale
+            ranges = (trimmed[-1] - trimmed[0]) * self.transform.prescale * self.transform.scale
             return bool((ranges < np.sqrt(squares / self.total_weight)).any())
-
-    def _has_small_whole_numbers(self) -> bool:
-        """Guess from a sample, if the table is large enough to gain from float32."""
-        is_plain = self.weights is None and self.table.fill is None and not self.is_prescaled
-        if not (is_plain and gains_from_float32(self.n, self.d)):
-            return False
-        sample = self.x[:: 1 + self.n // _MIN_SAMPLE]
-        is_small = abs(sample - self.transform.origin).max() <= _LARGEST_EXACT_CELL
-        return bool(is_small and (sample == np.rint(sample, dtype=np.float64)).all())
 
     def move_origin(self, centred_squares: Array) -> None:
         self.transform.origin[:] += self.transform.remainder

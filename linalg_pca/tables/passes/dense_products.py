@@ -11,16 +11,17 @@ from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.access import as_matrix, entry, load, load_part, on_stack, store_part
 from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import even_share, fixed_share, parallel_for
+from linalg_pca.runtime.precision import as_type_of
 from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, zeros
-from linalg_pca.runtime.singles import as_type_of
 from linalg_pca.tables.passes.tiles import (
-    NEXT_BELOW,
     READ_WORK,
     TILE_HEIGHT,
     TILE_NUMBERS,
     TILE_WIDTH,
+    below,
     in_whole_vectors,
+    next_in_rows,
     read_tile,
     stride_in_type,
     tile_stride,
@@ -98,7 +99,8 @@ def _score_rows(
                 right = left + TILE_WIDTH
                 if must_read:
                     tile = x[top : top + height, left:right]
-                    read_tile(z, tile, transform[:, left:], sqrt_weights[top:], no_stats, right < d)
+                    following = next_in_rows(tile, left, d)
+                    read_tile(z, tile, transform[:, left:], sqrt_weights[top:], no_stats, following)
                 flags = ADD if left else _OVERWRITE
                 multiply(scores, z, axes[left:right, first_axis:], 1.0, flags)
 
@@ -184,6 +186,6 @@ def _combine_columns(
     for top in range(rows.start, rows.stop, TILE_HEIGHT):
         bottom = min(top + TILE_HEIGHT, rows.stop)
         tile = x[top:bottom, left:right]
-        read_tile(z, tile, transform[:, left:], sqrt_weights[top:], own_stats, NEXT_BELOW)
+        read_tile(z, tile, transform[:, left:], sqrt_weights[top:], own_stats, below(tile))
         flags = ADD if top > rows.start else _OVERWRITE
         multiply(own_sums, coefficients[:, top:bottom], z[: len(tile)], 1.0, flags)

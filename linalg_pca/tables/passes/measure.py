@@ -80,6 +80,8 @@ class Measured(NamedTuple):
     formed_matrix: Any
     #: As in `Sums`. It is None unless the matrix was multiplied in float32.
     float32_errors: Array | None
+    #: The type that the matrix was multiplied in. Exact products count as float64.
+    precision: Any = np.float64
 
 
 def measure_columns(centred: Centred, scaling: Scaling) -> Measured:
@@ -93,7 +95,7 @@ def measure_covariance(centred: Centred, scaling: Scaling, dtype: Any = np.float
     require_room(centred.d**2, f"The covariance of {centred.d:,} columns", remedy)
     measured = _set_scale(centred, _set_mean(centred, dtype), scaling)
     centre_and_scale(measured.formed_matrix, centred.transform.packed, centred.total_weight)
-    return measured
+    return measured._replace(precision=dtype)
 
 
 def mean_of(centred: Centred) -> Array:

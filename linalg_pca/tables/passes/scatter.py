@@ -8,6 +8,7 @@ share its product.
 """
 
 import math
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -20,25 +21,34 @@ from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import as_matrix, padded
 from linalg_pca.runtime.jit import kernel, step
 from linalg_pca.runtime.parallel import even_share, fixed_share, parallel_for
+from linalg_pca.runtime.precision import as_type_of
 from linalg_pca.runtime.scratch import scratch
-from linalg_pca.runtime.singles import as_type_of
+from linalg_pca.tables.passes.rounded_scatter import RoundedScatter
 from linalg_pca.tables.passes.tiles import (
     BLOCK_WORK,
-    NEXT_BELOW,
-    NEXT_RIGHT,
     READ_WORK,
     TALLEST_TILE,
     TILE_HEIGHT,
     TILE_NUMBERS,
     TILE_WIDTH,
+    below,
     in_whole_vectors,
+    next_in_rows,
     read_tile,
     stride_in_type,
 )
-from linalg_pca.tables.passes.transform import N_STATS, merged_stats, stats_for_parts
+from linalg_pca.tables.passes.transform import (
+    N_STATS,
+    NO_WEIGHTS,
+    identity_transform,
+    merged_stats,
+    stats_for_parts,
+)
 
 # Sums are taken by tiles, then parts, then slabs. At this many rows, each has only a short run.
 _SLAB_ROWS = 2**20
+# A rounded scatter's statistics are added up a block at a time, so this many rows make a short run.
+_ROUNDED_SLAB_ROWS = 2**18
 # A part needs about this many rows to repay clearing and adding up its own scatter.
 _PART_ROWS = 1024
 # Beyond this many, parts come in multiples of it, which the usual numbers of cores divide.
@@ -58,16 +68,18 @@ _STRIP_PRODUCT_ROWS = 128
 # A task reads this many of a block's rows, in this many strips, into statistics of their own.
 _READ_ROWS = 32
 _READ_STRIPS = 4
-# float32 gains nothing on a narrower table, where reading takes longer than multiplying, or on
-# fewer multiply-adds, which take only milliseconds.
-_MIN_FLOAT32_WIDTH = 48
-_MIN_FLOAT32_WORK = 2**28
+# Low precision gains nothing on a narrower table, where reading takes longer than multiplying, or
+# on fewer multiply-adds, which take only milliseconds.
+_MIN_LOW_PRECISION_WIDTH = 48
+_MIN_LOW_PRECISION_WORK = 2**28
 
 _FLOAT64 = np.empty((0, 0))
 
 
-def gains_from_float32(n: int, d: int) -> bool:
-    return d >= _MIN_FLOAT32_WIDTH and n >= _PART_ROWS and n * d * d >= _MIN_FLOAT32_WORK
+def gains_from_low_precision(n: int, d: int) -> bool:
+    return (
+        d >= _MIN_LOW_PRECISION_WIDTH and n >= _PART_ROWS and n * d * d >= _MIN_LOW_PRECISION_WORK
+    )
 
 
 def upper_scatter(
@@ -78,9 +90,9 @@ def upper_scatter(
     Z is multiplied in `dtype`. The statistics are taken before it is rounded to that.
     """
     n, d = x.shape
-    if d > TILE_WIDTH:
+    if d > TILE_WIDTH or dtype is np.int16:
         method = _by_blocks
-        slab_rows = parts_for(d) * MAX_RUN * _STRIP_PRODUCT_ROWS
+        slab_rows = _rows_in_slab_of_blocks(n, d, dtype)
     elif n >= _PART_ROWS:
         method = _in_parts
         slab_rows = _SLAB_ROWS
@@ -101,14 +113,56 @@ def _merged(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Ar
     return merged_stats(np.array([stats, other_stats])), scatter
 
 
+def scatter_of_blocks(
+    blocks_of: Callable[[slice], Iterable[Array]], n: int, height: int, d: int, dtype: Any
+) -> Array:
+    """Return the upper triangle of XᵀX for an n x d X, whose rows come in blocks of this height."""
+    transform = identity_transform(d).packed
+
+    def of_slab(rows: slice) -> Array:
+        scatter = _running_scatter(height, d, dtype)
+        for block in blocks_of(rows):
+            scatter.add(block, transform, NO_WEIGHTS)
+        return scatter.sums()[1]
+
+    return pairwise_sum(of_slab, n, _rows_in_slab_of_blocks(height, d, dtype))
+
+
 def _by_blocks(x: Array, transform: Array, sqrt_weights: Array, dtype: Any) -> tuple[Array, Array]:
-    n, d = x.shape
-    parts = min(parts_for(d), math.ceil(n / _WIDE_BLOCK_ROWS))
-    block_rows = min(n, parts * _WIDE_BLOCK_ROWS)
-    stats = stats_for_parts(math.ceil(block_rows / _READ_ROWS), d)
-    scatters = np.zeros((parts, d, d))
-    _add_blocks(scatters, stats, empty_strips(block_rows, d, dtype), x, transform, sqrt_weights)
-    return merged_stats(stats), sum_of_parts(scatters)
+    scatter = _running_scatter(len(x), x.shape[1], dtype)
+    scatter.add(x, transform, sqrt_weights)
+    return scatter.sums()
+
+
+def _running_scatter(n: int, d: int, dtype: Any) -> "RoundedScatter | _FloatScatter":
+    return RoundedScatter(n, d) if dtype is np.int16 else _FloatScatter(n, d, dtype)
+
+
+def _rows_in_slab_of_blocks(n: int, d: int, dtype: Any) -> int:
+    if dtype is np.int16:  # Its sums need fewer digits, except for those of the statistics.
+        return _ROUNDED_SLAB_ROWS
+    return _parts_of_blocks(n, d) * MAX_RUN * _STRIP_PRODUCT_ROWS
+
+
+def _parts_of_blocks(n: int, d: int) -> int:
+    return min(parts_for(d), math.ceil(n / _WIDE_BLOCK_ROWS))
+
+
+class _FloatScatter:
+    """A running sum of ZᵀZ, as `RoundedScatter` is, but in float32 or float64."""
+
+    def __init__(self, n: int, d: int, dtype: Any) -> None:
+        parts = _parts_of_blocks(n, d)
+        block_rows = min(n, parts * _WIDE_BLOCK_ROWS)
+        self._scatters = np.zeros((parts, d, d))
+        self._stats = stats_for_parts(math.ceil(block_rows / _READ_ROWS), d)
+        self._strips = empty_strips(block_rows, d, dtype)
+
+    def add(self, x: Array, transform: Array, sqrt_weights: Array) -> None:
+        _add_blocks(self._scatters, self._stats, self._strips, x, transform, sqrt_weights)
+
+    def sums(self) -> tuple[Array, Array]:
+        return merged_stats(self._stats), sum_of_parts(self._scatters)
 
 
 @kernel
@@ -117,13 +171,12 @@ def _add_blocks(
 ) -> None:
     """Read as many rows as the strips hold, multiply them, and go on to the next."""
     block_rows = strips.shape[1]
-    no_transpose = strips[0, :0]
     for top in range(0, len(x), block_rows):
         block = x[top : top + block_rows]
         arguments = (strips, stats, block, transform, sqrt_weights[top:])
         tasks = ceil_div(len(block), _READ_ROWS) * ceil_div(len(strips), _READ_STRIPS)
         parallel_for(_read_rows, arguments, tasks, BLOCK_WORK * block.size)
-        add_strip_products(scatters, strips[:, : len(block)], no_transpose)
+        add_strip_products(scatters, strips[:, : len(block)])
 
 
 @step
@@ -138,7 +191,8 @@ def _read_rows(
         tile = x[top : top + _READ_ROWS, left : left + STRIP_WIDTH]
         z = strips[strip, top:]
         own_stats = stats[run, :, left:]
-        read_tile(z, tile, transform[:, left:], sqrt_weights[top:], own_stats, NEXT_RIGHT)
+        following = next_in_rows(tile, left, x.shape[1])
+        read_tile(z, tile, transform[:, left:], sqrt_weights[top:], own_stats, following)
 
 
 def _in_one_part(x: Array, transform: Array, sqrt_weights: Array) -> tuple[Array, Array]:
@@ -200,5 +254,5 @@ def _add_part(
     for top in range(rows.start, rows.stop, height):
         tile = x[top : min(top + height, rows.stop)]
         z = buffer[: len(tile)]
-        read_tile(z, tile, transform, sqrt_weights[top:], stats[part], NEXT_BELOW)
+        read_tile(z, tile, transform, sqrt_weights[top:], stats[part], below(tile))
         multiply(scatter, z[:, :d].T, z, 1.0, ADD | UPPER)

@@ -114,7 +114,7 @@ class Sparse(Centred):
         lanes = in_lanes(coefficients.T, least=W)  # n x k, padded to whole vectors.
         return self._combine_lanes(lanes, len(coefficients), self.sqrt_weights)
 
-    def times_covariance(self, vectors: Array) -> Array:
+    def times_covariance(self, vectors: Array, precision: Any = np.float64) -> Array:
         """The scores are written straight into lanes, and weighted only as those are read."""
         k = len(vectors)
         width = math.ceil(k / W) * W

@@ -4,13 +4,15 @@ Every dense pass goes through `read_tile`. It is the one place where cells of an
 become rows of Z. They are transformed in float64, and rounded only if the tile is float32.
 """
 
+from typing import Any
+
 from linalg_pca.core.results import Array
 from linalg_pca.products.vectors import ceil_div, copy
 from linalg_pca.runtime.access import entry, load, load_part, on_stack, prefetch, store, store_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
+from linalg_pca.runtime.precision import lanes_for
 from linalg_pca.runtime.simd import W, fma, maximum, where, zeros
-from linalg_pca.runtime.singles import lanes_for
 from linalg_pca.tables.passes.transform import (
     FILL,
     FILL_REMAINDER,
@@ -36,9 +38,8 @@ TILE_NUMBERS = TILE_HEIGHT * (TILE_WIDTH + LINE)
 READ_WORK = 16
 #: A block is written to memory too, which about doubles that.
 BLOCK_WORK = 30
-#: Where the tile that will be read next lies, so that it can be prefetched.
-NEXT_BELOW = False
-NEXT_RIGHT = True
+#: How many rows below a tile, and how many columns to its right, another starts.
+Offset = tuple[int, int]
 
 # Rows of up to this many numbers lie too close together to evict each other from the cache.
 _SHORT_ROW = 32
@@ -48,19 +49,21 @@ _BLOCK_TILE_HEIGHT = 32
 
 @kernel  # Every pass calls it, and as a step it would be compiled into each.
 def read_tile(
-    z: Array, x: Array, transform: Array, sqrt_weights: Array, stats: Array, next_is_right: bool
+    z: Array, x: Array, transform: Array, sqrt_weights: Array, stats: Array, next_tile: Offset
 ) -> None:
     """Transform the tile x into z, whose rows hold whole vectors. Add to `stats` unless empty.
 
     `transform`, `sqrt_weights` and `stats` start at the tile's first column or row. The tile has
-    at most TALLEST_TILE rows.
+    at most TALLEST_TILE rows. The one at `next_tile` is prefetched meanwhile.
     """
-    next_tile = (0, x.shape[1]) if next_is_right else (len(x), 0)
     has_contiguous_rows = x.strides[1] == x.itemsize
     has_fill = len(transform) > FILL
     if has_contiguous_rows and not len(sqrt_weights) and not has_fill:
-        # The usual case gets a loop of its own, in which the compiler knows all three facts.
-        _transform(z, x, transform, sqrt_weights[:0], stats, next_tile, True, False)
+        # The usual cases get loops of their own, in which the compiler knows what is absent.
+        if len(stats):
+            _transform(z, x, transform, sqrt_weights[:0], stats, next_tile, True, False)
+        else:
+            _transform(z, x, transform, sqrt_weights[:0], stats[:0], next_tile, True, False)
         return
     _transform(z, x, transform, sqrt_weights, stats, next_tile, has_contiguous_rows, has_fill)
 
@@ -72,7 +75,7 @@ def _transform(
     transform: Array,
     sqrt_weights: Array,
     stats: Array,
-    next_tile: tuple[int, int],
+    next_tile: Offset,
     has_contiguous_rows: bool,
     has_fill: bool,
 ) -> None:
@@ -107,9 +110,27 @@ def _transform(
             squares = squares + value * value
             max_abs = maximum(abs(value), max_abs)
         if len(stats):
-            store_part(stats, (SUM, j), load_part(stats, (SUM, j)) + sums)
-            store_part(stats, (SQUARES, j), load_part(stats, (SQUARES, j)) + squares)
-            store_part(stats, (MAX_ABS, j), maximum(load_part(stats, (MAX_ABS, j)), max_abs))
+            add_stats(stats, j, sums, squares, max_abs)
+
+
+@inline
+def add_stats(stats: Array, j: int, sums: Any, squares: Any, max_abs: Any) -> None:
+    """Add the statistics of some more rows to those of the W columns from j."""
+    store_part(stats, (SUM, j), load_part(stats, (SUM, j)) + sums)
+    store_part(stats, (SQUARES, j), load_part(stats, (SQUARES, j)) + squares)
+    store_part(stats, (MAX_ABS, j), maximum(load_part(stats, (MAX_ABS, j)), max_abs))
+
+
+@inline
+def below(tile: Array) -> Offset:
+    return len(tile), 0
+
+
+@inline
+def next_in_rows(tile: Array, left: int, d: int) -> Offset:
+    """Return the tile to the right or, at the end of d columns, the first in the next rows."""
+    height, width = tile.shape
+    return (0, width) if left + width < d else (height, -left)
 
 
 @inline
@@ -149,4 +170,4 @@ def _read_tile_of_block(
     left = task // down * TILE_WIDTH
     tile = x[top : top + _BLOCK_TILE_HEIGHT, left : left + TILE_WIDTH]
     no_stats = transform[:0]
-    read_tile(z[top:, left:], tile, transform[:, left:], sqrt_weights[top:], no_stats, NEXT_BELOW)
+    read_tile(z[top:, left:], tile, transform[:, left:], sqrt_weights[top:], no_stats, below(tile))
