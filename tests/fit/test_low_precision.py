@@ -7,7 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import linalg_pca as lp
 from linalg_pca import gallery, verify
 from linalg_pca.fit.projector import projector_of
+from linalg_pca.fit.scree import MAX_ORDER
 from linalg_pca.fitting import pca
+from linalg_pca.fitting.job import Shape
 from linalg_pca.fitting.routes import costs, plan
 from linalg_pca.runtime.target import HAS_FAST_INT16
 from linalg_pca.tables.passes import dense
@@ -111,6 +113,63 @@ def test_many_components_of_a_float32_table_keep_them(kind, k, precisions):
     assert precisions[0] is np.float32
 
 
+@pytest.mark.parametrize("unit", [1e-85, 1e85, 1e-200, 1e200])
+@pytest.mark.parametrize("precision", [np.float32, np.int16])
+def test_a_correction_is_judged_alike_in_any_units(unit, precision, monkeypatch, precisions):
+    """The squares of the errors EV are fourth powers of the units, and out of range here."""
+    choose(monkeypatch, precision)
+    x = falling(301, 6)
+    fit = lp.pca(x * unit, 5)
+    assert precision is np.float32 or precisions == [np.int16]
+    true = lp.pca(x, 5, solver="jacobi")
+    assert_allclose(fit.standard_deviations / unit, true.standard_deviations, rtol=5e-12)
+    assert_allclose(fit.axes[:, 0], true.axes[:, 0], atol=1e-11)
+
+
+def test_scaled_columns_need_only_one_matrix(monkeypatch, precisions):
+    choose(monkeypatch, np.int16)
+    assert_keeps_promises(falling(301, 1), 5, scale="pareto")
+    assert precisions == [np.int16, np.float64]  # The second is the reference's.
+
+
+@pytest.mark.parametrize("unit", [5e-5, 1e-4, 1.7e-4, 2.5e-4, 5e-4, 1e-3])
+@pytest.mark.parametrize("noise", [0.01, 0.1])
+def test_columns_too_small_for_a_float32_sum_still_count(unit, noise, monkeypatch):
+    choose(monkeypatch, np.int16)
+    x = np.random.default_rng(0).normal(size=(N, 301))
+    x[:, 1:256] = unit * (x[:, :1] + noise * x[:, 1:256])
+    x[:, 256:] *= 0.3
+    assert_keeps_promises(x.astype(np.float32), 1)
+
+
+@pytest.mark.parametrize("light", [1e-8, 3e-8, 1e-7])
+def test_rows_too_light_for_a_float32_sum_still_count(light, monkeypatch):
+    choose(monkeypatch, np.int16)
+    weights = np.where(np.arange(9600) % 96 == 0, 1, light)
+    assert_keeps_promises(falling(301, 2, 9600).astype(np.float32), 1, weights=weights)
+
+
+@pytest.mark.parametrize("seed", [355, 363, 414])
+def test_a_diagonal_that_is_right_by_luck_does_not_vouch_for_a_pair_of_columns(seed):
+    x = np.random.default_rng(0).normal(size=(30_000, 100))
+    x[:, :2] = np.random.default_rng(seed).normal(size=(30_000, 2)) @ [[1, 0.933], [0, 0.36]]
+    assert_keeps_promises(x.astype(np.float32), None)
+
+
+@pytest.mark.parametrize(("n", "d", "goal"), [(2000, 1200, 1200), (10_000, 2000, 0.5)])
+def test_float32_is_not_tried_where_the_whole_solve_outweighs_its_gain(n, d, goal):
+    shape = Shape(n, d, allows_low_precision=True, is_float32=True)
+    assert all(route.precision is np.float64 for route in plan.plan_routes(shape, goal, "auto"))
+
+
+@pytest.mark.parametrize("k", [1, 2, 10, 50])
+@pytest.mark.parametrize("is_float32", [False, True])
+def test_a_dense_table_with_a_short_side_forms_the_matrix_that_its_scree_needs(k, is_float32):
+    for long in MAX_ORDER, 2000, 5000, 10**5:
+        for n, d in (long, MAX_ORDER), (MAX_ORDER, long):
+            assert not plan.budget_before_matrix(Shape(n, d, None, True, is_float32), k)
+
+
 def test_all_components_of_a_well_conditioned_float32_table_need_only_float32(precisions):
     lp.pca(falling(301, 0.5, 20_000).astype(np.float32))
     assert precisions == [np.float32]
@@ -143,7 +202,7 @@ def test_an_ordinary_large_table_needs_only_int16(shape, dtype, options, precisi
 
 def test_a_float32_covariance_is_corrected_where_int16_is_slow(monkeypatch, precisions):
     monkeypatch.setattr(costs, "LOWEST_PRECISION", np.float32)
-    monkeypatch.setattr(plan, "MIN_CORRECTION_GAIN", 0)
+    monkeypatch.setattr(plan, "MIN_LOW_PRECISION_GAIN", 0)
     assert_keeps_promises(falling(420, 1, 8000), 5)
     assert precisions == [np.float32, np.float64]  # The second is the reference's.
 

@@ -75,10 +75,14 @@ def forming_matrix(shape: Shape, precision: Any = np.float64) -> float:
     return n * d * (DENSE_MATRIX[np.float64] * n + SPARSE_TO_DENSE)
 
 
+def whole_solve(shape: Shape) -> float:
+    return WHOLE_SOLVE * shape.order**3
+
+
 def solving_matrix(shape: Shape, k: int) -> float:
     """Return the cost of k pairs of the formed matrix, by the cheaper of the two solvers."""
     by_lanczos = usual_products(k) * MATRIX_PRODUCT * shape.order**2
-    return min(by_lanczos, WHOLE_SOLVE * shape.order**3)
+    return min(by_lanczos, whole_solve(shape))
 
 
 def corrected_vectors(k: int) -> int:
@@ -90,8 +94,8 @@ def correction(shape: Shape, k: int) -> float:
     """Return the cost of measuring a matrix's error on k vectors, and of solving it again."""
     products = 2 * corrected_vectors(k)
     if not shape.is_tall:
-        # It takes two passes. And it is often repeated, since rounding errors cancel only over the
-        # few columns that hold most of the variance.
+        # A product with ZZᵀ reads the table twice. A Gram matrix also often needs two corrections:
+        # if a few columns hold most of the variance, few rounding errors are there to cancel.
         per_cell = 2 * (products + 2 * CORRECTION_READING)
     elif shape.is_float32:
         per_cell = products // 2 + CORRECTION_READING

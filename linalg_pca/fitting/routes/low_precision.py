@@ -3,7 +3,8 @@
 A covariance or Gram matrix that is multiplied in int16 or float32 is C + E. For its leading vectors
 V, a product with the table measures the error EV, and the matrix is made exact on their span. If
 the next solve moves a vector off that span by Δ, only EΔ is left in its residual, and only about
-‖E‖·‖Δ‖² in its variance.
+‖E‖·‖Δ‖² in its variance. Rounding errors grow with a vector's *size*, which here means the sum of
+its variance and its loading variance.
 
 A float32 table is promised its variances to 5e-7, not 1e-11, which allows three shortcuts:
 
@@ -49,20 +50,20 @@ _NORM_MARGIN = 3
 _GAP_MARGIN = 10
 # Each correction multiplies the error by about ‖E‖ over the gap. A second is seldom needed.
 _MAX_CORRECTIONS = 2
-# A product in float32 moves a variance by up to this share of it and its loading variance.
-_FLOAT32_PRODUCT_ERROR = float(np.finfo(np.float32).eps) / 2
-# It is used only if this many times that error would do, which leaves room for what E leaves.
+_FLOAT32_EPS = float(np.finfo(np.float32).eps)
+# EV is measured in float32 only if this many times that product's error would keep the promises.
+# The margin is for the part of E that the correction does not remove.
 _PRODUCT_MARGIN = 1.25
 
-# The diagonal may be right by luck, so the rounding is taken to be at least this. It is what
+# The whole diagonal may be exact, so its relative error is taken to be at least this. It is what
 # errors of random sign leave in a table of ten million rows.
 _MIN_DIAGONAL_ROUNDING = 4e-9
 # Entries off the diagonal are taken to err by up to this many times what the diagonal does.
 _DIAGONAL_MARGIN = 2
 # A fit of more than this share of the components, or of a fraction, must have all of them right.
 _MAX_LEADING_SHARE = 1 / 3
-# Small variances from a float32 covariance stand only if no column is nearly a combination of the
-# others. A sample of two rows for each column must leave each this share of its own variance.
+# A float32 covariance loses the small variances if a column is nearly a combination of the others.
+# So it is not tried unless, in a sample, the others leave this share of each column unexplained.
 _MIN_UNEXPLAINED_SHARE = 0.05
 _SAMPLE_ROWS_PER_COLUMN = 2
 
@@ -122,6 +123,7 @@ def _corrected(route: Route, job: Job, measured: Measured, span: Spectrum) -> Sp
     """Correct the matrix in place until its leading pairs are those of the exact one."""
     matrix = measured.formed_matrix
     k = int(job.goal)
+    last_spare = span.variances[-1]  # No eigenvalue that was left out exceeds it by more than ‖E‖.
     norm = 0.0
     for _ in range(_MAX_CORRECTIONS):
         if span.variances[k - 1] <= lanczos.TRUSTED_SHARE * span.variances[0]:
@@ -132,9 +134,9 @@ def _corrected(route: Route, job: Job, measured: Measured, span: Spectrum) -> Sp
         norm = max(norm, _norm_off_span(matrix, span, sizes, errors))
         _make_exact_on(span.axes, errors, matrix)
 
-        found = _leading(matrix, len(span.axes), _ALLOWED_SHARE * _promise(job))
-        wanted = Spectrum(found.variances[:k], found.axes[:k])
-        gaps = wanted.variances - found.variances[-1]
+        # The spare vectors are not found again. They often lie in noise, and converge slowly.
+        wanted = _leading(matrix, k, _ALLOWED_SHARE * _promise(job))
+        gaps = wanted.variances - last_spare
         if gaps[-1] <= _GAP_MARGIN * norm:
             break
         moves = np.sqrt(squared_lengths(wanted.axes - _along(span.axes, wanted.axes)))
@@ -142,7 +144,7 @@ def _corrected(route: Route, job: Job, measured: Measured, span: Spectrum) -> Sp
         errors = residuals * moves + _from_residuals(residuals, gaps) + product_errors
         if _keeps_promises(job, measured, wanted.variances, errors, residuals):
             return wanted
-        span = found
+        span = wanted
     raise ConvergenceError(_TOO_INACCURATE)
 
 
@@ -204,21 +206,35 @@ def _exact_images(
     if route.name == GRAM:
         return centred.times_gram(span.axes), 0.0
     k = int(job.goal)
-    errors = _FLOAT32_PRODUCT_ERROR * sizes[:k]
-    are_small = _keeps_promises(job, measured, span.variances[:k], _PRODUCT_MARGIN * errors)
+    wanted = Spectrum(span.variances[:k], span.axes[:k])
+    errors = _float32_product_errors(wanted, sizes[:k], measured.variances)
+    are_small = _keeps_promises(job, measured, wanted.variances, _PRODUCT_MARGIN * errors)
     if route.precision is np.int16 and are_small and centred.suits_float32(measured.variances):
         return centred.times_covariance(span.axes, np.float32), errors
     return centred.times_covariance(span.axes), 0.0
+
+
+def _float32_product_errors(found: Spectrum, sizes: Array, column_variances: Array) -> Array:
+    """Estimate how far a product in float32 moves each variance λ.
+
+    Rounding the factors moves it by up to ε/2 of its size. Also, a term w_j·z_j that is under ε of
+    a row's score is lost from that sum. This happens in every row, so λ loses the share w_j².
+    """
+    shares = np.square(found.axes)
+    squared_terms = shares * (column_variances / sizes[:, None])  # As shares of a squared score.
+    lost_shares = shares / (1 + squared_terms / _FLOAT32_EPS**2)
+    return _FLOAT32_EPS / 2 * sizes + lost_shares.sum(axis=1) * found.variances
 
 
 def _norm_off_span(matrix: Array, span: Spectrum, sizes: Array, errors: Array) -> float:
     """Estimate ‖E‖ on the vectors that are orthogonal to the span, given the `errors` EV.
 
     The table as it was rounded is Z + R, so Ev is about RᵀZv + ZᵀRv. The first term is in
-    proportion to √λ, and the second to the root of the loading variance. A vector's *size* is the
-    sum of those two variances.
+    proportion to √λ, and the second to the root of the loading variance. So ‖Ev‖/√size is about the
+    same for every v. It is measured on the span, and multiplied by the largest √size off the span.
     """
-    lengths = np.sqrt(squared_lengths(errors - _along(span.axes, errors)))
+    unit = span.variances[0]  # Fourth powers of the table's own units may be out of range.
+    lengths = unit * np.sqrt(squared_lengths((errors - _along(span.axes, errors)) / unit))
     per_size = (lengths / np.sqrt(np.where(sizes > 0, sizes, np.inf))).max()
     largest_loading_variance = (matrix.diagonal() * (1 - squared_lengths(span.axes.T))).max()
     largest_size = abs(span.variances[-1]) + abs(largest_loading_variance)
@@ -239,13 +255,16 @@ def _accepted_by_diagonal(job: Job, measured: Measured, found: Spectrum) -> Spec
 
     Let column j have the relative error r_j. Errors of random sign move a variance λ by
     Σ w_j²·r_j·s_j². Errors of one sign, as those of repeated columns are, move it by λ·Σ w_j²·r_j.
+    An axis may lie on a few columns whose r_j are small by luck, so the typical r is tried too.
     """
     if measured.float32_errors is None or not np.isfinite(measured.float32_errors).all():
         return None
     roundings = np.maximum(measured.float32_errors, _MIN_DIAGONAL_ROUNDING)
     if_random = loading_variances_of(found.axes, roundings * measured.variances)
     if_aligned = loading_variances_of(found.axes, roundings) * found.variances
-    errors = _DIAGONAL_MARGIN * np.maximum(if_random, if_aligned)
+    typical_rounding = math.sqrt(np.square(roundings).mean())
+    if_typical = typical_rounding * loading_variances_of(found.axes, measured.variances)
+    errors = _DIAGONAL_MARGIN * np.max([if_random, if_aligned, if_typical], axis=0)
     has_all = len(errors) == measured.centred.d
     if has_all and (errors <= _ALLOWED_SHARE * FLOAT32_ERROR * found.variances).all():
         return found

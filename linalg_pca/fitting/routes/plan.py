@@ -39,12 +39,12 @@ LANCZOS_ORDER = 300
 COUNT_FOR_FRACTION = 100
 #: Where products should win, they are given up only after this many times their expected cost.
 BUDGET_FACTOR = 20
-#: Where they win only on a falling spectrum, they may spend as much as the matrix would cost. That
-#: is risked if it buys this many times the fewest products that could do.
+#: Where products win only on a falling spectrum, their budget is the cost of the matrix. They are
+#: tried only if forming it costs this many times the fewest products that could be enough.
 TRIAL_MARGIN = 1.5
 
-#: A correction may fail, so it is tried only where it should gain this factor.
-MIN_CORRECTION_GAIN = 1.15
+#: Low precision may fail its test, so it is tried only where it should gain this factor.
+MIN_LOW_PRECISION_GAIN = 1.15
 
 #: A matrix is worth forming if this many of its size fit in memory. A whole solve needs more.
 MATRIX_COPIES = 2
@@ -130,13 +130,20 @@ def _precision_of_matrix(shape: Shape, goal: Goal, solver: str) -> Any:
     uncorrected = np.float32 if shape.is_float32 and shape.is_tall else np.float64
     if is_fraction(goal) or goal > _max_pairs_by_lanczos(shape, solver):
         # A correction would mean a second whole solve, and leave the dropped variances unknown.
-        return np.float64 if solver == Solver.LANCZOS else uncorrected
+        if solver == Solver.LANCZOS:
+            return np.float64
+        # In float64, Lanczos iteration may reach a fraction without a whole solve.
+        whole = costs.whole_solve(shape)
+        solving = costs.solving_matrix(shape, COUNT_FOR_FRACTION) if is_fraction(goal) else whole
+        exact = costs.forming_matrix(shape) + solving
+        gain = exact / (costs.forming_matrix(shape, uncorrected) + whole)
+        return uncorrected if gain >= MIN_LOW_PRECISION_GAIN else np.float64
     k = int(goal)
     lowest = costs.LOWEST_PRECISION
     if not (shape.is_tall or lowest is np.int16):  # A Gram matrix is not formed in float32.
         return uncorrected
     gain = costs.by_matrix(shape, k, uncorrected) / costs.by_matrix(shape, k, lowest)
-    return lowest if gain >= MIN_CORRECTION_GAIN else uncorrected
+    return lowest if gain >= MIN_LOW_PRECISION_GAIN else uncorrected
 
 
 def _matrix_fits(shape: Shape) -> bool:
@@ -158,9 +165,10 @@ def budget_before_matrix(shape: Shape, goal: Goal) -> int:
     usual = costs.usual_products(k)
     if break_even > usual or not _matrix_fits(shape):
         return int(BUDGET_FACTOR * max(break_even, usual))
-    if break_even > TRIAL_MARGIN * costs.min_products(k):
-        return int(break_even)
-    return 0
+    # On a falling spectrum the matrix is quick to solve too, so products save only its forming.
+    saving = costs.forming_matrix(shape, costs.LOWEST_PRECISION)
+    min_cost = costs.min_products(k) * costs.lanczos_step(shape, k)
+    return int(break_even) if saving > TRIAL_MARGIN * min_cost else 0
 
 
 def _max_pairs_by_lanczos(shape: Shape, solver: str) -> int:

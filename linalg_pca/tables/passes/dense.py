@@ -37,6 +37,8 @@ _RECURRENCE_SAMPLE_ROWS = 64
 _MIN_REPEATED_SHARE = 1 / 8
 # A column's sample is cut by this many cells at each end: too few to count as recurring.
 _TRIMMED_CELLS = 8
+# If the median weight is under this share of the mean, a few rows hold nearly all the weight.
+_MIN_MEDIAN_WEIGHT = 1e-2
 
 
 class Dense(Centred):
@@ -153,7 +155,7 @@ class Dense(Centred):
         return bool(((sample >= origin - limit) & (sample <= origin + limit)).all())
 
     def _exact_sums(self) -> Sums | None:
-        """Multiply in low precision, which is exact if all the cells are as the sample's are."""
+        """Multiply small whole numbers exactly, in low precision. Return None for other cells."""
         if self.is_prescaled:
             return None
         np.rint(self.transform.origin, out=self.transform.origin)  # So the cells stay whole.
@@ -184,6 +186,10 @@ class Dense(Centred):
 
     def _has_heavy_tails(self, squares: Array) -> bool:
         """Return whether a column's Σz² lies in rows too rare for the sample to judge."""
+        if self.weights is not None:
+            median_weight = np.median(self.weights[self._sampled_rows])
+            if median_weight < _MIN_MEDIAN_WEIGHT * self.total_weight / self.n:
+                return True
         sample = self.cells(self._sampled_rows, ALL).astype(np.float64)
         trimmed = np.sort(sample, axis=0)[_TRIMMED_CELLS:-_TRIMMED_CELLS]
         if not len(trimmed):
