@@ -142,11 +142,16 @@ def test_columns_too_small_for_a_float32_sum_still_count(unit, noise, monkeypatc
     assert_keeps_promises(x.astype(np.float32), 1)
 
 
-@pytest.mark.parametrize("light", [1e-8, 3e-8, 1e-7])
-def test_rows_too_light_for_a_float32_sum_still_count(light, monkeypatch):
-    choose(monkeypatch, np.int16)
-    weights = np.where(np.arange(9600) % 96 == 0, 1, light)
-    assert_keeps_promises(falling(301, 2, 9600).astype(np.float32), 1, weights=weights)
+@pytest.mark.parametrize(("n_large", "small"), [(1, 1e-7), (36, 1e-6), (60, 1e-6), (88, 2e-6)])
+@pytest.mark.parametrize("precision", [np.float32, np.int16])
+def test_rows_too_small_for_a_float32_sum_still_count(n_large, small, precision, monkeypatch):
+    """Each tile of 96 rows starts with its large ones."""
+    choose(monkeypatch, precision)
+    rng = np.random.default_rng(0)
+    x = rng.choice([-1, 1], (9600, 1)) + rng.uniform(-1, 1, (9600, 301))
+    weights = np.where(np.arange(9600) % 96 < n_large, 1, small)
+    assert_keeps_promises(x.astype(np.float32), 1, weights=weights)
+    assert_keeps_promises((x * np.sqrt(weights)[:, None]).astype(np.float32), 1, center=False)
 
 
 @pytest.mark.parametrize("seed", [355, 363, 414])

@@ -209,7 +209,13 @@ def _exact_images(
     wanted = Spectrum(span.variances[:k], span.axes[:k])
     errors = _float32_product_errors(wanted, sizes[:k], measured.variances)
     are_small = _keeps_promises(job, measured, wanted.variances, _PRODUCT_MARGIN * errors)
-    if route.precision is np.int16 and are_small and centred.suits_float32(measured.variances):
+    is_suitable = (
+        route.precision is np.int16
+        and are_small
+        and centred.suits_float32(measured.variances)
+        and not centred.has_tiny_scores(wanted.axes, wanted.variances)
+    )
+    if is_suitable:
         return centred.times_covariance(span.axes, np.float32), errors
     return centred.times_covariance(span.axes), 0.0
 

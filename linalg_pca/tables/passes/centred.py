@@ -235,6 +235,10 @@ class Centred(ABC):
         """Return whether float32 products are in range, with errors that cancel over the rows."""
         return False
 
+    def has_tiny_scores(self, axes: Array, variances: Array) -> bool:
+        """Return whether many rows may score too little on an axis to count in a float32 sum."""
+        return True
+
     @property
     def looks_whole(self) -> bool:
         """Whether a sample holds only small whole numbers, whose scatter is quick and exact."""

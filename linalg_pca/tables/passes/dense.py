@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.dense import SUM_LENGTH
+from linalg_pca.products.dense import SUM_LENGTH, product
 from linalg_pca.products.sums import MAX_RUN, pairwise_sum
 from linalg_pca.runtime.access import entry, padded
 from linalg_pca.runtime.jit import kernel
@@ -18,7 +18,7 @@ from linalg_pca.tables.passes.dense_products import column_stats, combine_rows, 
 from linalg_pca.tables.passes.rounded_scatter import MAX_EXACT_CELL, RoundedScatter
 from linalg_pca.tables.passes.scatter import gains_from_low_precision, upper_scatter
 from linalg_pca.tables.passes.tiles import TILE_WIDTH, read_block
-from linalg_pca.tables.passes.transform import MAX_ABS, ORIGIN, PRESCALE, SQUARES
+from linalg_pca.tables.passes.transform import MAX_ABS, NO_WEIGHTS, ORIGIN, PRESCALE, SQUARES
 
 NO_OFFSET = np.empty(0)
 # To score more rows than this, it pays to copy the axes so that they start on cache lines.
@@ -37,8 +37,11 @@ _RECURRENCE_SAMPLE_ROWS = 64
 _MIN_REPEATED_SHARE = 1 / 8
 # A column's sample is cut by this many cells at each end: too few to count as recurring.
 _TRIMMED_CELLS = 8
-# If the median weight is under this share of the mean, a few rows hold nearly all the weight.
-_MIN_MEDIAN_WEIGHT = 1e-2
+# A float32 sum over a tile's rows loses terms under about 5e-6 of the mean term. This leaves a
+# margin, and only one normal score in 230 has so small a square.
+_TINY_SQUARE_SHARE = 3e-5
+# Fewer tiny scores than this share of the rows lose too little to matter.
+_MIN_TINY_ROWS_SHARE = 1 / 24
 
 
 class Dense(Centred):
@@ -184,12 +187,17 @@ class Dense(Centred):
         is_in_range = 1 / _MAX_FLOAT32_VARIANCE < variances.sum() < _MAX_FLOAT32_VARIANCE
         return is_in_range and not (self.values_recur() or self._has_heavy_tails(variances))
 
+    def has_tiny_scores(self, axes: Array, variances: Array) -> bool:
+        rows = self._sampled_rows
+        sqrt_weights = NO_WEIGHTS if self.weights is None else self.sqrt_weights[rows]
+        z = padded(len(rows), self.d)
+        read_block(z, self.x[rows], self.transform.packed, sqrt_weights)
+        scores = product(z[:, : self.d], axes.T)
+        is_tiny = np.square(scores) < _TINY_SQUARE_SHARE * variances / self.n
+        return bool((is_tiny.mean(axis=0) >= _MIN_TINY_ROWS_SHARE).any())
+
     def _has_heavy_tails(self, squares: Array) -> bool:
         """Return whether a column's Σz² lies in rows too rare for the sample to judge."""
-        if self.weights is not None:
-            median_weight = np.median(self.weights[self._sampled_rows])
-            if median_weight < _MIN_MEDIAN_WEIGHT * self.total_weight / self.n:
-                return True
         sample = self.cells(self._sampled_rows, ALL).astype(np.float64)
         trimmed = np.sort(sample, axis=0)[_TRIMMED_CELLS:-_TRIMMED_CELLS]
         if not len(trimmed):

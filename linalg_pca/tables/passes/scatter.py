@@ -139,7 +139,7 @@ def _running_scatter(n: int, d: int, dtype: Any) -> "RoundedScatter | _FloatScat
 
 
 def _rows_in_slab_of_blocks(n: int, d: int, dtype: Any) -> int:
-    if dtype is np.int16:  # Its sums need fewer digits, except for those of the statistics.
+    if dtype is np.int16:  # Only the statistics need short runs: the products have few digits.
         return _ROUNDED_SLAB_ROWS
     return _parts_of_blocks(n, d) * MAX_RUN * _STRIP_PRODUCT_ROWS
 
