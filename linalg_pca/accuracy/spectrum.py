@@ -31,7 +31,7 @@ class Spectrum:
 
 def spectrum_of(symmetric: Array) -> Spectrum:
     """Return all the eigenpairs of a symmetric matrix, largest first, with the vectors in rows."""
-    values, vectors = eigh(symmetric, "L")
+    values, vectors = eigh(symmetric, "L", method="jacobi")
     return Spectrum(values[::-1], vectors.T[::-1])
 
 

@@ -25,6 +25,7 @@ def eigh(
     subset_by_index: Any = None,
     subset_by_value: Any = None,
     nan_policy: str = "raise",
+    method: str = "auto",
     precondition: bool = True,
 ) -> EighResult:
     """Return the eigenvalues, ascending, and the eigenvectors of a symmetric or Hermitian matrix.
@@ -55,6 +56,10 @@ def eigh(
     nan_policy : {"raise", "propagate"}
         With "propagate", a matrix that holds NaN or infinity gets results of NaN, and the rest of
         its stack is solved. With `b`, the results are NaN if either matrix is not finite.
+    method : {"auto", "jacobi"}
+        Both keep the accuracy above. Above order 32, "auto" uses the tridiagonal form alone where
+        that is enough, as for a nearly even diagonal. "jacobi" solves every positive semidefinite
+        or negative definite matrix by Jacobi's method, even for a subset, which takes longer.
     precondition : bool
         False runs rotations alone at every size. That is slow for large matrices.
 
@@ -86,7 +91,9 @@ def eigh(
     >>> eigh([[2, 0], [0, 3]], b=[[1, 0], [0, 4]]).eigenvalues
     array([0.75, 2.  ])
     """
-    return _solve(a, UPLO, b, subset_by_index, subset_by_value, nan_policy, precondition, True)
+    return _solve(
+        a, UPLO, b, subset_by_index, subset_by_value, nan_policy, method, precondition, True
+    )
 
 
 def eigvalsh(
@@ -97,6 +104,7 @@ def eigvalsh(
     subset_by_index: Any = None,
     subset_by_value: Any = None,
     nan_policy: str = "raise",
+    method: str = "auto",
     precondition: bool = True,
 ) -> Array:
     """Return the eigenvalues of a symmetric or Hermitian matrix, to the accuracy of `eigh`.
@@ -115,6 +123,8 @@ def eigvalsh(
         Return only the eigenvalues with low < λ ≤ high.
     nan_policy : {"raise", "propagate"}
         With "propagate", a matrix that holds NaN or infinity gets eigenvalues of NaN.
+    method : {"auto", "jacobi"}
+        "jacobi" uses Jacobi's method on a definite matrix even where a quicker one is enough.
     precondition : bool
         False runs rotations alone at every size. That is slow for large matrices.
 
@@ -133,8 +143,9 @@ def eigvalsh(
     >>> eigvalsh([[1e20, 0.5], [0.5, 1e-20]])
     array([7.5e-21, 1.0e+20])
     """
-    found = _solve(a, UPLO, b, subset_by_index, subset_by_value, nan_policy, precondition, False)
-    return found.eigenvalues
+    return _solve(
+        a, UPLO, b, subset_by_index, subset_by_value, nan_policy, method, precondition, False
+    ).eigenvalues
 
 
 def _solve(
@@ -144,6 +155,7 @@ def _solve(
     by_index: Any,
     by_value: Any,
     nan_policy: Any,
+    method: Any,
     precondition: Any,
     with_vectors: bool,
 ) -> EighResult:
@@ -156,11 +168,13 @@ def _solve(
     a = square_matrices(data, allow_complex=True)
     subset = checked_subset(by_index, by_value, a.shape[-1])
     propagates = propagates_nan(nan_policy)
+    if not isinstance(method, str) or method not in ("auto", "jacobi"):
+        raise InputError(f"method is {method!r:.30}. Choose 'auto' or 'jacobi'.")
     precondition = flag(precondition, "precondition")
     if uplo is not None and not (isinstance(uplo, str) and uplo in ("L", "U", "l", "u")):
         raise InputError(f"UPLO is {uplo!r:.30}. Choose 'L' or 'U'. Pass a second matrix as b=.")
     triangle = None if uplo is None else uplo.upper()
-    request = Request(triangle, with_vectors, precondition, propagates, subset)
+    request = Request(triangle, with_vectors, precondition, propagates, subset, method == "jacobi")
     # The imports are late, to spare the users of one real matrix.
     if b is not None:
         import linalg_pca.eigen.generalized.solve as generalized

@@ -9,9 +9,9 @@ listed last, Cholesky's factorisation is tried, and shows whether the matrix is 
 
 Both forms of Jacobi's method keep relative accuracy on a graded matrix. The tridiagonal route takes
 far fewer flops, but errs by ε‖A‖ in every eigenvalue. That is as good in these cases, which it also
-takes:
+takes unless the call has method="jacobi":
 
-- The diagonal is even and no row is small, and only the eigenvalues or a subset are wanted.
+- The diagonal is even and no row is small.
 - A subset is wanted, and all its eigenvalues are at least ‖A‖/200 in magnitude.
 - A subset is wanted, and the matrix is indefinite with no small row.
 
@@ -28,7 +28,6 @@ from linalg_pca.eigen.notes import note
 from linalg_pca.eigen.preconditioned import solve as preconditioned
 from linalg_pca.eigen.preconditioned.factor import ScaledMatrix, factorise, load_matrix
 from linalg_pca.eigen.tridiagonal import solve as tridiagonal
-from linalg_pca.eigen.tridiagonal.householder import Reduction
 from linalg_pca.eigen.tridiagonal.workspace import MATRICES_OF_SOLVE, Workspace, allocate_workspace
 from linalg_pca.runtime.procedures import procedure
 
@@ -37,7 +36,9 @@ HAS_ISOLATED_ROWS = -1
 
 
 @procedure
-def solve_in_workspace(a: ScaledMatrix, workspace: Workspace, values: Array, vectors: Array) -> int:
+def solve_in_workspace(
+    a: ScaledMatrix, prefers_jacobi: bool, workspace: Workspace, values: Array, vectors: Array
+) -> int:
     """Choose the route, take it if the workspace is enough, and return the outcome.
 
     Isolated rows and implicit Jacobi need new arrays, so the caller acts on those two outcomes.
@@ -47,22 +48,26 @@ def solve_in_workspace(a: ScaledMatrix, workspace: Workspace, values: Array, vec
     sizes = load_matrix(a, loaded, workspace.cholesky)
     if sizes.has_isolated_rows:
         return HAS_ISOLATED_ROWS
-    if len(vectors) == 0 and sizes.is_even:
+    skips_cholesky = sizes.is_even and not prefers_jacobi
+    if skips_cholesky:
         note("diagonal_is_even")
-        reduction = tridiagonal.reduce(loaded, workspace.reduction)
-        converged = _values_alone(a, reduction, sizes.rounding, workspace, values)
-        return SOLVED if converged else UNCONVERGED
-
-    factor = factorise(a, loaded, sizes.rounding, workspace.cholesky)
-    if factor.sign != 0:
-        converged = preconditioned.solve(factor, sizes.decades, workspace, values, vectors)
-    elif sizes.has_small_row:
-        return GRADED_INDEFINITE
     else:
+        factor = factorise(a, loaded, sizes.rounding, workspace.cholesky)
+        if factor.sign != 0:
+            converged = preconditioned.solve(factor, sizes.decades, workspace, values, vectors)
+            return SOLVED if converged else UNCONVERGED
+        if sizes.has_small_row:
+            return GRADED_INDEFINITE
         note("found_indefinite")
         load_matrix(a, loaded, workspace.cholesky)
-        reduction = tridiagonal.reduce(loaded, workspace.reduction)
-        converged = tridiagonal.solve_reduced(reduction, workspace, values, vectors)
+
+    with_vectors = len(vectors) > 0
+    reduction = tridiagonal.reduce(loaded, workspace.reduction)
+    converged = tridiagonal.solve_reduced(reduction, workspace, values, with_vectors)
+    if skips_cholesky:
+        _set_exact_zeros(a, sizes.rounding, workspace, values)
+    if with_vectors:  # This comes last, since the vectors may overwrite A.
+        tridiagonal.write_vectors(workspace.transform[:n, :n], reduction, workspace, vectors[::-1])
     return SOLVED if converged else UNCONVERGED
 
 
@@ -80,7 +85,8 @@ def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> EighRes
 
     reduction = tridiagonal.reduce(loaded, workspace.reduction)
     values = np.empty(n)
-    converged = _values_alone(a, reduction, sizes.rounding, workspace, values)
+    converged = tridiagonal.solve_reduced(reduction, workspace, values, False)
+    _set_exact_zeros(a, sizes.rounding, workspace, values)
     wanted = _places(values, subset, a)
     if not converged or wanted is None:
         return None
@@ -98,22 +104,19 @@ def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> EighRes
 
 
 @procedure
-def _values_alone(
-    a: ScaledMatrix, reduction: Reduction, rounding: float, workspace: Workspace, values: Array
-) -> bool:
-    """Write the eigenvalues, with the exact zeros that Jacobi's route gives a singular matrix."""
+def _set_exact_zeros(a: ScaledMatrix, rounding: float, workspace: Workspace, values: Array) -> None:
+    """If A is semidefinite, give it the zeros that Jacobi's route would. Cholesky counts them."""
+    if abs(values[0]) > rounding:
+        return
     n = len(values)
-    no_vectors = workspace.transform[:0]
-    converged = tridiagonal.solve_reduced(reduction, workspace, values, no_vectors)
-    if abs(values[0]) <= rounding:
-        loaded = workspace.gram[:n, :n]
-        load_matrix(a, loaded, workspace.cholesky)
-        factor = factorise(a, loaded, rounding, workspace.cholesky)
-        if factor.sign > 0:
-            for k in range(n):
-                if k < n - factor.rank or values[k] < 0:
-                    values[k] = 0.0
-    return converged
+    loaded = workspace.gram[:n, :n]
+    load_matrix(a, loaded, workspace.cholesky)
+    factor = factorise(a, loaded, rounding, workspace.cholesky)
+    if factor.sign > 0:
+        note("zeros_counted", n - factor.rank)
+        for k in range(n):
+            if k < n - factor.rank or values[k] < 0:
+                values[k] = 0.0
 
 
 def _may_be_near_the_norm(a: ScaledMatrix, subset: Subset) -> bool:

@@ -22,6 +22,8 @@ class Request(NamedTuple):
     #: Whether a matrix that is not finite gets results of NaN, in place of an error.
     propagates: bool
     subset: Subset | None
+    #: Whether to use Jacobi's method on a definite matrix even if the tridiagonal form is enough.
+    prefers_jacobi: bool = False
 
 
 def empty_results(a: Array, request: Request) -> tuple[Array, Array]:

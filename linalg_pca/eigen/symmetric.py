@@ -44,9 +44,10 @@ def solve_symmetric(a: Array, request: Request) -> EighResult:
     is_large = a.shape[-1] > SMALL and request.precondition
     if request.subset is None:
         return _solve_whole(a, request, is_large)
-    if is_large and a.ndim == 2:
+    may_solve_part = is_large and not request.prefers_jacobi
+    if may_solve_part and a.ndim == 2:
         return _solve_subset(a, request, ())
-    if is_large and isinstance(request.subset, ByIndex):
+    if may_solve_part and isinstance(request.subset, ByIndex):
         values, rows = empty_results(a, request)
         for at in _places_in(a):
             values[at], rows.mT[at] = _solve_subset(a[at], request, at)
@@ -96,7 +97,9 @@ def _solve_large(a: Array, request: Request, place: Place, values: Array, rows: 
     if threads and not is_heard():
         floats, limit = screen_input(a, request.triangle, values.dtype)
         stack, flat_values, flat_rows = _flattened(floats, values, rows)
-        is_solved = large.solve_in_tasks(stack, limit, flat_values, flat_rows, threads)
+        is_solved = large.solve_in_tasks(
+            stack, limit, request.prefers_jacobi, flat_values, flat_rows, threads
+        )
 
     converged = True
     for at, is_done in zip(_places_in(a), is_solved, strict=True):

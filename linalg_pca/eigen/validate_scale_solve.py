@@ -65,7 +65,7 @@ def solve_in_python(a: Array, request: Request, place: Place, values: Array, vec
     if math.isnan(largest):
         values[:] = vectors[:] = np.nan
         return SOLVED
-    found, outcome = _solve_valid(matrix, largest, vectors)
+    found, outcome = _solve_valid(matrix, largest, request.prefers_jacobi, vectors)
     values[:] = quietly_as(found, values.dtype)
     return outcome
 
@@ -102,16 +102,18 @@ def _validate(a: Array, request: Request, place: Place) -> tuple[Array, float]:
     return matrix, largest
 
 
-def _solve_valid(a: Array, largest: float, vectors: Array) -> tuple[Array, int]:
+def _solve_valid(
+    a: Array, largest: float, prefers_jacobi: bool, vectors: Array
+) -> tuple[Array, int]:
     """Return the eigenvalues and the outcome, by any route, including those that allocate."""
     n = len(a)
     workspace = allocate_workspace(n, MATRICES_OF_SOLVE)
     values = np.empty(n)
-    outcome = _scale_solve_unscale(a, largest, workspace, values, vectors)
+    outcome = _scale_solve_unscale(a, largest, prefers_jacobi, workspace, values, vectors)
     if outcome == large_routes.HAS_ISOLATED_ROWS:
         is_coupled = workspace.cholesky.radii[:n] > 0
         del workspace  # The next solver allocates its own.
-        return _solve_without_isolated_rows(a, largest, is_coupled, vectors)
+        return _solve_without_isolated_rows(a, largest, prefers_jacobi, is_coupled, vectors)
     if outcome == GRADED_INDEFINITE:
         del workspace
         factor = working_scale(largest)
@@ -123,7 +125,7 @@ def _solve_valid(a: Array, largest: float, vectors: Array) -> tuple[Array, int]:
 
 
 def _solve_without_isolated_rows(
-    a: Array, largest: float, is_coupled: Array, vectors: Array
+    a: Array, largest: float, prefers_jacobi: bool, is_coupled: Array, vectors: Array
 ) -> tuple[Array, int]:
     """A row with nothing off the diagonal is an exact eigenpair, so solve the others alone."""
     coupled = np.flatnonzero(is_coupled)
@@ -135,7 +137,8 @@ def _solve_without_isolated_rows(
     corner = vectors[:m, :m]
     outcome = SOLVED
     if m:
-        values[:m], outcome = _solve_valid(a[np.ix_(coupled, coupled)], largest, corner)
+        block = a[np.ix_(coupled, coupled)]
+        values[:m], outcome = _solve_valid(block, largest, prefers_jacobi, corner)
 
     order = values.argsort(kind="stable")
     if len(vectors):
@@ -149,14 +152,19 @@ def _solve_without_isolated_rows(
 
 @procedure
 def _scale_solve_unscale(
-    a: Array, largest: float, workspace: Workspace, values: Array, vectors: Array
+    a: Array,
+    largest: float,
+    prefers_jacobi: bool,
+    workspace: Workspace,
+    values: Array,
+    vectors: Array,
 ) -> int:
     if not _is_within_range(a, largest):
         # RRᵀ would lose the smallest rows to underflow. Rotations scale each 2 x 2 block by itself.
         note("out_of_range")
         return OUT_OF_RANGE
     scaled = scale(a, largest)
-    outcome = large_routes.solve_in_workspace(scaled, workspace, values, vectors)
+    outcome = large_routes.solve_in_workspace(scaled, prefers_jacobi, workspace, values, vectors)
     _unscale(values, scaled.scale, values)
     return outcome
 
@@ -200,7 +208,7 @@ def threads_for(count: int, n: int) -> int:
 
 
 def solve_in_tasks(
-    stack: Array, limit: float, values: Array, vectors: Array, threads: int
+    stack: Array, limit: float, prefers_jacobi: bool, values: Array, vectors: Array, threads: int
 ) -> list[bool]:
     """Solve into `values`, ascending, and the rows of `vectors`. Return which ones are solved."""
     count, n = values.shape
@@ -209,15 +217,21 @@ def solve_in_tasks(
     if n > _SMALL_ENOUGH_FOR_ONE_THREAD:
         # The last few would leave threads idle, and are better solved in turn, each by them all.
         stack = stack[: count - count % threads]
-    _solve_stack(stack, limit, values, vectors, storage, is_solved)
+    _solve_stack(stack, limit, prefers_jacobi, values, vectors, storage, is_solved)
     return is_solved.tolist()
 
 
 @kernel
 def _solve_stack(
-    stack: Array, limit: float, values: Array, vectors: Array, storage: Storage, is_solved: Array
+    stack: Array,
+    limit: float,
+    prefers_jacobi: bool,
+    values: Array,
+    vectors: Array,
+    storage: Storage,
+    is_solved: Array,
 ) -> None:
-    arguments = (stack, limit, values, vectors, storage, is_solved)
+    arguments = (stack, limit, prefers_jacobi, values, vectors, storage, is_solved)
     parallel_for(_solve_member, arguments, len(stack), _SOLVE_WORK * stack.size * stack.shape[1])
 
 
@@ -226,6 +240,7 @@ def _solve_member(
     m: int,
     stack: Array,
     limit: float,
+    prefers_jacobi: bool,
     values: Array,
     vectors: Array,
     storage: Storage,
@@ -241,7 +256,7 @@ def _solve_member(
             views = name_task_views(storage, slot, n)
             rows = views.entries[: vectors.shape[1]]
             copy(views.entries, stack[m])
-            is_solved[m] = _solve_in_slot(storage, slot, n, limit, rows)
+            is_solved[m] = _solve_in_slot(storage, slot, n, limit, prefers_jacobi, rows)
             if is_solved[m]:
                 _write_rounded(values[m], vectors[m], views.eigenvalues, rows)
             exchange(storage.is_in_use, slot, 0)
@@ -249,7 +264,9 @@ def _solve_member(
 
 
 @kernel
-def _solve_in_slot(storage: Storage, slot: int, n: int, limit: float, vectors: Array) -> bool:
+def _solve_in_slot(
+    storage: Storage, slot: int, n: int, limit: float, prefers_jacobi: bool, vectors: Array
+) -> bool:
     """Return whether the matrix in this slot is solved. `vectors` may overwrite it."""
     matrix, values, per_band = name_task_views(storage, slot, n)
     largest, asymmetry = screen_bands(matrix, limit, per_band)
@@ -258,7 +275,9 @@ def _solve_in_slot(storage: Storage, slot: int, n: int, limit: float, vectors: A
     if asymmetry != 0:
         _average_with_mirror(matrix)
     workspace = name_views(storage, slot)
-    return _scale_solve_unscale(matrix, largest, workspace, values, vectors) == SOLVED
+    return (
+        _scale_solve_unscale(matrix, largest, prefers_jacobi, workspace, values, vectors) == SOLVED
+    )
 
 
 @inline

@@ -68,7 +68,7 @@ def _semidefinite(matrix: Array, n_rows: int, remarks: list[str]) -> Array:
 
     The eigenvalues are those of the correlation matrix, so the columns' units do not matter.
     """
-    values, vectors = lp.eigh(_correlations(matrix))
+    values, vectors = lp.eigh(_correlations(matrix), method="jacobi")
     rounding = MAX_EIGENVALUE_ROUNDING * math.sqrt(len(matrix))
     if values[0] < -rounding:
         raise InputError(

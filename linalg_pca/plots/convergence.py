@@ -168,7 +168,8 @@ def correct_digits(a: Any, ax: Axes | None = None, *, exact: Array | None = None
     ax = axes(ax)
     places = np.arange(1, len(a) + 1)
     reference = np.linalg.eigvalsh(a)  # LAPACK, for comparison only.
-    ax.plot(places, verify.correct_digits(eigvalsh(a), exact), "o-", label="Jacobi (linalg_pca)")
+    ours = eigvalsh(a, method="jacobi")
+    ax.plot(places, verify.correct_digits(ours, exact), "o-", label="Jacobi (linalg_pca)")
     ax.plot(places, verify.correct_digits(reference, exact), "s-", label="LAPACK (NumPy)")
     ax.set_ylim(-0.5, 16.5)
     return _labelled(ax, "eigenvalue, smallest first", "correct digits")

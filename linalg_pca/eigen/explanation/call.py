@@ -25,8 +25,8 @@ def explain(a: Any, k: int | None = None, **options: Any) -> Explanation:
     k : int, optional
         Explain `top_eigenpairs` for this many eigenpairs, in place of `eigh`.
     **options
-        These go to the solver: `UPLO` and `precondition`, or `which`, `tol`, `start` and
-        `max_products`.
+        These go to the solver: those of `eigh`, such as `method` and `b`, or `which`, `tol`,
+        `start` and `max_products`.
 
     Returns
     -------

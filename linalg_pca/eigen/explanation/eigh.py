@@ -201,6 +201,10 @@ class EighRecorder(Recorder):
     def diagonal_is_even(self) -> None:
         self.because("The diagonal is nearly even, so the tridiagonal form loses no digits.")
 
+    def zeros_counted(self, count: int) -> None:
+        self.because("The least eigenvalue is within rounding of 0, so Cholesky counts the zeros.")
+        self.step("Set the exact zeros", zeros=int(count))
+
     def subset_chosen(self, count: int, is_even: bool, is_near_the_norm: bool) -> None:
         if is_even:
             self.diagonal_is_even()

@@ -46,18 +46,11 @@ def reduce(a: Array, views: Reduction) -> Reduction:
 
 @procedure
 def solve_reduced(
-    reduction: Reduction, workspace: Workspace, values: Array, vectors: Array
+    reduction: Reduction, workspace: Workspace, values: Array, with_vectors: bool
 ) -> bool:
-    """Write all the eigenvalues, ascending, and the eigenvectors if `vectors` has rows for them.
-
-    Returns whether they converged.
-    """
-    n = len(values)
-    with_vectors = len(vectors) > 0
+    """Call `solve_tridiagonal` on the result of `reduce`, and tell `explain`."""
     converged = solve_tridiagonal(reduction.d, reduction.e, workspace, values, with_vectors)
     note("divided_and_conquered", with_vectors)
-    if with_vectors:
-        _write_vectors(workspace.transform[:n, :n], reduction, workspace, vectors[::-1])
     return converged
 
 
@@ -75,18 +68,18 @@ def some_vectors(
         converged = eigenvectors_at(reduction.d, reduction.e, values[wanted], z)
         note("inverse_iteration", k, converged)
         if converged:
-            _write_vectors(z, reduction, workspace, vectors)
+            write_vectors(z, reduction, workspace, vectors)
             return vectors
 
-    converged = solve_tridiagonal(reduction.d, reduction.e, workspace, np.empty(n), True)
-    note("divided_and_conquered", True)
+    converged = solve_reduced(reduction, workspace, np.empty(n), True)
     z = workspace.transform[n - wanted.stop : n - wanted.start, :n]
-    _write_vectors(z, reduction, workspace, vectors[::-1])
+    write_vectors(z, reduction, workspace, vectors[::-1])
     return vectors if converged else None
 
 
 @procedure
-def _write_vectors(z: Array, reduction: Reduction, workspace: Workspace, vectors: Array) -> None:
+def write_vectors(z: Array, reduction: Reduction, workspace: Workspace, vectors: Array) -> None:
+    """Turn the rows of Z, eigenvectors of T, into unit eigenvectors of A with the usual signs."""
     back_transform(z, reduction, workspace.scratch)
     write_unit_rows(z, workspace.rows.squared_lengths, workspace.rows.row_of, vectors)
     note("vectors_transformed", len(z))
