@@ -45,8 +45,8 @@ def indefinite(n):
     return x + x.T
 
 
-def graded(n):
-    scales = 10 ** random(1).uniform(-8, 8, n)
+def graded(n, decades=16):
+    scales = 10 ** random(1).uniform(-decades / 2, decades / 2, n)
     return covariance(n) * np.outer(scales, scales)
 
 
@@ -70,6 +70,8 @@ DENSE = {
     "decaying to 1e-12": lambda n: with_spectrum(np.geomspace(1, 1e-12, n)),
     "singular": lambda n: with_spectrum(np.linspace(-1, 1, n).clip(0)),
     "graded": graded,
+    "scales over 2 decades": lambda n: graded(n, 2),
+    "scales over 6 decades": lambda n: graded(n, 6),
     "1/i": lambda n: with_spectrum(1 / np.arange(1, n + 1)),
 }
 

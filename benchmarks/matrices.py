@@ -20,8 +20,8 @@ from benchmarks.families import covariance, dense, real_matrix, stack_height
 REAL_MATRICES = "plat362", "494_bus", "reorientation_1", "gr_30_30", "1138_bus"
 
 
-def all_pairs(a):
-    calls = {OURS: partial(lp.eigh, a), "NumPy": partial(np.linalg.eigh, a)}
+def all_pairs(a, method="auto"):
+    calls = {OURS: partial(lp.eigh, a, method=method), "NumPy": partial(np.linalg.eigh, a)}
     if a.ndim == 2:  # Divide and conquer is faster than SciPy's default.
         calls["SciPy"] = partial(scipy.linalg.eigh, a, driver="evd", check_finite=False)
     else:
@@ -92,10 +92,21 @@ def one_matrix_cases():
     for n in 401, 1103, 1901, 2999:
         prepare = partial(one_matrix, "covariance", n)
         yield case(f"covariance, n = {n:,}", prepare, 1.3, in_every_mode=n == 401)
+    for n in 401, 1103, 1901, 2999:
+        prepare = partial(one_matrix, "covariance", n, partial(all_pairs, method="jacobi"))
+        yield case(f'covariance by method="jacobi", n = {n:,}', prepare)
+    for family in "scales over 2 decades", "scales over 6 decades":
+        for n in 401, 1499:
+            yield case(f"{family}, n = {n:,}", partial(one_matrix, family, n))
     for n in 203, 701, 1499:
         yield case(f"indefinite, n = {n:,}", partial(one_matrix, "indefinite", n), 1.5)
         yield case(f"eigvalsh, n = {n:,}", partial(one_matrix, "covariance", n, values_alone), 1.5)
-    for family in "RBF kernel", "clustered", "second difference", "random tridiagonal":
+    for family in "RBF kernel", "clustered":
+        for n in 211, 1009, 1901:
+            yield case(f"{family}, n = {n:,}", partial(one_matrix, family, n), 1.1)
+        prepare = partial(one_matrix, family, 1009, partial(all_pairs, method="jacobi"))
+        yield case(f'{family} by method="jacobi", n = 1,009', prepare)
+    for family in "second difference", "random tridiagonal":
         for n in 211, 1009:
             yield case(f"{family}, n = {n:,}", partial(one_matrix, family, n))
     for name in REAL_MATRICES if CORPUS.is_dir() else ():

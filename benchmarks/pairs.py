@@ -51,8 +51,8 @@ def stack(n, shares_b=False):
 
 def cases():
     case = partial(Case, "A second matrix")
-    for n in 5, 33, 203, 1009:
-        yield case(f"n = {n:,}", partial(one_pair, n))
+    for n, target in {5: 1, 33: 1, 203: 1, 401: 1.1, 1009: 1.1, 1901: 1.1}.items():
+        yield case(f"n = {n:,}", partial(one_pair, n), target)
     for n in 2, 4:
         yield case(f"stack, n = {n}", partial(stack, n), 1, {LOOP: 20})
     yield case("stack with one b, n = 3", partial(stack, 3, shares_b=True), 1, {LOOP: 20})

@@ -1,19 +1,22 @@
 """The choice of method for one scaled, real symmetric matrix above order 32.
 
-For a whole solve, rows with nothing off the diagonal are split off first. Then, except in the cases
-listed last, Cholesky's factorisation is tried, and shows whether the matrix is definite.
+For a whole solve, rows with nothing off the diagonal are split off first. The first line below that
+fits the matrix is then taken. After the first line, Cholesky's factorisation tests definiteness.
 
+    an even diagonal, and no small row *          the tridiagonal route   `tridiagonal.solve`
+    definite and mildly graded, with vectors *    Rayleigh quotients      `preconditioned.quotients`
     positive semidefinite, or negative definite   preconditioned Jacobi   `preconditioned.solve`
     any other, if it has a small row              implicit Jacobi         `preconditioned.implicit`
     any other                                     the tridiagonal route   `tridiagonal.solve`
 
-Both forms of Jacobi's method keep relative accuracy on a graded matrix. The tridiagonal route takes
-far fewer flops, but errs by ε‖A‖ in every eigenvalue. That is as good in these cases, which it also
-takes unless the call has method="jacobi":
+With method="jacobi", the lines marked * are skipped, and a subset is cut from the whole solve.
 
-- The diagonal is even and no row is small.
-- A subset is wanted, and all its eigenvalues are at least ‖A‖/200 in magnitude.
-- A subset is wanted, and the matrix is indefinite with no small row.
+Both forms of Jacobi's method keep relative accuracy on a graded matrix. The tridiagonal route takes
+far fewer flops, but errs by ε‖A‖ in every eigenvalue. That is as good for an even diagonal, and for
+these subsets, which it also takes:
+
+- All the wanted eigenvalues are at least ‖A‖/200 in magnitude.
+- The matrix is indefinite, with no small row.
 
 `jacobi.graded` defines a small row and an even diagonal, and this package's docstring the rest.
 """
@@ -25,6 +28,7 @@ from linalg_pca.core.subsets import ByIndex, ByValue, Subset, has_end_within_rou
 from linalg_pca.eigen.jacobi.graded import HARMLESS_RATIO
 from linalg_pca.eigen.jacobi.stacks import GRADED_INDEFINITE, SOLVED, UNCONVERGED
 from linalg_pca.eigen.notes import note
+from linalg_pca.eigen.preconditioned import quotients
 from linalg_pca.eigen.preconditioned import solve as preconditioned
 from linalg_pca.eigen.preconditioned.factor import ScaledMatrix, factorise, load_matrix
 from linalg_pca.eigen.tridiagonal import solve as tridiagonal
@@ -33,6 +37,9 @@ from linalg_pca.runtime.procedures import procedure
 
 #: An outcome of `solve_in_workspace`, in addition to those of `jacobi.stacks`.
 HAS_ISOLATED_ROWS = -1
+# The tridiagonal form can move a repeated eigenvalue by 9ε‖A‖, since equal entries round alike.
+# That is 1e-13 of the least eigenvalue at this condition number.
+_WELL_CONDITIONED = 50
 
 
 @procedure
@@ -48,26 +55,32 @@ def solve_in_workspace(
     sizes = load_matrix(a, loaded, workspace.cholesky)
     if sizes.has_isolated_rows:
         return HAS_ISOLATED_ROWS
-    skips_cholesky = sizes.is_even and not prefers_jacobi
-    if skips_cholesky:
-        note("diagonal_is_even")
-    else:
-        factor = factorise(a, loaded, sizes.rounding, workspace.cholesky)
-        if factor.sign != 0:
-            converged = preconditioned.solve(factor, sizes.decades, workspace, values, vectors)
+    with_vectors = len(vectors) > 0
+
+    if sizes.is_even and not prefers_jacobi:
+        reduction = tridiagonal.reduce(loaded, workspace.reduction)
+        converged = tridiagonal.solve_reduced(reduction, workspace, values, with_vectors)
+        if not _may_have_lost_digits(values, sizes.decades):
+            note("diagonal_is_even")
+            _set_exact_zeros(a, sizes.rounding, workspace, values)
+            tridiagonal.write_all_vectors(reduction, workspace, vectors)  # They may overwrite A.
             return SOLVED if converged else UNCONVERGED
+        note("digits_may_be_lost")
+        load_matrix(a, loaded, workspace.cholesky)
+
+    factor = factorise(a, loaded, sizes.rounding, workspace.cholesky)
+    if factor.sign == 0:
         if sizes.has_small_row:
             return GRADED_INDEFINITE
         note("found_indefinite")
         load_matrix(a, loaded, workspace.cholesky)
-
-    with_vectors = len(vectors) > 0
-    reduction = tridiagonal.reduce(loaded, workspace.reduction)
-    converged = tridiagonal.solve_reduced(reduction, workspace, values, with_vectors)
-    if skips_cholesky:
-        _set_exact_zeros(a, sizes.rounding, workspace, values)
-    if with_vectors:  # This comes last, since the vectors may overwrite A.
-        tridiagonal.write_vectors(workspace.transform[:n, :n], reduction, workspace, vectors[::-1])
+        reduction = tridiagonal.reduce(loaded, workspace.reduction)
+        converged = tridiagonal.solve_reduced(reduction, workspace, values, with_vectors)
+        tridiagonal.write_all_vectors(reduction, workspace, vectors)
+    elif with_vectors and not prefers_jacobi and quotients.is_mildly_graded(factor):
+        converged = quotients.solve(a, factor, workspace, values, vectors)
+    else:
+        converged = preconditioned.solve(factor, sizes.decades, workspace, values, vectors)
     return SOLVED if converged else UNCONVERGED
 
 
@@ -93,14 +106,31 @@ def solve_subset(a: ScaledMatrix, subset: Subset, with_vectors: bool) -> EighRes
     is_indefinite = values[0] < -sizes.rounding and values[-1] > sizes.rounding
     norm = max(-values[0], values[-1])
     is_near_the_norm = (abs(values[wanted]) >= norm / HARMLESS_RATIO).all()
-    if not (sizes.is_even or (is_indefinite and not sizes.has_small_row) or is_near_the_norm):
+    is_even_enough = sizes.is_even and not _may_have_lost_digits(values, sizes.decades)
+    if not (is_even_enough or (is_indefinite and not sizes.has_small_row) or is_near_the_norm):
         return None
 
-    note("subset_chosen", wanted.stop - wanted.start, sizes.is_even, is_near_the_norm)
+    note("subset_chosen", wanted.stop - wanted.start, is_even_enough, is_near_the_norm)
     if not with_vectors:
         return EighResult(values[wanted], np.empty((n, 0)))
     vectors = tridiagonal.some_vectors(reduction, values, wanted, workspace)
     return None if vectors is None else EighResult(values[wanted], vectors.T)
+
+
+@procedure
+def _may_have_lost_digits(values: Array, decades: float) -> bool:
+    """Return whether the tridiagonal route may have lost the 13th digit, despite an even diagonal.
+
+    That digit is promised for a definite A that is well conditioned on a unit diagonal. Scaling to
+    that diagonal divides the condition number by at most the ratio of the diagonal's entries.
+    """
+    if values[0] <= 0 <= values[-1]:
+        return False
+    least = min(abs(values[0]), abs(values[-1]))
+    norm = max(-values[0], values[-1])
+    diagonal_ratio = 10.0 ** (2 * decades)
+    limit = _WELL_CONDITIONED * least
+    return limit < norm < diagonal_ratio * limit and quotients.has_close_values(values)
 
 
 @procedure

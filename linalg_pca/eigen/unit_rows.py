@@ -4,7 +4,7 @@ import math
 
 from linalg_pca.core import signs
 from linalg_pca.core.results import Array
-from linalg_pca.products.vectors import ceil_div, dot, max_abs
+from linalg_pca.products.vectors import ceil_div, max_abs
 from linalg_pca.runtime.access import entry
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import fixed_share, parallel_for
@@ -15,16 +15,6 @@ _ENTRY_WORK = 40
 
 #: The compiled form, for every kernel that fixes signs.
 ties_with_largest = inline(signs.ties_with_largest)
-
-
-@kernel
-def write_unit_rows(x: Array, squared_lengths: Array, in_order: Array, vectors: Array) -> None:
-    """Copy the rows of X into `vectors`, in their order. The middle arguments are workspace."""
-    for i in range(len(x)):
-        squared_lengths[i] = dot(x[i], x[i])
-    for j in range(x.shape[1]):
-        in_order[j] = j
-    write_permuted_unit_rows(x, in_order, in_order, squared_lengths, vectors)
 
 
 @kernel

@@ -113,7 +113,7 @@ def _solve_valid(
     if outcome == large_routes.HAS_ISOLATED_ROWS:
         is_coupled = workspace.cholesky.radii[:n] > 0
         del workspace  # The next solver allocates its own.
-        return _solve_without_isolated_rows(a, largest, prefers_jacobi, is_coupled, vectors)
+        return _solve_without_isolated_rows(a, prefers_jacobi, is_coupled, vectors)
     if outcome == GRADED_INDEFINITE:
         del workspace
         factor = working_scale(largest)
@@ -125,7 +125,7 @@ def _solve_valid(
 
 
 def _solve_without_isolated_rows(
-    a: Array, largest: float, prefers_jacobi: bool, is_coupled: Array, vectors: Array
+    a: Array, prefers_jacobi: bool, is_coupled: Array, vectors: Array
 ) -> tuple[Array, int]:
     """A row with nothing off the diagonal is an exact eigenpair, so solve the others alone."""
     coupled = np.flatnonzero(is_coupled)
@@ -138,6 +138,8 @@ def _solve_without_isolated_rows(
     outcome = SOLVED
     if m:
         block = a[np.ix_(coupled, coupled)]
+        # An isolated entry may dwarf the block, whose squares would underflow on that scale.
+        largest = float(abs(np.tril(block)).max())
         values[:m], outcome = _solve_valid(block, largest, prefers_jacobi, corner)
 
     order = values.argsort(kind="stable")

@@ -40,6 +40,7 @@ def _eigh(n: int, dtype: str) -> None:
     lp.eigh(a, subset_by_index=(n - 1, n - 1))
     # Python runs the steps of these, as it does for a large matrix, with no copy in float64.
     lp.explain(a)
+    lp.explain(a + a[0, 0] / 100 * np.eye(n, dtype=dtype))  # Mildly graded.
     lp.explain(a - a[0, 0] / 2 * np.eye(n, dtype=dtype))
 
 

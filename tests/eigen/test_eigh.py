@@ -140,24 +140,25 @@ def test_the_whole_range_of_floats_fits_in_one_matrix():
 
 @given(strategies.symmetric_matrices(max_size=12, max_exponent=296))
 def test_lapacks_ratios_stay_small_below_and_above_order_32(small):
-    for a in small, enlarged(small):
-        assert max(exact.lapack_ratios(a, *lp.eigh(a))) < 10
+    for a, method in (small, "auto"), (enlarged(small), "auto"), (enlarged(small), "jacobi"):
+        assert max(exact.lapack_ratios(a, *lp.eigh(a, method=method))) < 10
 
 
 def test_lapacks_ratios_stay_small_after_each_correction_of_one_sided_jacobi():
     cluster = gallery.with_spectrum(np.r_[np.ones(10), np.linspace(1e-12, 2e-12, 60)])
     names = set()
     for a in [cluster, *(case.matrix for case in gallery.matrices([70]))]:
-        explanation = lp.explain(a)
+        explanation = lp.explain(a, method="jacobi")
         names |= {step.name for step in explanation.steps}
         assert max(exact.lapack_ratios(a, *explanation.result)) < 10
     assert names >= {"3. Precondition a cluster", "3. Rotate together", "3. Rotate one by one"}
 
 
 @pytest.mark.parametrize("n", [33, 71, 170])
-def test_the_gallery_is_solved_by_the_preconditioned_path(n):
+@pytest.mark.parametrize("method", ["auto", "jacobi"])
+def test_the_gallery_is_solved_above_order_32(n, method):
     for name, a, _ in gallery.matrices([n]):
-        values, vectors = lp.eigh(a)
+        values, vectors = lp.eigh(a, method=method)
         assert max(exact.lapack_ratios(a, values, vectors)) < 3, name
         assert (np.diff(values) >= 0).all(), name
         assert (signs(vectors) == 1).all(), name
@@ -222,7 +223,7 @@ def test_a_numpy_matrix_gets_a_matrix_of_eigenvectors(n):
 
 def unfinished_pairs(a):
     with pytest.raises(lp.ConvergenceError) as caught:
-        lp.eigh(a)
+        lp.eigh(a, method="jacobi")
     return caught.value.partial
 
 

@@ -27,6 +27,8 @@ DIAGONAL = np.diag(np.arange(200.0))
 ROTATIONS = "Jacobi rotations alone"
 TRIDIAGONAL = "the tridiagonal form"
 PRECONDITIONED = "preconditioned Jacobi"
+QUOTIENTS = "the tridiagonal form with Rayleigh quotients"
+JACOBI = {"method": "jacobi"}
 
 
 def graded(first, last):
@@ -64,12 +66,15 @@ def assert_same_bits(result, expected):
         (np.stack([SMALL] * 5), {}, ROTATIONS, "One kernel solves the stack"),
         (DEFINITE, {"precondition": False}, ROTATIONS, "precondition=False"),
         (graded(1e100, 1e-100), {}, ROTATIONS, "would underflow"),
-        (DEFINITE, {}, PRECONDITIONED, "is positive definite"),
-        (-DEFINITE, {}, PRECONDITIONED, "−A is solved"),
+        (DEFINITE, {}, TRIDIAGONAL, "nearly even"),
+        (SINGULAR + np.ones((N, N)), {}, TRIDIAGONAL, "counts the zeros"),
+        (graded(1, 10), {}, QUOTIENTS, "mildly graded"),
+        (DEFINITE, JACOBI, PRECONDITIONED, "is positive definite"),
+        (-DEFINITE, JACOBI, PRECONDITIONED, "−A is solved"),
         (INDEFINITE, {}, TRIDIAGONAL, "of like sizes"),
         (INDEFINITE, {"subset_by_index": (0, 1)}, TRIDIAGONAL, "near the norm"),
         (NEARLY_SINGULAR, {"subset_by_index": (0, N - 1)}, TRIDIAGONAL, "A is indefinite"),
-        (-SINGULAR, {}, TRIDIAGONAL, "of like sizes"),
+        (-SINGULAR, JACOBI, TRIDIAGONAL, "of like sizes"),
         (gallery.matrix("graded indefinite", N).matrix, {}, "implicit Jacobi", "differ widely"),
         (
             (X + X.T)[:8, :8] * np.outer(*[np.geomspace(1, 1e-20, 8)] * 2) * (1 - np.eye(8)),
@@ -78,8 +83,8 @@ def assert_same_bits(result, expected):
             "differ widely",
         ),
         (gallery.matrix("graded up", N).matrix ** 3, {}, PRECONDITIONED, "its own"),
-        (SINGULAR, {}, PRECONDITIONED, "singular"),
-        (with_isolated_row(DEFINITE), {}, PRECONDITIONED, "set aside"),
+        (SINGULAR, JACOBI, PRECONDITIONED, "singular"),
+        (with_isolated_row(DEFINITE), JACOBI, PRECONDITIONED, "set aside"),
         (np.eye(N), {}, "reading the diagonal", "set aside"),
         (np.empty((0, N, N)), {}, "nothing to solve", "empty"),
     ],
@@ -124,7 +129,7 @@ def test_a_small_matrix_is_said_to_be_solved_whole():
 
 
 def test_the_preconditioned_steps_come_once_each_in_order():
-    numbers = [step.name.split()[0] for step in lp.explain(DEFINITE).steps[1:-1]]
+    numbers = [step.name.split()[0] for step in lp.explain(DEFINITE, **JACOBI).steps[1:-1]]
     assert numbers[:6] == ["1.", "2.", "2a.", "2b.", "2c.", "2."]
     assert set(numbers[6:-1]) == {"3."}
     assert numbers[-1] == "4."
@@ -156,7 +161,7 @@ def test_the_sweeps_shown_are_the_fewest_that_converge(monkeypatch):
 
 
 def test_each_large_matrix_of_a_stack_has_its_own_steps_and_reasons():
-    explanation = lp.explain(np.stack([DEFINITE, SINGULAR, DEFINITE]))
+    explanation = lp.explain(np.stack([DEFINITE, SINGULAR, DEFINITE]), **JACOBI)
     ranks = {step.place: step.figures["rows"] for step in named(explanation, "Cholesky")}
     assert ranks == {(0,): N, (1,): 9, (2,): N}
     assert explanation.reasons[-1].startswith("1 of 3 matrices: A is singular")
@@ -164,14 +169,14 @@ def test_each_large_matrix_of_a_stack_has_its_own_steps_and_reasons():
 
 def test_a_graded_matrix_is_refined_and_a_singular_one_gets_its_null_space():
     assert "8." in named(lp.explain(graded(1, 1e-8 / 3)), "Refine")[0].remark
-    assert named(lp.explain(SINGULAR), "null space")[0].figures == {"rows": N - 9}
+    assert named(lp.explain(SINGULAR, **JACOBI), "null space")[0].figures == {"rows": N - 9}
 
 
 def test_a_cluster_that_is_preconditioned_again_is_one_step():
     rng = np.random.default_rng(0)
     q, _ = np.linalg.qr(rng.standard_normal((100, 100)))
     values = np.r_[np.ones(10), 1e-12 * rng.uniform(1, 2, 90)]
-    explanation = lp.explain((q * values) @ q.T)
+    explanation = lp.explain((q * values) @ q.T, **JACOBI)
     assert named(explanation, "cluster")[0].figures == {"rows": 90}
     assert len(named(explanation, "Householder")) == 1
 
@@ -195,7 +200,7 @@ def test_an_unconverged_solve_is_explained_but_gives_no_result(monkeypatch):
     lanczos = lp.explain(DIAGONAL, 3, max_products=30)
     assert lanczos.total("products") == lanczos.error.partial.products
     monkeypatch.setattr(workspace, "MAX_ROUNDS", 0)
-    for explanation in lanczos, lp.explain(DEFINITE):
+    for explanation in lanczos, lp.explain(DEFINITE, **JACOBI):
         assert f"ConvergenceError: {explanation.error}" in str(explanation)
         with pytest.raises(lp.ConvergenceError):
             _ = explanation.result
@@ -222,7 +227,7 @@ def test_solves_inside_an_operator_or_on_other_threads_are_not_heard():
 
 
 def test_a_long_table_sums_its_middle_unless_asked_for_every_step():
-    explanation = lp.explain(np.stack([DEFINITE] * 8))
+    explanation = lp.explain(np.stack([DEFINITE] * 8), **JACOBI)
     hidden = len(explanation.steps) - 40
     assert f"… {hidden} steps" in str(explanation)
     assert (

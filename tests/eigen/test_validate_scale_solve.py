@@ -24,16 +24,17 @@ def banded(n, width):
 
 
 @pytest.mark.parametrize("n", [33, 70])
-def test_each_matrix_has_the_same_bits_in_a_stack_alone_and_step_by_step(n):
+@pytest.mark.parametrize("method", ["auto", "jacobi"])
+def test_each_matrix_has_the_same_bits_in_a_stack_alone_and_step_by_step(n, method):
     stack = every_kind(n)
-    values, vectors = lp.eigh(stack)
-    expected = lp.explain(stack).result  # While `explain` listens, Python runs each step.
+    values, vectors = lp.eigh(stack, method=method)
+    expected = lp.explain(stack, method=method).result  # While it listens, Python runs each step.
     with run_as_python():
-        expected_values_alone = lp.eigvalsh(stack)
+        expected_values_alone = lp.eigvalsh(stack, method=method)
     assert_array_equal(values, expected.eigenvalues)
     assert_array_equal(vectors, expected.eigenvectors)
-    assert_array_equal(lp.eigvalsh(stack), expected_values_alone)
-    assert_array_equal([lp.eigh(a).eigenvectors for a in stack], vectors)
+    assert_array_equal(lp.eigvalsh(stack, method=method), expected_values_alone)
+    assert_array_equal([lp.eigh(a, method=method).eigenvectors for a in stack], vectors)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -55,7 +56,9 @@ def test_tasks_solve_the_usual_matrices_and_leave_the_others():
     stack = np.array(usual + unusual)
     values, vectors = np.empty(stack.shape[:2]), np.empty(stack.shape)
     limit = asymmetry_limit(stack.dtype)
-    is_solved = validate_scale_solve.solve_in_tasks(stack, limit, values, vectors, threads=64)
+    is_solved = validate_scale_solve.solve_in_tasks(
+        stack, limit, False, values, vectors, threads=64
+    )
     assert is_solved == [True] * 4 + [False] * 3
 
 
@@ -76,7 +79,8 @@ def test_the_bandwidth_is_that_of_the_farthest_entry(width):
 @pytest.mark.parametrize("width", [1, 5])
 def test_the_zeros_of_a_banded_matrix_are_skipped_at_no_cost_in_accuracy(width):
     a = banded(230, width)
-    assert max(exact.lapack_ratios(a, *lp.eigh(a))) < 3
+    for method in "auto", "jacobi":
+        assert max(exact.lapack_ratios(a, *lp.eigh(a, method=method))) < 3
 
 
 def test_a_tridiagonal_matrix_needs_no_reduction():

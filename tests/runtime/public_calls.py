@@ -49,6 +49,7 @@ def hard_matrices(n, dtype):
     few_rows = x[: n // 2]
     matrices = [definite, definite * grading, few_rows.conj().T @ few_rows]
     matrices += [indefinite, indefinite * grading, np.triu(np.tril(definite, 1), -1)]
+    matrices += [definite * grading**0.25]
     shuffled = np.random.default_rng(0).permutation(scales)
     matrices += [(x[:n] + x[:n].conj().T) * np.outer(shuffled, shuffled) ** 2]
     matrices += [np.diag(scales), np.eye(n) + 1, definite * (1 + 1e-15 * np.tri(n))]
@@ -65,6 +66,7 @@ def eigenproblems():
         matrices = hard_matrices(n, dtype)
         for a in matrices:
             lp.eigh(a)
+            lp.eigh(a, method="jacobi")
             lp.eigvalsh(a, "L")
             lp.eigh(a, subset_by_index=(0, 1))
             if n <= 40:

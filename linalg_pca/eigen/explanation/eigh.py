@@ -15,9 +15,11 @@ from linalg_pca.eigen.tridiagonal.householder import Reduction
 _ROTATIONS_ALONE = "Jacobi rotations alone"
 _PRECONDITIONED = "preconditioned Jacobi"
 _TRIDIAGONAL = "the tridiagonal form"
+_QUOTIENTS = "the tridiagonal form with Rayleigh quotients"
 _IMPLICIT = "implicit Jacobi"
 _DIAGONAL = "reading the diagonal"
 _EMPTY = "nothing to solve"
+_IS_EVEN = "The diagonal is nearly even, so the tridiagonal form keeps the promised accuracy."
 
 
 def _outcome_of(reduction: Reduction, name: str) -> str:
@@ -193,21 +195,27 @@ class EighRecorder(Recorder):
     # The tridiagonal form alone
 
     def found_indefinite(self) -> None:
+        self.take(_TRIDIAGONAL)
         self.because(
             "Cholesky found A neither positive semidefinite nor negative definite. Its rows are of "
             "like sizes, so the tridiagonal form loses no digits."
         )
 
     def diagonal_is_even(self) -> None:
-        self.because("The diagonal is nearly even, so the tridiagonal form loses no digits.")
+        self.take(_TRIDIAGONAL)
+        self.because(_IS_EVEN)
+
+    def digits_may_be_lost(self) -> None:
+        self.because("The tridiagonal form may have lost a digit of a repeated eigenvalue.")
 
     def zeros_counted(self, count: int) -> None:
         self.because("The least eigenvalue is within rounding of 0, so Cholesky counts the zeros.")
         self.step("Set the exact zeros", zeros=int(count))
 
     def subset_chosen(self, count: int, is_even: bool, is_near_the_norm: bool) -> None:
+        self.take(_TRIDIAGONAL)
         if is_even:
-            self.diagonal_is_even()
+            self.because(_IS_EVEN)
         elif is_near_the_norm:
             self.because("The wanted eigenvalues are near the norm, and so keep their digits.")
         else:
@@ -218,7 +226,6 @@ class EighRecorder(Recorder):
         self.because("The tridiagonal form might lose digits, so the whole is solved and then cut.")
 
     def matrix_tridiagonalised(self, reduction: Reduction) -> None:
-        self.take(_TRIDIAGONAL)
         self.step("Householder reduction", _outcome_of(reduction, "A"))
 
     def divided_and_conquered(self, with_vectors: bool) -> None:
@@ -230,6 +237,17 @@ class EighRecorder(Recorder):
         self.step("Inverse iteration", remark, vectors=int(count))
 
     vectors_transformed = _records("Back transformation", "the eigenvectors of A", figure="vectors")
+
+    # Rayleigh quotients
+
+    def mildly_graded(self) -> None:
+        self.take(_QUOTIENTS)
+        self.because(
+            "A is definite and only mildly graded. So the tridiagonal form gives the vectors, and "
+            "their Rayleigh quotients give the eigenvalues to relative accuracy."
+        )
+
+    quotients_formed = _records("Form Y = VRᵀ", "its rows' squared lengths are the quotients")
 
     # A complex matrix, before and after the steps on the real one that it becomes
 

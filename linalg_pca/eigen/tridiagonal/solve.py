@@ -20,10 +20,10 @@ from linalg_pca.eigen.tridiagonal import divide, householder
 from linalg_pca.eigen.tridiagonal.divide import LEAF
 from linalg_pca.eigen.tridiagonal.householder import Reduction
 from linalg_pca.eigen.tridiagonal.inverse_iteration import eigenvectors_at
-from linalg_pca.eigen.tridiagonal.workspace import Workspace
-from linalg_pca.eigen.unit_rows import write_unit_rows
+from linalg_pca.eigen.tridiagonal.workspace import RowViews, Workspace
+from linalg_pca.eigen.unit_rows import write_permuted_unit_rows
 from linalg_pca.products.bands import bandwidth
-from linalg_pca.products.vectors import fill, mirror
+from linalg_pca.products.vectors import dot, fill, mirror
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.simd import W
@@ -54,6 +54,14 @@ def solve_reduced(
     return converged
 
 
+@procedure
+def write_all_vectors(reduction: Reduction, workspace: Workspace, vectors: Array) -> None:
+    """After `solve_reduced`, write the eigenvectors of A into the rows of `vectors`, if any."""
+    n = len(vectors)
+    if n:
+        _write_vectors(workspace.transform[:n, :n], reduction, workspace, vectors[::-1])
+
+
 def some_vectors(
     reduction: Reduction, values: Array, wanted: slice, workspace: Workspace
 ) -> Array | None:
@@ -68,20 +76,28 @@ def some_vectors(
         converged = eigenvectors_at(reduction.d, reduction.e, values[wanted], z)
         note("inverse_iteration", k, converged)
         if converged:
-            write_vectors(z, reduction, workspace, vectors)
+            _write_vectors(z, reduction, workspace, vectors)
             return vectors
 
     converged = solve_reduced(reduction, workspace, np.empty(n), True)
     z = workspace.transform[n - wanted.stop : n - wanted.start, :n]
-    write_vectors(z, reduction, workspace, vectors[::-1])
+    _write_vectors(z, reduction, workspace, vectors[::-1])
     return vectors if converged else None
 
 
 @procedure
-def write_vectors(z: Array, reduction: Reduction, workspace: Workspace, vectors: Array) -> None:
-    """Turn the rows of Z, eigenvectors of T, into unit eigenvectors of A with the usual signs."""
+def _write_vectors(z: Array, reduction: Reduction, workspace: Workspace, vectors: Array) -> None:
+    no_pivots = workspace.cholesky.pivots[:0]
+    write_unpivoted_vectors(z, reduction, no_pivots, workspace, vectors)
+
+
+@procedure
+def write_unpivoted_vectors(
+    z: Array, reduction: Reduction, pivots: Array, workspace: Workspace, vectors: Array
+) -> None:
+    """Transform the rows of Z back, in place, and write them out as eigenvectors of A."""
     back_transform(z, reduction, workspace.scratch)
-    write_unit_rows(z, workspace.rows.squared_lengths, workspace.rows.row_of, vectors)
+    _write_unit_rows(z, pivots, workspace.rows, vectors)
     note("vectors_transformed", len(z))
 
 
@@ -151,6 +167,17 @@ def back_transform(z: Array, reduction: Reduction, scratch: Array) -> None:
 def clear(a: Array) -> None:
     for i in range(len(a)):
         fill(a[i], 0.0)
+
+
+@kernel
+def _write_unit_rows(x: Array, pivots: Array, views: RowViews, vectors: Array) -> None:
+    """Copy the rows of X into `vectors`, in their order. Undo the columns' `pivots`, if any."""
+    for i in range(len(x)):
+        views.squared_lengths[i] = dot(x[i], x[i])
+        views.row_of[i] = i
+    for j in range(x.shape[1]):
+        views.column_of[pivots[j] if len(pivots) else j] = j
+    write_permuted_unit_rows(x, views.row_of, views.column_of, views.squared_lengths, vectors)
 
 
 @kernel

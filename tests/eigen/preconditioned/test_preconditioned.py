@@ -84,14 +84,14 @@ def test_a_null_space_on_which_cholesky_breaks_down_owes_nothing_to_stale_memory
     monkeypatch, stale
 ):
     a = gallery.matrix("hilbert", 450).matrix
-    expected = lp.eigh(a)
+    expected = lp.eigh(a, method="jacobi")
     assert max(exact.lapack_ratios(a, *expected)) < 3
 
     def stale_array(shape, dtype=float):
         return np.full(shape, stale if np.dtype(dtype).kind == "f" else 0, dtype)
 
     monkeypatch.setattr(np, "empty", stale_array)
-    assert_array_equal(lp.eigh(a).eigenvectors, expected.eigenvectors)
+    assert_array_equal(lp.eigh(a, method="jacobi").eigenvectors, expected.eigenvectors)
 
 
 @pytest.mark.parametrize(
