@@ -41,7 +41,7 @@ def _eigh(n: int, dtype: str) -> None:
     # Python runs the steps of these, as it does for a large matrix, with no copy in float64.
     lp.explain(a)
     lp.explain(a + a[0, 0] / 100 * np.eye(n, dtype=dtype))  # Mildly graded.
-    lp.explain(a - a[0, 0] / 2 * np.eye(n, dtype=dtype))
+    lp.explain(a - a[0, 0] / 2 * np.eye(n, dtype=dtype), method="jacobi")
 
 
 def _hermitian() -> None:
