@@ -20,10 +20,10 @@ from linalg_pca.eigen.tridiagonal import divide, householder
 from linalg_pca.eigen.tridiagonal.divide import LEAF
 from linalg_pca.eigen.tridiagonal.householder import Reduction
 from linalg_pca.eigen.tridiagonal.inverse_iteration import eigenvectors_at
-from linalg_pca.eigen.tridiagonal.workspace import Workspace
-from linalg_pca.eigen.unit_rows import write_unit_rows
+from linalg_pca.eigen.tridiagonal.workspace import RowViews, Workspace
+from linalg_pca.eigen.unit_rows import write_permuted_unit_rows
 from linalg_pca.products.bands import bandwidth
-from linalg_pca.products.vectors import fill, mirror
+from linalg_pca.products.vectors import dot, fill, mirror
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.procedures import procedure
 from linalg_pca.runtime.simd import W
@@ -46,19 +46,20 @@ def reduce(a: Array, views: Reduction) -> Reduction:
 
 @procedure
 def solve_reduced(
-    reduction: Reduction, workspace: Workspace, values: Array, vectors: Array
+    reduction: Reduction, workspace: Workspace, values: Array, with_vectors: bool
 ) -> bool:
-    """Write all the eigenvalues, ascending, and the eigenvectors if `vectors` has rows for them.
-
-    Returns whether they converged.
-    """
-    n = len(values)
-    with_vectors = len(vectors) > 0
+    """Call `solve_tridiagonal` on the result of `reduce`, and tell `explain`."""
     converged = solve_tridiagonal(reduction.d, reduction.e, workspace, values, with_vectors)
     note("divided_and_conquered", with_vectors)
-    if with_vectors:
-        _write_vectors(workspace.transform[:n, :n], reduction, workspace, vectors[::-1])
     return converged
+
+
+@procedure
+def write_all_vectors(reduction: Reduction, workspace: Workspace, vectors: Array) -> None:
+    """After `solve_reduced`, write the eigenvectors of A into the rows of `vectors`, if any."""
+    n = len(vectors)
+    if n:
+        _write_vectors(workspace.transform[:n, :n], reduction, workspace, vectors[::-1])
 
 
 def some_vectors(
@@ -78,8 +79,7 @@ def some_vectors(
             _write_vectors(z, reduction, workspace, vectors)
             return vectors
 
-    converged = solve_tridiagonal(reduction.d, reduction.e, workspace, np.empty(n), True)
-    note("divided_and_conquered", True)
+    converged = solve_reduced(reduction, workspace, np.empty(n), True)
     z = workspace.transform[n - wanted.stop : n - wanted.start, :n]
     _write_vectors(z, reduction, workspace, vectors[::-1])
     return vectors if converged else None
@@ -87,8 +87,17 @@ def some_vectors(
 
 @procedure
 def _write_vectors(z: Array, reduction: Reduction, workspace: Workspace, vectors: Array) -> None:
+    no_pivots = workspace.cholesky.pivots[:0]
+    write_unpivoted_vectors(z, reduction, no_pivots, workspace, vectors)
+
+
+@procedure
+def write_unpivoted_vectors(
+    z: Array, reduction: Reduction, pivots: Array, workspace: Workspace, vectors: Array
+) -> None:
+    """Transform the rows of Z back, in place, and write them out as eigenvectors of A."""
     back_transform(z, reduction, workspace.scratch)
-    write_unit_rows(z, workspace.rows.squared_lengths, workspace.rows.row_of, vectors)
+    _write_unit_rows(z, pivots, workspace.rows, vectors)
     note("vectors_transformed", len(z))
 
 
@@ -158,6 +167,17 @@ def back_transform(z: Array, reduction: Reduction, scratch: Array) -> None:
 def clear(a: Array) -> None:
     for i in range(len(a)):
         fill(a[i], 0.0)
+
+
+@kernel
+def _write_unit_rows(x: Array, pivots: Array, views: RowViews, vectors: Array) -> None:
+    """Copy the rows of X into `vectors`, in their order. Undo the columns' `pivots`, if any."""
+    for i in range(len(x)):
+        views.squared_lengths[i] = dot(x[i], x[i])
+        views.row_of[i] = i
+    for j in range(x.shape[1]):
+        views.column_of[pivots[j] if len(pivots) else j] = j
+    write_permuted_unit_rows(x, views.row_of, views.column_of, views.squared_lengths, vectors)
 
 
 @kernel
