@@ -19,8 +19,8 @@ import numpy as np
 from linalg_pca.core.matrices import quietly_as
 from linalg_pca.core.results import Array
 from linalg_pca.core.symmetry import asymmetry_limit
-from linalg_pca.products.vectors import ceil_div, copy
-from linalg_pca.runtime.access import entry, load_part, on_stack, prefetch
+from linalg_pca.products.vectors import ceil_div
+from linalg_pca.runtime.access import entry, load, on_stack, prefetch, transpose_tile
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import parallel_for
 from linalg_pca.runtime.simd import W, fma, largest, maximum, total, where, zeros
@@ -29,6 +29,8 @@ from linalg_pca.runtime.simd import W, fma, largest, maximum, total, where, zero
 LOWER_ONLY = 1.0
 # A large matrix is read in square tiles of this order, so that a tile's mirror is read by rows too.
 _TILE = 64
+# Entries are prefetched this many columns ahead, and their mirrors as many rows.
+_PREFETCH_DISTANCE = 16
 # The work of screening one entry, in the units of `parallel_for`.
 _ENTRY_WORK = 20
 
@@ -85,40 +87,52 @@ def _screen_band(task: int, a: Array, limit: float, sizes: Array, asymmetries: A
     """Screen one band of the lower triangle. The longest bands come first."""
     top = (len(sizes) - 1 - task) * _TILE
     bottom = min(top + _TILE, len(a))
-    sizes[task] = 0.0
-    asymmetries[task] = 0.0
+    # Vectors need contiguous rows or columns, and take W rows at a time.
+    vectors_end = bottom // W * W if a.itemsize in a.strides else top
+    size, asymmetry = screen_block(a, (vectors_end, bottom), (0, bottom), limit)
+    rows = (top, vectors_end)
     for left in range(0, top + 1, _TILE):
-        size = asymmetry = math.nan
+        tile_size = tile_asymmetry = math.nan
         if left < top:
-            size, asymmetry = _screen_tile(a, top, bottom, left, limit)
-        if math.isnan(asymmetry):  # The tile is on the diagonal, or needs a closer look.
-            size, asymmetry = screen_block(a, (top, bottom), (left, left + _TILE), limit)
-        sizes[task] = max(sizes[task], size)
-        asymmetries[task] = np.maximum(asymmetries[task], asymmetry)
+            tile_size, tile_asymmetry = _screen_tile(a, rows, left, limit)
+        if math.isnan(tile_asymmetry):  # The tile is on the diagonal, or needs a closer look.
+            tile_size, tile_asymmetry = screen_block(a, rows, (left, left + _TILE), limit)
+        size = max(size, tile_size)
+        asymmetry = np.maximum(asymmetry, tile_asymmetry)
+    sizes[task] = size
+    asymmetries[task] = asymmetry
 
 
 @inline
-def _screen_tile(a: Array, top: int, bottom: int, left: int, limit: float) -> tuple[float, float]:
-    """Screen a tile below the diagonal in vectors, with each gap compared to |a_ij| alone."""
-    reads_mirror = limit != LOWER_ONLY
-    tile = on_stack(_TILE, _TILE)
-    mirror_tile = on_stack(_TILE, _TILE)
-    copy(tile, a[top:bottom, left : left + _TILE])
-    if reads_mirror:
-        copy(mirror_tile, a[left : left + _TILE, top:bottom].T)
+def _screen_tile(a: Array, rows: Span, left: int, limit: float) -> tuple[float, float]:
+    """Screen a tile below the diagonal in vectors, with each gap compared to |a_ij| alone.
+
+    It is read in blocks of W x W. The block that lies above the diagonal in memory is transposed.
+    """
+    is_by_rows = a.strides[1] == a.itemsize
+    stored = a if is_by_rows else a.T
+    reads_below = limit != LOWER_ONLY or is_by_rows
+    reads_above = limit != LOWER_ONLY or not is_by_rows
+    transposed = on_stack(W, W)
 
     size = asymmetry = nan_if_needs_check = zeros(W)
-    for i in range(bottom - top):
-        for j in range(0, _TILE, W):
-            # The next tile, and its mirror.
-            prefetch(a, (top + i, left + _TILE + j))
-            prefetch(a, (left + _TILE + i, top + j))
-            x = load_part(tile, (i, j))
-            mirror = load_part(mirror_tile, (i, j)) if reads_mirror else x
-            gap = abs(x - mirror)
-            size = maximum(abs(x), size)
-            asymmetry = maximum(gap, asymmetry)
-            # Adding 0·x makes the gap NaN for an infinite x, which would otherwise pass.
-            is_clear = fma(0.0, x, gap) <= limit * abs(x)
-            nan_if_needs_check = where(is_clear, nan_if_needs_check, math.nan)
+    for j in range(left, left + _TILE, W):
+        for i in range(rows[0], rows[1], W):
+            if reads_above:
+                transpose_tile(transposed, (0, 0), stored, (j, i))
+            for row in range(W):
+                below = above = zeros(W)
+                if reads_below:
+                    prefetch(stored, (i + row, j + _PREFETCH_DISTANCE))
+                    below = load(stored, (i + row, j))
+                if reads_above:
+                    prefetch(stored, (j + row + _PREFETCH_DISTANCE, i))
+                    above = load(transposed, (row, 0))
+                x = below if is_by_rows else above
+                gap = zeros(W) if limit == LOWER_ONLY else abs(below - above)
+                size = maximum(abs(x), size)
+                asymmetry = maximum(gap, asymmetry)
+                # Adding 0·x makes the gap NaN for an infinite x, which would otherwise pass.
+                is_clear = fma(0.0, x, gap) <= limit * abs(x)
+                nan_if_needs_check = where(is_clear, nan_if_needs_check, math.nan)
     return largest(size), largest(asymmetry) + total(nan_if_needs_check)
