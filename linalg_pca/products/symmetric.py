@@ -29,46 +29,47 @@ MAX_BANDS = 16
 _ORDERS_FOR_MORE_BANDS = (160, 600, 900, 1400)
 # Reading an entry of A costs as much as this many multiply-adds.
 _READING_WORK = 5
-# Above this order, the next four rows are prefetched. With AVX-512 that pays once A outgrows the
-# level-2 cache. With AVX2 it takes twice the instructions, and pays only beyond the level-3 cache.
-_PREFETCH_ABOVE_ORDER = 1000 if W == 8 else 2400
+# Above this order, the next four rows are prefetched. That pays only once the triangle outgrows the
+# level-3 cache. Within it, prefetching makes a product a quarter slower.
+_PREFETCH_ABOVE_ORDER = 2400
+# The sums of more vectors than this would not fit in the registers.
+_MAX_VECTORS = 4
 # The widths of the bundles. `zeros` needs them as constants.
 _TWO_VECTORS = 2 * W
 _FOUR_VECTORS = 4 * W
 
 
-def symmetric_product(a: Array, rows: Array) -> Array:
+def symmetric_product(a: Array, rows: Array, workspace: Array | None = None) -> Array:
     """Return rows @ A, for a symmetric A with contiguous rows."""
-    count, n = rows.shape
-    if count not in (1, 2, 4):
-        split = 4 if count > 4 else 2
-        return np.vstack([symmetric_product(a, rows[:split]), symmetric_product(a, rows[split:])])
-
-    length = math.ceil(n / W) * W
-    whole_vectors = np.zeros((count, length))
-    whole_vectors[:, :n] = rows
-    workspace = padded(1 + MAX_BANDS, count * length)
-    x = workspace[0]
-    y = workspace[1:]
-    _deinterleaved(x, count, length)[:] = whole_vectors.reshape(count, -1, W)
-    _multiply_interleaved(y, a, x, count)
-    return _deinterleaved(y[0], count, length).reshape(count, length)[:, :n]
+    result = np.array(rows, np.float64, order="C")
+    _multiply_in_place(result, a, product_workspace(len(a)) if workspace is None else workspace)
+    return result
 
 
-def _deinterleaved(interleaved: Array, count: int, length: int) -> Array:
-    """Return a view whose [v, i] holds the i-th W entries of vector v."""
-    return interleaved[: count * length].reshape(-1, count, W).swapaxes(0, 1)
+def product_workspace(n: int) -> Array:
+    """Return room for the interleaved x and each band's y, for products that follow one another."""
+    return padded(1 + MAX_BANDS, _MAX_VECTORS * (n + W))
 
 
 @kernel
-def _multiply_interleaved(y: Array, a: Array, x: Array, count: int) -> None:
-    """`multiply_symmetric` for 1, 2 or 4 vectors."""
-    if count == 1:
-        multiply_symmetric(y, a, x, zeros(W), 1, None)
-    elif count == 2:
-        multiply_symmetric(y, a, x, zeros(_TWO_VECTORS), 2, None)
-    else:
-        multiply_symmetric(y, a, x, zeros(_FOUR_VECTORS), 4, None)
+def _multiply_in_place(rows: Array, a: Array, workspace: Array) -> None:
+    """Replace the rows by rows @ A, taking them four, two or one at a time."""
+    x, y = workspace[0], workspace[1:]
+    while len(rows):
+        count = _MAX_VECTORS if len(rows) >= _MAX_VECTORS else min(len(rows), 2)
+        for v in range(count):
+            for j in range(0, len(a), W):
+                store(x, j * count + v * W, load_part(rows, (v, j)))
+        if count == 1:
+            multiply_symmetric(y, a, x, zeros(W), 1, None)
+        elif count == 2:
+            multiply_symmetric(y, a, x, zeros(_TWO_VECTORS), 2, None)
+        else:
+            multiply_symmetric(y, a, x, zeros(_FOUR_VECTORS), 4, None)
+        for v in range(count):
+            for j in range(0, len(a), W):
+                store_part(rows, (v, j), load(y, (0, j * count + v * W)))
+        rows = rows[count:]
 
 
 @step
@@ -152,13 +153,18 @@ def _band_product(
         a_ij = _read_rows(a, rows, diagonal, False, update, update_i)
         _add_as_columns(y, diagonal * count, a_ij, x_i, zero)
         y_i = (zero, zero, zero, zero)
-        for j in range(diagonal + W, whole_end, W):
+        # Several x and y outgrow the level-1 cache. So every other group of rows goes backwards,
+        # and starts with the part of them that is still there.
+        goes_backwards = count > 1 and i // 4 % 2 == 1
+        j, stride = (whole_end - W, -W) if goes_backwards else (diagonal + W, W)
+        for _ in range(diagonal + W, whole_end, W):
             a_ij = _read_rows(a, rows, j, True, update, update_i)
             if n > _PREFETCH_ABOVE_ORDER:
                 for row in rows:
                     prefetch(a, (row + 4, j))
             _add_as_columns(y, j * count, a_ij, x_i, zero)
             y_i = _add_as_rows(y_i, a_ij, load(x, j * count, zero))
+            j += stride
         if diagonal < whole_end < n:  # The last columns, kept apart to spare the loop a test.
             a_ij = _read_rows(a, rows, whole_end, False, update, update_i)
             _add_as_columns(y, whole_end * count, a_ij, x_i, zero)

@@ -4,7 +4,8 @@ From the top down:
 
     missed_copies   runs Lanczos again until no copy of a repeated eigenvalue is missing
     convergence     stops a run, and keeps the best pairs of all runs
-    iteration       one run: when to look at the Ritz pairs, and what a restart keeps
+    iteration       one run: the size of its basis, and what a restart keeps
+    schedule        when a run looks at its Ritz pairs
     basis           the Lanczos step, the Rayleigh-Ritz step and the restart
     gram_schmidt    keeps the basis orthonormal
 

@@ -17,7 +17,14 @@ import numpy as np
 from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import EPS, Array, EighResult
 from linalg_pca.eigen.full import eigh
-from linalg_pca.eigen.lanczos.gram_schmidt import orthonormalise, project_out
+from linalg_pca.eigen.lanczos.gram_schmidt import (
+    allocate_sums,
+    orthonormalise,
+    orthonormalise_rows,
+    project_out,
+    project_out_rows,
+    random_state,
+)
 from linalg_pca.eigen.lanczos.operators import Operator
 from linalg_pca.eigen.lanczos.which import LARGEST, Which
 from linalg_pca.products.dense import MIN_WORK_SIDE, multiply, product, squared_lengths
@@ -115,6 +122,8 @@ class Basis:
         self.width = min(len(start), self._dimension)
         self.size = 0
         self.pending = 0
+        self._factors = np.empty((2, self.width, self.width))
+        self._state = random_state(random)
         self._reserve(capacity)
 
         first_block = self.q[: self.width]
@@ -129,34 +138,32 @@ class Basis:
 
     def lanczos_step(self, a: Operator) -> None:
         """Add the pending block to Q, and make the next one from its product with A."""
-        block = slice(self.size, self.size + self.pending)
-        coupled = slice(self._first_coupled, block.stop)
-        remainder = self.q[block.stop : block.stop + self.pending]
+        start, end = self.size, self.size + self.pending
+        remainder = self.q[end : end + self.pending]
+        remainder[:] = a.apply(self.q[start:end])
+        pending = min(self.width, self._dimension - end)
+        _make_next_block(
+            self._rows,
+            self._deflated_count,
+            (self._first_coupled, start, end, pending),
+            self.h,
+            self._factors,
+            self._partial_sums,
+            self._state,
+        )
+        self._b = self._factors[0]
+        if pending < len(remainder):
+            self._b = self._make_last_block(remainder, end, pending)
+        self._first_coupled, self.size, self.pending = start, end, pending
 
-        remainder[:] = a.apply(self.q[block])
-        self.h[block, coupled] = project_out(remainder, self.q[coupled])  # Bⱼ₋₁ᵀ and Mⱼ
-        if self._deflated_count:
-            project_out(remainder, self._rows[: self._deflated_count])
-
-        self._first_coupled = block.start
-        self.size = block.stop
-        self.pending = min(self.width, self._dimension - self.size)
-        self._b = self._make_pending_block(remainder)
-
-    def _make_pending_block(self, remainder: Array) -> Array:
-        """Turn Bⱼ·Qⱼ₊₁ into Qⱼ₊₁ in place. Return a B with BBᵀ = BⱼBⱼᵀ, for the residuals.
-
-        Rounding would bring back the directions that have converged. So the block is
-        orthogonalised again, against all earlier rows: full reorthogonalisation.
-        """
-        if not self.pending:  # Q spans the whole space, so the remainder is only rounding.
+    def _make_last_block(self, remainder: Array, size: int, pending: int) -> Array:
+        """Fill the few dimensions that are left. Return a B with BBᵀ = BⱼBⱼᵀ, for the residuals."""
+        if not pending:  # Q spans the whole space, so the remainder is only rounding.
             return np.zeros_like(remainder)
-        earlier = self._rows[: self._deflated_count + self.size]
-        if self.pending == len(remainder):
-            return orthonormalise(remainder, earlier, self._random)
         # Fewer dimensions are left than the remainder has rows, so it has no square factor.
         b = remainder.copy()
-        orthonormalise(remainder[: self.pending], earlier, self._random)
+        earlier = self._rows[: self._deflated_count + size]
+        orthonormalise(remainder[:pending], earlier, self._random)
         return b
 
     def ritz_pairs(self, which: Which = LARGEST) -> RitzPairs:
@@ -204,7 +211,36 @@ class Basis:
         self._rows[: len(in_use)] = in_use
         self.q = self._rows[self._deflated_count :]
         self.h = np.zeros((capacity, capacity))
+        self._partial_sums = allocate_sums(self.q[: self.width], rows)
         self.capacity = capacity
+
+
+@kernel
+def _make_next_block(
+    rows: Array,
+    deflated: int,
+    places: tuple[int, int, int, int],
+    h: Array,
+    factors: Array,
+    partial_sums: Array,
+    state: Array,
+) -> None:
+    """Turn Qⱼ·A, which follows Qⱼ in `rows`, into Qⱼ₊₁. Extend H, and write Bⱼ to factors[0].
+
+    `places` are the first coupled row of Q, the start and end of Qⱼ, and the length of Qⱼ₊₁. If
+    that is less than the length of Qⱼ, this stops at the remainder Bⱼ·Qⱼ₊₁.
+    """
+    first_coupled, start, end, pending = places
+    q = rows[deflated:]
+    width = end - start
+    remainder = q[end : end + width]
+    project_out_rows(remainder, q[first_coupled:end], partial_sums)
+    copy(h[start:end, first_coupled:end], partial_sums[0, :width, : end - first_coupled])
+    project_out_rows(remainder, rows[:deflated], partial_sums)
+    if pending == width:
+        # Rounding would bring back the directions that have converged. So the block is
+        # orthogonalised again, against all earlier rows: full reorthogonalisation.
+        orthonormalise_rows(remainder, rows[: deflated + end], factors, partial_sums, state)
 
 
 def _eigenpairs(h: Array) -> EighResult:

@@ -1,7 +1,7 @@
 """When a run of Lanczos has converged, and the best pairs that the runs so far have found."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -67,9 +67,15 @@ class BestPairs:
         self.runs = 0
         self._notice = SlowSearchNotice()
 
-    def run_lanczos(self, width: int, guesses: Array | None = None) -> Array:
+    def run_lanczos(
+        self,
+        width: int,
+        guesses: Array | None = None,
+        should_go_on: Callable[[RitzPairs], bool] = lambda _: False,
+    ) -> Array:
         """Run Lanczos orthogonally to the pairs so far, and keep the best k of old and new.
 
+        A run that has converged goes on for as long as `should_go_on` asks it to.
         Returns the values that the run found beyond the former k-th.
         """
         threshold = self.priority_to_beat(self.values[-1]) if self.runs else -math.inf
@@ -77,7 +83,7 @@ class BestPairs:
             wanted = int((self.which.priority(ritz.values[: self.k]) > threshold).sum())
             has_converged = self._has_converged(ritz, wanted, threshold)
             note("ritz_pairs_tested", self, ritz, wanted, has_converged)
-            if has_converged or self.products >= self.max_products:
+            if (has_converged and not should_go_on(ritz)) or self.products >= self.max_products:
                 break
             if self.which == SMALLEST:
                 self._notice.give_if_due(self.products)
@@ -94,13 +100,18 @@ class BestPairs:
         # Each of the two may err by its residual.
         return float(self.which.priority(value) + 2 * self.residual_limits(value))
 
+    @property
+    def rounding_floor(self) -> float:
+        """The smallest residual that a run aims for."""
+        outer_norm = max(self.norm, self.rule.undeflated_norm)
+        return _ROUNDING_FLOOR * self.a.eps * math.sqrt(self.norm) * math.sqrt(outer_norm)
+
     def residual_limits(self, values: Array) -> Array:
         """Return the residual at which a pair with each of these values has converged.
 
         The limits use only a part of `tol`, for a true residual can exceed Lanczos's estimate.
         """
-        outer_norm = max(self.norm, self.rule.undeflated_norm)
-        floor = _ROUNDING_FLOOR * self.a.eps * math.sqrt(self.norm) * math.sqrt(outer_norm)
+        floor = self.rounding_floor
         sizes = np.abs(values)
         limits = np.maximum(self.rule.tol / 2 * sizes, floor)
         if self.products < self.rule.relax_after:
@@ -153,13 +164,20 @@ class BestPairs:
         locked = np.vstack([self.deflated, self.vectors])
         k = min(self.k, self.a.n - len(locked))
         earlier_products = self.products
+        run = lanczos_steps(self.a, k, start, locked, self.random, self.which, self._excess)
         try:
-            for ritz, products in lanczos_steps(self.a, k, start, locked, self.random, self.which):
+            for ritz, products in run:
                 self.products = earlier_products + products
                 self.norm = max(self.norm, np.abs(ritz.values).max())
                 yield ritz
         except ConvergenceError as error:  # An inner step's `partial` holds no pairs of A.
             raise ConvergenceError(str(error), self.result()) from error
+
+    def _excess(self, ritz: RitzPairs) -> float:
+        """Return the largest ratio of a residual to its limit, among the best k Ritz pairs."""
+        with np.errstate(all="ignore"):  # The limits of a zero matrix are zero.
+            ratios = ritz.residuals[: self.k] / self.residual_limits(ritz.values[: self.k])
+        return float(ratios.max())
 
     def _has_converged(self, ritz: RitzPairs, wanted: int, threshold: float) -> bool:
         """Test the `wanted` pairs beyond the threshold, and that no better one is on its way."""

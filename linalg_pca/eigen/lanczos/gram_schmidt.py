@@ -31,6 +31,10 @@ _ONLY_ROUNDING = 1e-14
 # In a shorter row, squares that matter to its length can underflow. It counts as zero.
 _MIN_LENGTH = 1e-145
 
+# Knuth's constants for a linear congruential generator modulo 2⁶⁴.
+_MULTIPLIER = np.uint64(6364136223846793005)
+_INCREMENT = np.uint64(1442695040888963407)
+
 # The kernels go through this many columns at a time, 4 kB of each row. That part of a few basis
 # rows then stays in the level-1 cache for all the rows of the block.
 _CHUNK = 512
@@ -44,13 +48,9 @@ _WORK_PER_ENTRY = 16
 
 def project_out(block: Array, basis: Array) -> Array:
     """Replace X by X − CQ, for the block X and the orthonormal basis Q. Return C = XQᵀ."""
-    partial_sums = np.empty((_count_tasks(block), len(block), len(basis)))
-    _project_out(block, basis, partial_sums)
-    return partial_sums[0]
-
-
-def _count_tasks(block: Array) -> int:
-    return min(_MAX_TASKS, math.ceil(block.shape[1] / _COLUMNS_PER_TASK))
+    partial_sums = allocate_sums(block, len(basis))
+    project_out_rows(block, basis, partial_sums)
+    return partial_sums[0, :, : len(basis)]
 
 
 def orthonormalise(block: Array, basis: Array, random: np.random.Generator) -> Array:
@@ -59,60 +59,94 @@ def orthonormalise(block: Array, basis: Array, random: np.random.Generator) -> A
     Returns a lower triangular L with LLᵀ = XXᵀ, where X is the block as it came. A linearly
     dependent row is replaced by a random one, which is how Lanczos goes on after a breakdown.
     """
-    factor = _lq_factorise(block, random, negligible=0.0)
+    factors = np.empty((2, len(block), len(block)))
+    partial_sums = allocate_sums(block, len(basis))
+    orthonormalise_rows(block, basis, factors, partial_sums, random_state(random))
+    return factors[0]
+
+
+def allocate_sums(block: Array, basis_rows: int) -> Array:
+    """Return the kernels' `partial_sums`, for such a block and a basis of up to this many rows."""
+    width, n = block.shape
+    tasks = 2 * math.ceil(n / (2 * _COLUMNS_PER_TASK))  # Even, so that two threads share them.
+    return np.empty((min(tasks, _MAX_TASKS), width, max(basis_rows, width)))
+
+
+def random_state(random: np.random.Generator) -> Array:
+    """Return the `state` from which the kernels draw random rows."""
+    return random.bit_generator.random_raw(1)
+
+
+@kernel
+def orthonormalise_rows(
+    block: Array, basis: Array, factors: Array, partial_sums: Array, state: Array
+) -> None:
+    """`orthonormalise` for kernels. It writes L to factors[0], and uses factors[1] as workspace."""
+    _lq_factorise(block, factors[0], 0.0, partial_sums, state)
     for _ in range(_MAX_PASSES):
-        if _largest_row_sum(project_out(block, basis)) < _HARMLESS_OVERLAP:
-            return factor
-        lengths = _lq_factorise(block, random, negligible=_ONLY_ROUNDING).diagonal()
-        if lengths.min() > _ENOUGH_LEFT:  # The rows had unit length, so little has cancelled.
-            return factor
+        project_out_rows(block, basis, partial_sums)
+        if _largest_row_sum(partial_sums[0, : len(block), : len(basis)]) < _HARMLESS_OVERLAP:
+            return
+        shortest = _lq_factorise(block, factors[1], _ONLY_ROUNDING, partial_sums, state)
+        if shortest > _ENOUGH_LEFT:  # The rows had unit length, so little has cancelled.
+            return
     raise ConvergenceError(_NO_NEW_DIRECTION)
 
 
-def _lq_factorise(block: Array, random: np.random.Generator, negligible: float) -> Array:
-    """Factor the block as LQ. Overwrite it with the orthonormal rows Q, and return L.
+@step
+def _lq_factorise(
+    block: Array, factor: Array, negligible: float, partial_sums: Array, state: Array
+) -> float:
+    """Factor the block as LQ, with L in `factor` and Q in place. Return L's least diagonal entry.
 
     A row with less than `negligible` left of it is replaced at once, and gets a zero on L's
     diagonal. Replacing it afterwards would lose the parts that later rows have along it.
     """
-    factor = np.zeros((len(block), len(block)))
-    partial_sums = np.empty((_count_tasks(block), 1, len(block)))
-    j = _factorise_rows(block, factor, 0, 1.0, negligible, partial_sums)
-    for _ in range(_MAX_PASSES * len(block)):
-        if j == len(block):
-            return factor
-        block[j] = random.uniform(-1, 1, block.shape[1])
-        j = _factorise_rows(block, factor, j, 0.0, negligible, partial_sums)
-    raise ConvergenceError(_NO_NEW_DIRECTION)
-
-
-@kernel
-def _factorise_rows(
-    block: Array, factor: Array, first: int, weight: float, negligible: float, partial_sums: Array
-) -> int:
-    """Go on from row `first`, with this weight. Stop at a row to replace, and return its index.
-
-    Throughout, row j as it came is factor[j, :j] @ block[:j] + weight * block[j].
-    """
-    for j in range(first, len(block)):
-        row = block[j : j + 1]
-        for passes in range(1, _PASSES_BEFORE_REPLACING + 1):
-            _project_out(row, block[:j], partial_sums[:, :, :j])
-            overlaps = partial_sums[0, 0, :j]
-            for i in range(j):
-                factor[j, i] += weight * overlaps[i]
-            removed = math.sqrt(dot(overlaps, overlaps))
-            left = _normalise(row, partial_sums[:, :, :1])
-            weight *= left
-            if left == 0 or 0 < weight < negligible:
-                return j
-            if left > _ENOUGH_LEFT * removed:
+    shortest = math.inf
+    for j in range(len(block)):
+        fill(factor[j], 0.0)
+        factor[j, j] = 1.0
+        for _ in range(_MAX_PASSES):
+            if _factorise_row(block, j, factor[j], negligible, partial_sums):
                 break
-            if passes == _PASSES_BEFORE_REPLACING:
-                return j
-        factor[j, j] = weight
-        weight = 1.0
-    return len(block)
+            factor[j, j] = 0.0
+            _fill_at_random(block[j], state)
+        else:
+            raise ConvergenceError(_NO_NEW_DIRECTION)
+        shortest = np.minimum(shortest, factor[j, j])  # Unlike `min`, it keeps a NaN.
+    return shortest
+
+
+@inline
+def _factorise_row(
+    block: Array, j: int, weights: Array, negligible: float, partial_sums: Array
+) -> bool:
+    """Orthonormalise row j against the rows before it. Return False if it must be replaced.
+
+    Throughout, row j as it came is weights[: j + 1] @ block[: j + 1].
+    """
+    row = block[j : j + 1]
+    for _ in range(_PASSES_BEFORE_REPLACING):
+        project_out_rows(row, block[:j], partial_sums)
+        overlaps = partial_sums[0, 0, :j]
+        for i in range(j):
+            weights[i] += weights[j] * overlaps[i]
+        removed = math.sqrt(dot(overlaps, overlaps))
+        left = _normalise(row, partial_sums)
+        weights[j] *= left
+        if left == 0 or 0 < weights[j] < negligible:
+            return False
+        if left > _ENOUGH_LEFT * removed:
+            return True
+    return False
+
+
+@inline
+def _fill_at_random(row: Array, state: Array) -> None:
+    """Draw from −1 to 1 by a linear congruential generator, since kernels cannot call NumPy's."""
+    for j in range(len(row)):
+        state[0] = state[0] * _MULTIPLIER + _INCREMENT
+        row[j] = state[0] / 2.0**63 - 1
 
 
 @inline
@@ -133,9 +167,9 @@ def _scale_columns(task: int, tasks: int, row: Array, factor: float) -> None:
     scale(row[start:stop], factor, row[start:stop])
 
 
-@kernel
+@inline
 def _largest_row_sum(overlaps: Array) -> float:
-    """Return the ∞-norm. NumPy's three calls would take as long as a short projection."""
+    """Return the ∞-norm."""
     norm = 0.0
     for v in range(len(overlaps)):
         row_sum = 0.0
@@ -146,11 +180,11 @@ def _largest_row_sum(overlaps: Array) -> float:
 
 
 @kernel
-def _project_out(block: Array, basis: Array, partial_sums: Array) -> None:
-    """Put C = XQᵀ in partial_sums[0], and subtract CQ from X."""
+def project_out_rows(block: Array, basis: Array, partial_sums: Array) -> None:
+    """`project_out` for kernels. It puts C at the start of the rows of partial_sums[0]."""
     _sum_overlaps(block, basis, partial_sums)
     tasks = len(partial_sums)
-    arguments = (tasks, block, basis, partial_sums[0])
+    arguments = (tasks, block, basis, partial_sums[0, :, : len(basis)])
     parallel_for(_subtract_overlaps, arguments, tasks, _WORK_PER_ENTRY * basis.size)
 
 
@@ -179,7 +213,7 @@ def _partial_overlaps(task: int, block: Array, basis: Array, partial_sums: Array
     start, stop = _columns_of_task(task, len(partial_sums), block.shape[1])
     sums = partial_sums[task]
     for v in range(len(block)):
-        fill(sums[v], 0.0)
+        fill(sums[v, : len(basis)], 0.0)
     last = len(basis) - 1
     for i in range(0, len(basis), 4):
         # A short group repeats its last row, and drops the extra sums.

@@ -12,27 +12,26 @@ The estimates of work and the sizes below decide only how fast a run converges.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.lanczos.basis import Basis, RitzPairs
 from linalg_pca.eigen.lanczos.operators import Operator
+from linalg_pca.eigen.lanczos.schedule import Schedule
 from linalg_pca.eigen.lanczos.which import LARGEST, LOWER_END, Which
 from linalg_pca.eigen.notes import note
 
 # Orthogonalising one vector takes this much work for each entry of the basis.
 _ORTHOGONALISING_WORK = 8
-# `eigh` at order m takes about 5m³ + 2500m². At the orders met here, the second term dominates.
-_EIGH_CUBIC_WORK = 5
-_EIGH_QUADRATIC_WORK = 2500
-# The Python around a test takes about 0.1 ms at any order, which is the time of this much work.
-_TEST_OVERHEAD_WORK = 2_000_000
 
 # The blocks in a basis. More of them save products, and cost orthogonalisation and memory.
 _MIN_BLOCKS = 16
 _MAX_BLOCKS = 30
+# Between those, the number grows as the square root of a product's work per row. With this factor,
+# a dense matrix of order 700 gets nearly the most, which often spares it a restart.
+_BLOCKS_PER_ROOT_OF_WORK = 0.8
 # The lower end is usually crowded, as a Laplacian's is, or shares the basis with the upper end. On
 # graphs, this many blocks save a fifth to a half of the products that 16 take. More are no quicker.
 _MIN_BLOCKS_FOR_LOWER_END = 28
@@ -54,28 +53,29 @@ def lanczos_steps(
     deflated: Array,
     random: np.random.Generator,
     which: Which = LARGEST,
+    excess: Callable[[RitzPairs], float] | None = None,
 ) -> Iterator[tuple[RitzPairs, int]]:
     """Yield ever better Ritz pairs of A, with the number of products so far.
 
     The run stays orthogonal to the rows of `deflated`. It is for the caller to stop it: it ends
-    only if the basis comes to span all the rest of the space.
+    only if the basis comes to span all the rest of the space. If `excess` says how many times too
+    large the residuals still are, pairs are also yielded when they are likely to have converged.
     """
     first_capacity = _first_capacity(a, k, which, width=len(start))
     basis = Basis(start, deflated, first_capacity, random)
     note("run_started", basis, len(deflated))
     products = 0
-    work = 0.0
-    work_at_last_test = 0.0
+    schedule = Schedule()
     while basis.pending:
         products += basis.pending
-        work += basis.pending * (a.work + _ORTHOGONALISING_WORK * basis.size * a.n)
+        schedule.work += basis.pending * (a.work + _ORTHOGONALISING_WORK * basis.size * a.n)
         basis.lanczos_step(a)
 
-        if basis.is_full or (basis.size >= k and _is_test_due(basis.size, work, work_at_last_test)):
+        if basis.is_full or (basis.size >= k and schedule.is_test_due(basis.size)):
             note("basis_extended", basis, products)
             ritz = basis.ritz_pairs(which)
             yield ritz, products
-            work_at_last_test = work
+            schedule.record_test(excess(ritz) if excess else math.inf)
 
         if basis.is_full and basis.pending:
             kept = k + (basis.capacity - k) // _KEPT_PART
@@ -88,20 +88,10 @@ def lanczos_steps(
 
 def _first_capacity(a: Operator, k: int, which: Which, width: int) -> int:
     """Return the rows of a new basis. The more a product costs, the more blocks it gets."""
-    blocks = math.sqrt(a.work / a.n) / 2
+    blocks = _BLOCKS_PER_ROOT_OF_WORK * math.sqrt(a.work / a.n)
     min_blocks = _MIN_BLOCKS_FOR_LOWER_END if LOWER_END in which.ends else _MIN_BLOCKS
     blocks = min(max(blocks, min_blocks), _MAX_BLOCKS)
     return k + max(2 * k, int(blocks) * width)
-
-
-def _is_test_due(m: int, work: float, work_at_last_test: float) -> bool:
-    """Return whether it is time to solve H, of order m, and test the Ritz pairs.
-
-    In a run of work w, tests of cost c at intervals of d cost c·w/d, and the run overshoots
-    convergence by d/2 on average. The sum of the two is least at d² = 2cw.
-    """
-    test_cost = _EIGH_CUBIC_WORK * m**3 + _EIGH_QUADRATIC_WORK * m**2 + _TEST_OVERHEAD_WORK
-    return (work - work_at_last_test) ** 2 > 2 * test_cost * work
 
 
 def _indices_to_keep(values: Array, which: Which, k: int, kept: int, width: int) -> Array:

@@ -8,19 +8,28 @@ residuals, to pairs that are not the top k.
 So after a run that may have missed something, the pairs found are deflated, and a random block
 looks for anything more wanted than the k-th. The search ends when such a run finds nothing that
 is more wanted than the new k-th value.
+
+At a loose tolerance, distinct values can look like copies. A few more steps of the first run then
+tell them apart, which costs far less than a search.
 """
+
+from functools import partial
 
 import numpy as np
 
 from linalg_pca.core.results import Array, TopEigenpairs
+from linalg_pca.eigen.lanczos.basis import RitzPairs
 from linalg_pca.eigen.lanczos.convergence import BestPairs, StoppingRule
 from linalg_pca.eigen.lanczos.operators import Operator
 from linalg_pca.eigen.lanczos.which import LARGEST, Which
 from linalg_pca.eigen.notes import note
 
-# Values within this many residual limits of each other count as copies, since Lanczos may converge
-# before it tells them apart. A wider margin costs needless searches, a narrower one risks a miss.
+# Values within this many residuals of each other may be copies, since Lanczos may converge before
+# it tells them apart. A wider margin costs needless searches, a narrower one risks a miss.
 _COPY_MARGIN = 1e4
+# Values within this many residual limits count as copies however small their residuals are, since
+# inexact products can move true copies apart.
+_MIN_COPY_MARGIN = 100
 # A wider block finds more copies in one run, but needs a larger basis.
 _MAX_WIDTH = 32
 
@@ -39,10 +48,15 @@ def solve_with_every_copy(
     width = a.block if k > 1 else a.block // 2  # One pair has no copies to find.
 
     best = BestPairs(a, k, rule, deflated, which)
-    best.run_lanczos(width, guesses)
+    if guesses is None:
+        best.run_lanczos(width, should_go_on=partial(_can_tell_apart, best, width))
+        needs_search = _may_lack_copies(best, width, best.values, best.residuals)
+    else:
+        best.run_lanczos(width, guesses)
+        needs_search = True
 
     has_whole_spectrum = len(deflated) + k == a.n
-    if not has_whole_spectrum and (guesses is not None or _may_lack_copies(best, width)):
+    if needs_search and not has_whole_spectrum:
         note("search_needed", guesses is not None)
         _search_the_complement(best, width)
 
@@ -55,20 +69,30 @@ def solve_with_every_copy(
     return best.result()
 
 
-def _may_lack_copies(best: BestPairs, width: int) -> bool:
+def _can_tell_apart(best: BestPairs, width: int, ritz: RitzPairs) -> bool:
+    """Return whether smaller residuals would make a search needless."""
+    may_lack_copies = partial(_may_lack_copies, best, width, ritz.values[: best.k])
+    return may_lack_copies(ritz.residuals[: best.k]) and not may_lack_copies(np.zeros(best.k))
+
+
+def _may_lack_copies(best: BestPairs, width: int, values: Array, residuals: Array) -> bool:
     """Return whether a value ahead of the k-th has as many copies as such a block can find.
 
-    A further copy of the k-th value itself would not change the answer.
+    The k values come most wanted first. A further copy of the k-th would not change the answer.
     """
-    values = np.sort(best.values)[::-1]  # By sign too, since λ and −λ are no copies.
     limits = best.residual_limits(values)
-    # The values descend, so a group of `width` neighbours is tied if its two ends are.
-    last = values[width - 1 :]
-    groups = len(last)
-    is_tied = values[:groups] - last <= _COPY_MARGIN * limits[:groups]
     # Each of the two may err by its residual.
-    is_ahead = best.which.priority(values) > best.which.priority(best.values[-1]) + 2 * limits
-    return bool((is_tied & is_ahead[:groups]).any())
+    is_ahead = best.which.priority(values) > best.which.priority(values[-1]) + 2 * limits
+    if not is_ahead.any():
+        return False
+    errors = np.maximum(residuals, best.rounding_floor)
+    margins = np.maximum(_COPY_MARGIN * errors, _MIN_COPY_MARGIN * limits)
+
+    descending = np.argsort(-values)  # By sign too, since λ and −λ are no copies.
+    # Each row holds `width` neighbours. They are tied if the first and the last are.
+    groups = descending[np.arange(len(values) - width + 1)[:, None] + np.arange(width)]
+    is_tied = values[groups[:, 0]] - values[groups[:, -1]] <= margins[groups].max(axis=1)
+    return bool((is_tied & is_ahead[groups[:, 0]]).any())
 
 
 def _search_the_complement(best: BestPairs, width: int) -> None:

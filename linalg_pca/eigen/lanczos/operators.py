@@ -12,7 +12,7 @@ from linalg_pca.core.results import EPS, Array
 from linalg_pca.core.scaling import square_scale_to
 from linalg_pca.products.dense import squared_lengths
 from linalg_pca.products.sparse import WORK_PER_ENTRY, sparse_product
-from linalg_pca.products.symmetric import symmetric_product
+from linalg_pca.products.symmetric import product_workspace, symmetric_product
 from linalg_pca.runtime.simd import W
 
 # Entries from 1/this to this need no scaling: even the squares of their rounding errors are far
@@ -80,7 +80,8 @@ def dense_operator(a: Array) -> Operator:
     """Return the operator of a symmetric array with contiguous rows."""
     n = len(a)
     block = 4 if n > _MAX_ORDER_IN_CACHE and W == 8 else 2
-    return Operator(n, partial(symmetric_product, a), work=2 * n * n, block=block)
+    apply = partial(symmetric_product, a, workspace=product_workspace(n))
+    return Operator(n, apply, work=2 * n * n, block=block)
 
 
 def sparse_operator(a: Any) -> Operator:

@@ -3,6 +3,7 @@
 from itertools import islice
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
@@ -11,6 +12,7 @@ from linalg_pca.eigen.lanczos.convergence import BestPairs, StoppingRule
 from linalg_pca.eigen.lanczos.iteration import lanczos_steps
 from linalg_pca.eigen.lanczos.missed_copies import solve_with_every_copy
 from linalg_pca.eigen.lanczos.operators import sparse_operator
+from linalg_pca.eigen.lanczos.schedule import Schedule
 
 RULE = StoppingRule(tol=1e-10)
 
@@ -69,6 +71,33 @@ def test_one_run_misses_copies_and_the_search_finds_them():
 def test_distinct_values_need_no_search():
     a = diagonal(4, 3, 2)
     assert solve_with_every_copy(a, 3, RULE).products == one_run(a, k=3).products
+
+
+def test_close_values_at_a_loose_tolerance_are_told_apart_without_a_search():
+    values = 1.2 - 1e-3 * np.arange(6)
+    a = diagonal(*values)
+    found = solve_with_every_copy(a, 6, StoppingRule(1e-5))
+    assert_allclose(found.eigenvalues, values, rtol=1e-9)
+    assert found.products <= one_run(a, k=6).products
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-6, 1e-10])
+@pytest.mark.parametrize("spread", 10.0 ** np.arange(-15, -1, 2))
+def test_a_cluster_wider_than_the_block_is_found_whole_at_any_spread(spread, tol):
+    cluster = 2 - spread * np.arange(3)
+    found = solve_with_every_copy(diagonal(*cluster, 1.8, 1.7), 4, StoppingRule(tol))
+    assert_allclose(found.eigenvalues, [*cluster, 1.8], rtol=tol)
+
+
+def test_the_next_test_is_due_when_the_residuals_should_reach_their_limits():
+    schedule = Schedule()
+    for work, excess in (1e8, 1e5), (2e8, 10):  # One more decade takes 2.5e7.
+        schedule.work = work
+        schedule.record_test(excess)
+    schedule.work = 2.24e8
+    assert not schedule.is_test_due(100)
+    schedule.work = 2.26e8
+    assert schedule.is_test_due(100)
 
 
 def test_deflated_rows_are_left_out_of_the_answer():
