@@ -1,4 +1,4 @@
-"""A few pairs from an end of the spectrum. No peer uses shift-invert."""
+"""A few pairs from an end of the spectrum."""
 
 from functools import cache, partial
 
@@ -14,7 +14,7 @@ from benchmarks.errors import chosen_pairs_error
 from benchmarks.families import dense, grid_graph, neighbour_graph, scattered
 
 FLOAT32_TOLERANCE = 1e-5
-# Shift-invert at this point below zero gives a Laplacian's true values.
+# Shift-invert at this point below zero finds a Laplacian's smallest values.
 SHIFT = -1e-3
 # So many that `lobpcg` converges or is stopped.
 LOBPCG_STEPS = 10**5
@@ -22,6 +22,8 @@ LOBPCG_STEPS = 10**5
 # many times k, and cannot be stopped.
 MAX_ORDER_PER_PAIR = 200
 QUICK_ORDER = 250
+# The target ratio for each k.
+DENSE_TARGETS = {1: 1, 10: 1, 50: 2}
 
 
 def one_triangle(a):
@@ -43,6 +45,8 @@ def race(a, k, which, true, norm):
     arpack = partial(eigsh, k=k, tol=tol, v0=start_for(a))
     calls = {OURS: lambda: lp.top_eigenpairs(a, k, which=which, tol=tol)}
     if which == "SA":
+        # Each call factorises the matrix, which SuperLU wants in columns.
+        calls["eigsh, shift-invert"] = partial(arpack, a.tocsc(), sigma=SHIFT)
         # ARPACK's tolerance is relative to each value. The shift makes it relative to the norm.
         reflected = (norm * sparse.eye_array(n) - a).tocsr()
 
@@ -100,12 +104,15 @@ def of_laplacian(graph, n, k, normed=False):
 def largest_cases():
     case = partial(Case, "Top pairs")
     for family, n in ("1/i", 1901), ("covariance", 1901), ("RBF kernel", 3001):
-        for k, target in {1: 1, 10: 2, 50: 2.5}.items():
+        for k, target in DENSE_TARGETS.items():
             name = f"{family}, n = {n:,}, k = {k}"
             in_every_mode = (family, k) == ("covariance", 10)
             yield case(name, partial(of_dense, family, n, k), target, in_every_mode=in_every_mode)
-    prepare = partial(of_dense, "1/i", 1901, 10, dtype=np.float32)
-    yield case("float32 1/i, n = 1,901, k = 10", prepare, tolerance=FLOAT32_TOLERANCE)
+    for family in "1/i", "covariance":
+        for k, target in DENSE_TARGETS.items():
+            name = f"float32 {family}, n = 1,901, k = {k}"
+            prepare = partial(of_dense, family, 1901, k, dtype=np.float32)
+            yield case(name, prepare, target, tolerance=FLOAT32_TOLERANCE)
     for family, k in ("indefinite", 1), ("graph", 5), ("1/i", 50):
         prepare = partial(of_sparse, partial(scattered, family, 50_000), k)
         yield case(f"sparse {family}, n = 50,000, k = {k}", prepare)
