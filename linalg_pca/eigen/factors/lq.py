@@ -1,0 +1,242 @@
+"""Householder's factorisation X = LQ of a wide matrix: QR, transposed so that it works on rows.
+
+L is lower triangular, and Q has orthonormal rows. Reflection k, H = I − τvᵀv, zeroes row k of X
+beyond the diagonal. A run of reflections with the rows v of V has the product I − VᵀTV, for an
+upper triangular T (Schreiber and Van Loan). The rows are halved recursively, so that nearly all the
+work is in matrix products (Elmroth and Gustavson).
+
+The rounding errors in each row of X are small relative to that row. With pivoting, and with the
+longest columns first, those in each column are also small relative to that column (Cox and Higham).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from linalg_pca.core.results import EPS, Array
+from linalg_pca.eigen.factors import cholesky
+from linalg_pca.products.dense import ADD, B_LOWER, B_UPPER, multiply, squared_lengths
+from linalg_pca.products.gram import form_gram
+from linalg_pca.products.vectors import copy, copy_row, dot, fill, scale, subtract_rows
+from linalg_pca.runtime.access import on_stack, padded
+from linalg_pca.runtime.jit import kernel, step
+
+#: A row whose squared length is no more than this counts as zero, since its cosines would be lost
+#: to underflow.
+NEGLIGIBLE_SQUARE = 2.0**-1012
+# Up to this many rows are reflected one at a time. Products of fewer rows would be no quicker.
+_LEAF_ROWS = 8
+# A squared pivot of this share of a diagonal entry is a thousand times that entry's rounding.
+_RELIABLE_PIVOT_SHARE = 1e-12
+# What is left of a row or a column is rounding if it is under this share of the original length.
+_ROUNDING_SHARE = 16 * EPS
+# `dot` adds its terms in turn, so that equal terms round alike. Up to this many cost no digit.
+_DOT_LENGTH = 2048
+
+
+class LQ(NamedTuple):
+    """X[row_order][:, column_order] = [L 0]·(I − VᵀTV)ᵀ. L has a column for each row of V."""
+
+    lower: Array
+    v: Array
+    t: Array
+    row_order: Array
+    #: The long columns that were moved to the front, and those whose places they took.
+    moved_to: Array
+    moved_from: Array
+
+
+class Pivots(NamedTuple):
+    """The order in which pivoting takes the rows of X, as Cholesky finds it from XXᵀ."""
+
+    order: Array
+    #: In that order: each row's squared length, and its squared distance from the earlier rows.
+    squares: Array
+    distances: Array
+
+
+def choose_pivots(gram: Array) -> Pivots:
+    """Factor a copy of XXᵀ, of which `gram` is the upper triangle."""
+    n = len(gram)
+    r = padded(n, n)[:, :n]
+    copy(r, gram)
+    order = np.empty(n, np.intp)
+    rank = cholesky.factor_in_place(r, order, np.empty(n), np.empty(n), cholesky.PANEL, False)
+    distances = np.zeros(n)
+    distances[:rank] = r.diagonal()[:rank] ** 2
+    return Pivots(order, gram.diagonal()[order], distances)
+
+
+def factor(x: Array) -> LQ:
+    """Factor X without pivoting."""
+    lq = _start(x)
+    _reflect(lq, 0, len(x))
+    return lq
+
+
+def factor_with_pivoting(x: Array, pivots: Pivots) -> LQ:
+    """Factor X, taking a long row at each step, until all that is left is rounding.
+
+    Pivoting needs the lengths of the rows after every reflection, which rules out products. So
+    the pivots are chosen beforehand from XXᵀ. That tells them over only six powers of ten, and
+    then more are chosen from the Gram matrix of what is left.
+    """
+    height = len(x)
+    row_squares = pivots.squares[np.argsort(pivots.order)]
+    column_squares = squared_lengths(x.T)
+    lq = _with_long_columns_first(_start(x), column_squares)
+    column_squares[lq.moved_to] = column_squares[lq.moved_from]
+
+    rank = 0
+    while count := _count_reliable(pivots):
+        _permute_rows(lq.v[rank:], pivots.order)
+        lq.row_order[rank:] = lq.row_order[rank:][pivots.order]
+        top, rank = rank, rank + count
+        _reflect(lq, top, rank)
+        _apply(lq, top, rank, lq.v[rank:])
+        _join(lq, 0, top, rank)
+
+        rest = lq.v[rank:, rank:]
+        rows_are_rounding = _is_rounding(rest, row_squares[lq.row_order[rank:]])
+        if rows_are_rounding and _is_rounding(rest.T, column_squares[rank:]):
+            break
+        gram = padded(height - rank, height - rank)[:, : height - rank]
+        form_gram(gram, rest)
+        pivots = choose_pivots(gram)
+
+    lq.lower[rank:, :rank] = lq.v[rank:, :rank]
+    return lq._replace(lower=lq.lower[:, :rank], v=lq.v[:rank], t=lq.t[:rank, :rank])
+
+
+def multiply_by_q(out: Array, z: Array, lq: LQ) -> None:
+    """Write ZQ for a square Z, and then as many more rows of the square Q as `out` has room for."""
+    rank = len(z)
+    height = len(out)
+    overlaps = np.empty((height, rank))
+    multiply(overlaps[:rank], z, lq.v[:, :rank].T, 1.0, B_LOWER)
+    overlaps[rank:] = lq.v[:, rank:height].T
+    coefficients = np.empty((height, rank))
+    multiply(coefficients, overlaps, lq.t.T, 1.0, B_LOWER)
+    multiply(out, coefficients, lq.v, -1.0, B_UPPER)
+    out[:rank, :rank] += z
+    further = np.arange(rank, height)
+    out[further, further] += 1
+    out[:, lq.moved_from] = out[:, lq.moved_to]
+
+
+def _start(x: Array) -> LQ:
+    """Return a factorisation with no reflections yet. V starts as a copy of X."""
+    height, width = x.shape
+    v = padded(height, width)[:, :width]
+    copy(v, x)
+    none = np.empty(0, np.intp)
+    square = (height, height)
+    return LQ(np.zeros(square), v, np.zeros(square), np.arange(height), none, none)
+
+
+def _with_long_columns_first(lq: LQ, column_squares: Array) -> LQ:
+    """Sort the longest columns to the front. Beyond the diagonal, their order does not matter."""
+    height = len(lq.v)
+    longest = np.argsort(-column_squares, kind="stable")[:height]
+    front = np.arange(height)
+    moved_to = np.concatenate([front, longest[longest >= height]])
+    moved_from = np.concatenate([longest, np.setdiff1d(front, longest)])
+    lq.v[:, moved_to] = lq.v[:, moved_from]
+    return lq._replace(moved_to=moved_to, moved_from=moved_from)
+
+
+def _count_reliable(pivots: Pivots) -> int:
+    """Count the leading pivots that stand above the rounding of every row that is not yet taken."""
+    longest_left = np.maximum.accumulate(pivots.squares[::-1])[::-1]
+    is_reliable = pivots.distances > _RELIABLE_PIVOT_SHARE * longest_left + NEGLIGIBLE_SQUARE
+    return int(np.logical_and.accumulate(is_reliable).sum())
+
+
+def _is_rounding(rows: Array, original_squares: Array) -> bool:
+    limits = _ROUNDING_SHARE**2 * original_squares + NEGLIGIBLE_SQUARE
+    return bool((squared_lengths(rows) <= limits).all())
+
+
+def _permute_rows(x: Array, order: Array) -> None:
+    (moved,) = (order != np.arange(len(x))).nonzero()
+    x[moved] = x[order[moved]]
+
+
+def _reflect(lq: LQ, top: int, bottom: int) -> None:
+    """Turn these rows, which have had all earlier reflections, into rows of L and of V."""
+    if bottom - top <= _LEAF_ROWS:
+        _reflect_one_by_one(lq.v, lq.lower, lq.t, top, bottom)
+        return
+    middle = top + math.ceil((bottom - top) / (2 * _LEAF_ROWS)) * _LEAF_ROWS
+    _reflect(lq, top, middle)
+    _apply(lq, top, middle, lq.v[middle:bottom])
+    _reflect(lq, middle, bottom)
+    _join(lq, top, middle, bottom)
+
+
+def _apply(lq: LQ, top: int, bottom: int, rows: Array) -> None:
+    """rows ← rows·(I − VᵀTV), for the reflections from `top` to `bottom`."""
+    v = lq.v[top:bottom, top:]
+    overlaps, coefficients = np.empty((2, len(rows), len(v)))
+    multiply(overlaps, rows[:, top:], v.T, 1.0, B_LOWER)
+    multiply(coefficients, overlaps, lq.t[top:bottom, top:bottom], 1.0, B_UPPER)
+    multiply(rows[:, top:], coefficients, v, -1.0, ADD | B_UPPER)
+
+
+def _join(lq: LQ, top: int, middle: int, bottom: int) -> None:
+    """Make one T for two adjacent runs of reflections. Its corner is −T₁V₁V₂ᵀT₂."""
+    first = slice(top, middle)
+    second = slice(middle, bottom)
+    corner = lq.t[first, second]
+    weighted = np.empty(corner.shape)
+    multiply(corner, lq.v[first, middle:], lq.v[second, middle:].T, 1.0, B_LOWER)
+    multiply(weighted, corner, lq.t[second, second], 1.0, B_UPPER)
+    multiply(corner, lq.t[first, first], weighted, -1.0, 0)
+
+
+@kernel
+def _reflect_one_by_one(x: Array, lower: Array, t: Array, top: int, bottom: int) -> None:
+    """Do the work of `_reflect` for a few rows. Column k of T is τ·(e_k − TVvᵀ)."""
+    weight = on_stack(1, 1)[0]
+    for k in range(top, bottom):
+        copy_row(lower[k, :k], x[k, :k])
+        fill(x[k, :k], 0.0)
+        v = x[k, k:]
+        lower[k, k], tau = _make_reflector(v)
+        t[k, k] = tau
+        for i in range(top, k):
+            overlap = tau * _long_dot(x[i, k:], v)
+            for earlier in range(top, i + 1):
+                t[earlier, k] -= t[earlier, i] * overlap
+        for i in range(k + 1, bottom):
+            weight[0] = tau * _long_dot(x[i, k:], v)
+            subtract_rows(x[i, k:], weight, x[k : k + 1, k:])
+
+
+@step
+def _make_reflector(x: Array) -> tuple[float, float]:
+    """Overwrite x with v, and return β and τ, so that x(I − τvᵀv) = βe₁.
+
+    Unlike the tridiagonal form's, it keeps a tiny tail, which may decide a small singular value.
+    """
+    alpha = x[0]
+    square = _long_dot(x, x)
+    if square <= NEGLIGIBLE_SQUARE:
+        return 0.0, 0.0
+    beta = -math.copysign(math.sqrt(square), alpha)  # With this sign, α − β cannot cancel.
+    scale(x, 1 / (alpha - beta), x)
+    x[0] = 1.0
+    return beta, (beta - alpha) / beta
+
+
+@step
+def _long_dot(x: Array, y: Array) -> float:
+    """Add up the products of short runs by Kahan's method."""
+    total = lost = 0.0
+    for j in range(0, len(x), _DOT_LENGTH):
+        term = dot(x[j : j + _DOT_LENGTH], y[j : j + _DOT_LENGTH]) + lost
+        new_total = total + term
+        lost = term - (new_total - total)
+        total = new_total
+    return total
