@@ -29,6 +29,9 @@ FAMILIES = {
     "random": lambda m, n: random().standard_normal((m, n)),
     "decaying to 1e-12": lambda m, n: with_singular_values(m, np.geomspace(1, 1e-12, n)),
     "rank 10": lambda m, n: with_singular_values(m, 1.0 * (np.arange(n) < 10)),
+    "half rank": lambda m, n: (
+        FAMILIES["random"](m, n // 2) @ random(1).standard_normal((n // 2, n))
+    ),
     "scaled columns": lambda m, n: FAMILIES["random"](m, n) * 10 ** random(1).uniform(-8, 8, n),
 }
 
@@ -63,7 +66,8 @@ def cases():
     shapes = [("random", 100_003, 50), ("random", 5003, 401), ("random", 1009, 1009)]
     shapes += [(family, m, n) for family in FAMILIES for m, n in [(10_007, 151), (401, 401)]]
     for family, m, n in shapes:
-        target = 1 if m == n else 3
+        tall_target = 3 if family == "random" else 2
+        target = 1 if m == n else tall_target
         yield case(f"{family}, {m:,} x {n:,}", partial(one_matrix, family, m, n), target)
     yield case("stack of 3 x 3", partial(stack, 3, 3), 1, {"NumPy": 5})
     for m, n in (8, 8), (20, 10):

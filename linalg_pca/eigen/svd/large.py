@@ -22,13 +22,14 @@ import numpy as np
 from linalg_pca.core.machine import require_room
 from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import scale_to
-from linalg_pca.eigen.factors import lq
 from linalg_pca.eigen.full import eigh
 from linalg_pca.eigen.jacobi.stacks import SMALL
 from linalg_pca.eigen.preconditioned.completion import complete_basis
-from linalg_pca.eigen.preconditioned.one_sided import orthogonalise
+from linalg_pca.eigen.preconditioned.one_sided import MAX_DECADES, orthogonalise
 from linalg_pca.eigen.preconditioned.preconditioner import approximate_eigenvectors, working_scale
 from linalg_pca.eigen.preconditioned.reorthogonalise import reorthogonalise
+from linalg_pca.eigen.svd import lq
+from linalg_pca.eigen.svd.lq import long_dot
 from linalg_pca.eigen.svd.triplets import (
     NEGLIGIBLE_SQUARE,
     WORKING_EXPONENT,
@@ -39,13 +40,18 @@ from linalg_pca.eigen.svd.triplets import (
 from linalg_pca.eigen.tridiagonal.workspace import Workspace, allocate_workspace
 from linalg_pca.products.dense import multiply, squared_lengths
 from linalg_pca.products.gram import form_gram
+from linalg_pca.products.vectors import scale
 from linalg_pca.runtime.access import padded
+from linalg_pca.runtime.jit import kernel
 
 # Rows whose lengths are within this ratio may be mixed freely. It costs under one digit.
 _EVEN_RATIO = 8
 # A row whose squared distance from the others is under this share of its squared length is nearly
 # dependent on them. Jacobi's further rounds would then cost more than the reduction to a triangle.
 _INDEPENDENT_SHARE = 1e-8
+# If the triangle's diagonal falls by more than this in one step, the preconditioner mixes the rows
+# on either side of that step.
+_MAX_STEP = 1e3
 # An eigenvalue of XXᵀ at this share of its loading variance has lost three digits to cancellation.
 # If none is smaller, QX is so nearly orthogonal that only rows of similar length still need mixing.
 _RESOLVED_SHARE = 1e-3
@@ -70,13 +76,21 @@ def solve_large(a: Array, largest: float, with_vectors: bool) -> SVDResult:
 
     Without vectors, U has no rows and Vh no columns.
     """
-    scale = scale_to(largest, WORKING_EXPONENT)
-    scaled = np.multiply(a, scale, dtype=np.float64)
-    if len(a) >= a.shape[1]:
+    factor = scale_to(largest, WORKING_EXPONENT)
+    scaled = np.multiply(a, factor, dtype=np.float64)
+    if _should_transpose(scaled):
         found = transposed(_solve_wide(scaled.T, with_vectors))
     else:
         found = _solve_wide(scaled, with_vectors)
-    return unscaled(found, scale)
+    return unscaled(found, factor)
+
+
+def _should_transpose(a: Array) -> bool:
+    """Return whether X is Aᵀ. X must be wide, and if square, is quicker if graded by rows."""
+    m, n = a.shape
+    if m != n:
+        return m > n
+    return _length_ratio(squared_lengths(a.T)) > _length_ratio(squared_lengths(a))
 
 
 def _solve_wide(x: Array, with_vectors: bool) -> SVDResult:
@@ -107,26 +121,60 @@ def _solve_wide(x: Array, with_vectors: bool) -> SVDResult:
 def _solve_by_triangle(
     x: Array, pivots: lq.Pivots, workspace: Workspace, with_vectors: bool
 ) -> SVDResult:
-    """Factor PX = L₁Q₁ with pivoting, and L₁ᵀ = L₂Q₂. Then PX = Q₂ᵀL₂ᵀQ₁, so decompose L₂ᵀ.
+    """Factor PX = LQ with pivoting, and decompose Lᵀ.
 
-    L₂ is as large as X has rank. The further rows of Q₁ and Q₂ are the vectors of the zero values.
+    L has as many columns as X has rank. The further rows of Q are vectors of the zero values.
     """
-    height = len(x)
-    first = lq.factor_with_pivoting(x, pivots)
-    second = lq.factor(first.lower.T)
-    triangle = second.lower.T
-    q = _preconditioner(_gram_of(triangle, workspace), workspace)
-    found = _solve_from(q, triangle, workspace, with_vectors)
+    column_squares = squared_lengths(x.T)
+    factors = lq.factor_with_pivoting(x, pivots, column_squares)
+    r = factors.lower.T
+    if _suits_preconditioner(r, _length_ratio(column_squares)):
+        q = _preconditioner(_gram_of(r, workspace), workspace)
+        found = _solve_from(q, r, workspace, with_vectors)
+    else:
+        found = _solve_by_second_triangle(r, workspace, with_vectors)
 
-    values = np.zeros(height)
-    values[: len(triangle)] = found.S
+    values = np.pad(found.S, (0, len(x) - len(r)))
     if not with_vectors:
         return _without_vectors(values)
-    pivoted_ut = np.empty((height, height))
-    lq.multiply_by_q(pivoted_ut, found.U.T, second)
     y = _memory_of(x)
-    lq.multiply_by_q(y, found.Vh, first)
-    return SVDResult(pivoted_ut.take(np.argsort(first.row_order), axis=1).T, values, y)
+    lq.multiply_by_q(y, found.U.T, factors)
+    return SVDResult(found.Vh.T[np.argsort(factors.row_order)], values, y)
+
+
+def _suits_preconditioner(r: Array, column_ratio: float) -> bool:
+    """Return whether the Gram matrix of R = Lᵀ gives a Q that is both quick and accurate.
+
+    The lengths of the columns of X are within `column_ratio`.
+    """
+    if len(r) < r.shape[1]:
+        return False
+    diagonal = np.abs(r.diagonal())
+    if diagonal[-1] < diagonal[0] / 10.0**MAX_DECADES:
+        return False
+    if (diagonal[1:] < diagonal[:-1] / _MAX_STEP).any():
+        return False
+    # Any Q gives the accuracy that the condition number of X with unit rows allows. That is enough
+    # unless X is better conditioned with unit columns. The diagonal gives an estimate of each.
+    with_unit_rows = (np.sqrt(squared_lengths(r.T)) / diagonal).max()
+    with_unit_columns = diagonal[0] / diagonal[-1] / column_ratio
+    return bool(with_unit_rows <= _EVEN_RATIO * with_unit_columns)
+
+
+def _solve_by_second_triangle(r: Array, workspace: Workspace, with_vectors: bool) -> SVDResult:
+    """Factor R = LQ, and decompose Lᵀ. The result has a square Vh.
+
+    The scales of the rows of R are those of the columns of Lᵀ, where they cost no digits. Rows of
+    Lᵀ that differ widely in length are nearly orthogonal, so Jacobi's rounds precondition each
+    cluster of rows on its own scale.
+    """
+    factors = lq.factor(r)
+    found = _solve_from(np.eye(len(r)), factors.lower.T, workspace, with_vectors)
+    if not with_vectors:
+        return found
+    vh = np.empty((r.shape[1], r.shape[1]))
+    lq.multiply_by_q(vh, found.U.T, factors)
+    return SVDResult(found.Vh.T, found.S, vh)
 
 
 def _gram_of(x: Array, workspace: Workspace) -> Array:
@@ -169,8 +217,8 @@ def _solve_from(
     if not is_finished:
         orthogonalise(both, workspace, drop_negligible, lengths_only=not with_vectors, width=width)
 
-    # NumPy's `sum` adds pairwise, so that a long row loses no digits.
-    squares = np.array([np.square(row).sum() for row in qx])
+    squares = np.empty(height)
+    _measure_rows(qx, squares)
     order = np.argsort(-squares, kind="stable")
     values = np.sqrt(squares[order])
     if not with_vectors:
@@ -178,11 +226,22 @@ def _solve_from(
 
     y = _memory_of(x)
     rank = int(np.count_nonzero(values))
-    for place in range(rank):
-        np.multiply(qx[order[place]], 1 / values[place], out=y[place])
+    _write_unit_rows(y[:rank], qx, order, values)
     if rank < height:
         complete_basis(y, rank)
     return SVDResult(both[order, width:].T, values, y)
+
+
+@kernel
+def _measure_rows(x: Array, squares: Array) -> None:
+    for i in range(len(x)):
+        squares[i] = long_dot(x[i], x[i])
+
+
+@kernel
+def _write_unit_rows(out: Array, x: Array, order: Array, lengths: Array) -> None:
+    for place in range(len(out)):
+        scale(out[place], 1 / lengths[place], x[order[place]])
 
 
 def _memory_of(x: Array) -> Array:

@@ -16,23 +16,32 @@ import numpy as np
 
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.factors import cholesky
-from linalg_pca.products.dense import ADD, B_LOWER, B_UPPER, multiply, squared_lengths
+from linalg_pca.eigen.svd.triplets import NEGLIGIBLE_SQUARE
+from linalg_pca.products.dense import (
+    ADD,
+    B_LOWER,
+    B_UPPER,
+    SUM_LENGTH,
+    multiply,
+    product,
+    squared_lengths,
+)
 from linalg_pca.products.gram import form_gram
+from linalg_pca.products.sums import inlined_two_sum, pairwise_sum
 from linalg_pca.products.vectors import copy, copy_row, dot, fill, scale, subtract_rows
 from linalg_pca.runtime.access import on_stack, padded
 from linalg_pca.runtime.jit import kernel, step
 
-#: A row whose squared length is no more than this counts as zero, since its cosines would be lost
-#: to underflow.
-NEGLIGIBLE_SQUARE = 2.0**-1012
 # Up to this many rows are reflected one at a time. Products of fewer rows would be no quicker.
 _LEAF_ROWS = 8
 # A squared pivot of this share of a diagonal entry is a thousand times that entry's rounding.
 _RELIABLE_PIVOT_SHARE = 1e-12
 # What is left of a row or a column is rounding if it is under this share of the original length.
-_ROUNDING_SHARE = 16 * EPS
+_ROUNDING_SHARE = 8 * EPS
 # `dot` adds its terms in turn, so that equal terms round alike. Up to this many cost no digit.
 _DOT_LENGTH = 2048
+# The same for `multiply`, which adds up sums of `SUM_LENGTH` terms in turn.
+_PRODUCT_LENGTH = 64 * SUM_LENGTH
 
 
 class LQ(NamedTuple):
@@ -75,7 +84,7 @@ def factor(x: Array) -> LQ:
     return lq
 
 
-def factor_with_pivoting(x: Array, pivots: Pivots) -> LQ:
+def factor_with_pivoting(x: Array, pivots: Pivots, column_squares: Array) -> LQ:
     """Factor X, taking a long row at each step, until all that is left is rounding.
 
     Pivoting needs the lengths of the rows after every reflection, which rules out products. So
@@ -84,8 +93,8 @@ def factor_with_pivoting(x: Array, pivots: Pivots) -> LQ:
     """
     height = len(x)
     row_squares = pivots.squares[np.argsort(pivots.order)]
-    column_squares = squared_lengths(x.T)
     lq = _with_long_columns_first(_start(x), column_squares)
+    column_squares = column_squares.copy()
     column_squares[lq.moved_to] = column_squares[lq.moved_from]
 
     rank = 0
@@ -97,12 +106,10 @@ def factor_with_pivoting(x: Array, pivots: Pivots) -> LQ:
         _apply(lq, top, rank, lq.v[rank:])
         _join(lq, 0, top, rank)
 
-        rest = lq.v[rank:, rank:]
-        rows_are_rounding = _is_rounding(rest, row_squares[lq.row_order[rank:]])
-        if rows_are_rounding and _is_rounding(rest.T, column_squares[rank:]):
+        if rank == height or _is_rest_rounding(lq, rank, row_squares[lq.row_order], column_squares):
             break
         gram = padded(height - rank, height - rank)[:, : height - rank]
-        form_gram(gram, rest)
+        form_gram(gram, lq.v[rank:, rank:])
         pivots = choose_pivots(gram)
 
     lq.lower[rank:, :rank] = lq.v[rank:, :rank]
@@ -113,16 +120,15 @@ def multiply_by_q(out: Array, z: Array, lq: LQ) -> None:
     """Write ZQ for a square Z, and then as many more rows of the square Q as `out` has room for."""
     rank = len(z)
     height = len(out)
-    overlaps = np.empty((height, rank))
+    overlaps, coefficients = padded(2, height, rank)[..., :rank]
     multiply(overlaps[:rank], z, lq.v[:, :rank].T, 1.0, B_LOWER)
     overlaps[rank:] = lq.v[:, rank:height].T
-    coefficients = np.empty((height, rank))
     multiply(coefficients, overlaps, lq.t.T, 1.0, B_LOWER)
     multiply(out, coefficients, lq.v, -1.0, B_UPPER)
     out[:rank, :rank] += z
     further = np.arange(rank, height)
     out[further, further] += 1
-    out[:, lq.moved_from] = out[:, lq.moved_to]
+    _move_columns(out, lq.moved_to, lq.moved_from, np.empty(len(lq.moved_to)))
 
 
 def _start(x: Array) -> LQ:
@@ -138,12 +144,23 @@ def _start(x: Array) -> LQ:
 def _with_long_columns_first(lq: LQ, column_squares: Array) -> LQ:
     """Sort the longest columns to the front. Beyond the diagonal, their order does not matter."""
     height = len(lq.v)
-    longest = np.argsort(-column_squares, kind="stable")[:height]
+    longest = np.argpartition(-column_squares, height - 1)[:height]
+    longest = longest[np.argsort(-column_squares[longest], kind="stable")]
     front = np.arange(height)
     moved_to = np.concatenate([front, longest[longest >= height]])
-    moved_from = np.concatenate([longest, np.setdiff1d(front, longest)])
-    lq.v[:, moved_to] = lq.v[:, moved_from]
+    moved_from = np.concatenate([longest, np.delete(front, longest[longest < height])])
+    _move_columns(lq.v, moved_from, moved_to, np.empty(len(moved_to)))
     return lq._replace(moved_to=moved_to, moved_from=moved_from)
+
+
+@kernel
+def _move_columns(x: Array, sources: Array, targets: Array, held: Array) -> None:
+    """x[:, targets] = x[:, sources], a row at a time, which is far quicker than in NumPy."""
+    for i in range(len(x)):
+        for j in range(len(held)):
+            held[j] = x[i, sources[j]]
+        for j in range(len(held)):
+            x[i, targets[j]] = held[j]
 
 
 def _count_reliable(pivots: Pivots) -> int:
@@ -153,9 +170,35 @@ def _count_reliable(pivots: Pivots) -> int:
     return int(np.logical_and.accumulate(is_reliable).sum())
 
 
-def _is_rounding(rows: Array, original_squares: Array) -> bool:
-    limits = _ROUNDING_SHARE**2 * original_squares + NEGLIGIBLE_SQUARE
-    return bool((squared_lengths(rows) <= limits).all())
+def _is_rest_rounding(lq: LQ, rank: int, row_squares: Array, column_squares: Array) -> bool:
+    """Return whether all that is left is rounding, relative to each row of X and to each column.
+
+    What is left of a row x is x − Σ c_j·x_j, so it holds the rounding of those earlier rows too.
+    """
+    rest = lq.v[rank:, rank:]
+    squares = squared_lengths(rest) - NEGLIGIBLE_SQUARE
+    own_rounding = _ROUNDING_SHARE**2 * row_squares[rank:]
+    max_growth = 1 + rank  # As for coefficients of 1. More would spoil the residual of the factors.
+    if (squares > max_growth * own_rounding).any():
+        return False
+
+    coefficients = lq.v[rank:, :rank].T.copy()
+    _substitute_back(lq.lower[:rank, :rank].T, coefficients)
+    with np.errstate(all="ignore"):  # `fmin` passes over a row of zeros, and any overflow.
+        terms = coefficients.T * np.sqrt(row_squares[:rank])
+        growth = np.fmin(1 + squared_lengths(terms) / row_squares[rank:], max_growth)
+    if (squares > growth * own_rounding).any():
+        return False
+    column_rounding = _ROUNDING_SHARE**2 * growth.max() * column_squares[rank:]
+    return bool((squared_lengths(rest.T) <= column_rounding + NEGLIGIBLE_SQUARE).all())
+
+
+@kernel
+def _substitute_back(r: Array, b: Array) -> None:
+    """B ← R⁻¹B, for an upper triangular R."""
+    for i in range(len(r) - 1, -1, -1):
+        subtract_rows(b[i], r[i, i + 1 :], b[i + 1 :])
+        scale(b[i], 1 / r[i, i], b[i])
 
 
 def _permute_rows(x: Array, order: Array) -> None:
@@ -178,8 +221,8 @@ def _reflect(lq: LQ, top: int, bottom: int) -> None:
 def _apply(lq: LQ, top: int, bottom: int, rows: Array) -> None:
     """rows ← rows·(I − VᵀTV), for the reflections from `top` to `bottom`."""
     v = lq.v[top:bottom, top:]
-    overlaps, coefficients = np.empty((2, len(rows), len(v)))
-    multiply(overlaps, rows[:, top:], v.T, 1.0, B_LOWER)
+    overlaps = _overlaps(rows[:, top:], v)
+    coefficients = np.empty(overlaps.shape)
     multiply(coefficients, overlaps, lq.t[top:bottom, top:bottom], 1.0, B_UPPER)
     multiply(rows[:, top:], coefficients, v, -1.0, ADD | B_UPPER)
 
@@ -190,9 +233,14 @@ def _join(lq: LQ, top: int, middle: int, bottom: int) -> None:
     second = slice(middle, bottom)
     corner = lq.t[first, second]
     weighted = np.empty(corner.shape)
-    multiply(corner, lq.v[first, middle:], lq.v[second, middle:].T, 1.0, B_LOWER)
-    multiply(weighted, corner, lq.t[second, second], 1.0, B_UPPER)
+    overlaps = _overlaps(lq.v[first, middle:], lq.v[second, middle:])
+    multiply(weighted, overlaps, lq.t[second, second], 1.0, B_UPPER)
     multiply(corner, lq.t[first, first], weighted, -1.0, 0)
+
+
+def _overlaps(rows: Array, v: Array) -> Array:
+    """Return rows·Vᵀ. Very long rows are summed pairwise."""
+    return pairwise_sum(lambda run: product(rows[:, run], v[:, run].T), v.shape[1], _PRODUCT_LENGTH)
 
 
 @kernel
@@ -206,11 +254,11 @@ def _reflect_one_by_one(x: Array, lower: Array, t: Array, top: int, bottom: int)
         lower[k, k], tau = _make_reflector(v)
         t[k, k] = tau
         for i in range(top, k):
-            overlap = tau * _long_dot(x[i, k:], v)
+            overlap = tau * long_dot(x[i, k:], v)
             for earlier in range(top, i + 1):
                 t[earlier, k] -= t[earlier, i] * overlap
         for i in range(k + 1, bottom):
-            weight[0] = tau * _long_dot(x[i, k:], v)
+            weight[0] = tau * long_dot(x[i, k:], v)
             subtract_rows(x[i, k:], weight, x[k : k + 1, k:])
 
 
@@ -221,7 +269,7 @@ def _make_reflector(x: Array) -> tuple[float, float]:
     Unlike the tridiagonal form's, it keeps a tiny tail, which may decide a small singular value.
     """
     alpha = x[0]
-    square = _long_dot(x, x)
+    square = long_dot(x, x)
     if square <= NEGLIGIBLE_SQUARE:
         return 0.0, 0.0
     beta = -math.copysign(math.sqrt(square), alpha)  # With this sign, α − β cannot cancel.
@@ -231,12 +279,11 @@ def _make_reflector(x: Array) -> tuple[float, float]:
 
 
 @step
-def _long_dot(x: Array, y: Array) -> float:
-    """Add up the products of short runs by Kahan's method."""
+def long_dot(x: Array, y: Array) -> float:
+    """Add up the products of short runs with compensation."""
     total = lost = 0.0
     for j in range(0, len(x), _DOT_LENGTH):
-        term = dot(x[j : j + _DOT_LENGTH], y[j : j + _DOT_LENGTH]) + lost
-        new_total = total + term
-        lost = term - (new_total - total)
-        total = new_total
-    return total
+        term = dot(x[j : j + _DOT_LENGTH], y[j : j + _DOT_LENGTH])
+        total, error = inlined_two_sum(total, term)
+        lost += error
+    return total + lost
