@@ -29,9 +29,7 @@ FAMILIES = {
     "random": lambda m, n: random().standard_normal((m, n)),
     "decaying to 1e-12": lambda m, n: with_singular_values(m, np.geomspace(1, 1e-12, n)),
     "rank 10": lambda m, n: with_singular_values(m, 1.0 * (np.arange(n) < 10)),
-    "half rank": lambda m, n: (
-        FAMILIES["random"](m, n // 2) @ random(1).standard_normal((n // 2, n))
-    ),
+    "half rank": lambda m, n: with_singular_values(m, np.linspace(1, -1, n).clip(0)),
     "scaled columns": lambda m, n: FAMILIES["random"](m, n) * 10 ** random(1).uniform(-8, 8, n),
 }
 

@@ -146,6 +146,7 @@ COMMON_CALLS: dict[str, Callable[[], object]] = {
     **{f"{dtype} stacks": partial(_stacks, dtype) for dtype in (*FLOATS, "int64")},
     "gaps": _gaps,
     "svd": lambda: [lp.svd(a) for a in (_table(3, 3), _table(10_000, 3), [[1, 1e4], [0, 1]])],
+    "svd at low rank": lambda: lp.svd(_table(100, 2) @ _table(2, 40)),
     "workers": worker_entry,
 }
 #: With the remaining types of integer, which add half as much again to the time.

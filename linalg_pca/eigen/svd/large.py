@@ -10,9 +10,9 @@ which has those of X for any orthogonal Q. So errors in Q cost time in step 2, b
 Each column of QX has errors of ε relative to its own length, so the scales of the columns cost no
 digits. The scales of the rows would, if Q added a large multiple of a long row to a short one.
 
-If the rows differ in length, or are nearly dependent, XXᵀ suggests a poor Q. Two LQ factorisations
-then reduce X to a triangle, as in Drmač and Veselić's method. The triangle has full rank, its
-scales are in its columns, and its rows are far nearer to orthogonal.
+If the rows differ in length, or are nearly dependent, XXᵀ suggests a poor Q. A pivoted LQ
+factorisation then reduces X to a triangle first, as in Drmač and Veselić's method. The triangle has
+as many rows as X has rank, and they fall in length, which lets the preconditioner resolve them all.
 """
 
 import math
@@ -38,7 +38,7 @@ from linalg_pca.eigen.svd.triplets import (
     unscaled,
 )
 from linalg_pca.eigen.tridiagonal.workspace import Workspace, allocate_workspace
-from linalg_pca.products.dense import multiply, squared_lengths
+from linalg_pca.products.dense import B_LOWER, B_UPPER, UPPER, multiply, squared_lengths
 from linalg_pca.products.gram import form_gram
 from linalg_pca.products.vectors import scale
 from linalg_pca.runtime.access import padded
@@ -46,12 +46,15 @@ from linalg_pca.runtime.jit import kernel
 
 # Rows whose lengths are within this ratio may be mixed freely. It costs under one digit.
 _EVEN_RATIO = 8
-# A row whose squared distance from the others is under this share of its squared length is nearly
-# dependent on them. Jacobi's further rounds would then cost more than the reduction to a triangle.
+# A row whose squared distance from the earlier pivots' span is under this share of its squared
+# length is nearly dependent. Jacobi's further rounds would then cost more than the triangle does.
 _INDEPENDENT_SHARE = 1e-8
 # If the triangle's diagonal falls by more than this in one step, the preconditioner mixes the rows
 # on either side of that step.
 _MAX_STEP = 1e3
+# The second factorisation is left out if it could improve the bound on the errors by at most this
+# factor. That bound is pessimistic: the measured errors are the same either way.
+_MAX_CONDITION_RATIO = 32
 # An eigenvalue of XXᵀ at this share of its loading variance has lost three digits to cancellation.
 # If none is smaller, QX is so nearly orthogonal that only rows of similar length still need mixing.
 _RESOLVED_SHARE = 1e-3
@@ -97,7 +100,9 @@ def _solve_wide(x: Array, with_vectors: bool) -> SVDResult:
     """Decompose X, and overwrite it."""
     height, width = x.shape
     workspace = allocate_workspace(height)
-    gram = _gram_of(x, workspace)
+    gram = workspace.gram[:height, :height]
+    gram.fill(0)  # Below its diagonal there would be stale numbers, which scaling might overflow.
+    form_gram(gram, x)
     pivots = lq.choose_pivots(gram)
     if (pivots.distances < _INDEPENDENT_SHARE * pivots.squares).any():
         return _solve_by_triangle(x, pivots, workspace, with_vectors)
@@ -112,7 +117,7 @@ def _solve_wide(x: Array, with_vectors: bool) -> SVDResult:
             reorthogonalise(q, squares)
         if is_even or _is_resolved(values[::-1], q, squares):
             is_finished = values[-1] / _HARMLESS_CONDITION**2 < values[0]
-            return _solve_from(q, x, workspace, with_vectors, is_finished)
+            return _solve_from(q, x, workspace, with_vectors, is_finished=is_finished)
     elif is_even:
         return _solve_from(_preconditioner(gram, workspace), x, workspace, with_vectors)
     return _solve_by_triangle(x, pivots, workspace, with_vectors)
@@ -123,14 +128,15 @@ def _solve_by_triangle(
 ) -> SVDResult:
     """Factor PX = LQ with pivoting, and decompose Lᵀ.
 
-    L has as many columns as X has rank. The further rows of Q are vectors of the zero values.
+    L has as many columns as X has rank. Further rows of Q serve as the vectors of the zero values.
     """
     column_squares = squared_lengths(x.T)
     factors = lq.factor_with_pivoting(x, pivots, column_squares)
     r = factors.lower.T
     if _suits_preconditioner(r, _length_ratio(column_squares)):
-        q = _preconditioner(_gram_of(r, workspace), workspace)
-        found = _solve_from(q, r, workspace, with_vectors)
+        gram = workspace.gram[: len(r), : len(r)]
+        multiply(gram, r, r.T, 1.0, UPPER | B_LOWER)
+        found = _solve_from(_preconditioner(gram, workspace), r, workspace, with_vectors, B_UPPER)
     else:
         found = _solve_by_second_triangle(r, workspace, with_vectors)
 
@@ -158,7 +164,7 @@ def _suits_preconditioner(r: Array, column_ratio: float) -> bool:
     # unless X is better conditioned with unit columns. The diagonal gives an estimate of each.
     with_unit_rows = (np.sqrt(squared_lengths(r.T)) / diagonal).max()
     with_unit_columns = diagonal[0] / diagonal[-1] / column_ratio
-    return bool(with_unit_rows <= _EVEN_RATIO * with_unit_columns)
+    return bool(with_unit_rows <= _MAX_CONDITION_RATIO * with_unit_columns)
 
 
 def _solve_by_second_triangle(r: Array, workspace: Workspace, with_vectors: bool) -> SVDResult:
@@ -169,19 +175,12 @@ def _solve_by_second_triangle(r: Array, workspace: Workspace, with_vectors: bool
     cluster of rows on its own scale.
     """
     factors = lq.factor(r)
-    found = _solve_from(np.eye(len(r)), factors.lower.T, workspace, with_vectors)
+    found = _solve_from(np.eye(len(r)), factors.lower.T, workspace, with_vectors, B_UPPER)
     if not with_vectors:
         return found
     vh = np.empty((r.shape[1], r.shape[1]))
     lq.multiply_by_q(vh, found.U.T, factors)
     return SVDResult(found.Vh.T, found.S, vh)
-
-
-def _gram_of(x: Array, workspace: Workspace) -> Array:
-    gram = workspace.gram[: len(x), : len(x)]
-    gram.fill(0)  # Below its diagonal there would be stale numbers, which scaling might overflow.
-    form_gram(gram, x)
-    return gram
 
 
 def _length_ratio(squares: Array) -> float:
@@ -202,14 +201,22 @@ def _preconditioner(gram: Array, workspace: Workspace) -> Array:
 
 
 def _solve_from(
-    q: Array, x: Array, workspace: Workspace, with_vectors: bool, is_finished: bool = False
+    q: Array,
+    x: Array,
+    workspace: Workspace,
+    with_vectors: bool,
+    flags: int = 0,
+    is_finished: bool = False,
 ) -> SVDResult:
-    """Take steps 2 and 3, and overwrite X. If Q `is_finished`, no rotations are needed."""
+    """Take steps 2 and 3, and overwrite X.
+
+    The `flags` describe X to `multiply`. If Q `is_finished`, no rotations are needed.
+    """
     height, width = x.shape
     both = padded(height, width + height)[:, : width + height]
     qx = both[:, :width]
     both[:, width:] = q
-    multiply(qx, q, x, 1.0, 0)
+    multiply(qx, q, x, 1.0, flags)
 
     def drop_negligible(_: Array) -> None:
         qx[squared_lengths(qx) <= NEGLIGIBLE_SQUARE] = 0

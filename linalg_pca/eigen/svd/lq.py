@@ -17,15 +17,7 @@ import numpy as np
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.factors import cholesky
 from linalg_pca.eigen.svd.triplets import NEGLIGIBLE_SQUARE
-from linalg_pca.products.dense import (
-    ADD,
-    B_LOWER,
-    B_UPPER,
-    SUM_LENGTH,
-    multiply,
-    product,
-    squared_lengths,
-)
+from linalg_pca.products.dense import ADD, B_LOWER, B_UPPER, SUM_LENGTH, multiply, squared_lengths
 from linalg_pca.products.gram import form_gram
 from linalg_pca.products.sums import inlined_two_sum, pairwise_sum
 from linalg_pca.products.vectors import copy, copy_row, dot, fill, scale, subtract_rows
@@ -36,7 +28,8 @@ from linalg_pca.runtime.jit import kernel, step
 _LEAF_ROWS = 8
 # A squared pivot of this share of a diagonal entry is a thousand times that entry's rounding.
 _RELIABLE_PIVOT_SHARE = 1e-12
-# What is left of a row or a column is rounding if it is under this share of the original length.
+# What is left of a row or a column is rounding if it is under this share of the lengths that
+# cancelled in it. Matrices of exactly low rank were measured at up to 3.4ε.
 _ROUNDING_SHARE = 8 * EPS
 # `dot` adds its terms in turn, so that equal terms round alike. Up to this many cost no digit.
 _DOT_LENGTH = 2048
@@ -45,13 +38,13 @@ _PRODUCT_LENGTH = 64 * SUM_LENGTH
 
 
 class LQ(NamedTuple):
-    """X[row_order][:, column_order] = [L 0]·(I − VᵀTV)ᵀ. L has a column for each row of V."""
+    """X = [L 0]·(I − VᵀTV)ᵀ, once its rows and columns are moved. L is as wide as V is high."""
 
     lower: Array
     v: Array
     t: Array
     row_order: Array
-    #: The long columns that were moved to the front, and those whose places they took.
+    #: Column moved_from[j] of X became column moved_to[j]. The others stayed where they were.
     moved_to: Array
     moved_from: Array
 
@@ -88,7 +81,7 @@ def factor_with_pivoting(x: Array, pivots: Pivots, column_squares: Array) -> LQ:
     """Factor X, taking a long row at each step, until all that is left is rounding.
 
     Pivoting needs the lengths of the rows after every reflection, which rules out products. So
-    the pivots are chosen beforehand from XXᵀ. That tells them over only six powers of ten, and
+    the pivots are chosen beforehand from XXᵀ. Those are reliable over six powers of ten, and
     then more are chosen from the Gram matrix of what is left.
     """
     height = len(x)
@@ -240,7 +233,13 @@ def _join(lq: LQ, top: int, middle: int, bottom: int) -> None:
 
 def _overlaps(rows: Array, v: Array) -> Array:
     """Return rows·Vᵀ. Very long rows are summed pairwise."""
-    return pairwise_sum(lambda run: product(rows[:, run], v[:, run].T), v.shape[1], _PRODUCT_LENGTH)
+
+    def sum_over(run: slice) -> Array:
+        overlaps = np.empty((len(rows), len(v)))
+        multiply(overlaps, rows[:, run], v[:, run].T, 1.0, 0 if run.start else B_LOWER)
+        return overlaps
+
+    return pairwise_sum(sum_over, v.shape[1], _PRODUCT_LENGTH)
 
 
 @kernel

@@ -44,6 +44,9 @@ def hard_matrices(m, n):
     yield "huge", normal(m, n) * 1e300
     yield "tiny", normal(m, n) * 1e-300
     yield "beyond the range", normal(m, n) * scales(n, 300)
+    yield "singular with large pivots", np.eye(m, n) - (i < j)
+    yield "low rank in mixed units", normal(m, 3) @ normal(3, n) * scales(n, 50)
+    yield "scaled on both sides", normal(m, n) * scales(n, 70) * scales(m, 70)[:, None]
 
 
 @given(strategies.rectangular_matrices(max_exponent=300))
@@ -110,6 +113,32 @@ def test_an_ill_conditioned_bidiagonal_matrix_keeps_every_digit(shape, scale):
 
 def test_a_singular_bidiagonal_matrix_has_exact_zeros():
     assert pytest.approx([5, 0, 0], rel=1e-15, abs=0) == lp.svd([[3, 4, 0], [0, 0, 0], [0, 0, 0]]).S
+
+
+@pytest.mark.parametrize("shape", [(150, 150), (400, 130), (20_000, 20)], ids=str)
+def test_a_spectrum_may_decay_or_fall_in_a_step(shape):
+    n = shape[1]
+    is_early = np.arange(n) < n // 2
+    for values in np.geomspace(1, 1e-12, n), np.where(is_early, 1, 1e-9), 1.0 * is_early:
+        a = with_values(values, *shape)
+        found = lp.svd(a)
+        assert verify.svd(a, *found)
+        assert np.abs(found.S - values).max() < 1e-14
+
+
+@pytest.mark.parametrize("decades", [1, 8, 140])
+def test_scales_on_the_longer_side_cost_no_digits(decades):
+    lengths = scales(60, decades)
+    too_short_to_matter = normal(70, 60) * 1e-10 * lengths.min()
+    a = np.vstack([too_short_to_matter, lengths[:, None] * orthonormal(60, 60)])
+    true = np.sort(lengths)[::-1]
+    assert exact.relative_errors(lp.svd(a).S, true).max() < 1e-13
+
+
+def test_a_small_value_above_rounding_is_not_taken_for_zero():
+    half = orthonormal(300, 200)
+    a = np.hstack([half[:, :100], half[:, :100] + 1e-14 * half[:, 100:]])
+    assert lp.svd(a).S[100:] == pytest.approx(1e-14 / np.sqrt(2), rel=0.2, abs=0)
 
 
 def test_orthogonal_columns_have_their_lengths_for_singular_values():

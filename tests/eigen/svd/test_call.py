@@ -40,8 +40,9 @@ def test_a_matrix_gets_the_same_bits_alone_as_in_a_stack(shape):
 
 
 @pytest.mark.parametrize("shape", [(3000, 3, 3), (6000, 36)], ids=str)
-def test_the_bits_do_not_depend_on_the_threads(shape):
-    a = normal(*shape) * np.arange(1, shape[-1] + 1)
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_the_bits_do_not_depend_on_the_threads(shape, offset):
+    a = normal(*shape) * np.arange(1, shape[-1] + 1) + offset
     with threadpool_limits(1):
         alone = lp.svd(a)
     assert_same_bits(lp.svd(a), alone)
