@@ -5,8 +5,9 @@ beyond the diagonal. A run of reflections with the rows v of V has the product I
 upper triangular T (Schreiber and Van Loan). The rows are halved recursively, so that nearly all the
 work is in matrix products (Elmroth and Gustavson).
 
-The rounding errors in each row of X are small relative to that row. With pivoting, and with the
-longest columns first, those in each column are also small relative to that column (Cox and Higham).
+The rounding errors in each row of X are small relative to that row. Each reflection first swaps the
+row's largest entry to the diagonal. If the rows are pivoted too, that keeps the errors in each
+column small relative to that column (Powell and Reid).
 """
 
 import math
@@ -20,7 +21,7 @@ from linalg_pca.eigen.svd.triplets import NEGLIGIBLE_SQUARE
 from linalg_pca.products.dense import ADD, B_LOWER, B_UPPER, SUM_LENGTH, multiply, squared_lengths
 from linalg_pca.products.gram import form_gram
 from linalg_pca.products.sums import inlined_two_sum, pairwise_sum
-from linalg_pca.products.vectors import copy, copy_row, dot, fill, scale, subtract_rows
+from linalg_pca.products.vectors import copy, copy_row, dot, fill, max_abs, scale, subtract_rows
 from linalg_pca.runtime.access import on_stack, padded
 from linalg_pca.runtime.jit import kernel, step
 
@@ -44,9 +45,8 @@ class LQ(NamedTuple):
     v: Array
     t: Array
     row_order: Array
-    #: Column moved_from[j] of X became column moved_to[j]. The others stayed where they were.
-    moved_to: Array
-    moved_from: Array
+    #: Before reflection k, column k was exchanged with column swaps[k].
+    swaps: Array
 
 
 class Pivots(NamedTuple):
@@ -86,9 +86,7 @@ def factor_with_pivoting(x: Array, pivots: Pivots, column_squares: Array) -> LQ:
     """
     height = len(x)
     row_squares = pivots.squares[np.argsort(pivots.order)]
-    lq = _with_long_columns_first(_start(x), column_squares)
-    column_squares = column_squares.copy()
-    column_squares[lq.moved_to] = column_squares[lq.moved_from]
+    lq = _start(x)
 
     rank = 0
     while count := _count_reliable(pivots):
@@ -99,14 +97,14 @@ def factor_with_pivoting(x: Array, pivots: Pivots, column_squares: Array) -> LQ:
         _apply(lq, top, rank, lq.v[rank:])
         _join(lq, 0, top, rank)
 
-        if rank == height or _is_rest_rounding(lq, rank, row_squares[lq.row_order], column_squares):
+        if rank == height or _is_rest_rounding(lq, rank, row_squares, column_squares):
             break
         gram = padded(height - rank, height - rank)[:, : height - rank]
         form_gram(gram, lq.v[rank:, rank:])
         pivots = choose_pivots(gram)
 
     lq.lower[rank:, :rank] = lq.v[rank:, :rank]
-    return lq._replace(lower=lq.lower[:, :rank], v=lq.v[:rank], t=lq.t[:rank, :rank])
+    return LQ(lq.lower[:, :rank], lq.v[:rank], lq.t[:rank, :rank], lq.row_order, lq.swaps[:rank])
 
 
 def multiply_by_q(out: Array, z: Array, lq: LQ) -> None:
@@ -121,7 +119,7 @@ def multiply_by_q(out: Array, z: Array, lq: LQ) -> None:
     out[:rank, :rank] += z
     further = np.arange(rank, height)
     out[further, further] += 1
-    _move_columns(out, lq.moved_to, lq.moved_from, np.empty(len(lq.moved_to)))
+    _swap_columns(out, lq.swaps, True)
 
 
 def _start(x: Array) -> LQ:
@@ -129,31 +127,17 @@ def _start(x: Array) -> LQ:
     height, width = x.shape
     v = padded(height, width)[:, :width]
     copy(v, x)
-    none = np.empty(0, np.intp)
     square = (height, height)
-    return LQ(np.zeros(square), v, np.zeros(square), np.arange(height), none, none)
-
-
-def _with_long_columns_first(lq: LQ, column_squares: Array) -> LQ:
-    """Sort the longest columns to the front. Beyond the diagonal, their order does not matter."""
-    height = len(lq.v)
-    longest = np.argpartition(-column_squares, height - 1)[:height]
-    longest = longest[np.argsort(-column_squares[longest], kind="stable")]
-    front = np.arange(height)
-    moved_to = np.concatenate([front, longest[longest >= height]])
-    moved_from = np.concatenate([longest, np.delete(front, longest[longest < height])])
-    _move_columns(lq.v, moved_from, moved_to, np.empty(len(moved_to)))
-    return lq._replace(moved_to=moved_to, moved_from=moved_from)
+    return LQ(np.zeros(square), v, np.zeros(square), np.arange(height), np.arange(height))
 
 
 @kernel
-def _move_columns(x: Array, sources: Array, targets: Array, held: Array) -> None:
-    """x[:, targets] = x[:, sources], a row at a time, which is far quicker than in NumPy."""
+def _swap_columns(x: Array, swaps: Array, backwards: bool) -> None:
+    """Make the exchanges of `LQ.swaps`, or undo them."""
     for i in range(len(x)):
-        for j in range(len(held)):
-            held[j] = x[i, sources[j]]
-        for j in range(len(held)):
-            x[i, targets[j]] = held[j]
+        for count in range(len(swaps)):
+            k = len(swaps) - 1 - count if backwards else count
+            x[i, k], x[i, swaps[k]] = x[i, swaps[k]], x[i, k]
 
 
 def _count_reliable(pivots: Pivots) -> int:
@@ -168,6 +152,7 @@ def _is_rest_rounding(lq: LQ, rank: int, row_squares: Array, column_squares: Arr
 
     What is left of a row x is x − Σ c_j·x_j, so it holds the rounding of those earlier rows too.
     """
+    row_squares = row_squares[lq.row_order]
     rest = lq.v[rank:, rank:]
     squares = squared_lengths(rest) - NEGLIGIBLE_SQUARE
     own_rounding = _ROUNDING_SHARE**2 * row_squares[rank:]
@@ -182,8 +167,9 @@ def _is_rest_rounding(lq: LQ, rank: int, row_squares: Array, column_squares: Arr
         growth = np.fmin(1 + squared_lengths(terms) / row_squares[rank:], max_growth)
     if (squares > growth * own_rounding).any():
         return False
-    column_rounding = _ROUNDING_SHARE**2 * growth.max() * column_squares[rank:]
-    return bool((squared_lengths(rest.T) <= column_rounding + NEGLIGIBLE_SQUARE).all())
+    column_rounding = _ROUNDING_SHARE**2 * growth.max() * column_squares
+    _swap_columns(column_rounding[None], lq.swaps[:rank], False)
+    return bool((squared_lengths(rest.T) <= column_rounding[rank:] + NEGLIGIBLE_SQUARE).all())
 
 
 @kernel
@@ -202,7 +188,7 @@ def _permute_rows(x: Array, order: Array) -> None:
 def _reflect(lq: LQ, top: int, bottom: int) -> None:
     """Turn these rows, which have had all earlier reflections, into rows of L and of V."""
     if bottom - top <= _LEAF_ROWS:
-        _reflect_one_by_one(lq.v, lq.lower, lq.t, top, bottom)
+        _reflect_one_by_one(lq.v, lq.lower, lq.t, lq.swaps, top, bottom)
         return
     middle = top + math.ceil((bottom - top) / (2 * _LEAF_ROWS)) * _LEAF_ROWS
     _reflect(lq, top, middle)
@@ -243,10 +229,15 @@ def _overlaps(rows: Array, v: Array) -> Array:
 
 
 @kernel
-def _reflect_one_by_one(x: Array, lower: Array, t: Array, top: int, bottom: int) -> None:
+def _reflect_one_by_one(
+    x: Array, lower: Array, t: Array, swaps: Array, top: int, bottom: int
+) -> None:
     """Do the work of `_reflect` for a few rows. Column k of T is τ·(e_k − TVvᵀ)."""
     weight = on_stack(1, 1)[0]
     for k in range(top, bottom):
+        p = swaps[k] = k + _index_of_largest(x[k, k:])
+        for i in range(len(x)):
+            x[i, k], x[i, p] = x[i, p], x[i, k]
         copy_row(lower[k, :k], x[k, :k])
         fill(x[k, :k], 0.0)
         v = x[k, k:]
@@ -259,6 +250,15 @@ def _reflect_one_by_one(x: Array, lower: Array, t: Array, top: int, bottom: int)
         for i in range(k + 1, bottom):
             weight[0] = tau * long_dot(x[i, k:], v)
             subtract_rows(x[i, k:], weight, x[k : k + 1, k:])
+
+
+@step
+def _index_of_largest(x: Array) -> int:
+    largest = max_abs(x)
+    j = 0
+    while abs(x[j]) < largest:
+        j += 1
+    return j
 
 
 @step

@@ -135,6 +135,13 @@ def test_scales_on_the_longer_side_cost_no_digits(decades):
     assert exact.relative_errors(lp.svd(a).S, true).max() < 1e-13
 
 
+def test_a_large_row_may_occur_twice():
+    lengths = scales(60, 4)
+    rows = lengths[:, None] * orthonormal(60, 60)
+    values = lp.svd(np.vstack([rows, 3 * rows])).S
+    assert exact.relative_errors(values, np.sqrt(10) * np.sort(lengths)[::-1]).max() < 1e-13
+
+
 def test_a_small_value_above_rounding_is_not_taken_for_zero():
     half = orthonormal(300, 200)
     a = np.hstack([half[:, :100], half[:, :100] + 1e-14 * half[:, 100:]])
