@@ -71,7 +71,7 @@ def choose_pivots(gram: Array) -> Pivots:
 
 
 def factor(x: Array) -> LQ:
-    """Factor X without pivoting."""
+    """Factor X with its rows in their given order."""
     lq = _start(x)
     _reflect(lq, 0, len(x))
     return lq
