@@ -8,24 +8,28 @@ XXᵀ has lost the small singular values to rounding, but it only suggests Q. Th
 which has those of X for any orthogonal Q. So errors in Q cost time in step 2, but no accuracy.
 
 Each column of QX has errors of ε relative to its own length, so the scales of the columns cost no
-digits. The scales of the rows cost none if Q adds no large multiple of a long row to a short one.
-That takes a more accurate Q than usual: see `_precondition_graded`.
+digits. The scales of the rows would, if Q added a large multiple of a long row to a short one.
+
+If the rows differ in length, or are nearly dependent, XXᵀ suggests a poor Q. A pivoted LQ
+factorisation then reduces X to a triangle first, as in Drmač and Veselić's method. The triangle has
+as many rows as X has rank, and they fall in length, which lets the preconditioner resolve them all.
 """
 
 import math
 
 import numpy as np
 
-from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.machine import require_room
-from linalg_pca.core.results import EPS, Array
+from linalg_pca.core.results import Array
 from linalg_pca.core.scaling import scale_to
 from linalg_pca.eigen.full import eigh
 from linalg_pca.eigen.jacobi.stacks import SMALL
 from linalg_pca.eigen.preconditioned.completion import complete_basis
-from linalg_pca.eigen.preconditioned.one_sided import orthogonalise
+from linalg_pca.eigen.preconditioned.one_sided import MAX_DECADES, orthogonalise
 from linalg_pca.eigen.preconditioned.preconditioner import approximate_eigenvectors, working_scale
 from linalg_pca.eigen.preconditioned.reorthogonalise import reorthogonalise
+from linalg_pca.eigen.svd import lq
+from linalg_pca.eigen.svd.lq import long_dot
 from linalg_pca.eigen.svd.triplets import (
     NEGLIGIBLE_SQUARE,
     WORKING_EXPONENT,
@@ -33,15 +37,24 @@ from linalg_pca.eigen.svd.triplets import (
     transposed,
     unscaled,
 )
-from linalg_pca.eigen.tridiagonal.workspace import MAX_ROUNDS, allocate_workspace
-from linalg_pca.products.dense import multiply, product, squared_lengths
+from linalg_pca.eigen.tridiagonal.workspace import Workspace, allocate_workspace
+from linalg_pca.products.dense import B_LOWER, B_UPPER, UPPER, multiply, squared_lengths
 from linalg_pca.products.gram import form_gram
+from linalg_pca.products.vectors import scale
 from linalg_pca.runtime.access import padded
+from linalg_pca.runtime.jit import kernel
 
 # Rows whose lengths are within this ratio may be mixed freely. It costs under one digit.
 _EVEN_RATIO = 8
-# The ridge is this many times what rounding can take from an eigenvalue of the scaled XXᵀ.
-_RIDGE_MARGIN = 4
+# A row whose squared distance from the earlier pivots' span is under this share of its squared
+# length is nearly dependent. Jacobi's further rounds would then cost more than the triangle does.
+_INDEPENDENT_SHARE = 1e-8
+# If the triangle's diagonal falls by more than this in one step, the preconditioner mixes the rows
+# on either side of that step.
+_MAX_STEP = 1e3
+# The second factorisation is left out if it could improve the bound on the errors by at most this
+# factor. That bound is pessimistic: the measured errors are the same either way.
+_MAX_CONDITION_RATIO = 32
 # An eigenvalue of XXᵀ at this share of its loading variance has lost three digits to cancellation.
 # If none is smaller, QX is so nearly orthogonal that only rows of similar length still need mixing.
 _RESOLVED_SHARE = 1e-3
@@ -50,49 +63,10 @@ _RESOLVED_SHARE = 1e-3
 _HARMLESS_CONDITION = 3
 # From this ratio of the sides, that product costs more than `eigh` adds to its preconditioner.
 _LONG_ROWS = 4
-# `drop_noise` tests this many columns at a time, since the first block clears most rows.
-_TESTED_COLUMNS = 512
 # The matrix is held scaled, rotated and sorted, and once more while rows are retested.
 _WORKING_COPIES = 4
 # Beside them are Q, the workspace of one-sided Jacobi, and that of `eigh`.
 _WORKING_SQUARES = 13
-
-
-class _Rows:
-    """The rows of [QX | Q], for a wide X."""
-
-    def __init__(self, x: Array, lengths: Array) -> None:
-        height, self.width = x.shape
-        self.x = x
-        self.lengths = lengths
-        self.both = padded(height, self.width + height)[:, : self.width + height]
-        self.qx = self.both[:, : self.width]
-        self.q = self.both[:, self.width :]
-
-    def start_from(self, q: Array) -> None:
-        self.q[...] = q
-        multiply(self.qx, q, self.x, 1.0, 0)
-
-    def drop_noise(self) -> None:
-        """Zero each row of QX that is only rounding.
-
-        Such a row may lie in the span of the others, and then rotations would never converge. A row
-        is dropped only if |qX| ≤ ε·|q||X| in every entry. Changing each entry of X by a relative ε
-        then makes the row exactly zero (Oettli and Prager), so the data do not determine it.
-        """
-        squares = squared_lengths(self.qx)
-        self.qx[squares <= NEGLIGIBLE_SQUARE] = 0
-        weights = np.abs(self.q)
-        max_noise = EPS * np.einsum("ij,j->i", weights, self.lengths)
-        (candidates,) = ((squares > NEGLIGIBLE_SQUARE) & (squares <= max_noise**2)).nonzero()
-        for left in range(0, self.width, _TESTED_COLUMNS):
-            if not len(candidates):
-                break
-            columns = slice(left, left + _TESTED_COLUMNS)
-            uncancelled = product(weights[candidates], np.abs(self.x[:, columns]))
-            is_noise = np.abs(self.qx[candidates, columns]) <= EPS * uncancelled
-            candidates = candidates[is_noise.all(axis=1)]
-        self.qx[candidates] = 0
 
 
 def require_room_for_whole(m: int, n: int, remedy: str) -> None:
@@ -105,24 +79,108 @@ def solve_large(a: Array, largest: float, with_vectors: bool) -> SVDResult:
 
     Without vectors, U has no rows and Vh no columns.
     """
-    scale = scale_to(largest, WORKING_EXPONENT)
-    scaled = np.multiply(a, scale, dtype=np.float64)
+    factor = scale_to(largest, WORKING_EXPONENT)
+    scaled = np.multiply(a, factor, dtype=np.float64)
     if _should_transpose(scaled):
         found = transposed(_solve_wide(scaled.T, with_vectors))
     else:
         found = _solve_wide(scaled, with_vectors)
-    return unscaled(found, scale)
+    return unscaled(found, factor)
 
 
 def _should_transpose(a: Array) -> bool:
-    """Return whether X is Aᵀ. X must be wide, and if square, should be graded by rows.
-
-    `eigh` resolves graded rows in one round, but graded columns only a few powers of ten per round.
-    """
+    """Return whether X is Aᵀ. X must be wide, and if square, is quicker if graded by rows."""
     m, n = a.shape
     if m != n:
         return m > n
     return _length_ratio(squared_lengths(a.T)) > _length_ratio(squared_lengths(a))
+
+
+def _solve_wide(x: Array, with_vectors: bool) -> SVDResult:
+    """Decompose X, and overwrite it."""
+    height, width = x.shape
+    workspace = allocate_workspace(height)
+    gram = workspace.gram[:height, :height]
+    gram.fill(0)  # Below its diagonal there would be stale numbers, which scaling might overflow.
+    form_gram(gram, x)
+    pivots = lq.choose_pivots(gram)
+    if (pivots.distances < _INDEPENDENT_SHARE * pivots.squares).any():
+        return _solve_by_triangle(x, pivots, workspace, with_vectors)
+
+    squares = gram.diagonal().copy()
+    is_even = _length_ratio(squares) <= _EVEN_RATIO
+    if height <= SMALL or width >= _LONG_ROWS * height:
+        # The eigenvectors from `eigh` can be made right on the scale of each row.
+        values, vectors = eigh(gram, "U")
+        q = vectors.T[::-1]
+        if height > SMALL:  # Up to that order `eigh` only rotates, which leaves nothing to remove.
+            reorthogonalise(q, squares)
+        if is_even or _is_resolved(values[::-1], q, squares):
+            is_finished = values[-1] / _HARMLESS_CONDITION**2 < values[0]
+            return _solve_from(q, x, workspace, with_vectors, is_finished=is_finished)
+    elif is_even:
+        return _solve_from(_preconditioner(gram, workspace), x, workspace, with_vectors)
+    return _solve_by_triangle(x, pivots, workspace, with_vectors)
+
+
+def _solve_by_triangle(
+    x: Array, pivots: lq.Pivots, workspace: Workspace, with_vectors: bool
+) -> SVDResult:
+    """Factor PX = LQ with pivoting, and decompose Lᵀ.
+
+    L has as many columns as X has rank. Further rows of Q serve as the vectors of the zero values.
+    """
+    column_squares = squared_lengths(x.T)
+    factors = lq.factor_with_pivoting(x, pivots, column_squares)
+    r = factors.lower.T
+    if _suits_preconditioner(r, _length_ratio(column_squares)):
+        gram = workspace.gram[: len(r), : len(r)]
+        multiply(gram, r, r.T, 1.0, UPPER | B_LOWER)
+        found = _solve_from(_preconditioner(gram, workspace), r, workspace, with_vectors, B_UPPER)
+    else:
+        found = _solve_by_second_triangle(r, workspace, with_vectors)
+
+    values = np.pad(found.S, (0, len(x) - len(r)))
+    if not with_vectors:
+        return _without_vectors(values)
+    y = _memory_of(x)
+    lq.multiply_by_q(y, found.U.T, factors)
+    return SVDResult(found.Vh.T[np.argsort(factors.row_order)], values, y)
+
+
+def _suits_preconditioner(r: Array, column_ratio: float) -> bool:
+    """Return whether the Gram matrix of R = Lᵀ gives a Q that is both quick and accurate.
+
+    The lengths of the columns of X are within `column_ratio`.
+    """
+    if len(r) < r.shape[1]:
+        return False
+    diagonal = np.abs(r.diagonal())
+    if diagonal[-1] < diagonal[0] / 10.0**MAX_DECADES:
+        return False
+    if (diagonal[1:] < diagonal[:-1] / _MAX_STEP).any():
+        return False
+    # Any Q gives the accuracy that the condition number of X with unit rows allows. That is enough
+    # unless X is better conditioned with unit columns. The diagonal gives an estimate of each.
+    with_unit_rows = (np.sqrt(squared_lengths(r.T)) / diagonal).max()
+    with_unit_columns = diagonal[0] / diagonal[-1] / column_ratio
+    return bool(with_unit_rows <= _MAX_CONDITION_RATIO * with_unit_columns)
+
+
+def _solve_by_second_triangle(r: Array, workspace: Workspace, with_vectors: bool) -> SVDResult:
+    """Factor R = LQ, and decompose Lᵀ. The result has a square Vh.
+
+    The scales of the rows of R are those of the columns of Lᵀ, where they cost no digits. Rows of
+    Lᵀ that differ widely in length are nearly orthogonal, so Jacobi's rounds precondition each
+    cluster of rows on its own scale.
+    """
+    factors = lq.factor(r)
+    found = _solve_from(np.eye(len(r)), factors.lower.T, workspace, with_vectors, B_UPPER)
+    if not with_vectors:
+        return found
+    vh = np.empty((r.shape[1], r.shape[1]))
+    lq.multiply_by_q(vh, found.U.T, factors)
+    return SVDResult(found.Vh.T, found.S, vh)
 
 
 def _length_ratio(squares: Array) -> float:
@@ -131,83 +189,73 @@ def _length_ratio(squares: Array) -> float:
     return math.sqrt(nonzero.max()) / math.sqrt(nonzero.min()) if len(nonzero) else 1.0
 
 
-def _solve_wide(x: Array, with_vectors: bool) -> SVDResult:
-    height = len(x)
-    workspace = allocate_workspace(height)
-    gram = workspace.gram[:height, :height]
-    gram.fill(0)  # Below its diagonal there would be stale numbers, which scaling might overflow.
-    form_gram(gram, x)
-    rows = _Rows(x, np.sqrt(gram.diagonal()))
-
-    # 1. Q
-    is_finished = False
-    if _length_ratio(gram.diagonal()) > _EVEN_RATIO:
-        _precondition_graded(rows, gram)
-    elif height <= SMALL or rows.width >= _LONG_ROWS * height:
-        values, vectors = eigh(gram, "U")
-        rows.start_from(vectors.T[::-1])
-        is_finished = values[-1] / _HARMLESS_CONDITION**2 < values[0]
-    else:
-        gram *= working_scale(gram.diagonal().max())
-        rows.start_from(approximate_eigenvectors(gram, workspace))
-
-    # 2. One-sided Jacobi
-    if not is_finished:
-        orthogonalise(
-            rows.both,
-            workspace,
-            drop=lambda _: rows.drop_noise(),
-            lengths_only=not with_vectors,
-            width=rows.width,
-        )
-
-    # 3. Lengths and directions
-    return _extract(rows, with_vectors)
+def _is_resolved(values: Array, q: Array, squares: Array) -> bool:
+    """Compare each eigenvalue of XXᵀ with Σ q_j²·‖x_j‖², which it would be without cancellation."""
+    loading_variances = np.einsum("ij,j,ij->i", q, squares, q)
+    return bool((values + NEGLIGIBLE_SQUARE >= _RESOLVED_SHARE * loading_variances).all())
 
 
-def _precondition_graded(rows: _Rows, gram: Array) -> None:
-    """Take Q from `eigh` itself, with vectors that are right on the scale of each row.
+def _preconditioner(gram: Array, workspace: Workspace) -> Array:
+    gram *= working_scale(gram.diagonal().max())
+    return approximate_eigenvectors(gram, workspace)
 
-    That needs a definite matrix, which a ridge on the diagonal ensures. Eigenvalues below the ridge
-    are not told apart, so the step is repeated on QX, in which they have rows of their own.
+
+def _solve_from(
+    q: Array,
+    x: Array,
+    workspace: Workspace,
+    with_vectors: bool,
+    flags: int = 0,
+    is_finished: bool = False,
+) -> SVDResult:
+    """Take steps 2 and 3, and overwrite X.
+
+    The `flags` describe X to `multiply`. If Q `is_finished`, no rotations are needed.
     """
-    height = len(gram)
-    ridge = _RIDGE_MARGIN * (height + math.sqrt(rows.width)) * EPS
-    for round_number in range(MAX_ROUNDS):
-        squares = gram.diagonal().copy()
-        np.fill_diagonal(gram, squares * (1 + ridge))
-        values, vectors = eigh(gram, "U")
-        q = vectors.T[::-1]
-        if height > SMALL:  # Up to that order `eigh` only rotates, which leaves nothing to remove.
-            reorthogonalise(q, squares)
-        if round_number == 0:
-            rows.start_from(q)
-        else:
-            rows.both[...] = product(q, rows.both)
+    height, width = x.shape
+    both = padded(height, width + height)[:, : width + height]
+    qx = both[:, :width]
+    both[:, width:] = q
+    multiply(qx, q, x, 1.0, flags)
 
-        # The loading variance Σ q_j²·‖x_j‖² is what the eigenvalue would be without cancellation.
-        loading_variances = np.einsum("ij,j,ij->i", q, squares, q)
-        if (values[::-1] + NEGLIGIBLE_SQUARE >= _RESOLVED_SHARE * loading_variances).all():
-            return
-        rows.drop_noise()
-        form_gram(gram, rows.qx)
-    raise ConvergenceError("The singular values did not converge. Please report this matrix.")
+    def drop_negligible(_: Array) -> None:
+        qx[squared_lengths(qx) <= NEGLIGIBLE_SQUARE] = 0
 
+    if not is_finished:
+        orthogonalise(both, workspace, drop_negligible, lengths_only=not with_vectors, width=width)
 
-def _extract(rows: _Rows, with_vectors: bool) -> SVDResult:
-    """Sort the rows by length, and normalise them. X is overwritten."""
-    # NumPy's `sum` adds pairwise, so that a long row loses no digits.
-    squares = np.array([np.square(row).sum() for row in rows.qx])
+    squares = np.empty(height)
+    _measure_rows(qx, squares)
     order = np.argsort(-squares, kind="stable")
     values = np.sqrt(squares[order])
     if not with_vectors:
-        no_vectors = np.empty((len(values), 0))
-        return SVDResult(no_vectors.T, values, no_vectors)
+        return _without_vectors(values)
 
-    y = rows.x.ravel("K").reshape(rows.x.shape)  # New memory would cost as much as the copying.
+    y = _memory_of(x)
     rank = int(np.count_nonzero(values))
-    for place in range(rank):
-        np.multiply(rows.qx[order[place]], 1 / values[place], out=y[place])
-    if rank < len(y):
+    _write_unit_rows(y[:rank], qx, order, values)
+    if rank < height:
         complete_basis(y, rank)
-    return SVDResult(rows.q[order].T, values, y)
+    return SVDResult(both[order, width:].T, values, y)
+
+
+@kernel
+def _measure_rows(x: Array, squares: Array) -> None:
+    for i in range(len(x)):
+        squares[i] = long_dot(x[i], x[i])
+
+
+@kernel
+def _write_unit_rows(out: Array, x: Array, order: Array, lengths: Array) -> None:
+    for place in range(len(out)):
+        scale(out[place], 1 / lengths[place], x[order[place]])
+
+
+def _memory_of(x: Array) -> Array:
+    """Return X's memory with contiguous rows. New memory would cost as much as filling it."""
+    return x.ravel("K").reshape(x.shape)
+
+
+def _without_vectors(values: Array) -> SVDResult:
+    no_vectors = np.empty((len(values), 0))
+    return SVDResult(no_vectors.T, values, no_vectors)
