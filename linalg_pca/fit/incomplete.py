@@ -11,8 +11,8 @@ its gaps. Then the conditional mean of the gaps is
     (I − BBᵀ)⁻¹·B√H·y  =  B·(I − BᵀB)⁻¹·√H·y.
 
 The first system has an equation for each gap and the second for each component, so the smaller is
-solved. Both lose digits to cancellation if an axis lies almost wholly in the gaps' columns. Such a
-row is solved again, by regression on its known cells.
+solved, in gap_systems.py. Both lose digits to cancellation if an axis lies almost wholly in the
+gaps' columns. Such a row is solved again, by regression on its known cells.
 
 Given the known cells, the gaps have the covariance σ²(I − BBᵀ)⁻¹. A likelihood needs
 det(I − BBᵀ), which is the product of the pivots of either system.
@@ -29,8 +29,11 @@ from linalg_pca.core.results import Array
 from linalg_pca.eigen.factors.small_systems import solve_each
 from linalg_pca.fit.as_fitted import centred_as_fitted, checked_scores, require_fitted_width
 from linalg_pca.fit.components import Components
+from linalg_pca.fit.gap_systems import Estimates, solve_rows
 from linalg_pca.fit.linear_map import LinearMap
+from linalg_pca.runtime.access import padded
 from linalg_pca.tables.description import gap_places
+from linalg_pca.tables.passes.centred import ALL
 from linalg_pca.tables.table import Fill, Table
 
 #: What is done about gaps by default, for each way that a fit can have treated its own.
@@ -47,8 +50,6 @@ _MIN_NOISE = 1e-10
 _DIAGONAL_MARGIN = 1e-13
 # σ²/λ is kept above this, so that its reciprocal can be summed.
 _MIN_NOISE_SHARE = 1e-280
-# A pivot of I − BBᵀ below this has lost over four of its sixteen digits to cancellation.
-_MIN_PIVOT = 1e-4
 # A system with an equation for each of m known cells is accurate for columns in any units, but
 # costs m³. It is used if m is at most this, or at most the number of components.
 _MAX_REGRESSORS = 200
@@ -119,9 +120,9 @@ def _estimated(fit: Components, model: "GapModel", table: Table) -> Completed:
         return centred_as_fitted(fit, with_zeros.rows(rows)).whole()
 
     rows, columns = gap_places(table)
-    takes_part = ~fit._is_empty[columns]
     scaled = np.zeros(len(rows))
     log_determinants = np.zeros(table.n_rows)
+    takes_part = ~fit._is_empty[columns] if fit.empty_columns else ALL
     if model.axes.size:
         scores = checked_scores(centred_as_fitted(fit, with_zeros), model.axes, np.float64)
         estimates = model.expected(scores, rows[takes_part], columns[takes_part], cells_of)
@@ -136,13 +137,6 @@ def _estimated(fit: Components, model: "GapModel", table: Table) -> Completed:
         copy = replace(table, values=table.less(fit.origin), base=fit.origin)
         copy.values[rows, columns] = from_origin
     return Completed(copy, rows[takes_part], columns[takes_part], log_determinants)
-
-
-class Estimates(NamedTuple):
-    """The scaled value of each gap, and log det(I − BBᵀ) for each row: zero if it has no gaps."""
-
-    values: Array
-    log_determinants: Array
 
 
 class GapModel(NamedTuple):
@@ -185,23 +179,20 @@ class GapModel(NamedTuple):
         The gaps' `rows` ascend, and index `scores`. `cells_of` gives some rows' scaled cells.
         """
         d, k = self.axes.shape
-        values = np.zeros(len(rows))
-        log_determinants = np.zeros(len(scores))
         root = np.sqrt(1 - self.noise_shares)
-        loadings = self.axes * root
-        for gaps in _batches_by_gap_count(rows, k):
-            own_rows = rows[gaps[:, 0]]
-            with np.errstate(all="ignore"):  # A row with a bad pivot is solved again below.
-                found, pivots = _from_gaps(loadings[columns[gaps]], root * scores[own_rows])
-                log_determinants[own_rows] = np.log(pivots).sum(axis=1)
-            have_cancelled = ~(pivots >= _MIN_PIVOT).all(axis=1)
-            width = max(k, min(d, _MAX_REGRESSORS))
-            for part in _batches(np.flatnonzero(have_cancelled), d * width):
-                again = self._from_known(cells_of(own_rows[part]), columns[gaps[part]])
-                found[part] = again.values
-                log_determinants[own_rows[part]] = again.log_determinants
-            values[gaps] = found
-        return Estimates(values, log_determinants)
+        starts = rows.searchsorted(np.arange(len(scores) + 1))
+        found = solve_rows(self.axes * root, root * scores, starts, columns)
+
+        cancelled = np.flatnonzero(np.isnan(found.log_determinants))
+        counts = np.diff(starts)[cancelled]
+        width = max(k, min(d, _MAX_REGRESSORS))
+        for count in np.unique(counts):  # The rows of a batch must have equally many gaps.
+            for batch in _batches(cancelled[counts == count], d * width):
+                gaps = starts[batch, None] + np.arange(count)
+                again = self._from_known(cells_of(batch), columns[gaps])
+                found.values[gaps] = again.values
+                found.log_determinants[batch] = again.log_determinants
+        return found
 
     def _from_known(self, cells: Array, gap_columns: Array) -> Estimates:
         """Estimate the gaps by regression on the known cells.
@@ -219,48 +210,28 @@ class GapModel(NamedTuple):
 
         _, n_known, k = a.shape
         if n_known <= max(k, _MAX_REGRESSORS):
-            grams = a @ a.mT
-            latent = _times(a.mT, _ridge_solutions(grams, z))
+            solutions, pivots = _ridge_solutions(a @ a.mT, z)
+            latent = _times(a.mT, solutions)
         else:
-            grams = a.mT @ a
-            latent = _ridge_solutions(grams, _times(a.mT, z))
-        pivots = grams.diagonal(axis1=1, axis2=2)
+            latent, pivots = _ridge_solutions(a.mT @ a, _times(a.mT, z))
         log_determinants = np.log(pivots).sum(axis=1) + np.log(self.noise_shares).sum()
         return Estimates(_times(factor[gap_columns], latent), log_determinants)
 
 
-def _from_gaps(b: Array, shrunk_scores: Array) -> tuple[Array, Array]:
-    """Return the gaps' values for a stack of matrices B, and the pivots of each one's system."""
-    _, n_gaps, k = b.shape
-    if n_gaps < k:
-        matrices = np.eye(n_gaps) - b @ b.mT
-        values = _times(b, shrunk_scores)
-        solve_each(matrices, values)
-    else:
-        matrices = np.eye(k) - b.mT @ b
-        solve_each(matrices, shrunk_scores)
-        values = _times(b, shrunk_scores)
-    return values, matrices.diagonal(axis1=1, axis2=2)
-
-
-def _ridge_solutions(grams: Array, targets: Array) -> Array:
-    """Return (G + I)⁻¹·t for each. Both are overwritten, and G is left with the pivots."""
-    diagonals = np.einsum("mii->mi", grams)
+def _ridge_solutions(grams: Array, targets: Array) -> tuple[Array, Array]:
+    """Return (G + I)⁻¹·t for each, in place of t, and the pivots."""
+    order = grams.shape[-1]
+    systems = padded(*grams.shape)
+    systems[..., :order] = grams
+    systems[..., order:] = 0
+    diagonals = np.einsum("mii->mi", systems[..., :order])
     diagonals += _DIAGONAL_MARGIN * diagonals + 1
-    solve_each(grams, targets)
-    return targets
+    solve_each(systems, targets)
+    return targets, diagonals
 
 
 def _times(matrices: Array, vectors: Array) -> Array:
     return np.einsum("mij,mj->mi", matrices, vectors, order="C")
-
-
-def _batches_by_gap_count(rows: Array, k: int) -> Iterator[Array]:
-    """Yield batches of rows with equally many gaps. Each row lists its gaps' indices."""
-    _, firsts, counts = np.unique(rows, return_index=True, return_counts=True)
-    for count in np.unique(counts):
-        for batch in _batches(firsts[counts == count], count * k):
-            yield batch[:, None] + np.arange(count)
 
 
 def _batches(items: Array, numbers_each: int) -> Iterator[Array]:

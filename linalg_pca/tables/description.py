@@ -199,7 +199,9 @@ def gap_places(table: Table) -> tuple[Array, ...]:
     """Return the row and column of each gap, row by row."""
     x = table.values
     if not table.is_sparse:
-        return np.nonzero(np.isnan(x))
+        cells = np.flatnonzero(np.isnan(x))  # It is several times as fast as `np.nonzero`.
+        rows = cells // table.n_columns
+        return rows, cells - rows * table.n_columns
     entries = np.flatnonzero(np.isnan(x.data))
     return x.indptr.searchsorted(entries, side="right") - 1, x.indices[entries]
 

@@ -1,39 +1,42 @@
 """Many small positive definite matrices, eliminated in place. Such a matrix needs no pivoting.
 
-`solve_each` takes k³/6 multiply-adds for order k, and leaves the pivots for a determinant. `invert`
+`solve` takes k³/6 multiply-adds for order k, and leaves the pivots for a determinant. `invert`
 takes k³, and is for a caller that needs the whole inverse. They share no elimination, since the
 inverse from triangular factors was measured to be up to 30% slower at orders 8 to 32, whose short
 rows do not fill the vectors.
 """
 
 from linalg_pca.core.results import Array
-from linalg_pca.runtime.access import load, load_part, store, store_part
+from linalg_pca.runtime.access import entry, load, store
 from linalg_pca.runtime.jit import kernel
 from linalg_pca.runtime.simd import W, fma
 
 
 @kernel
-def solve_each(matrices: Array, vectors: Array) -> None:
-    """Replace each vector b by A⁻¹b, by Gaussian elimination. The rows of A must be contiguous.
+def solve(a: Array, b: Array) -> None:
+    """Replace b by A⁻¹b, by Gaussian elimination. The rows of A are padded to whole vectors.
 
-    Each A is left with its pivots on the diagonal. It stays symmetric, so only its upper triangle
-    is updated.
+    A is left with its pivots on the diagonal. It stays symmetric, so only its upper triangle is
+    needed. Whole, aligned vectors are updated, since a load has to wait for a partial store.
     """
-    order = matrices.shape[1]
+    order = len(b)
+    for p in range(order):
+        pivot = entry(a, (p, p))
+        for i in range(p + 1, order):
+            multiplier = entry(a, (p, i)) / pivot
+            b[i] -= multiplier * b[p]
+            for j in range(i - i % W, order, W):
+                store(a, (i, j), fma(-multiplier, load(a, (p, j)), load(a, (i, j))))
+    for p in range(order - 1, -1, -1):
+        b[p] /= entry(a, (p, p))
+        for i in range(p):
+            b[i] -= entry(a, (i, p)) * b[p]
+
+
+@kernel
+def solve_each(matrices: Array, vectors: Array) -> None:
     for m in range(len(matrices)):
-        a = matrices[m]
-        b = vectors[m]
-        for p in range(order):
-            for i in range(p + 1, order):
-                multiplier = a[p, i] / a[p, p]
-                b[i] -= multiplier * b[p]
-                for j in range(i, order, W):
-                    updated = fma(-multiplier, load_part(a, (p, j)), load_part(a, (i, j)))
-                    store_part(a, (i, j), updated)
-        for p in range(order - 1, -1, -1):
-            for j in range(p + 1, order):
-                b[p] -= a[p, j] * b[j]
-            b[p] /= a[p, p]
+        solve(matrices[m], vectors[m])
 
 
 @kernel
