@@ -68,9 +68,9 @@ def cases():
     for n_rows, target in {1: 0.5, 16: 1, 6007: 1.3}.items():
         prepare = partial(float32_rows, n_rows, 701, 100)
         yield case(f"project {n_rows:,} x 701, k = 100, float32", prepare, target, tolerance=1e-5)
-    for share in 0.02, 0.3:
+    for share, target in {0.02: 1, 0.3: 1.5}.items():
         prepare = partial(rows_with_gaps, (20_011, 101), 10, share)
-        yield case(f"project 20,011 x 101, k = 10, {share:.0%} gaps", prepare)
+        yield case(f"project 20,011 x 101, k = 10, {share:.0%} gaps", prepare, target)
     prepare = partial(estimator_method, "transform", (20_011, 701), 50)
     yield case("transform 20,011 x 701, k = 50", prepare)
     prepare = partial(estimator_method, "transform", (20_000, 2000, 0.1), 50)

@@ -38,6 +38,10 @@ def neighbourhoods(count, n, d):
     return race(random().standard_normal((size(count, 100), n, d)))
 
 
+def wide_tables(count, n, d):
+    return race(random().standard_normal((size(count, 4), size(n, 100), size(d, 50))))
+
+
 def rolling_windows(count, n, d):
     windows = sliding_window_view(table(count + n - 1, d), size(n, 190), axis=0).mT
 
@@ -55,3 +59,7 @@ def cases():
     yield case("200,000 tables of 16 x 3", prepare, 1, {"NumPy": 10})
     prepare = partial(rolling_windows, 5000, 250, 10)
     yield case("5,000 windows of 250 x 10", prepare, 1, {LOOP: 20})
+    for count, n, d in (300, 250, 64), (40, 600, 200):
+        yield case(
+            f"{count} tables of {n} x {d}", partial(wide_tables, count, n, d), 1, {"NumPy": 2}
+        )

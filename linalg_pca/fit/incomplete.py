@@ -180,14 +180,14 @@ class GapModel(NamedTuple):
         """
         d, k = self.axes.shape
         root = np.sqrt(1 - self.noise_shares)
-        starts = rows.searchsorted(np.arange(len(scores) + 1))
+        counts = np.bincount(rows, minlength=len(scores))
+        starts = np.concatenate([[0], counts.cumsum()])
         found = solve_rows(self.axes * root, root * scores, starts, columns)
 
         cancelled = np.flatnonzero(np.isnan(found.log_determinants))
-        counts = np.diff(starts)[cancelled]
         width = max(k, min(d, _MAX_REGRESSORS))
-        for count in np.unique(counts):  # The rows of a batch must have equally many gaps.
-            for batch in _batches(cancelled[counts == count], d * width):
+        for count in np.unique(counts[cancelled]):  # The rows of a batch have equally many gaps.
+            for batch in _batches(cancelled[counts[cancelled] == count], d * width):
                 gaps = starts[batch, None] + np.arange(count)
                 again = self._from_known(cells_of(batch), columns[gaps])
                 found.values[gaps] = again.values

@@ -100,6 +100,7 @@ def _sparse_tables(dtype: str, index_type: str) -> None:
 def _stacks(dtype: str) -> None:
     tables = _table(40, 4, dtype).reshape(4, 10, 4)
     lp.pca_stack(tables, align=True)
+    lp.pca_stack(_table(60, 50, dtype), 1)  # It is too wide for the lanes.
     for fitted_type in FLOATS:
         fits = lp.pca_stack(tables.astype(fitted_type))
         fits.project(tables)
@@ -118,6 +119,8 @@ def _gaps() -> None:
         x[0, 0] = np.nan
         lp.impute(x, 1)
         lp.pca(x, 1, missing="impute").project(x)
+        # An axis that lies in the gap's column has the row solved by regression.
+        lp.pca(_table(40, 4, dtype) * [1e6, 1, 1, 1], 1).project(x, missing="estimate")
 
 
 #: In the order that they are started. The first two compile different large kernels, which many of

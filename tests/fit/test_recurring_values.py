@@ -47,7 +47,7 @@ def test_two_nearly_equal_indicators_keep_eleven_digits(n, way):
     assert_allclose(fit.variances, true_variances(CORNERS, counts), rtol=PROMISE)
 
 
-@pytest.mark.parametrize("d", [16, 48, slow(256), slow(258), slow(320)])
+@pytest.mark.parametrize("d", [16, 48, 64, slow(256), slow(258), slow(320)])
 @pytest.mark.parametrize("way", WAYS)
 def test_so_do_many_alike_columns_whose_errors_go_together(d, way):
     values = np.repeat([6.37, 6.1], d // 2)

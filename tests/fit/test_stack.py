@@ -52,13 +52,23 @@ def assert_agrees(fits, number, fit):
 
 @pytest.fixture
 def lanes_only(monkeypatch):
-    """A result does not say whether the lanes or `pca` made it, so only a patch can tell."""
+    """A result does not say whether `pca` made it, so only a patch can tell."""
     monkeypatch.setattr(one_by_one, "pca", lambda *a, **k: pytest.fail("A table left the lanes."))
 
 
 @pytest.mark.parametrize("standardize", [False, True])
 @pytest.mark.parametrize(
-    "shape", [(37, 16, 3), (3, 2, 1), (5, 300, 4), (9, 5, 12), (2, 70, MAX_COLUMNS)]
+    "shape",
+    [
+        (37, 16, 3),
+        (3, 2, 1),
+        (5, 300, 4),
+        (9, 5, 12),
+        (2, 70, MAX_COLUMNS),
+        (3, 200, TOO_WIDE),
+        (3, 40, 70),
+        (2, 300, 256),
+    ],
 )
 def test_each_table_gets_the_components_and_signs_of_pca(shape, standardize, lanes_only):
     tables = normal(*shape) + 3
@@ -162,6 +172,64 @@ def test_a_table_gets_the_same_bits_alone_as_among_others_on_any_number_of_threa
         assert_same_bits(lp.pca_stack(tables), fits)
     for number in range(40):
         assert_same_bits(fits, lp.pca_stack(tables[number]), number)
+
+
+def wide_tables():
+    """The first four are fitted in a batch, the last two of them with a second pass."""
+    plain = normal(100, 50)
+    collinear = tilted(1, 100, np.logspace(0, -3.5, 50))[0]
+    units = np.logspace(-3, 3, 50)
+    return np.stack(
+        [
+            plain + 1e9,
+            plain * (np.arange(50) % 7 > 0) + 0.1,
+            collinear + 1e3,
+            collinear * units,
+            tilted(1, 100, np.logspace(0, -9, 50))[0],
+            whole_numbers_of_rank(20, 1, 100, 50)[0],
+            plain * units**10,
+            plain * 1e120,
+        ]
+    )
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("k", [None, 3])
+def test_hard_tables_that_are_too_wide_for_the_lanes_get_the_components_of_pca(k, standardize):
+    tables = wide_tables()
+    fits = lp.pca_stack(tables, k, standardize=standardize)
+    assert_orthonormal(fits.axes)
+    for number, table in enumerate(tables):
+        assert_agrees(fits, number, lp.pca(table, k, standardize=standardize))
+
+
+def test_a_batch_makes_its_own_second_pass(lanes_only):
+    tables = wide_tables()[:4]
+    assert lp.pca_stack(tables).refined.tolist() == [False, False, True, True]
+    assert not lp.pca_stack(tables[:3], 3).refined.any()
+
+
+def test_a_wide_table_gets_the_same_bits_alone_as_in_any_batch():
+    tables = np.stack([wide_tables()] * 14, axis=1)  # One thread takes them in two batches.
+    fits = lp.pca_stack(tables)
+    with threadpool_limits(1):
+        assert_same_bits(lp.pca_stack(np.asfortranarray(tables)), fits)
+    for number, table in enumerate(tables[:, -1]):
+        assert_same_bits(fits, lp.pca_stack(table), (number, -1))
+
+
+def test_a_batch_takes_weights_and_padding(lanes_only):
+    tables = wide_tables()[:4]
+    weights = np.abs(normal(4, 100)) * (np.arange(100) % 10 > 0)
+    fits = lp.pca_stack(np.where(weights[..., None] > 0, tables, np.nan), weights=weights)
+    for number, table in enumerate(tables):
+        assert_agrees(fits, number, lp.pca(table, weights=weights[number]))
+
+
+def test_wide_integers_beyond_a_floats_precision_are_exact():
+    small = np.random.default_rng(0).integers(-99, 99, (100, TOO_WIDE))
+    fits = lp.pca_stack(np.stack([small, small + 2**62, small - 2**62]))
+    assert_allclose(fits.variances, [lp.pca(small).variances] * 3, rtol=1e-11)
 
 
 def packed_field(tables):

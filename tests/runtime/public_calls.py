@@ -157,7 +157,7 @@ def sparse_tables():
 
 
 def stacks():
-    for shape, dtype in product([(9, 4, 3), (2, 2, 60, 40)], REALS):
+    for shape, dtype in product([(9, 4, 3), (2, 2, 60, 40), (2, 60, 50)], REALS):
         x = counts(*shape, dtype=dtype)
         for tables in [*layouts(x), sliding_window_view(x[0], 2, axis=0)]:
             fits = lp.pca_stack(tables, align=True)

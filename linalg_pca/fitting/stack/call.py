@@ -13,6 +13,7 @@ from linalg_pca.core.errors import InputError
 from linalg_pca.core.results import Array
 from linalg_pca.core.rounding import column_rounding, storage_epsilon
 from linalg_pca.eigen.request import propagates_nan
+from linalg_pca.fitting.stack.batches import fit_in_batches, suits_batches
 from linalg_pca.fitting.stack.inputs import (
     as_stack,
     as_weights,
@@ -24,13 +25,10 @@ from linalg_pca.fitting.stack.one_by_one import fit_unwritten
 from linalg_pca.fitting.stack.outputs import Outputs, align_signs, allocate
 from linalg_pca.fitting.stack.pack import Options
 from linalg_pca.fitting.stack.result import PCAStackResult
-from linalg_pca.fitting.stack.tiles import tile_height
+from linalg_pca.fitting.stack.tiles import ROUNDINGS_BEYOND_TILE, tile_height
 from linalg_pca.tables.adapters.integers import LARGE
 from linalg_pca.tables.description import Description
 from linalg_pca.tables.weights import Tally
-
-# Rounding the products, and adding up the tiles, costs up to this many ε more than one tile's sum.
-_ROUNDINGS_BEYOND_TILE = 3
 
 
 def pca_stack(
@@ -47,7 +45,7 @@ def pca_stack(
     """Return the principal components of each table of a stack, as accurately as `pca` would.
 
     It is for many small tables, such as the neighbourhoods of a point cloud, rolling windows, or
-    groups. They are fitted side by side on the processor's vector lanes, and on all its cores.
+    groups. They are shared among the processor's cores and, up to 48 columns, its vector lanes.
 
     Parameters
     ----------
@@ -120,6 +118,8 @@ def pca_stack(
     out = allocate(count, d, options, float_type(stack.dtype))
     if count and suits_lanes(n_rows, d):
         fit_on_lanes(out, for_kernels(stack), weights, options)
+    elif count and suits_batches(n_rows, d):
+        fit_in_batches(out, for_kernels(stack), weights, options)
     fit_unwritten(out, stack, weights, options, propagates)
     if align and count > 1:
         align_signs(out.axes, out.ratios, leading_shape[-1])
@@ -148,7 +148,7 @@ def _error_margin(n_rows: int, d: int) -> float:
     A sum of m equal terms errs by up to m·ε/8 of itself. If the errors of all d columns add up, a
     variance errs by d·m·ε/8 times its loading variance.
     """
-    roundings = tile_height(n_rows, d) / 8 + _ROUNDINGS_BEYOND_TILE
+    roundings = tile_height(n_rows, d) / 8 + ROUNDINGS_BEYOND_TILE
     return max(d * roundings / ALLOWED_ROUNDINGS, 1.0)
 
 

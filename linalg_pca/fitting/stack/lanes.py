@@ -6,11 +6,8 @@ Jacobi's method solves together. A group is finished while it is in the cache: s
 
 from typing import NamedTuple
 
-import numpy as np
-
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.jacobi.stacks import group_size
-from linalg_pca.fitting.stack.inputs import strided
 from linalg_pca.fitting.stack.outputs import Outputs, write_converged
 from linalg_pca.fitting.stack.pack import (
     IS_CONVERGED,
@@ -25,7 +22,7 @@ from linalg_pca.fitting.stack.pack import (
 )
 from linalg_pca.fitting.stack.passes import first_pass, second_pass
 from linalg_pca.fitting.stack.solve import solve_packs
-from linalg_pca.fitting.stack.tiles import Source, Tile, lay_out_tile
+from linalg_pca.fitting.stack.tiles import Source, Tile, lay_out_tile, source_of
 from linalg_pca.products.vectors import ceil_div, fill
 from linalg_pca.runtime.access import as_matrix
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -44,8 +41,6 @@ _MAX_CELLS_TO_GROUP = 1024
 _CELL_WORK = 80
 _SOLVE_WORK = 100
 
-_NO_WEIGHTS = strided(np.ones((1, 1)))
-
 
 class _Workspace(NamedTuple):
     #: The packs of a group, end to end, and their matrices as Jacobi's method lays them out.
@@ -63,14 +58,8 @@ def suits_lanes(n_rows: int, d: int) -> bool:
 
 def fit_on_lanes(out: Outputs, tables: Array, weights: Array | None, options: Options) -> None:
     """Write the result of each table that converges on the lanes. `out.is_written` says which."""
-    source = Source(
-        tables=strided(tables),
-        weights=_NO_WEIGHTS if weights is None else strided(weights[..., None]),
-        n_tables=len(out.axes),
-        n_rows=tables.shape[-2],
-    )
     follow_thread_limit(tables.size + out.axes.size)
-    _fit_parts(out, source, options)
+    _fit_parts(out, source_of(tables, weights), options)
 
 
 @kernel

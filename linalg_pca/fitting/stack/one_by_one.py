@@ -1,7 +1,7 @@
-"""Fitting by `pca`, one at a time, the tables for which the vector lanes gave no result.
+"""Fitting by `pca`, one at a time, the tables for which the lanes or the batches gave no result.
 
-Such a table is too large for the lanes, or has a fault, which `pca` then names, or is valid but has
-extreme values: see passes.py and solve.py.
+Such a table is too large for those, or has a fault, which `pca` then names, or is valid but has
+extreme values: see passes.py, solve.py and batches.py.
 """
 
 import math

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.fitting.stack.inputs import Strided, difference, locate, split
+from linalg_pca.fitting.stack.inputs import Strided, difference, locate, split, strided
 from linalg_pca.fitting.stack.pack import (
     BASE,
     BLOCK,
@@ -39,6 +39,10 @@ _TILE_ENTRIES = 512
 _MIN_HEIGHT = 32
 # Up to this many tiles are simply added in turn. More are added with Kahan's compensation.
 _MAX_PLAIN_TILES = 16
+#: Rounding the products, and adding up the tiles, costs up to this many ε more than one tile's sum.
+ROUNDINGS_BEYOND_TILE = 3
+
+_NO_WEIGHTS = strided(np.ones((1, 1)))
 
 
 class Source(NamedTuple):
@@ -48,6 +52,15 @@ class Source(NamedTuple):
     weights: Strided
     n_tables: int
     n_rows: int
+
+
+def source_of(tables: Array, weights: Array | None) -> Source:
+    return Source(
+        tables=strided(tables),
+        weights=_NO_WEIGHTS if weights is None else strided(weights[..., None]),
+        n_tables=math.prod(tables.shape[:-2]),
+        n_rows=tables.shape[-2],
+    )
 
 
 class Tile(NamedTuple):
@@ -95,7 +108,7 @@ def open_pack(pack: Pack, source: Source, first: int, options: Options) -> None:
         is_usable = True
         if options.is_weighted:
             weights = source.weights.candidates[locate(source.weights, number)]
-            heaviest_row, total_weight, is_usable = _examine_weights(weights, options.ddof)
+            heaviest_row, total_weight, is_usable = examine_weights(weights, options.ddof)
         stats[TOTAL_WEIGHT, lane] = total_weight
         stats[IS_PENDING, lane] = is_usable and first + lane < source.n_tables
 
@@ -117,7 +130,7 @@ def _base_for(cell: float) -> float:
 
 
 @inline
-def _examine_weights(weights: Array, ddof: float) -> tuple[int, float, bool]:
+def examine_weights(weights: Array, ddof: float) -> tuple[int, float, bool]:
     """Return the heaviest row, the total weight, and whether `pca` would accept the weights."""
     heaviest_row = 0
     heaviest = 0.0
