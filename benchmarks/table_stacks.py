@@ -60,6 +60,5 @@ def cases():
     prepare = partial(rolling_windows, 5000, 250, 10)
     yield case("5,000 windows of 250 x 10", prepare, 1, {LOOP: 20})
     for count, n, d in (300, 250, 64), (40, 600, 200):
-        yield case(
-            f"{count} tables of {n} x {d}", partial(wide_tables, count, n, d), 1, {"NumPy": 2}
-        )
+        prepare = partial(wide_tables, count, n, d)
+        yield case(f"{count} tables of {n} x {d}", prepare, 1, {"NumPy": 2})
