@@ -3,6 +3,10 @@
 A row is contiguous, and of any length.
 """
 
+from typing import Any
+
+import numpy as np
+
 from linalg_pca.core.results import Array
 from linalg_pca.runtime.access import entry, load, load_part, store_part, transpose_tile
 from linalg_pca.runtime.jit import inline, kernel, step
@@ -10,6 +14,9 @@ from linalg_pca.runtime.simd import W, fma, largest, mask_first, maximum, total,
 
 # Four vectors at a time hide the delay of each multiply-add.
 WIDE = 4 * W
+# Knuth's constants for a linear congruential generator modulo 2⁶⁴.
+_MULTIPLIER = np.uint64(6364136223846793005)
+_INCREMENT = np.uint64(1442695040888963407)
 
 
 @inline
@@ -41,6 +48,15 @@ def max_abs(x: Array) -> float:
 def fill(x: Array, value: float) -> None:
     for j in range(0, len(x), W):
         store_part(x, j, zeros(W) + value)
+
+
+@inline
+def fill_at_random(x: Array, state: Any) -> Any:
+    """Draw from −1 to 1, and return the next uint64 state. Kernels cannot use NumPy's generator."""
+    for j in range(len(x)):
+        state = state * _MULTIPLIER + _INCREMENT
+        x[j] = state / 2.0**63 - 1
+    return state
 
 
 @inline

@@ -184,12 +184,12 @@ def test_all_components_of_a_well_conditioned_float32_table_need_only_float32(pr
 @pytest.mark.parametrize(
     ("shape", "dtype", "options"),
     [
-        ((8000, 500), "float64", {}),
-        ((8000, 500), "float64", {"standardize": True, "weights": np.arange(8000) % 3}),
-        ((8000, 500), "float64", {"center": False, "missing": "mean"}),
+        ((24_000, 500), "float64", {}),
+        ((24_000, 500), "float64", {"standardize": True, "weights": np.arange(24_000) % 3}),
+        ((24_000, 500), "float64", {"center": False, "missing": "mean"}),
         ((24_000, 800), "float32", {}),
-        ((900, 12_000), "float64", {}),
-        ((900, 12_000), "float32", {"standardize": True}),
+        ((1000, 14_000), "float64", {}),
+        ((1000, 14_000), "float32", {"standardize": True}),
     ],
 )
 def test_an_ordinary_large_table_needs_only_int16(shape, dtype, options, precisions):
@@ -239,7 +239,7 @@ def test_the_largest_whole_numbers_that_are_taken_as_they_are_do_not_overflow():
 @pytest.mark.parametrize("dtype", PROMISES)
 @pytest.mark.parametrize("cell", [np.nan, np.inf])
 def test_a_bad_cell_is_named_on_a_route_of_low_precision(dtype, cell):
-    x = falling(500, 1, 8000).astype(dtype)
+    x = falling(500, 1, 16_000).astype(dtype)
     x[4321, 17] = cell
     for table in x, np.rint(100 * x):
         for k in 5, None:

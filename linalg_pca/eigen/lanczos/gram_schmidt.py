@@ -11,7 +11,7 @@ import numpy as np
 
 from linalg_pca.core.errors import ConvergenceError
 from linalg_pca.core.results import Array
-from linalg_pca.products.vectors import ceil_div, dot, fill, scale, subtract_rows
+from linalg_pca.products.vectors import ceil_div, dot, fill, fill_at_random, scale, subtract_rows
 from linalg_pca.runtime.access import load_part
 from linalg_pca.runtime.jit import inline, kernel, step
 from linalg_pca.runtime.parallel import fixed_share, parallel_for
@@ -31,9 +31,6 @@ _ONLY_ROUNDING = 1e-14
 # In a shorter row, squares that matter to its length can underflow. It counts as zero.
 _MIN_LENGTH = 1e-145
 
-# Knuth's constants for a linear congruential generator modulo 2⁶⁴.
-_MULTIPLIER = np.uint64(6364136223846793005)
-_INCREMENT = np.uint64(1442695040888963407)
 
 # The kernels go through this many columns at a time, 4 kB of each row. That part of a few basis
 # rows then stays in the level-1 cache for all the rows of the block.
@@ -110,7 +107,7 @@ def _lq_factorise(
             if _factorise_row(block, j, factor[j], negligible, partial_sums):
                 break
             factor[j, j] = 0.0
-            _fill_at_random(block[j], state)
+            state[0] = fill_at_random(block[j], state[0])
         else:
             raise ConvergenceError(_NO_NEW_DIRECTION)
         shortest = np.minimum(shortest, factor[j, j])  # Unlike `min`, it keeps a NaN.
@@ -139,14 +136,6 @@ def _factorise_row(
         if left > _ENOUGH_LEFT * removed:
             return True
     return False
-
-
-@inline
-def _fill_at_random(row: Array, state: Array) -> None:
-    """Draw from −1 to 1 by a linear congruential generator, since kernels cannot call NumPy's."""
-    for j in range(len(row)):
-        state[0] = state[0] * _MULTIPLIER + _INCREMENT
-        row[j] = state[0] / 2.0**63 - 1
 
 
 @inline

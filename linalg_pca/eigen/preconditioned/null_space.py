@@ -2,11 +2,13 @@
 
 import math
 
+import numpy as np
+
 from linalg_pca.core.results import EPS, Array
 from linalg_pca.eigen.preconditioned.factor import pivoted_cholesky
 from linalg_pca.eigen.tridiagonal.workspace import Workspace
 from linalg_pca.products.dense import UPPER, multiply
-from linalg_pca.products.vectors import dot, scale
+from linalg_pca.products.vectors import dot, fill_at_random, scale
 from linalg_pca.runtime.jit import inline, kernel
 from linalg_pca.runtime.procedures import procedure
 
@@ -15,9 +17,6 @@ _UNIT_LENGTH_TOLERANCE = 0.5
 # The null vectors' lengths span this many powers of two: enough to make neighbours unequal, and too
 # few to underflow.
 _LENGTH_RANGE_BITS = 20
-# Park and Miller's generator of random numbers.
-_MULTIPLIER = 48271
-_MODULUS = 2**31 - 1
 
 
 @procedure
@@ -78,9 +77,7 @@ def _replace_inaccurate_rows(basis: Array, found: int) -> None:
             break
         accurate += 1
 
-    state = 1
-    width = math.sqrt(12 / n)  # A uniform number has a variance of 1/12, so rows come out near 1.
+    state = np.uint64(1)
     for i in range(accurate, count):
-        for j in range(n):
-            state = state * _MULTIPLIER % _MODULUS
-            basis[i, j] = width * (state / _MODULUS - 0.5)
+        state = fill_at_random(basis[i], state)
+        scale(basis[i], math.sqrt(3 / n), basis[i])  # Each entry had the variance 1/3.

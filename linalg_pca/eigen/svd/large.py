@@ -111,7 +111,7 @@ def _solve_wide(x: Array, with_vectors: bool) -> SVDResult:
     is_even = _length_ratio(squares) <= _EVEN_RATIO
     if height <= SMALL or width >= _LONG_ROWS * height:
         # The eigenvectors from `eigh` can be made right on the scale of each row.
-        values, vectors = eigh(gram, "U")
+        values, vectors = eigh(gram, "U", method="jacobi")
         q = vectors.T[::-1]
         if height > SMALL:  # Up to that order `eigh` only rotates, which leaves nothing to remove.
             reorthogonalise(q, squares)

@@ -35,6 +35,7 @@ SPARE_VECTORS = 30
 # Correcting a matrix of low precision on its leading vectors.
 CORRECTED_SPARES = 6  # at least: vectors beyond those wanted, which open a gap below the last
 CORRECTION_READING = 30  # times N·d
+CORRECTION_OVERHEAD = 4e8  # the Python around the second solve, and the samples
 #: The quickest type for a matrix that will be corrected, or that holds small whole numbers.
 LOWEST_PRECISION = np.int16 if HAS_FAST_INT16 else np.float32
 
@@ -101,7 +102,7 @@ def correction(shape: Shape, k: int) -> float:
         per_cell = products // 2 + CORRECTION_READING
     else:
         per_cell = products + CORRECTION_READING
-    return shape.n * shape.d * per_cell + solving_matrix(shape, k)
+    return shape.n * shape.d * per_cell + solving_matrix(shape, k) + CORRECTION_OVERHEAD
 
 
 def by_matrix(shape: Shape, k: int, precision: Any) -> float:

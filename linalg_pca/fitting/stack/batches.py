@@ -106,7 +106,7 @@ def _diagonals(batch: Batch) -> Array:
 
 def _solve(batch: Batch, n_rows: int, k: int) -> _Solved:
     """Solve the batch's matrices, make the zeros exact, and check the variances."""
-    values, vectors = eigh(batch.matrices, "L")
+    values, vectors = eigh(batch.matrices, "L", method="jacobi")
     variances, axes = values[:, ::-1], vectors.mT[:, ::-1]
     diagonals = _diagonals(batch)
     sizes = np.abs(axes)
