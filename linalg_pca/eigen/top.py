@@ -188,12 +188,10 @@ def _with_small_values_resolved(
     products = found.products + ROW_PROBES
     is_resolved = meets_tol | is_rounding(found.residuals * a.scale, scales, a.eps)
     note("rows_measured", ROW_PROBES, bool(is_resolved.all()))
-    if is_resolved.all():
-        return replace(found, products=products)
-
     products_with_array = products + (a.n if matrix.entries is None else 0)
     can_afford_eigh = a.n**2 <= MAX_DENSE_ENTRIES and fits(_EIGH_MATRICES * a.n**2)
-    if can_afford_eigh and products_with_array <= (rule.max_products or _MAX_COUNT):
+    can_afford_eigh &= products_with_array <= (rule.max_products or _MAX_COUNT)
+    if can_afford_eigh and not is_resolved.all():
         whole = _solve_by_eigh(matrix.as_array(), a, k, which)
         return replace(whole, products=products_with_array + whole.products)
 

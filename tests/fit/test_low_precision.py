@@ -187,7 +187,7 @@ def test_all_components_of_a_well_conditioned_float32_table_need_only_float32(pr
         ((24_000, 500), "float64", {}),
         ((24_000, 500), "float64", {"standardize": True, "weights": np.arange(24_000) % 3}),
         ((24_000, 500), "float64", {"center": False, "missing": "mean"}),
-        ((24_000, 800), "float32", {}),
+        ((36_000, 900), "float32", {}),
         ((1000, 14_000), "float64", {}),
         ((1000, 14_000), "float32", {"standardize": True}),
     ],

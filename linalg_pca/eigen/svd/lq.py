@@ -167,7 +167,10 @@ def _is_rest_rounding(lq: LQ, rank: int, row_squares: Array, column_squares: Arr
         growth = np.fmin(1 + squared_lengths(terms) / row_squares[rank:], max_growth)
     if (squares > growth * own_rounding).any():
         return False
-    column_rounding = _ROUNDING_SHARE**2 * growth.max() * column_squares
+    # Short rows have a small part of each column, and so of its rounding. Without this factor, the
+    # small values of a matrix that is graded on both sides would be taken for rounding.
+    part_of_columns = row_squares[rank:].max() / row_squares.max()
+    column_rounding = _ROUNDING_SHARE**2 * growth.max() * part_of_columns * column_squares
     _swap_columns(column_rounding[None], lq.swaps[:rank], False)
     return bool((squared_lengths(rest.T) <= column_rounding[rank:] + NEGLIGIBLE_SQUARE).all())
 

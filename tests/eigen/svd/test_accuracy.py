@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, hstack
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import linalg_pca as lp
-from linalg_pca import strategies, verify
+from linalg_pca import gallery, strategies, verify
 from tests import exact
 
 ON_LANES = [(1, 1), (3, 3), (6, 3), (4, 9)]
@@ -219,3 +219,13 @@ def test_a_star_graph_has_the_root_of_its_degree(form, error):
     assert np.abs(lp.svd(star, 3).S / np.sqrt(degree) - [1, 1, 0]).max() < error
     values = lp.top_eigenpairs(star, 2, "magnitude").eigenvalues
     assert np.abs(np.sort(values) / np.sqrt(degree) - [-1, 1]).max() < error
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+@pytest.mark.parametrize("decades", [8, 20, 60])
+def test_small_values_of_a_matrix_graded_on_both_sides_are_not_rounding(decades, is_shuffled):
+    units = np.logspace(0, -decades, 60)
+    if is_shuffled:
+        units = np.random.default_rng(0).permutation(units)
+    a = gallery.with_spectrum(np.linspace(1, 3, 60)) * np.outer(units, units)
+    assert exact.relative_errors(lp.svd(a).S[::-1], lp.eigvalsh(a)).max() < 1e-12
