@@ -29,8 +29,8 @@ from linalg_pca.runtime.jit import kernel, step
 _LEAF_ROWS = 8
 # A squared pivot of this share of a diagonal entry is a thousand times that entry's rounding.
 _RELIABLE_PIVOT_SHARE = 1e-12
-# What is left of a row or a column is rounding if it is under this share of the lengths that
-# cancelled in it. Matrices of exactly low rank were measured at up to 3.4ε.
+# What is left of a row is rounding if it is under this share of the lengths that cancelled in it.
+# Matrices of exactly low rank were measured at up to 3.4ε.
 _ROUNDING_SHARE = 8 * EPS
 # `dot` adds its terms in turn, so that equal terms round alike. Up to this many cost no digit.
 _DOT_LENGTH = 2048
@@ -97,7 +97,11 @@ def factor_with_pivoting(x: Array, pivots: Pivots, column_squares: Array) -> LQ:
         _apply(lq, top, rank, lq.v[rank:])
         _join(lq, 0, top, rank)
 
-        if rank == height or _is_rest_rounding(lq, rank, row_squares, column_squares):
+        if rank == height:
+            break
+        rounded = _rows_of_rounding(lq, rank, row_squares, column_squares)
+        lq.v[rounded, rank:] = 0  # As pivots, they would hide the values of far shorter rows.
+        if len(rounded) == height - rank:
             break
         gram = padded(height - rank, height - rank)[:, : height - rank]
         form_gram(gram, lq.v[rank:, rank:])
@@ -147,8 +151,8 @@ def _count_reliable(pivots: Pivots) -> int:
     return int(np.logical_and.accumulate(is_reliable).sum())
 
 
-def _is_rest_rounding(lq: LQ, rank: int, row_squares: Array, column_squares: Array) -> bool:
-    """Return whether all that is left is rounding, relative to each row of X and to each column.
+def _rows_of_rounding(lq: LQ, rank: int, row_squares: Array, column_squares: Array) -> Array:
+    """Return the rows of V of which only rounding is left, both in X and in X with unit columns.
 
     What is left of a row x is x − Σ c_j·x_j, so it holds the rounding of those earlier rows too.
     """
@@ -157,22 +161,25 @@ def _is_rest_rounding(lq: LQ, rank: int, row_squares: Array, column_squares: Arr
     squares = squared_lengths(rest) - NEGLIGIBLE_SQUARE
     own_rounding = _ROUNDING_SHARE**2 * row_squares[rank:]
     max_growth = 1 + rank  # As for coefficients of 1. More would spoil the residual of the factors.
-    if (squares > max_growth * own_rounding).any():
-        return False
+    if (squares > max_growth * own_rounding).all():
+        return np.empty(0, np.intp)
 
     coefficients = lq.v[rank:, :rank].T.copy()
     _substitute_back(lq.lower[:rank, :rank].T, coefficients)
     with np.errstate(all="ignore"):  # `fmin` passes over a row of zeros, and any overflow.
         terms = coefficients.T * np.sqrt(row_squares[:rank])
         growth = np.fmin(1 + squared_lengths(terms) / row_squares[rank:], max_growth)
-    if (squares > growth * own_rounding).any():
-        return False
-    # Short rows have a small part of each column, and so of its rounding. Without this factor, the
-    # small values of a matrix that is graded on both sides would be taken for rounding.
-    part_of_columns = row_squares[rank:].max() / row_squares.max()
-    column_rounding = _ROUNDING_SHARE**2 * growth.max() * part_of_columns * column_squares
-    _swap_columns(column_rounding[None], lq.swaps[:rank], False)
-    return bool((squared_lengths(rest.T) <= column_rounding[rank:] + NEGLIGIBLE_SQUARE).all())
+    is_rounding = squares <= growth * own_rounding
+
+    # What is small beside its row may still be the true content of short columns.
+    weights = 1 / np.maximum(column_squares, NEGLIGIBLE_SQUARE)
+    _swap_columns(weights[None], lq.swaps[:rank], False)
+    scaled_squares = np.einsum("ij,ij,j->i", rest, rest, weights[rank:])
+    # Each row is taken to have the same part of every column, and so of its rounding.
+    scaled_row_squares = len(weights) * (row_squares[rank:] / row_squares.sum())
+    # The test is strict, so that it fails if both sides underflow.
+    is_rounding &= scaled_squares < growth * _ROUNDING_SHARE**2 * scaled_row_squares
+    return rank + np.flatnonzero(is_rounding | (squares <= 0))
 
 
 @kernel

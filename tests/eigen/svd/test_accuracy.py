@@ -229,3 +229,18 @@ def test_small_values_of_a_matrix_graded_on_both_sides_are_not_rounding(decades,
         units = np.random.default_rng(0).permutation(units)
     a = gallery.with_spectrum(np.linspace(1, 3, 60)) * np.outer(units, units)
     assert exact.relative_errors(lp.svd(a).S[::-1], lp.eigvalsh(a)).max() < 1e-12
+
+
+@pytest.mark.parametrize("are_columns_graded", [False, True])
+@pytest.mark.parametrize("small", [1e-14, 1e-20, 1e-60])
+@pytest.mark.parametrize("multiples", [[1], [-2], [1, 4, 1, 1]], ids=str)
+def test_copies_of_a_large_row_do_not_hide_small_rows(multiples, small, are_columns_graded):
+    rows = normal(40, 50) * np.repeat([1, small], 20)[:, None]
+    if are_columns_graded:
+        rows[:, 20:] *= 1e-20
+    a = np.vstack([rows, np.outer(multiples, rows[0])])
+    true = exact.singular_values(a, bits=1200)[:40]
+    for matrix in a, a.T:
+        found = lp.svd(matrix)
+        assert verify.svd(matrix, *found)
+        assert exact.relative_errors(found.S[:40], true).max() < 1e-12
