@@ -164,7 +164,7 @@ def top_cases():
     yield case(name, partial(fit_of, shape, 50), 1.8)
     yield case("100,003 x 701, k = 10", partial(fit_of, shape, 10), 2.5)
     yield in_float32((300_007, 768), 10, 2)
-    yield in_float32((200_003, 1536), 256, 1.2, ("covariance_eigh",))
+    yield in_float32((200_003, 1536), size(256, 20), 1.2, ("covariance_eigh",))
     yield in_float32((400_009, 101), 20, 2.5)
     yield in_float32((20_011, 5003), 10, 3, ("arpack",))
     yield in_float32((10_007, 20_011), 20, 3, ("arpack",))
