@@ -11,7 +11,7 @@ from linalg_pca.core.rounding import ROW_MARGIN, column_rounding
 from linalg_pca.fit.as_fitted import REMEDY_FOR_GAPS, centred_as_fitted, checked_scores, score_unit
 from linalg_pca.fit.components import Components
 from linalg_pca.fit.incomplete import completed
-from linalg_pca.products.dense import product, squared_lengths
+from linalg_pca.products.dense import product, projected_onto, squared_lengths
 from linalg_pca.tables.adapters import open_source
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.table import Table
@@ -168,6 +168,6 @@ def _cell_by_cell(fit: Components, centred: Centred, axes: Array) -> Array:
     squares = [np.empty(0)]  # There may be no rows.
     for _, slab in centred.scores_and_residuals(axes):
         if needs_second_projection:
-            slab -= product(product(slab, axes.T), axes)
+            slab -= projected_onto(axes, slab)
         squares.append(squared_lengths(slab))
     return np.concatenate(squares)

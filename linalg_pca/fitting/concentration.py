@@ -12,7 +12,7 @@ import numpy as np
 
 from linalg_pca.accuracy.spectrum import spectrum_of
 from linalg_pca.core.results import EPS, Array
-from linalg_pca.products.dense import product, squared_lengths
+from linalg_pca.products.dense import product, projected_onto, squared_lengths
 from linalg_pca.tables.passes.centred import Centred
 from linalg_pca.tables.passes.measure import Measured
 
@@ -121,7 +121,7 @@ def _project_out(basis: Array, vectors: Array) -> Array:
     """Return the vectors less their parts along the orthonormal rows of `basis`."""
     if len(basis):
         for _ in range(2):  # The second time removes what the first rounded into the span.
-            vectors = vectors - product(product(vectors, basis.T), basis)
+            vectors = vectors - projected_onto(basis, vectors)
     return vectors
 
 

@@ -37,6 +37,8 @@ from linalg_pca.runtime.scratch import scratch
 from linalg_pca.runtime.simd import W, fma
 
 # The flags of `multiply`, to be joined with |.
+#: No flag: the product replaces C.
+OVERWRITE = 0
 #: Add the product to C.
 ADD = 1
 #: Only the upper triangle of C is wanted. Its diagonal blocks, W x W, come out whole.
@@ -101,6 +103,11 @@ def product(a: Array, b: Array) -> Array:
     follow_thread_limit(a.size + b.size)
     multiply(c, a, b, 1.0, 0)
     return c
+
+
+def projected_onto(basis: Array, vectors: Array) -> Array:
+    """Return the projections of some rows onto the span of the orthonormal rows of `basis`."""
+    return product(product(vectors, basis.T), basis)
 
 
 def stacked_product(a: Array, b: Array) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from linalg_pca.core.results import Array
 from linalg_pca.eigen.preconditioned.one_sided import orthogonalise
-from linalg_pca.products.dense import product, squared_lengths
+from linalg_pca.products.dense import projected_onto, squared_lengths
 
 
 def complete_basis(axes: Array, rank: int) -> None:
@@ -23,7 +23,7 @@ def complete_basis(axes: Array, rank: int) -> None:
     rows = np.random.default_rng([rank, *axes.shape]).uniform(-1, 1, axes[rank:].shape)
     # A row that is shortened by cancellation has its rounding magnified. A second pass removes it.
     for _ in range(2):
-        rows -= product(product(rows, given.T), given)
+        rows -= projected_onto(given, rows)
         orthogonalise(rows)
         rows /= np.sqrt(squared_lengths(rows))[:, None]
     axes[rank:] = rows

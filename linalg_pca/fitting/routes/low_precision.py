@@ -31,7 +31,7 @@ from linalg_pca.fitting.count import is_fraction
 from linalg_pca.fitting.job import Job
 from linalg_pca.fitting.routes import costs, lanczos
 from linalg_pca.fitting.routes.plan import GRAM, Route
-from linalg_pca.products.dense import ADD, UPPER, multiply, product, squared_lengths
+from linalg_pca.products.dense import ADD, UPPER, multiply, product, projected_onto, squared_lengths
 from linalg_pca.tables.passes.centred import ALL
 from linalg_pca.tables.passes.measure import Measured
 
@@ -139,7 +139,7 @@ def _corrected(route: Route, job: Job, measured: Measured, span: Spectrum) -> Sp
         gaps = wanted.variances - last_spare
         if gaps[-1] <= _GAP_MARGIN * norm:
             break
-        moves = np.sqrt(squared_lengths(wanted.axes - _along(span.axes, wanted.axes)))
+        moves = np.sqrt(squared_lengths(wanted.axes - projected_onto(span.axes, wanted.axes)))
         residuals = norm * moves
         errors = residuals * moves + _from_residuals(residuals, gaps) + product_errors
         if _keeps_promises(job, measured, wanted.variances, errors, residuals):
@@ -159,7 +159,9 @@ def leading_of_table(route: Route, job: Job, measured: Measured) -> Estimate:
         images = centred.times_covariance(span)
         ritz = spectrum_of(product(images, span.T))
         found = Spectrum(ritz.variances, product(ritz.axes, span))
-        residuals = np.sqrt(squared_lengths(product(ritz.axes, images - _along(span, images))))
+        residuals = np.sqrt(
+            squared_lengths(product(ritz.axes, images - projected_onto(span, images)))
+        )
         # No other eigenvalue exceeds the last one found, or the sum of all that are dropped.
         dropped = measured.total_variance - found.variances.sum()
         gaps = found.variances - min(dropped, found.variances[-1])
@@ -186,11 +188,6 @@ def _keeps_promises(
 
 def _leading(matrix: Array, count: int, tolerance: float) -> Spectrum:
     return lanczos.one_run(lanczos.operator_of_matrix(matrix), count, tolerance)
-
-
-def _along(span: Array, vectors: Array) -> Array:
-    """Return the projections of some rows onto the span of these orthonormal rows."""
-    return product(product(vectors, span.T), span)
 
 
 def _from_residuals(residuals: Array, gaps: Array) -> Array:
@@ -240,7 +237,7 @@ def _norm_off_span(matrix: Array, span: Spectrum, sizes: Array, errors: Array) -
     same for every v. It is measured on the span, and multiplied by the largest √size off the span.
     """
     unit = span.variances[0]  # Fourth powers of the table's own units may be out of range.
-    lengths = unit * np.sqrt(squared_lengths((errors - _along(span.axes, errors)) / unit))
+    lengths = unit * np.sqrt(squared_lengths((errors - projected_onto(span.axes, errors)) / unit))
     per_size = (lengths / np.sqrt(np.where(sizes > 0, sizes, np.inf))).max()
     largest_loading_variance = (matrix.diagonal() * (1 - squared_lengths(span.axes.T))).max()
     largest_size = abs(span.variances[-1]) + abs(largest_loading_variance)
@@ -252,7 +249,7 @@ def _make_exact_on(span: Array, errors: Array, matrix: Array) -> None:
 
     It is VᵀR + RᵀV − VᵀRVᵀV, which is VᵀS + SᵀV for S = R − RVᵀV/2.
     """
-    s = errors - _along(span, errors) / 2
+    s = errors - projected_onto(span, errors) / 2
     multiply(matrix, np.vstack([span, s]).T, np.vstack([s, span]), 1.0, ADD)
 
 

@@ -9,7 +9,7 @@ Z, V and Y are multiplied in the type of V, and S is added up in float64.
 from typing import NamedTuple
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.dense import ADD, multiply
+from linalg_pca.products.dense import ADD, OVERWRITE, multiply
 from linalg_pca.products.sums import MAX_RUN, pairwise_sum, sum_of_parts
 from linalg_pca.products.vectors import copy
 from linalg_pca.runtime.access import as_matrix, padded
@@ -31,8 +31,6 @@ from linalg_pca.tables.passes.tiles import (
 _MAX_PARTS = 64
 # With this many rows for each vector, that S is small beside the part's rows of Z.
 _PART_ROWS_PER_VECTOR = 64
-# The flags of `multiply` for the first term of a sum.
-_OVERWRITE = 0
 
 
 class _Parts(NamedTuple):
@@ -90,7 +88,7 @@ def _multiply_part(
             tile = run[:, left : left + TILE_WIDTH]
             following = next_in_rows(tile, left, d)
             read_tile(z, tile, transform[:, left:], sqrt_weights[top:], no_stats, following)
-            multiply(scores, z, vectors[left : left + TILE_WIDTH], 1.0, ADD if left else _OVERWRITE)
+            multiply(scores, z, vectors[left : left + TILE_WIDTH], 1.0, ADD if left else OVERWRITE)
         copy(y, scores)
 
         # Going back from the last tile, which is still in z, meets the others in the nearest cache.
@@ -100,5 +98,5 @@ def _multiply_part(
             if left < last:
                 following = (0, -TILE_WIDTH) if left else (len(run), 0)
                 read_tile(z, tile, transform[:, left:], sqrt_weights[top:], no_stats, following)
-            flags = ADD if top > rows.start else _OVERWRITE
+            flags = ADD if top > rows.start else OVERWRITE
             multiply(sums[left : left + TILE_WIDTH], z.T, y, 1.0, flags)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from linalg_pca.core.results import Array
-from linalg_pca.products.dense import ADD, multiply
+from linalg_pca.products.dense import ADD, OVERWRITE, multiply
 from linalg_pca.products.sums import MAX_RUN, pairwise_sum, sum_of_parts
 from linalg_pca.products.vectors import ceil_div
 from linalg_pca.runtime.access import as_matrix, entry, load, load_part, on_stack, store_part
@@ -28,8 +28,6 @@ from linalg_pca.tables.passes.tiles import (
 )
 from linalg_pca.tables.passes.transform import merged_stats, stats_for_parts
 
-# The flags of `multiply` for the first term of a sum.
-_OVERWRITE = 0
 # A task of `write_scores` has the rows of max(1, _TASK_WIDTH // (d + k)) tiles, since short rows
 # are little work.
 _TASK_WIDTH = 512
@@ -101,7 +99,7 @@ def _score_rows(
                     tile = x[top : top + height, left:right]
                     following = next_in_rows(tile, left, d)
                     read_tile(z, tile, transform[:, left:], sqrt_weights[top:], no_stats, following)
-                flags = ADD if left else _OVERWRITE
+                flags = ADD if left else OVERWRITE
                 multiply(scores, z, axes[left:right, first_axis:], 1.0, flags)
 
             for i in range(height):
@@ -187,5 +185,5 @@ def _combine_columns(
         bottom = min(top + TILE_HEIGHT, rows.stop)
         tile = x[top:bottom, left:right]
         read_tile(z, tile, transform[:, left:], sqrt_weights[top:], own_stats, below(tile))
-        flags = ADD if top > rows.start else _OVERWRITE
+        flags = ADD if top > rows.start else OVERWRITE
         multiply(own_sums, coefficients[:, top:bottom], z[: len(tile)], 1.0, flags)
